@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.20)
+project(Weir VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WEIR_TESTS "Build the tests" OFF)
+option(WEIR_LTO "Optimise the libraries at link time" ON)
+option(WEIR_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+
+include(CheckLanguage)
+check_language(Fortran)
+if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+endif()
+
+find_package(fmt REQUIRED)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_package(Threads REQUIRED)
+
+include(cmake/Layers.cmake)
+
+foreach(layer IN ITEMS base datatype bootstrap transport p2p coll comm bindings)
+    add_subdirectory(src/${layer})
+endforeach()
+add_subdirectory(tools)
+
+if(WEIR_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,27 @@
+# How every part of Weir is compiled.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build folder is laid out as an installed prefix is: bin/, include/, lib/.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+if(WEIR_WERROR)
+    add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Werror>")
+endif()
+
+# weir_layer(NAME [BELOW...]) makes the static library weir_NAME from every source under the current folder.
+function(weir_layer name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+    add_library(weir_${name} STATIC ${sources})
+    list(TRANSFORM ARGN PREPEND weir_ OUTPUT_VARIABLE below)
+    target_link_libraries(weir_${name} PUBLIC ${below})
+    target_include_directories(weir_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+    set_target_properties(weir_${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${WEIR_LTO})
+endfunction()

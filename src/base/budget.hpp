@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "base/count.hpp"
+
+namespace weir {
+
+/// The memory that messaging may take on this rank, and what holds it.
+class Budget {
+public:
+    enum class Use : std::uint8_t { queues, credit, unexpected, spilled, scratch };
+
+    explicit Budget(Count limit) : limit_(limit) {}
+
+    [[nodiscard]] Count limit() const { return limit_; }
+    [[nodiscard]] Count available() const { return std::max<Count>(0, limit_ - total_); }
+    [[nodiscard]] Count held() const { return total_; }
+    [[nodiscard]] Count held(Use use) const { return held_[static_cast<std::size_t>(use)]; }
+
+    [[nodiscard]] bool try_charge(Use use, Count bytes) {
+        if (bytes > available()) return false;
+        charge(use, bytes);
+        return true;
+    }
+
+    /// For memory that was set aside before, or that stays within the fixed floor.
+    void charge(Use use, Count bytes) {
+        held_[static_cast<std::size_t>(use)] += bytes;
+        total_ += bytes;
+    }
+
+    void refund(Use use, Count bytes) { charge(use, -bytes); }
+    void grow_to(Count limit) { limit_ = limit; }
+
+    /// As in "12 MiB in unexpected messages, 1 MiB in queues".
+    [[nodiscard]] std::string holders() const;
+
+private:
+    Count limit_;
+    Count total_ = 0;
+    std::array<Count, 5> held_{};
+};
+
+}  // namespace weir

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+namespace weir {
+
+/// A number of bytes or elements, or a displacement.
+using Count = std::int64_t;
+
+inline constexpr Count kib = 1024;
+inline constexpr Count mib = 1024 * kib;
+inline constexpr Count gib = 1024 * mib;
+inline constexpr Count cache_line = 64;
+
+constexpr Count round_up(Count value, Count multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+}  // namespace weir

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "base/count.hpp"
+
+namespace weir {
+
+template <class T>
+struct Links {
+    T* previous = nullptr;
+    T* next = nullptr;
+};
+
+/// A queue that is linked through its own entries, so it never allocates. It does not own them.
+template <class T, Links<T> T::*links>
+class List {
+public:
+    [[nodiscard]] bool empty() const { return front_ == nullptr; }
+    [[nodiscard]] Count size() const { return size_; }
+    [[nodiscard]] T* front() const { return front_; }
+    [[nodiscard]] T* back() const { return back_; }
+    [[nodiscard]] static T* after(const T& entry) { return (entry.*links).next; }
+
+    /// Holds only for links that no other list uses.
+    [[nodiscard]] bool contains(const T& entry) const { return (entry.*links).previous != nullptr || front_ == &entry; }
+
+    void push_back(T& entry) {
+        entry.*links = {back_, nullptr};
+        (back_ != nullptr ? (back_->*links).next : front_) = &entry;
+        back_ = &entry;
+        ++size_;
+    }
+
+    void remove(T& entry) {
+        const auto [previous, next] = entry.*links;
+        (previous != nullptr ? (previous->*links).next : front_) = next;
+        (next != nullptr ? (next->*links).previous : back_) = previous;
+        entry.*links = {};
+        --size_;
+    }
+
+    /// Null when the list is empty.
+    T* pop_front() {
+        T* entry = front_;
+        if (entry != nullptr) remove(*entry);
+        return entry;
+    }
+
+private:
+    T* front_ = nullptr;
+    T* back_ = nullptr;
+    Count size_ = 0;
+};
+
+}  // namespace weir

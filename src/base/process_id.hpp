@@ -1,0 +1,16 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+namespace weir {
+
+/// A process, whichever communicators it is in: its job, and its rank in that job's MPI_COMM_WORLD.
+struct ProcessId {
+    std::uint32_t job = 0;
+    std::int32_t rank = 0;
+
+    auto operator<=>(const ProcessId&) const = default;
+};
+
+}  // namespace weir

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "datatype/datatype.hpp"
+
+namespace weir::datatype {
+
+/// `count` elements of `type` at `base`, which is null for MPI_BOTTOM. It owns neither the memory nor the type.
+struct Buffer {
+    void* base = nullptr;
+    Count count = 0;
+    const Datatype* type = nullptr;
+
+    /// The length of the packed data.
+    [[nodiscard]] Count bytes() const { return count * type->size(); }
+    [[nodiscard]] bool dense() const { return type->dense(); }
+
+    /// The first byte of a dense buffer.
+    [[nodiscard]] std::byte* data() const {
+        return reinterpret_cast<std::byte*>(reinterpret_cast<std::intptr_t>(base) + type->true_lower_bound());
+    }
+};
+
+inline Buffer bytes_at(const void* memory, Count bytes) { return {const_cast<void*>(memory), bytes, &byte_type()}; }
+
+/// Copy a stretch of the packed data, from any byte `offset` on. The offset is all the state that resuming needs.
+void pack(const Buffer& from, Count offset, std::span<std::byte> to);
+void unpack(std::span<const std::byte> from, const Buffer& to, Count offset);
+
+/// Copies the packed data of `from` to `to`, which must hold at least as many bytes. It needs no memory.
+void copy(const Buffer& from, const Buffer& to);
+
+}  // namespace weir::datatype

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "datatype/buffer.hpp"
+#include "p2p/envelope.hpp"
+
+namespace weir::p2p {
+
+struct Peer;
+
+enum class SendMode : std::uint8_t {
+    /// May be buffered, at either end. Ready sends use it too.
+    standard,
+    /// Done only once a receive has matched it.
+    synchronous,
+    /// Never buffered by the sender, and runs ahead of its receiver by a small window only.
+    collective,
+};
+
+/// A message to send.
+struct Outgoing {
+    Peer* to = nullptr;
+    Envelope envelope;
+    datatype::Buffer data;
+    SendMode mode = SendMode::standard;
+};
+
+/// Which messages a receive or a probe is for.
+struct Selector {
+    /// Null exactly when the pattern's source is `any_source`.
+    Peer* from = nullptr;
+    Envelope pattern;
+};
+
+/// Takes a message's packed bytes where they arrive, in place of a copy to the buffer: a reduction, say.
+/// The pieces come in order, once each. All but the last are multiples of 64 bytes, and they are aligned to 8 only.
+/// It runs under the same rules as a Listener.
+class Sink {
+public:
+    virtual void take(Count offset, std::span<const std::byte> piece) noexcept = 0;
+
+protected:
+    ~Sink() = default;
+};
+
+/// A message to receive. With a sink, `space` only says how many bytes may come.
+struct Incoming {
+    Selector selector;
+    datatype::Buffer space;
+    Sink* sink = nullptr;
+};
+
+}  // namespace weir::p2p
