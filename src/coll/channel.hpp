@@ -1,0 +1,141 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <string>
+
+#include "base/list.hpp"
+#include "coll/blocks.hpp"
+#include "coll/routine.hpp"
+#include "coll/team.hpp"
+#include "p2p/engine.hpp"
+
+namespace weir::coll {
+
+/// The other end of a message: a rank of the local group, unless it is `remote`.
+struct Party {
+    Party(int rank, bool remote = false) : rank(rank), remote(remote) {}
+
+    int rank;
+    bool remote;
+};
+
+/// The messages of one operation on a team. They share a tag, so each pair of ranks must receive in the order of
+/// sending, and collectives may follow each other on one channel. Any send may last until its receive is posted.
+///
+/// The channel of a blocking call waits on the spot, so that its routine never suspends. A message that fails does
+/// not stop the routine, since other ranks depend on it: the first failure is thrown at the end.
+class Channel : p2p::Listener {
+    template <class Message>
+    struct Posted : Message {
+        using Message::Message;
+        Links<Posted> links;
+    };
+    using Send = Posted<p2p::SendRequest>;
+    using Receive = Posted<p2p::ReceiveRequest>;
+
+    enum class Goal : std::uint8_t { all_done, received, send_room, any_room, oldest };
+
+public:
+    /// The most sends, and the most receives, that an operation should have under way.
+    static constexpr Count window = 64;
+
+    /// What a routine awaits.
+    class [[nodiscard]] Wait {
+    public:
+        explicit Wait(Channel* unready) : unready_(unready) {}
+        [[nodiscard]] bool await_ready() const { return unready_ == nullptr; }
+        void await_suspend(Routine::Handle routine) const { unready_->suspended_ = routine; }
+        void await_resume() const {}
+
+    private:
+        Channel* unready_;
+    };
+
+    /// `resumer` is scheduled whenever the routine can go on. It is null for a blocking call.
+    Channel(Team& team, int tag, p2p::Task* resumer = nullptr) : team_(team), resumer_(resumer), tag_(tag) {}
+    Channel(const Channel&) = delete;
+    Channel& operator=(const Channel&) = delete;
+    ~Channel() {
+        if (!idle()) abandon();
+    }
+
+    [[nodiscard]] Team& team() const { return team_; }
+    [[nodiscard]] int rank() const { return team_.rank(); }
+    [[nodiscard]] int size() const { return team_.size(); }
+    [[nodiscard]] Party partner(int rank) const { return {rank, team_.inter()}; }
+
+    void post_send(Party to, const Buffer& data) {
+        const p2p::Outgoing message{peer(to), {team_.context(), rank(), tag(to)}, data, p2p::SendMode::collective};
+        if (!p2p::engine().try_send(message)) start_send(message);
+    }
+    void post_receive(Party from, const Buffer& space, p2p::Sink* sink = nullptr);
+    /// Receives one more message, and waits for it and for those posted before.
+    Wait receive(Party from, const Buffer& space, p2p::Sink* sink = nullptr);
+    /// Copies a rank's block for itself, unless it is in place already.
+    void copy(const Buffer& from, const Buffer& to);
+
+    [[nodiscard]] bool sending() const { return !sends_.empty(); }
+    [[nodiscard]] bool may_send() const { return sends_.size() < window; }
+    [[nodiscard]] bool may_receive() const { return receives_.size() < window; }
+
+    Wait all_done() { return until(Goal::all_done); }
+    Wait all_received() { return until(Goal::received); }
+    Wait room_to_send() { return until(Goal::send_room); }
+    /// Waits until one of the messages that are under way is done.
+    Wait one_done();
+    /// Waits until the team has no older nonblocking operation. Blocking and persistent operations do not wait.
+    Wait oldest() { return until(Goal::oldest); }
+
+    /// Keeps the first failure for `check`.
+    void note_failure(std::exception_ptr failure) noexcept;
+    /// Throws the first failure, and forgets it.
+    void check() {
+        if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    }
+
+    /// For the request that runs a routine on this channel.
+    void join_turns();
+    [[nodiscard]] bool resume() { return Routine::resume(std::exchange(suspended_, {})); }
+    void abandon() noexcept;
+    [[nodiscard]] std::string describe() const;
+
+private:
+    [[nodiscard]] p2p::Peer* peer(Party party) const {
+        return &p2p::engine().peer((party.remote ? team_.partners() : team_.local())[party.rank]);
+    }
+    [[nodiscard]] int tag(Party party) const { return party.remote ? tag_ | Team::between_groups_bit : tag_; }
+    [[nodiscard]] p2p::Incoming incoming(Party from, const Buffer& space, p2p::Sink* sink) const {
+        return {{peer(from), {team_.context(), from.rank, tag(from)}}, space, sink};
+    }
+    [[nodiscard]] bool idle() const { return sends_.empty() && receives_.empty(); }
+
+    Wait until(Goal goal) { return reached(goal) ? Wait(nullptr) : wait_for(goal); }
+    [[nodiscard]] bool reached(Goal goal) const {
+        switch (goal) {
+            case Goal::all_done: return idle();
+            case Goal::received: return receives_.empty();
+            case Goal::send_room: return may_send();
+            case Goal::any_room: return sends_.size() + receives_.size() < under_way_;
+            case Goal::oldest: return turn_.links.previous == nullptr;
+        }
+        return true;
+    }
+    Wait wait_for(Goal goal);
+    void wake();
+    void start_send(const p2p::Outgoing& message);
+    void on_done(p2p::Request& request) noexcept override;
+
+    Team& team_;
+    p2p::Task* resumer_;
+    int tag_;
+    Goal goal_ = Goal::all_done;
+    Count under_way_ = 0;
+    List<Send, &Send::links> sends_;
+    List<Receive, &Receive::links> receives_;
+    Routine::Handle suspended_;
+    std::exception_ptr failure_;
+    Turn turn_;
+};
+
+}  // namespace weir::coll
