@@ -1,0 +1,94 @@
+#include "comm/dims.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace weir::comm {
+namespace {
+
+/// No int is the product of this many factors above 1.
+constexpr int too_many_factors = std::numeric_limits<int>::digits;
+
+bool power_exceeds(Count base, int exponent, Count limit) {
+    Count power = 1;
+    for (; exponent > 0 && power <= limit; --exponent) power *= base;
+    return power > limit;
+}
+
+std::vector<int> rising_divisors(int number) {
+    std::vector<int> divisors;
+    for (int divisor = 1; divisor <= number / divisor; ++divisor) {
+        if (number % divisor != 0) continue;
+        divisors.push_back(divisor);
+        if (divisor != number / divisor) divisors.push_back(number / divisor);
+    }
+    std::sort(divisors.begin(), divisors.end());
+    return divisors;
+}
+
+/// Tries the falling factorisations of a number in lexicographic order, and skips those that cannot beat the best.
+class FactorSearch {
+public:
+    FactorSearch(int number, int factors) : divisors_(rising_divisors(number)), trial_(factors) {
+        extend(0, number);
+    }
+
+    [[nodiscard]] const std::vector<int>& best() const { return best_; }
+
+private:
+    void extend(int chosen, int rest) {
+        const int open = static_cast<int>(trial_.size()) - chosen;
+        if (open == 0) {
+            best_ = trial_;
+            return;
+        }
+        const int largest = chosen == 0 ? rest : std::min(rest, trial_[chosen - 1]);
+        for (const int factor : divisors_) {
+            if (factor > largest) return;
+            if (rest % factor != 0 || !power_exceeds(factor, open, rest - 1)) continue;
+            trial_[chosen] = factor;
+            if (!best_.empty()) {
+                const int smallest_that_wins = trial_[0] - (best_.front() - best_.back()) + 1;
+                if (factor < smallest_that_wins) continue;
+                if (power_exceeds(smallest_that_wins, open - 1, rest / factor)) return;
+            }
+            extend(chosen + 1, rest / factor);
+        }
+    }
+
+    std::vector<int> divisors_;
+    std::vector<int> trial_;
+    std::vector<int> best_;
+};
+
+}  // namespace
+
+void balance_dims(int nodes, std::span<int> dims) {
+    if (nodes < 1) fail(ErrorClass::dims, "a grid cannot have {} nodes", nodes);
+    int rest = nodes;
+    int open = 0;
+    for (const int extent : dims) {
+        if (extent < 0) fail(ErrorClass::dims, "a dimension cannot have the extent {}", extent);
+        if (extent == 0) {
+            ++open;
+        } else if (rest % extent == 0) {
+            rest /= extent;
+        } else {
+            fail(ErrorClass::dims, "{} nodes are no multiple of the product of the given extents", nodes);
+        }
+    }
+    if (open == 0) {
+        if (rest != 1) fail(ErrorClass::dims, "the given extents make {} nodes, not {}", nodes / rest, nodes);
+        return;
+    }
+    const FactorSearch search(rest, std::min(open, too_many_factors));
+    auto factor = search.best().begin();
+    for (int& extent : dims) {
+        if (extent == 0) extent = factor == search.best().end() ? 1 : *factor++;
+    }
+}
+
+}  // namespace weir::comm

@@ -1,0 +1,17 @@
+#include "comm/error_handler.hpp"
+
+#include <array>
+
+namespace weir::comm {
+
+ErrorHandler& ErrorHandler::predefined(Action action) {
+    // On the heap, so that they outlive the destructors that run at exit, which may still call MPI.
+    static const auto& handlers = *new std::array{
+        make_ref<ErrorHandler>(Action::fatal),
+        make_ref<ErrorHandler>(Action::abort),
+        make_ref<ErrorHandler>(Action::return_code),
+    };
+    return *handlers.at(static_cast<std::size_t>(action));
+}
+
+}  // namespace weir::comm

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/ref.hpp"
+
+namespace weir::comm {
+
+/// What becomes of a failure. The edge derives a class from it for the handlers that call the user.
+class ErrorHandler : public Counted {
+public:
+    enum class Action : std::uint8_t { fatal, abort, return_code, callback };
+
+    explicit ErrorHandler(Action action) : action_(action) {}
+
+    [[nodiscard]] Action action() const { return action_; }
+
+    /// The one handler for each action but `callback`. They are never destroyed.
+    [[nodiscard]] static ErrorHandler& predefined(Action action);
+
+private:
+    Action action_;
+};
+
+}  // namespace weir::comm

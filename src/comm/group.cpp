@@ -1,0 +1,93 @@
+#include "comm/group.hpp"
+
+#include "base/error.hpp"
+
+namespace weir::comm {
+namespace {
+
+/// Appends the members of `group` that are in `other`, or those that are not.
+Ref<Group> with_members(std::vector<ProcessId> processes, Group& group, Group& other, bool in_other) {
+    for (int rank = 0; rank < group.size(); ++rank) {
+        if (other.rank_of(group[rank]).has_value() == in_other) processes.push_back(group[rank]);
+    }
+    return make_ref<Group>(std::move(processes));
+}
+
+/// One flag per rank of the group, set for those listed.
+std::vector<bool> flag(Group& group, std::span<const int> ranks) {
+    std::vector<bool> listed(group.size());
+    for (const int rank : ranks) {
+        if (rank < 0 || rank >= group.size()) {
+            fail(ErrorClass::rank, "rank {} is listed, and the group has {} members", rank, group.size());
+        }
+        if (listed[rank]) fail(ErrorClass::rank, "rank {} is listed twice", rank);
+        listed[rank] = true;
+    }
+    return listed;
+}
+
+}  // namespace
+
+Ref<Group> empty_group() { return make_ref<Group>(ProcessId{}, 0); }
+
+std::vector<ProcessId> processes_of(Group& group) {
+    std::vector<ProcessId> processes(group.size());
+    for (int rank = 0; rank < group.size(); ++rank) processes[rank] = group[rank];
+    return processes;
+}
+
+Likeness compare(Group& first, Group& second) {
+    if (&first == &second) return Likeness::identical;
+    if (first.size() != second.size()) return Likeness::unequal;
+    for (int rank = 0; rank < first.size(); ++rank) {
+        if (first[rank] != second[rank]) return first_outsider(first, second) ? Likeness::unequal : Likeness::similar;
+    }
+    return Likeness::identical;
+}
+
+std::optional<int> first_outsider(Group& part, Group& whole) {
+    for (int rank = 0; rank < part.size(); ++rank) {
+        if (!whole.rank_of(part[rank])) return rank;
+    }
+    return std::nullopt;
+}
+
+Ref<Group> group_union(Group& first, Group& second) { return with_members(processes_of(first), second, first, false); }
+Ref<Group> group_intersection(Group& first, Group& second) { return with_members({}, first, second, true); }
+Ref<Group> group_difference(Group& first, Group& second) { return with_members({}, first, second, false); }
+
+Ref<Group> include(Group& group, std::span<const int> ranks) {
+    flag(group, ranks);
+    std::vector<ProcessId> processes;
+    processes.reserve(ranks.size());
+    for (const int rank : ranks) processes.push_back(group[rank]);
+    return make_ref<Group>(std::move(processes));
+}
+
+Ref<Group> exclude(Group& group, std::span<const int> ranks) {
+    const std::vector<bool> listed = flag(group, ranks);
+    std::vector<ProcessId> processes;
+    processes.reserve(group.size() - ranks.size());
+    for (int rank = 0; rank < group.size(); ++rank) {
+        if (!listed[rank]) processes.push_back(group[rank]);
+    }
+    return make_ref<Group>(std::move(processes));
+}
+
+std::vector<int> ranks_in(Group& group, std::span<const RankRange> ranges) {
+    std::vector<int> ranks;
+    for (const auto& [first, last, stride] : ranges) {
+        if (stride == 0 || (stride > 0 ? first > last : first < last)) {
+            fail(ErrorClass::arg, "a stride of {} does not lead from rank {} to rank {}", stride, first, last);
+        }
+        const Count count = (Count{last} - first) / stride + 1;
+        if (count > group.size() - std::ssize(ranks)) {
+            fail(ErrorClass::rank, "with the range from {} to {}, more ranks are listed than the group's {}", first,
+                 last, group.size());
+        }
+        for (Count step = 0; step < count; ++step) ranks.push_back(static_cast<int>(first + step * stride));
+    }
+    return ranks;
+}
+
+}  // namespace weir::comm

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "p2p/members.hpp"
+
+namespace weir::comm {
+
+/// Groups never change, so communicators and handles share them.
+using Group = const p2p::Members;
+
+/// From most alike to least. Only communicators can be congruent.
+enum class Likeness : std::uint8_t { identical, congruent, similar, unequal };
+
+/// The first rank, the last and the stride, as MPI_Group_range_incl takes them.
+using RankRange = std::array<int, 3>;
+
+[[nodiscard]] Ref<Group> empty_group();
+[[nodiscard]] std::vector<ProcessId> processes_of(Group& group);
+[[nodiscard]] Likeness compare(Group& first, Group& second);
+/// The lowest rank of `part` that is not in `whole`.
+[[nodiscard]] std::optional<int> first_outsider(Group& part, Group& whole);
+
+[[nodiscard]] Ref<Group> group_union(Group& first, Group& second);
+[[nodiscard]] Ref<Group> group_intersection(Group& first, Group& second);
+[[nodiscard]] Ref<Group> group_difference(Group& first, Group& second);
+
+/// Both refuse a rank that is outside the group or listed twice.
+[[nodiscard]] Ref<Group> include(Group& group, std::span<const int> ranks);
+[[nodiscard]] Ref<Group> exclude(Group& group, std::span<const int> ranks);
+[[nodiscard]] std::vector<int> ranks_in(Group& group, std::span<const RankRange> ranges);
+
+}  // namespace weir::comm
