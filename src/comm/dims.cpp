@@ -32,9 +32,7 @@ std::vector<int> rising_divisors(int number) {
 /// Tries the falling factorisations of a number in lexicographic order, and skips those that cannot beat the best.
 class FactorSearch {
 public:
-    FactorSearch(int number, int factors) : divisors_(rising_divisors(number)), trial_(factors) {
-        extend(0, number);
-    }
+    FactorSearch(int number, int factors) : divisors_(rising_divisors(number)), trial_(factors) { extend(0, number); }
 
     [[nodiscard]] const std::vector<int>& best() const { return best_; }
 

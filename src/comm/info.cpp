@@ -1,5 +1,6 @@
 #include "comm/info.hpp"
 
+#include <strings.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -31,6 +32,15 @@ const std::string* Info::find(std::string_view key) const {
     return entry == entries_.end() ? nullptr : &entry->value;
 }
 
+bool Info::says(std::string_view key, std::string_view word) const {
+    const std::string* value = find(key);
+    if (value == nullptr) return false;
+    constexpr const char* blanks = " \t\r\n";
+    const std::size_t first = value->find_first_not_of(blanks);
+    return first != std::string::npos && value->find_last_not_of(blanks) + 1 - first == word.size() &&
+           strncasecmp(value->data() + first, word.data(), word.size()) == 0;
+}
+
 void Info::set(std::string_view key, std::string_view value) {
     const auto entry = position(entries_, key);
     if (entry == entries_.end()) {
@@ -50,8 +60,8 @@ void describe_process(Info& info, std::span<const char* const> arguments, std::s
     const auto set = [&](std::string_view key, std::string_view value) {
         info.set(key, value.substr(0, longest_value));
     };
-    const auto words = arguments.empty() ? own_command_line()
-                                         : std::vector<std::string>(arguments.begin(), arguments.end());
+    const auto words =
+        arguments.empty() ? own_command_line() : std::vector<std::string>(arguments.begin(), arguments.end());
     if (!words.empty()) set("command", words[0]);
     if (words.size() > 1) {
         std::string joined = words[1];

@@ -23,6 +23,8 @@ public:
     [[nodiscard]] std::span<const Entry> entries() const { return entries_; }
     /// Null when the key is not set.
     [[nodiscard]] const std::string* find(std::string_view key) const;
+    /// Whether the key has this value, but for case and surrounding blanks.
+    [[nodiscard]] bool says(std::string_view key, std::string_view word) const;
     void set(std::string_view key, std::string_view value);
     /// Throws when the key is not set.
     void erase(std::string_view key);

@@ -30,7 +30,10 @@ int Cartesian::count_nodes(std::span<const Dimension> dimensions, int ranks) {
 }
 
 Cartesian::Cartesian(std::vector<Dimension> dimensions, int own_rank)
-    : Topology(Kind::cartesian), dimensions_(std::move(dimensions)), strides_(dimensions_.size(), 1), own_rank_(own_rank) {
+    : Topology(Kind::cartesian),
+      dimensions_(std::move(dimensions)),
+      strides_(dimensions_.size(), 1),
+      own_rank_(own_rank) {
     const int count = static_cast<int>(dimensions_.size());
     for (int dimension = count - 1; dimension > 0; --dimension) {
         strides_[dimension - 1] = strides_[dimension] * dimensions_[dimension].extent;

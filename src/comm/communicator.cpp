@@ -1,0 +1,34 @@
+#include "comm/communicator.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace weir::comm {
+
+Communicator::Communicator(int rank, Ref<Group> local, const Ref<Group>& remote, Ref<const ErrorHandler> handler)
+    : rank_(rank),
+      partner_count_((remote ? remote : local)->size()),
+      partners_(remote ? remote : local),
+      local_(std::move(local)),
+      inter_(remote),
+      error_handler(std::move(handler)) {}
+
+void Communicator::open(p2p::Context context) {
+    team_ = make_ref<coll::Team>(in_lane(context, Lane::collective), rank_, local_, inter_ ? partners_ : nullptr);
+    context_ = context;
+}
+
+void Communicator::fail_unopened() {
+    throw Error(ErrorClass::comm, "the MPI_Comm_idup that makes this communicator has not finished",
+                "wait for its request first");
+}
+
+Likeness compare(const Communicator& first, const Communicator& second) {
+    if (&first == &second) return Likeness::identical;
+    if (first.inter() != second.inter()) return Likeness::unequal;
+    const Likeness remote = first.inter() ? compare(first.partners(), second.partners()) : Likeness::identical;
+    return std::max({Likeness::congruent, compare(first.group(), second.group()), remote});
+}
+
+}  // namespace weir::comm

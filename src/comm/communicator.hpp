@@ -1,0 +1,69 @@
+#pragma once
+
+#include <string>
+
+#include "coll/team.hpp"
+#include "comm/attributes.hpp"
+#include "comm/context.hpp"
+#include "comm/error_handler.hpp"
+#include "comm/group.hpp"
+#include "comm/hints.hpp"
+#include "comm/topology.hpp"
+#include "p2p/engine.hpp"
+
+namespace weir::comm {
+
+/// One group of processes, or two, with contexts of their own. It takes constant memory, as it shares its groups.
+/// Requests keep it alive after the user has freed it.
+class Communicator : public Counted {
+public:
+    /// `remote` is null for an intra-communicator. No message can pass until `open`.
+    Communicator(int rank, Ref<Group> local, const Ref<Group>& remote, Ref<const ErrorHandler> handler);
+
+    /// Gives it the context that its members have agreed on.
+    void open(p2p::Context context);
+    /// False only while the MPI_Comm_idup that makes it is under way.
+    [[nodiscard]] bool is_open() const { return static_cast<bool>(team_); }
+
+    [[nodiscard]] int rank() const { return rank_; }
+    [[nodiscard]] int size() const { return local_->size(); }
+    [[nodiscard]] bool inter() const { return inter_; }
+    [[nodiscard]] Group& group() const { return *local_; }
+    /// Those whom ranks in messages refer to: the remote group if there is one, or else the local group.
+    [[nodiscard]] Group& partners() const { return *partners_; }
+    [[nodiscard]] int partner_count() const { return partner_count_; }
+    [[nodiscard]] p2p::Peer& peer(int rank) const { return p2p::engine().peer((*partners_)[rank]); }
+
+    /// For point-to-point messages.
+    [[nodiscard]] p2p::Context context() const { return context_; }
+    [[nodiscard]] coll::Team& team() const {
+        if (!is_open()) fail_unopened();
+        return *team_;
+    }
+
+private:
+    [[noreturn]] static void fail_unopened();
+
+    p2p::Context context_ = 0;
+    int rank_;
+    int partner_count_;
+    Ref<Group> partners_;
+    Ref<Group> local_;
+    Ref<coll::Team> team_;
+    bool inter_;
+
+public:
+    // These come last, so that what a send reads shares a cache line.
+    std::string name;
+    Ref<const ErrorHandler> error_handler;
+    /// Null if it has none.
+    Ref<const Topology> topology;
+    Attributes attributes;
+    Hints hints;
+    /// What MPI_Comm_attach_buffer has attached, if anything.
+    Ref<Counted> attached_buffer;
+};
+
+[[nodiscard]] Likeness compare(const Communicator& first, const Communicator& second);
+
+}  // namespace weir::comm
