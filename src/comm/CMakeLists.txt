@@ -1,1 +1,1 @@
-weir_layer(comm base)
+weir_layer(comm coll)
