@@ -18,6 +18,11 @@ public:
         if (--references_ == 0) delete this;
     }
 
+protected:
+    /// Marks an object in static storage. It holds a reference to itself, so it is never deleted.
+    struct Immortal {};
+    constexpr explicit Counted(Immortal) : references_(1) {}
+
 private:
     mutable std::int64_t references_ = 0;
 };

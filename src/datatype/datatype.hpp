@@ -1,33 +1,121 @@
 #pragma once
 
+#include <memory>
+#include <string>
+#include <string_view>
+
 #include "base/count.hpp"
 #include "base/ref.hpp"
+#include "datatype/lasting.hpp"
+#include "datatype/layout.hpp"
+#include "datatype/named.hpp"
 
 namespace weir::datatype {
 
-/// Where the bytes of one element lie in memory.
+class Datatype;
+struct Recipe;
+struct Signature;
+
+/// What a constructor works out about one element.
+struct Shape {
+    Count size = 0;
+    Count lower_bound = 0;
+    Count extent = 0;
+    Count true_lower_bound = 0;
+    Count true_extent = 0;
+    /// Where the data lies.
+    Piece piece;
+    /// Basic elements, of which a pair type has two.
+    Count elements = 0;
+    Count external_size = 0;
+    Count alignment = 1;
+    /// The one predefined type that all the data is made of, or null if there are several or there is no data.
+    const NamedType* uniform = nullptr;
+    /// The basic types of one period of the data, or null if there is just one.
+    const Signature* signature = nullptr;
+    /// Whether a bound was set by resizing or by a marker. Such a bound sticks in the types made from this one.
+    bool sticky_lower = false;
+    bool sticky_upper = false;
+};
+
+/// What the layers above keep with a datatype, such as its handle and attributes. It is destroyed with the type.
+class Annex {
+public:
+    Annex() = default;
+    Annex(const Annex&) = delete;
+    Annex& operator=(const Annex&) = delete;
+    virtual ~Annex() = default;
+};
+
+/// Where the bytes of one element lie in memory. The shape never changes; the name, annex and commitment may.
 class Datatype : public Counted {
 public:
+    struct Predefined {
+        const NamedType* named;
+        Shape shape;
+    };
+    constexpr explicit Datatype(const Predefined& row)
+        : Counted(Immortal{}), dense_(is_dense(row.shape)), committed_(true), shape_(row.shape), named_(row.named) {}
+
     /// Bytes of data in one element.
-    [[nodiscard]] Count size() const { return size_; }
-    [[nodiscard]] Count lower_bound() const { return lower_bound_; }
-    [[nodiscard]] Count extent() const { return extent_; }
-    [[nodiscard]] Count true_lower_bound() const { return true_lower_bound_; }
-    [[nodiscard]] Count true_extent() const { return true_extent_; }
+    [[nodiscard]] Count size() const { return shape_.size; }
+    [[nodiscard]] Count lower_bound() const { return shape_.lower_bound; }
+    [[nodiscard]] Count upper_bound() const { return shape_.lower_bound + shape_.extent; }
+    [[nodiscard]] Count extent() const { return shape_.extent; }
+    [[nodiscard]] Count true_lower_bound() const { return shape_.true_lower_bound; }
+    [[nodiscard]] Count true_extent() const { return shape_.true_extent; }
+    [[nodiscard]] const Shape& shape() const { return shape_; }
 
     /// Whether any number of elements is one ascending run of bytes, which starts at the true lower bound.
     [[nodiscard]] bool dense() const { return dense_; }
 
+    /// Null unless the type is predefined.
+    [[nodiscard]] const NamedType* named() const { return named_; }
+    /// The constructor and its arguments. Null if the type is predefined.
+    [[nodiscard]] const Recipe* recipe() const { return recipe_; }
+
+    [[nodiscard]] bool committed() const { return committed_; }
+    void commit() const { committed_ = true; }
+
+    /// As in "MPI_INT", or what the user has set. A derived type starts with an empty name.
+    [[nodiscard]] std::string_view name() const {
+        if (given_name_) return *given_name_;
+        return named_ != nullptr ? named_->name : std::string_view();
+    }
+    void rename(std::string_view name) const { given_name_ = std::make_unique<std::string>(name); }
+
+    /// For messages: the name, or else the constructor and the size.
+    [[nodiscard]] std::string description() const;
+
+    [[nodiscard]] std::unique_ptr<Annex>& annex() const { return annex_; }
+
+protected:
+    Datatype(const Shape& shape, const Recipe& recipe) : dense_(is_dense(shape)), shape_(shape), recipe_(&recipe) {}
+
 private:
-    Count size_ = 0;
-    Count lower_bound_ = 0;
-    Count extent_ = 0;
-    Count true_lower_bound_ = 0;
-    Count true_extent_ = 0;
-    bool dense_ = false;
+    static constexpr bool is_dense(const Shape& shape) {
+        return shape.size == 0 || (shape.piece.loop.is_run() && shape.extent == shape.size);
+    }
+
+    bool dense_;
+    mutable bool committed_ = false;
+    Shape shape_;
+    const NamedType* named_ = nullptr;
+    const Recipe* recipe_ = nullptr;
+    mutable std::unique_ptr<std::string> given_name_;
+    mutable std::unique_ptr<Annex> annex_;
 };
 
+using TypeRef = Ref<const Datatype>;
+
+extern constinit LastingTable<Datatype, named_count> predefined_types;
+
+constexpr const Datatype& predefined(Named id) { return predefined_types[id]; }
+
+/// The predefined type of this name, as in "MPI_INT", or null.
+const Datatype* find_predefined(std::string_view name);
+
 /// MPI_BYTE.
-const Datatype& byte_type();
+inline const Datatype& byte_type() { return predefined(Named::byte); }
 
 }  // namespace weir::datatype

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+
+#include "base/count.hpp"
+
+namespace weir::datatype {
+
+struct Layout;
+
+/// `count` repeats of a body, `stride` bytes apart. A body is a nested layout or, where that is null, one run of bytes.
+struct Loop {
+    Count count = 1;
+    Count stride = 0;
+    /// Bytes of data in one repeat.
+    Count size = 0;
+    const Layout* body = nullptr;
+
+    [[nodiscard]] constexpr Count bytes() const { return count * size; }
+    [[nodiscard]] constexpr bool is_run() const { return count == 1 && body == nullptr; }
+};
+
+/// A loop whose first repeat lies `offset` bytes from the origin.
+struct Piece {
+    Count offset = 0;
+    Loop loop;
+};
+
+/// Where a piece of a layout starts in memory, and where it ends in the packed data.
+struct Place {
+    Count offset;
+    Count packed_end;
+};
+
+/// A sequence of pieces, none of them empty. It is plain data, which belongs to the datatype that made it.
+struct Layout {
+    std::span<const Place> places;
+    /// One for each place, or none if every piece is a single run.
+    std::span<const Loop> loops;
+    /// The length of every run if there are only runs and all are alike, and otherwise zero.
+    Count run_size = 0;
+
+    [[nodiscard]] Count packed_start(std::size_t index) const { return index == 0 ? 0 : places[index - 1].packed_end; }
+
+    [[nodiscard]] Piece piece(std::size_t index) const {
+        const Place& place = places[index];
+        return {place.offset, loops.empty() ? Loop{.size = place.packed_end - packed_start(index)} : loops[index]};
+    }
+};
+
+}  // namespace weir::datatype

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "datatype/datatype.hpp"
+
+namespace weir::datatype {
+
+/// `count` elements of a type that holds data.
+struct Member {
+    Count count;
+    const Datatype* type;
+};
+
+/// The members of a struct that mixes basic types. Types that only repeat the struct share its signature.
+struct Signature {
+    std::span<const Member> members;
+    Count size;
+    Count elements;
+};
+
+/// The whole elements in `bytes` of packed data. Empty if the data ends within one.
+inline std::optional<Count> count_in(const Datatype& type, Count bytes) {
+    if (bytes == 0) return 0;
+    if (type.size() == 0 || bytes % type.size() != 0) return std::nullopt;
+    return bytes / type.size();
+}
+
+/// The basic elements in `bytes` of packed data. Empty if the data ends within one.
+std::optional<Count> elements_in(const Datatype& type, Count bytes);
+
+/// The packed length of the first `elements` basic elements.
+Count bytes_of_elements(const Datatype& type, Count elements);
+
+}  // namespace weir::datatype
