@@ -90,7 +90,7 @@ public:
     [[nodiscard]] std::unique_ptr<Annex>& annex() const { return annex_; }
 
 protected:
-    Datatype(const Shape& shape, const Recipe& recipe) : dense_(is_dense(shape)), shape_(shape), recipe_(&recipe) {}
+    Datatype(const Shape& shape, const Recipe* recipe) : dense_(is_dense(shape)), shape_(shape), recipe_(recipe) {}
 
 private:
     static constexpr bool is_dense(const Shape& shape) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
 #include <span>
 
 #include "base/count.hpp"
@@ -18,6 +20,17 @@ struct Loop {
 
     [[nodiscard]] constexpr Count bytes() const { return count * size; }
     [[nodiscard]] constexpr bool is_run() const { return count == 1 && body == nullptr; }
+    bool operator==(const Loop&) const = default;
+
+    /// This loop `times` over, `apart` bytes apart, if one loop can say that.
+    [[nodiscard]] std::optional<Loop> repeated(Count times, Count apart) const {
+        if (times == 1) return *this;
+        if (is_run() && apart == size) return Loop{.size = times * size};
+        if (count == 1) return Loop{times, apart, size, body};
+        Count reach = 0;
+        if (__builtin_mul_overflow(count, stride, &reach) || reach != apart) return std::nullopt;
+        return Loop{times * count, stride, size, body};
+    }
 };
 
 /// A loop whose first repeat lies `offset` bytes from the origin.

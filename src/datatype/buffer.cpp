@@ -1,0 +1,247 @@
+#include "datatype/buffer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+
+namespace weir::datatype {
+namespace {
+
+/// Addresses are numbers, because displacements from MPI_BOTTOM are not arithmetic on any one object.
+using Address = std::intptr_t;
+
+enum class Direction : std::uint8_t { pack, unpack };
+
+/// Small bodies are copied a run at a time across a tile of repeats, so that the loop for that run's size applies.
+constexpr Count largest_tiled_body = 256;
+constexpr Count least_tiled_repeats = 4;
+constexpr Count tile_repeats = 64;
+
+/// The same byte on both sides of a copy, or the step from one repeat to the next on both.
+struct Sides {
+    Address memory;
+    Address packed;
+
+    Sides operator+(Sides step) const { return {memory + step.memory, packed + step.packed}; }
+    Sides operator*(Count times) const { return {memory * times, packed * times}; }
+};
+
+/// A stretch of the packed data of a loop. `at` has the loop's origin in memory, and the stretch's first packed byte.
+struct Stretch {
+    Loop loop;
+    Sides at;
+    Count skip;
+    Count bytes;
+};
+
+template <Direction direction>
+class Copier {
+public:
+    /// It recurses only into parts of at most half the size, so the stack stays shallow however deep the layout.
+    static void stretch(Stretch part) {
+        while (part.loop.count == 1 && part.loop.body != nullptr) {
+            if (part.loop.body->loops.empty()) return runs(part);
+            const std::optional<Stretch> largest = pieces_but_largest(part);
+            if (!largest) return;
+            part = *largest;
+        }
+        if (part.loop.count == 1) return run(part.at + Sides{part.skip, 0}, part.bytes);
+        repeats(part);
+    }
+
+private:
+    [[gnu::always_inline]] static void bytes(Sides at, Count size) {
+        auto* memory = reinterpret_cast<void*>(at.memory);
+        auto* packed = reinterpret_cast<void*>(at.packed);
+        if constexpr (direction == Direction::pack) {
+            std::memcpy(packed, memory, size);
+        } else {
+            std::memcpy(memory, packed, size);
+        }
+    }
+
+    /// Copies from `width` to twice `width` bytes, in two moves that may overlap.
+    template <Count width>
+    [[gnu::always_inline]] static void both_ends(Sides at, Count size) {
+        bytes(at, width);
+        bytes(at + Sides{size - width, size - width}, width);
+    }
+
+    [[gnu::always_inline]] static void run(Sides at, Count size) {
+        if (size > 32) return bytes(at, size);
+        if (size > 16) return both_ends<16>(at, size);
+        if (size >= 8) return both_ends<8>(at, size);
+        if (size >= 4) return both_ends<4>(at, size);
+        if (size >= 2) return both_ends<2>(at, size);
+        bytes(at, 1);
+    }
+
+    /// Copies `count` runs of one size, in a loop made for that size.
+    template <Count width = 1, class Position>
+    static void equal_runs(Count size, Count count, Position position) {
+        if constexpr (width > 32) {
+            for (Count index = 0; index < count; ++index) bytes(position(index), size);
+        } else if (size == width) {
+#pragma GCC unroll 4
+            for (Count index = 0; index < count; ++index) bytes(position(index), width);
+        } else if (size < 2 * width || (width == 32 && size == 64)) {
+            for (Count index = 0; index < count; ++index) both_ends<width>(position(index), size);
+        } else {
+            equal_runs<2 * width>(size, count, position);
+        }
+    }
+
+    static void strided_runs(Sides at, Sides step, Count size, Count count) {
+        equal_runs(size, count, [at, step](Count index) { return at + step * index; });
+    }
+
+    /// Copies `count` repeats of a small layout, one run of it after another.
+    static void tile(const Layout& layout, Sides at, Sides step, Count count) {
+        for (std::size_t index = 0; index < layout.places.size(); ++index) {
+            const auto [offset, loop] = layout.piece(index);
+            const Sides first = at + Sides{offset, layout.packed_start(index)};
+            for (Count repeat = 0; repeat < loop.count; ++repeat) {
+                const Sides inner = first + Sides{loop.stride, loop.size} * repeat;
+                if (loop.body == nullptr) {
+                    strided_runs(inner, step, loop.size, count);
+                } else {
+                    tile(*loop.body, inner, step, count);
+                }
+            }
+        }
+    }
+
+    static void whole_repeats(const Loop& loop, Sides at, Count count) {
+        const Sides step{loop.stride, loop.size};
+        if (loop.body == nullptr) return strided_runs(at, step, loop.size, count);
+        if (loop.size <= largest_tiled_body && count >= least_tiled_repeats) {
+            for (Count done = 0; done < count; done += tile_repeats) {
+                tile(*loop.body, at + step * done, step, std::min(tile_repeats, count - done));
+            }
+            return;
+        }
+        const Loop once{.size = loop.size, .body = loop.body};
+        for (Count done = 0; done < count; ++done) stretch({once, at + step * done, 0, loop.size});
+    }
+
+    static void repeats(const Stretch& part) {
+        const Loop& loop = part.loop;
+        if (part.bytes == loop.bytes()) return whole_repeats(loop, part.at, loop.count);
+        const Loop once{.size = loop.size, .body = loop.body};
+        Sides at = part.at + Sides{part.skip / loop.size * loop.stride, 0};
+        Count left = part.bytes;
+        if (const Count skip = part.skip % loop.size; skip > 0) {
+            const Count head = std::min(left, loop.size - skip);
+            stretch({once, at, skip, head});
+            at = at + Sides{loop.stride, head};
+            left -= head;
+        }
+        const Count count = left / loop.size;
+        if (count > 0) whole_repeats(loop, at, count);
+        if (const Count tail = left % loop.size; tail > 0) {
+            stretch({once, at + Sides{loop.stride, loop.size} * count, 0, tail});
+        }
+    }
+
+    /// The index of the piece that holds this packed byte.
+    static std::size_t seek(const Layout& layout, Count byte) {
+        if (byte == 0) return 0;
+        if (layout.run_size > 0) return byte / layout.run_size;
+        const auto ends_before = [byte](const Place& place) { return place.packed_end <= byte; };
+        return std::partition_point(layout.places.begin(), layout.places.end(), ends_before) - layout.places.begin();
+    }
+
+    /// One pass over a layout that has only runs.
+    static void runs(const Stretch& part) {
+        const Layout& layout = *part.loop.body;
+        const Sides origin = part.at + Sides{0, -part.skip};
+        const Count end = part.skip + part.bytes;
+        const std::size_t first = seek(layout, part.skip);
+        const Place* place = &layout.places[first];
+
+        Count done = std::min(place->packed_end, end);
+        run(origin + Sides{place->offset + part.skip - layout.packed_start(first), part.skip}, done - part.skip);
+        ++place;
+        if (const Count size = layout.run_size; size > 0) {
+            const Count count = (end - done) / size;
+            equal_runs(size, count, [=](Count index) {
+                return origin + Sides{place[index].offset, done + index * size};
+            });
+            place += count;
+            done += count * size;
+        }
+        for (; done < end; ++place) {
+            const Count next = std::min(place->packed_end, end);
+            run(origin + Sides{place->offset, done}, next - done);
+            done = next;
+        }
+    }
+
+    /// One pass over a layout that has loops. A piece that holds most of the layout's data is left to the caller.
+    static std::optional<Stretch> pieces_but_largest(const Stretch& part) {
+        const Layout& layout = *part.loop.body;
+        const Count end = part.skip + part.bytes;
+        std::optional<Stretch> largest;
+        Count done = part.skip;
+        for (std::size_t index = seek(layout, done); done < end; ++index) {
+            const Place& place = layout.places[index];
+            const Count next = std::min(place.packed_end, end);
+            const Stretch inner{layout.loops[index], part.at + Sides{place.offset, done - part.skip},
+                                done - layout.packed_start(index), next - done};
+            if (inner.loop.bytes() > part.loop.size / 2) {
+                largest = inner;
+            } else {
+                stretch(inner);
+            }
+            done = next;
+        }
+        return largest;
+    }
+};
+
+template <Direction direction>
+void copy_scattered(const Buffer& buffer, Count offset, std::span<const std::byte> packed) {
+    const auto& [first, element] = buffer.type->shape().piece;
+    const Count extent = buffer.type->extent();
+    const Place place{0, element.bytes()};
+    const Layout enclosed{{&place, 1}, {&element, 1}};
+    const Loop all =
+        element.repeated(buffer.count, extent).value_or(Loop{buffer.count, extent, element.bytes(), &enclosed});
+    const Sides at{reinterpret_cast<Address>(buffer.base) + first, reinterpret_cast<Address>(packed.data())};
+    Copier<direction>::stretch({all, at, offset, std::ssize(packed)});
+}
+
+}  // namespace
+
+void pack(const Buffer& from, Count offset, std::span<std::byte> to) {
+    if (to.empty()) return;
+    if (from.dense()) {
+        std::memcpy(to.data(), from.data() + offset, to.size());
+    } else {
+        copy_scattered<Direction::pack>(from, offset, to);
+    }
+}
+
+void unpack(std::span<const std::byte> from, const Buffer& to, Count offset) {
+    if (from.empty()) return;
+    if (to.dense()) {
+        std::memcpy(to.data() + offset, from.data(), from.size());
+    } else {
+        copy_scattered<Direction::unpack>(to, offset, from);
+    }
+}
+
+void copy(const Buffer& from, const Buffer& to) {
+    const auto bytes = static_cast<std::size_t>(from.bytes());
+    if (from.dense()) return unpack({from.data(), bytes}, to, 0);
+    if (to.dense()) return pack(from, 0, {to.data(), bytes});
+    std::array<std::byte, 8 * kib> chunk;
+    for (std::size_t done = 0; done < bytes; done += chunk.size()) {
+        const std::span part(chunk.data(), std::min(chunk.size(), bytes - done));
+        pack(from, done, part);
+        unpack(part, to, done);
+    }
+}
+
+}  // namespace weir::datatype

@@ -1,0 +1,206 @@
+#include "datatype/builder.hpp"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "datatype/checked.hpp"
+
+namespace weir::datatype {
+namespace {
+
+/// A short nested layout is copied into its parent, which packs faster. The limit keeps long lists compact.
+constexpr std::size_t most_spliced_pieces = 32;
+
+class Derived final : public Datatype {
+public:
+    Derived(const Shape& shape, Recipe recipe, Builder memory) noexcept
+        : Datatype(shape, &kept_recipe_), kept_recipe_(std::move(recipe)), memory_(std::move(memory)) {}
+
+    /// Freeing a type releases those it was made from. They queue here, so a nest of any depth needs no recursion.
+    static void operator delete(Derived* type, std::destroying_delete_t /*tag*/) {
+        static Derived* doomed = nullptr;
+        static bool draining = false;
+        type->next_doomed_ = std::exchange(doomed, type);
+        if (std::exchange(draining, true)) return;
+        while (doomed != nullptr) {
+            Derived* next = std::exchange(doomed, doomed->next_doomed_);
+            next->~Derived();
+            ::operator delete(next);
+        }
+        draining = false;
+    }
+
+private:
+    Recipe kept_recipe_;
+    Builder memory_;
+    Derived* next_doomed_ = nullptr;
+};
+
+/// A shape with neither data nor markers has no entry in its type map, so it moves no bound.
+bool is_blank(const Shape& shape) { return shape.size == 0 && !shape.sticky_lower && !shape.sticky_upper; }
+
+/// Widens a range to cover a copy of it that lies `reach` bytes away.
+void widen(Count& lower_bound, Count& extent, Count reach) {
+    const Count upper_bound = checked::sum(lower_bound + extent, std::max<Count>(reach, 0));
+    lower_bound = checked::sum(lower_bound, std::min<Count>(reach, 0));
+    extent = checked::difference(upper_bound, lower_bound);
+}
+
+}  // namespace
+
+Shape with_bounds(Shape shape, Count lower_bound, Count extent) {
+    checked::sum(lower_bound, extent);
+    shape.lower_bound = lower_bound;
+    shape.extent = extent;
+    shape.sticky_lower = shape.sticky_upper = true;
+    return shape;
+}
+
+Shape Builder::repeat(const Shape& shape, Count count, Count stride) {
+    if (count == 0 || is_blank(shape)) return {};
+    Shape result = shape;
+    const Count reach = checked::product(count - 1, stride);
+    widen(result.lower_bound, result.extent, reach);
+    if (shape.size == 0) return result;
+    widen(result.true_lower_bound, result.true_extent, reach);
+    // Neither of the other totals can exceed the size.
+    result.size = checked::product(count, shape.size);
+    result.elements *= count;
+    result.external_size *= count;
+    result.piece = repeat(shape.piece, count, stride);
+    return result;
+}
+
+Piece Builder::repeat(const Piece& piece, Count count, Count stride) {
+    if (const auto merged = piece.loop.repeated(count, stride)) return {piece.offset, *merged};
+    return {piece.offset, {count, stride, piece.loop.bytes(), enclose(piece.loop)}};
+}
+
+const Layout* Builder::enclose(const Loop& loop) {
+    // All the blocks of an indexed type enclose the same loop.
+    if (!layouts_.empty()) {
+        const Layout& latest = layouts_.front().layout;
+        if (latest.loops.size() == 1 && latest.loops[0] == loop) return &latest;
+    }
+    return keep_layout({{0, loop.bytes()}}, {loop}, 0).body;
+}
+
+Loop Builder::keep_layout(std::vector<Place> places, std::vector<Loop> loops, Count run_size) {
+    KeptLayout& kept = layouts_.emplace_front(KeptLayout{std::move(places), std::move(loops)});
+    kept.places.shrink_to_fit();
+    kept.loops.shrink_to_fit();
+    kept.layout = {kept.places, kept.loops, run_size};
+    return {.size = kept.places.back().packed_end, .body = &kept.layout};
+}
+
+const Signature* Builder::keep_signature(std::vector<Member> members, const Shape& whole) {
+    KeptSignature& kept = signatures_.emplace_front(KeptSignature{std::move(members)});
+    kept.signature = {kept.members, whole.size, whole.elements};
+    return &kept.signature;
+}
+
+TypeRef Builder::finish(const Shape& shape, Recipe recipe) && {
+    return new Derived(shape, std::move(recipe), std::move(*this));
+}
+
+void Sequence::Hull::reach_down(Count bound) { lower = std::min(lower.value_or(bound), bound); }
+void Sequence::Hull::reach_up(Count bound) { upper = std::max(upper.value_or(bound), bound); }
+
+void Sequence::append(Count displacement, const Shape& shape) {
+    if (is_blank(shape)) return;
+    const Count lower = checked::sum(displacement, shape.lower_bound);
+    const Count upper = checked::sum(lower, shape.extent);
+    all_.reach_down(lower);
+    all_.reach_up(upper);
+    if (shape.sticky_lower) sticky_.reach_down(lower);
+    if (shape.sticky_upper) sticky_.reach_up(upper);
+    if (shape.size > 0) append_data(displacement, shape);
+}
+
+void Sequence::append_data(Count displacement, const Shape& shape) {
+    const Count first_byte = checked::sum(displacement, shape.true_lower_bound);
+    data_.reach_down(first_byte);
+    data_.reach_up(checked::sum(first_byte, shape.true_extent));
+
+    if (shape_.size == 0) {
+        shape_.uniform = shape.uniform;
+        shape_.signature = shape.signature;
+    } else if (shape_.uniform != shape.uniform) {
+        shape_.uniform = nullptr;
+    }
+    shape_.size = checked::sum(shape_.size, shape.size);
+    shape_.elements += shape.elements;
+    shape_.external_size += shape.external_size;
+    shape_.alignment = std::max(shape_.alignment, shape.alignment);
+
+    const Count offset = displacement + shape.piece.offset;
+    const Loop& loop = shape.piece.loop;
+    if (loop.count == 1 && loop.body != nullptr && places_.size() + loop.body->places.size() <= most_spliced_pieces) {
+        for (std::size_t index = 0; index < loop.body->places.size(); ++index) {
+            const Piece inner = loop.body->piece(index);
+            append_piece({offset + inner.offset, inner.loop});
+        }
+    } else {
+        append_piece({offset, loop});
+    }
+}
+
+void Sequence::append_piece(const Piece& piece) {
+    if (!places_.empty() && piece.loop.is_run()) {
+        const Piece last = so_far().piece(places_.size() - 1);
+        if (last.loop.is_run() && last.offset + last.loop.size == piece.offset) {
+            places_.back().packed_end += piece.loop.size;
+            if (!loops_.empty()) loops_.back().size += piece.loop.size;
+            return;
+        }
+    }
+    if (!loops_.empty() || !piece.loop.is_run()) {
+        // The runs before the first real loop have had no entries.
+        const Layout runs{.places = places_};
+        while (loops_.size() < places_.size()) loops_.push_back(runs.piece(loops_.size()).loop);
+        loops_.push_back(piece.loop);
+    }
+    places_.push_back({piece.offset, so_far().packed_start(places_.size()) + piece.loop.bytes()});
+}
+
+bool Sequence::pieces_alike() const {
+    const Layout layout = so_far();
+    for (std::size_t index = 1; index < places_.size(); ++index) {
+        if (layout.piece(index).loop != layout.piece(0).loop) return false;
+    }
+    return true;
+}
+
+std::optional<Count> Sequence::even_spacing() const {
+    const Count spacing = places_.size() > 1 ? places_[1].offset - places_[0].offset : 0;
+    for (std::size_t index = 2; index < places_.size(); ++index) {
+        if (places_[index].offset - places_[index - 1].offset != spacing) return std::nullopt;
+    }
+    return spacing;
+}
+
+Piece Sequence::finish_piece() {
+    const Piece first = so_far().piece(0);
+    const bool alike = pieces_alike();
+    if (const auto spacing = even_spacing(); alike && spacing) {
+        return builder_.repeat(first, std::ssize(places_), *spacing);
+    }
+    // Offsets count from the first piece, so that every offset is that of a byte of data and none can overflow.
+    for (Place& place : places_) place.offset -= first.offset;
+    const Count run_size = alike && first.loop.is_run() ? first.loop.size : 0;
+    return {first.offset, builder_.keep_layout(std::move(places_), std::move(loops_), run_size)};
+}
+
+Shape Sequence::finish() && {
+    shape_.sticky_lower = sticky_.lower.has_value();
+    shape_.sticky_upper = sticky_.upper.has_value();
+    shape_.lower_bound = sticky_.lower.value_or(all_.lower.value_or(0));
+    shape_.extent = checked::difference(sticky_.upper.value_or(all_.upper.value_or(0)), shape_.lower_bound);
+    shape_.true_lower_bound = data_.lower.value_or(0);
+    shape_.true_extent = checked::difference(data_.upper.value_or(0), shape_.true_lower_bound);
+    if (shape_.size > 0) shape_.piece = finish_piece();
+    return shape_;
+}
+
+}  // namespace weir::datatype

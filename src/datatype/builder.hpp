@@ -1,0 +1,86 @@
+#pragma once
+
+#include <forward_list>
+#include <optional>
+#include <vector>
+
+#include "datatype/datatype.hpp"
+#include "datatype/recipe.hpp"
+#include "datatype/signature.hpp"
+
+namespace weir::datatype {
+
+/// Works out the shape of one derived type, and holds the memory that the shape points to.
+class Builder {
+public:
+    /// `count` copies of a shape, `stride` bytes apart.
+    Shape repeat(const Shape& shape, Count count, Count stride);
+    /// `count` elements, each an extent after the last.
+    Shape block(const Shape& element, Count count) { return repeat(element, count, element.extent); }
+
+    /// One pass over the layout with these places and loops.
+    Loop keep_layout(std::vector<Place> places, std::vector<Loop> loops, Count run_size);
+    const Signature* keep_signature(std::vector<Member> members, const Shape& whole);
+
+    /// Makes the type, and hands it the memory.
+    TypeRef finish(const Shape& shape, Recipe recipe) &&;
+
+    /// The same data repeated, as one loop where that is possible.
+    Piece repeat(const Piece& piece, Count count, Count stride);
+
+private:
+    struct KeptLayout {
+        std::vector<Place> places;
+        std::vector<Loop> loops;
+        Layout layout;
+    };
+    struct KeptSignature {
+        std::vector<Member> members;
+        Signature signature;
+    };
+
+    const Layout* enclose(const Loop& loop);
+
+    std::forward_list<KeptLayout> layouts_;
+    std::forward_list<KeptSignature> signatures_;
+};
+
+/// Joins shapes, each at its own displacement, into one.
+class Sequence {
+public:
+    explicit Sequence(Builder& builder) : builder_(builder) {}
+
+    void append(Count displacement, const Shape& shape);
+
+    /// The signature is that of the first shape, so a caller that mixes types must set its own.
+    Shape finish() &&;
+
+private:
+    /// The least and greatest of the bounds that it has been shown.
+    struct Hull {
+        std::optional<Count> lower;
+        std::optional<Count> upper;
+        void reach_down(Count bound);
+        void reach_up(Count bound);
+    };
+
+    void append_data(Count displacement, const Shape& shape);
+    void append_piece(const Piece& piece);
+    [[nodiscard]] Layout so_far() const { return {places_, loops_}; }
+    [[nodiscard]] bool pieces_alike() const;
+    [[nodiscard]] std::optional<Count> even_spacing() const;
+    Piece finish_piece();
+
+    Builder& builder_;
+    Shape shape_;
+    Hull all_;
+    Hull sticky_;
+    Hull data_;
+    std::vector<Place> places_;
+    std::vector<Loop> loops_;
+};
+
+/// The same data between new bounds, which stick.
+Shape with_bounds(Shape shape, Count lower_bound, Count extent);
+
+}  // namespace weir::datatype

@@ -1,0 +1,250 @@
+#include "datatype/constructors.hpp"
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+#include <utility>
+
+#include "datatype/builder.hpp"
+#include "datatype/checked.hpp"
+
+namespace weir::datatype {
+namespace {
+
+void check_count(Count count) {
+    if (count < 0) fail(ErrorClass::count, "the count is {}, and cannot be negative", count);
+}
+
+void check_length(Count length) {
+    if (length < 0) fail(ErrorClass::arg, "the block length is {}, and cannot be negative", length);
+}
+
+void check_lengths(Counts lengths) {
+    for (std::size_t index = 0; index < lengths.size(); ++index) {
+        if (lengths[index] < 0) {
+            fail(ErrorClass::arg, "block {} has length {}, which cannot be negative", index, lengths[index]);
+        }
+    }
+}
+
+std::vector<Count> joined(std::initializer_list<Count> scalars, std::initializer_list<Counts> arrays) {
+    std::size_t total = scalars.size();
+    for (const Counts array : arrays) total += array.size();
+    std::vector<Count> all;
+    all.reserve(total);
+    all.assign(scalars);
+    for (const Counts array : arrays) all.insert(all.end(), array.begin(), array.end());
+    return all;
+}
+
+/// Strides and displacements count in units of `unit` bytes.
+TypeRef strided(Combiner combiner, Count count, Count length, Count stride, Count unit, const Datatype& old) {
+    check_count(count);
+    check_length(length);
+    Builder builder;
+    const Count byte_stride = count > 1 ? checked::product(stride, unit) : 0;
+    const Shape shape = builder.repeat(builder.block(old.shape(), length), count, byte_stride);
+    return std::move(builder).finish(shape, {combiner, {count, length, stride}, {&old}});
+}
+
+/// `lengths` has one entry for each block, or one for all.
+TypeRef listed(Combiner combiner, Counts lengths, Counts displacements, Count unit, const Datatype& old) {
+    check_lengths(lengths);
+    Builder builder;
+    Sequence blocks(builder);
+    for (std::size_t index = 0; index < displacements.size(); ++index) {
+        const Count length = lengths[std::min(index, lengths.size() - 1)];
+        if (length > 0) blocks.append(checked::product(displacements[index], unit), builder.block(old.shape(), length));
+    }
+    const Shape shape = std::move(blocks).finish();
+    return std::move(builder).finish(shape,
+                                     {combiner, joined({std::ssize(displacements)}, {lengths, displacements}), {&old}});
+}
+
+/// Rounds the extent up as a C compiler does for a struct, unless the user has set the upper bound.
+Shape padded(Shape shape) {
+    const Count excess = shape.extent % shape.alignment;
+    if (shape.sticky_upper || excess <= 0) return shape;
+    shape.extent = checked::sum(shape.extent, shape.alignment - excess);
+    checked::sum(shape.lower_bound, shape.extent);
+    return shape;
+}
+
+void check_dimensions(std::size_t dimensions) {
+    if (dimensions == 0) fail(ErrorClass::arg, "an array needs at least one dimension");
+}
+
+/// The dimension that is `step` places from the one that varies fastest.
+std::size_t dimension_at(std::size_t step, std::size_t dimensions, Order order) {
+    return order == Order::fortran ? step : dimensions - 1 - step;
+}
+
+/// Of a row of `size` elements, blocks of `length` that start at `first` and every `period` after. The last may be cut.
+Shape row_part(Builder& builder, const Shape& element, Count size, Count first, Count length, Count period) {
+    const Count extent = checked::product(size, element.extent);
+    Sequence blocks(builder);
+    if (first < size && length > 0) {
+        const Count earlier_blocks = (size - first - 1) / period;
+        const Count last = first + earlier_blocks * period;
+        const bool cut = size - last < length;
+        const Count whole_blocks = earlier_blocks + (cut ? 0 : 1);
+        if (whole_blocks > 0) {
+            const Count stride = whole_blocks > 1 ? period * element.extent : 0;
+            blocks.append(first * element.extent, builder.repeat(builder.block(element, length), whole_blocks, stride));
+        }
+        if (cut) blocks.append(last * element.extent, builder.block(element, size - last));
+    }
+    return with_bounds(std::move(blocks).finish(), 0, extent);
+}
+
+/// The length of the blocks in which a dimension is dealt out.
+Count block_length(const Dealing& dealing, std::size_t dimension) {
+    const auto& [size, distribution, block, processes] = dealing;
+    if (distribution == Distribution::none) {
+        if (processes == 1) return size;
+        fail(ErrorClass::arg, "dimension {} is not distributed, so it needs 1 process and not {}", dimension,
+             processes);
+    }
+    if (block && *block < 1) {
+        fail(ErrorClass::arg, "dimension {} has block size {}, which must be positive", dimension, *block);
+    }
+    if (distribution == Distribution::cyclic) return block.value_or(1);
+    const Count least = size / processes + (size % processes != 0 ? 1 : 0);
+    if (block && *block < least) {
+        fail(ErrorClass::arg, "in dimension {}, {} blocks of {} do not cover {} elements", dimension, processes, *block,
+             size);
+    }
+    return block.value_or(least);
+}
+
+/// The coordinates of a rank in the grid of processes, which is in row-major order whatever the array's.
+std::vector<Count> grid_coordinates(Count processes, Count rank, std::span<const Dealing> dimensions) {
+    if (processes < 1) fail(ErrorClass::arg, "the number of processes is {}, and must be positive", processes);
+    if (rank < 0 || rank >= processes) fail(ErrorClass::rank, "rank {} is not among {} processes", rank, processes);
+    std::vector<Count> coordinates(dimensions.size());
+    Count grid = 1;
+    for (std::size_t dimension = dimensions.size(); dimension-- > 0;) {
+        const Dealing& dealing = dimensions[dimension];
+        if (dealing.size < 0 || dealing.processes < 1) {
+            fail(ErrorClass::arg, "dimension {} cannot deal {} elements to {} processes", dimension, dealing.size,
+                 dealing.processes);
+        }
+        coordinates[dimension] = rank / grid % dealing.processes;
+        grid = checked::product(grid, dealing.processes);
+    }
+    if (grid != processes) fail(ErrorClass::arg, "the grid has {} processes, and the group has {}", grid, processes);
+    return coordinates;
+}
+
+std::vector<Count> darray_arguments(Count processes, Count rank, std::span<const Dealing> dimensions, Order order) {
+    std::vector<Count> arguments{processes, rank, std::ssize(dimensions)};
+    for (const Dealing& dealing : dimensions) arguments.push_back(dealing.size);
+    for (const Dealing& dealing : dimensions) arguments.push_back(static_cast<Count>(dealing.distribution));
+    for (const Dealing& dealing : dimensions) arguments.push_back(dealing.block.value_or(default_block));
+    for (const Dealing& dealing : dimensions) arguments.push_back(dealing.processes);
+    arguments.push_back(static_cast<Count>(order));
+    return arguments;
+}
+
+}  // namespace
+
+TypeRef duplicate(const Datatype& old) {
+    TypeRef type = Builder().finish(old.shape(), {Combiner::dup, {}, {&old}});
+    if (old.committed()) type->commit();
+    return type;
+}
+
+TypeRef contiguous(Count count, const Datatype& old) {
+    check_count(count);
+    Builder builder;
+    const Shape shape = builder.block(old.shape(), count);
+    return std::move(builder).finish(shape, {Combiner::contiguous, {count}, {&old}});
+}
+
+TypeRef vector(Count count, Count length, Count stride, const Datatype& old) {
+    return strided(Combiner::vector, count, length, stride, old.extent(), old);
+}
+
+TypeRef hvector(Count count, Count length, Count byte_stride, const Datatype& old) {
+    return strided(Combiner::hvector, count, length, byte_stride, 1, old);
+}
+
+TypeRef indexed(Counts lengths, Counts displacements, const Datatype& old) {
+    return listed(Combiner::indexed, lengths, displacements, old.extent(), old);
+}
+
+TypeRef hindexed(Counts lengths, Counts byte_displacements, const Datatype& old) {
+    return listed(Combiner::hindexed, lengths, byte_displacements, 1, old);
+}
+
+TypeRef indexed_block(Count length, Counts displacements, const Datatype& old) {
+    return listed(Combiner::indexed_block, {&length, 1}, displacements, old.extent(), old);
+}
+
+TypeRef hindexed_block(Count length, Counts byte_displacements, const Datatype& old) {
+    return listed(Combiner::hindexed_block, {&length, 1}, byte_displacements, 1, old);
+}
+
+TypeRef structure(Counts lengths, Counts byte_displacements, std::span<const Datatype* const> types) {
+    check_lengths(lengths);
+    Builder builder;
+    Sequence blocks(builder);
+    std::vector<Member> members;
+    for (std::size_t index = 0; index < types.size(); ++index) {
+        const Shape block = builder.block(types[index]->shape(), lengths[index]);
+        blocks.append(byte_displacements[index], block);
+        if (block.size == 0) continue;
+        if (members.empty() || members.back().type != types[index]) members.push_back({0, types[index]});
+        members.back().count += lengths[index];
+    }
+    Shape shape = padded(std::move(blocks).finish());
+    if (shape.uniform == nullptr && members.size() > 1) {
+        shape.signature = builder.keep_signature(std::move(members), shape);
+    }
+    return std::move(builder).finish(shape, {Combiner::structure,
+                                             joined({std::ssize(types)}, {lengths, byte_displacements}),
+                                             {types.begin(), types.end()}});
+}
+
+TypeRef resized(const Datatype& old, Count lower_bound, Count extent) {
+    return Builder().finish(with_bounds(old.shape(), lower_bound, extent),
+                            {Combiner::resized, {lower_bound, extent}, {&old}});
+}
+
+TypeRef subarray(Counts sizes, Counts subsizes, Counts starts, Order order, const Datatype& old) {
+    check_dimensions(sizes.size());
+    Builder builder;
+    Shape shape = old.shape();
+    for (std::size_t step = 0; step < sizes.size(); ++step) {
+        const std::size_t dimension = dimension_at(step, sizes.size(), order);
+        const Count size = sizes[dimension];
+        const Count subsize = subsizes[dimension];
+        const Count start = starts[dimension];
+        if (subsize < 0 || subsize > size || start < 0 || start > size - subsize) {
+            fail(ErrorClass::arg, "in dimension {}, {} elements from index {} on do not lie within the array's {}",
+                 dimension, subsize, start, size);
+        }
+        shape = row_part(builder, shape, size, start, subsize, size);
+    }
+    const std::array last{static_cast<Count>(order)};
+    return std::move(builder).finish(
+        shape, {Combiner::subarray, joined({std::ssize(sizes)}, {sizes, subsizes, starts, last}), {&old}});
+}
+
+TypeRef darray(Count processes, Count rank, std::span<const Dealing> dimensions, Order order, const Datatype& old) {
+    check_dimensions(dimensions.size());
+    const std::vector<Count> coordinates = grid_coordinates(processes, rank, dimensions);
+    Builder builder;
+    Shape shape = old.shape();
+    for (std::size_t step = 0; step < dimensions.size(); ++step) {
+        const std::size_t dimension = dimension_at(step, dimensions.size(), order);
+        const Dealing& dealing = dimensions[dimension];
+        const Count length = block_length(dealing, dimension);
+        const Count period = checked::product(length, dealing.processes);
+        shape = row_part(builder, shape, dealing.size, coordinates[dimension] * length, length, period);
+    }
+    return std::move(builder).finish(shape,
+                                     {Combiner::darray, darray_arguments(processes, rank, dimensions, order), {&old}});
+}
+
+}  // namespace weir::datatype

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "datatype/datatype.hpp"
+
+namespace weir::datatype {
+
+enum class Combiner : std::uint8_t {
+    dup,
+    contiguous,
+    vector,
+    hvector,
+    indexed,
+    hindexed,
+    indexed_block,
+    hindexed_block,
+    structure,
+    subarray,
+    darray,
+    resized,
+    f90_real,
+    f90_complex,
+    f90_integer,
+};
+
+/// How a derived type was made. It keeps the older types alive, whose layouts the new one points into.
+struct Recipe {
+    Combiner combiner;
+    /// Every number that the MPI constructor takes, in its order, with the arrays spelled out.
+    std::vector<Count> arguments;
+    std::vector<TypeRef> types;
+
+    /// The types for Fortran's kinds count as predefined: they need no commit and are never freed.
+    [[nodiscard]] bool is_fortran_kind() const { return combiner >= Combiner::f90_real; }
+};
+
+}  // namespace weir::datatype
