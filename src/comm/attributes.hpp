@@ -27,8 +27,8 @@ private:
     Form form_;
 };
 
-/// The object that holds an attribute. It is of the type that the keyval's subject says.
-using Holder = const Counted&;
+/// The edge's handle of the object that holds an attribute, which the callbacks are given.
+using Holder = std::intptr_t;
 
 /// A key to attributes. Its number stays valid until it is freed and its last attribute is gone.
 class Keyval : public Counted {
