@@ -29,7 +29,8 @@ public:
     [[noreturn]] virtual void abort(int status) noexcept = 0;
 };
 
-/// A process that no launcher started is a job of one rank.
+/// A process that no launcher started is a job of one rank, and so is one that a rank started.
+/// A process has one connection, so it calls this once.
 std::unique_ptr<Launcher> connect();
 
 }  // namespace weir::bootstrap

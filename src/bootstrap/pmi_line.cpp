@@ -1,0 +1,34 @@
+#include "bootstrap/pmi_line.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+namespace weir::bootstrap {
+
+std::optional<std::string_view> pmi_field(std::string_view line, std::string_view name) {
+    while (!line.empty()) {
+        const std::string_view field = line.substr(0, line.find(' '));
+        if (field.starts_with(name) && field.substr(name.size()).starts_with('=')) return field.substr(name.size() + 1);
+        line.remove_prefix(std::min(field.size() + 1, line.size()));
+    }
+    return std::nullopt;
+}
+
+std::optional<int> whole_number(std::string_view digits) {
+    int number = 0;
+    const char* end = digits.data() + digits.size();
+    const auto [stop, error] = std::from_chars(digits.data(), end, number);
+    if (error != std::errc() || stop != end) return std::nullopt;
+    return number;
+}
+
+std::optional<int> pmi_number(std::string_view line, std::string_view name) {
+    return whole_number(pmi_field(line, name).value_or(""));
+}
+
+int abort_status(int code) {
+    const int status = code & 0xff;
+    return status == 0 && code != 0 ? 1 : status;
+}
+
+}  // namespace weir::bootstrap

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+/// PMI-1's wire format, for both ends: one line of `name=value` fields for each request and each reply.
+namespace weir::bootstrap {
+
+/// The protocol's limits, which count a terminating zero.
+constexpr std::size_t pmi_key_limit = 64;
+constexpr std::size_t pmi_value_limit = 1024;
+/// No line of the protocol is longer.
+constexpr std::size_t pmi_line_limit = 4096;
+
+/// The value of a field, wherever it stands in the line.
+std::optional<std::string_view> pmi_field(std::string_view line, std::string_view name);
+
+/// Nothing, unless the whole text is a decimal number that fits.
+std::optional<int> whole_number(std::string_view digits);
+
+std::optional<int> pmi_number(std::string_view line, std::string_view name);
+
+/// What a process that aborts with `code` exits with. A status has eight bits, and a failure must not wrap to 0.
+int abort_status(int code);
+
+}  // namespace weir::bootstrap

@@ -1,0 +1,113 @@
+#include "bootstrap/pmi_socket.hpp"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+#include "bootstrap/pmi_line.hpp"
+
+namespace weir::bootstrap {
+namespace {
+
+/// What a rank leaves in PMI_FD or PMI_PORT for its children to see.
+/// Replacing a value, unlike adding or removing one, is safe while other threads read the environment.
+constexpr const char* taken_mark = "taken";
+
+/// The number in the first line of a file under /proc that fits `pattern`.
+std::optional<unsigned> proc_number(const std::string& path, const char* pattern) {
+    std::FILE* file = std::fopen(path.c_str(), "re");
+    if (file == nullptr) return std::nullopt;
+    std::optional<unsigned> found;
+    char line[256];
+    while (!found && std::fgets(line, sizeof line, file) != nullptr) {
+        if (unsigned number = 0; std::sscanf(line, pattern, &number) == 1) found = number;
+    }
+    std::fclose(file);
+    return found;
+}
+
+/// A child that is given an old copy of the environment, as Python's os.environ is, misses the mark.
+/// But only a rank that took the socket holds it closed-on-exec; a wrapper holds it as it was inherited.
+bool ancestor_took(int socket) {
+    auto process = static_cast<unsigned>(getppid());
+    for (; process > 0; process = proc_number(text("/proc/{}/status", process), "PPid: %u").value_or(0)) {
+        struct stat about {};
+        if (stat(text("/proc/{}/fd/{}", process, socket).c_str(), &about) != 0 || !S_ISSOCK(about.st_mode)) continue;
+        return (proc_number(text("/proc/{}/fdinfo/{}", process, socket), "flags: %o").value_or(0) & O_CLOEXEC) != 0;
+    }
+    return false;
+}
+
+PmiOffer inherit_socket(std::string_view number) {
+    const int socket = whole_number(number).value_or(-1);
+    struct stat about {};
+    if (fstat(socket, &about) == 0 && S_ISSOCK(about.st_mode) && fcntl(socket, F_GETFD) == 0) {
+        if (fcntl(socket, F_SETFD, FD_CLOEXEC) != 0) fail_system("fcntl on the launcher's connection");
+        return {PmiOffer::Kind::inherited, socket};
+    }
+    if (ancestor_took(socket)) return {PmiOffer::Kind::taken};
+    throw Error(ErrorClass::other, text("the launcher's connection, PMI_FD={}, is not open in this process", number),
+                "have whatever stands between the launcher and the program leave that descriptor open "
+                "(in Python's subprocess, close_fds=False)");
+}
+
+PmiOffer dial_launcher(std::string_view address) {
+    const std::size_t colon = address.rfind(':');
+    if (colon == std::string_view::npos) fail(ErrorClass::other, "PMI_PORT={} is not of the form host:port", address);
+    const std::string host(address.substr(0, colon));
+    const std::string port(address.substr(colon + 1));
+    const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (const int error = getaddrinfo(host.c_str(), port.c_str(), &wanted, &found); error != 0) {
+        fail(ErrorClass::other, "cannot find the launcher at PMI_PORT={}: {}", address, gai_strerror(error));
+    }
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> candidates(found, freeaddrinfo);
+    int error = 0;
+    for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+        const int connection = socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        const int on = 1;
+        if (connection >= 0 && setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0) {
+            int result = 0;
+            do {
+                result = ::connect(connection, each->ai_addr, each->ai_addrlen);
+            } while (result != 0 && errno == EINTR);
+            if (result == 0) return {PmiOffer::Kind::dialled, connection};
+        }
+        error = errno;
+        if (connection >= 0) close(connection);
+    }
+    fail(ErrorClass::other, "cannot reach the launcher at PMI_PORT={}: {}", address, std::strerror(error));
+}
+
+}  // namespace
+
+std::string_view variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+PmiOffer take_pmi_offer() {
+    PmiOffer offer;
+    for (const auto& [name, take] : {std::pair("PMI_FD", &inherit_socket), std::pair("PMI_PORT", &dial_launcher)}) {
+        const std::string_view value = variable(name);
+        if (value.empty()) continue;
+        if (offer.socket < 0) offer = value == taken_mark ? PmiOffer{PmiOffer::Kind::taken} : take(value);
+        if (setenv(name, taken_mark, 1) != 0) fail_system("setenv");
+    }
+    return offer;
+}
+
+}  // namespace weir::bootstrap

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string_view>
+
+/// Finds the connection that a launcher offers to this process, and keeps it from the process's children.
+namespace weir::bootstrap {
+
+struct PmiOffer {
+    enum class Kind {
+        none,       ///< No launcher offers PMI.
+        taken,      ///< The offer was to a rank that has since started this process.
+        inherited,  ///< PMI_FD: the environment gives the rank and the size.
+        dialled,    ///< PMI_PORT: the launcher gives them, in answer to PMI_ID.
+    };
+    Kind kind = Kind::none;
+    int socket = -1;
+};
+
+PmiOffer take_pmi_offer();
+
+/// The value of an environment variable; empty if it is not set.
+std::string_view variable(const char* name);
+
+}  // namespace weir::bootstrap
