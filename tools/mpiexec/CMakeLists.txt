@@ -1,0 +1,12 @@
+find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(mpiexec ${sources})
+target_include_directories(mpiexec PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+target_include_directories(mpiexec SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
+target_link_libraries(mpiexec PRIVATE weir_bootstrap ${CMAKE_DL_LIBS})
+# Loading the shared C++ library would take longer than starting two ranks does.
+target_link_options(mpiexec PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed LINKER:--gc-sections)
+set_target_properties(mpiexec PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${WEIR_LTO})
+install(TARGETS mpiexec DESTINATION bin)
+weir_other_names(mpiexec bin mpiexec mpirun)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "mpiexec/children.hpp"
+#include "mpiexec/crew.hpp"
+#include "mpiexec/inheritance.hpp"
+
+namespace weir::mpiexec {
+
+/// Agents on this host, which share a range of ranks among them. Each is a fork of this process.
+class AgentCrew final : public Crew {
+public:
+    /// `upstream` is the caller's link to its own parent, if it has one, which the agents must not hold open.
+    AgentCrew(const Job& job, const Inheritance& inheritance, RankRange ranks, Channel* upstream, Output& output,
+              NoticeListener listener);
+
+    void deliver(const Notice& notice) override;
+    void watch(Poller& poller) override;
+    [[nodiscard]] bool is_gone() const override;
+
+private:
+    /// Waits for an agent whose link has closed, and reports it if it did not end in good order.
+    void bury(Child& agent);
+
+    NoticeListener listener_;
+    std::vector<Child> agents_;
+};
+
+}  // namespace weir::mpiexec

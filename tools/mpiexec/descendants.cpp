@@ -1,0 +1,90 @@
+#include "mpiexec/descendants.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <memory>
+
+#include "base/text.hpp"
+#include "bootstrap/pmi_line.hpp"
+#include "mpiexec/descriptor.hpp"
+#include "mpiexec/failure.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+/// In a new PID namespace /proc may still show the outer one, whose numbers mean other processes here.
+bool proc_shows_own_namespace() {
+    char self[16] = {};
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && bootstrap::whole_number(self) == getpid();
+}
+
+/// 0 if the process has gone.
+pid_t parent_of(pid_t process) {
+    const Descriptor file(open(text("/proc/{}/stat", process).c_str(), O_RDONLY | O_CLOEXEC));
+    char line[256] = {};
+    if (!file.is_open() || read(file.number(), line, sizeof line - 1) <= 0) return 0;
+    // The line reads "pid (name) state parent ...", and the name may hold anything.
+    const char* after_name = std::strrchr(line, ')');
+    pid_t parent = 0;
+    return after_name != nullptr && std::sscanf(after_name, ") %*c %d", &parent) == 1 ? parent : 0;
+}
+
+std::multimap<pid_t, pid_t> children_by_parent() {
+    std::multimap<pid_t, pid_t> children;
+    const std::unique_ptr<DIR, int (*)(DIR*)> proc(opendir("/proc"), closedir);
+    if (!proc || !proc_shows_own_namespace()) return children;
+    while (const dirent* entry = readdir(proc.get())) {
+        if (const auto process = bootstrap::whole_number(entry->d_name))
+            children.emplace(parent_of(*process), *process);
+    }
+    return children;
+}
+
+}  // namespace
+
+bool has_children() {
+    siginfo_t child{};
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+Descendants::Descendants() {
+    // Orphans become this process's children, and so stay within reach.
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_call("prctl");
+    spared_ = list();
+}
+
+std::vector<pid_t> Descendants::list() const {
+    if (!has_children()) return {};
+    auto children = children_by_parent();
+    std::vector<pid_t> found{getpid()};
+    for (std::size_t next = 0; next < found.size(); ++next) {
+        while (const auto child = children.extract(found[next])) {
+            if (std::find(spared_.begin(), spared_.end(), child.mapped()) == spared_.end()) {
+                found.push_back(child.mapped());
+            }
+        }
+    }
+    found.erase(found.begin());
+    return found;
+}
+
+void Descendants::kill_all() const {
+    // One may start another between the listing and its death, hence the rounds.
+    for (bool any_died = true; any_died;) {
+        std::vector<pid_t> doomed = list();
+        std::erase_if(doomed, [](pid_t process) { return kill(process, SIGKILL) != 0; });
+        any_died = false;
+        // Parents come first in the list, so each is a child of this process by its turn.
+        for (const pid_t process : doomed) any_died |= waitpid(process, nullptr, 0) == process;
+    }
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+namespace weir::mpiexec {
+
+/// Every process that this one starts from now on, and all that those start, whichever of them dies first.
+/// Ranks stay in the user's process group, where the terminal works, so a group cannot stand for them.
+class Descendants {
+public:
+    Descendants();
+    Descendants(const Descendants&) = delete;
+    Descendants& operator=(const Descendants&) = delete;
+    ~Descendants() { kill_all(); }
+
+    /// Empty where /proc is not there to tell.
+    [[nodiscard]] std::vector<pid_t> list() const;
+    /// Returns once they are gone.
+    void kill_all() const;
+
+private:
+    /// Children from before, such as the `tee` of a shell's `> >(tee log)`.
+    std::vector<pid_t> spared_;
+};
+
+/// Whether any child is left, running or not yet waited for.
+bool has_children();
+
+}  // namespace weir::mpiexec

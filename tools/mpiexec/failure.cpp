@@ -1,0 +1,123 @@
+#include "mpiexec/failure.hpp"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstring>
+#include <new>
+
+#include "base/text.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+std::string host_name() {
+    char name[HOST_NAME_MAX + 1] = {};
+    return gethostname(name, HOST_NAME_MAX) == 0 ? name : "this host";
+}
+
+bool is_limited(int resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+std::string advice_on_signal(int signal) {
+    if (signal == SIGXFSZ) return text("raise the limit on a file's size: {}", ulimit_text(RLIMIT_FSIZE));
+    // The kernel sends SIGKILL at the hard limit on time, which `ulimit -t` sets along with the soft one.
+    if (signal == SIGXCPU || (signal == SIGKILL && is_limited(RLIMIT_CPU))) {
+        return text("raise the limit on processor time: {}", ulimit_text(RLIMIT_CPU));
+    }
+    if (signal == SIGKILL) return "if nobody killed it, see whether dmesg shows that memory ran out";
+    return "";
+}
+
+std::string advice_on_error(int error) {
+    switch (error) {
+        case EMFILE: return text("raise the limit on open files: {}", ulimit_text(RLIMIT_NOFILE));
+        case EAGAIN: return text("start fewer ranks, or raise the limit on processes: {}", ulimit_text(RLIMIT_NPROC));
+        case ENOMEM: return text("free some memory, or raise the limit on it: {}", ulimit_text(RLIMIT_AS));
+        case EFBIG: return advice_on_signal(SIGXFSZ);
+        default: return "";
+    }
+}
+
+}  // namespace
+
+std::string Failure::message() const {
+    if (cause.empty()) return "";
+    return text("mpiexec: {}\n", cause) + (advice.empty() ? "" : text("  try: {}\n", advice));
+}
+
+void fail_call(const char* call) {
+    const int error = errno;
+    throw Failure{status_failed, text("{} failed: {}", call, std::strerror(error)), advice_on_error(error)};
+}
+
+Failure current_failure() {
+    try {
+        throw;
+    } catch (const Failure& failure) {
+        return failure;
+    } catch (const std::bad_alloc&) {
+        return {status_failed, "out of memory", advice_on_error(ENOMEM)};
+    } catch (const std::exception& error) {
+        return {status_failed, error.what()};
+    }
+}
+
+std::string ulimit_text(int resource) {
+    const auto describe = [resource](char flag, auto amount) {
+        rlimit limit{};
+        const bool limited = getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+        return text("ulimit -{} is {}", flag, limited ? amount(static_cast<Count>(limit.rlim_cur)) : "unlimited");
+    };
+    const auto number = [](Count count) { return text("{}", count); };
+    switch (resource) {
+        case RLIMIT_FSIZE: return describe('f', size_text);
+        case RLIMIT_AS: return describe('v', size_text);
+        case RLIMIT_CPU: return describe('t', [](Count seconds) { return text("{} s", seconds); });
+        case RLIMIT_NPROC: return describe('u', number);
+        default: return describe('n', number);
+    }
+}
+
+std::string signal_text(int signal) {
+    const char* name = sigabbrev_np(signal);
+    return name != nullptr ? text("SIG{} ({})", name, strsignal(signal)) : text("signal {}", signal);
+}
+
+Failure rank_ended(int rank, int wait_status) {
+    const std::string who = text("rank {} on {}", rank, host_name());
+    if (WIFSIGNALED(wait_status)) {
+        const int signal = WTERMSIG(wait_status);
+        return {status_of_signal(signal),
+                text("{} was killed by {}{}", who, signal_text(signal), WCOREDUMP(wait_status) ? ", core dumped" : ""),
+                advice_on_signal(signal)};
+    }
+    const int status = WEXITSTATUS(wait_status);
+    const int signal = status - status_of_signal(0);
+    if (signal <= 0 || signal > SIGSYS) return {status, text("{} exited with status {}", who, status)};
+    return {status, text("{} exited with status {}, which from a shell means {}", who, status, signal_text(signal)),
+            advice_on_signal(signal)};
+}
+
+Failure cannot_run(const std::string& path, int error) {
+    if (error == ENOENT) {
+        return {status_not_found, text("cannot run {}: its interpreter is missing", path),
+                "if it is a script, check its #! line, and that its lines do not end in CRLF"};
+    }
+    return {status_cannot_run, text("cannot run {}: {}", path, std::strerror(error)), advice_on_error(error)};
+}
+
+Failure cannot_write(const char* stream, int error) {
+    // The reader has seen enough, as `head` has. Any other command would end in silence too.
+    if (error == EPIPE) return {status_of_signal(SIGPIPE)};
+    return {error == EFBIG ? status_of_signal(SIGXFSZ) : status_failed,
+            text("cannot write the job's {}: {}", stream, std::strerror(error)), advice_on_error(error)};
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+namespace weir::mpiexec {
+
+/// The statuses of mpiexec's own failures, as shells use them.
+constexpr int status_failed = 1;
+constexpr int status_usage = 2;
+constexpr int status_cannot_run = 126;
+constexpr int status_not_found = 127;
+constexpr int status_of_signal(int signal) { return 128 + signal; }
+
+/// Why a job did not succeed. It is thrown before the ranks start, and recorded once they run.
+struct Failure {
+    int status = status_failed;
+    /// Empty where there is nothing to explain.
+    std::string cause;
+    std::string advice;
+
+    [[nodiscard]] std::string message() const;
+};
+
+/// Throws for the system call that has just set errno, and names the limit if it met one.
+[[noreturn]] void fail_call(const char* call);
+
+/// Inside a catch block: the exception that was caught, as a Failure.
+Failure current_failure();
+
+/// As in "ulimit -n is 1024".
+std::string ulimit_text(int resource);
+
+/// As in "SIGSEGV (Segmentation fault)".
+std::string signal_text(int signal);
+
+/// A rank's process ended with this status from waitpid, which is not success.
+Failure rank_ended(int rank, int wait_status);
+
+/// execve refused a file that exists.
+Failure cannot_run(const std::string& path, int error);
+
+Failure cannot_write(const char* stream, int error);
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,153 @@
+#include "mpiexec/line_merger.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+namespace weir::mpiexec {
+namespace {
+
+/// What one source may hold, and what may wait for the destination before sources are held back.
+constexpr std::size_t merge_capacity = 64 << 10;
+/// The size of stdio's buffer for a pipe.
+constexpr std::size_t stdio_block = 4096;
+/// An unfinished line is taken for a prompt once all output has paused for this long.
+constexpr std::chrono::milliseconds prompt_pause{50};
+/// How long a prompt waits for a pause, and how long lines wait behind a prompt.
+constexpr std::chrono::seconds line_patience{2};
+
+/// The length of the whole lines that `bytes` starts with.
+std::size_t whole_lines_in(std::string_view bytes) { return bytes.rfind('\n') + 1; }
+
+}  // namespace
+
+void LineMerger::watch(Poller& poller) {
+    const Moment now = Clock::now();
+    for (Source& source : sources_) {
+        if (writers_gone_) read_from(source);
+    }
+    if (queue_.size() < merge_capacity) {
+        if (floor_ != nullptr) poller.wake_at(serve_floor(now));
+        if (floor_ == nullptr) pass_whole_lines();
+        if (floor_ == nullptr && queue_.size() < merge_capacity) poller.wake_at(offer_floor(now));
+    } else {
+        others_wait_since_ = never;  // They wait for the destination, which is not the fault of who has the floor.
+    }
+    if (error_ != 0 && !queue_.empty()) poller.wake_at(now);
+    if (error_ != 0) queue_.clear();
+    if (!queue_.empty()) poller.on_writable(destination_, [this] { write_queue(); });
+    for (Source& source : sources_) {
+        if (!source.pipe.is_open() || source.held.size() == merge_capacity) continue;
+        if (writers_gone_) poller.wake_at(now);
+        poller.on_readable(source.pipe.number(), [this, &source] { read_from(source); });
+    }
+}
+
+void LineMerger::announce(std::string_view lines) {
+    if (lines.empty()) return;
+    if (std::exchange(open_line_length_, 0) > 0) queue_ += '\n';
+    queue_ += lines;
+}
+
+bool LineMerger::is_done() const {
+    const auto is_spent = [](const Source& source) { return !source.pipe.is_open() && source.held.empty(); };
+    return queue_.empty() && std::all_of(sources_.begin(), sources_.end(), is_spent);
+}
+
+void LineMerger::read_from(Source& source) {
+    const std::size_t room = merge_capacity - source.held.size();
+    if (!source.pipe.is_open() || room == 0) return;
+    char bytes[merge_capacity];
+    const ssize_t count = read(source.pipe.number(), bytes, room);
+    if (count <= 0) {
+        if (count == 0 || errno != EAGAIN || writers_gone_) source.pipe.close();
+        return;
+    }
+    const std::string_view fresh(bytes, count);
+    if (source.held.empty() || whole_lines_in(fresh) > 0) source.line_began = Clock::now();
+    source.held += fresh;
+    source.since_flush += fresh.size();
+    const bool emptied_pipe = fresh.size() < room;
+    if (emptied_pipe && source.since_flush % stdio_block != 0) source.since_flush = 0;
+}
+
+void LineMerger::pass(Source& source, std::size_t count) {
+    if (count == 0) return;
+    const std::string_view bytes(source.held.data(), count);
+    const std::size_t whole = whole_lines_in(bytes);
+    open_line_length_ = (whole > 0 ? 0 : open_line_length_) + count - whole;
+    floor_ = whole < count ? &source : nullptr;
+    // A long line that streams is worth waiting for, but a row of progress dots is not.
+    if (floor_ == nullptr || count >= stdio_block) others_wait_since_ = never;
+    last_passed_ = Clock::now();
+    queue_ += bytes;
+    source.held.erase(0, count);
+}
+
+void LineMerger::pass_whole_lines() {
+    for (std::size_t step = 0; step < sources_.size(); ++step) {
+        const std::size_t index = (turn_ + step) % sources_.size();
+        if (queue_.size() >= merge_capacity) {
+            turn_ = index;
+            return;
+        }
+        pass(sources_[index], whole_lines_in(sources_[index].held));
+    }
+    turn_ = 0;
+}
+
+Moment LineMerger::serve_floor(Moment now) {
+    Source& speaker = *floor_;
+    const std::size_t whole = whole_lines_in(speaker.held);
+    pass(speaker, whole > 0 ? whole : speaker.held.size());
+    if (floor_ == nullptr) return never;
+    if (speaker.pipe.is_open()) {
+        const auto is_silent = [](const Source& source) { return source.held.empty(); };
+        if (std::all_of(sources_.begin(), sources_.end(), is_silent)) return never;
+        others_wait_since_ = std::min(others_wait_since_, now);
+        if (now < others_wait_since_ + line_patience) return others_wait_since_ + line_patience;
+        // The others' lines should not start behind a prompt. But what is this long may be binary data.
+        if (open_line_length_ < stdio_block) {
+            queue_ += '\n';
+            open_line_length_ = 0;
+        }
+    }
+    floor_ = nullptr;
+    others_wait_since_ = never;
+    return never;
+}
+
+Moment LineMerger::offer_floor(Moment now) {
+    Moment earliest = never;
+    for (Source& source : sources_) {
+        if (source.held.empty()) continue;
+        const Moment paused = std::max(source.line_began, last_passed_) + prompt_pause;
+        const Moment due = std::min(paused, source.line_began + line_patience);
+        const bool cannot_wait = sources_.size() == 1 || source.held.size() == merge_capacity || writers_gone_;
+        const bool rest_will_come = source.pipe.is_open() && source.since_flush > 0;
+        if (cannot_wait || (!rest_will_come && now >= due)) {
+            pass(source, source.held.size());
+            return now;
+        }
+        if (!rest_will_come) earliest = std::min(earliest, due);
+    }
+    return earliest;
+}
+
+void LineMerger::write_queue() {
+    // Other processes share the destination, so it cannot be made nonblocking. But one that polls as writable takes
+    // PIPE_BUF bytes without blocking.
+    std::string_view rest = queue_;
+    pollfd destination{.fd = destination_, .events = POLLOUT};
+    while (!rest.empty() && poll(&destination, 1, 0) > 0) {
+        const ssize_t count = write(destination_, rest.data(), std::min<std::size_t>(rest.size(), PIPE_BUF));
+        if (count < 0) {
+            if (errno != EAGAIN && errno != EINTR) error_ = errno;
+            break;
+        }
+        rest.remove_prefix(count);
+    }
+    queue_.erase(0, queue_.size() - rest.size());
+}
+
+}  // namespace weir::mpiexec

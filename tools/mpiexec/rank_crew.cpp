@@ -1,0 +1,177 @@
+#include "mpiexec/rank_crew.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/text.hpp"
+#include "bootstrap/pmi_line.hpp"
+#include "mpiexec/failure.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+/// Starts ranks with vfork, which copies no page tables.
+class RankStarter {
+public:
+    RankStarter(const Job& job, const Inheritance& inheritance) : job_(job), inheritance_(inheritance) {
+        // Shell scripts use the descriptors up to 9 as they like.
+        constexpr int beyond_shells = 10;
+        const Descriptor opened(open("/dev/null", O_RDONLY | O_CLOEXEC));
+        if (opened.is_open()) null_ = Descriptor(fcntl(opened.number(), F_DUPFD_CLOEXEC, beyond_shells));
+        if (!null_.is_open()) fail_call("opening /dev/null");
+    }
+
+    Child start(int rank, Output& output) const {
+        const Program& program = job_.program_of(rank);
+        const std::vector<std::string> place = {text("PMI_FD={}", null_.number()), text("PMI_RANK={}", rank),
+                                                text("PMI_SIZE={}", job_.size()), text("MPI_LOCALRANKID={}", rank),
+                                                text("MPI_LOCALNRANKS={}", job_.size())};
+        Wiring wiring(inheritance_.has_one_output());
+        const int on = 1;
+        if (setsockopt(wiring.parent.socket.number(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0) {
+            fail_call("setsockopt");
+        }
+        const pid_t pid =
+            spawn(rank, wiring, pointers({&program.arguments}).data(), pointers({&program.environment, &place}).data());
+        output.add(wiring.parent);
+        return {{rank, 1}, pid, Channel(std::move(wiring.parent.socket))};
+    }
+
+private:
+    static std::vector<char*> pointers(std::initializer_list<const std::vector<std::string>*> lists) {
+        std::vector<char*> all;
+        for (const auto* list : lists) {
+            for (const std::string& each : *list) all.push_back(const_cast<char*>(each.c_str()));
+        }
+        all.push_back(nullptr);
+        return all;
+    }
+
+    pid_t spawn(int rank, const Wiring& wiring, char* const* arguments, char* const* environment) const {
+        // The child shares this memory until it has called exec, so it can leave its error here.
+        volatile int error = 0;
+        const pid_t pid = vfork();
+        if (pid == 0) {
+            become_rank(rank, wiring, arguments, environment);
+            error = errno;
+            _exit(status_cannot_run);
+        }
+        if (pid < 0) fail_call("starting a rank");
+        if (error != 0) throw cannot_run(job_.program_of(rank).path, error);
+        return pid;
+    }
+
+    /// Returns only if it fails. It may not allocate.
+    [[gnu::noinline]] void become_rank(int rank, const Wiring& wiring, char* const* arguments,
+                                       char* const* environment) const {
+        const Program& program = job_.program_of(rank);
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != agent_) return;
+        // Rank 0 keeps mpiexec's own standard input, so a file can be sought in and a terminal is a terminal.
+        if (rank != 0 && dup2(null_.number(), STDIN_FILENO) < 0) return;
+        if (dup2(wiring.child.socket.number(), null_.number()) < 0 || !wiring.redirect_output()) return;
+        if (!program.directory.empty() && chdir(program.directory.c_str()) != 0) return;
+        if (!job_.places.empty()) {
+            const CpuSet& place = job_.places[rank % job_.places.size()];
+            if (sched_setaffinity(0, sizeof place, place.data()) != 0) return;
+        }
+        // The path has a slash, so execvpe searches nothing; but it gives a script with no #! line to the shell.
+        if (inheritance_.restore()) execvpe(program.path.c_str(), arguments, environment);
+    }
+
+    const Job& job_;
+    const Inheritance& inheritance_;
+    pid_t agent_ = getpid();
+    /// /dev/null. In each rank, the PMI socket then takes over its number.
+    Descriptor null_;
+};
+
+}  // namespace
+
+RankCrew::RankCrew(const Job& job, const Inheritance& inheritance, RankRange ranks, const Descendants& descendants,
+                   Output& output, NoticeListener listener)
+    : descendants_(descendants), listener_(std::move(listener)) {
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    child_signals_ = open_signal_reader(child_signal);
+    try {
+        const RankStarter starter(job, inheritance);
+        for (int rank = ranks.first; rank < ranks.end(); ++rank) ranks_.push_back(starter.start(rank, output));
+    } catch (const Failure& failure) {
+        listener_(notice_of(failure));
+    }
+}
+
+void RankCrew::deliver(const Notice& notice) {
+    if (notice.kind == Notice::Kind::reply) {
+        ranks_.at(notice.rank - ranks_.at(0).ranks.first).channel.send(notice.words);
+        return;
+    }
+    for (const pid_t process : targets_of(notice.number)) {
+        // This fails only for a process that has just ended, or that belongs to another user.
+        if (notice.kind == Notice::Kind::signal || getpgid(process) != getpgrp()) kill(process, notice.number);
+    }
+    if (notice.number == SIGKILL) {
+        descendants_.kill_all();
+        for (Child& rank : ranks_) rank.pid = 0;
+    }
+}
+
+std::vector<pid_t> RankCrew::targets_of(int signal) const {
+    const std::vector<pid_t> everyone = descendants_.list();
+    const auto is_ours = [&](pid_t process) { return std::count(everyone.begin(), everyone.end(), process) > 0; };
+    // These two are meant for the program's handler, and would kill a shell that wraps it.
+    const bool for_program = signal == SIGUSR1 || signal == SIGUSR2;
+    if (!for_program && !everyone.empty()) return everyone;
+    std::vector<pid_t> targets;
+    for (const Child& rank : ranks_) {
+        if (rank.pid != 0)
+            targets.push_back(is_ours(rank.channel.last_writer()) ? rank.channel.last_writer() : rank.pid);
+    }
+    return targets;
+}
+
+void RankCrew::watch(Poller& poller) {
+    for (Child& rank : ranks_) {
+        rank.channel.flush();
+        // A rank that does not read its replies is not heard, or they would pile up.
+        rank.channel.watch(poller, rank.channel.has_unsent() ? nullptr : requests_of(rank));
+    }
+    poller.on_readable(child_signals_.number(), [this] { reap(); });
+}
+
+Channel::Listener RankCrew::requests_of(const Child& rank) const {
+    return [this, number = rank.ranks.first](std::string_view line) {
+        listener_({Notice::Kind::request, number, 0, std::string(line.substr(0, bootstrap::pmi_line_limit))});
+    };
+}
+
+void RankCrew::reap() {
+    signalfd_siginfo first_death{};
+    if (read(child_signals_.number(), &first_death, sizeof first_death) < 0) return;
+    const auto reap_one = [this](pid_t wanted) {
+        int status = 0;
+        const pid_t pid = waitpid(wanted, &status, WNOHANG);
+        if (pid <= 0) return false;
+        const auto rank =
+            std::find_if(ranks_.begin(), ranks_.end(), [pid](const Child& each) { return each.pid == pid; });
+        if (rank == ranks_.end()) return true;
+        rank->pid = 0;
+        // Its last words, such as an abort, come before its end.
+        rank->channel.receive(requests_of(*rank));
+        listener_({Notice::Kind::ended, rank->ranks.first, status});
+        return true;
+    };
+    // Signals of one kind merge into the first, which names the child that died first: the cause, if others followed.
+    reap_one(static_cast<pid_t>(first_death.ssi_pid));
+    while (reap_one(-1)) {
+    }
+}
+
+}  // namespace weir::mpiexec
