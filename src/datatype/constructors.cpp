@@ -1,7 +1,6 @@
 #include "datatype/constructors.hpp"
 
 #include <algorithm>
-#include <array>
 #include <initializer_list>
 #include <utility>
 
@@ -20,7 +19,7 @@ void check_length(Count length) {
 }
 
 void check_lengths(Counts lengths) {
-    for (std::size_t index = 0; index < lengths.size(); ++index) {
+    for (Count index = 0; index < lengths.size(); ++index) {
         if (lengths[index] < 0) {
             fail(ErrorClass::arg, "block {} has length {}, which cannot be negative", index, lengths[index]);
         }
@@ -33,7 +32,9 @@ std::vector<Count> joined(std::initializer_list<Count> scalars, std::initializer
     std::vector<Count> all;
     all.reserve(total);
     all.assign(scalars);
-    for (const Counts array : arrays) all.insert(all.end(), array.begin(), array.end());
+    for (const Counts array : arrays) {
+        for (Count index = 0; index < array.size(); ++index) all.push_back(array[index]);
+    }
     return all;
 }
 
@@ -52,13 +53,13 @@ TypeRef listed(Combiner combiner, Counts lengths, Counts displacements, Count un
     check_lengths(lengths);
     Builder builder;
     Sequence blocks(builder);
-    for (std::size_t index = 0; index < displacements.size(); ++index) {
+    for (Count index = 0; index < displacements.size(); ++index) {
         const Count length = lengths[std::min(index, lengths.size() - 1)];
         if (length > 0) blocks.append(checked::product(displacements[index], unit), builder.block(old.shape(), length));
     }
     const Shape shape = std::move(blocks).finish();
     return std::move(builder).finish(shape,
-                                     {combiner, joined({std::ssize(displacements)}, {lengths, displacements}), {&old}});
+                                     {combiner, joined({displacements.size()}, {lengths, displacements}), {&old}});
 }
 
 /// Rounds the extent up as a C compiler does for a struct, unless the user has set the upper bound.
@@ -190,7 +191,7 @@ TypeRef structure(Counts lengths, Counts byte_displacements, std::span<const Dat
     Builder builder;
     Sequence blocks(builder);
     std::vector<Member> members;
-    for (std::size_t index = 0; index < types.size(); ++index) {
+    for (Count index = 0; index < std::ssize(types); ++index) {
         const Shape block = builder.block(types[index]->shape(), lengths[index]);
         blocks.append(byte_displacements[index], block);
         if (block.size == 0) continue;
@@ -215,7 +216,7 @@ TypeRef subarray(Counts sizes, Counts subsizes, Counts starts, Order order, cons
     check_dimensions(sizes.size());
     Builder builder;
     Shape shape = old.shape();
-    for (std::size_t step = 0; step < sizes.size(); ++step) {
+    for (Count step = 0; step < sizes.size(); ++step) {
         const std::size_t dimension = dimension_at(step, sizes.size(), order);
         const Count size = sizes[dimension];
         const Count subsize = subsizes[dimension];
@@ -226,9 +227,9 @@ TypeRef subarray(Counts sizes, Counts subsizes, Counts starts, Order order, cons
         }
         shape = row_part(builder, shape, size, start, subsize, size);
     }
-    const std::array last{static_cast<Count>(order)};
+    const auto last = static_cast<Count>(order);
     return std::move(builder).finish(
-        shape, {Combiner::subarray, joined({std::ssize(sizes)}, {sizes, subsizes, starts, last}), {&old}});
+        shape, {Combiner::subarray, joined({sizes.size()}, {sizes, subsizes, starts, {&last, 1}}), {&old}});
 }
 
 TypeRef darray(Count processes, Count rank, std::span<const Dealing> dimensions, Order order, const Datatype& old) {

@@ -4,12 +4,11 @@
 #include <optional>
 #include <span>
 
+#include "base/counts.hpp"
 #include "datatype/datatype.hpp"
 
 /// The standard's constructors. Each checks its numbers; arrays that go together have the same length.
 namespace weir::datatype {
-
-using Counts = std::span<const Count>;
 
 TypeRef duplicate(const Datatype& old);
 TypeRef contiguous(Count count, const Datatype& old);

@@ -31,6 +31,8 @@ struct Recipe {
     /// Every number that the MPI constructor takes, in its order, with the arrays spelled out.
     std::vector<Count> arguments;
     std::vector<TypeRef> types;
+    /// Set by the edge if the large-count constructor made the type, whose contents then read back differently.
+    mutable bool large_counts = false;
 
     /// The types for Fortran's kinds count as predefined: they need no commit and are never freed.
     [[nodiscard]] bool is_fortran_kind() const { return combiner >= Combiner::f90_real; }

@@ -7,7 +7,11 @@
 
 namespace weir::datatype {
 
-using Numbers = std::vector<Count>;
+struct Numbers : std::vector<Count> {
+    using std::vector<Count>::vector;
+    operator Counts() const { return {data(), std::ssize(*this)}; }
+};
+
 using Types = std::vector<const Datatype*>;
 
 inline const Datatype& char_type = predefined(Named::c_char);
