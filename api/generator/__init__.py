@@ -1,0 +1,1 @@
+"""Turns the tables of functions and constants into headers and entry points."""

@@ -1,0 +1,83 @@
+"""Writes the C entry points of one table."""
+
+from .c_header import GENERATED
+from .functions import Function
+from .kinds import KINDS, Stage
+from .rows import Parameter
+
+
+def raw(parameter: Parameter) -> str:
+    return parameter.name + "_"
+
+
+def first_communicator(function: Function) -> "Parameter | None":
+    return next((each for each in function.parameters if each.kind.stage == Stage.COMMUNICATOR), None)
+
+
+def fill(pattern: str, parameter: Parameter, function: Function) -> str:
+    communicator = first_communicator(function)
+    return pattern.format(
+        *parameter.arguments,
+        name=parameter.name,
+        raw=raw(parameter),
+        label=f'"{parameter.name}"',
+        length=parameter.length,
+        comm=communicator.name if communicator else "",
+    )
+
+
+def work(function: Function) -> list[str]:
+    """Converts the arguments, runs the row's statements and stores the outputs."""
+    in_order = sorted(function.parameters, key=lambda each: each.kind.stage)
+    lines = [fill(each.kind.convert, each, function) for each in in_order]
+    lines.append(function.statements + ";")
+    lines += [fill(each.kind.store, each, function) for each in function.parameters]
+    return [line for line in lines if line]
+
+
+def on_failure(function: Function) -> list[str]:
+    communicator = first_communicator(function)
+    if communicator is None:
+        blamed = "MPI_COMM_NULL"
+    elif communicator.kind is KINDS["comm"]:
+        blamed = raw(communicator)
+    else:
+        blamed = f"{raw(communicator)} != nullptr ? *{raw(communicator)} : MPI_COMM_NULL"
+    shown = (f'{{"{p.name}", Shown::{p.kind.shown}, {raw(p)}}}' for p in function.parameters if p.kind.shown)
+    lines = [f'verdict = judge("MPI_{function.name}", {blamed}, {{{", ".join(shown)}}});']
+    return lines + [fill(each.kind.reset, each, function) for each in function.parameters if each.kind.reset]
+
+
+def indented(lines: list[str]) -> list[str]:
+    return ["    " + line for line in lines]
+
+
+def body(function: Function) -> list[str]:
+    if function.result:
+        return work(function)
+    opening = [f'const Call call_scope("MPI_{function.name}");'] + ([] if function.anytime else ["require_running();"])
+    return [
+        "Verdict verdict;",
+        "try {",
+        *indented([*opening, *work(function), "return MPI_SUCCESS;"]),
+        "} catch (...) {",
+        *indented(on_failure(function)),
+        "}",
+        "return deliver(verdict);",
+    ]
+
+
+def definition(function: Function, symbol: str) -> list[str]:
+    return ["WEIR_EXPORT " + function.signature(symbol, "_") + " {", *indented(body(function)), "}"]
+
+
+def source(includes: list[str], functions: list[Function]) -> str:
+    lines = [f"// {GENERATED}"]
+    lines += [f'#include "{header}"' for header in ("bindings/entry.hpp", *includes)]
+    lines += ["", "namespace weir::calls {", 'extern "C" {', ""]
+    for function in functions:
+        lines += definition(function, f"PMPI_{function.name}")
+        lines += [f"WEIR_WEAK_ALIAS(MPI_{function.name}, PMPI_{function.name});", ""]
+        if twin := function.fortran_twin():
+            lines += [*definition(twin, twin.twin_symbol), ""]
+    return "\n".join([*lines, "}", "}  // namespace weir::calls", ""])

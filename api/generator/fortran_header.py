@@ -1,0 +1,66 @@
+"""Writes mpif.h. Statements lie in columns 7 to 72 and are never continued, so it is valid in both source forms."""
+
+from .abi import HANDLES, Abi
+from .c_header import GENERATED
+from .constants import Constant
+from .functions import Function
+
+INTEGER_TYPES = ("int", "length", "key", "MPI_File", *(f"MPI_{handle}" for handle in HANDLES))
+RESULT_TYPES = {"double": "DOUBLE PRECISION", "MPI_Aint": "INTEGER(KIND=MPI_ADDRESS_KIND)"}
+KINDS = {"MPI_INTEGER_KIND": 4, "MPI_ADDRESS_KIND": 8, "MPI_COUNT_KIND": 8, "MPI_OFFSET_KIND": 8}
+CALLBACKS = [
+    f"MPI_{subject}{action}_FN"
+    for subject in ("", "COMM_", "TYPE_", "WIN_")
+    for action in ("DUP", "NULL_COPY", "NULL_DELETE")
+]
+
+# The layout of the common blocks is part of the ABI: src/bindings/fortran/sentinels.cpp has the same.
+SENTINELS = """\
+INTEGER MPI_BOTTOM, MPI_IN_PLACE, MPI_BUFFER_AUTOMATIC(1)
+INTEGER MPI_UNWEIGHTED(1), MPI_WEIGHTS_EMPTY(1)
+INTEGER MPI_STATUS_IGNORE(MPI_STATUS_SIZE)
+INTEGER MPI_STATUSES_IGNORE(MPI_STATUS_SIZE,1)
+INTEGER MPI_ERRCODES_IGNORE(1)
+CHARACTER(LEN=1) MPI_ARGVS_NULL(1,1), MPI_ARGV_NULL(1)
+COMMON /MPIPRIV1/ MPI_BOTTOM, MPI_IN_PLACE, MPI_STATUS_IGNORE
+COMMON /MPIPRIV2/ MPI_STATUSES_IGNORE, MPI_ERRCODES_IGNORE
+COMMON /MPIPRIVC/ MPI_ARGVS_NULL, MPI_ARGV_NULL
+COMMON /MPIFCMB5/ MPI_UNWEIGHTED
+COMMON /MPIFCMB9/ MPI_WEIGHTS_EMPTY
+COMMON /MPIFCMBA/ MPI_BUFFER_AUTOMATIC
+SAVE /MPIPRIV1/, /MPIPRIV2/, /MPIPRIVC/
+SAVE /MPIFCMB5/, /MPIFCMB9/, /MPIFCMBA/"""
+
+
+def parameter(type_name: str, name: str, value: "int | str") -> list[str]:
+    return [f"{type_name} {name}", f"PARAMETER ({name}={value})"]
+
+
+def integers(abi: Abi, constants: list[Constant]) -> dict[str, int]:
+    offsets = {"length": -1, "key": abi.fortran_key_offset}
+    in_c = {each.name: each.value for each in constants}
+    values = {
+        each.name: each.value + offsets.get(each.type, 0)
+        for each in constants
+        if each.type in INTEGER_TYPES and not each.name.startswith("MPIX_")
+    }
+    fields = {f"MPI_{field}": in_c[f"MPI_F_{field}"] + 1 for field in ("SOURCE", "TAG", "ERROR")}
+    return {**values, **KINDS, "MPI_STATUS_SIZE": in_c["MPI_F_STATUS_SIZE"], **fields}
+
+
+def header(abi: Abi, constants: list[Constant], functions: list[Function]) -> str:
+    lines = []
+    for name, value in integers(abi, constants).items():
+        lines += parameter("INTEGER", name, value)
+    for constant in constants:
+        if constant.type == "MPI_Offset":
+            lines += parameter("INTEGER(KIND=MPI_OFFSET_KIND)", constant.name, constant.value)
+    for name in ("MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING"):
+        lines += parameter("LOGICAL", name, ".FALSE.")
+    lines += [f"EXTERNAL {name}" for name in CALLBACKS]
+    for function in functions:
+        if function.in_fortran and function.result in RESULT_TYPES:
+            names = f"MPI_{function.name}, PMPI_{function.name}".upper()
+            lines += [f"{RESULT_TYPES[function.result]} {names}", f"EXTERNAL {names}"]
+    lines += SENTINELS.splitlines()
+    return f"! {GENERATED}\n" + "".join(f"      {line}\n" for line in lines)

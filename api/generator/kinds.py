@@ -1,0 +1,242 @@
+"""Every kind of parameter: how C declares it, how it is checked and converted, and how Fortran passes it.
+
+In the C++ patterns, {name} is the parameter's name, {raw} the argument as it was passed, {label} the name as a string,
+{length} an array's length, {0} and {1} the kind's arguments, and {comm} the row's first communicator.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum, IntEnum, auto
+from typing import Optional
+
+from .abi import HANDLES
+
+
+class Passing(Enum):
+    """How an argument of mpif.h becomes C's."""
+
+    VALUE = auto()
+    REFERENCE = auto()
+    ABSENT = auto()
+    MEMORY = auto()
+    STATUS = auto()
+    WEIGHTS = auto()
+    KEYVAL = auto()
+    INDEX = auto()
+    INDICES = auto()
+    STRING = auto()
+    STRIPPED_STRING = auto()
+    STRING_OUT = auto()
+    BUFLEN = auto()
+    DROPPED = auto()
+
+
+class Stage(IntEnum):
+    """Arguments are converted in this order, since later ones depend on earlier ones."""
+
+    COMMUNICATOR = auto()
+    SCALAR = auto()
+    DEPENDENT = auto()
+
+
+@dataclass(frozen=True)
+class Kind:
+    c_type: str  # with {} for the name
+    convert: str = ""  # declares {name}
+    wide_type: str = ""  # in the _c variant, if it differs
+    passing: Passing = Passing.VALUE
+    stage: Stage = Stage.SCALAR
+    defaults: tuple[str, ...] = ()  # of the kind's arguments; an empty one must be given
+    store: str = ""  # runs after a success
+    reset: str = ""  # runs after a failure
+    shown: str = ""  # how the error text shows it: a member of bindings::Shown
+    in_fortran: Optional["Kind"] = None  # where Fortran's argument means something else than C's
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def value(expression: str) -> str:
+    return f"auto&& {{name}} = {expression};"
+
+
+def scalar(c_type: str, expression: str, shown: str = "", defaults: tuple[str, ...] = ()) -> Kind:
+    return Kind(c_type + " {}", value(expression), shown=shown, defaults=defaults)
+
+
+def pointer(c_type: str, expression: str, passing: Passing = Passing.REFERENCE) -> Kind:
+    return Kind(c_type + " *{}", value(expression), passing=passing)
+
+
+def array(c_type: str, expression: str, passing: Passing = Passing.REFERENCE) -> Kind:
+    return Kind(c_type + " {}[]", value(expression), passing=passing, stage=Stage.DEPENDENT)
+
+
+TARGET = "target({raw}, {label})"
+SPAN = "checked_span({raw}, {length}, {label})"
+
+
+def add_integers() -> None:
+    KINDS["int"] = scalar("int", "{raw}", "number")
+    KINDS["logical"] = scalar("int", "{raw} != 0", "number")
+    KINDS["length"] = scalar("int", "not_negative({raw}, {label}, ErrorClass::{0})", "number", ("arg",))
+    KINDS["dest"] = scalar("int", "checked_dest({raw}, {comm}, {label})", "rank")
+    KINDS["source"] = scalar("int", "checked_source({raw}, {comm}, {label})", "rank")
+    KINDS["root"] = scalar("int", "checked_root({raw}, {comm})", "rank")
+    KINDS["tag"] = scalar("int", "checked_tag({raw}, {label})", "number")
+    KINDS["recv_tag"] = scalar("int", "checked_receive_tag({raw}, {label})", "tag")
+    KINDS["keyval"] = replace(KINDS["int"], passing=Passing.KEYVAL)
+    KINDS["out index"] = pointer("int", TARGET, Passing.INDEX)
+    KINDS["inout buflen"] = pointer("int", TARGET, Passing.BUFLEN)
+    KINDS["out keyval"] = KINDS["inout keyval"] = pointer("int", TARGET)
+    KINDS["out index[]"] = array("int", SPAN, Passing.INDICES)
+    for name in ("int", "logical"):
+        KINDS[f"out {name}"] = KINDS[f"inout {name}"] = pointer("int", TARGET)
+        KINDS[f"{name}[]"] = array("const int", SPAN)
+        KINDS[f"out {name}[]"] = KINDS[f"inout {name}[]"] = array("int", SPAN)
+        KINDS[f"lazy {name}[]"] = array("const int", "LazyInts({raw}, {label})")
+    KINDS["range[]"] = replace(array("int", "checked_ranges({raw}, {length}, {label})"), c_type="int {}[][3]")
+    weights = "checked_weights({raw}, {length}, {label})"
+    KINDS["weights[]"] = array("const int", weights, Passing.WEIGHTS)
+    KINDS["out weights[]"] = array("int", weights, Passing.WEIGHTS)
+
+
+def count_kinds(c_type: str, signed: bool) -> dict[str, Kind]:
+    """The forms of an integer that calls see as a Count, by the pattern of their names."""
+    sign = "Sign::any" if signed else "Sign::not_negative"
+    store = "*{raw} = narrowed({name}, {raw});"
+    output = Kind(c_type + " *{}", "", passing=Passing.REFERENCE, store=store)
+    checked = scalar(c_type, "not_negative(Count({raw}), {label}, ErrorClass::{0})", "number", ("count",))
+    return {
+        "{}": scalar(c_type, "Count({raw})", "number") if signed else checked,
+        "out {}": replace(output, convert=f"{TARGET}; Count {{name}} = 0;"),
+        "inout {}": replace(output, convert=f"Count {{name}} = {TARGET};"),
+        "{}[]": array(f"const {c_type}", f"LazyCounts({{raw}}, {{label}}, {sign}).get({{length}})"),
+        "lazy {}[]": array(f"const {c_type}", f"LazyCounts({{raw}}, {{label}}, {sign})"),
+        "out {}[]": array(c_type, SPAN),
+    }
+
+
+def add_counts() -> None:
+    for name, narrow, wide in (
+        ("count", "int", "MPI_Count"),
+        ("number", "int", "MPI_Count"),
+        ("displacement", "int", "MPI_Aint"),
+        ("extent", "MPI_Aint", "MPI_Count"),
+        ("address", "MPI_Aint", ""),
+        ("large", "MPI_Count", ""),
+    ):
+        wide_kinds = count_kinds(wide, signed=True)
+        for form, kind in count_kinds(narrow, signed=name != "count").items():
+            KINDS[form.format(name)] = replace(kind, wide_type=wide_kinds[form].c_type if wide else "")
+
+    in_fortran = count_kinds("int", signed=True)
+    # Addresses that wrap round still have the right differences.
+    in_fortran["out {}"] = replace(in_fortran["out {}"], store="*{raw} = static_cast<int>({name});")
+    for form, kind in count_kinds("MPI_Aint", signed=True).items():
+        KINDS[form.format("old_address")] = replace(kind, in_fortran=in_fortran[form])
+
+
+def add_memory() -> None:
+    for prefix, c_type in (("", "const void"), ("out ", "void"), ("inout ", "void")):
+        memory = pointer(c_type, "{raw}", Passing.MEMORY)
+        buffer = replace(memory, stage=Stage.DEPENDENT, defaults=("", ""))
+        KINDS[f"{prefix}memory"] = memory
+        KINDS[f"{prefix}buffer"] = replace(buffer, convert=value("checked_buffer({raw}, {0}, {1}, {label})"))
+        KINDS[f"lazy {prefix}buffer"] = replace(buffer, convert=value("LazyBuffer({raw}, {0}, {1}, {label})"))
+    address = "target(static_cast<void**>({raw}), {label})"
+    KINDS["out pointer"] = pointer("void", address)
+    KINDS["out detached"] = pointer("void", address, Passing.DROPPED)
+
+
+def add_text() -> None:
+    text = replace(pointer("const char", "checked_string({raw}, {label})", Passing.STRING), shown="text")
+    KINDS["string"] = text
+    KINDS["stripped_string"] = replace(text, passing=Passing.STRIPPED_STRING)
+    slot = pointer("char", "StringSlot({raw}, {0}, {label})", Passing.STRING_OUT)
+    KINDS["out string"] = replace(slot, stage=Stage.DEPENDENT, defaults=("",))
+    for name, c_type in (
+        ("argc", "int {}"),
+        ("argv", "char *{}[]"),
+        ("argc_pointer", "int *{}"),
+        ("argv_pointer", "char ***{}"),
+    ):
+        KINDS[name] = Kind(c_type, value("{raw}"), passing=Passing.ABSENT)
+    KINDS["varargs"] = Kind("...", passing=Passing.ABSENT)
+
+
+def add_objects() -> None:
+    for name, c_type, core in (
+        ("comm", "MPI_Comm", "comm::Communicator"),
+        ("group", "MPI_Group", "comm::Group"),
+        ("datatype", "MPI_Datatype", "const datatype::Datatype"),
+        ("op", "MPI_Op", "const datatype::Operation"),
+        ("info", "MPI_Info", "comm::Info"),
+        ("errhandler", "MPI_Errhandler", "const comm::ErrorHandler"),
+    ):
+        shown = name if name in ("comm", "datatype", "op") else ""
+        KINDS[name] = scalar(c_type, f"object_of<{core}>({{raw}}, {{label}})", shown)
+        KINDS[f"inout {name}"] = pointer(c_type, f"Slot<{core}>({TARGET}, {{label}})")
+        KINDS[f"out {name}"] = Kind(
+            c_type + " *{}",
+            f"{TARGET}; Ref<{core}> {{name}};",
+            passing=Passing.REFERENCE,
+            store="*{raw} = hand_out({name}.get());",
+            reset=f"if ({{raw}} != nullptr) *{{raw}} = Objects<{core}>::null;",
+        )
+    KINDS["optional_comm"] = scalar("MPI_Comm", "Lazy<comm::Communicator>({raw}, {label})", "comm")
+    KINDS["comm"] = replace(KINDS["comm"], stage=Stage.COMMUNICATOR)
+    KINDS["inout comm"] = replace(KINDS["inout comm"], stage=Stage.COMMUNICATOR)
+    KINDS["element"] = scalar("MPI_Datatype", "element_type({raw}, {0}_, {label})", "datatype", ("",))
+    KINDS["hints"] = scalar("MPI_Info", "checked_hints({raw}, {label})")
+    KINDS["lazy datatype"] = scalar("MPI_Datatype", "LazyDatatype({raw}, {label})", "datatype")
+    KINDS["datatype[]"] = array("const MPI_Datatype", f"Datatypes({SPAN}, {{label}})")
+    KINDS["lazy datatype[]"] = array("const MPI_Datatype", "LazyDatatypes({raw}, {label})")
+    KINDS["out datatype[]"] = array("MPI_Datatype", f"DatatypesOut({SPAN})")
+    for c_type in ("MPI_Fint", *(f"MPI_{handle}" for handle in HANDLES)):
+        KINDS[c_type] = scalar(c_type, "{raw}")
+
+
+def add_requests() -> None:
+    KINDS["request"] = scalar("MPI_Request", "RequestSlot({raw})")
+    KINDS["out request"] = KINDS["inout request"] = pointer("MPI_Request", "request_slot({raw}, {label})")
+    KINDS["request[]"] = array("const MPI_Request", f"RequestSlots({SPAN})")
+    KINDS["inout request[]"] = array("MPI_Request", f"RequestSlots({SPAN})")
+    KINDS["out message"] = KINDS["inout message"] = pointer("MPI_Message", f"MessageSlot({TARGET})")
+    KINDS["status"] = pointer("const MPI_Status", "required_status({raw}, {label})", Passing.STATUS)
+    KINDS["inout status"] = replace(KINDS["status"], c_type="MPI_Status *{}")
+    KINDS["out status"] = pointer("MPI_Status", "optional_status({raw}, {label})", Passing.STATUS)
+    # Declared as a pointer, or GCC would warn that MPI_STATUSES_IGNORE is too small an array.
+    statuses = pointer("MPI_Status", "StatusSlots({raw}, {length}, {label})", Passing.STATUS)
+    KINDS["out status[]"] = replace(statuses, stage=Stage.DEPENDENT)
+    for name, c_type in (("f_status", "MPI_Fint"), ("f08_status", "MPI_F08_status")):
+        KINDS[name] = pointer(f"const {c_type}", "fortran_status({raw}, {label})")
+        KINDS[f"out {name}"] = replace(KINDS[name], c_type=c_type + " *{}")
+
+
+def by_language(c_type: str, expression: str, old: bool = False) -> Kind:
+    """A kind whose `expression` holds LANGUAGE."""
+    fortran = "Language::old_fortran" if old else "Language::fortran"
+    twin = pointer(c_type, expression.replace("LANGUAGE", fortran))
+    return replace(pointer(c_type, expression.replace("LANGUAGE", "Language::c")), in_fortran=twin)
+
+
+def add_callbacks() -> None:
+    user_function = pointer("MPI_User_function", "user_function({raw}, {label})")
+    KINDS["user_function"] = replace(user_function, wide_type="MPI_User_function_c *{}")
+    KINDS["comm_errhandler_function"] = pointer("MPI_Comm_errhandler_function", "user_handler({raw}, {label})")
+    KINDS["extra_state"] = KINDS["old_extra_state"] = Kind("void *{}", passing=Passing.REFERENCE)
+    for name in ("query", "free", "cancel"):
+        expression = f"{name.title()}Function(&{TARGET}, extra_state_, LANGUAGE)"
+        KINDS[f"{name}_function"] = by_language(f"MPI_Grequest_{name}_function", expression)
+    for name in ("copy", "delete"):
+        expression = f"{name.title()}Function({{raw}}, extra_state_, LANGUAGE)"
+        KINDS[f"comm_{name}_function"] = by_language(f"MPI_Comm_{name}_attr_function", expression)
+        KINDS[f"type_{name}_function"] = by_language(f"MPI_Type_{name}_attr_function", expression)
+        KINDS[f"old_{name}_function"] = by_language(f"MPI_{name.title()}_function", expression, old=True)
+    for name, old in (("attribute", False), ("old_attribute", True)):
+        KINDS[name] = by_language("void", "attribute_from({raw}, LANGUAGE)", old)
+        KINDS[f"out {name}"] = by_language("void", "AttributeSlot({raw}, LANGUAGE, {label})", old)
+
+
+for add in (add_integers, add_counts, add_memory, add_text, add_objects, add_requests, add_callbacks):
+    add()

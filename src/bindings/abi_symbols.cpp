@@ -1,0 +1,33 @@
+// What MPICH's ABI exports besides MPI's functions.
+
+#include "bindings/export.hpp"
+#include "mpi_types.h"
+
+namespace {
+
+// Only their addresses matter.
+int unweighted;
+int weights_empty;
+MPI_Fint ignored_statuses[2][MPI_F_STATUS_SIZE];
+
+}  // namespace
+
+extern "C" {
+
+WEIR_EXPORT MPI_F08_status MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+WEIR_EXPORT MPI_F08_status MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+
+int* const MPI_UNWEIGHTED = &unweighted;
+int* const MPI_WEIGHTS_EMPTY = &weights_empty;
+MPI_F08_status* MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+MPI_F08_status* MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+// The Fortran library points these at its common blocks when it is loaded.
+MPI_Fint* MPI_F_STATUS_IGNORE = ignored_statuses[0];
+MPI_Fint* MPI_F_STATUSES_IGNORE = ignored_statuses[1];
+
+int MPIR_Dup_fn(MPI_Comm /*comm*/, int /*keyval*/, void* /*extra_state*/, void* in, void* out, int* flag) {
+    *static_cast<void**>(out) = in;
+    *flag = 1;
+    return MPI_SUCCESS;
+}
+}

@@ -1,0 +1,162 @@
+#include "bindings/callbacks.hpp"
+
+#include <limits>
+
+#include "base/call.hpp"
+#include "bindings/checks.hpp"
+#include "bindings/errors.hpp"
+#include "bindings/statuses.hpp"
+
+namespace weir::bindings {
+namespace {
+
+/// Fortran's reduction functions have C's signature.
+template <class Length>
+class Reduction : public datatype::UserFunction {
+public:
+    using Function = void(void*, void*, Length*, MPI_Datatype*);
+
+    explicit Reduction(Function* function) : function_(function) {}
+
+    [[nodiscard]] Count max_count() const override { return std::numeric_limits<Length>::max(); }
+
+    void call(const void* in, void* inout, Count count, const datatype::Datatype& type) const override {
+        const Lent<datatype::Datatype> lent(type);
+        MPI_Datatype handle = lent.handle();
+        auto length = static_cast<Length>(count);
+        const Call::Pause pause;
+        function_(const_cast<void*>(in), inout, &length, &handle);
+    }
+
+private:
+    Function* function_;
+};
+
+/// A variable that holds an attribute or an extra state, as wide as the language has it.
+class Word {
+public:
+    Word(Language language, std::intptr_t value)
+        : wide_(value), narrow_(static_cast<MPI_Fint>(value)), old_(language == Language::old_fortran) {}
+
+    void* address() { return old_ ? static_cast<void*>(&narrow_) : &wide_; }
+
+private:
+    std::intptr_t wide_;
+    MPI_Fint narrow_;
+    bool old_;
+};
+
+void check(int code, const char* who) {
+    if (code != MPI_SUCCESS) fail_with_code(code, who);
+}
+
+void* copy_of_state(void* extra_state, Language language) {
+    return reinterpret_cast<void*>(attribute_from(extra_state, language).for_fortran());
+}
+
+}  // namespace
+
+std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function* function, const char* name) {
+    return std::make_unique<Reduction<int>>(&target(function, name));
+}
+
+std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function_c* function, const char* name) {
+    return std::make_unique<Reduction<MPI_Count>>(&target(function, name));
+}
+
+Ref<comm::ErrorHandler> user_handler(MPI_Comm_errhandler_function* function, const char* name) {
+    return make_ref<UserHandler>(&target(function, name));
+}
+
+template <class Function>
+template <class... Arguments>
+int Callback<Function>::call_c(Arguments... arguments) const {
+    const Call::Pause pause;
+    return function_(arguments...);
+}
+
+template <class Function>
+template <class... Arguments>
+int Callback<Function>::call_fortran(Arguments*... arguments) const {
+    const auto subroutine = reinterpret_cast<void (*)(Arguments*..., MPI_Fint*)>(reinterpret_cast<void (*)()>(function_));
+    MPI_Fint code = MPI_SUCCESS;
+    const Call::Pause pause;
+    subroutine(arguments..., &code);
+    return code;
+}
+
+void QueryFunction::operator()(p2p::Receipt& receipt) const {
+    MPI_Status status{};
+    StatusSlot(&status).set({});
+    const int code = language_ == Language::c ? call_c(extra_state_, &status) : call_fortran(extra_state_, &status);
+    receipt = StatusSlot(&status).get();
+    check(code, "the request's query function");
+}
+
+void FreeFunction::operator()() const {
+    check(language_ == Language::c ? call_c(extra_state_) : call_fortran(extra_state_), "the request's free function");
+}
+
+void CancelFunction::operator()(bool complete) const {
+    MPI_Fint logical = complete ? 1 : 0;
+    check(language_ == Language::c ? call_c(extra_state_, logical) : call_fortran(extra_state_, &logical),
+          "the request's cancel function");
+}
+
+CopyFunction::CopyFunction(MPI_Copy_function* function, void* extra_state, Language language)
+    : Callback(function, copy_of_state(extra_state, language), language) {}
+
+std::optional<AttributeValue> CopyFunction::operator()(comm::Holder holder, int keyval, const AttributeValue& value) const {
+    if (function_ == nullptr) return std::nullopt;
+    // A copy of what C sees of Fortran's value would point into the original.
+    if (function_ == MPI_DUP_FN) return value;
+
+    constexpr const char* who = "the attribute's copy function";
+    auto handle = static_cast<Handle>(holder);
+    int keep = 0;
+    if (language_ == Language::c) {
+        void* copy = nullptr;
+        check(call_c(handle, keyval, extra_state_, value.for_c(), &copy, &keep), who);
+        return keep != 0 ? std::optional(attribute_from(copy, language_)) : std::nullopt;
+    }
+    Word state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
+    Word original(language_, value.for_fortran());
+    Word copy(language_, 0);
+    check(call_fortran(&handle, &keyval, state.address(), original.address(), copy.address(), &keep), who);
+    return keep != 0 ? std::optional(attribute_from(copy.address(), language_)) : std::nullopt;
+}
+
+DeleteFunction::DeleteFunction(MPI_Delete_function* function, void* extra_state, Language language)
+    : Callback(function, copy_of_state(extra_state, language), language) {}
+
+void DeleteFunction::operator()(comm::Holder holder, int keyval, const AttributeValue& value) const {
+    if (function_ == nullptr) return;
+    auto handle = static_cast<Handle>(holder);
+    Word state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
+    Word original(language_, value.for_fortran());
+    check(language_ == Language::c ? call_c(handle, keyval, value.for_c(), extra_state_)
+                                   : call_fortran(&handle, &keyval, original.address(), state.address()),
+          "the attribute's delete function");
+}
+
+AttributeValue attribute_from(void* argument, Language language) {
+    using Form = AttributeValue::Form;
+    if (language == Language::c) return {Form::pointer, reinterpret_cast<std::intptr_t>(argument)};
+    if (language == Language::fortran) return {Form::address, *static_cast<const MPI_Aint*>(argument)};
+    return {Form::integer, *static_cast<const MPI_Fint*>(argument)};
+}
+
+AttributeSlot::AttributeSlot(void* variable, Language language, const char* name)
+    : variable_(variable), language_(language) {
+    if (variable == nullptr) refuse_null(name);
+}
+
+void AttributeSlot::set(const AttributeValue& value) const {
+    switch (language_) {
+        case Language::c: *static_cast<void**>(variable_) = value.for_c(); break;
+        case Language::fortran: *static_cast<MPI_Aint*>(variable_) = value.for_fortran(); break;
+        case Language::old_fortran: *static_cast<MPI_Fint*>(variable_) = static_cast<MPI_Fint>(value.for_fortran());
+    }
+}
+
+}  // namespace weir::bindings

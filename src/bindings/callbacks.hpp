@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "bindings/objects.hpp"
+#include "p2p/request.hpp"
+
+namespace weir::bindings {
+
+using comm::AttributeValue;
+
+/// Who made a call. Attributes are as wide as an address in Fortran, but only an INTEGER in MPI-1's functions.
+enum class Language : std::uint8_t { c, fortran, old_fortran };
+
+std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function* function, const char* name);
+std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function_c* function, const char* name);
+
+/// An error handler that calls the user, in either language: both pass the two arguments by reference.
+class UserHandler : public comm::ErrorHandler {
+public:
+    explicit UserHandler(MPI_Comm_errhandler_function* function) : ErrorHandler(Action::callback), function(function) {}
+
+    MPI_Comm_errhandler_function* const function;
+};
+
+Ref<comm::ErrorHandler> user_handler(MPI_Comm_errhandler_function* function, const char* name);
+
+/// A function of the user's with its extra state. Fortran's has another signature than the one it is passed as.
+template <class Function>
+class Callback {
+public:
+    Callback(Function* function, void* extra_state, Language language)
+        : function_(function), extra_state_(extra_state), language_(language) {}
+
+protected:
+    /// Gives the code that the function returned, or that Fortran's stored in its last argument.
+    template <class... Arguments>
+    int call_c(Arguments... arguments) const;
+    template <class... Arguments>
+    int call_fortran(Arguments*... arguments) const;
+
+    Function* function_;
+    void* extra_state_;
+    Language language_;
+};
+
+// A generalized request's Fortran callbacks get the very variable that was passed as the extra state.
+class QueryFunction : public Callback<MPI_Grequest_query_function> {
+public:
+    using Callback::Callback;
+    /// Fills the receipt before it throws.
+    void operator()(p2p::Receipt& receipt) const;
+};
+
+class FreeFunction : public Callback<MPI_Grequest_free_function> {
+public:
+    using Callback::Callback;
+    void operator()() const;
+};
+
+class CancelFunction : public Callback<MPI_Grequest_cancel_function> {
+public:
+    using Callback::Callback;
+    void operator()(bool complete) const;
+};
+
+// A keyval's Fortran callbacks get a copy of the extra state, since a keyval may outlive the variable.
+// A null function is the predefined one that does nothing.
+class CopyFunction : public Callback<MPI_Copy_function> {
+public:
+    CopyFunction(MPI_Copy_function* function, void* extra_state, Language language);
+    std::optional<AttributeValue> operator()(comm::Holder holder, int keyval, const AttributeValue& value) const;
+};
+
+class DeleteFunction : public Callback<MPI_Delete_function> {
+public:
+    DeleteFunction(MPI_Delete_function* function, void* extra_state, Language language);
+    void operator()(comm::Holder holder, int keyval, const AttributeValue& value) const;
+};
+
+/// C passes the value itself, and Fortran its address.
+AttributeValue attribute_from(void* argument, Language language);
+
+/// The user's variable for an attribute's value.
+class AttributeSlot {
+public:
+    AttributeSlot(void* variable, Language language, const char* name);
+
+    /// C may get an address inside `value`, so that must be the stored one.
+    void set(const AttributeValue& value) const;
+
+private:
+    void* variable_;
+    Language language_;
+};
+
+}  // namespace weir::bindings

@@ -1,0 +1,131 @@
+#include "bindings/calls/environment.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstdlib>
+#include <ctime>
+
+#include "bindings/dispatch.hpp"
+#include "bindings/phase.hpp"
+#include "p2p/runtime.hpp"
+
+namespace weir::calls {
+namespace {
+
+int provided_level = MPI_THREAD_SINGLE;
+pthread_t main_thread;
+
+/// Null for a number that is no thread level.
+const char* level_name(int level) {
+    switch (level) {
+        case MPI_THREAD_SINGLE: return "MPI_THREAD_SINGLE";
+        case MPI_THREAD_FUNNELED: return "MPI_THREAD_FUNNELED";
+        case MPI_THREAD_SERIALIZED: return "MPI_THREAD_SERIALIZED";
+        case MPI_THREAD_MULTIPLE: return "MPI_THREAD_MULTIPLE";
+        default: return nullptr;
+    }
+}
+
+/// The clock is the same for all ranks of a host, and never steps.
+double read_clock(int (*read)(clockid_t, timespec*)) {
+    timespec time{};
+    read(CLOCK_MONOTONIC, &time);  // It fails only for an unknown clock or a bad address.
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+std::size_t alignment_in(const comm::Info* hints) {
+    constexpr std::string_view key = "mpi_minimum_memory_alignment";
+    const std::string* value = hints != nullptr ? hints->find(key) : nullptr;
+    if (value == nullptr) return cache_line;
+
+    const char* first = value->data() + std::min(value->find_first_not_of(' '), value->size());
+    const char* last = value->data() + (value->find_last_not_of(' ') + 1);
+    std::size_t alignment = 0;
+    if (first >= last || std::from_chars(first, last, alignment).ptr != last || !std::has_single_bit(alignment)) {
+        fail(ErrorClass::info_value, "{} is \"{}\", and must be a power of two", key, *value);
+    }
+    return std::max<std::size_t>(alignment, cache_line);
+}
+
+}  // namespace
+
+int initialize(int required) {
+    if (phase == Phase::running) {
+        throw Error(ErrorClass::other, "MPI is initialised already", "ask MPI_Initialized first");
+    }
+    if (phase == Phase::finalized) fail(ErrorClass::other, "MPI cannot be initialised again after MPI_Finalize");
+    if (level_name(required) == nullptr) fail(ErrorClass::arg, "required is {}, which is no thread level", required);
+
+    comm::make_world(p2p::acquire_runtime());
+    if (required == MPI_THREAD_MULTIPLE) Call::allow_threads();
+    provided_level = required;
+    main_thread = pthread_self();
+    phase = Phase::running;
+    return required;
+}
+
+void finalize() {
+    // Libraries clean up in these callbacks, which may use all of MPI.
+    comm::self().attributes.clear(MPI_COMM_SELF);
+    comm::world().attributes.clear(MPI_COMM_WORLD);
+    //FLUSH
+    phase = Phase::finalized;
+    comm::destroy_world();
+    p2p::release_runtime();
+}
+
+int thread_level() { return provided_level; }
+
+bool is_main_thread() { return pthread_equal(pthread_self(), main_thread) != 0; }
+
+void abort_with(int code) {
+    say(text("{}: the program called MPI_Abort with the error code {}\n", speaker(), code));
+    p2p::abort_job(code);
+}
+
+void call_error_handler(int code) {
+    std::string cause = text("the program raised the error code {}", code);
+    try {
+        if (const std::string string = error_string(code); !string.empty()) cause += ": " + string;
+    } catch (const Error&) {
+        // Programs raise numbers of their own too, which have no string.
+    }
+    Failure failure(Error(ErrorClass::other, cause), nullptr);
+    failure.code = code;
+    failure.requested = true;
+    throw failure;
+}
+
+double seconds_now() { return read_clock(clock_gettime); }
+
+double clock_resolution() { return read_clock(clock_getres); }
+
+void* allocate_memory(Count size, const comm::Info* hints) {
+    if (size < 0) refuse_negative(size, "size", ErrorClass::arg);
+    void* base = nullptr;
+    if (posix_memalign(&base, alignment_in(hints), std::max<Count>(size, 1)) != 0) throw std::bad_alloc();
+    return base;
+}
+
+void free_memory(void* base) { std::free(base); }
+
+}  // namespace weir::calls
+
+namespace weir::bindings {
+
+comm::Info& environment_info() {
+    static const auto& info = *new Ref<comm::Info>(new comm::Info);
+    if (info->entries().empty()) comm::describe_process(*info, {}, MPI_MAX_INFO_VAL - 1);
+    if (phase == Phase::running && info->find("maxprocs") == nullptr) {
+        info->set("thread_level", calls::level_name(calls::provided_level));
+        info->set("mpi_initial_errhandler", "mpi_errors_are_fatal");
+        info->set("mpi_memory_alloc_kinds", "mpi,system");
+        info->set("maxprocs", std::to_string(comm::job().size));
+    }
+    return *info;
+}
+
+}  // namespace weir::bindings

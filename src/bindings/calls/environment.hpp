@@ -1,0 +1,22 @@
+#pragma once
+
+#include "bindings/arguments.hpp"
+
+namespace weir::calls {
+
+/// Gives the thread level that is provided.
+int initialize(int required);
+void finalize();
+[[nodiscard]] int thread_level();
+[[nodiscard]] bool is_main_thread();
+[[noreturn]] void abort_with(int code);
+
+[[noreturn]] void call_error_handler(int code);
+
+[[nodiscard]] double seconds_now();
+[[nodiscard]] double clock_resolution();
+
+[[nodiscard]] void* allocate_memory(Count size, const comm::Info* hints);
+void free_memory(void* base);
+
+}  // namespace weir::calls

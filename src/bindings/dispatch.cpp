@@ -1,0 +1,172 @@
+#include "bindings/dispatch.hpp"
+
+#include <cxxabi.h>
+#include <sys/utsname.h>
+
+#include <new>
+#include <stdexcept>
+
+#include "base/call.hpp"
+#include "bindings/callbacks.hpp"
+#include "bindings/errors.hpp"
+#include "bindings/objects.hpp"
+#include "bindings/phase.hpp"
+#include "p2p/runtime.hpp"
+
+namespace weir::bindings {
+namespace {
+
+using Action = comm::ErrorHandler::Action;
+
+bool self_has_chosen_handler = false;
+
+std::string rank_text(Count rank) {
+    switch (rank) {
+        case MPI_ANY_SOURCE: return "MPI_ANY_SOURCE";
+        case MPI_PROC_NULL: return "MPI_PROC_NULL";
+        case MPI_ROOT: return "MPI_ROOT";
+        default: return std::to_string(rank);
+    }
+}
+
+std::string quoted(std::string_view string) {
+    constexpr std::size_t longest = 60;
+    return text("\"{}{}\"", string.substr(0, longest), string.size() > longest ? "..." : "");
+}
+
+/// A predefined datatype or operation speaks for itself; any other handle follows its parameter's name.
+template <class T>
+std::string handle_text(const Argument& argument) {
+    const auto handle = static_cast<Handle>(argument.value);
+    const T* object = phase == Phase::running ? find_object<const T>(handle) : nullptr;
+    std::string_view name;
+    if (handle == Objects<T>::null) return text("{}={}", argument.name, Objects<T>::registry.null_name);
+    if constexpr (std::is_same_v<T, comm::Communicator>) {
+        if (handle == MPI_COMM_WORLD) return text("{}=MPI_COMM_WORLD", argument.name);
+        if (handle == MPI_COMM_SELF) return text("{}=MPI_COMM_SELF", argument.name);
+        if (object != nullptr) name = object->name;
+    } else if (object != nullptr) {
+        if (Objects<T>::predefined(handle) != nullptr) return std::string(object->name());
+        if constexpr (std::is_same_v<T, datatype::Datatype>) name = object->name();
+    }
+    return text("{}={}", argument.name, name.empty() ? text("{:#x}", static_cast<unsigned>(handle)) : quoted(name));
+}
+
+std::string argument_text(const Argument& argument) {
+    std::string value;
+    switch (argument.shown) {
+        case Shown::comm: return handle_text<comm::Communicator>(argument);
+        case Shown::datatype: return handle_text<datatype::Datatype>(argument);
+        case Shown::op: return handle_text<datatype::Operation>(argument);
+        case Shown::number: value = std::to_string(argument.value); break;
+        case Shown::rank: value = rank_text(argument.value); break;
+        case Shown::tag: value = argument.value == MPI_ANY_TAG ? "MPI_ANY_TAG" : std::to_string(argument.value); break;
+        case Shown::text: value = argument.string != nullptr ? quoted(argument.string) : "NULL"; break;
+    }
+    return text("{}={}", argument.name, value);
+}
+
+std::string call_text(const char* function, std::initializer_list<Argument> arguments) {
+    std::string list;
+    for (const Argument& argument : arguments) list += (list.empty() ? "" : ", ") + argument_text(argument);
+    return text("{}({})", function, list);
+}
+
+/// Whose handler hears of an error. Null outside MPI, where errors are fatal.
+comm::Communicator* answerable(MPI_Comm handle, Counted* owner) {
+    if (phase != Phase::running) return nullptr;
+    if (auto* comm = dynamic_cast<comm::Communicator*>(owner)) return comm;
+    if (auto* comm = find_object<comm::Communicator>(handle)) return comm;
+    // MPI-4 moved errors that have no object from MPI_COMM_WORLD to MPI_COMM_SELF. Older programs set only the first.
+    return self_has_chosen_handler ? &comm::self() : &comm::world();
+}
+
+/// The exception that is being handled, as a Failure.
+Failure current_failure() {
+    try {
+        throw;
+    } catch (const Failure& failure) {
+        return failure;
+    } catch (const Error& error) {
+        return {error, nullptr};
+    } catch (const std::bad_alloc&) {
+        return {p2p::out_of_memory(), nullptr};
+    } catch (const std::length_error&) {
+        return {p2p::out_of_memory(), nullptr};
+    } catch (const std::exception& exception) {
+        return {Error(ErrorClass::intern, text("a C++ exception was thrown: {}", exception.what())), nullptr};
+    } catch (const abi::__forced_unwind&) {
+        throw;  // The thread is being cancelled.
+    } catch (...) {
+        return {Error(ErrorClass::other, "a callback threw a C++ exception"), nullptr};
+    }
+}
+
+/// Takes the owner out of the exception, which is destroyed after the lock is released.
+Ref<Counted> take_owner() {
+    try {
+        throw;
+    } catch (Failure& failure) {
+        return std::move(failure.owner);
+    } catch (const abi::__forced_unwind&) {
+        throw;
+    } catch (...) {
+        return nullptr;
+    }
+}
+
+}  // namespace
+
+Verdict judge(const char* function, MPI_Comm handle, std::initializer_list<Argument> arguments) {
+    const Call scope(function);
+    const Ref<Counted> owner = take_owner();
+    const comm::Communicator* comm = answerable(handle, owner.get());
+    const Action action = comm != nullptr ? comm->error_handler->action() : Action::fatal;
+    const bool fatal = action == Action::fatal || action == Action::abort;
+
+    ErrorClass error_class = ErrorClass::no_mem;
+    Verdict verdict{nullptr, MPI_COMM_NULL, MPI_ERR_NO_MEM, MPI_ERR_NO_MEM};
+    try {
+        const Failure failure = current_failure();
+        const std::string call = call_text(function, arguments);
+        error_class = failure.error_class();
+        verdict.code = error_code(failure, call);
+        verdict.result = failure.requested ? MPI_SUCCESS : verdict.code;
+        if (fatal) {
+            say(text("{}: {} failed: {}\n  cause: {}\n{}", speaker(), call, class_name(verdict.code), failure.cause(),
+                     failure.advice().empty() ? "" : text("  try:   {}\n", failure.advice())));
+        }
+    } catch (const std::bad_alloc&) {
+        if (fatal) say("weir: an MPI call failed: MPI_ERR_NO_MEM\n  cause: no memory is left, even to say more\n");
+    }
+    if (fatal) p2p::abort_job(class_code(error_class));
+
+    if (action == Action::callback) {
+        verdict.handler = static_cast<const UserHandler&>(*comm->error_handler).function;
+        verdict.comm = handle_of(*comm);
+    }
+    return verdict;
+}
+
+int deliver(Verdict verdict) {
+    if (verdict.handler != nullptr) verdict.handler(&verdict.comm, &verdict.code);
+    return verdict.result;
+}
+
+void set_error_handler(comm::Communicator& comm, const comm::ErrorHandler& handler) {
+    comm.error_handler = &handler;
+    if (&comm == &comm::self()) self_has_chosen_handler = true;
+}
+
+std::string speaker() {
+    const std::optional<int> rank = p2p::known_rank();
+    return text("weir: {} on {}", rank ? text("rank {}", *rank) : "a process", host_name());
+}
+
+std::string host_name() {
+    utsname names{};
+    if (uname(&names) != 0) fail_system("uname");
+    return names.nodename;
+}
+
+}  // namespace weir::bindings

@@ -1,0 +1,8 @@
+#pragma once
+
+// What a generated entry point needs.
+
+#include "bindings/arguments.hpp"
+#include "bindings/dispatch.hpp"
+#include "bindings/export.hpp"
+#include "bindings/phase.hpp"

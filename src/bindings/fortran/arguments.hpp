@@ -1,0 +1,87 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "bindings/export.hpp"
+#include "mpi_types.h"
+
+/// gfortran's name for a procedure ends in one underscore. These are the names that other compilers and flags give it.
+#define WEIR_OTHER_MANGLINGS(lower, upper)      \
+    WEIR_WEAK_ALIAS(lower, lower##_);           \
+    WEIR_WEAK_ALIAS(lower##__, lower##_);       \
+    WEIR_WEAK_ALIAS(upper, lower##_)
+
+namespace weir::fortran {
+
+/// A string's length, which follows the other arguments. Compilers pass 32 or 64 bits; the low half serves both.
+using HiddenLength = int;
+
+/// An argument that C takes by reference too, and whose layout is the same there.
+class Reference {
+public:
+    explicit Reference(void* address) : address_(address) {}
+
+    template <class T>
+    operator T*() const {
+        return reinterpret_cast<T*>(address_);
+    }
+
+private:
+    void* address_;
+};
+
+inline MPI_Fint& integer(void* argument) { return *static_cast<MPI_Fint*>(argument); }
+
+// These turn the address of a special variable of mpif.h into C's constant.
+void* c_memory(void* argument);
+MPI_Status* c_status(void* argument);
+int* c_weights(void* argument);
+
+int c_keyval(void* argument);
+
+inline void undefine(void* index) { integer(index) = MPI_UNDEFINED; }
+
+inline void count_from_one(void* indices, int length) {
+    for (MPI_Fint* index = &integer(indices); length > 0; --length, ++index) {
+        if (*index != MPI_UNDEFINED) ++*index;
+    }
+}
+
+/// Adds C's terminator to a capacity, or takes it off again. No capacity at all stays none.
+inline void count_terminator(void* capacity, int change) {
+    if (integer(capacity) > 0) integer(capacity) += change;
+}
+
+/// Room for the longest string that MPI gives, which is longer than any that it takes.
+using Characters = std::array<char, MPI_MAX_LIBRARY_VERSION_STRING>;
+
+/// A terminated copy of a string, without its trailing blanks.
+class String {
+public:
+    String(const void* argument, HiddenLength length);
+
+    [[nodiscard]] const char* c_str() const { return characters_.data(); }
+    /// Without leading blanks either.
+    [[nodiscard]] const char* stripped() const;
+
+private:
+    Characters characters_;
+};
+
+class StringOut {
+public:
+    StringOut() { std::copy(untouched.begin(), untouched.end(), characters_.begin()); }
+
+    [[nodiscard]] char* data() { return characters_.data(); }
+    /// Pads with blanks. If the call stored no string, the variable stays as it was.
+    void copy_to(void* argument, HiddenLength length) const;
+
+private:
+    /// Any string overwrites the first character, and a string of just that one is not valid UTF-8.
+    static constexpr std::array<char, 2> untouched{'\xff', '\0'};
+
+    Characters characters_;
+};
+
+}  // namespace weir::fortran

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+
+namespace weir::bindings {
+
+/// An object's name in C and in Fortran.
+using Handle = int;
+
+/// The four bits of a handle that say what it names. They are MPICH's, so no two kinds of handle are ever equal.
+enum class HandleKind : std::uint32_t {
+    comm = 1,
+    group = 2,
+    datatype = 3,
+    errhandler = 5,
+    op = 6,
+    info = 7,
+    request = 11,
+    message = 13,
+};
+
+/// The live handles of one kind.
+///
+/// The low bits of a handle choose its entry, as many of them as the table's size needs. The rest of its 26 bits of
+/// number count how often the entry was reused, so one comparison rejects stale, foreign and garbage handles.
+/// A table is never destroyed, since programs call MPI from their exit handlers.
+class HandleTable {
+public:
+    explicit constexpr HandleTable(HandleKind kind) : prefix_(made_at_run_time | static_cast<std::uint32_t>(kind) << number_bits) {}
+
+    /// Null unless the handle is live.
+    [[nodiscard]] void* find(Handle handle) const {
+        const Entry& entry = entry_of(handle);
+        return entry.handle == handle ? entry.object : nullptr;
+    }
+
+    [[nodiscard]] Handle insert(void* object) {
+        if (first_free_ == none) grow();
+        Entry& entry = entries_[first_free_];
+        first_free_ = entry.next_free;
+        entry = {object, handle_numbered(static_cast<std::uint32_t>(entry.handle) + mask_ + 1), none};
+        return entry.handle;
+    }
+
+    /// The handle must be live.
+    void erase(Handle handle) {
+        Entry& entry = entry_of(handle);
+        entry.object = nullptr;
+        entry.next_free = first_free_;
+        first_free_ = static_cast<std::uint32_t>(handle) & mask_;
+    }
+
+    /// Whether the handle is of the form that this table gives out.
+    [[nodiscard]] bool could_have_made(Handle handle) const {
+        return handle_numbered(static_cast<std::uint32_t>(handle)) == handle;
+    }
+
+private:
+    static constexpr int number_bits = 26;
+    static constexpr std::uint32_t number_mask = (1U << number_bits) - 1;
+    static constexpr std::uint32_t made_at_run_time = 0xc0000000;
+    static constexpr std::uint32_t none = UINT32_MAX;
+
+    struct Entry {
+        void* object;
+        /// In a free entry, the last handle that it had.
+        Handle handle;
+        std::uint32_t next_free;
+    };
+
+    [[nodiscard]] Entry& entry_of(Handle handle) const { return entries_[static_cast<std::uint32_t>(handle) & mask_]; }
+    [[nodiscard]] Handle handle_numbered(std::uint32_t number) const {
+        return static_cast<Handle>(prefix_ | (number & number_mask));
+    }
+    void grow();
+
+    /// Stands in for the entries until the first insertion, so that `find` needs no test for them.
+    static inline Entry no_entry{};
+
+    Entry* entries_ = &no_entry;
+    std::uint32_t mask_ = 0;
+    std::uint32_t first_free_ = none;
+    std::uint32_t prefix_;
+};
+
+}  // namespace weir::bindings

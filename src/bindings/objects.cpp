@@ -1,0 +1,144 @@
+#include "bindings/objects.hpp"
+
+#include <unordered_map>
+
+#include "datatype_handles.hpp"
+
+namespace weir::bindings {
+namespace {
+
+using Action = comm::ErrorHandler::Action;
+
+struct Issue {
+    Handle handle;
+    Count copies;
+};
+
+/// Never destroyed, since programs call MPI from their exit handlers.
+std::unordered_map<const Counted*, Issue>& issues() {
+    static auto& by_object = *new std::unordered_map<const Counted*, Issue>;
+    return by_object;
+}
+
+constexpr NamedHandles hash_named_handles() {
+    NamedHandles handles{};
+    // No handle has its own complement for a place, so an unused entry matches none.
+    for (int place = 0; place < static_cast<int>(handles.by_place.size()); ++place) {
+        handles.by_place[place].handle = ~place & 0xff;
+    }
+    for (const datatype::NamedType& type : datatype::named_types) {
+        for (const auto& [name, handle] : datatype_handles) {
+            if (name != type.name) continue;
+            handles.by_place[NamedHandles::place_of(handle)] = {handle, type.id};
+            handles.by_id[static_cast<std::size_t>(type.id)] = handle;
+        }
+    }
+    return handles;
+}
+
+constexpr bool finds_every_handle(const NamedHandles& handles) {
+    for (const auto& [name, handle] : datatype_handles) {
+        if (handle != MPI_DATATYPE_NULL && handles.by_place[NamedHandles::place_of(handle)].handle != handle) return false;
+    }
+    return true;
+}
+
+}  // namespace
+
+constexpr NamedHandles named_handles = hash_named_handles();
+static_assert(finds_every_handle(named_handles));
+
+void Registry::refuse(Handle handle, const char* name) const {
+    const auto bits = static_cast<std::uint32_t>(handle);
+    if (handle == null) fail(error_class, "{} is {}", name, null_name);
+    if (table.could_have_made(handle)) {
+        throw Error(error_class, text("{} is {:#x}, and that {} no longer exists", name, bits, noun),
+                    "look for a copy of the handle that was kept after it was freed or completed");
+    }
+    throw Error(error_class, text("{} is {:#x}, which is the handle of no {}", name, bits, noun),
+                "check that it was set, the order of the arguments, and that the program was built with the mpi.h "
+                "of Weir or of an MPI with MPICH's ABI");
+}
+
+void Registry::refuse_to_free(const char* name) const {
+    fail(error_class, "{} is a predefined {}, which cannot be freed", name, noun);
+}
+
+Handle Registry::hand_out(const Counted& object) {
+    const auto [place, is_new] = issues().try_emplace(&object);
+    if (is_new) {
+        try {
+            place->second.handle = table.insert(const_cast<Counted*>(&object));
+        } catch (...) {
+            issues().erase(place);
+            throw;
+        }
+        object.retain();
+    }
+    ++place->second.copies;
+    return place->second.handle;
+}
+
+void Registry::take_back(const Counted& object) noexcept {
+    const auto place = issues().find(&object);
+    if (place == issues().end() || --place->second.copies > 0) return;
+    table.erase(place->second.handle);
+    issues().erase(place);
+    object.release();
+}
+
+Handle Registry::handle_of(const Counted& object) const {
+    const auto place = issues().find(&object);
+    return place != issues().end() ? place->second.handle : null;
+}
+
+Count Registry::copies_of(const Counted& object) {
+    const auto place = issues().find(&object);
+    return place != issues().end() ? place->second.copies : 0;
+}
+
+std::optional<Handle> Kind<comm::Communicator>::predefined(const comm::Communicator& object) {
+    if (&object == &comm::world()) return MPI_COMM_WORLD;
+    if (&object == &comm::self()) return MPI_COMM_SELF;
+    return std::nullopt;
+}
+
+comm::Group* Kind<p2p::Members>::predefined(Handle handle) {
+    if (handle != MPI_GROUP_EMPTY) return nullptr;
+    static const auto& empty = *new Ref<comm::Group>(comm::empty_group());
+    return empty.get();
+}
+
+std::optional<Handle> Kind<p2p::Members>::predefined(comm::Group& object) {
+    if (object.size() == 0) return MPI_GROUP_EMPTY;
+    return std::nullopt;
+}
+
+std::optional<Handle> Kind<datatype::Datatype>::predefined(const datatype::Datatype& object) {
+    if (object.named() == nullptr) return std::nullopt;
+    return named_handles.by_id[static_cast<std::size_t>(object.named()->id)];
+}
+
+comm::Info* Kind<comm::Info>::predefined(Handle handle) {
+    return handle == MPI_INFO_ENV ? &environment_info() : nullptr;
+}
+
+const comm::ErrorHandler* Kind<comm::ErrorHandler>::predefined(Handle handle) {
+    switch (handle) {
+        case MPI_ERRORS_ARE_FATAL: return &comm::ErrorHandler::predefined(Action::fatal);
+        case MPI_ERRORS_ABORT: return &comm::ErrorHandler::predefined(Action::abort);
+        case MPI_ERRORS_RETURN: return &comm::ErrorHandler::predefined(Action::return_code);
+        default: return nullptr;
+    }
+}
+
+std::optional<Handle> Kind<comm::ErrorHandler>::predefined(const comm::ErrorHandler& object) {
+    switch (object.action()) {
+        case Action::fatal: return MPI_ERRORS_ARE_FATAL;
+        case Action::abort: return MPI_ERRORS_ABORT;
+        case Action::return_code: return MPI_ERRORS_RETURN;
+        default: return std::nullopt;
+    }
+}
+
+}  // namespace weir::bindings

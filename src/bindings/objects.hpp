@@ -1,0 +1,235 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+
+#include "bindings/handle_table.hpp"
+#include "comm/info.hpp"
+#include "comm/world.hpp"
+#include "datatype/operation.hpp"
+#include "mpi_types.h"
+
+namespace weir::bindings {
+
+/// The handles of one kind, and what an error says of them.
+struct Registry {
+    HandleTable table;
+    ErrorClass error_class;
+    const char* noun;
+    Handle null;
+    const char* null_name;
+
+    [[noreturn, gnu::cold]] void refuse(Handle handle, const char* name) const;
+    [[noreturn, gnu::cold]] void refuse_to_free(const char* name) const;
+
+    /// These are for counted objects. Each has one handle, which holds one reference however often it is handed out.
+    [[nodiscard]] Handle hand_out(const Counted& object);
+    void take_back(const Counted& object) noexcept;
+    [[nodiscard]] Handle handle_of(const Counted& object) const;
+    [[nodiscard]] static Count copies_of(const Counted& object);
+};
+
+/// Each kind of counted object has a registry, and maps its predefined handles to objects and back.
+template <class T>
+struct Kind;
+
+template <class T>
+using Objects = Kind<std::remove_const_t<T>>;
+
+template <>
+struct Kind<comm::Communicator> {
+    static constexpr Handle null = MPI_COMM_NULL;
+    static constexpr bool frees_predefined = false;
+    static inline constinit Registry registry{HandleTable(HandleKind::comm), ErrorClass::comm, "communicator", null,
+                                              "MPI_COMM_NULL"};
+    static comm::Communicator* predefined(Handle handle) {
+        if (handle == MPI_COMM_WORLD) return &comm::world();
+        return handle == MPI_COMM_SELF ? &comm::self() : nullptr;
+    }
+    static std::optional<Handle> predefined(const comm::Communicator& object);
+};
+
+template <>
+struct Kind<p2p::Members> {
+    static constexpr Handle null = MPI_GROUP_NULL;
+    static constexpr bool frees_predefined = true;
+    static inline constinit Registry registry{HandleTable(HandleKind::group), ErrorClass::group, "group", null,
+                                              "MPI_GROUP_NULL"};
+    static comm::Group* predefined(Handle handle);
+    static std::optional<Handle> predefined(comm::Group& object);
+};
+
+/// A perfect hash of the predefined datatypes' handles.
+struct NamedHandles {
+    struct Entry {
+        Handle handle;
+        datatype::Named id;
+    };
+    static constexpr std::uint8_t place_of(Handle handle) { return static_cast<std::uint8_t>(handle ^ (handle >> 24 & 0x80)); }
+
+    std::array<Entry, 256> by_place;
+    std::array<Handle, datatype::named_count> by_id;
+};
+extern const NamedHandles named_handles;
+
+template <>
+struct Kind<datatype::Datatype> {
+    static constexpr Handle null = MPI_DATATYPE_NULL;
+    static constexpr bool frees_predefined = false;
+    static inline constinit Registry registry{HandleTable(HandleKind::datatype), ErrorClass::type, "datatype", null,
+                                              "MPI_DATATYPE_NULL"};
+    static const datatype::Datatype* predefined(Handle handle) {
+        const NamedHandles::Entry& entry = named_handles.by_place[NamedHandles::place_of(handle)];
+        return entry.handle == handle ? &datatype::predefined(entry.id) : nullptr;
+    }
+    static std::optional<Handle> predefined(const datatype::Datatype& object);
+};
+
+template <>
+struct Kind<datatype::Operation> {
+    static constexpr Handle null = MPI_OP_NULL;
+    static constexpr bool frees_predefined = false;
+    static inline constinit Registry registry{HandleTable(HandleKind::op), ErrorClass::op, "operation", null,
+                                              "MPI_OP_NULL"};
+    static const datatype::Operation* predefined(Handle handle) {
+        using datatype::Builtin;
+        switch (handle) {
+            case MPI_MAX: return &datatype::predefined(Builtin::max);
+            case MPI_MIN: return &datatype::predefined(Builtin::min);
+            case MPI_SUM: return &datatype::predefined(Builtin::sum);
+            case MPI_PROD: return &datatype::predefined(Builtin::prod);
+            case MPI_LAND: return &datatype::predefined(Builtin::land);
+            case MPI_BAND: return &datatype::predefined(Builtin::band);
+            case MPI_LOR: return &datatype::predefined(Builtin::lor);
+            case MPI_BOR: return &datatype::predefined(Builtin::bor);
+            case MPI_LXOR: return &datatype::predefined(Builtin::lxor);
+            case MPI_BXOR: return &datatype::predefined(Builtin::bxor);
+            case MPI_MINLOC: return &datatype::predefined(Builtin::minloc);
+            case MPI_MAXLOC: return &datatype::predefined(Builtin::maxloc);
+            case MPI_REPLACE: return &datatype::predefined(Builtin::replace);
+            case MPI_NO_OP: return &datatype::predefined(Builtin::no_op);
+            default: return nullptr;
+        }
+    }
+    /// No call gives out a built-in operation.
+    static std::optional<Handle> predefined(const datatype::Operation& /*object*/) { return std::nullopt; }
+};
+
+template <>
+struct Kind<comm::Info> {
+    static constexpr Handle null = MPI_INFO_NULL;
+    static constexpr bool frees_predefined = false;
+    static inline constinit Registry registry{HandleTable(HandleKind::info), ErrorClass::info, "info object", null,
+                                              "MPI_INFO_NULL"};
+    static comm::Info* predefined(Handle handle);
+    /// No call gives out MPI_INFO_ENV.
+    static std::optional<Handle> predefined(const comm::Info& /*object*/) { return std::nullopt; }
+};
+
+template <>
+struct Kind<comm::ErrorHandler> {
+    static constexpr Handle null = MPI_ERRHANDLER_NULL;
+    static constexpr bool frees_predefined = true;
+    static inline constinit Registry registry{HandleTable(HandleKind::errhandler), ErrorClass::errhandler,
+                                              "error handler", null, "MPI_ERRHANDLER_NULL"};
+    static const comm::ErrorHandler* predefined(Handle handle);
+    static std::optional<Handle> predefined(const comm::ErrorHandler& object);
+};
+
+/// Null unless the handle is valid.
+template <class T>
+T* find_object(Handle handle) {
+    if (T* object = Objects<T>::predefined(handle)) [[likely]] return object;
+    return static_cast<T*>(static_cast<Counted*>(Objects<T>::registry.table.find(handle)));
+}
+
+template <class T>
+T& object_of(Handle handle, const char* name) {
+    T* object = find_object<T>(handle);
+    if (object == nullptr) Objects<T>::registry.refuse(handle, name);
+    return *object;
+}
+
+/// The null handle if the user holds none.
+template <class T>
+Handle handle_of(const T& object) {
+    if (const std::optional<Handle> handle = Objects<T>::predefined(object)) return *handle;
+    return Objects<T>::registry.handle_of(object);
+}
+
+/// A handle for the user to free.
+template <class T>
+Handle hand_out(const T* object) {
+    if (object == nullptr) return Objects<T>::null;
+    if (const std::optional<Handle> handle = Objects<T>::predefined(*object)) return *handle;
+    return Objects<T>::registry.hand_out(*object);
+}
+
+/// The user's variable that holds a handle.
+template <class T>
+class Slot {
+public:
+    Slot(Handle& handle, const char* name) : handle_(&handle), object_(&object_of<T>(handle, name)), name_(name) {}
+
+    T& operator*() const { return *object_; }
+    T* operator->() const { return object_.get(); }
+
+    [[nodiscard]] bool predefined() const { return Objects<T>::predefined(*handle_) != nullptr; }
+    /// Whether freeing this copy of the handle ends the handle.
+    [[nodiscard]] bool last() const { return Registry::copies_of(*object_) == 1; }
+
+    void free() const {
+        if (predefined() && !Objects<T>::frees_predefined) Objects<T>::registry.refuse_to_free(name_);
+        Objects<T>::registry.take_back(*object_);
+        *handle_ = Objects<T>::null;
+    }
+
+private:
+    Handle* handle_;
+    /// A callback that runs before `free` may free another copy of the handle.
+    Ref<T> object_;
+    const char* name_;
+};
+
+/// A handle that is valid for the length of a callback, even if the user has freed the object.
+template <class T>
+class Lent {
+public:
+    explicit Lent(const T& object) : object_(&object), handle_(hand_out(&object)) {}
+    Lent(const Lent&) = delete;
+    Lent& operator=(const Lent&) = delete;
+    ~Lent() {
+        if (Objects<T>::registry.table.could_have_made(handle_)) Objects<T>::registry.take_back(*object_);
+    }
+
+    [[nodiscard]] Handle handle() const { return handle_; }
+
+private:
+    const T* object_;
+    Handle handle_;
+};
+
+/// A handle that is checked only if it is used.
+template <class T>
+class Lazy {
+public:
+    Lazy(Handle handle, const char* name) : handle_(handle), name_(name) {}
+
+    [[nodiscard]] bool null() const { return handle_ == Objects<T>::null; }
+    [[nodiscard]] T& get() const { return object_of<T>(handle_, name_); }
+
+private:
+    Handle handle_;
+    const char* name_;
+};
+
+inline const comm::Info* checked_hints(MPI_Info handle, const char* name) {
+    return handle == MPI_INFO_NULL ? nullptr : &object_of<comm::Info>(handle, name);
+}
+
+/// MPI_INFO_ENV.
+comm::Info& environment_info();
+
+}  // namespace weir::bindings
