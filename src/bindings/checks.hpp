@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/counts.hpp"
+#include "base/error.hpp"
 #include "comm/communicator.hpp"
 #include "mpi_types.h"
 

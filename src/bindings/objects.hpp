@@ -5,6 +5,7 @@
 #include <optional>
 #include <type_traits>
 
+#include "base/error.hpp"
 #include "bindings/handle_table.hpp"
 #include "comm/info.hpp"
 #include "comm/world.hpp"
