@@ -29,6 +29,13 @@ std::vector<int> rising_divisors(int number) {
     return divisors;
 }
 
+int spread(const std::vector<int>& factors) { return factors.front() - factors.back(); }
+
+bool is_better(const std::vector<int>& first, const std::vector<int>& second) {
+    if (spread(first) != spread(second)) return spread(first) < spread(second);
+    return std::lexicographical_compare(second.rbegin(), second.rend(), first.rbegin(), first.rend());
+}
+
 /// Tries the falling factorisations of a number in lexicographic order, and skips those that cannot beat the best.
 class FactorSearch {
 public:
@@ -40,7 +47,7 @@ private:
     void extend(int chosen, int rest) {
         const int open = static_cast<int>(trial_.size()) - chosen;
         if (open == 0) {
-            best_ = trial_;
+            if (best_.empty() || is_better(trial_, best_)) best_ = trial_;
             return;
         }
         const int largest = chosen == 0 ? rest : std::min(rest, trial_[chosen - 1]);
@@ -49,7 +56,7 @@ private:
             if (rest % factor != 0 || !power_exceeds(factor, open, rest - 1)) continue;
             trial_[chosen] = factor;
             if (!best_.empty()) {
-                const int smallest_that_wins = trial_[0] - (best_.front() - best_.back()) + 1;
+                const int smallest_that_wins = trial_.front() - spread(best_);
                 if (factor < smallest_that_wins) continue;
                 if (power_exceeds(smallest_that_wins, open - 1, rest / factor)) return;
             }
