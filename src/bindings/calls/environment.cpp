@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "bindings/calls/attributes.hpp"
 #include "bindings/dispatch.hpp"
 #include "bindings/phase.hpp"
 #include "p2p/runtime.hpp"
@@ -68,9 +69,7 @@ int initialize(int required) {
 }
 
 void finalize() {
-    // Libraries clean up in these callbacks, which may use all of MPI.
-    comm::self().attributes.clear(MPI_COMM_SELF);
-    comm::world().attributes.clear(MPI_COMM_WORLD);
+    delete_attributes_of_predefined_objects();
     //FLUSH
     phase = Phase::finalized;
     comm::destroy_world();

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "bindings/arguments.hpp"
+
+namespace weir::calls {
+
+using Subject = comm::Keyval::Subject;
+
+int create_keyval(Subject subject, const CopyFunction& copy, const DeleteFunction& erase);
+void free_keyval(Subject subject, int& number);
+
+/// An object's attributes, as the calls below take them. It converts from each kind of object that has some.
+struct Cache {
+    Cache(comm::Communicator& communicator);
+    Cache(const datatype::Datatype& type);
+
+    Subject subject;
+    comm::Holder holder;
+    comm::Attributes& attributes;
+};
+
+void set_attribute(const Cache& cache, int keyval, const AttributeValue& value);
+bool get_attribute(const Cache& cache, int keyval, AttributeSlot slot);
+void delete_attribute(const Cache& cache, int keyval);
+/// For when the object's last handle is freed.
+void delete_attributes(const Cache& cache);
+
+/// For a duplicate that has no handle yet. If a callback fails, the copies made so far are deleted.
+void copy_attributes(comm::Communicator& original, comm::Communicator& duplicate);
+void copy_attributes(const datatype::Datatype& original, const datatype::Datatype& duplicate);
+
+/// For MPI_Finalize. Libraries clean up in the callbacks, which may use all of MPI.
+void delete_attributes_of_predefined_objects();
+
+}  // namespace weir::calls

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "bindings/arguments.hpp"
+#include "comm/construct.hpp"
+
+namespace weir::calls {
+
+/// Each returns its argument if it is of that kind.
+comm::Communicator& intra(comm::Communicator& communicator);
+comm::Communicator& inter(comm::Communicator& communicator);
+
+void set_name(comm::Communicator& communicator, std::string_view name);
+/// MPI_COMM_NULL has a name too.
+std::string_view name_of(MPI_Comm handle);
+
+Ref<comm::Communicator> duplicate(comm::Communicator& parent, const comm::Info* hints);
+Ref<comm::Communicator> start_duplicate(comm::Communicator& parent, const comm::Info* hints, RequestSlot request);
+Ref<comm::Communicator> split_by_colour(comm::Communicator& parent, int colour, int key);
+Ref<comm::Communicator> split_by_type(comm::Communicator& parent, int type, int key, const comm::Info* hints);
+Ref<comm::Communicator> join_groups(comm::Communicator& local, int local_leader, Lazy<comm::Communicator> peer,
+                                    int remote_leader, int tag);
+
+void free_communicator(Slot<comm::Communicator>& slot);
+void disconnect(Slot<comm::Communicator>& slot);
+
+}  // namespace weir::calls
