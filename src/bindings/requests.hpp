@@ -33,6 +33,8 @@ public:
         return *request.release();
     }
     void set_completed_send() const { *handle_ = completed_send_handle; }
+    /// Leaves the request to other copies of its handle.
+    void set_null() const { *handle_ = MPI_REQUEST_NULL; }
 
     /// Stores MPI_REQUEST_NULL.
     std::unique_ptr<p2p::Request> release() const {

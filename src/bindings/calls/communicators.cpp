@@ -1,6 +1,7 @@
 #include "bindings/calls/communicators.hpp"
 
 #include "bindings/calls/attributes.hpp"
+#include "bindings/calls/buffered.hpp"
 #include "bindings/calls/groups.hpp"
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
@@ -97,7 +98,10 @@ Ref<Communicator> join_groups(Communicator& local, int local_leader, Lazy<Commun
 }
 
 void free_communicator(Slot<Communicator>& slot) {
-    if (!slot.predefined()) delete_attributes(*slot);
+    if (!slot.predefined()) {
+        delete_attributes(*slot);
+        detach_buffer(slot->attached_buffer);
+    }
     slot.free();
 }
 

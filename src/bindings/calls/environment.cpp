@@ -9,6 +9,7 @@
 #include <ctime>
 
 #include "bindings/calls/attributes.hpp"
+#include "bindings/calls/buffered.hpp"
 #include "bindings/dispatch.hpp"
 #include "bindings/phase.hpp"
 #include "p2p/runtime.hpp"
@@ -70,7 +71,7 @@ int initialize(int required) {
 
 void finalize() {
     delete_attributes_of_predefined_objects();
-    //FLUSH
+    detach_buffer(process_buffer());
     phase = Phase::finalized;
     comm::destroy_world();
     p2p::release_runtime();

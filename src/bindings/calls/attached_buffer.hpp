@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "base/list.hpp"
+#include "p2p/engine.hpp"
+
+namespace weir::calls {
+
+/// Memory that the user has attached for buffered sends, and the messages that are leaving from it.
+/// It takes any messages that fit in sum, which is at least what the standard's model takes.
+class AttachedBuffer final : public Counted {
+public:
+    /// `memory` may be MPI_BUFFER_AUTOMATIC.
+    AttachedBuffer(void* memory, Count size);
+
+    [[nodiscard]] void* memory() const { return memory_; }
+    [[nodiscard]] Count size() const { return size_; }
+
+    /// Returns once the message's data may be changed, and never waits for the receiver.
+    void send(const p2p::Outgoing& message);
+
+    /// A request that is done once all messages that were in the buffer at its start have left.
+    [[nodiscard]] std::unique_ptr<p2p::Request> flush_request();
+    void flush();
+
+private:
+    /// One message. It deletes itself once it has left.
+    struct Entry final : Recycled, p2p::Listener {
+        void on_done(p2p::Request& request) noexcept override;
+
+        Ref<AttachedBuffer> buffer;
+        Count number = 0;
+        /// Its bytes and MPI_BSEND_OVERHEAD.
+        Count footprint = 0;
+        /// Its data is at this offset in the user's memory, or else in `allocated`.
+        Count offset = 0;
+        std::unique_ptr<std::byte[]> allocated;
+        p2p::SendRequest send;
+        Links<Entry> in_pending;
+        Links<Entry> in_ring;
+    };
+
+    class Flush final : public p2p::Request {
+    public:
+        explicit Flush(AttachedBuffer& buffer) : buffer_(&buffer) {}
+        ~Flush() override;
+
+        void start() override;
+        [[nodiscard]] std::string describe() const override;
+        [[nodiscard]] p2p::SendRequest* as_send() override;
+
+        [[nodiscard]] bool reached() const;
+        using Request::mark_done;
+
+        Links<Flush> links;
+
+    private:
+        Ref<AttachedBuffer> buffer_;
+        Count first_later_number_ = 0;
+    };
+
+    [[nodiscard]] bool automatic() const;
+    void require_room(Count footprint);
+    [[nodiscard]] std::optional<Count> gap_for(Count footprint) const;
+    std::byte* find_memory(Entry& entry, Count bytes);
+    void remove(Entry& entry) noexcept;
+
+    void* memory_;
+    Count size_;
+    Count used_ = 0;
+    Count next_number_ = 0;
+    /// Both oldest first. Those in the user's memory follow each other round it.
+    List<Entry, &Entry::in_pending> pending_;
+    List<Entry, &Entry::in_ring> ring_;
+    List<Flush, &Flush::links> flushes_;
+};
+
+}  // namespace weir::calls

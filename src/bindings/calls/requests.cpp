@@ -1,0 +1,102 @@
+#include "bindings/calls/requests.hpp"
+
+#include "bindings/calls/messages.hpp"
+
+namespace weir::calls {
+namespace {
+
+/// An operation that the user's own code carries out.
+class Generalized final : public p2p::Request {
+public:
+    Generalized(const QueryFunction& query, const FreeFunction& free, const CancelFunction& cancel)
+        : query_(query), free_(free), cancel_(cancel) {}
+
+    void start() override { mark_started(); }
+    void cancel() override { cancel_(done()); }
+    [[nodiscard]] std::string describe() const override { return "a call of MPI_Grequest_complete"; }
+
+    /// It is still active only if it is being looked at, and not retired.
+    void collect(p2p::Receipt& receipt) override {
+        if (active) return query_(receipt);
+        try {
+            query_(receipt);
+        } catch (...) {
+            free_();
+            throw;
+        }
+        free_();
+    }
+
+    void complete(RequestSlot slot) {
+        if (done()) fail(ErrorClass::request, "the generalized request is complete already");
+        mark_done();
+        p2p::engine().notify();
+        if (freed_) free(slot);
+    }
+
+    /// Until it is complete, a copy of its handle has to stay valid for MPI_Grequest_complete.
+    void free(RequestSlot slot) {
+        freed_ = true;
+        if (!done()) return slot.set_null();
+        const std::unique_ptr<p2p::Request> self = slot.release();
+        free_();
+    }
+
+private:
+    QueryFunction query_;
+    FreeFunction free_;
+    CancelFunction cancel_;
+    bool freed_ = false;
+};
+
+/// Takes over the requests that the user frees while they are under way.
+class Reaper final : public p2p::Listener {
+    void on_done(p2p::Request& request) noexcept override { delete &request; }
+};
+
+/// Null for a send that completed at once.
+p2p::Request* require_request(RequestSlot slot) {
+    if (slot.null()) fail(ErrorClass::request, "the request is MPI_REQUEST_NULL");
+    return slot.get();
+}
+
+}  // namespace
+
+void start(RequestSlot slot) {
+    p2p::Request* request = require_request(slot);
+    if (request == nullptr || !request->persistent)
+        throw Error(ErrorClass::request, "the request is not persistent", "make it with a call that ends in _init");
+    on_behalf_of(*request, [&] {
+        if (request->active)
+            throw Error(ErrorClass::request, "the request is active already", "complete it with MPI_Wait first");
+        request->start();
+        request->active = true;
+    });
+}
+
+void cancel(RequestSlot slot) {
+    p2p::Request* request = require_request(slot);
+    if (request == nullptr || (request->persistent && !request->active)) return;
+    on_behalf_of(*request, [&] { request->cancel(); });
+    p2p::engine().notify();
+}
+
+void free_request(RequestSlot slot) {
+    if (auto* generalized = dynamic_cast<Generalized*>(require_request(slot))) return generalized->free(slot);
+    std::unique_ptr<p2p::Request> request = slot.release();
+    static Reaper reaper;
+    if (request != nullptr && !request->done()) request.release()->listener = &reaper;
+}
+
+void start_generalized(const QueryFunction& query, const FreeFunction& free, const CancelFunction& cancel,
+                       RequestSlot slot) {
+    launch(std::make_unique<Generalized>(query, free, cancel), nullptr, slot);
+}
+
+void complete_generalized(RequestSlot slot) {
+    auto* generalized = dynamic_cast<Generalized*>(require_request(slot));
+    if (generalized == nullptr) fail(ErrorClass::request, "the request was not made by MPI_Grequest_start");
+    generalized->complete(slot);
+}
+
+}  // namespace weir::calls

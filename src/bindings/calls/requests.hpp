@@ -1,0 +1,17 @@
+#pragma once
+
+#include "bindings/arguments.hpp"
+
+// What can be done to a request, other than waiting for it.
+
+namespace weir::calls {
+
+void start(RequestSlot slot);
+void cancel(RequestSlot slot);
+void free_request(RequestSlot slot);
+
+void start_generalized(const QueryFunction& query, const FreeFunction& free, const CancelFunction& cancel,
+                       RequestSlot slot);
+void complete_generalized(RequestSlot slot);
+
+}  // namespace weir::calls

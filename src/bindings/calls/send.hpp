@@ -1,0 +1,26 @@
+#pragma once
+
+#include "bindings/calls/messages.hpp"
+
+namespace weir::calls {
+
+inline void send(const datatype::Buffer& data, int dest, int tag, const comm::Communicator& comm,
+                 SendMode mode = SendMode::standard) {
+    if (dest != proc_null) p2p::engine().send(outgoing(data, dest, tag, comm, mode));
+}
+
+inline void start_send(const datatype::Buffer& data, int dest, int tag, comm::Communicator& comm, RequestSlot request,
+                       SendMode mode = SendMode::standard) {
+    if (dest == proc_null) return request.set_completed_send();
+    const p2p::Outgoing message = outgoing(data, dest, tag, comm, mode);
+    if (mode == SendMode::standard && p2p::engine().try_send(message)) return request.set_completed_send();
+    launch(std::make_unique<p2p::SendRequest>(message), &comm, request);
+}
+
+inline void init_send(const datatype::Buffer& data, int dest, int tag, comm::Communicator& comm, RequestSlot request,
+                      SendMode mode = SendMode::standard) {
+    if (dest == proc_null) return keep_for_start(std::make_unique<NullTransfer>(), comm, request);
+    keep_for_start(std::make_unique<p2p::SendRequest>(outgoing(data, dest, tag, comm, mode)), comm, request);
+}
+
+}  // namespace weir::calls
