@@ -10,3 +10,5 @@ function(weir_other_names target folder file)
 endfunction()
 
 add_subdirectory(mpiexec)
+add_subdirectory(drop_in)
+add_subdirectory(wrappers)

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/text.hpp"
+#include "mpiexec/drop_in.hpp"
 #include "mpiexec/failure.hpp"
 
 namespace weir::mpiexec {
@@ -18,15 +19,6 @@ namespace {
 
 /// Linux has no more process ids than this.
 constexpr int most_ranks = 1 << 22;
-
-Variables inherited_variables() {
-    Variables variables;
-    for (char** each = environ; *each != nullptr; ++each) {
-        const char* equals = std::strchr(*each, '=');
-        if (equals != nullptr) variables.emplace(std::string(*each, equals - *each), equals + 1);
-    }
-    return variables;
-}
 
 std::string full_path_of_folder(const std::string& folder) {
     char path[PATH_MAX];
@@ -44,9 +36,7 @@ std::vector<std::string> places_to_look(const std::string& name, const std::stri
     const std::string base = directory.empty() ? "" : directory + '/';
     const bool bare = name.find('/') == std::string::npos;
     std::vector<std::string> candidates;
-    while (bare && !path.empty()) {
-        const std::string_view folder = path.substr(0, path.find(':'));
-        path.remove_prefix(std::min(folder.size() + 1, path.size()));
+    for (const std::string_view folder : split_list(bare ? path : "")) {
         candidates.push_back(text("{}{}/{}", folder.starts_with('/') ? "" : base, folder.empty() ? "." : folder, name));
     }
     candidates.push_back(text("{}{}{}", base, bare ? "./" : "", name));
@@ -83,6 +73,8 @@ Program prepare_program(const Options& options, const ProgramOptions& wanted, in
                              "MPI_LOCALNRANKS"}) {
         variables.erase(name);
     }
+    turn_drop_in_off(variables);
+    if (options.drop_in) turn_drop_in_on(variables);
     program.path = find_program(wanted.command[0], program.directory, variables);
     for (const auto& [name, value] : variables) program.environment.push_back(text("{}={}", name, value));
     return program;

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <chrono>
-#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
-namespace weir::mpiexec {
+#include "mpiexec/variables.hpp"
 
-using Variables = std::map<std::string, std::string>;
+namespace weir::mpiexec {
 
 /// What stands between two colons of the command line.
 struct ProgramOptions {

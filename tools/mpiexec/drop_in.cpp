@@ -1,0 +1,63 @@
+#include "mpiexec/drop_in.hpp"
+
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+#include <string_view>
+
+#include "base/text.hpp"
+#include "drop_in/contract.hpp"
+#include "mpiexec/failure.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+/// The module in the prefix that this program is in now, wherever that was installed.
+std::string find_module() {
+    constexpr const char* do_without = "-no-drop-in, if the program was built with Weir";
+    char program[PATH_MAX];
+    if (realpath("/proc/self/exe", program) == nullptr) {
+        throw Failure{status_failed, "cannot tell where Weir is installed, since /proc is not mounted", do_without};
+    }
+    std::string_view prefix = program;
+    for (int level = 0; level < 2; ++level) prefix = prefix.substr(0, prefix.rfind('/'));
+    std::string module = text("{}/lib{}", prefix, drop_in::module_file);
+    if (access(module.c_str(), R_OK) != 0) {
+        throw Failure{status_failed, text("{} is missing", module), text("install Weir again; or {}", do_without)};
+    }
+    if (prefix.find(':') != std::string_view::npos) {
+        throw Failure{status_failed, text("the loader cannot use {}, since its path holds a colon", module),
+                      "move Weir to another folder"};
+    }
+    return module;
+}
+
+void append_to_list(std::string& list, std::string_view entry) { list.append(list.empty() ? "" : ":").append(entry); }
+
+void keep_tls_room(std::string& tunables) {
+    // The last entry of a name is the one that counts, so add to what the user asked for.
+    const std::string_view name = drop_in::tls_room_tunable;
+    const std::size_t own = tunables.rfind(name);
+    const std::size_t asked = own == std::string::npos ? 0 : std::strtoul(&tunables[own + name.size()], nullptr, 0);
+    append_to_list(tunables, text("{}0x{:0{}x}", name, asked + drop_in::usual_tls_room, drop_in::tls_room_digits));
+}
+
+}  // namespace
+
+void turn_drop_in_on(Variables& variables) {
+    append_to_list(variables["LD_AUDIT"], find_module());
+    keep_tls_room(variables["GLIBC_TUNABLES"]);
+    // Under any audit module, the tidying up that Valgrind asks of glibc at exit frees what malloc never gave out,
+    // and Valgrind blames the program. The user's own options come later, and win.
+    variables["VALGRIND_OPTS"].insert(0, "--run-libc-freeres=no ");
+}
+
+void turn_drop_in_off(Variables& variables) {
+    const auto modules = variables.extract("LD_AUDIT");
+    for (const std::string_view module : split_list(modules ? std::string_view(modules.mapped()) : "")) {
+        if (!module.ends_with(drop_in::module_file)) append_to_list(variables["LD_AUDIT"], module);
+    }
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "mpiexec/variables.hpp"
+
+namespace weir::mpiexec {
+
+/// Arranges that whichever process of a rank asks for MPICH's, MVAPICH's or Intel MPI's library gets Weir's.
+void turn_drop_in_on(Variables& variables);
+
+/// Undoes what an enclosing job arranged.
+void turn_drop_in_off(Variables& variables);
+
+}  // namespace weir::mpiexec

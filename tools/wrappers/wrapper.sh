@@ -1,0 +1,94 @@
+#!/usr/bin/env bash
+# Runs the @language@ compiler with the flags that a program needs to use Weir. `-show` prints the command instead.
+set -eu
+
+language="@language@"
+version="@PROJECT_VERSION@"
+prefix=$(readlink -f -- "${BASH_SOURCE[0]}")
+prefix=${prefix%/*/*}
+
+libraries=(-lmpi)
+case $language in
+    C) compiler=${WEIR_CC:-cc} choice="-cc= or WEIR_CC" ;;
+    C++) compiler=${WEIR_CXX:-c++} choice="-cxx= or WEIR_CXX" ;;
+    Fortran) compiler=${WEIR_FC:-gfortran} choice="-fc= or WEIR_FC" libraries=(-lmpifort -lmpi) ;;
+esac
+
+fail() {
+    printf '%s: %s\n  try: %s\n' "${0##*/}" "$2" "$3" >&2
+    exit "$1"
+}
+
+# Prints words as a shell would read them. A flag stays outside its path's quotes, as CMake needs.
+show() {
+    local word flag special line=()
+    for word; do
+        if [[ -z $word || $word == *[^[:alnum:]_./,=:+@%-]* ]]; then
+            flag=
+            [[ $word =~ ^(-I|-L|-Wl,) ]] && flag=${BASH_REMATCH[0]}
+            word=${word#"$flag"}
+            for special in \\ \" \$ \`; do word=${word//"$special"/\\"$special"}; done
+            word=$flag\"$word\"
+        fi
+        line+=("$word")
+    done
+    printf '%s\n' "${line[*]}"
+}
+
+query=
+links=true
+has_input=false
+arguments=()
+for argument; do
+    case $argument in
+        -cc=* | -cxx=* | -fc=* | -f77=* | -f90=*) compiler=${argument#*=} ;;
+        -show | --show | -showme | --showme) query=all ;;
+        -compile[-_]info) query=all links=false ;;
+        -link[-_]info) query=all ;;
+        -showme:* | --showme:*) query=${argument#*:} ;;
+        *)
+            case $argument in
+                -c | -S | -E | -M | -MM | -fsyntax-only) links=false ;;
+                - | -l* | -Wl,* | [!-]*) has_input=true ;;
+            esac
+            arguments+=("$argument")
+            ;;
+    esac
+done
+
+# The compiler is one program, whose path may hold spaces, or else several words, as in "ccache gcc".
+if command -v -- "$compiler" >/dev/null; then command=("$compiler"); else read -ra command <<<"$compiler"; fi
+
+compile_flags=("-I$prefix/include")
+# mpif.h declares no interfaces, and gfortran refuses two calls of one routine with buffers of different types.
+[[ $language == Fortran && $compiler == *gfortran* ]] && compile_flags+=(-fallow-argument-mismatch)
+
+run_path=("-Wl,-rpath" "-Wl,$prefix/lib")
+[[ $prefix == *,* ]] && run_path=(-Xlinker -rpath -Xlinker "$prefix/lib")
+link_flags=("-L$prefix/lib" "${run_path[@]}" "${libraries[@]}")
+
+# Weir's folders come before the user's, which may hold another MPI. Its libraries come after the user's files.
+# With no file to work on, as in `mpicc -v`, a library would make the compiler try to link.
+whole=("${command[@]}" "${compile_flags[@]}")
+if $links && { $has_input || [[ -n $query ]]; }; then
+    whole+=("-L$prefix/lib" "${run_path[@]}" "${arguments[@]}" "${libraries[@]}")
+else
+    whole+=("${arguments[@]}")
+fi
+
+case $query in
+    all) show "${whole[@]}" ;;
+    compile) show "${compile_flags[@]}" ;;
+    link) show "${link_flags[@]}" ;;
+    command) show "${command[@]}" ;;
+    incdirs) show "$prefix/include" ;;
+    libdirs) show "$prefix/lib" ;;
+    libs) show "${libraries[@]#-l}" ;;
+    version) echo "${0##*/}: Weir $version (Language: $language)" ;;
+    "")
+        command -v -- "${command[0]:-}" >/dev/null ||
+            fail 127 "cannot find the $language compiler \"$compiler\"" "install it, or name another with $choice"
+        exec "${whole[@]}"
+        ;;
+    *) fail 2 "unknown query --showme:$query" "compile, link, command, incdirs, libdirs, libs or version" ;;
+esac
