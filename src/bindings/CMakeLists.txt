@@ -38,7 +38,7 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp calls/*.cpp)
 weir_library(mpi ${sources} ${entries})
-target_link_libraries(mpi PRIVATE weir_comm)
+target_link_libraries(mpi PRIVATE weir_comm weir_datatype weir_base)
 set_target_properties(mpi PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${WEIR_LTO})
 
 file(GLOB sources CONFIGURE_DEPENDS fortran/*.cpp)
