@@ -19,6 +19,7 @@ public:
     [[nodiscard]] T* front() const { return front_; }
     [[nodiscard]] T* back() const { return back_; }
     [[nodiscard]] static T* after(const T& entry) { return (entry.*links).next; }
+    [[nodiscard]] static T* before(const T& entry) { return (entry.*links).previous; }
 
     /// Holds only for links that no other list uses.
     [[nodiscard]] bool contains(const T& entry) const { return (entry.*links).previous != nullptr || front_ == &entry; }
@@ -36,6 +37,13 @@ public:
         (next != nullptr ? (next->*links).previous : back_) = previous;
         entry.*links = {};
         --size_;
+    }
+
+    void replace(T& entry, T& substitute) {
+        const auto [previous, next] = substitute.*links = entry.*links;
+        (previous != nullptr ? (previous->*links).next : front_) = &substitute;
+        (next != nullptr ? (next->*links).previous : back_) = &substitute;
+        entry.*links = {};
     }
 
     /// Null when the list is empty.

@@ -1,0 +1,110 @@
+#include "base/limits.hpp"
+
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <limits>
+#include <memory>
+#include <string>
+
+#include "base/error.hpp"
+#include "base/function_ref.hpp"
+
+namespace weir::limits {
+namespace {
+
+struct CloseFile {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+/// The start of a file of the kernel's, or nothing.
+std::string kernel_file(const std::string& path) {
+    const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "re"));
+    if (!file) return {};
+    std::array<char, 8192> start;
+    return {start.data(), std::fread(start.data(), 1, start.size(), file.get())};
+}
+
+/// Nothing for "max" and "-1", which is how cgroups say that there is no limit.
+std::optional<Count> leading_number(std::string_view line) {
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t")));
+    Count number = 0;
+    if (std::from_chars(line.begin(), line.end(), number).ec != std::errc() || number < 0) return std::nullopt;
+    return number;
+}
+
+std::optional<Count> number_after(std::string_view lines, std::string_view key) {
+    const std::size_t place = lines.find(key);
+    return place == std::string_view::npos ? std::nullopt : leading_number(lines.substr(place + key.size()));
+}
+
+/// The least limit in the folders of this process's cgroup and of those above it.
+/// `controller` is its name under cgroups v1, and empty for v2.
+std::optional<Count> tightest(std::string_view controller, FunctionRef<std::optional<Count>(const std::string&)> read) {
+    const std::string groups = kernel_file("/proc/self/cgroup");
+    const std::string marker = text(":{}:", controller);
+    const std::size_t found = groups.find(marker);
+    if (found == std::string::npos) return std::nullopt;
+    const std::size_t start = found + marker.size();
+    std::string path = groups.substr(start, groups.find('\n', start) - start);
+    std::optional<Count> least;
+    while (true) {
+        const std::optional<Count> limit = read(text("/sys/fs/cgroup/{}{}/", controller, path));
+        if (limit && (!least || *limit < *least)) least = limit;
+        if (path.size() <= 1) return least;
+        path.resize(path.rfind('/'));
+    }
+}
+
+std::optional<Count> cores_of(std::optional<Count> quota, std::optional<Count> period) {
+    if (!quota || period.value_or(0) == 0) return std::nullopt;
+    return round_up(*quota, *period) / *period;
+}
+
+std::optional<Count> soft_limit(int resource) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0) fail_system("getrlimit");
+    if (limit.rlim_cur > static_cast<rlim_t>(std::numeric_limits<Count>::max())) return std::nullopt;
+    return static_cast<Count>(limit.rlim_cur);
+}
+
+}  // namespace
+
+std::optional<Count> address_space() { return soft_limit(RLIMIT_AS); }
+std::optional<Count> data_segment() { return soft_limit(RLIMIT_DATA); }
+
+Count host_memory() {
+    struct sysinfo host {};
+    if (sysinfo(&host) != 0) fail_system("sysinfo");
+    const auto installed = static_cast<Count>(host.totalram * host.mem_unit);
+    const auto v2 =
+        tightest("", [](const std::string& folder) { return leading_number(kernel_file(folder + "memory.max")); });
+    const auto v1 = tightest("memory", [](const std::string& folder) {
+        return leading_number(kernel_file(folder + "memory.limit_in_bytes"));
+    });
+    return std::min({installed, v2.value_or(installed), v1.value_or(installed)});
+}
+
+std::optional<int> core_quota() {
+    const auto v2 = tightest("", [](const std::string& folder) {
+        const std::string line = kernel_file(folder + "cpu.max");
+        return cores_of(leading_number(line), number_after(line, " "));
+    });
+    if (v2) return v2;
+    const auto read_v1 = [](const std::string& folder) {
+        return cores_of(leading_number(kernel_file(folder + "cpu.cfs_quota_us")),
+                        leading_number(kernel_file(folder + "cpu.cfs_period_us")));
+    };
+    const auto joined = tightest("cpu,cpuacct", read_v1);
+    return joined ? joined : tightest("cpu", read_v1);
+}
+
+std::optional<Count> process_status(std::string_view key) {
+    return number_after(kernel_file("/proc/self/status"), key);
+}
+
+}  // namespace weir::limits

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/count.hpp"
+
+// What the operating system allows this process, and how much of it is used. An empty answer means "no limit" or
+// "unknown": Weir runs where /proc and /sys are hidden, too.
+namespace weir::limits {
+
+/// ulimit -v and ulimit -d.
+std::optional<Count> address_space();
+std::optional<Count> data_segment();
+
+/// The memory of the host, or of this process's cgroup if that is less.
+Count host_memory();
+
+/// The cgroup's CPU quota, in whole cores, rounded up.
+std::optional<int> core_quota();
+
+/// The number after `key` in /proc/self/status, such as "Threads:" or "VmSize:" (in KiB).
+std::optional<Count> process_status(std::string_view key);
+
+}  // namespace weir::limits

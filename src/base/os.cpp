@@ -1,0 +1,49 @@
+#include "base/os.hpp"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <ctime>
+
+#include "base/error.hpp"
+
+namespace weir::os {
+namespace {
+
+Nanoseconds read_clock(clockid_t clock) {
+    timespec time{};
+    if (clock_gettime(clock, &time) != 0) fail_system("clock_gettime");
+    return time.tv_sec * second + time.tv_nsec;
+}
+
+}  // namespace
+
+Nanoseconds now() { return read_clock(CLOCK_MONOTONIC); }
+Nanoseconds thread_time() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+
+void yield() {
+    if (sched_yield() != 0) fail_system("sched_yield");
+}
+
+void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout) {
+    const timespec span{timeout / second, timeout % second};
+    if (syscall(SYS_futex, &word, FUTEX_WAIT, expected, &span, nullptr, 0) == 0) return;
+    if (errno != EAGAIN && errno != EINTR && errno != ETIMEDOUT) fail_system("futex wait");
+}
+
+void wake_all(std::atomic<std::uint32_t>& word) {
+    if (syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0) < 0) fail_system("futex wake");
+}
+
+std::uint64_t random_word() {
+    std::uint64_t word = 0;
+    if (getentropy(&word, sizeof word) != 0) fail_system("getentropy");
+    return word;
+}
+
+}  // namespace weir::os

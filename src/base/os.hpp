@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+// Thin wrappers of the operating system and the processor.
+namespace weir::os {
+
+using Nanoseconds = std::int64_t;
+inline constexpr Nanoseconds microsecond = 1000;
+inline constexpr Nanoseconds millisecond = 1000 * microsecond;
+inline constexpr Nanoseconds second = 1000 * millisecond;
+
+Nanoseconds now();
+/// The processor time that the calling thread has used.
+Nanoseconds thread_time();
+
+/// One turn of a spin loop.
+inline void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");
+#endif
+}
+
+/// Offers the core to another process.
+void yield();
+
+/// Sleeps while `word` holds `expected`, at most for `timeout`. It may return early. The word may be in shared memory.
+void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout);
+void wake_all(std::atomic<std::uint32_t>& word);
+
+std::uint64_t random_word();
+
+}  // namespace weir::os
