@@ -1,0 +1,78 @@
+#pragma once
+
+#include "base/os.hpp"
+#include "base/settings.hpp"
+#include "bootstrap/launcher.hpp"
+#include "transport/shm/layout.hpp"
+#include "transport/shm/segment.hpp"
+
+namespace weir::transport::shm {
+
+/// This rank's place among the ranks that share its host's memory.
+class Host final : public Connector {
+public:
+    /// Collective over the job.
+    Host(bootstrap::Launcher& launcher, const Settings& settings, std::uint64_t greeting);
+
+    /// The most ring memory that this rank can come to touch.
+    [[nodiscard]] Count reach() const { return layout_.geometry().reach(!crowded_); }
+    /// Whether the ranks outnumber the cores that they may use.
+    [[nodiscard]] bool crowded() const { return crowded_; }
+
+    [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
+
+    /// Hands over at most one frame from each ring, and says whether there was any. Taking no more lets the
+    /// caller's next receive match straight from the ring.
+    template <class Handler>
+    bool poll(Handler& handler) {
+        bool any = take_oldest(inbox_, handler);
+        for (int lane = 0; lane < open_lanes_; ++lane) any |= take_oldest(lanes_[lane], handler);
+        return any;
+    }
+
+    /// Hands over a frame that stands behind one which its producer has not finished.
+    bool poll_past_gaps(FrameHandler& handler);
+
+    /// To sleep: call `arm`, look for work once more, then call `sleep`. A frame, room or `wake` ends the sleep.
+    ///
+    /// Producers do not fence between publishing and reading the doorbell, since that would stall every send on the
+    /// line before it. So a wake-up can be lost, though only if a store stays unseen for the whole of `arm`, which
+    /// takes a system call. That is why every sleep has a timeout.
+    [[nodiscard]] std::uint32_t arm();
+    void sleep(std::uint32_t armed, os::Nanoseconds timeout);
+    void wake();
+
+private:
+    template <class Handler>
+    bool take_oldest(Consumer& ring, Handler& handler) {
+        const Slot* slot = ring.oldest();
+        if (slot == nullptr) return false;
+        hand_over(ring, *slot, handler);
+        ring.release(*slot);
+        if (doorbell_.room_wanted.load(std::memory_order_relaxed) != 0) wake_room_waiters();
+        return true;
+    }
+
+    template <class Handler>
+    void hand_over(const Consumer& ring, const Slot& slot, Handler& handler) {
+        if (slot.sender < lane_opener) {
+            handler.on_frame({0, slot.sender}, slot.header, ring.payload(slot));
+        } else if (slot.sender == lane_opener) {
+            lanes_[open_lanes_++] = Consumer(layout_.lane(rank_, static_cast<int>(slot.header.first)));
+        }
+    }
+
+    void wake_room_waiters();
+
+    int rank_;
+    Segment segment_;
+    Layout layout_;
+    Doorbell& doorbell_;
+    bool crowded_ = false;
+    std::uint32_t armings_ = 0;
+    int open_lanes_ = 0;
+    Consumer inbox_;
+    std::array<Consumer, Geometry::most_lanes> lanes_;
+};
+
+}  // namespace weir::transport::shm

@@ -1,0 +1,80 @@
+#include "transport/shm/layout.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace weir::transport::shm {
+namespace {
+
+// A pipeline of copies needs about this much in flight, and more would only spill out of the level 2 cache.
+constexpr Count largest_area = 256 * kib;
+constexpr Count smallest_area = 4 * common_payload;
+constexpr Count page = 4 * kib;
+
+Count area_within(Count bytes) {
+    return static_cast<Count>(std::bit_floor<std::uint64_t>(std::clamp(bytes, smallest_area, largest_area)));
+}
+
+Count slots_for(Count area_bytes) { return std::max<Count>(256, area_bytes / 512); }
+Count ring_bytes(Count area_bytes) { return slots_for(area_bytes) * cache_line + area_bytes; }
+
+}  // namespace
+
+Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_space) {
+    const Count mapped = std::min(48 * mib, address_space.value_or(gib) / 16);
+    const Count touched = 768 * kib + std::min(budget / 4, 8 * mib);
+    Geometry geometry{.ranks = ranks};
+    geometry.inbox_bytes = area_within(std::min(touched, mapped) / ranks);
+    geometry.lane_bytes = area_within(touched / 4 / ranks);
+    const Count spare = (mapped / ranks - ring_bytes(geometry.inbox_bytes)) / ring_bytes(geometry.lane_bytes);
+    const Count affordable = touched / 4 / ring_bytes(geometry.lane_bytes);
+    geometry.lanes =
+        static_cast<int>(std::clamp<Count>(std::min({spare, affordable, Count{ranks - 1}}), 0, most_lanes));
+    return geometry;
+}
+
+Count Geometry::reach(bool using_lanes) const {
+    // A rank reads its own lanes, and may hold one of each peer's.
+    const Count lanes_in_reach = using_lanes && lanes > 0 ? lanes + ranks - 1 : 0;
+    return ranks * ring_bytes(inbox_bytes) + lanes_in_reach * ring_bytes(lane_bytes);
+}
+
+Layout::Layout(std::byte* base, const Geometry& geometry)
+    : base_(base),
+      geometry_(geometry),
+      waiter_words_(round_up(geometry.ranks, 64) / 64),
+      doorbells_(sizeof(Preamble)),
+      counters_(doorbells_ + geometry.ranks * Count{sizeof(Doorbell)}),
+      waiters_(counters_ + geometry.ranks * (1 + geometry.lanes) * Count{sizeof(RingCounters)}),
+      inboxes_(round_up(waiters_ + geometry.ranks * waiter_words_ * Count{sizeof(std::uint64_t)}, page)),
+      lanes_(inboxes_ + geometry.ranks * ring_bytes(geometry.inbox_bytes)),
+      end_(lanes_ + geometry.ranks * geometry.lanes * ring_bytes(geometry.lane_bytes)) {}
+
+Count Layout::total_bytes(const Geometry& geometry) { return Layout(nullptr, geometry).end_; }
+
+Doorbell& Layout::doorbell(int rank) const { return reinterpret_cast<Doorbell*>(base_ + doorbells_)[rank]; }
+
+std::span<std::atomic<std::uint64_t>> Layout::room_waiters(int rank) const {
+    auto* words = reinterpret_cast<std::atomic<std::uint64_t>*>(base_ + waiters_);
+    return {words + rank * waiter_words_, static_cast<std::size_t>(waiter_words_)};
+}
+
+Ring Layout::inbox(int rank) const {
+    return ring(rank, inboxes_ + rank * ring_bytes(geometry_.inbox_bytes), geometry_.inbox_bytes);
+}
+
+Ring Layout::lane(int rank, int lane) const {
+    const Count number = rank * geometry_.lanes + lane;
+    return ring(geometry_.ranks + number, lanes_ + number * ring_bytes(geometry_.lane_bytes), geometry_.lane_bytes);
+}
+
+Ring Layout::ring(Count number, Count offset, Count area_bytes) const {
+    const Count slots = slots_for(area_bytes);
+    return {.counters = reinterpret_cast<RingCounters*>(base_ + counters_) + number,
+            .slots = reinterpret_cast<Slot*>(base_ + offset),
+            .area = base_ + offset + slots * cache_line,
+            .slot_count = static_cast<std::uint32_t>(slots),
+            .area_bytes = static_cast<std::uint32_t>(area_bytes)};
+}
+
+}  // namespace weir::transport::shm

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <optional>
+
+#include "base/os.hpp"
+#include "transport/shm/ring.hpp"
+
+namespace weir::transport::shm {
+
+/// The sizes of the rings. Each rank has an inbox, which all may write to, and a few lanes, each of which is taken
+/// by one peer that sends a lot.
+struct Geometry {
+    static constexpr int most_lanes = 8;
+
+    int ranks = 0;
+    int lanes = 0;
+    Count inbox_bytes = 0;
+    Count lane_bytes = 0;
+
+    /// Rings shrink as ranks get more, so that they take a small part of the budget and of the address space.
+    static Geometry choose(int ranks, Count budget, std::optional<Count> address_space);
+
+    /// The most ring memory that one rank can come to touch.
+    [[nodiscard]] Count reach(bool using_lanes) const;
+};
+
+/// The head of a host's segment.
+struct alignas(apart) Preamble {
+    /// A random word, by which the ranks know that they attached the right segment.
+    std::uint64_t identity;
+    Geometry geometry;
+    /// From WEIR_CORES, or else zero.
+    int cores_by_setting;
+    /// From the cgroup, or else zero.
+    int cores_by_quota;
+    /// The union of the ranks' affinity masks.
+    std::array<std::atomic<std::uint64_t>, 128> usable_cores;
+};
+
+/// What others need to know of a rank. It is seldom written, so reading it is cheap.
+struct alignas(apart) Doorbell {
+    std::atomic<std::uint32_t> asleep;
+    /// Whether a bit in the rank's `room_waiters` may be set.
+    std::atomic<std::uint32_t> room_wanted;
+    std::atomic<std::int32_t> lanes_taken;
+    std::int32_t pid;
+    std::uint64_t greeting;
+
+    /// Wakes the rank if it sleeps. While it does not, this reads one line that is in the caller's cache.
+    void ring() {
+        if (asleep.load(std::memory_order_relaxed) != 0 && asleep.exchange(0) != 0) os::wake_all(asleep);
+    }
+};
+
+/// Senders that are no rank: of a frame that opens the lane in its header, and of one that was already handed over.
+inline constexpr std::uint16_t lane_opener = 0xfffe;
+inline constexpr std::uint16_t handed_over = 0xffff;
+
+/// Finds things in a host's segment, which holds no pointers.
+class Layout {
+public:
+    Layout(std::byte* base, const Geometry& geometry);
+
+    [[nodiscard]] static Count total_bytes(const Geometry& geometry);
+
+    [[nodiscard]] Preamble& preamble() const { return *reinterpret_cast<Preamble*>(base_); }
+    [[nodiscard]] const Geometry& geometry() const { return geometry_; }
+    [[nodiscard]] Doorbell& doorbell(int rank) const;
+    /// One bit for each rank that sleeps until there is room in a ring of `rank`.
+    [[nodiscard]] std::span<std::atomic<std::uint64_t>> room_waiters(int rank) const;
+    [[nodiscard]] Ring inbox(int rank) const;
+    [[nodiscard]] Ring lane(int rank, int lane) const;
+
+private:
+    [[nodiscard]] Ring ring(Count number, Count offset, Count area_bytes) const;
+
+    std::byte* base_;
+    Geometry geometry_;
+    Count waiter_words_;
+    // Where each part starts.
+    Count doorbells_;
+    Count counters_;
+    Count waiters_;
+    Count inboxes_;
+    Count lanes_;
+    Count end_;
+};
+
+}  // namespace weir::transport::shm

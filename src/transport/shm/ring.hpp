@@ -1,0 +1,187 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "transport/channel.hpp"
+
+// A ring carries frames to one consumer. Each frame takes one slot, which is one cache line; a payload that does not
+// fit there takes a stretch of a second, circular area. Since a slot only ever holds a slot, stale payload cannot
+// imitate the mark that publishes one.
+namespace weir::transport::shm {
+
+/// Two lines, since processors fetch them in pairs.
+inline constexpr std::size_t apart = 2 * cache_line;
+
+struct alignas(cache_line) Slot {
+    static constexpr Count inline_bytes = 40;
+
+    /// One more than the slot's number, stored last.
+    std::atomic<std::uint32_t> mark;
+    std::uint16_t sender;
+    std::uint16_t bytes;
+    Header header;
+    union {
+        std::array<std::byte, inline_bytes> payload;
+        /// Where a longer payload starts, as a count of bytes since the ring began.
+        std::uint32_t start;
+    };
+};
+static_assert(sizeof(Slot) == cache_line);
+
+/// Counts of slots and of bytes since the ring began. They wrap, so only differences mean anything.
+struct alignas(8) Position {
+    std::uint32_t slot;
+    std::uint32_t byte;
+};
+
+struct RingCounters {
+    /// Where there are many producers, they share what a single one keeps to itself.
+    alignas(apart) std::atomic<Position> reserved;
+    std::atomic<Position> consumed_as_last_seen;
+    alignas(apart) std::atomic<Position> consumed;
+};
+
+/// One process's view of a ring in shared memory, which starts zeroed. Both sizes are powers of two.
+struct Ring {
+    RingCounters* counters = nullptr;
+    Slot* slots = nullptr;
+    std::byte* area = nullptr;
+    std::uint32_t slot_count = 0;
+    std::uint32_t area_bytes = 0;
+
+    [[nodiscard]] Slot& slot(std::uint32_t number) const { return slots[number & (slot_count - 1)]; }
+    [[nodiscard]] std::byte* byte(std::uint32_t number) const { return area + (number & (area_bytes - 1)); }
+    [[nodiscard]] static std::uint32_t footprint(Count bytes) { return (bytes + cache_line - 1) & -cache_line; }
+};
+
+class Producer {
+public:
+    Producer(const Ring& ring, bool shared) : ring_(ring), shared_(shared) {}
+
+    [[nodiscard]] const Ring& ring() const { return ring_; }
+
+    /// Null while the ring is full.
+    [[nodiscard]] std::byte* reserve(Count bytes) {
+        if (shared_) return reserve_among_others(bytes);
+        const Position end = end_of_frame(reserved_, bytes);
+        return fits(end) ? take(end, bytes) : nullptr;
+    }
+
+    /// The slot is written in one go, because its consumer may be polling the line.
+    void commit(std::uint16_t sender, Header header) {
+        Slot& slot = ring_.slot(reserved_.slot - 1);
+        slot.sender = sender;
+        slot.bytes = bytes_;
+        slot.header = header;
+        if (bytes_ > Slot::inline_bytes) slot.start = reserved_.byte - Ring::footprint(bytes_);
+        slot.mark.store(reserved_.slot, std::memory_order_release);
+    }
+
+    [[nodiscard]] bool has_room(std::uint32_t slots, std::uint32_t bytes) {
+        const Position start = shared_ ? shared_position() : reserved_;
+        return fits({start.slot + slots, start.byte + bytes});
+    }
+
+private:
+    /// A payload never wraps: it skips what is left of the area.
+    [[nodiscard]] Position end_of_frame(Position start, Count bytes) const {
+        if (bytes <= Slot::inline_bytes) return {start.slot + 1, start.byte};
+        const std::uint32_t length = Ring::footprint(bytes);
+        const std::uint32_t left = ring_.area_bytes - (start.byte & (ring_.area_bytes - 1));
+        return {start.slot + 1, start.byte + (length > left ? left : 0) + length};
+    }
+
+    [[nodiscard]] bool fits_as_last_seen(Position end) const {
+        return end.slot - consumed_.slot <= ring_.slot_count && end.byte - consumed_.byte <= ring_.area_bytes;
+    }
+
+    /// The consumer's counter is read only when the ring seems full, so its line stays where it is.
+    [[nodiscard]] bool fits(Position end) {
+        if (fits_as_last_seen(end)) return true;
+        consumed_ = ring_.counters->consumed.load(std::memory_order_acquire);
+        if (!fits_as_last_seen(end)) return false;
+        if (shared_) ring_.counters->consumed_as_last_seen.store(consumed_, std::memory_order_release);
+        return true;
+    }
+
+    Position shared_position() {
+        consumed_ = ring_.counters->consumed_as_last_seen.load(std::memory_order_acquire);
+        return ring_.counters->reserved.load(std::memory_order_relaxed);
+    }
+
+    [[nodiscard]] std::byte* reserve_among_others(Count bytes) {
+        while (true) {
+            Position start = shared_position();
+            const Position end = end_of_frame(start, bytes);
+            if (!fits(end)) return nullptr;
+            if (ring_.counters->reserved.compare_exchange_weak(start, end, std::memory_order_relaxed)) {
+                return take(end, bytes);
+            }
+        }
+    }
+
+    std::byte* take(Position end, Count bytes) {
+        reserved_ = end;
+        bytes_ = bytes;
+        if (bytes <= Slot::inline_bytes) return ring_.slot(end.slot - 1).payload.data();
+        return ring_.byte(end.byte - Ring::footprint(bytes));
+    }
+
+    Ring ring_;
+    Position reserved_{};
+    Position consumed_{};
+    std::uint16_t bytes_ = 0;
+    bool shared_;
+};
+
+class Consumer {
+public:
+    Consumer() = default;
+    explicit Consumer(const Ring& ring) : ring_(ring) {}
+
+    /// Null until the oldest frame is published.
+    [[nodiscard]] Slot* oldest() const { return published(next_.slot); }
+
+    [[nodiscard]] std::span<const std::byte> payload(const Slot& slot) const {
+        return {slot.bytes <= Slot::inline_bytes ? slot.payload.data() : ring_.byte(slot.start), slot.bytes};
+    }
+
+    /// Gives the room of the oldest frame back to the producers.
+    void release(const Slot& oldest) {
+        ++next_.slot;
+        if (oldest.bytes > Slot::inline_bytes) next_.byte = oldest.start + Ring::footprint(oldest.bytes);
+        ring_.counters->consumed.store(next_, std::memory_order_release);
+    }
+
+    /// The earliest published frame whose sender is not `ignored`, even if slots before it are only reserved. So a
+    /// producer that lost its core in mid-frame does not hold up the others.
+    [[nodiscard]] Slot* earliest_published(std::uint16_t ignored) const {
+        std::uint32_t end = ring_.counters->reserved.load(std::memory_order_relaxed).slot;
+        Slot* found = nullptr;
+        // The search starts again after each find: its sender may have published an earlier slot meanwhile.
+        for (std::uint32_t number = next_.slot; static_cast<std::int32_t>(end - number) > 0;) {
+            Slot* slot = published(number);
+            if (slot == nullptr || slot->sender == ignored) {
+                ++number;
+                continue;
+            }
+            found = slot;
+            end = number;
+            number = next_.slot;
+        }
+        return found;
+    }
+
+private:
+    [[nodiscard]] Slot* published(std::uint32_t number) const {
+        Slot& slot = ring_.slot(number);
+        return slot.mark.load(std::memory_order_acquire) == number + 1 ? &slot : nullptr;
+    }
+
+    Ring ring_;
+    Position next_{};
+};
+
+}  // namespace weir::transport::shm

@@ -1,0 +1,66 @@
+#include "transport/shm/ring_channel.hpp"
+
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace weir::transport::shm {
+namespace {
+
+constexpr int frames_that_earn_a_lane = 32;
+constexpr Count largest_piece = 16 * kib;
+
+}  // namespace
+
+RingChannel::RingChannel(const Layout& layout, int from, int to, bool may_take_lane)
+    : producer_(layout.inbox(to), true),
+      doorbell_(layout.doorbell(to)),
+      from_(from),
+      to_(to),
+      frames_until_lane_(may_take_lane && from != to ? frames_that_earn_a_lane : 0),
+      layout_(layout) {}
+
+Count RingChannel::piece_bytes() const { return std::min<Count>(largest_piece, producer_.ring().area_bytes / 4); }
+
+bool RingChannel::has_room(Count bytes) {
+    // One piece may be skipped at the end of the area.
+    const Count needed = bytes + piece_bytes();
+    return needed <= producer_.ring().area_bytes && producer_.has_room(needed / common_payload + 2, needed);
+}
+
+void RingChannel::wake_on_room() {
+    layout_.room_waiters(to_)[from_ / 64].fetch_or(std::uint64_t{1} << (from_ % 64));
+    doorbell_.room_wanted.store(1);
+}
+
+bool RingChannel::read_remote(std::uint64_t address, std::span<std::byte> to) {
+    while (readable_ && !to.empty()) {
+        const iovec local{to.data(), to.size()};
+        const iovec remote{reinterpret_cast<void*>(address), to.size()};
+        const ssize_t copied = process_vm_readv(doorbell_.pid, &local, 1, &remote, 1, 0);
+        if (copied <= 0) {
+            // A fault concerns these addresses only. Anything else is a refusal, as in most containers.
+            readable_ = errno == EFAULT;
+            return false;
+        }
+        address += copied;
+        to = to.subspan(copied);
+    }
+    return readable_;
+}
+
+void RingChannel::move_to_lane() {
+    if (!lane_) lane_ = doorbell_.lanes_taken.fetch_add(1);
+    if (*lane_ >= layout_.geometry().lanes) return;
+    if (producer_.reserve(0) == nullptr) {
+        frames_until_lane_ = 1;
+        return;
+    }
+    // The consumer reads the lane only after this frame, so after everything that went to the inbox.
+    producer_.commit(lane_opener, {.first = static_cast<std::uint64_t>(*lane_)});
+    doorbell_.ring();
+    producer_ = Producer(layout_.lane(to_, *lane_), false);
+}
+
+}  // namespace weir::transport::shm

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "transport/shm/layout.hpp"
+
+namespace weir::transport::shm {
+
+/// Writes to a rank's inbox and, once it has written a lot, to a lane of its own if one is free.
+class RingChannel final : public Channel {
+public:
+    RingChannel(const Layout& layout, int from, int to, bool may_take_lane);
+
+    [[nodiscard]] std::byte* reserve(Count payload_bytes) override { return producer_.reserve(payload_bytes); }
+
+    void commit(Header header) override {
+        producer_.commit(from_, header);
+        doorbell_.ring();
+        if (frames_until_lane_ > 0 && --frames_until_lane_ == 0) move_to_lane();
+    }
+
+    [[nodiscard]] Count piece_bytes() const override;
+    [[nodiscard]] bool has_room(Count bytes) override;
+    void wake_on_room() override;
+    [[nodiscard]] bool read_remote(std::uint64_t address, std::span<std::byte> to) override;
+    [[nodiscard]] std::uint64_t greeting() const override { return doorbell_.greeting; }
+
+private:
+    void move_to_lane();
+
+    Producer producer_;
+    Doorbell& doorbell_;
+    std::uint16_t from_;
+    std::uint16_t to_;
+    int frames_until_lane_;
+    /// A lane that is taken, and whose opening frame has not found room yet.
+    std::optional<int> lane_;
+    bool readable_ = true;
+    const Layout& layout_;
+};
+
+}  // namespace weir::transport::shm

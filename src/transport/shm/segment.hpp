@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "base/count.hpp"
+
+namespace weir::transport::shm {
+
+/// Zeroed shared memory that is no file: ulimit -f, ulimit -n and the size of /dev/shm do not apply to it. It is a
+/// System V segment that is marked for removal at once, so it goes with its last user, however that ends.
+class Segment {
+public:
+    static Segment create(Count bytes);
+    static Segment attach(int id);
+    /// For a job of one rank, which so needs no segment of the host's.
+    static Segment unshared(Count bytes);
+
+    Segment(Segment&& other) noexcept
+        : id_(other.id_), base_(std::exchange(other.base_, nullptr)), bytes_(other.bytes_) {}
+    Segment& operator=(Segment&&) = delete;
+    ~Segment();
+
+    [[nodiscard]] int id() const { return id_; }
+    [[nodiscard]] std::byte* base() const { return base_; }
+
+private:
+    Segment(int id, void* base, Count bytes) : id_(id), base_(static_cast<std::byte*>(base)), bytes_(bytes) {}
+
+    static Segment map(int id, Count bytes, bool remove);
+
+    int id_;
+    std::byte* base_;
+    Count bytes_;
+};
+
+}  // namespace weir::transport::shm
