@@ -1,0 +1,1 @@
+weir_layer(p2p transport datatype)

@@ -4,28 +4,14 @@
 #include <optional>
 
 #include "base/budget.hpp"
-#include "base/function_ref.hpp"
-#include "base/list.hpp"
 #include "base/process_id.hpp"
 #include "p2p/receive_request.hpp"
 #include "p2p/send_request.hpp"
+#include "p2p/task.hpp"
 
 namespace weir::p2p {
 
-/// Work that the wait loop runs once it is scheduled, outside the protocol: the next step of a collective.
-/// It may start messages and, under a Call::Pause, call the user. It must not throw or wait.
-class Task {
-public:
-    virtual void run() noexcept = 0;
-
-    Links<Task> links;
-
-protected:
-    ~Task() = default;
-};
-
-/// Calls its argument with each unfinished request that the caller waits for. The engine asks only when idle.
-using Awaited = FunctionRef<void(FunctionRef<void(Request&)>)>;
+struct EngineParts;
 
 /// Point-to-point messaging for this process, and its one wait loop. Every member needs a Call in scope.
 class Engine {
@@ -62,9 +48,14 @@ public:
     void unschedule(Task& task);
     /// Wakes the threads that wait, after a request was completed by something other than the engine.
     void notify();
+
+    /// The runtime sets this while it is acquired.
+    EngineParts* parts = nullptr;
 };
 
-/// Valid while the runtime is acquired.
-Engine& engine();
+inline Engine& engine() {
+    static constinit Engine the_engine;
+    return the_engine;
+}
 
 }  // namespace weir::p2p

@@ -25,4 +25,18 @@ constexpr bool matches(const Envelope& pattern, const Envelope& message) {
            (pattern.tag == message.tag || pattern.tag == any_tag);
 }
 
+/// Which parts of an envelope a pattern leaves open.
+using Wildcards = unsigned;
+inline constexpr Wildcards open_tag = 1;
+inline constexpr Wildcards open_source = 2;
+
+constexpr Wildcards wildcards_of(const Envelope& pattern) {
+    return (pattern.tag == any_tag ? open_tag : 0) | (pattern.source == any_source ? open_source : 0);
+}
+
+constexpr Envelope with_wildcards(const Envelope& envelope, Wildcards open) {
+    return {envelope.context, (open & open_source) != 0 ? any_source : envelope.source,
+            (open & open_tag) != 0 ? any_tag : envelope.tag};
+}
+
 }  // namespace weir::p2p

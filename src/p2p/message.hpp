@@ -52,4 +52,14 @@ struct Incoming {
     Sink* sink = nullptr;
 };
 
+/// The buffer of a request, whose datatype the user may free while the request is under way.
+struct HeldBuffer : datatype::Buffer {
+    void assign(const datatype::Buffer& buffer) {
+        if (buffer.type != type) keeps_alive = buffer.type;
+        Buffer::operator=(buffer);
+    }
+
+    Ref<const datatype::Datatype> keeps_alive;
+};
+
 }  // namespace weir::p2p

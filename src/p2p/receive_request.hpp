@@ -1,9 +1,14 @@
 #pragma once
 
+#include <array>
+
+#include "base/list.hpp"
 #include "p2p/message.hpp"
 #include "p2p/request.hpp"
 
 namespace weir::p2p {
+
+struct Arrival;
 
 /// One message on its way in. It keeps its datatype alive.
 class ReceiveRequest : public Request {
@@ -13,7 +18,12 @@ public:
     ~ReceiveRequest() override;
 
     /// Says what the next start receives.
-    void prepare(const Incoming& message);
+    void prepare(const Incoming& message) {
+        from = message.selector.from;
+        envelope = message.selector.pattern;
+        space.assign(message.space);
+        sink = message.sink;
+    }
 
     void start() override;
     void cancel() override;
@@ -22,7 +32,54 @@ public:
     [[nodiscard]] std::string describe() const override;
 
     /// Starts to receive the message that Engine::claim set aside for this request.
-    void start_claimed(const datatype::Buffer& space);
+    void start_claimed(const datatype::Buffer& into);
+
+    // The rest is the protocol's.
+    using Request::mark_done;
+    using Request::mark_started;
+
+    /// Blocking probes wait among the receives, and so keep their place in the order.
+    enum class Role : std::uint8_t { receive, probe, claim };
+    enum class Stage : std::uint8_t {
+        posted,
+        /// It takes the pieces of its sender's newest push.
+        filling,
+        /// It owes its sender a `fetch`.
+        answering,
+        fetching,
+    };
+
+    Role role = Role::receive;
+    Stage stage = Stage::posted;
+    bool cancelled = false;
+    /// Whether an inquiry may have stopped at it.
+    bool bookmarked = false;
+    /// A claim that MPI_Improbe has already handed to the user, so that its message cannot be cancelled any more.
+    bool promised = false;
+
+    /// The pattern, and the peer that it names.
+    Envelope envelope;
+    Peer* from = nullptr;
+    HeldBuffer space;
+    Sink* sink = nullptr;
+    std::uint64_t sequence = 0;
+
+    /// The message, once there is one.
+    Peer* sender = nullptr;
+    int source = any_source;
+    int tag = any_tag;
+    Count message_bytes = 0;
+    Count arrived = 0;
+    std::uint64_t send_ticket = 0;
+    std::uint64_t ticket = 0;
+    std::uint64_t whereabouts = 0;
+    /// The message of a claim, until `start_claimed`.
+    Arrival* held = nullptr;
+
+    /// In the list of its stage.
+    Links<ReceiveRequest> in_order;
+    static constexpr Wildcards always_open = 0;
+    std::array<Links<ReceiveRequest>, 1> same_pattern;
 };
 
 }  // namespace weir::p2p

@@ -18,6 +18,7 @@ struct Receipt {
 };
 
 class Request;
+class SendRequest;
 
 /// Hears that a request is done. It runs in the middle of the protocol, so it may delete the request or
 /// schedule a Task, but must not throw, wait, start a message or call the user.
@@ -47,7 +48,7 @@ public:
     /// What it waits for, for the standstill report: "a message from rank 1 with tag 7".
     [[nodiscard]] virtual std::string describe() const = 0;
     /// The send that this request is or wraps, if the engine may buffer it to end a wait.
-    [[nodiscard]] virtual class SendRequest* as_send() { return nullptr; }
+    [[nodiscard]] virtual SendRequest* as_send() { return nullptr; }
 
     /// True, too, before the first start.
     [[nodiscard]] bool done() const { return done_; }

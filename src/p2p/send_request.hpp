@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+
+#include "base/list.hpp"
 #include "p2p/message.hpp"
 #include "p2p/request.hpp"
 
@@ -13,13 +16,54 @@ public:
     ~SendRequest() override;
 
     /// Says what the next start sends.
-    void prepare(const Outgoing& message);
+    void prepare(const Outgoing& message) {
+        to = message.to;
+        envelope = message.envelope;
+        mode = message.mode;
+        data.assign(message.data);
+    }
 
     void start() override;
     void cancel() override;
-    void collect(Receipt& receipt) override;
+    void collect(Receipt& receipt) override { receipt = {.cancelled = cancelled}; }
     [[nodiscard]] std::string describe() const override;
     [[nodiscard]] SendRequest* as_send() override { return this; }
+
+    // The rest is the protocol's.
+    using Request::mark_done;
+    using Request::mark_started;
+
+    enum class Stage : std::uint8_t {
+        backlogged,
+        /// Its first frames are written, and the ring was full before the last.
+        pushing,
+        /// It waits to be matched.
+        announced,
+        streaming,
+    };
+
+    SendMode mode = SendMode::standard;
+    Stage stage = Stage::backlogged;
+    bool cancelled = false;
+    /// In the backlog: whether the receiver may ask for it, and whether a probe may have seen it.
+    bool shown = false;
+    bool was_offered = false;
+
+    Peer* to = nullptr;
+    Envelope envelope;
+    HeldBuffer data;
+    std::uint64_t ticket = 0;
+    std::uint64_t receive_ticket = 0;
+    /// The stretch of the data that is still to be written.
+    Count offset = 0;
+    Count end = 0;
+
+    /// In the backlog, or among the streams.
+    Links<SendRequest> in_order;
+    /// A process has one rank in each context, so a backlog is searched without regard to the source.
+    static constexpr Wildcards always_open = open_source;
+    std::array<Links<SendRequest>, 2> same_pattern;
+    Links<SendRequest> among_cancels;
 };
 
 }  // namespace weir::p2p

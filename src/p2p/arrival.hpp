@@ -1,0 +1,35 @@
+#pragma once
+
+#include "p2p/peer.hpp"
+
+namespace weir::p2p {
+
+/// What the first frame of a message says of it.
+struct Notice {
+    Envelope envelope;
+    Peer* sender = nullptr;
+    wire::Announcement message;
+    /// The credit that it took, which is none if it was pulled.
+    Count cost = 0;
+};
+
+/// A message that came before its receive. The data that was pushed with it follows in the same allocation.
+struct Arrival : Notice {
+    /// How much of that data is here.
+    Count filled = 0;
+    Links<Arrival> in_order;
+    static constexpr Wildcards always_open = 0;
+    std::array<Links<Arrival>, 4> same_pattern;
+
+    [[nodiscard]] static Arrival& make(const Notice& notice) {
+        return *new (::operator new(sizeof(Arrival) + notice.message.pushed)) Arrival{notice};
+    }
+    void destroy() { ::operator delete(this); }
+
+    [[nodiscard]] std::byte* data() { return reinterpret_cast<std::byte*>(this + 1); }
+};
+
+/// Malloc takes up to 24 bytes, and an index up to 32 for each pattern, or 48 while it grows.
+static_assert(sizeof(Arrival) + 24 + 48 <= wire::envelope_cost);
+
+}  // namespace weir::p2p

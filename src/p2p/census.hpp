@@ -1,0 +1,95 @@
+#pragma once
+
+#include "base/os.hpp"
+#include "p2p/peers.hpp"
+
+namespace weir::p2p {
+
+/// Finds the moments at which the whole job stands still, and tells every rank what to do about it.
+///
+/// Rank 0 sends an order down a tree, and tallies come back up. A rank takes part only while it is idle inside MPI.
+/// If two waves in a row find every rank blocked, and the same number of frames sent as received, nothing can happen
+/// any more. Where a rank polls or has other threads that is no proof, and only a long time with no progress counts.
+class Census {
+public:
+    struct Tally {
+        enum Flag : std::uint32_t {
+            /// It is not in MPI_Finalize.
+            working = 1,
+            /// It polls, or has another thread that could call MPI.
+            unsure = 2,
+            /// It polls, and computes in between.
+            computing = 4,
+            /// It waits for a send that it could buffer: within its budget, or by growing that.
+            can_buffer = 8,
+            can_grow = 16,
+        };
+
+        Traffic traffic;
+        std::uint32_t flags = 0;
+        /// A rank that has `can_grow`.
+        std::int32_t grower = 0;
+    };
+
+    struct Order {
+        enum class Kind : std::uint32_t { count, buffer, grow_and_warn, grow, report, finish };
+
+        Kind kind = Kind::count;
+        /// For `grow_and_warn`, which is given once and to one rank, so that the job warns once.
+        std::int32_t rank = 0;
+    };
+
+    /// The rank that takes part.
+    class Member {
+    public:
+        /// Its state, apart from its traffic.
+        [[nodiscard]] virtual std::uint32_t flags() = 0;
+        virtual void obey(const Order& order) = 0;
+        /// On rank 0: every rank has obeyed `report`.
+        virtual void on_all_reported() = 0;
+
+    protected:
+        ~Member() = default;
+    };
+
+    Census(Peers& peers, ProcessId self, int ranks);
+
+    void on_frame(wire::Kind kind, std::span<const std::byte> payload);
+
+    /// Takes part, at a moment when the rank has had nothing to do since `quiet_since`.
+    void step(Member& member, os::Nanoseconds now, os::Nanoseconds quiet_since, bool finishing);
+
+    /// Whether every rank is in MPI_Finalize, and no frame is left.
+    [[nodiscard]] bool finished() const { return finished_; }
+
+private:
+    void begin(const Order& order);
+    bool forward();
+    [[nodiscard]] std::optional<Order> decide(const Tally& total, os::Nanoseconds now);
+    [[nodiscard]] std::optional<Order> relief_for(const Tally& total);
+    template <class Payload>
+    bool tell(int rank, wire::Kind kind, const Payload& payload);
+
+    Peers& peers_;
+    ProcessId self_;
+    int first_child_;
+    int children_;
+
+    // The wave that is passing.
+    std::optional<Order> order_;
+    int told_ = 0;
+    int heard_ = 0;
+    bool obeyed_ = false;
+    bool finished_ = false;
+    Tally below_;
+    /// An order holds only for the standstill that was counted.
+    std::uint64_t progress_when_counted_ = 0;
+
+    // Rank 0's memory.
+    std::optional<Tally> previous_;
+    os::Nanoseconds last_wave_ = 0;
+    os::Nanoseconds last_progress_ = 0;
+    bool warned_ = false;
+};
+
+}  // namespace weir::p2p

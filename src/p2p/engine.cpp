@@ -1,0 +1,86 @@
+#include "p2p/engine.hpp"
+
+#include "p2p/engine_parts.hpp"
+
+namespace weir::p2p {
+namespace {
+
+Receipt receipt_of(const ReceiveRequest& probe) { return {probe.source, probe.tag, probe.message_bytes}; }
+
+Incoming without_buffer(const Selector& selector) { return {selector, datatype::bytes_at(nullptr, 0)}; }
+
+constexpr auto nothing_awaited = [](FunctionRef<void(Request&)> /*visit*/) {};
+
+}  // namespace
+
+ProcessId Engine::self() const { return parts->self; }
+bool Engine::shares_memory_with(ProcessId process) const { return process.job == parts->self.job; }
+bool Engine::crowded() const { return parts->host.crowded(); }
+Budget& Engine::budget() { return parts->budget; }
+Peer& Engine::peer(ProcessId process) { return parts->protocol.peers[process]; }
+
+bool Engine::try_send(const Outgoing& message) { return parts->protocol.sender.try_send(message); }
+
+void Engine::send(const Outgoing& message) {
+    if (try_send(message)) return;
+    SendRequest request(message);
+    request.start();
+    wait(request);
+}
+
+void Engine::receive(const Incoming& message, Receipt& receipt) {
+    ReceiveRequest request(message);
+    request.start();
+    wait(request);
+    request.collect(receipt);
+}
+
+Receipt Engine::probe(const Selector& selector) {
+    ReceiveRequest request(without_buffer(selector));
+    request.role = ReceiveRequest::Role::probe;
+    request.start();
+    wait(request);
+    return receipt_of(request);
+}
+
+std::optional<Receipt> Engine::try_probe(const Selector& selector) {
+    poll(nothing_awaited);
+    const std::optional<Receipt> found = parts->protocol.receiver.try_probe(selector);
+    parts->protocol.flush();
+    return found;
+}
+
+std::unique_ptr<ReceiveRequest> Engine::claim(const Selector& selector, Receipt& receipt) {
+    auto request = std::make_unique<ReceiveRequest>(without_buffer(selector));
+    request->role = ReceiveRequest::Role::claim;
+    request->start();
+    wait(*request);
+    receipt = receipt_of(*request);
+    return request;
+}
+
+std::unique_ptr<ReceiveRequest> Engine::try_claim(const Selector& selector, Receipt& receipt) {
+    poll(nothing_awaited);
+    auto request = std::make_unique<ReceiveRequest>(without_buffer(selector));
+    const std::optional<Receipt> found = parts->protocol.receiver.try_claim(*request);
+    parts->protocol.flush();
+    if (!found) return nullptr;
+    receipt = *found;
+    return request;
+}
+
+void Engine::wait(Request& request) {
+    parts->loop.wait_until([&] { return request.done(); }, [&](FunctionRef<void(Request&)> visit) { visit(request); });
+}
+
+void Engine::wait_until(FunctionRef<bool()> done, Awaited awaited) { parts->loop.wait_until(done, awaited); }
+void Engine::poll(Awaited awaited) { parts->loop.poll(awaited); }
+void Engine::schedule(Task& task) { parts->loop.schedule(task); }
+
+void Engine::unschedule(Task& task) {
+    if (parts != nullptr) parts->loop.unschedule(task);
+}
+
+void Engine::notify() { parts->loop.settle(); }
+
+}  // namespace weir::p2p

@@ -1,0 +1,120 @@
+#include "p2p/lender.hpp"
+
+#include <algorithm>
+
+namespace weir::p2p {
+
+using Use = Budget::Use;
+
+Count Lender::share_of(Count budget, int ranks) { return std::min(2 * mib, budget / 4 / ranks); }
+
+Lender::Lender(Peers& peers, Budget& budget, int ranks)
+    : peers_(peers),
+      budget_(budget),
+      share_(share_of(budget.limit(), ranks)),
+      window_(std::max(share_, std::min(2 * wire::small_message, budget.limit() / 2))) {
+    budget_.charge(Use::credit, share_ * ranks);
+}
+
+void Lender::on_stored(Peer& peer, Count cost) {
+    budget_.refund(Use::credit, cost);
+    budget_.charge(Use::unexpected, cost);
+    peer.account.stored += cost;
+    on_consumed(peer, cost);
+}
+
+void Lender::on_released(Peer& peer, Count cost) {
+    budget_.refund(Use::unexpected, cost);
+    budget_.charge(Use::credit, cost);
+    peer.account.stored -= cost;
+    settle(peer);
+}
+
+void Lender::on_need(Peer& peer, Count need) {
+    Account& account = peer.account;
+    // With this much lent, credit is on its way, and the peer will say so again if it is not enough.
+    account.need = account.lent < need ? need : 0;
+    if (account.need == 0) {
+        if (hungry_.contains(peer)) hungry_.remove(peer);
+        return;
+    }
+    if (try_lend(peer, hungry_.empty())) return;
+    // One that can never be fed must not stand in the way of the others. Its messages are pulled.
+    if (need <= window_ && !hungry_.contains(peer)) hungry_.push_back(peer);
+    refuse(peer);
+}
+
+void Lender::on_given_back(Peer& peer, Count credit) {
+    peer.account.lent -= credit;
+    const Count borrowed = beyond_share(peer.account);
+    budget_.refund(Use::credit, peer.account.borrowed - borrowed);
+    peer.account.borrowed = borrowed;
+}
+
+bool Lender::flush(Peer& peer) {
+    Account& account = peer.account;
+    if (account.credit_due > 0) {
+        if (!peers_.say(peer, wire::Kind::credit, {}, account.credit_due)) return false;
+        account.credit_due = 0;
+    }
+    if (account.refusal_due) {
+        if (!peers_.say(peer, wire::Kind::credit, {}, Count{0})) return false;
+        account.refusal_due = false;
+    }
+    if (account.recall_due) {
+        if (!peers_.say(peer, wire::Kind::recall)) return false;
+        account.recall_due = false;
+    }
+    return true;
+}
+
+Count Lender::beyond_share(const Account& account) const {
+    return std::max<Count>(0, account.lent + account.stored - share_);
+}
+
+void Lender::settle(Peer& peer) {
+    on_given_back(peer, 0);
+    // While any peer is hungry, refunds stay in the pool, which serves those in turn.
+    if (peer.account.lent < window_ / 2) try_lend(peer, hungry_.empty());
+}
+
+bool Lender::try_lend(Peer& peer, bool from_pool) {
+    Account& account = peer.account;
+    const Count own = share_ + account.borrowed - account.lent - account.stored;
+    const Count amount = std::min(window_ - account.lent, own + (from_pool ? budget_.available() : 0));
+    // Crumbs would cost a frame for every message.
+    const Count worthwhile = account.need > 0 ? std::max(account.need, window_ / 4) - account.lent : window_ / 4;
+    if (amount < std::max<Count>(1, worthwhile)) return false;
+
+    account.lent += amount;
+    account.credit_due += amount;
+    account.need = 0;
+    account.refused = account.refusal_due = false;
+    const Count borrowed = beyond_share(account);
+    budget_.charge(Use::credit, borrowed - account.borrowed);
+    account.borrowed = borrowed;
+    if (hungry_.contains(peer)) hungry_.remove(peer);
+    if (borrowed > 0 && !borrowers_.contains(peer)) borrowers_.push_back(peer);
+    peers_.mark_busy(peer);
+    return true;
+}
+
+void Lender::feed() {
+    while (!hungry_.empty() && try_lend(*hungry_.front(), true)) {
+    }
+    if (hungry_.empty()) return;
+    while (Peer* holder = borrowers_.pop_front()) {
+        // One that was fed just now has a backlog to spend the credit on, and does so before it gives any back.
+        if (holder->account.lent == 0 || holder->account.borrowed == 0 || holder == hungry_.front()) continue;
+        holder->account.recall_due = true;
+        peers_.mark_busy(*holder);
+    }
+}
+
+void Lender::refuse(Peer& peer) {
+    if (peer.account.refused) return;
+    peer.account.refused = peer.account.refusal_due = true;
+    peers_.mark_busy(peer);
+}
+
+}  // namespace weir::p2p

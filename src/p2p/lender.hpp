@@ -1,0 +1,56 @@
+#pragma once
+
+#include "base/budget.hpp"
+#include "p2p/peers.hpp"
+
+namespace weir::p2p {
+
+/// Lends this process's budget to its senders as credit, so that whatever they push can be stored.
+///
+/// A quarter of the budget is split into one share for each rank of the job. A peer starts with its share as credit, so
+/// its first messages need no handshake, and a flood from others never takes it away. The rest is one pool.
+class Lender {
+public:
+    [[nodiscard]] static Count share_of(Count budget, int ranks);
+
+    Lender(Peers& peers, Budget& budget, int ranks);
+
+    /// A push has arrived, and was received at once.
+    void on_consumed(Peer& peer, Count cost) {
+        peer.account.lent -= cost;
+        if (peer.account.lent < window_ / 2 || peer.account.borrowed > 0) settle(peer);
+    }
+
+    /// A push has arrived and is kept, until it is released.
+    void on_stored(Peer& peer, Count cost);
+    void on_released(Peer& peer, Count cost);
+
+    void on_need(Peer& peer, Count need);
+    void on_given_back(Peer& peer, Count credit);
+
+    /// Lends to the stalled peers in turn, as far as the pool allows.
+    void feed_the_hungry() {
+        if (!hungry_.empty()) feed();
+    }
+
+    /// Writes what is due. False if there is no room.
+    [[nodiscard]] bool flush(Peer& peer);
+
+private:
+    void settle(Peer& peer);
+    bool try_lend(Peer& peer, bool from_pool);
+    void feed();
+    void refuse(Peer& peer);
+    [[nodiscard]] Count beyond_share(const Account& account) const;
+
+    Peers& peers_;
+    Budget& budget_;
+    Count share_;
+    /// The unused credit that a peer is topped up to.
+    Count window_;
+    List<Peer, &Peer::among_hungry> hungry_;
+    /// Peers that may sit on unused credit from the pool.
+    List<Peer, &Peer::among_borrowers> borrowers_;
+};
+
+}  // namespace weir::p2p

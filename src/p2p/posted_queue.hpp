@@ -1,0 +1,62 @@
+#pragma once
+
+#include "p2p/match_queue.hpp"
+#include "p2p/peer.hpp"
+
+namespace weir::p2p {
+
+/// The receives that have no message yet, in the order of their posting.
+class PostedQueue {
+public:
+    [[nodiscard]] ReceiveRequest* front() const { return receives_.front(); }
+    [[nodiscard]] static ReceiveRequest* after(const ReceiveRequest& receive) {
+        return MatchQueue<ReceiveRequest>::after(receive);
+    }
+
+    /// How many could match a message of this peer's.
+    [[nodiscard]] Count open_to(const Peer& peer) const { return peer.posted + from_anyone_; }
+
+    void push_back(ReceiveRequest& receive) {
+        receive.sequence = ++newest_;
+        receives_.push_back(receive);
+        count(receive, 1);
+    }
+
+    void remove(ReceiveRequest& receive) {
+        receives_.remove(receive);
+        count(receive, -1);
+    }
+
+    [[nodiscard]] ReceiveRequest* earliest_match(const Envelope& message) {
+        for (ReceiveRequest* receive = front(); receive != nullptr; receive = after(*receive)) {
+            if (matches(receive->envelope, message)) return receive;
+            if (receives_.size() > MatchQueue<ReceiveRequest>::few) return look_up(message);
+        }
+        return nullptr;
+    }
+
+private:
+    void count(const ReceiveRequest& receive, Count change) {
+        (receive.from != nullptr ? receive.from->posted : from_anyone_) += change;
+        if (receive.envelope.tag == any_tag) with_any_tag_ += change;
+    }
+
+    /// Four patterns match a message, and the earliest of their oldest receives gets it.
+    [[gnu::noinline]] ReceiveRequest* look_up(const Envelope& message) {
+        const Wildcards in_use = (with_any_tag_ > 0 ? open_tag : 0) | (from_anyone_ > 0 ? open_source : 0);
+        ReceiveRequest* earliest = nullptr;
+        for (Wildcards open = 0; open < 4; ++open) {
+            if ((open & ~in_use) != 0) continue;
+            ReceiveRequest* oldest = receives_.look_up(with_wildcards(message, open), 0);
+            if (oldest != nullptr && (earliest == nullptr || oldest->sequence < earliest->sequence)) earliest = oldest;
+        }
+        return earliest;
+    }
+
+    MatchQueue<ReceiveRequest> receives_;
+    std::uint64_t newest_ = 0;
+    Count from_anyone_ = 0;
+    Count with_any_tag_ = 0;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,53 @@
+#include "p2p/protocol.hpp"
+
+namespace weir::p2p {
+
+using wire::Kind;
+
+void Protocol::on_other_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload) {
+    const Kind kind = wire::kind_of(header);
+    const Envelope envelope = wire::envelope_of(header);
+    switch (kind) {
+        case Kind::announce: receiver.on_pushed(peer, envelope, wire::read<wire::Announcement>(payload), {}); break;
+        case Kind::body: receiver.on_body(peer, envelope.context, payload); break;
+        case Kind::fetch: sender.on_fetch(peer, wire::read<wire::Fetch>(payload)); break;
+        case Kind::accept:
+        case Kind::decline: sender.on_verdict(peer, kind == Kind::accept); break;
+        case Kind::credit: sender.on_credit(peer, wire::read<Count>(payload)); break;
+        case Kind::recall: sender.on_recall(peer); break;
+        case Kind::ask:
+        case Kind::show:
+        case Kind::reveal: sender.on_question(peer, kind, envelope); break;
+        case Kind::withdrawn:
+        case Kind::too_late: sender.on_cancel_verdict(peer, kind == Kind::withdrawn); break;
+        case Kind::give_back: lender_.on_given_back(peer, wire::read<Count>(payload)); break;
+        case Kind::stalled: {
+            const auto stall = wire::read<wire::Stall>(payload);
+            inquirer_.on_stalled(peer, stall.report);
+            lender_.on_need(peer, stall.need);
+            break;
+        }
+        case Kind::resumed:
+            inquirer_.on_resumed(peer);
+            lender_.on_need(peer, 0);
+            break;
+        case Kind::offer: receiver.on_offer(peer, envelope, wire::read<wire::Offer>(payload)); break;
+        case Kind::nothing: inquirer_.on_nothing(peer, wire::read<wire::Report>(payload)); break;
+        case Kind::withdraw: receiver.on_withdraw(peer, envelope, wire::read<Ticket>(payload)); break;
+        default: fail(ErrorClass::intern, "rank {} sent a frame of kind {}", peer.process.rank, static_cast<int>(kind));
+    }
+    if (!wire::moves_a_message(kind)) ++peers.traffic.chatter;
+}
+
+void Protocol::flush_busy_peers() {
+    for (Peer* peer = peers.busy.front(); peer != nullptr;) {
+        // A verdict must come before the `fetch` of the message that it accepts.
+        const bool all_written =
+            lender_.flush(*peer) && inquirer_.flush(*peer) && receiver.flush(*peer) && sender.flush(*peer);
+        Peer* next = peers.busy.after(*peer);
+        if (all_written) peers.busy.remove(*peer);
+        peer = next;
+    }
+}
+
+}  // namespace weir::p2p

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "p2p/receiver.hpp"
+#include "p2p/sender.hpp"
+
+namespace weir::p2p {
+
+/// Matching and flow control for one process, as a state machine. It never waits and reads no clock: frames come in
+/// through `on_frame`, and go out through the channels when `flush` is called.
+class Protocol {
+public:
+    /// `seed` makes this process's tickets unlike any other's.
+    Protocol(transport::Connector& connector, Budget& budget, int ranks, std::uint32_t seed)
+        : peers(connector, Lender::share_of(budget.limit(), ranks)),
+          sender(peers, budget, ranks, seed),
+          receiver(peers, lender_, posted_, inquirer_, seed),
+          lender_(peers, budget, ranks),
+          inquirer_(peers, posted_) {}
+
+    void on_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload) {
+        if (wire::kind_of(header) == wire::Kind::eager) {
+            receiver.on_eager(peer, wire::envelope_of(header), payload);
+        } else {
+            on_other_frame(peer, header, payload);
+        }
+        ++peers.traffic.received;
+    }
+
+    /// Writes everything that is due and has room.
+    void flush() {
+        lender_.feed_the_hungry();
+        if (!peers.busy.empty()) flush_busy_peers();
+    }
+
+    Peers peers;
+    Sender sender;
+    Receiver receiver;
+
+private:
+    void on_other_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload);
+    void flush_busy_peers();
+
+    Lender lender_;
+    PostedQueue posted_;
+    Inquirer inquirer_;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,305 @@
+#include "p2p/receiver.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+namespace weir::p2p {
+namespace {
+
+using Role = ReceiveRequest::Role;
+using Stage = ReceiveRequest::Stage;
+
+void note_message(ReceiveRequest& receive, const Notice& notice) {
+    receive.sender = notice.sender;
+    receive.source = notice.envelope.source;
+    receive.tag = notice.envelope.tag;
+    receive.message_bytes = notice.message.bytes;
+}
+
+void hold(ReceiveRequest& claim, Arrival& arrival) {
+    note_message(claim, arrival);
+    claim.held = &arrival;
+    claim.mark_done();
+}
+
+/// The length of the part of the message that the buffer takes.
+Count wanted(const ReceiveRequest& receive) { return std::min(receive.message_bytes, receive.space.bytes()); }
+
+}  // namespace
+
+void Receiver::start(ReceiveRequest& receive) {
+    Arrival* arrival = unexpected_.earliest_match(receive.envelope);
+    receive.cancelled = false;
+    receive.arrived = 0;
+    receive.stage = Stage::posted;
+    receive.mark_started();
+    if (receive.role != Role::probe) inquirer_.notes.forget_matching(receive.envelope);
+    if (arrival == nullptr) {
+        posted_.push_back(receive);
+        return inquirer_.on_posted(receive);
+    }
+    if (receive.role == Role::probe) {
+        note_message(receive, *arrival);
+        return receive.mark_done();
+    }
+    unexpected_.remove(*arrival);
+    if (receive.role == Role::claim) return hold(receive, *arrival);
+    begin_stored(receive, *arrival);
+}
+
+void Receiver::start_claimed(ReceiveRequest& claim, const datatype::Buffer& space) {
+    claim.role = Role::receive;
+    claim.space.assign(space);
+    if (claim.held == nullptr) return;
+    claim.mark_started();
+    begin_stored(claim, *std::exchange(claim.held, nullptr));
+}
+
+void Receiver::cancel(ReceiveRequest& receive) {
+    if (receive.done() || receive.stage != Stage::posted || receive.promised) return;
+    unpost(receive);
+    receive.cancelled = true;
+    receive.mark_done();
+}
+
+void Receiver::abandon(ReceiveRequest& receive) {
+    if (receive.held != nullptr) return release(*std::exchange(receive.held, nullptr));
+    switch (receive.stage) {
+        case Stage::posted: return unpost(receive);
+        case Stage::filling: receive.sender->in.filling = nullptr; return;
+        case Stage::answering: return receive.sender->in.answering.remove(receive);
+        case Stage::fetching: return stop_fetching(receive);
+    }
+}
+
+void Receiver::close() {
+    while (ReceiveRequest* receive = posted_.front()) {
+        receive->promised = false;
+        cancel(*receive);
+    }
+    while (Arrival* arrival = unexpected_.front()) {
+        unexpected_.remove(*arrival);
+        release(*arrival);
+    }
+}
+
+std::optional<Receipt> Receiver::try_probe(const Selector& selector) {
+    if (const Arrival* arrival = unexpected_.earliest_match(selector.pattern)) {
+        return Receipt{arrival->envelope.source, arrival->envelope.tag, arrival->message.bytes};
+    }
+    if (const ProbeNotes::Note* note = inquirer_.notes.find(selector.pattern)) {
+        return Receipt{note->envelope.source, note->envelope.tag, note->bytes};
+    }
+    inquirer_.on_probe_missed(selector);
+    return std::nullopt;
+}
+
+std::optional<Receipt> Receiver::try_claim(ReceiveRequest& claim) {
+    const std::optional<Receipt> found = try_probe({claim.from, claim.envelope});
+    if (!found) return std::nullopt;
+    // No posted receive matches the message, and it is its sender's earliest with its tag.
+    claim.envelope = {claim.envelope.context, found->source, found->tag};
+    if (unexpected_.earliest_match(claim.envelope) == nullptr)
+        claim.from = inquirer_.notes.find(claim.envelope)->sender;
+    claim.role = Role::claim;
+    claim.promised = true;
+    start(claim);
+    return found;
+}
+
+void Receiver::on_pushed(Peer& peer, const Envelope& envelope, const wire::Announcement& message,
+                         std::span<const std::byte> data) {
+    if (message.bytes < 0 || (message.pushed != 0 && message.pushed != message.bytes) ||
+        wire::cost(message.pushed) > peer.account.lent) {
+        fail(ErrorClass::intern, "rank {} pushed {} bytes without the credit", peer.process.rank, message.pushed);
+    }
+    const Notice notice{envelope, &peer, message, wire::cost(message.pushed)};
+    ReceiveRequest* receive = posted_.earliest_match(envelope);
+    for (; receive != nullptr && receive->role == Role::probe; receive = posted_.earliest_match(envelope)) {
+        answer_probe(*receive, notice);
+    }
+    if (receive != nullptr && receive->role == Role::receive) {
+        unpost(*receive);
+        lender_.on_consumed(peer, notice.cost);
+        return begin(*receive, notice, data);
+    }
+
+    Arrival& arrival = Arrival::make(notice);
+    std::copy(data.begin(), data.end(), arrival.data());
+    arrival.filled = static_cast<Count>(data.size());
+    if (arrival.filled < message.pushed) peer.in.storing = &arrival;
+    lender_.on_stored(peer, notice.cost);
+    if (receive == nullptr) return unexpected_.push_back(arrival);
+    unpost(*receive);
+    hold(*receive, arrival);
+}
+
+void Receiver::on_body(Peer& peer, Ticket ticket, std::span<const std::byte> piece) {
+    if (ticket != 0) {
+        // The receive is gone if it has pulled the data itself.
+        ReceiveRequest* receive = tickets_.find(ticket);
+        if (receive == nullptr || receive->sender != &peer) return;
+        deliver(*receive, piece);
+        if (receive->arrived < wanted(*receive)) return;
+        stop_fetching(*receive);
+        receive->mark_done();
+    } else if (ReceiveRequest* receive = peer.in.filling) {
+        deliver(*receive, piece);
+        if (receive->arrived < receive->message_bytes) return;
+        peer.in.filling = nullptr;
+        after_push(*receive);
+    } else if (Arrival* arrival = peer.in.storing) {
+        const Count bytes = std::min(static_cast<Count>(piece.size()), arrival->message.pushed - arrival->filled);
+        std::memcpy(arrival->data() + arrival->filled, piece.data(), bytes);
+        arrival->filled += bytes;
+        if (arrival->filled == arrival->message.pushed) peer.in.storing = nullptr;
+    }
+}
+
+void Receiver::on_offer(Peer& peer, const Envelope& envelope, const wire::Offer& offer) {
+    const Notice notice{envelope, &peer, offer.message};
+    inquirer_.open_offer(peer, offer.report);
+    ReceiveRequest* receive = posted_.earliest_match(envelope);
+    while (receive != nullptr && receive->role == Role::probe && Inquirer::entitled(peer, *receive)) {
+        const int asked_tag = receive->envelope.tag;
+        answer_probe(*receive, notice);
+        receive = posted_.earliest_match(envelope);
+        if (receive == nullptr) inquirer_.notes.add(notice, asked_tag, true);
+    }
+    if (receive == nullptr || !Inquirer::entitled(peer, *receive)) return inquirer_.close_offer(notice, false);
+
+    Arrival* claimed = receive->role == Role::claim ? &Arrival::make(notice) : nullptr;
+    inquirer_.close_offer(notice, true);
+    unpost(*receive);
+    if (claimed != nullptr) return hold(*receive, *claimed);
+    begin(*receive, notice, {});
+}
+
+void Receiver::on_withdraw(Peer& peer, const Envelope& envelope, Ticket ticket) {
+    bool withdrawn = false;
+    if (ticket == 0) {
+        withdrawn = true;
+        for (const ReceiveRequest* receive = posted_.earliest_match(envelope); receive != nullptr && withdrawn;
+             receive = PostedQueue::after(*receive)) {
+            withdrawn = !receive->promised || receive->envelope != envelope;
+        }
+    } else {
+        Arrival* arrival = unexpected_.earliest_match(envelope);
+        while (arrival != nullptr && (arrival->sender != &peer || arrival->message.ticket != ticket)) {
+            arrival = MatchQueue<Arrival>::after(*arrival);
+        }
+        withdrawn = arrival != nullptr;
+        if (withdrawn) {
+            unexpected_.remove(*arrival);
+            release(*arrival);
+        }
+    }
+    if (withdrawn) inquirer_.notes.forget_matching(envelope);
+    peer.in.cancel_verdict = withdrawn ? wire::Kind::withdrawn : wire::Kind::too_late;
+    peers_.mark_busy(peer);
+}
+
+void Receiver::answer_probe(ReceiveRequest& probe, const Notice& notice) {
+    unpost(probe);
+    note_message(probe, notice);
+    probe.mark_done();
+}
+
+void Receiver::begin(ReceiveRequest& receive, const Notice& notice, std::span<const std::byte> data) {
+    note_message(receive, notice);
+    receive.send_ticket = notice.message.ticket;
+    receive.whereabouts = notice.message.whereabouts;
+    deliver(receive, data);
+    if (receive.arrived == notice.message.pushed) return after_push(receive);
+    receive.stage = Stage::filling;
+    notice.sender->in.filling = &receive;
+}
+
+void Receiver::begin_stored(ReceiveRequest& receive, Arrival& arrival) {
+    begin(receive, arrival, {arrival.data(), static_cast<std::size_t>(arrival.filled)});
+    release(arrival);
+}
+
+void Receiver::after_push(ReceiveRequest& receive) {
+    if (receive.send_ticket == 0) return receive.mark_done();
+    answer(receive);
+}
+
+void Receiver::answer(ReceiveRequest& receive) {
+    receive.stage = Stage::answering;
+    receive.sender->in.answering.push_back(receive);
+    peers_.mark_busy(*receive.sender);
+}
+
+void Receiver::release(Arrival& arrival) {
+    Peer& sender = *arrival.sender;
+    if (sender.in.storing == &arrival) sender.in.storing = nullptr;
+    if (arrival.cost > 0) lender_.on_released(sender, arrival.cost);
+    arrival.destroy();
+}
+
+void Receiver::stop_fetching(ReceiveRequest& receive) {
+    fetching_.remove(receive);
+    tickets_.revoke(receive.ticket);
+}
+
+bool Receiver::flush(Peer& peer) {
+    if (!peers_.say_due(peer, peer.in.cancel_verdict)) return false;
+    while (ReceiveRequest* receive = peer.in.answering.front()) {
+        const Count bytes = receive->arrived < wanted(*receive) ? wanted(*receive) : 0;
+        receive->ticket = bytes > 0 ? tickets_.issue(*receive) : 0;
+        if (!peers_.say(peer, wire::Kind::fetch, {}, wire::Fetch{receive->send_ticket, receive->ticket, bytes})) {
+            if (bytes > 0) tickets_.revoke(receive->ticket);
+            return false;
+        }
+        peer.in.answering.remove(*receive);
+        if (bytes == 0) {
+            receive->mark_done();
+        } else {
+            receive->stage = Stage::fetching;
+            fetching_.push_back(*receive);
+        }
+    }
+    return true;
+}
+
+bool Receiver::pull_from_absent_senders() {
+    bool any = false;
+    for (ReceiveRequest* next = fetching_.front(); next != nullptr;) {
+        ReceiveRequest& receive = *std::exchange(next, fetching_.after(*next));
+        if (!pull(receive)) continue;
+        stop_fetching(receive);
+        receive.arrived = wanted(receive);
+        answer(receive);
+        any = true;
+    }
+    return any;
+}
+
+bool Receiver::pull(ReceiveRequest& receive) {
+    // If the sender finishes meanwhile, its pieces are delivered over whatever was read. A sink takes each only once.
+    const std::uint64_t address = std::exchange(receive.whereabouts, 0);
+    if (address == 0 || receive.sink != nullptr) return false;
+    transport::Channel& channel = *receive.sender->channel;
+    const auto read_whereabouts = [&] {
+        Whereabouts read;
+        return channel.read_remote(address, std::as_writable_bytes(std::span(&read, 1))) ? read : Whereabouts{};
+    };
+    const Whereabouts before = read_whereabouts();
+    if (before.ticket != receive.send_ticket) return false;
+
+    std::array<std::byte, 16 * kib> bounce;
+    const bool direct = receive.space.dense();
+    for (Count offset = receive.arrived; offset < wanted(receive);) {
+        const auto left = static_cast<std::size_t>(wanted(receive) - offset);
+        const std::span<std::byte> piece = direct ? std::span(receive.space.data() + offset, left)
+                                                  : std::span(bounce.data(), std::min(left, bounce.size()));
+        if (!channel.read_remote(reinterpret_cast<std::uintptr_t>(before.data) + offset, piece)) return false;
+        if (!direct) datatype::unpack(piece, receive.space, offset);
+        offset += static_cast<Count>(piece.size());
+    }
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return read_whereabouts() == before;
+}
+
+}  // namespace weir::p2p

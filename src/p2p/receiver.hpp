@@ -1,0 +1,91 @@
+#pragma once
+
+#include "p2p/inquirer.hpp"
+#include "p2p/lender.hpp"
+
+namespace weir::p2p {
+
+/// The receiving half of the protocol: it matches messages with receives, and delivers their data.
+class Receiver {
+public:
+    Receiver(Peers& peers, Lender& lender, PostedQueue& posted, Inquirer& inquirer, std::uint32_t first_serial)
+        : peers_(peers), lender_(lender), posted_(posted), inquirer_(inquirer), tickets_(first_serial) {}
+
+    void start(ReceiveRequest& receive);
+    /// Turns a claim into a receive.
+    void start_claimed(ReceiveRequest& claim, const datatype::Buffer& space);
+    void cancel(ReceiveRequest& receive);
+    /// Forgets a receive whose request is about to be destroyed.
+    void abandon(ReceiveRequest& receive);
+    /// Ends every posted receive, as cancelled, and drops the messages that nobody received.
+    void close();
+
+    /// Looks at what is known here, and otherwise has stalled senders asked, so that a later call may succeed.
+    [[nodiscard]] std::optional<Receipt> try_probe(const Selector& selector);
+    /// The same, and if there is a message, `claim` is started so that it is sure to get that one.
+    [[nodiscard]] std::optional<Receipt> try_claim(ReceiveRequest& claim);
+
+    /// Copies long messages straight from senders that do not send them, as while they compute. True if any was.
+    bool pull_from_absent_senders();
+
+    void on_eager(Peer& peer, const Envelope& envelope, std::span<const std::byte> data) {
+        ReceiveRequest* receive = posted_.earliest_match(envelope);
+        const auto bytes = static_cast<Count>(data.size());
+        if (receive == nullptr || receive->role != ReceiveRequest::Role::receive) {
+            return on_pushed(peer, envelope, {.bytes = bytes, .pushed = bytes}, data);
+        }
+        unpost(*receive);
+        receive->source = envelope.source;
+        receive->tag = envelope.tag;
+        receive->message_bytes = bytes;
+        deliver(*receive, data);
+        lender_.on_consumed(peer, wire::cost(bytes));
+        receive->mark_done();
+    }
+
+    /// `data` is the part of the message that came in its first frame.
+    void on_pushed(Peer& peer, const Envelope& envelope, const wire::Announcement& message,
+                   std::span<const std::byte> data);
+    void on_body(Peer& peer, Ticket ticket, std::span<const std::byte> piece);
+    void on_offer(Peer& peer, const Envelope& envelope, const wire::Offer& offer);
+    void on_withdraw(Peer& peer, const Envelope& envelope, Ticket ticket);
+
+    /// Writes what is due. False if there is no room.
+    [[nodiscard]] bool flush(Peer& peer);
+
+private:
+    void unpost(ReceiveRequest& receive) {
+        inquirer_.on_leaving(receive);
+        posted_.remove(receive);
+    }
+
+    /// Takes the next piece of the message, and drops what the buffer has no room for.
+    static void deliver(ReceiveRequest& receive, std::span<const std::byte> piece) {
+        const Count offset = receive.arrived;
+        receive.arrived += static_cast<Count>(piece.size());
+        const Count bytes = std::min(receive.arrived, receive.space.bytes()) - offset;
+        if (bytes <= 0) return;
+        if (receive.sink != nullptr) return receive.sink->take(offset, piece.first(bytes));
+        if (!receive.space.dense()) return datatype::unpack(piece.first(bytes), receive.space, offset);
+        std::memcpy(receive.space.data() + offset, piece.data(), bytes);
+    }
+
+    void answer_probe(ReceiveRequest& probe, const Notice& notice);
+    void begin(ReceiveRequest& receive, const Notice& notice, std::span<const std::byte> data);
+    void begin_stored(ReceiveRequest& receive, Arrival& arrival);
+    void after_push(ReceiveRequest& receive);
+    void answer(ReceiveRequest& receive);
+    void release(Arrival& arrival);
+    void stop_fetching(ReceiveRequest& receive);
+    [[nodiscard]] static bool pull(ReceiveRequest& receive);
+
+    Peers& peers_;
+    Lender& lender_;
+    PostedQueue& posted_;
+    Inquirer& inquirer_;
+    MatchQueue<Arrival> unexpected_;
+    List<ReceiveRequest, &ReceiveRequest::in_order> fetching_;
+    Tickets<ReceiveRequest> tickets_;
+};
+
+}  // namespace weir::p2p

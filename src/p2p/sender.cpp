@@ -1,0 +1,196 @@
+// How a send starts, travels and ends. sender_backlog.cpp has what happens while it waits for credit.
+
+#include "p2p/sender.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+namespace weir::p2p {
+
+using Stage = SendRequest::Stage;
+using wire::Kind;
+
+Sender::Sender(Peers& peers, Budget& budget, int ranks, std::uint32_t first_serial)
+    : peers_(peers),
+      budget_(budget),
+      tickets_(first_serial),
+      // All ranks together lead a root by 2 MiB or so.
+      run_ahead_window_(std::clamp(2 * mib / ranks, wire::small_message, 512 * kib)) {}
+
+void Sender::start(SendRequest& send) {
+    send.cancelled = send.shown = send.was_offered = false;
+    send.stage = Stage::backlogged;
+    send.mark_started();
+    Outbound& out = send.to->out;
+    out.backlog.push_back(send);
+    if (out.hidden++ == 0) out.first_hidden = &send;
+    peers_.mark_busy(*send.to);
+}
+
+void Sender::cancel(SendRequest& send) {
+    if (send.done() || send.stage == Stage::streaming) return;
+    Peer& peer = *send.to;
+    peers_.mark_busy(peer);
+    if (send.stage == Stage::backlogged && !send.was_offered) return finish(send, true);
+    if (peer.out.cancelling != &send && !peer.out.cancels.contains(send)) peer.out.cancels.push_back(send);
+}
+
+void Sender::abandon(SendRequest& send) {
+    Outbound& out = send.to->out;
+    if (send.stage == Stage::backlogged) {
+        leave_backlog(send);
+        peers_.mark_busy(*send.to);
+    } else if (send.stage == Stage::streaming) {
+        out.streams.remove(send);
+    } else if (send.stage == Stage::pushing) {
+        out.pushing = nullptr;
+    }
+    if (out.offered == &send) out.offered = nullptr;
+    if (out.cancelling == &send) out.cancelling = nullptr;
+    if (out.cancels.contains(send)) out.cancels.remove(send);
+    revoke_ticket(send);
+}
+
+void Sender::close() {
+    peers_.for_each([&](Peer& peer) {
+        while (!peer.out.backlog.empty()) finish(*peer.out.backlog.front(), true);
+        if (peer.out.pushing != nullptr) finish(*peer.out.pushing, true);
+    });
+    tickets_.for_each([&](SendRequest& send) { finish(send, true); });
+}
+
+void Sender::on_cancel_verdict(Peer& peer, bool withdrawn) {
+    peer.out.cancel_open = false;
+    SendRequest* send = std::exchange(peer.out.cancelling, nullptr);
+    if (send != nullptr && withdrawn) finish(*send, true);
+    peers_.mark_busy(peer);
+}
+
+void Sender::on_fetch(Peer& peer, const wire::Fetch& fetch) {
+    SendRequest* send = tickets_.find(fetch.send);
+    if (send == nullptr || send->to != &peer) return;
+    if (fetch.bytes == 0) return finish(*send);
+    if (send->stage != Stage::announced || fetch.bytes < 0 || fetch.bytes > send->data.bytes()) {
+        fail(ErrorClass::intern, "rank {} asked for {} bytes that it was not offered", peer.process.rank, fetch.bytes);
+    }
+    send->stage = Stage::streaming;
+    send->receive_ticket = fetch.receive;
+    send->offset = 0;
+    send->end = fetch.bytes;
+    peer.out.streams.push_back(*send);
+    peers_.mark_busy(peer);
+}
+
+bool Sender::flush(Peer& peer) {
+    return send_cancel(peer) && answer_question(peer) && push_backlog(peer) && give_back_credit(peer) &&
+           report_backlog(peer) && write_streams(peer);
+}
+
+bool Sender::send_cancel(Peer& peer) {
+    Outbound& out = peer.out;
+    if (out.cancels.empty() || out.cancel_open || out.offer_open) return true;
+    // The receiver must have the whole of a push before it hears that it is withdrawn.
+    if (out.pushing != nullptr && !finish_push(*out.pushing)) return false;
+    SendRequest* send = out.cancels.front();
+    if (send == nullptr) return true;
+    if (!peers_.say(peer, Kind::withdraw, send->envelope, send->ticket)) return false;
+    out.cancelling = out.cancels.pop_front();
+    out.cancel_open = true;
+    return true;
+}
+
+bool Sender::push_backlog(Peer& peer) {
+    Outbound& out = peer.out;
+    while (true) {
+        if (out.pushing != nullptr && !finish_push(*out.pushing)) return false;
+        SendRequest* head = out.backlog.front();
+        if (head == nullptr || out.offer_open || out.cancel_open || least_cost(*head) > out.credit) return true;
+        if (!push(*head)) return false;
+    }
+}
+
+bool Sender::push(SendRequest& send) {
+    Peer& peer = *send.to;
+    Outbound& out = peer.out;
+    const Count bytes = send.data.bytes();
+    // A push that stopped halfway would leave its receiver waiting for a sender that may be computing by then.
+    const bool whole =
+        bytes <= wire::small_message || (bytes <= wire::longest_push && wire::cost(bytes) <= out.credit &&
+                                         (send.mode == SendMode::collective || peer.channel->has_room(bytes)));
+    const Count pushed = whole ? bytes : 0;
+    const bool answered = !whole || needs_answer(out, send.mode);
+    const bool in_one_frame = !answered && bytes <= transport::common_payload;
+
+    const auto fill = [&](std::span<std::byte> payload) { pack(send.data, 0, payload); };
+    if (in_one_frame ? !peers_.write(peer, Kind::eager, send.envelope, bytes, fill)
+                     : !peers_.say(peer, Kind::announce, send.envelope, announcement(send, pushed, answered))) {
+        revoke_ticket(send);
+        return false;
+    }
+    spend(out, send.mode, wire::cost(pushed));
+    if (answered) out.run_ahead = 0;
+    leave_backlog(send);
+    send.stage = Stage::pushing;
+    send.receive_ticket = 0;
+    send.offset = 0;
+    send.end = in_one_frame ? 0 : pushed;
+    out.pushing = &send;
+    return true;
+}
+
+bool Sender::finish_push(SendRequest& send) {
+    if (!write_body(send)) return false;
+    send.to->out.pushing = nullptr;
+    send.stage = Stage::announced;
+    if (send.ticket == 0) finish(send);
+    return true;
+}
+
+bool Sender::write_streams(Peer& peer) {
+    while (SendRequest* send = peer.out.streams.front()) {
+        if (!write_body(*send)) return false;
+        finish(*send);
+    }
+    return true;
+}
+
+bool Sender::write_body(SendRequest& send) {
+    if (send.offset == send.end) return true;
+    Peer& peer = *send.to;
+    // Short transfers take short pieces, so that the receiver starts to copy early.
+    const Count piece = send.end <= wire::longest_push ? transport::common_payload : peer.channel->piece_bytes();
+    const auto fill = [&](std::span<std::byte> payload) { pack(send.data, send.offset, payload); };
+    while (send.offset < send.end) {
+        const Count bytes = std::min(piece, send.end - send.offset);
+        if (!peers_.write(peer, Kind::body, {.context = send.receive_ticket}, bytes, fill)) return false;
+        send.offset += bytes;
+    }
+    return true;
+}
+
+wire::Announcement Sender::announcement(SendRequest& send, Count pushed, bool answered) {
+    wire::Announcement announcement{.bytes = send.data.bytes(), .pushed = pushed};
+    if (!answered) return announcement;
+    announcement.ticket = send.ticket = tickets_.issue(send);
+    if (pushed == 0 && send.data.dense()) {
+        Whereabouts& whereabouts = tickets_.whereabouts(send.ticket);
+        whereabouts.data = send.data.data();
+        announcement.whereabouts = reinterpret_cast<std::uintptr_t>(&whereabouts);
+    }
+    return announcement;
+}
+
+void Sender::revoke_ticket(SendRequest& send) {
+    if (send.ticket == 0) return;
+    tickets_.revoke(std::exchange(send.ticket, 0));
+    // A receiver that sees the user's next stores to the buffer must also see that the ticket is void.
+    std::atomic_thread_fence(std::memory_order_release);
+}
+
+void Sender::finish(SendRequest& send, bool cancelled) {
+    abandon(send);
+    send.cancelled = cancelled;
+    send.mark_done();
+}
+
+}  // namespace weir::p2p

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/function_ref.hpp"
+#include "base/list.hpp"
+#include "p2p/request.hpp"
+
+namespace weir::p2p {
+
+/// Work that the wait loop runs once it is scheduled, outside the protocol: the next step of a collective.
+/// It may start messages and, under a Call::Pause, call the user. It must not throw or wait.
+class Task {
+public:
+    virtual void run() noexcept = 0;
+
+    Links<Task> links;
+
+protected:
+    ~Task() = default;
+};
+
+/// Calls its argument with each unfinished request that the caller waits for. The engine asks only when idle.
+using Awaited = FunctionRef<void(FunctionRef<void(Request&)>)>;
+
+}  // namespace weir::p2p

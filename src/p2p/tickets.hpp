@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+
+namespace weir::p2p {
+
+/// Names a request to another process. Zero names none.
+using Ticket = std::uint64_t;
+
+/// Where a send's data is, for a receiver that fetches it from the sender's memory. The receiver reads this before
+/// and after the data: the data is good if the ticket was in force and the address unchanged both times.
+struct Whereabouts {
+    Ticket ticket = 0;
+    const std::byte* data = nullptr;
+
+    bool operator==(const Whereabouts&) const = default;
+};
+
+/// A ticket is a place in this table and a serial number, so one that is stale or made up finds nothing.
+template <class T>
+class Tickets {
+public:
+    explicit Tickets(std::uint32_t first_serial) : serial_(first_serial) {}
+
+    [[nodiscard]] Ticket issue(T& holder) {
+        if (first_free_ == entries_.size()) entries_.push_back({.next_free = first_free_ + 1});
+        const std::size_t place = first_free_;
+        Entry& entry = entries_[place];
+        first_free_ = entry.next_free;
+        entry.holder = &holder;
+        entry.whereabouts = {Ticket{++serial_} << 32 | (place + 1), nullptr};
+        return entry.whereabouts.ticket;
+    }
+
+    [[nodiscard]] T* find(Ticket ticket) const {
+        const std::size_t place = place_of(ticket);
+        return place < entries_.size() && entries_[place].whereabouts.ticket == ticket ? entries_[place].holder
+                                                                                       : nullptr;
+    }
+
+    /// It does not move while the ticket is in force.
+    [[nodiscard]] Whereabouts& whereabouts(Ticket ticket) { return entries_[place_of(ticket)].whereabouts; }
+
+    void transfer(Ticket ticket, T& holder) { entries_[place_of(ticket)].holder = &holder; }
+
+    void revoke(Ticket ticket) {
+        entries_[place_of(ticket)] = {.next_free = first_free_};
+        first_free_ = place_of(ticket);
+    }
+
+    /// `visit` may revoke or transfer the ticket that it is shown.
+    template <class Visit>
+    void for_each(Visit visit) const {
+        for (const Entry& entry : entries_) {
+            if (entry.holder != nullptr) visit(*entry.holder);
+        }
+    }
+
+private:
+    struct Entry {
+        Whereabouts whereabouts;
+        T* holder = nullptr;
+        std::size_t next_free = 0;
+    };
+
+    static std::size_t place_of(Ticket ticket) { return static_cast<std::uint32_t>(ticket - 1); }
+
+    std::deque<Entry> entries_;
+    std::size_t first_free_ = 0;
+    std::uint32_t serial_;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,167 @@
+#include "p2p/wait_loop.hpp"
+
+#include <algorithm>
+
+namespace weir::p2p {
+namespace {
+
+constexpr os::Nanoseconds longest_spin = 100 * os::microsecond;
+/// Waking costs the sender a system call and the sleeper tens of microseconds, which this makes a small share.
+constexpr os::Nanoseconds before_sleep = 2 * os::millisecond;
+/// A sender that is inside MPI answers sooner than this.
+constexpr os::Nanoseconds before_pull = 200 * os::microsecond;
+constexpr os::Nanoseconds before_relief = os::millisecond;
+constexpr os::Nanoseconds shortest_sleep = 10 * os::millisecond;
+constexpr os::Nanoseconds longest_sleep = os::second;
+/// A bound on one poll, so that a flood cannot hold a nonblocking call.
+constexpr int most_steps_per_poll = 256;
+
+/// Keeps a Wait among the rank's waits for its lifetime.
+class Registered {
+public:
+    Registered(Standstill& standstill, FunctionRef<bool()> done, Awaited awaited)
+        : standstill_(standstill), wait_{Call::name(), done, awaited} {
+        standstill_.waits.push_back(wait_);
+    }
+    Registered(const Registered&) = delete;
+    Registered& operator=(const Registered&) = delete;
+    ~Registered() { standstill_.waits.remove(wait_); }
+
+private:
+    Standstill& standstill_;
+    Wait wait_;
+};
+
+}  // namespace
+
+bool WaitLoop::run_tasks() {
+    while (Task* task = tasks_.pop_front()) {
+        // A task may run the user's code, during which the rank is not blocked.
+        const auto not_blocked = [] { return true; };
+        const auto nothing = [](FunctionRef<void(Request&)> /*visit*/) {};
+        const Registered running(standstill_, not_blocked, nothing);
+        task->run();
+    }
+    return true;
+}
+
+void WaitLoop::drain() {
+    for (int steps = 0; steps < most_steps_per_poll && host_.poll(*this);) ++steps;
+    settle();
+}
+
+void WaitLoop::poll(Awaited awaited) {
+    int steps = 0;
+    while (steps < most_steps_per_poll && step()) ++steps;
+    if (protocol_.sender.spilling()) relief_.spill(awaited, false);
+    if (steps > 0) return wake_sleepers();
+
+    const os::Nanoseconds now = os::now();
+    const os::Nanoseconds quiet = quiet_time(now);
+    if (help_along(awaited, quiet)) return;
+    if (quiet >= before_relief) {
+        const auto never = [] { return false; };
+        const Registered polling(standstill_, never, awaited);
+        standstill_.take_part_polling(now, quiet_since_);
+    }
+    if (host_.crowded() || (Call::threaded() && quiet >= longest_spin)) {
+        const Call::Pause pause;
+        os::yield();
+    }
+}
+
+void WaitLoop::wait_long(FunctionRef<bool()> done, Awaited awaited) {
+    const Registered waiting(standstill_, done, awaited);
+    if (protocol_.sender.spilling()) relief_.spill(awaited, false);
+    const Traffic& traffic = protocol_.peers.traffic;
+    std::uint64_t frames_seen = traffic.frames();
+    std::optional<os::Nanoseconds> idle_since;
+    bool quiet_is_known = false;
+    int yields = 0;
+
+    while (!done()) {
+        if (step()) {
+            wake_sleepers();
+            const Call::Pause others_get_a_turn;
+            continue;
+        }
+        const os::Nanoseconds now = os::now();
+        // What the program did before this call was no waiting.
+        if (!std::exchange(quiet_is_known, true) && standstill_.waits.size() == 1) quiet_since_ = now;
+        if (std::exchange(frames_seen, traffic.frames()) != traffic.frames() || !idle_since) {
+            if (idle_since) adapt_spin(std::exchange(yields, 0));
+            idle_since = now;
+        }
+        const os::Nanoseconds quiet = quiet_time(now);
+        if (help_along(awaited, quiet)) continue;
+        if (quiet >= before_relief || standstill_.finishing) {
+            standstill_.take_part(now, quiet_since_);
+            if (traffic.frames() != frames_seen) settle();
+            if (done()) break;
+        }
+
+        const os::Nanoseconds idle = now - *idle_since;
+        if (idle < spin_time_) {
+            spin(done);
+        } else if (idle < before_sleep) {
+            const Call::Pause pause;
+            os::yield();
+            ++yields;
+        } else {
+            sleep(done, quiet);
+        }
+    }
+    if (idle_since) adapt_spin(yields);
+}
+
+void WaitLoop::spin(FunctionRef<bool()> done) {
+    if (Call::threaded()) {
+        const Call::Pause pause;
+        return os::relax();
+    }
+    for (int turn = 0; turn < turns_per_look && !done(); ++turn) {
+        if (step()) return;
+    }
+}
+
+/// If a frame comes right after the first yields, its sender was probably waiting for this very core: other jobs
+/// share the machine. Spinning only delays that sender.
+void WaitLoop::adapt_spin(int yields) {
+    if (host_.crowded()) return;
+    const bool needed_the_core = yields == 1 || yields == 2;
+    spin_time_ = needed_the_core ? spin_time_ / 2 : std::min(longest_spin, 2 * spin_time_ + 10 * os::microsecond);
+}
+
+os::Nanoseconds WaitLoop::quiet_time(os::Nanoseconds now) {
+    const std::uint64_t progress = protocol_.peers.traffic.progress();
+    if (std::exchange(progress_seen_, progress) != progress) quiet_since_ = now;
+    return now - quiet_since_;
+}
+
+/// What an idle rank can do without its peers, by how long it has been idle. True if that led to anything.
+bool WaitLoop::help_along(Awaited awaited, os::Nanoseconds quiet) {
+    if (quiet < before_pull) return false;
+    const std::uint64_t frames = protocol_.peers.traffic.frames();
+    const bool found = host_.poll_past_gaps(*this) || protocol_.receiver.pull_from_absent_senders();
+    if (!found && quiet >= before_relief) relief_.spill(awaited, true);
+    if (!found && protocol_.peers.traffic.frames() == frames) return false;
+    settle();
+    return true;
+}
+
+void WaitLoop::sleep(FunctionRef<bool()> done, os::Nanoseconds quiet) {
+    auto& blocked = protocol_.peers.busy;
+    for (Peer* peer = blocked.front(); peer != nullptr; peer = blocked.after(*peer)) peer->channel->wake_on_room();
+    const std::uint32_t armed = host_.arm();
+    if (step() || host_.poll_past_gaps(*this)) return wake_sleepers();
+    if (done()) return;
+
+    struct Sleeper {
+        int& count;
+        ~Sleeper() { --count; }
+    } const sleeper{++sleepers_};
+    const Call::Pause pause;
+    host_.sleep(armed, std::clamp(quiet / 4, shortest_sleep, longest_sleep));
+}
+
+}  // namespace weir::p2p

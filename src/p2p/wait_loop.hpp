@@ -1,0 +1,87 @@
+#pragma once
+
+#include "base/call.hpp"
+#include "p2p/protocol.hpp"
+#include "p2p/standstill.hpp"
+#include "transport/shm/host.hpp"
+
+namespace weir::p2p {
+
+/// The one place where a rank makes progress, and where it waits: it spins, then yields, then sleeps.
+class WaitLoop final : public transport::FrameHandler {
+public:
+    WaitLoop(transport::shm::Host& host, Protocol& protocol, Relief& relief, Standstill& standstill)
+        : host_(host), protocol_(protocol), relief_(relief), standstill_(standstill) {}
+
+    template <class Done>
+    void wait_until(const Done& done, Awaited awaited) {
+        // Most waits end within these turns, which read no clock and keep no record.
+        if (!host_.crowded() && !Call::threaded()) {
+            for (int idle_turns = 0; idle_turns < turns_per_look;) {
+                if (done()) return;
+                idle_turns = step() ? 0 : idle_turns + 1;
+            }
+        }
+        if (!done()) wait_long(done, awaited);
+    }
+
+    void poll(Awaited awaited);
+    /// Takes the frames that have come, without running tasks.
+    void drain();
+
+    /// After anything that may have made frames due or completed a request.
+    void settle() {
+        protocol_.flush();
+        wake_sleepers();
+    }
+
+    void schedule(Task& task) {
+        if (!tasks_.contains(task)) tasks_.push_back(task);
+    }
+    void unschedule(Task& task) {
+        if (tasks_.contains(task)) tasks_.remove(task);
+    }
+
+    void on_frame(ProcessId from, transport::Header header, std::span<const std::byte> payload) override {
+        const wire::Kind kind = wire::kind_of(header);
+        if (kind >= wire::Kind::census_order) return standstill_.on_frame(kind, payload);
+        protocol_.on_frame(protocol_.peers[from], header, payload);
+    }
+
+private:
+    static constexpr int turns_per_look = 256;
+
+    /// True if anything happened.
+    bool step() {
+        const std::uint64_t sent = protocol_.peers.traffic.sent;
+        const bool took = host_.poll(*this);
+        protocol_.flush();
+        const bool ran = !tasks_.empty() && run_tasks();
+        return took || ran || protocol_.peers.traffic.sent != sent;
+    }
+
+    void wake_sleepers() {
+        if (sleepers_ > 0) host_.wake();
+    }
+
+    bool run_tasks();
+    void wait_long(FunctionRef<bool()> done, Awaited awaited);
+    void spin(FunctionRef<bool()> done);
+    void adapt_spin(int yields);
+    [[nodiscard]] os::Nanoseconds quiet_time(os::Nanoseconds now);
+    bool help_along(Awaited awaited, os::Nanoseconds quiet);
+    void sleep(FunctionRef<bool()> done, os::Nanoseconds quiet);
+
+    transport::shm::Host& host_;
+    Protocol& protocol_;
+    Relief& relief_;
+    Standstill& standstill_;
+    List<Task, &Task::links> tasks_;
+    int sleepers_ = 0;
+    os::Nanoseconds spin_time_ = 0;
+    /// Since when no message has moved, as far as an idle turn has seen.
+    os::Nanoseconds quiet_since_ = 0;
+    std::uint64_t progress_seen_ = 0;
+};
+
+}  // namespace weir::p2p
