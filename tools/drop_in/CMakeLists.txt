@@ -3,8 +3,9 @@ target_include_directories(drop_in PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 set_target_properties(drop_in PROPERTIES PREFIX "" OUTPUT_NAME weir-drop-in
                                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # The module enters every process of a job, so it brings no library along, whatever flags the rest is built with.
-target_compile_options(drop_in PRIVATE -O2 -ffreestanding -fno-exceptions -fno-stack-protector -fno-sanitize=all
-                                       -fno-profile-arcs -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
+string(REGEX REPLACE "--coverage|-f(profile|sanitize)[^ ]*" "" CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
+target_compile_options(drop_in PRIVATE -O2 -ffreestanding -fno-exceptions -fno-stack-protector -U_FORTIFY_SOURCE
+                                       -U_GLIBCXX_ASSERTIONS)
 target_link_options(drop_in PRIVATE -nostdlib LINKER:--no-undefined)
 install(TARGETS drop_in DESTINATION lib)
 add_dependencies(mpiexec drop_in)

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <linux/limits.h>
 #include <sys/syscall.h>
 
 #include <climits>

@@ -124,7 +124,7 @@ void RankCrew::deliver(const Notice& notice) {
 }
 
 std::vector<pid_t> RankCrew::targets_of(int signal) const {
-    const std::vector<pid_t> everyone = descendants_.list();
+    std::vector<pid_t> everyone = descendants_.list();
     const auto is_ours = [&](pid_t process) { return std::count(everyone.begin(), everyone.end(), process) > 0; };
     // These two are meant for the program's handler, and would kill a shell that wraps it.
     const bool for_program = signal == SIGUSR1 || signal == SIGUSR2;
