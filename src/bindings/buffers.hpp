@@ -10,7 +10,8 @@ namespace weir::bindings {
 
 [[noreturn, gnu::cold]] void refuse_uncommitted(const datatype::Datatype& type);
 /// Throws unless the buffer may lie at MPI_BOTTOM or MPI_IN_PLACE, as it does.
-[[gnu::cold]] void check_special_address(const void* base, Count bytes, const datatype::Datatype& type, const char* name);
+[[gnu::cold]] void check_special_address(const void* base, Count bytes, const datatype::Datatype& type,
+                                         const char* name);
 
 inline const datatype::Datatype& require_committed(const datatype::Datatype& type) {
     if (!type.committed()) refuse_uncommitted(type);
@@ -19,16 +20,19 @@ inline const datatype::Datatype& require_committed(const datatype::Datatype& typ
 
 /// The type of a buffer's elements. Programs pass MPI_DATATYPE_NULL for a buffer that has none.
 inline const datatype::Datatype& element_type(MPI_Datatype handle, Count count, const char* name) {
-    if (const auto* type = find_object<const datatype::Datatype>(handle)) [[likely]] return *type;
+    if (const auto* type = find_object<const datatype::Datatype>(handle)) [[likely]]
+        return *type;
     if (handle != MPI_DATATYPE_NULL || count != 0) Objects<datatype::Datatype>::registry.refuse(handle, name);
     return datatype::byte_type();
 }
 
-inline datatype::Buffer checked_buffer(const void* base, Count count, const datatype::Datatype& type, const char* name) {
+inline datatype::Buffer checked_buffer(const void* base, Count count, const datatype::Datatype& type,
+                                       const char* name) {
     if (count < 0) fail(ErrorClass::count, "the count of {} is {}, and must not be negative", name, count);
     Count bytes = 0;
     if (__builtin_mul_overflow(count, require_committed(type).size(), &bytes)) {
-        fail(ErrorClass::count, "{} elements of {} bytes in {} are more than 64 bits can count", count, type.size(), name);
+        fail(ErrorClass::count, "{} elements of {} bytes in {} are more than 64 bits can count", count, type.size(),
+             name);
     }
     if (base == MPI_BOTTOM || base == MPI_IN_PLACE) check_special_address(base, bytes, type, name);
     return {const_cast<void*>(base), count, &type};

@@ -78,7 +78,8 @@ int Callback<Function>::call_c(Arguments... arguments) const {
 template <class Function>
 template <class... Arguments>
 int Callback<Function>::call_fortran(Arguments*... arguments) const {
-    const auto subroutine = reinterpret_cast<void (*)(Arguments*..., MPI_Fint*)>(reinterpret_cast<void (*)()>(function_));
+    const auto subroutine =
+        reinterpret_cast<void (*)(Arguments * ..., MPI_Fint*)>(reinterpret_cast<void (*)()>(function_));
     MPI_Fint code = MPI_SUCCESS;
     const Call::Pause pause;
     subroutine(arguments..., &code);
@@ -106,7 +107,8 @@ void CancelFunction::operator()(bool complete) const {
 CopyFunction::CopyFunction(MPI_Copy_function* function, void* extra_state, Language language)
     : Callback(function, copy_of_state(extra_state, language), language) {}
 
-std::optional<AttributeValue> CopyFunction::operator()(comm::Holder holder, int keyval, const AttributeValue& value) const {
+std::optional<AttributeValue> CopyFunction::operator()(comm::Holder holder, int keyval,
+                                                       const AttributeValue& value) const {
     if (function_ == nullptr) return std::nullopt;
     // A copy of what C sees of Fortran's value would point into the original.
     if (function_ == MPI_DUP_FN) return value;

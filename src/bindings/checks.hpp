@@ -22,7 +22,8 @@ inline constexpr int tag_upper_bound = (1 << 30) - 1;
 // In every check, `name` is the parameter's name in the standard.
 [[noreturn, gnu::cold]] void refuse_null(const char* name);
 [[noreturn, gnu::cold]] void refuse_negative(Count value, const char* name, ErrorClass error_class);
-[[noreturn, gnu::cold]] void refuse_rank(int rank, const comm::Communicator& comm, const char* name, ErrorClass error_class);
+[[noreturn, gnu::cold]] void refuse_rank(int rank, const comm::Communicator& comm, const char* name,
+                                         ErrorClass error_class);
 [[noreturn, gnu::cold]] void refuse_tag(int tag, const char* name);
 
 template <class T>
@@ -48,7 +49,8 @@ inline bool is_partner(int rank, const comm::Communicator& comm) {
 }
 
 inline int checked_dest(int rank, const comm::Communicator& comm, const char* name) {
-    if (is_partner(rank, comm)) [[likely]] return rank;
+    if (is_partner(rank, comm)) [[likely]]
+        return rank;
     if (rank != MPI_PROC_NULL) refuse_rank(rank, comm, name, ErrorClass::rank);
     return proc_null;
 }

@@ -56,7 +56,8 @@ const ClassFacts* facts_of(int code) {
 Added& added(int code) {
     const auto place = codes().added.find(code);
     if (place != codes().added.end()) return place->second;
-    if (facts_of(code) != nullptr) fail(ErrorClass::arg, "the error code {} is predefined, and cannot be changed", code);
+    if (facts_of(code) != nullptr)
+        fail(ErrorClass::arg, "the error code {} is predefined, and cannot be changed", code);
     fail(ErrorClass::arg, "{} is no error code", code);
 }
 
@@ -144,7 +145,8 @@ int add_error_code(int error_class) {
 
 void add_error_string(int code, std::string_view string) {
     if (string.size() >= MPI_MAX_ERROR_STRING) {
-        fail(ErrorClass::arg, "the string has {} characters, and at most {} fit", string.size(), MPI_MAX_ERROR_STRING - 1);
+        fail(ErrorClass::arg, "the string has {} characters, and at most {} fit", string.size(),
+             MPI_MAX_ERROR_STRING - 1);
     }
     added(code).text = string;
 }

@@ -26,7 +26,8 @@ enum class HandleKind : std::uint32_t {
 /// A table is never destroyed, since programs call MPI from their exit handlers.
 class HandleTable {
 public:
-    explicit constexpr HandleTable(HandleKind kind) : prefix_(made_at_run_time | static_cast<std::uint32_t>(kind) << number_bits) {}
+    explicit constexpr HandleTable(HandleKind kind)
+        : prefix_(made_at_run_time | static_cast<std::uint32_t>(kind) << number_bits) {}
 
     /// Null unless the handle is live.
     [[nodiscard]] void* find(Handle handle) const {

@@ -38,7 +38,8 @@ constexpr NamedHandles hash_named_handles() {
 
 constexpr bool finds_every_handle(const NamedHandles& handles) {
     for (const auto& [name, handle] : datatype_handles) {
-        if (handle != MPI_DATATYPE_NULL && handles.by_place[NamedHandles::place_of(handle)].handle != handle) return false;
+        if (handle != MPI_DATATYPE_NULL && handles.by_place[NamedHandles::place_of(handle)].handle != handle)
+            return false;
     }
     return true;
 }

@@ -68,7 +68,9 @@ struct NamedHandles {
         Handle handle;
         datatype::Named id;
     };
-    static constexpr std::uint8_t place_of(Handle handle) { return static_cast<std::uint8_t>(handle ^ (handle >> 24 & 0x80)); }
+    static constexpr std::uint8_t place_of(Handle handle) {
+        return static_cast<std::uint8_t>(handle ^ (handle >> 24 & 0x80));
+    }
 
     std::array<Entry, 256> by_place;
     std::array<Handle, datatype::named_count> by_id;
@@ -142,7 +144,8 @@ struct Kind<comm::ErrorHandler> {
 /// Null unless the handle is valid.
 template <class T>
 T* find_object(Handle handle) {
-    if (T* object = Objects<T>::predefined(handle)) [[likely]] return object;
+    if (T* object = Objects<T>::predefined(handle)) [[likely]]
+        return object;
     return static_cast<T*>(static_cast<Counted*>(Objects<T>::registry.table.find(handle)));
 }
 

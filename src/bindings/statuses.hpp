@@ -34,7 +34,9 @@ public:
         const int source = status_->MPI_SOURCE;
         const Count high = static_cast<std::uint32_t>(status_->count_hi_and_cancelled);
         return {
-            .source = source == MPI_PROC_NULL ? proc_null : source == MPI_ANY_SOURCE ? p2p::any_source : source,
+            .source = source == MPI_PROC_NULL    ? proc_null
+                      : source == MPI_ANY_SOURCE ? p2p::any_source
+                                                 : source,
             .tag = status_->MPI_TAG == MPI_ANY_TAG ? p2p::any_tag : status_->MPI_TAG,
             .bytes = high >> 1 << 32 | static_cast<std::uint32_t>(status_->count_lo),
             .cancelled = (high & 1) != 0,

@@ -7,9 +7,9 @@
 #include "mpi_types.h"
 
 /// gfortran's name for a procedure ends in one underscore. These are the names that other compilers and flags give it.
-#define WEIR_OTHER_MANGLINGS(lower, upper)      \
-    WEIR_WEAK_ALIAS(lower, lower##_);           \
-    WEIR_WEAK_ALIAS(lower##__, lower##_);       \
+#define WEIR_OTHER_MANGLINGS(lower, upper) \
+    WEIR_WEAK_ALIAS(lower, lower##_);      \
+    WEIR_WEAK_ALIAS(lower##__, lower##_);  \
     WEIR_WEAK_ALIAS(upper, lower##_)
 
 namespace weir::fortran {

@@ -19,13 +19,11 @@ struct PrivateCharacters {
 };
 
 // The program replaces only the spelling that its compiler uses, so each spelling is a variable of its own.
-#define WEIR_COMMON_BLOCK(Type, lower, upper)                             \
-    extern "C" {                                                          \
-    WEIR_EXPORT alignas(16) Type lower##_, lower, upper;                  \
-    }                                                                     \
-    [[maybe_unused]] static std::array<Type*, 3> lower##_spellings() {    \
-        return {&lower##_, &(lower), &(upper)};                           \
-    }
+#define WEIR_COMMON_BLOCK(Type, lower, upper)            \
+    extern "C" {                                         \
+    WEIR_EXPORT alignas(16) Type lower##_, lower, upper; \
+    }                                                    \
+    [[maybe_unused]] static std::array<Type*, 3> lower##_spellings() { return {&lower##_, &(lower), &(upper)}; }
 
 WEIR_COMMON_BLOCK(Private1, mpipriv1, MPIPRIV1)
 WEIR_COMMON_BLOCK(Private2, mpipriv2, MPIPRIV2)
