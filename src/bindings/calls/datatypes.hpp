@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "bindings/arguments.hpp"
+#include "datatype/constructors.hpp"
+#include "datatype/selection.hpp"
+
+namespace weir::calls {
+
+/// This ABI's constants, in the order of the core's Order and Distribution.
+inline constexpr std::array<int, 2> order_constants{MPI_ORDER_C, MPI_ORDER_FORTRAN};
+inline constexpr std::array<int, 3> distribution_constants{MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC,
+                                                           MPI_DISTRIBUTE_NONE};
+
+/// Notes whether the large-count form of its constructor made a new type.
+datatype::TypeRef made(datatype::TypeRef type, bool large_counts);
+
+datatype::TypeRef create_struct(Counts lengths, Counts displacements, const Datatypes& types);
+datatype::TypeRef create_subarray(Counts sizes, Counts subsizes, Counts starts, int order,
+                                  const datatype::Datatype& old);
+datatype::TypeRef create_darray(int processes, int rank, Counts sizes, std::span<const int> distributions,
+                                std::span<const int> blocks, std::span<const int> grid, int order,
+                                const datatype::Datatype& old);
+
+/// Both run the callbacks of the type's attributes.
+datatype::TypeRef duplicate_type(const datatype::Datatype& old);
+void free_type(Slot<const datatype::Datatype>& type);
+
+const datatype::Datatype& match_size(int type_class, int size);
+
+/// A Fortran kind's precision or range.
+inline Count amount(int value) { return value == MPI_UNDEFINED ? datatype::any_amount : value; }
+
+}  // namespace weir::calls
