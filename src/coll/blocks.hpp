@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -19,6 +20,11 @@ inline Buffer slice(const Buffer& buffer, Count first, Count count) {
     return {displaced(buffer.base, first * buffer.type->extent()), count, buffer.type};
 }
 
+/// As `slice`, but it stops at the buffer's end.
+inline Buffer segment_of(const Buffer& buffer, Count first, Count most) {
+    return slice(buffer, first, std::clamp<Count>(buffer.count - first, 0, most));
+}
+
 /// One buffer for each rank or neighbour. It owns nothing.
 class Blocks {
 public:
@@ -29,21 +35,24 @@ public:
     /// Blocks like `first`, one after the other.
     static Blocks in_a_row(const Buffer& first) { return {first, first.count}; }
     static Blocks repeating(const Buffer& block) { return {block, 0}; }
+    /// `whole` in blocks of `count` elements. Those at the end are shorter or empty.
+    static Blocks cut(const Buffer& whole, Count count) { return {slice(whole, 0, count), count, whole.count}; }
 
     [[nodiscard]] Buffer operator[](int index) const {
-        return listed_ != nullptr ? listed_[index] : slice(first_, index * stride_, first_.count);
+        if (listed_ != nullptr) return listed_[index];
+        return slice(first_, index * stride_, std::clamp<Count>(end_ - index * stride_, 0, first_.count));
     }
 
-    /// Whether the blocks are known to be alike.
-    [[nodiscard]] bool uniform() const { return listed_ == nullptr; }
+    [[nodiscard]] bool listed() const { return listed_ != nullptr; }
     /// Several blocks that are in a row, as one buffer.
     [[nodiscard]] Buffer run(int first, int blocks) const { return slice(first_, first * stride_, blocks * stride_); }
 
 private:
-    Blocks(const Buffer& first, Count stride) : first_(first), stride_(stride) {}
+    Blocks(const Buffer& first, Count stride, Count end = INT64_MAX) : first_(first), stride_(stride), end_(end) {}
 
     Buffer first_;
     Count stride_ = 0;
+    Count end_ = 0;
     const Buffer* listed_ = nullptr;
 };
 

@@ -14,11 +14,13 @@ namespace weir::coll {
 
 /// The other end of a message: a rank of the local group, unless it is `remote`.
 struct Party {
-    Party(int rank, bool remote = false) : rank(rank), remote(remote) {}
+    constexpr Party(int rank, bool remote = false) : rank(rank), remote(remote) {}
 
     int rank;
     bool remote;
 };
+
+inline constexpr Party remote_leader{0, true};
 
 /// The messages of one operation on a team. They share a tag, so each pair of ranks must receive in the order of
 /// sending, and collectives may follow each other on one channel. Any send may last until its receive is posted.
@@ -26,15 +28,17 @@ struct Party {
 /// The channel of a blocking call waits on the spot, so that its routine never suspends. A message that fails does
 /// not stop the routine, since other ranks depend on it: the first failure is thrown at the end.
 class Channel : p2p::Listener {
-    template <class Message>
-    struct Posted : Message {
-        using Message::Message;
-        Links<Posted> links;
+    struct Send final : p2p::SendRequest {
+        using SendRequest::SendRequest;
+        Links<Send> in_channel;
     };
-    using Send = Posted<p2p::SendRequest>;
-    using Receive = Posted<p2p::ReceiveRequest>;
+    struct Receive final : p2p::ReceiveRequest {
+        Receive(const p2p::Incoming& message, Count least) : ReceiveRequest(message), least(least) {}
+        Count least;
+        Links<Receive> in_channel;
+    };
 
-    enum class Goal : std::uint8_t { all_done, received, send_room, any_room, oldest };
+    enum class Goal : std::uint8_t { all_done, received, send_room, one_done, oldest };
 
 public:
     /// The most sends, and the most receives, that an operation should have under way.
@@ -57,7 +61,7 @@ public:
     Channel(const Channel&) = delete;
     Channel& operator=(const Channel&) = delete;
     ~Channel() {
-        if (!idle()) abandon();
+        if (!idle()) close();
     }
 
     [[nodiscard]] Team& team() const { return team_; }
@@ -69,9 +73,12 @@ public:
         const p2p::Outgoing message{peer(to), {team_.context(), rank(), tag(to)}, data, p2p::SendMode::collective};
         if (!p2p::engine().try_send(message)) start_send(message);
     }
-    void post_receive(Party from, const Buffer& space, p2p::Sink* sink = nullptr);
-    /// Receives one more message, and waits for it and for those posted before.
-    Wait receive(Party from, const Buffer& space, p2p::Sink* sink = nullptr);
+    void post_receive(Party from, const Buffer& space) { start_receive(incoming(from, space, nullptr), 0); }
+    /// Receives a message that must fill `space`, and waits for it and for those posted before.
+    Wait receive(Party from, const Buffer& space, p2p::Sink* sink = nullptr) {
+        return receive(incoming(from, space, sink), space.bytes());
+    }
+    Wait receive_up_to(Party from, const Buffer& space) { return receive(incoming(from, space, nullptr), 0); }
     /// Copies a rank's block for itself, unless it is in place already.
     void copy(const Buffer& from, const Buffer& to);
 
@@ -80,15 +87,14 @@ public:
     [[nodiscard]] bool may_receive() const { return receives_.size() < window; }
 
     Wait all_done() { return until(Goal::all_done); }
-    Wait all_received() { return until(Goal::received); }
     Wait room_to_send() { return until(Goal::send_room); }
     /// Waits until one of the messages that are under way is done.
     Wait one_done();
     /// Waits until the team has no older nonblocking operation. Blocking and persistent operations do not wait.
     Wait oldest() { return until(Goal::oldest); }
 
-    /// Keeps the first failure for `check`.
-    void note_failure(std::exception_ptr failure) noexcept;
+    /// Keeps the exception that is being handled, if it is the first.
+    void note_failure() noexcept;
     /// Throws the first failure, and forgets it.
     void check() {
         if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -97,7 +103,8 @@ public:
     /// For the request that runs a routine on this channel.
     void join_turns();
     [[nodiscard]] bool resume() { return Routine::resume(std::exchange(suspended_, {})); }
-    void abandon() noexcept;
+    /// Gives up this operation's turn, and the messages that an exception left under way.
+    void close() noexcept;
     [[nodiscard]] std::string describe() const;
 
 private:
@@ -116,7 +123,7 @@ private:
             case Goal::all_done: return idle();
             case Goal::received: return receives_.empty();
             case Goal::send_room: return may_send();
-            case Goal::any_room: return sends_.size() + receives_.size() < under_way_;
+            case Goal::one_done: return sends_.size() + receives_.size() < under_way_;
             case Goal::oldest: return turn_.links.previous == nullptr;
         }
         return true;
@@ -124,6 +131,8 @@ private:
     Wait wait_for(Goal goal);
     void wake();
     void start_send(const p2p::Outgoing& message);
+    void start_receive(const p2p::Incoming& message, Count least);
+    Wait receive(const p2p::Incoming& message, Count least);
     void on_done(p2p::Request& request) noexcept override;
 
     Team& team_;
@@ -131,8 +140,8 @@ private:
     int tag_;
     Goal goal_ = Goal::all_done;
     Count under_way_ = 0;
-    List<Send, &Send::links> sends_;
-    List<Receive, &Receive::links> receives_;
+    List<Send, &Send::in_channel> sends_;
+    List<Receive, &Receive::in_channel> receives_;
     Routine::Handle suspended_;
     std::exception_ptr failure_;
     Turn turn_;

@@ -1,0 +1,126 @@
+#include "coll/channel.hpp"
+
+#include "base/error.hpp"
+
+namespace weir::coll {
+
+namespace {
+
+void check_length(const p2p::Receipt& receipt, Count least) {
+    if (receipt.bytes >= least) return;
+    throw Error(ErrorClass::count,
+                text("rank {} sent {} bytes where this rank expected {}", receipt.source, receipt.bytes, least),
+                "pass counts and datatypes that come to the same length on every rank");
+}
+
+}  // namespace
+
+void Channel::start_send(const p2p::Outgoing& message) {
+    auto* send = new Send(message);
+    send->listener = this;
+    sends_.push_back(*send);
+    send->start();
+}
+
+void Channel::start_receive(const p2p::Incoming& message, Count least) {
+    auto* receive = new Receive(message, least);
+    receive->listener = this;
+    receives_.push_back(*receive);
+    receive->start();
+}
+
+Channel::Wait Channel::receive(const p2p::Incoming& message, Count least) {
+    if (resumer_ != nullptr) {
+        start_receive(message, least);
+    } else {
+        try {
+            p2p::Receipt receipt;
+            p2p::engine().receive(message, receipt);
+            check_length(receipt, least);
+        } catch (const Error& error) {
+            if (error.error_class() != ErrorClass::truncate && error.error_class() != ErrorClass::count) throw;
+            note_failure();
+        }
+    }
+    return until(Goal::received);
+}
+
+void Channel::copy(const Buffer& from, const Buffer& to) {
+    if (from.base == to.base && from.type == to.type) return;
+    if (from.bytes() <= to.bytes()) return datatype::copy(from, to);
+    if (failure_) return;
+    failure_ = std::make_exception_ptr(
+        Error(ErrorClass::truncate,
+              text("this rank sends itself {} bytes, and the block for them holds {}", from.bytes(), to.bytes()),
+              "pass counts and datatypes that come to the same length for sending and for receiving"));
+}
+
+void Channel::on_done(p2p::Request& request) noexcept {
+    const bool sent = request.as_send() != nullptr;
+    try {
+        p2p::Receipt receipt;
+        request.collect(receipt);
+        if (!sent) check_length(receipt, static_cast<Receive&>(request).least);
+    } catch (...) {
+        note_failure();
+    }
+    if (sent) {
+        sends_.remove(static_cast<Send&>(request));
+    } else {
+        receives_.remove(static_cast<Receive&>(request));
+    }
+    delete &request;
+    wake();
+}
+
+void Channel::note_failure() noexcept {
+    if (!failure_) failure_ = std::current_exception();
+}
+
+Channel::Wait Channel::one_done() {
+    under_way_ = sends_.size() + receives_.size();
+    return wait_for(Goal::one_done);
+}
+
+Channel::Wait Channel::wait_for(Goal goal) {
+    goal_ = goal;
+    if (resumer_ != nullptr) return Wait(this);
+    p2p::engine().wait_until([this] { return reached(goal_); },
+                             [this](FunctionRef<void(p2p::Request&)> visit) {
+                                 if (!receives_.empty()) visit(*receives_.front());
+                                 if (!sends_.empty()) visit(*sends_.front());
+                             });
+    return Wait(nullptr);
+}
+
+void Channel::wake() {
+    if (suspended_ && reached(goal_)) p2p::engine().schedule(*resumer_);
+}
+
+void Channel::join_turns() {
+    turn_.channel = this;
+    team_.turns.push_back(turn_);
+}
+
+void Channel::close() noexcept {
+    suspended_ = {};
+    while (Send* send = sends_.pop_front()) {
+        send->listener = nullptr;
+        delete send;
+    }
+    while (Receive* receive = receives_.pop_front()) {
+        receive->listener = nullptr;
+        delete receive;
+    }
+    if (std::exchange(turn_.channel, nullptr) == nullptr) return;
+    team_.turns.remove(turn_);
+    if (!team_.turns.empty()) team_.turns.front()->channel->wake();
+}
+
+std::string Channel::describe() const {
+    if (!receives_.empty()) return receives_.front()->describe();
+    if (!sends_.empty()) return sends_.front()->describe();
+    return "memory that an earlier collective on its communicator holds";
+}
+
+}  // namespace weir::coll

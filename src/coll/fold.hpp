@@ -1,0 +1,113 @@
+#pragma once
+
+// Every reduction evaluates one tree: ranks 2i and 2i+1 are combined, then adjacent pairs, and so on, with the lower
+// ranks as the left operand. So a sum has the same bits whatever the call, and no operation needs to commute.
+
+#include <array>
+#include <bit>
+#include <cstddef>
+
+#include "coll/collectives.hpp"
+#include "coll/scratch.hpp"
+#include "datatype/operation.hpp"
+
+namespace weir::coll {
+
+/// An operation on packed elements.
+class Combiner {
+public:
+    explicit Combiner(const Reduction& reduction)
+        : operation_(*reduction.operation), type_(*reduction.input.type), kernel_(operation_.kernel(type_)) {}
+
+    /// out = left op right. `out` may be one of the operands.
+    void operator()(const std::byte* left, const std::byte* right, std::byte* out, Count bytes) const {
+        if (kernel_) return kernel_.run(left, right, out, bytes);
+        call_user(left, right, out, bytes);
+    }
+
+    /// Whether it can be a Sink: it calls no user, and no piece of a message ends inside an operand.
+    [[nodiscard]] bool streams() const {
+        return kernel_ && std::has_single_bit(static_cast<std::size_t>(kernel_.unit));
+    }
+
+private:
+    void call_user(const std::byte* left, const std::byte* right, std::byte* out, Count bytes) const;
+
+    const datatype::Operation& operation_;
+    const datatype::Datatype& type_;
+    datatype::Kernel kernel_;
+};
+
+/// Combines a value that this rank holds with one that arrives.
+class Merge final : public p2p::Sink {
+public:
+    explicit Merge(const Combiner& combine) : combine_(combine) {}
+
+    void aim(const std::byte* held, bool held_is_left, std::byte* out) {
+        held_ = held;
+        held_is_left_ = held_is_left;
+        out_ = out;
+    }
+
+    void with(const std::byte* arrived, Count bytes, Count offset = 0) const {
+        const std::byte* held = held_ + offset;
+        combine_(held_is_left_ ? held : arrived, held_is_left_ ? arrived : held, out_ + offset, bytes);
+    }
+
+private:
+    void take(Count offset, std::span<const std::byte> piece) noexcept override {
+        with(piece.data(), static_cast<Count>(piece.size()), offset);
+    }
+
+    const Combiner& combine_;
+    const std::byte* held_ = nullptr;
+    bool held_is_left_ = false;
+    std::byte* out_ = nullptr;
+};
+
+/// Evaluates the tree over `leaves` values on one rank, with a stack as deep as the tree. Leaves come in the order
+/// `own ^ 1`, `own ^ 2` and so on, which finishes each subtree before it starts the next.
+class Fold {
+public:
+    /// It uses the slots of `spare` from `first_spare` on. `result` may be the memory of the own value.
+    Fold(const Combiner& combine, const Scratch& spare, int first_spare, Count bytes, std::byte* result)
+        : combine_(combine),
+          merge_(combine),
+          spare_(spare),
+          first_spare_(first_spare),
+          bytes_(bytes),
+          result_(result) {}
+
+    /// How many slots of scratch it takes.
+    static int spare_slots(const Combiner& combine, int leaves) {
+        return std::max(0, levels(leaves) - (combine.streams() ? 1 : 0));
+    }
+    static int levels(int leaves) { return static_cast<int>(std::bit_width(static_cast<unsigned>(leaves - 1))); }
+
+    void start(int leaves, int own_leaf, const std::byte* own_value);
+    Channel::Wait receive(Channel& channel, int from, int leaf);
+    /// Leaves the value of the whole tree in `result`.
+    void finish();
+
+private:
+    struct Subtree {
+        /// Any one of its leaves.
+        int leaf;
+        const std::byte* value;
+    };
+
+    [[nodiscard]] std::byte* slot(int depth) const { return depth == 0 ? result_ : spare_[first_spare_ + depth - 1]; }
+    void merge_top();
+
+    const Combiner& combine_;
+    Merge merge_;
+    const Scratch& spare_;
+    int first_spare_;
+    Count bytes_;
+    std::byte* result_;
+    int missing_ = 0;
+    int top_ = 0;
+    std::array<Subtree, 32> stack_;
+};
+
+}  // namespace weir::coll

@@ -1,0 +1,97 @@
+#pragma once
+
+// Patterns of messages that several collectives share.
+
+#include <span>
+
+#include "coll/channel.hpp"
+#include "coll/neighborhood.hpp"
+
+namespace weir::coll {
+
+/// Where ranks outnumber cores, each dependent step costs a round of context switches, so trees are this flat.
+inline constexpr int crowded_radix = 256;
+/// For short messages, when each rank has a core.
+inline constexpr int short_radix = 4;
+
+/// The messages that one rank sends, or those that it receives, in an order that all ranks share.
+class Route {
+public:
+    Route() = default;
+    Route(std::span<const Neighborhood::Edge> edges, Blocks blocks)
+        : blocks_(blocks), edges_(edges.data()), steps_(static_cast<int>(edges.size())) {}
+
+    /// A message for each partner other than this rank itself, unless its block is empty.
+    static Route to_all(const Team& team, Blocks blocks) { return {team, blocks, 1}; }
+    static Route from_all(const Team& team, Blocks blocks) { return {team, blocks, -1}; }
+
+    struct Message {
+        /// Negative where the step has no message.
+        int rank = -1;
+        Buffer block;
+    };
+
+    [[nodiscard]] int steps() const { return steps_; }
+    [[nodiscard]] Message operator[](int step) const;
+
+private:
+    Route(const Team& team, Blocks blocks, int direction);
+
+    Blocks blocks_;
+    const Neighborhood::Edge* edges_ = nullptr;
+    int steps_ = 0;
+    int first_ = 0;
+    int direction_ = 0;
+    int ring_ = 0;
+    int partners_ = 0;
+};
+
+/// A block that a rank sends to itself.
+struct OwnBlock {
+    Buffer from;
+    Buffer to;
+};
+
+/// Sends and receives through the channel's windows, and copies `own` once the sends are under way.
+Routine exchange(Channel& channel, Route outgoing, Route incoming, OwnBlock own = {});
+
+/// Sends one message, and waits for it.
+Routine send(Channel& channel, Party to, Buffer data);
+
+/// Passes `data` down a tree over the local group.
+Routine pass_down(Channel& channel, Buffer data, int root, int radix);
+/// Ends on rank 0 once all of the local group have called it.
+Routine report_up(Channel& channel, int radix);
+/// A broadcast within the local group, by the algorithm that suits its length.
+Routine bcast_locally(Channel& channel, Buffer data, int root);
+
+/// A step of recursive doubling, in which two adjacent blocks of `width` ranks learn what the other knows. The upper
+/// block may be cut short by the team's end, and then each of its ranks serves several of the lower block.
+struct Doubling {
+    Doubling(int rank, int size, int width) {
+        const int own_first = rank & -width;
+        const int index = rank - own_first;
+        other_first = own_first ^ width;
+        own_size = std::min(width, size - own_first);
+        other_size = std::min(width, size - other_first);
+        if (other_size <= 0) return;
+        source = other_first + (index < other_size ? index : index % other_size);
+        first_target = other_first + index;
+    }
+
+    /// Whether no rank would have to serve too many.
+    static bool suits(int size);
+
+    [[nodiscard]] bool idle() const { return other_size <= 0; }
+    void send(Channel& channel, const Buffer& data) const {
+        for (int to = first_target; to < other_first + other_size; to += own_size) channel.post_send(to, data);
+    }
+
+    int own_size;
+    int other_first;
+    int other_size;
+    int source = 0;
+    int first_target = 0;
+};
+
+}  // namespace weir::coll

@@ -1,0 +1,49 @@
+#include "coll/run.hpp"
+
+#include "base/call.hpp"
+#include "base/text.hpp"
+
+namespace weir::coll {
+
+CollectiveRequest::CollectiveRequest(Team& team, Form form)
+    : team_(&team),
+      call_(Call::name()),
+      channel_(team, form == Form::persistent ? team.next_persistent_tag() : team.next_tag(), this) {
+    persistent = form == Form::persistent;
+    // Ranks may start persistent operations in different orders, so those must never wait for each other.
+    if (!persistent) channel_.join_turns();
+}
+
+CollectiveRequest::~CollectiveRequest() {
+    if (!done()) p2p::engine().unschedule(*this);
+    channel_.close();
+}
+
+void CollectiveRequest::start() {
+    routine_ = begin(channel_);
+    mark_started();
+    if (routine_.done()) finish();
+}
+
+void CollectiveRequest::run() noexcept {
+    if (channel_.resume()) finish();
+}
+
+void CollectiveRequest::finish() noexcept {
+    try {
+        std::exchange(routine_, {}).check();
+    } catch (...) {
+        channel_.note_failure();
+    }
+    channel_.close();
+    mark_done();
+}
+
+void CollectiveRequest::collect(p2p::Receipt& receipt) {
+    receipt = {};
+    channel_.check();
+}
+
+std::string CollectiveRequest::describe() const { return text("{}, which needs {}", call_, channel_.describe()); }
+
+}  // namespace weir::coll
