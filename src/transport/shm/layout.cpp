@@ -24,7 +24,7 @@ Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_
     const Count mapped = std::min(48 * mib, address_space.value_or(gib) / 16);
     const Count touched = 768 * kib + std::min(budget / 4, 8 * mib);
     Geometry geometry{.ranks = ranks};
-    geometry.inbox_bytes = area_within(std::min(touched, mapped) / ranks);
+    geometry.inbox_bytes = area_within(std::min(touched, mapped * 2 / 3) / ranks);
     geometry.lane_bytes = area_within(touched / 4 / ranks);
     const Count spare = (mapped / ranks - ring_bytes(geometry.inbox_bytes)) / ring_bytes(geometry.lane_bytes);
     const Count affordable = touched / 4 / ring_bytes(geometry.lane_bytes);

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "p2p/protocol.hpp"
+
+namespace weir::p2p::test {
+
+/// Ranks in one process, whose frames move only when the test says so.
+class SimulatedJob {
+public:
+    struct Frame {
+        transport::Header header;
+        std::vector<std::byte> payload;
+    };
+
+    /// One budget for each rank. A channel holds `capacity` frames.
+    SimulatedJob(const std::vector<Count>& budgets, std::size_t capacity, bool readable = false)
+        : size_(static_cast<int>(budgets.size())), wires_(size_ * size_), capacity_(capacity), readable_(readable) {
+        for (int rank = 0; rank < size_; ++rank) ranks_.push_back(std::make_unique<Rank>(*this, rank, budgets[rank]));
+    }
+
+    ~SimulatedJob() { close(); }
+
+    /// Ends the requests that are left, so that they may be destroyed before the job.
+    void close() {
+        for (const auto& rank : ranks_) {
+            rank->protocol.sender.close();
+            rank->protocol.receiver.close();
+        }
+    }
+
+    [[nodiscard]] int size() const { return size_; }
+    [[nodiscard]] Protocol& operator[](int rank) { return ranks_[rank]->protocol; }
+    [[nodiscard]] Budget& budget(int rank) { return ranks_[rank]->budget; }
+    [[nodiscard]] Peer* peer(int of, int rank) { return rank == any_source ? nullptr : &(*this)[of].peers[{0, rank}]; }
+    [[nodiscard]] std::size_t frames_delivered() const { return delivered_; }
+
+    bool deliver(int from, int to) {
+        std::deque<Frame>& wire = wires_[from * size_ + to];
+        if (wire.empty()) return false;
+        (*this)[to].on_frame(*peer(to, from), wire.front().header, wire.front().payload);
+        wire.pop_front();
+        ++delivered_;
+        return true;
+    }
+
+    /// Runs until nothing is under way.
+    void settle() {
+        for (bool moved = true; moved;) {
+            moved = false;
+            for (int rank = 0; rank < size_; ++rank) (*this)[rank].flush();
+            for (int wire = 0; wire < size_ * size_; ++wire) moved |= deliver(wire / size_, wire % size_);
+        }
+    }
+
+private:
+    class Channel final : public transport::Channel {
+    public:
+        Channel(SimulatedJob& job, int from, int to) : job_(job), wire_(job.wires_[from * job.size_ + to]), to_(to) {}
+
+        std::byte* reserve(Count bytes) override {
+            length_ = bytes;
+            return wire_.size() < job_.capacity_ ? staged_.data() : nullptr;
+        }
+        void commit(transport::Header header) override {
+            wire_.push_back({header, {staged_.begin(), staged_.begin() + length_}});
+        }
+        [[nodiscard]] Count piece_bytes() const override { return transport::common_payload; }
+        bool has_room(Count /*bytes*/) override { return wire_.empty(); }
+        void wake_on_room() override {}
+        bool read_remote(std::uint64_t address, std::span<std::byte> to) override {
+            if (job_.readable_) std::memcpy(to.data(), reinterpret_cast<const void*>(address), to.size());
+            return job_.readable_;
+        }
+        [[nodiscard]] std::uint64_t greeting() const override { return job_.ranks_[to_]->share; }
+
+    private:
+        SimulatedJob& job_;
+        std::deque<Frame>& wire_;
+        int to_;
+        Count length_ = 0;
+        std::array<std::byte, transport::common_payload> staged_;
+    };
+
+    struct Rank final : transport::Connector {
+        Rank(SimulatedJob& job, int rank, Count limit)
+            : job(job),
+              rank(rank),
+              share(Lender::share_of(limit, job.size_)),
+              budget(limit),
+              protocol(*this, budget, job.size_, 1000 * rank) {}
+
+        std::unique_ptr<transport::Channel> connect(ProcessId process) override {
+            return std::make_unique<Channel>(job, rank, process.rank);
+        }
+
+        SimulatedJob& job;
+        int rank;
+        Count share;
+        Budget budget;
+        Protocol protocol;
+    };
+
+    int size_;
+    std::vector<std::deque<Frame>> wires_;
+    std::size_t capacity_;
+    bool readable_;
+    std::size_t delivered_ = 0;
+    std::vector<std::unique_ptr<Rank>> ranks_;
+};
+
+}  // namespace weir::p2p::test
