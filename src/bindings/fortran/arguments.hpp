@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "bindings/export.hpp"
 #include "mpi_types.h"
@@ -50,7 +51,8 @@ inline void count_from_one(void* indices, int length) {
 
 /// Adds C's terminator to a capacity, or takes it off again. No capacity at all stays none.
 inline void count_terminator(void* capacity, int change) {
-    if (integer(capacity) > 0) integer(capacity) += change;
+    MPI_Fint& characters = integer(capacity);
+    if (characters > 0 && characters < std::numeric_limits<MPI_Fint>::max()) characters += change;
 }
 
 /// Room for the longest string that MPI gives, which is longer than any that it takes.

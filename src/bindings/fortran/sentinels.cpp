@@ -23,14 +23,14 @@ struct PrivateCharacters {
     extern "C" {                                         \
     WEIR_EXPORT alignas(16) Type lower##_, lower, upper; \
     }                                                    \
-    [[maybe_unused]] static std::array<Type*, 3> lower##_spellings() { return {&lower##_, &(lower), &(upper)}; }
+    [[maybe_unused]] constexpr std::array lower##_spellings { &lower##_, &(lower), &(upper) }
 
-WEIR_COMMON_BLOCK(Private1, mpipriv1, MPIPRIV1)
-WEIR_COMMON_BLOCK(Private2, mpipriv2, MPIPRIV2)
-WEIR_COMMON_BLOCK(PrivateCharacters, mpiprivc, MPIPRIVC)
-WEIR_COMMON_BLOCK(MPI_Fint, mpifcmb5, MPIFCMB5)
-WEIR_COMMON_BLOCK(MPI_Fint, mpifcmb9, MPIFCMB9)
-WEIR_COMMON_BLOCK(MPI_Fint, mpifcmba, MPIFCMBA)
+WEIR_COMMON_BLOCK(Private1, mpipriv1, MPIPRIV1);
+WEIR_COMMON_BLOCK(Private2, mpipriv2, MPIPRIV2);
+WEIR_COMMON_BLOCK(PrivateCharacters, mpiprivc, MPIPRIVC);
+WEIR_COMMON_BLOCK(MPI_Fint, mpifcmb5, MPIFCMB5);
+WEIR_COMMON_BLOCK(MPI_Fint, mpifcmb9, MPIFCMB9);
+WEIR_COMMON_BLOCK(MPI_Fint, mpifcmba, MPIFCMBA);
 
 namespace weir::fortran {
 namespace {
@@ -47,27 +47,27 @@ bool is_one_of(const void* argument, const std::array<MPI_Fint*, 3>& spellings) 
 }  // namespace
 
 void* c_memory(void* argument) {
-    for (const Private1* block : mpipriv1_spellings()) {
+    for (const Private1* block : mpipriv1_spellings) {
         if (argument == &block->bottom) return MPI_BOTTOM;
         if (argument == &block->in_place) return MPI_IN_PLACE;
     }
-    return is_one_of(argument, mpifcmba_spellings()) ? MPI_BUFFER_AUTOMATIC : argument;
+    return is_one_of(argument, mpifcmba_spellings) ? MPI_BUFFER_AUTOMATIC : argument;
 }
 
 /// Programs mix the two up, and C has one value for both.
 MPI_Status* c_status(void* argument) {
-    for (const Private1* block : mpipriv1_spellings()) {
+    for (const Private1* block : mpipriv1_spellings) {
         if (argument == block->status_ignore) return MPI_STATUS_IGNORE;
     }
-    for (const Private2* block : mpipriv2_spellings()) {
+    for (const Private2* block : mpipriv2_spellings) {
         if (argument == block->statuses_ignore) return MPI_STATUSES_IGNORE;
     }
     return static_cast<MPI_Status*>(argument);
 }
 
 int* c_weights(void* argument) {
-    if (is_one_of(argument, mpifcmb5_spellings())) return MPI_UNWEIGHTED;
-    return is_one_of(argument, mpifcmb9_spellings()) ? MPI_WEIGHTS_EMPTY : static_cast<int*>(argument);
+    if (is_one_of(argument, mpifcmb5_spellings)) return MPI_UNWEIGHTED;
+    return is_one_of(argument, mpifcmb9_spellings) ? MPI_WEIGHTS_EMPTY : static_cast<int*>(argument);
 }
 
 }  // namespace weir::fortran
