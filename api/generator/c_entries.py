@@ -1,5 +1,7 @@
 """Writes the C entry points of one table."""
 
+from dataclasses import replace
+
 from .c_header import GENERATED
 from .functions import Function
 from .kinds import KINDS, Stage
@@ -46,31 +48,32 @@ def on_failure(function: Function) -> list[str]:
     else:
         blamed = f"{raw(communicator)} != nullptr ? *{raw(communicator)} : MPI_COMM_NULL"
     shown = (f'{{"{p.name}", Shown::{p.kind.shown}, {raw(p)}}}' for p in function.parameters if p.kind.shown)
-    lines = [f'verdict = judge("MPI_{function.name}", {blamed}, {{{", ".join(shown)}}});']
-    return lines + [fill(each.kind.reset, each, function) for each in function.parameters if each.kind.reset]
-
-
-def indented(lines: list[str]) -> list[str]:
-    return ["    " + line for line in lines]
-
-
-def body(function: Function) -> list[str]:
-    if function.result:
-        return work(function)
-    opening = [f'const Call call_scope("MPI_{function.name}");'] + ([] if function.anytime else ["require_running();"])
     return [
-        "Verdict verdict;",
-        "try {",
-        *indented([*opening, *work(function), "return MPI_SUCCESS;"]),
-        "} catch (...) {",
-        *indented(on_failure(function)),
-        "}",
-        "return deliver(verdict);",
+        f'const Verdict verdict = judge("MPI_{function.name}", {blamed}, {{{", ".join(shown)}}});',
+        *(fill(each.kind.reset, each, function) for each in function.parameters if each.kind.reset),
+        "return verdict;",
     ]
 
 
+def block(heading: str, lines: list[str]) -> list[str]:
+    return [heading + " {", *("    " + line for line in lines), "}"]
+
+
 def definition(function: Function, symbol: str) -> list[str]:
-    return ["WEIR_EXPORT " + function.signature(symbol, "_") + " {", *indented(body(function)), "}"]
+    heading = "WEIR_EXPORT " + function.signature(symbol, "_")
+    if function.result:
+        return block(heading, work(function))
+
+    # A function of its own, or the compiler would prepare parts of the error's text on the way to a success.
+    failed = replace(function, result="Verdict").signature(f"{symbol}_failed", "_")
+    opening = [f'const Call call_scope("MPI_{function.name}");'] + ([] if function.anytime else ["require_running();"])
+    body = [
+        "Verdict verdict;",
+        *block("try", [*opening, *work(function), "return MPI_SUCCESS;"]),
+        *block("catch (...)", [f"verdict = {symbol}_failed({', '.join(map(raw, function.parameters))});"]),
+        "return deliver(verdict);",
+    ]
+    return block(f"[[gnu::cold, gnu::noinline]] static {failed}", on_failure(function)) + block(heading, body)
 
 
 def source(includes: list[str], functions: list[Function]) -> str:

@@ -143,14 +143,14 @@ struct Kind<comm::ErrorHandler> {
 
 /// Null unless the handle is valid.
 template <class T>
-T* find_object(Handle handle) {
+[[gnu::always_inline]] inline T* find_object(Handle handle) {
     if (T* object = Objects<T>::predefined(handle)) [[likely]]
         return object;
     return static_cast<T*>(static_cast<Counted*>(Objects<T>::registry.table.find(handle)));
 }
 
 template <class T>
-T& object_of(Handle handle, const char* name) {
+[[gnu::always_inline]] inline T& object_of(Handle handle, const char* name) {
     T* object = find_object<T>(handle);
     if (object == nullptr) Objects<T>::registry.refuse(handle, name);
     return *object;
