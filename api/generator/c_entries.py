@@ -32,8 +32,7 @@ def work(function: Function) -> list[str]:
     """Converts the arguments, runs the row's statements and stores the outputs."""
     in_order = sorted(function.parameters, key=lambda each: each.kind.stage)
     lines = [fill(each.kind.convert, each, function) for each in in_order]
-    if "wide" in function.statements:
-        lines.append(f"constexpr bool wide = {str(function.wide).lower()};")
+    lines.append(f"constexpr bool wide = {str(function.wide).lower()};")
     lines.append(function.statements + ";")
     lines += [fill(each.kind.store, each, function) for each in function.parameters]
     return [line for line in lines if line]
