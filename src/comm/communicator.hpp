@@ -22,8 +22,6 @@ public:
 
     /// Gives it the context that its members have agreed on.
     void open(p2p::Context context);
-    /// False only while the MPI_Comm_idup that makes it is under way.
-    [[nodiscard]] bool is_open() const { return static_cast<bool>(team_); }
 
     [[nodiscard]] int rank() const { return rank_; }
     [[nodiscard]] int size() const { return local_->size(); }
@@ -35,14 +33,20 @@ public:
     [[nodiscard]] p2p::Peer& peer(int rank) const { return p2p::engine().peer((*partners_)[rank]); }
 
     /// For point-to-point messages.
-    [[nodiscard]] p2p::Context context() const { return context_; }
+    [[nodiscard]] p2p::Context context() const {
+        require_open();
+        return context_;
+    }
     [[nodiscard]] coll::Team& team() const {
-        if (!is_open()) fail_unopened();
+        require_open();
         return *team_;
     }
 
 private:
-    [[noreturn]] static void fail_unopened();
+    void require_open() const {
+        if (!team_) fail_unopened();
+    }
+    [[noreturn, gnu::cold]] static void fail_unopened();
 
     p2p::Context context_ = 0;
     int rank_;
