@@ -66,6 +66,8 @@ public:
     Hints hints;
     /// What MPI_Comm_attach_buffer has attached, if anything.
     Ref<Counted> attached_buffer;
+    /// Operations under way whose requests the user has freed. MPI_Comm_disconnect waits for them.
+    Count orphans = 0;
 };
 
 [[nodiscard]] Likeness compare(const Communicator& first, const Communicator& second);

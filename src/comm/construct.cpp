@@ -137,11 +137,9 @@ void open_duplicate(Communicator& parent, Communicator& duplicate) {
 }
 
 std::unique_ptr<p2p::Request> open_duplicate_later(Communicator& parent, Communicator& duplicate) {
-    auto request = coll::make_request(
-        parent.team(), coll::Form::nonblocking,
-        [kept = Ref(&duplicate)](Channel& channel) { return open_when_agreed(channel, kept.get()); });
-    request->owner = &parent;
-    return request;
+    return coll::make_request(parent.team(), coll::Form::nonblocking, [kept = Ref(&duplicate)](Channel& channel) {
+        return open_when_agreed(channel, kept.get());
+    });
 }
 
 Ref<Communicator> split(Communicator& parent, std::optional<std::int64_t> colour, int key) {

@@ -61,9 +61,7 @@ Ref<Communicator> start_duplicate(Communicator& parent, const comm::Info* hints,
     Ref<Communicator> made = comm::unopened_duplicate(parent);
     made->hints.update(hints);
     copy_attributes(parent, *made);
-    p2p::Request& opening = request.set(comm::open_duplicate_later(parent, *made));
-    opening.active = true;
-    opening.start();
+    launch(comm::open_duplicate_later(parent, *made), &parent, request);
     return made;
 }
 
@@ -106,7 +104,10 @@ void free_communicator(Slot<Communicator>& slot) {
 }
 
 void disconnect(Slot<Communicator>& slot) {
-    if (!slot.predefined()) coll::run(slot->team(), coll::barrier);
+    if (!slot.predefined()) {
+        p2p::engine().wait_until([&] { return slot->orphans == 0; }, [](auto /*visit*/) {});
+        coll::run(slot->team(), coll::barrier);
+    }
     free_communicator(slot);
 }
 

@@ -51,7 +51,21 @@ private:
 
 /// Takes over the requests that the user frees while they are under way.
 class Reaper final : public p2p::Listener {
-    void on_done(p2p::Request& request) noexcept override { delete &request; }
+public:
+    void adopt(p2p::Request& request) {
+        request.listener = this;
+        count_orphan(request, +1);
+    }
+
+private:
+    void on_done(p2p::Request& request) noexcept override {
+        count_orphan(request, -1);
+        delete &request;
+    }
+
+    static void count_orphan(const p2p::Request& request, Count change) {
+        if (auto* comm = dynamic_cast<comm::Communicator*>(request.owner.get())) comm->orphans += change;
+    }
 };
 
 /// Null for a send that completed at once.
@@ -85,7 +99,7 @@ void free_request(RequestSlot slot) {
     if (auto* generalized = dynamic_cast<Generalized*>(require_request(slot))) return generalized->free(slot);
     std::unique_ptr<p2p::Request> request = slot.release();
     static Reaper reaper;
-    if (request != nullptr && !request->done()) request.release()->listener = &reaper;
+    if (request != nullptr && !request->done()) reaper.adopt(*request.release());
 }
 
 void start_generalized(const QueryFunction& query, const FreeFunction& free, const CancelFunction& cancel,
