@@ -43,7 +43,10 @@ public:
         return entry.handle;
     }
 
-    /// The handle must be live.
+    /// Gives a handle that has not been erased another object. With null it is not live, and is not reused either.
+    void assign(Handle handle, void* object) { entry_of(handle).object = object; }
+
+    /// The handle must not have been erased.
     void erase(Handle handle) {
         Entry& entry = entry_of(handle);
         entry.object = nullptr;

@@ -12,6 +12,7 @@ using Action = comm::ErrorHandler::Action;
 struct Issue {
     Handle handle;
     Count copies;
+    bool reserved;
 };
 
 /// Never destroyed, since programs call MPI from their exit handlers.
@@ -74,23 +75,33 @@ Handle Registry::hand_out(const Counted& object) {
             issues().erase(place);
             throw;
         }
+    }
+    if (place->second.copies++ == 0) {
+        table.assign(place->second.handle, const_cast<Counted*>(&object));
         object.retain();
     }
-    ++place->second.copies;
     return place->second.handle;
 }
 
 void Registry::take_back(const Counted& object) noexcept {
     const auto place = issues().find(&object);
     if (place == issues().end() || --place->second.copies > 0) return;
+    table.assign(place->second.handle, nullptr);
+    if (!place->second.reserved) forget(&object);
+    object.release();
+}
+
+void Registry::reserve(const Counted& object) { issues().at(&object).reserved = true; }
+
+void Registry::forget(const Counted* object) noexcept {
+    const auto place = issues().find(object);
     table.erase(place->second.handle);
     issues().erase(place);
-    object.release();
 }
 
 Handle Registry::handle_of(const Counted& object) const {
     const auto place = issues().find(&object);
-    return place != issues().end() ? place->second.handle : null;
+    return place != issues().end() && place->second.copies > 0 ? place->second.handle : null;
 }
 
 Count Registry::copies_of(const Counted& object) {

@@ -30,6 +30,10 @@ struct Registry {
     void take_back(const Counted& object) noexcept;
     [[nodiscard]] Handle handle_of(const Counted& object) const;
     [[nodiscard]] static Count copies_of(const Counted& object);
+
+    /// From `reserve` until `forget`, the object gets the handle that it has now whenever it is handed out again.
+    static void reserve(const Counted& object);
+    void forget(const Counted* object) noexcept;
 };
 
 /// Each kind of counted object has a registry, and maps its predefined handles to objects and back.

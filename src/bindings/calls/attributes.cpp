@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "bindings/calls/type_annex.hpp"
+
 namespace weir::calls {
 namespace {
 
@@ -20,15 +22,6 @@ private:
     CopyFunction copy_;
     DeleteFunction erase_;
 };
-
-struct TypeAnnex final : datatype::Annex {
-    comm::Attributes attributes;
-};
-
-comm::Attributes& attributes_of(const datatype::Datatype& type) {
-    if (!type.annex()) type.annex() = std::make_unique<TypeAnnex>();
-    return static_cast<TypeAnnex&>(*type.annex()).attributes;
-}
 
 /// MPI_Wtime reads the host's clock.
 int world_has_one_clock() {
@@ -96,7 +89,7 @@ Cache::Cache(comm::Communicator& communicator)
     : subject(Subject::communicator), holder(handle_of(communicator)), attributes(communicator.attributes) {}
 
 Cache::Cache(const datatype::Datatype& type)
-    : subject(Subject::datatype), holder(handle_of(type)), attributes(attributes_of(type)) {}
+    : subject(Subject::datatype), holder(handle_of(type)), attributes(TypeAnnex::of(type).attributes()) {}
 
 void set_attribute(const Cache& cache, int keyval, const AttributeValue& value) {
     cache.attributes.set(cache.holder, user_keyval(keyval, cache.subject), value);

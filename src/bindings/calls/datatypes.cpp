@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "bindings/calls/attributes.hpp"
+#include "bindings/calls/type_annex.hpp"
 #include "datatype/recipe.hpp"
 
 namespace weir::calls {
@@ -65,7 +66,10 @@ void free_type(Slot<const Datatype>& type) {
     if (type->recipe() != nullptr && type->recipe()->is_fortran_kind()) {
         fail(ErrorClass::type, "the types of Fortran's kinds are predefined, and cannot be freed");
     }
-    if (!type.predefined() && type.last()) delete_attributes(*type);
+    if (!type.predefined() && type.last()) {
+        delete_attributes(*type);
+        TypeAnnex::reserve_handle(*type);
+    }
     type.free();
 }
 
