@@ -1,7 +1,9 @@
 #include "bootstrap/pmi_client.hpp"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,6 +26,17 @@ bool worth_repeating(int socket, short event) {
     if (errno != EAGAIN) return errno == EINTR;
     pollfd waited{.fd = socket, .events = event};
     return poll(&waited, 1, -1) >= 0 || errno == EINTR;
+}
+
+/// Hydra drops whatever is still in a rank's pipes when it hears of an abort, and that is the error's report.
+void let_launcher_read(std::FILE* stream) {
+    constexpr int most_milliseconds = 500;
+    struct stat about {};
+    if (std::fflush(stream) != 0 || fstat(fileno(stream), &about) != 0 || !S_ISFIFO(about.st_mode)) return;
+    for (int waited = 0, unread = 0; waited < most_milliseconds; ++waited) {
+        if (ioctl(fileno(stream), FIONREAD, &unread) != 0 || unread == 0) return;
+        poll(nullptr, 0, 1);
+    }
 }
 
 void check_pmi_word(std::string_view word, std::size_t limit) {
@@ -88,8 +101,8 @@ std::string PmiClient::get(std::string_view key) {
 void PmiClient::finish() { ask("cmd=finalize", "finalize_ack"); }
 
 void PmiClient::abort(int status) noexcept {
-    std::fflush(stdout);
-    std::fflush(stderr);
+    let_launcher_read(stdout);
+    let_launcher_read(stderr);
     // This may be the end of a rank that ran out of memory, so nothing is allocated.
     char request[48];
     const int length = std::snprintf(request, sizeof request, "cmd=abort exitcode=%d\n", status);
