@@ -1,0 +1,67 @@
+// An MPI program that does what its arguments say, for the tests of the launcher to watch.
+
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int rank;
+static int size;
+
+static int greet(void) {
+    const int left = (rank + size - 1) % size;
+    int heard = -1;
+    int found = 0;
+    int* application = NULL;
+    MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % size, 0, &heard, 1, MPI_INT, left, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, (void*)&application, &found);
+    printf("rank %d of %d, program %d\n", rank, size, found ? *application : 0);
+    return heard != left;
+}
+
+/// Rank 1 ends in the given way, while the others wait for it.
+static void die(const char* way, int number) {
+    if (rank == 1) {
+        fputs("last words\n", stderr);
+        if (strcmp(way, "abort") == 0) MPI_Abort(MPI_COMM_WORLD, number);
+        if (strcmp(way, "signal") == 0) raise(number);
+        exit(number);
+    }
+    for (;;) pause();
+}
+
+/// Says which signal comes.
+static void await_signal(void) {
+    sigset_t signals;
+    int received = 0;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    printf("pid %d\n", getpid());
+    fflush(stdout);
+    sigwait(&signals, &received);
+    printf("signal %d\n", received);
+}
+
+int main(int count, char** words) {
+    const char* action = count > 1 ? words[1] : "greet";
+    int status = 0;
+    MPI_Init(&count, &words);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (strcmp(action, "greet") == 0) status = greet();
+    if (strcmp(action, "die") == 0) die(words[2], atoi(words[3]));
+    if (strcmp(action, "hold") == 0) await_signal();
+    if (strcmp(action, "system") == 0 && rank == 0) status = system(words[2]) != 0;
+    if (strcmp(action, "library") == 0) {
+        char version[MPI_MAX_LIBRARY_VERSION_STRING];
+        int length = 0;
+        MPI_Get_library_version(version, &length);
+        puts(version);
+    }
+    MPI_Finalize();
+    return status;
+}

@@ -1,0 +1,116 @@
+"""How jobs end: statuses, messages, signals, and what is left."""
+
+import os
+import signal
+from pathlib import Path
+
+from launching import MPIEXEC, PROBE, ToolTest, greetings, is_running, under
+
+# The shell has more to do, so it cannot replace itself with the program.
+WRAPPED = ("sh", "-c", '"$@"; exit $?', "sh")
+SLEEPER = ("sh", "-c", "echo pid $$; exec sleep 100")
+STUBBORN = ("sh", "-c", "trap '' TERM; echo pid $$; exec sleep 100")
+
+
+class Failures(ToolTest):
+    def test_the_status_and_one_message_after_the_ranks_own(self):
+        for way, number, status, said in (
+            ("exit", 3, 3, "exited with status 3"),
+            ("exit", 0, 1, "without calling MPI_Finalize"),
+            ("abort", 7, 7, "aborted the job with code 7"),
+            ("abort", 0, 0, "aborted the job with code 0"),
+            ("abort", 256, 1, "aborted the job"),
+            ("signal", int(signal.SIGSEGV), 139, "killed by SIGSEGV"),
+        ):
+            with self.subTest(way=way, number=number):
+                errors = self.errors_of(status, *under("ulimit -c 0", MPIEXEC, "-n", 3, PROBE, "die", way, number))
+                self.assertRegex(errors, f"(?s)last words\n.*mpiexec: rank 1 [^\n]*{said}")
+                self.assertEqual(errors.count("mpiexec:"), 1)
+
+    def test_a_limit_that_killed_a_rank_is_named(self):
+        write = ("dd", "if=/dev/zero", "of=big", "count=9")
+        for wrapper in ((), WRAPPED):
+            errors = self.errors_of(128 + signal.SIGXFSZ, *under("ulimit -c 0 -f 1", MPIEXEC, *wrapper, *write))
+            self.assertRegex(errors, "SIGXFSZ.*\n.*ulimit -f is 1 KiB")
+        command = under("ulimit -c 0 -t 500", MPIEXEC, "sh", "-c", "kill -XCPU $$")
+        self.assertIn("ulimit -t is 500 s", self.errors_of(128 + signal.SIGXCPU, *command))
+
+    def test_a_rank_that_never_calls_mpi_init(self):
+        for quitter, late in (("true", "sleep 0.2; exec $0"), ("sleep 0.2", "exec $0")):
+            errors = self.errors_of(1, MPIEXEC, "sh", "-c", late, PROBE, ":", "sh", "-c", quitter)
+            self.assertIn("rank 1 exited without calling MPI_Init", errors)
+
+    def test_a_failure_after_mpi_finalize_lets_the_others_finish(self):
+        script = '"$0" nothing; [ $PMI_RANK = 0 ] || exit 5; sleep 0.4; echo finished'
+        self.assertEqual(self.finish(self.start(MPIEXEC, "-n", 2, "sh", "-c", script, PROBE), 5)[0], "finished\n")
+
+    def test_ranks_that_ignore_sigterm_are_killed(self):
+        job = self.start(MPIEXEC, "-n", 3, *STUBBORN)
+        pids = self.read_pids(job, 3)
+        os.kill(pids[0], signal.SIGKILL)
+        self.assertIn("killed by SIGKILL", self.finish(job, 137)[1])
+        self.assertFalse(any(map(is_running, pids)))
+
+    def test_a_garbled_request_is_refused(self):
+        for write in ("echo cmd=dance", "head -c 100000 /dev/zero"):
+            errors = self.errors_of(1, MPIEXEC, "bash", "-c", f"{write} >&$PMI_FD; sleep 100")
+            self.assertIn("rank 0 sent a PMI request that mpiexec does not serve", errors)
+
+    def test_a_script_may_run_one_mpi_program_after_another(self):
+        self.assertEqual(self.lines_of(MPIEXEC, "-n", 3, "sh", "-c", '"$0" && "$0"', PROBE), sorted(2 * greetings(3)))
+
+
+class Signals(ToolTest):
+    def test_those_that_end_the_job(self):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            with self.subTest(number):
+                command = (MPIEXEC, "-grace", 100, "-n", 2, *WRAPPED, *SLEEPER)
+                job = self.start(*command, preexec_fn=lambda number=number: signal.signal(number, signal.SIG_DFL))
+                pids = self.read_pids(job, 2)
+                job.send_signal(number)
+                self.assertIn(f"ended by {number.name}", self.finish(job, 128 + number)[1])
+                self.assertFalse(any(map(is_running, pids)))
+
+    def test_a_handler_has_time_though_another_rank_has_died(self):
+        script = "trap 'sleep 1.3; echo saved; exit' TERM; echo pid $$; while :; do sleep 0.05; done"
+        job = self.start(MPIEXEC, "-grace", 50, *SLEEPER, ":", "sh", "-c", script)
+        self.read_pids(job, 2)
+        job.terminate()
+        self.assertEqual(self.finish(job, 143)[0], "saved\n")
+
+    def test_the_grace_runs_out(self):
+        job = self.start(MPIEXEC, "-grace", 0, *STUBBORN)
+        self.read_pids(job, 1)
+        job.terminate()
+        self.assertIn("went on after SIGTERM", self.finish(job, 143)[1])
+
+    def test_sigusr1_goes_to_the_program_and_not_its_wrapper(self):
+        job = self.start(MPIEXEC, PROBE, "hold", ":", *WRAPPED, PROBE, "hold")
+        self.read_pids(job, 2)
+        job.send_signal(signal.SIGUSR1)
+        self.assertEqual(self.finish(job)[0], f"signal {int(signal.SIGUSR1)}\n" * 2)
+
+
+class Leftovers(ToolTest):
+    def test_nothing_outlives_a_killed_launcher(self):
+        for setup in ("", "ulimit -n 16"):
+            with self.subTest(setup):
+                job = self.start(*under(setup, MPIEXEC, "-n", 5, *WRAPPED, "setsid", *STUBBORN))
+                pids = self.read_pids(job, 5)
+                job.kill()
+                self.wait_until(lambda pids=pids: not any(map(is_running, pids)))
+        self.assertEqual(os.listdir(self.folder), [])
+
+    def test_nothing_outlives_a_killed_agent(self):
+        job = self.start(MPIEXEC, "sh", "-c", 'echo pid $PPID; "$@"; exit', "sh", *STUBBORN)
+        agent, program = self.read_pids(job, 2)
+        self.assertEqual(Path(f"/proc/{agent}/comm").read_text(), "weir-agent\n")
+        os.kill(agent, signal.SIGKILL)
+        self.assertIn("agent of ranks 0 to 0 was killed by SIGKILL", self.finish(job, 137)[1])
+        self.assertFalse(is_running(program))
+
+    def test_what_a_rank_leaves_running_ends_with_the_job(self):
+        self.assertFalse(is_running(int(self.output_of(MPIEXEC, "sh", "-c", "sleep 100 & echo $!"))))
+
+    def test_children_that_mpiexec_inherited_are_spared(self):
+        self.assertEqual(self.output_of(*under("exec > >(cat; echo spared)", MPIEXEC, "echo", "x")), "x\nspared\n")
