@@ -42,7 +42,7 @@ def on_failure(function: Function) -> list[str]:
     communicator = first_communicator(function)
     if communicator is None:
         blamed = "MPI_COMM_NULL"
-    elif communicator.kind is KINDS["comm"]:
+    elif communicator.kind == KINDS["comm"]:
         blamed = raw(communicator)
     else:
         blamed = f"{raw(communicator)} != nullptr ? *{raw(communicator)} : MPI_COMM_NULL"

@@ -51,12 +51,16 @@ def collective_forms(function: Function) -> Iterator[Function]:
         yield replace(function, name=name, parameters=function.parameters + more, statements=statements)
 
 
+def without_const(parameter: Parameter) -> Parameter:
+    return replace(parameter, kind=replace(parameter.kind, c_type=parameter.kind.c_type.removeprefix("const ")))
+
+
 def forms(row: Row) -> Iterator[Function]:
     wide = row.name.endswith("_c")
     result = row.flags.get("returns", "")
     function = Function(
         name=row.name,
-        parameters=row.parameters,
+        parameters=tuple(map(without_const, row.parameters)) if "no_const" in row.flags else row.parameters,
         statements=row.statements,
         anytime="anytime" in row.flags,
         in_fortran="no_fortran" not in row.flags and not wide,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .kinds import KINDS, Kind
 
-FLAGS = ("anytime", "collective", "no_c", "no_fortran", "also", "returns")
+FLAGS = ("anytime", "collective", "no_c", "no_const", "no_fortran", "also", "returns")
 PARAMETER = re.compile(r"(?P<name>\w+)(?:\s*:\s*(?P<kind>[\w\s]+?)(?:\((?P<arguments>.*?)\))?(?:\[(?P<length>.*)\])?)?")
 TAIL = re.compile(r"\s*(?:\[(?P<flags>[^\]]*)\])?\s*=\s*(?P<statements>.+)")
 

@@ -1,0 +1,24 @@
+if(NOT CMAKE_Fortran_COMPILER)
+    message(STATUS "No Fortran compiler was found, so mpif.h is not tested")
+    return()
+endif()
+
+# mpif.h has no interfaces, so one procedure takes buffers of several types.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-fallow-argument-mismatch;-w>")
+
+function(weir_fortran_test name)
+    add_executable(fortran_${name} ${ARGN})
+    target_link_libraries(fortran_${name} PRIVATE mpifort)
+    add_test(NAME fortran.${name} COMMAND mpiexec -n 3 $<TARGET_FILE:fortran_${name}>)
+    set_tests_properties(fortran.${name} PROPERTIES TIMEOUT 60)
+endfunction()
+
+weir_fortran_test(fixed fixed.f)
+weir_fortran_test(free free.f90 from_c.c)
+
+if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
+    foreach(flag IN ITEMS no-underscoring second-underscore)
+        weir_fortran_test(${flag} fixed.f)
+        target_compile_options(fortran_${flag} PRIVATE -f${flag})
+    endforeach()
+endif()
