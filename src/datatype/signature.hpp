@@ -30,7 +30,4 @@ inline std::optional<Count> count_in(const Datatype& type, Count bytes) {
 /// The basic elements in `bytes` of packed data. Empty if the data ends within one.
 std::optional<Count> elements_in(const Datatype& type, Count bytes);
 
-/// The packed length of the first `elements` basic elements.
-Count bytes_of_elements(const Datatype& type, Count elements);
-
 }  // namespace weir::datatype

@@ -59,10 +59,10 @@ Count get_elements(const StatusSlot& status, const Datatype& type) {
     return datatype::elements_in(type, status.get().bytes).value_or(MPI_UNDEFINED);
 }
 
-void set_elements(StatusSlot& status, const Datatype& type, Count elements) {
-    if (elements < 0) fail(ErrorClass::count, "count is {}, and cannot be negative", elements);
+void set_elements(StatusSlot& status, const Datatype& type, Count count) {
+    if (count < 0) fail(ErrorClass::count, "count is {}, and cannot be negative", count);
     p2p::Receipt receipt = status.get();
-    receipt.bytes = datatype::bytes_of_elements(type, elements);
+    receipt.bytes = packed_size(count, type);
     status.set(receipt);
 }
 

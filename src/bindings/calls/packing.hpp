@@ -18,6 +18,7 @@ void pack_external_at(const datatype::Buffer& from, void* packed, Count size, Co
 void unpack_external_at(const void* packed, Count size, Count& position, const datatype::Buffer& to);
 
 Count get_elements(const StatusSlot& status, const datatype::Datatype& type);
-void set_elements(StatusSlot& status, const datatype::Datatype& type, Count elements);
+/// `count` is of whole elements of `type`, as programs built for MPICH expect. The standard counts basic ones.
+void set_elements(StatusSlot& status, const datatype::Datatype& type, Count count);
 
 }  // namespace weir::calls

@@ -353,7 +353,6 @@ TEST(RandomTypes, CountTheirBasicElements) {
         for (Count elements = 0; elements < 2 * std::ssize(model.entries); ++elements) {
             const Count size = model.entries[elements % model.entries.size()].size;
             ASSERT_EQ(elements_in(*model.type, bytes), elements);
-            ASSERT_EQ(bytes_of_elements(*model.type, elements), bytes);
             ASSERT_EQ(elements_in(*model.type, bytes + size - 1).has_value(), size == 1);
             bytes += size;
         }
