@@ -1,0 +1,1 @@
+weir_mpi_test(datatype 1 3)
