@@ -9,9 +9,8 @@ CollectiveRequest::CollectiveRequest(Team& team, Form form)
     : team_(&team),
       call_(Call::name()),
       channel_(team, form == Form::persistent ? team.next_persistent_tag() : team.next_tag(), this) {
-    persistent = form == Form::persistent;
     // Ranks may start persistent operations in different orders, so those must never wait for each other.
-    if (!persistent) channel_.join_turns();
+    if (form == Form::nonblocking) channel_.join_turns();
 }
 
 CollectiveRequest::~CollectiveRequest() {

@@ -1,5 +1,6 @@
 #include "bindings/calls/collectives.hpp"
 
+#include "bindings/calls/messages.hpp"
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
 #include "datatype/operation.hpp"
@@ -14,19 +15,15 @@ using datatype::Buffer;
 
 /// Runs `algorithm(channel, views...)` in the form that was called.
 template <auto algorithm, class... Views>
-void launch(Communicator& comm, const Form& form, Holdings&& holdings, const Views&... views) {
+void perform(Communicator& comm, const Form& form, Holdings&& holdings, const Views&... views) {
     if (form.mode == Form::blocking) {
         return coll::run(comm.team(), [&](coll::Channel& channel) { return algorithm(channel, views...); });
     }
     std::unique_ptr<p2p::Request> request = coll::make_request(
         comm.team(), form.mode == Form::persistent ? coll::Form::persistent : coll::Form::nonblocking,
         [holdings = std::move(holdings), views...](coll::Channel& channel) { return algorithm(channel, views...); });
-    request->owner = &comm;
-    if (form.mode == Form::nonblocking) {
-        request->active = true;
-        request->start();
-    }
-    form.request.set(std::move(request));
+    if (form.mode == Form::persistent) return keep_for_start(std::move(request), comm, form.request);
+    launch(std::move(request), &comm, form.request);
 }
 
 Buffer nothing() { return datatype::bytes_at(nullptr, 0); }
@@ -121,25 +118,25 @@ void require_one_group(const Communicator& comm) {
 
 }  // namespace
 
-void barrier(Communicator& comm, const Form& form) { launch<coll::barrier>(comm, form, {}); }
+void barrier(Communicator& comm, const Form& form) { perform<coll::barrier>(comm, form, {}); }
 
 void bcast(const LazyBuffer& buffer, int root, Communicator& comm, const Form& form) {
     const Role role(root, comm);
     Holdings holdings;
     const Buffer data = role.root == coll::other_root ? nothing() : holdings.keep(buffer.get());
-    launch<coll::bcast>(comm, form, std::move(holdings), data, role.root);
+    perform<coll::bcast>(comm, form, std::move(holdings), data, role.root);
 }
 
 void gather(const LazyBuffer& send, const LazyBlocks& receive, int root, Communicator& comm, const Form& form) {
     const Role role(root, comm);
     Rooted buffers(send, "sendbuf", receive, "recvbuf", role, comm);
-    launch<coll::gather>(comm, form, std::move(buffers.holdings), buffers.mine, buffers.all, role.root);
+    perform<coll::gather>(comm, form, std::move(buffers.holdings), buffers.mine, buffers.all, role.root);
 }
 
 void scatter(const LazyBlocks& send, const LazyBuffer& receive, int root, Communicator& comm, const Form& form) {
     const Role role(root, comm);
     Rooted buffers(receive, "recvbuf", send, "sendbuf", role, comm);
-    launch<coll::scatter>(comm, form, std::move(buffers.holdings), buffers.all, buffers.mine, role.root);
+    perform<coll::scatter>(comm, form, std::move(buffers.holdings), buffers.all, buffers.mine, role.root);
 }
 
 void allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& comm, const Form& form) {
@@ -147,7 +144,7 @@ void allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& 
     const Blocks all = receive.get(comm.partner_count(), "recvbuf", holdings);
     const Buffer mine =
         comm.inter() ? holdings.keep(send.get()) : own_block(send, all[comm.rank()], "sendbuf", holdings);
-    launch<coll::allgather>(comm, form, std::move(holdings), mine, all);
+    perform<coll::allgather>(comm, form, std::move(holdings), mine, all);
 }
 
 void alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& comm, const Form& form) {
@@ -155,11 +152,11 @@ void alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& c
     const Blocks incoming = receive.get(comm.partner_count(), "recvbuf", holdings);
     if (send.in_place()) {
         if (comm.inter()) fail(ErrorClass::buffer, "sendbuf is MPI_IN_PLACE, on an inter-communicator");
-        return launch<coll::alltoall_in_place>(comm, form, std::move(holdings), incoming);
+        return perform<coll::alltoall_in_place>(comm, form, std::move(holdings), incoming);
     }
     const Blocks outgoing = send.get(comm.partner_count(), "sendbuf", holdings);
     check_distinct(outgoing, incoming, comm.partner_count());
-    launch<coll::alltoall>(comm, form, std::move(holdings), outgoing, incoming);
+    perform<coll::alltoall>(comm, form, std::move(holdings), outgoing, incoming);
 }
 
 void neighbor_allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& comm, const Form& form) {
@@ -167,7 +164,7 @@ void neighbor_allgather(const LazyBuffer& send, const LazyBlocks& receive, Commu
     Holdings holdings;
     const Blocks outgoing = Blocks::repeating(neighborhood.outgoing.empty() ? nothing() : holdings.keep(send.get()));
     const Blocks incoming = receive.get(neighborhood.incoming_blocks, "recvbuf", holdings);
-    launch<coll::neighbor_exchange>(comm, form, std::move(holdings), outgoing, incoming);
+    perform<coll::neighbor_exchange>(comm, form, std::move(holdings), outgoing, incoming);
 }
 
 void neighbor_alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& comm, const Form& form) {
@@ -175,7 +172,7 @@ void neighbor_alltoall(const LazyBlocks& send, const LazyBlocks& receive, Commun
     Holdings holdings;
     const Blocks outgoing = send.get(neighborhood.outgoing_blocks, "sendbuf", holdings);
     const Blocks incoming = receive.get(neighborhood.incoming_blocks, "recvbuf", holdings);
-    launch<coll::neighbor_exchange>(comm, form, std::move(holdings), outgoing, incoming);
+    perform<coll::neighbor_exchange>(comm, form, std::move(holdings), outgoing, incoming);
 }
 
 void reduce(const Operands& operands, Count count, int root, Communicator& comm, const Form& form) {
@@ -190,13 +187,13 @@ void reduce(const Operands& operands, Count count, int root, Communicator& comm,
         reduction = reduction_of(operands.receive, "recvbuf", count, operands, holdings);
         reduction.output = operands.receive;
     }
-    launch<coll::reduce>(comm, form, std::move(holdings), reduction, role.root);
+    perform<coll::reduce>(comm, form, std::move(holdings), reduction, role.root);
 }
 
 void allreduce(const Operands& operands, Count count, Communicator& comm, const Form& form) {
     Holdings holdings;
     const coll::Reduction reduction = reduction_with_result(operands, count, count, comm, holdings);
-    launch<coll::allreduce>(comm, form, std::move(holdings), reduction);
+    perform<coll::allreduce>(comm, form, std::move(holdings), reduction);
 }
 
 void reduce_scatter_block(const Operands& operands, Count count, Communicator& comm, const Form& form) {
@@ -204,7 +201,7 @@ void reduce_scatter_block(const Operands& operands, Count count, Communicator& c
     const Count total = checked_product(count, comm.size(), "sendbuf");
     const coll::Reduction reduction = reduction_with_result(operands, total, count, comm, holdings);
     const Blocks shares = Blocks::in_a_row(coll::slice(reduction.input, 0, count));
-    launch<coll::reduce_scatter>(comm, form, std::move(holdings), reduction, shares);
+    perform<coll::reduce_scatter>(comm, form, std::move(holdings), reduction, shares);
 }
 
 void reduce_scatter(const Operands& operands, const LazyCounts& counts, Communicator& comm, const Form& form) {
@@ -222,14 +219,14 @@ void reduce_scatter(const Operands& operands, const LazyCounts& counts, Communic
         list[rank] = coll::slice(reduction.input, first, lengths[rank]);
     }
     const Blocks shares = holdings.keep(std::move(list));
-    launch<coll::reduce_scatter>(comm, form, std::move(holdings), reduction, shares);
+    perform<coll::reduce_scatter>(comm, form, std::move(holdings), reduction, shares);
 }
 
 void scan(const Operands& operands, Count count, Communicator& comm, const Form& form) {
     require_one_group(comm);
     Holdings holdings;
     const coll::Reduction reduction = reduction_with_result(operands, count, count, comm, holdings);
-    launch<coll::scan>(comm, form, std::move(holdings), reduction);
+    perform<coll::scan>(comm, form, std::move(holdings), reduction);
 }
 
 void exscan(const Operands& operands, Count count, Communicator& comm, const Form& form) {
@@ -237,7 +234,7 @@ void exscan(const Operands& operands, Count count, Communicator& comm, const For
     Holdings holdings;
     const Count result_count = comm.rank() == 0 ? 0 : count;
     const coll::Reduction reduction = reduction_with_result(operands, count, result_count, comm, holdings);
-    launch<coll::exscan>(comm, form, std::move(holdings), reduction);
+    perform<coll::exscan>(comm, form, std::move(holdings), reduction);
 }
 
 }  // namespace weir::calls

@@ -1,0 +1,18 @@
+weir_mpi_test(coll 1 2 3 5)
+
+# The algorithm depends on whether ranks outnumber cores, so both kinds run whatever the machine.
+function(coll_test ranks cores budget filter)
+    set(test mpi.coll.${ranks}ranks.${budget}.${cores}cores)
+    add_test(NAME ${test} COMMAND mpiexec -n ${ranks} $<TARGET_FILE:mpi_coll> --gtest_filter=${filter})
+    set_tests_properties(${test} PROPERTIES TIMEOUT 300
+        ENVIRONMENT "WEIR_CORES=${cores};WEIR_MEMORY=${budget};WEIR_MEMORY_STRICT=1")
+endfunction()
+
+coll_test(3 1000 32M *)
+coll_test(5 1000 0 *)
+coll_test(8 1000 32M *)
+coll_test(8 1 0 *)
+# Too uneven for recursive doubling, with three levels of tree.
+coll_test(17 1000 32M Movement.*:Reductions.*)
+# More ranks than the window has room for.
+coll_test(67 1 0 Movement.Alltoall*:Reductions.ReduceScatter*)
