@@ -19,22 +19,15 @@ void AttachedBuffer::send(const p2p::Outgoing& message) {
     if (!automatic()) require_room(footprint);
     if (p2p::engine().try_send(message)) return;
 
-    auto entry = std::make_unique<Entry>();
-    entry->buffer = this;
-    entry->number = next_number_++;
-    entry->footprint = footprint;
+    auto entry = std::make_unique<Entry>(*this, footprint);
     p2p::Outgoing copy = message;
     copy.data = datatype::bytes_at(find_memory(*entry, bytes), bytes);
     datatype::copy(message.data, copy.data);
     entry->send.prepare(copy);
     entry->send.start();
     if (entry->send.done()) return;
-
-    used_ += footprint;
-    pending_.push_back(*entry);
-    if (entry->allocated == nullptr) ring_.push_back(*entry);
-    entry->send.listener = entry.get();
-    static_cast<void>(entry.release());
+    Entry* under_way = entry.release();
+    under_way->send.listener = under_way;
 }
 
 void AttachedBuffer::require_room(Count footprint) {
@@ -67,27 +60,30 @@ std::optional<Count> AttachedBuffer::gap_for(Count footprint) const {
 std::byte* AttachedBuffer::find_memory(Entry& entry, Count bytes) {
     if (const std::optional<Count> offset = gap_for(entry.footprint)) {
         entry.offset = *offset;
+        ring_.push_back(entry);
         return static_cast<std::byte*>(memory_) + *offset;
     }
     entry.allocated.reset(new (std::nothrow) std::byte[bytes]);
     if (entry.allocated == nullptr)
         throw Error(ErrorClass::no_mem,
                     text("there is no memory to buffer {}, and earlier buffered sends hold {}", size_text(bytes),
-                         size_text(used_)),
+                         size_text(used_ - entry.footprint)),
                     "let the receivers catch up, with MPI_Buffer_flush");
     return entry.allocated.get();
 }
 
-void AttachedBuffer::remove(Entry& entry) noexcept {
-    used_ -= entry.footprint;
-    pending_.remove(entry);
-    if (entry.allocated == nullptr) ring_.remove(entry);
-    while (!flushes_.empty() && flushes_.front()->reached()) flushes_.pop_front()->mark_done();
+AttachedBuffer::Entry::Entry(AttachedBuffer& owner, Count footprint)
+    : buffer(&owner), number(owner.next_number_++), footprint(footprint) {
+    buffer->used_ += footprint;
+    buffer->pending_.push_back(*this);
 }
 
-void AttachedBuffer::Entry::on_done(p2p::Request& /*request*/) noexcept {
-    buffer->remove(*this);
-    delete this;
+AttachedBuffer::Entry::~Entry() {
+    buffer->used_ -= footprint;
+    buffer->pending_.remove(*this);
+    if (buffer->ring_.contains(*this)) buffer->ring_.remove(*this);
+    auto& flushes = buffer->flushes_;
+    while (!flushes.empty() && flushes.front()->reached()) flushes.pop_front()->mark_done();
 }
 
 std::unique_ptr<p2p::Request> AttachedBuffer::flush_request() { return std::make_unique<Flush>(*this); }

@@ -28,12 +28,14 @@ public:
 private:
     /// One message. It deletes itself once it has left.
     struct Entry final : Recycled, p2p::Listener {
-        void on_done(p2p::Request& request) noexcept override;
+        Entry(AttachedBuffer& owner, Count footprint);
+        ~Entry();
+        void on_done(p2p::Request& /*request*/) noexcept override { delete this; }
 
         Ref<AttachedBuffer> buffer;
-        Count number = 0;
+        Count number;
         /// Its bytes and MPI_BSEND_OVERHEAD.
-        Count footprint = 0;
+        Count footprint;
         /// Its data is at this offset in the user's memory, or else in `allocated`.
         Count offset = 0;
         std::unique_ptr<std::byte[]> allocated;
@@ -65,7 +67,6 @@ private:
     void require_room(Count footprint);
     [[nodiscard]] std::optional<Count> gap_for(Count footprint) const;
     std::byte* find_memory(Entry& entry, Count bytes);
-    void remove(Entry& entry) noexcept;
 
     void* memory_;
     Count size_;
