@@ -1,0 +1,1 @@
+weir_mpi_test(threads 1 2 3)

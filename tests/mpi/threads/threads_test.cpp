@@ -1,0 +1,141 @@
+// Several threads of each rank in MPI at once.
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <thread>
+
+#include "support/messages.hpp"
+
+int required_thread_level() { return MPI_THREAD_MULTIPLE; }
+
+namespace test {
+namespace {
+
+constexpr int threads = 4;
+
+void in_parallel(int count, const std::function<void(int)>& work) {
+    std::vector<std::thread> running;
+    running.reserve(count);
+    for (int thread = 0; thread < count; ++thread) running.emplace_back(work, thread);
+    for (std::thread& thread : running) thread.join();
+}
+
+/// Long enough for a thread that waits in MPI to have fallen asleep.
+void linger() { std::this_thread::sleep_for(std::chrono::milliseconds(20)); }
+
+TEST(Threads, OnlyOneIsTheMainThread) {
+    int level = -1;
+    MPI_Query_thread(&level);
+    EXPECT_EQ(level, MPI_THREAD_MULTIPLE);
+    int is_main = 0;
+    MPI_Is_thread_main(&is_main);
+    EXPECT_TRUE(is_main);
+    in_parallel(1, [&](int) { MPI_Is_thread_main(&is_main); });
+    EXPECT_FALSE(is_main);
+}
+
+TEST(Threads, BlockingSendsAndReceivesKeepEachThreadsOrder) {
+    in_parallel(2 * threads, [](int thread) {
+        const int tag = thread / 2;
+        for (int i = 0; i < 50; ++i) {
+            const int size = typical_sizes[(i + tag) % 5];
+            if (thread % 2 == 0) {
+                (i % 3 == 0 ? MPI_Ssend : MPI_Send)(pattern(size, i).data(), size, MPI_BYTE, next_rank(), tag, world);
+            } else {
+                expect_message(size, i, previous_rank(), tag);
+            }
+        }
+    });
+}
+
+TEST(Threads, ASleepingReceiveHearsOfAnotherThreadsSendOrCancel) {
+    int value = -1;
+    MPI_Request doomed = post_int(value, rank_in(), 1);
+    in_parallel(3, [&, copy = doomed](int thread) {
+        if (thread == 0) {
+            EXPECT_EQ(receive_int(rank_in(), 0), 5);
+        } else if (thread == 1) {
+            EXPECT_TRUE(cancelled(wait(doomed)));
+        } else {
+            linger();
+            send_int(5, rank_in(), 0);
+            linger();
+            MPI_Request request = copy;
+            MPI_Cancel(&request);
+        }
+    });
+}
+
+TEST(Threads, MatchedProbesShareOutEveryMessageOnce) {
+    constexpr int each = 30;
+    const auto size_for = [](int tag) { return typical_sizes[tag % 4] + tag; };
+    Sends sends;
+    for (int tag = 0; tag < threads * each; ++tag) sends.add(pattern(size_for(tag), tag), next_rank(), tag);
+    std::vector<std::atomic<int>> times_seen(threads * each);
+    in_parallel(threads, [&](int thread) {
+        for (int i = 0; i < each; ++i) {
+            MPI_Message message;
+            MPI_Status status;
+            if (thread % 2 == 0) MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, world, &message, &status);
+            for (int found = 0; thread % 2 == 1 && found == 0;)
+                MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, world, &found, &message, &status);
+            Bytes space(count_of(status));
+            MPI_Mrecv(space.data(), count_of(status), MPI_BYTE, &message, MPI_STATUS_IGNORE);
+            EXPECT_TRUE(space == pattern(size_for(status.MPI_TAG), status.MPI_TAG));
+            ++times_seen[status.MPI_TAG];
+        }
+    });
+    for (const std::atomic<int>& times : times_seen) EXPECT_EQ(times, 1);
+}
+
+TEST(Threads, EachWaitsForAnyOfItsOwnRequests) {
+    in_parallel(threads, [](int thread) {
+        constexpr int count = 40;
+        std::vector<int> values(count, -1);
+        std::vector<MPI_Request> requests(count);
+        for (int i = 0; i < count; ++i) requests[i] = post_int(values[i], previous_rank(), thread * count + i);
+        for (int i = count - 1; i >= 0; --i) {
+            send_int(i, next_rank(), thread * count + i);
+            int index = -1;
+            MPI_Waitany(count, requests.data(), &index, MPI_STATUS_IGNORE);
+            EXPECT_EQ(values.at(index), index);
+        }
+    });
+}
+
+TEST(Threads, CollectivesRunSideBySideOnDifferentCommunicators) {
+    std::vector<MPI_Comm> comms(threads);
+    for (MPI_Comm& comm : comms) MPI_Comm_dup(world, &comm);
+    in_parallel(threads, [&](int thread) {
+        for (int round = 0; round < 10; ++round) {
+            MPI_Comm comm;
+            MPI_Comm_dup(comms[thread], &comm);
+            std::vector<int> values(round % 2 == 0 ? 1 : 20'000, thread + round);
+            MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT, MPI_SUM, comm);
+            EXPECT_TRUE(values == std::vector<int>(values.size(), (thread + round) * size_of()));
+            MPI_Barrier(comm);
+            MPI_Comm_free(&comm);
+        }
+        MPI_Comm_free(&comms[thread]);
+    });
+}
+
+TEST(Threads, AnotherThreadCompletesAGeneralizedRequest) {
+    const auto on_query = [](void*, MPI_Status* status) { return MPI_Status_set_tag(status, 42); };
+    const auto on_free = [](void*) { return MPI_SUCCESS; };
+    const auto on_cancel = [](void*, int) { return MPI_SUCCESS; };
+    MPI_Request request;
+    MPI_Grequest_start(on_query, on_free, on_cancel, nullptr, &request);
+    in_parallel(2, [&, copy = request](int thread) {
+        if (thread == 0) {
+            EXPECT_EQ(wait(request).MPI_TAG, 42);
+        } else {
+            linger();
+            MPI_Grequest_complete(copy);
+        }
+    });
+}
+
+}  // namespace
+}  // namespace test
