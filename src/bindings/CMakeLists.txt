@@ -44,6 +44,6 @@ set_target_properties(mpi PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${WEIR_LTO})
 file(GLOB sources CONFIGURE_DEPENDS fortran/*.cpp)
 weir_library(mpifort ${sources} ${generated}/fortran_entries.cpp)
 target_link_libraries(mpifort PUBLIC mpi)
-set_target_properties(mpifort PROPERTIES INSTALL_RPATH $ORIGIN)
+set_target_properties(mpifort PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 
 install(FILES ${public_headers} DESTINATION include)
