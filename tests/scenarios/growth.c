@@ -1,0 +1,192 @@
+// Safe programs in which some ranks run far ahead. Each prints by how much the peak memory of a rank grew.
+
+#include <complex.h>
+
+#include "job.h"
+
+enum { DATA_TAG, LATE_TAG };
+
+static long peak_before;
+
+static long peak_kib(void) {
+    FILE* status = fopen("/proc/self/status", "r");
+    check(status != NULL, "/proc/self/status");
+    char line[256];
+    long peak = -1;
+    while (fgets(line, sizeof line, status) != NULL && sscanf(line, "VmHWM: %ld", &peak) != 1) continue;
+    fclose(status);
+    check(peak > 0, "peak memory");
+    return peak;
+}
+
+static void start_measuring(void) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    peak_before = peak_kib();
+}
+
+static void print_growth(int counts_here) {
+    long growth = counts_here ? peak_kib() - peak_before : 0;
+    MPI_Allreduce(MPI_IN_PLACE, &growth, 1, MPI_LONG, MPI_MAX, MPI_COMM_WORLD);
+    if (rank == 0) printf("growth_kib %ld\n", growth);
+}
+
+/// Stays inside MPI, where messages are taken in, and receives none.
+static void keep_busy(void) {
+    int found = 0;
+    for (const double until = MPI_Wtime() + 0.3; MPI_Wtime() < until;)
+        MPI_Iprobe(MPI_ANY_SOURCE, LATE_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+static void root_loop(long iterations, long count) {
+    double complex* mine = resident(count * sizeof *mine);
+    double complex* all = resident(count * ranks * sizeof *all);
+    const MPI_Datatype type = MPI_C_DOUBLE_COMPLEX;
+    start_measuring();
+    for (long i = 0; i < iterations; i++) {
+        if (rank == 0) mine[count - 1] = i;
+        MPI_Bcast(mine, count, type, 0, MPI_COMM_WORLD);
+        check(mine[count - 1] == i, "broadcast value");
+        for (int r = 0; r < ranks; r++) all[r * count] = i + r;
+        MPI_Scatter(all, count, type, mine, count, type, 0, MPI_COMM_WORLD);
+        mine[0] *= I;
+        MPI_Gather(mine, count, type, all, count, type, 0, MPI_COMM_WORLD);
+        for (int r = 0; rank == 0 && r < ranks; r++) check(all[r * count] == (i + r) * I, "gathered value");
+    }
+    print_growth(1);
+    free(mine);
+    free(all);
+}
+
+/// On a periodic cube of an even side, the offsets up to half the side reach every rank, and some more than once.
+static void dense_neighbours(long side, long rounds) {
+    check(side * side * side == ranks, "number of ranks");
+    const int width = side + 1, degree = width * width * width;
+    int* arrays = resident(6 * sizeof(int) * degree);
+    int *to = arrays, *from = to + degree, *counts = from + degree, *places = counts + degree;
+    int *out = places + degree, *in = out + degree;
+    for (int n = 0; n < degree; n++) {
+        to[n] = from[n] = 0;
+        for (int axis = 0, unit = 1, digits = n; axis < 3; axis++, unit *= side, digits /= width) {
+            const int offset = digits % width - side / 2;
+            to[n] += (rank / unit + side + offset) % side * unit;
+            from[n] += (rank / unit + side - offset) % side * unit;
+        }
+        counts[n] = 1;
+        places[n] = n;
+    }
+    MPI_Comm graph;
+    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, degree, from, MPI_UNWEIGHTED, degree, to, MPI_UNWEIGHTED,
+                                   MPI_INFO_NULL, 0, &graph);
+    start_measuring();
+    for (int round = 0; round < rounds; round++) {
+        for (int n = 0; n < degree; n++) out[n] = (round * ranks + rank) * degree + n;
+        if (round % 2 == 0) {
+            MPI_Neighbor_alltoallv(out, counts, places, MPI_INT, in, counts, places, MPI_INT, graph);
+        } else {
+            MPI_Request request;
+            MPI_Ineighbor_alltoallv(out, counts, places, MPI_INT, in, counts, places, MPI_INT, graph, &request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+        }
+        for (int n = 0; n < degree; n++) check(in[n] == (round * ranks + from[n]) * degree + n, "neighbour's value");
+    }
+    print_growth(1);
+    MPI_Comm_free(&graph);
+    free(arrays);
+}
+
+static void receive_in_order(long* buffer, long messages, long words) {
+    for (int sender = 1; sender < ranks; sender++) {
+        for (long i = 0; i < messages; i++) {
+            MPI_Recv(buffer, words, MPI_LONG, sender, DATA_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            check(buffer[0] == i, "order of messages");
+        }
+    }
+}
+
+static void send_flood(long messages, long words) {
+    long* buffer = resident(words * sizeof *buffer);
+    start_measuring();
+    if (rank == 0) {
+        keep_busy();
+        receive_in_order(buffer, messages, words);
+    }
+    for (buffer[0] = 0; rank != 0 && buffer[0] < messages; buffer[0]++)
+        MPI_Send(buffer, words, MPI_LONG, 0, DATA_TAG, MPI_COMM_WORLD);
+    print_growth(1);
+    free(buffer);
+}
+
+static void gather_flood(long messages, long words) {
+    long* buffer = resident((ranks + 1) * words * sizeof *buffer);
+    start_measuring();
+    if (rank == 0) keep_busy();
+    for (long i = 0; i < messages; i++) {
+        buffer[0] = i;
+        MPI_Gather(buffer, words, MPI_LONG, buffer + words, words, MPI_LONG, 0, MPI_COMM_WORLD);
+        check(rank != 0 || buffer[ranks * words] == i, "gathered value");
+    }
+    print_growth(1);
+    free(buffer);
+}
+
+/// The last message is received first. Only the receiver counts, since the sender's requests are its own.
+static void overtake(long messages, long words) {
+    long* numbers = resident((messages + words) * sizeof *numbers);
+    MPI_Request* requests = resident(messages * sizeof *requests);
+    start_measuring();
+    if (rank == 0) {
+        for (int sender = 1; sender < ranks; sender++)
+            MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, LATE_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        receive_in_order(numbers, messages, words);
+    } else {
+        for (long i = 0; i < messages; i++) numbers[i] = i;
+        for (long i = 0; i < messages; i++)
+            MPI_Isend(&numbers[i], words, MPI_LONG, 0, DATA_TAG, MPI_COMM_WORLD, &requests[i]);
+        MPI_Send(NULL, 0, MPI_INT, 0, LATE_TAG, MPI_COMM_WORLD);
+        MPI_Waitall(messages, requests, MPI_STATUSES_IGNORE);
+    }
+    print_growth(rank == 0);
+    free(numbers);
+    free(requests);
+}
+
+static void long_reductions(long rounds, long count) {
+    int* values = resident(count * sizeof *values);
+    start_measuring();
+    for (long round = 0; round < rounds; round++) {
+        values[count - 1] = 1;
+        MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+        MPI_Scan(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+        MPI_Reduce(rank == 0 ? MPI_IN_PLACE : values, rank == 0 ? values : NULL, count, MPI_INT, MPI_MAX, 0,
+                   MPI_COMM_WORLD);
+        check(rank != 0 || values[count - 1] == ranks * ranks, "reduced value");
+    }
+    print_growth(1);
+    free(values);
+}
+
+/// Every request is freed while it is under way, so none may be left behind.
+static void freed_requests(long messages, long words) {
+    long* buffer = resident(2 * words * sizeof *buffer);
+    start_measuring();
+    for (long i = 0; i < messages; i++) {
+        MPI_Request request;
+        MPI_Issend(buffer, words, MPI_LONG, rank, DATA_TAG, MPI_COMM_WORLD, &request);
+        MPI_Request_free(&request);
+        MPI_Recv(buffer + words, words, MPI_LONG, rank, DATA_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    print_growth(1);
+    free(buffer);
+}
+
+int main(int argc, char** argv) {
+    const Case cases[] = {{"root_loop", root_loop},
+                          {"dense_neighbours", dense_neighbours},
+                          {"send_flood", send_flood},
+                          {"gather_flood", gather_flood},
+                          {"overtake", overtake},
+                          {"long_reductions", long_reductions},
+                          {"freed_requests", freed_requests},
+                          {0}};
+    return run_case(argc, argv, cases);
+}

@@ -1,0 +1,45 @@
+// What the scenarios' programs share. Each is run as PROGRAM CASE [NUMBER...].
+
+#pragma once
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KIB = 1024, MIB = 1024 * KIB };
+
+static int rank, ranks;
+
+static inline void check(int holds, const char* what) {
+    if (holds) return;
+    fprintf(stderr, "rank %d: wrong %s\n", rank, what);
+    MPI_Abort(MPI_COMM_WORLD, 99);
+    abort();
+}
+
+/// Memory that is resident already, so that using it does not count as growth.
+static inline void* resident(size_t bytes) {
+    void* memory = malloc(bytes);
+    check(memory != NULL, "amount of free memory");
+    return memset(memory, 1, bytes);
+}
+
+typedef struct {
+    const char* name;
+    void (*run)(long first, long second);
+} Case;
+
+/// `cases` ends with an empty one.
+static inline int run_case(int argc, char** argv, const Case* cases) {
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    check(argc > 1, "number of arguments");
+    while (cases->name != NULL && strcmp(cases->name, argv[1]) != 0) cases++;
+    check(cases->run != NULL, "name of a case");
+    cases->run(argc > 2 ? atol(argv[2]) : 0, argc > 3 ? atol(argv[3]) : 0);
+    MPI_Finalize();
+    if (rank == 0) printf("finished\n");
+    return 0;
+}

@@ -1,0 +1,210 @@
+"""Whole jobs, under the limits and loads that break other MPIs.
+
+Run it in the folder that holds the built programs, with PREFIX naming the build folder.
+"""
+
+import os
+import re
+import resource
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+PREFIX = Path(os.environ["PREFIX"]).resolve()
+PROGRAMS = Path.cwd()
+KIB = 1024
+MIB = 1024 * KIB
+LONGS_PER_KIB = KIB // 8
+# What a rank may take above its budget: the fixed floor, and the code that it touches for the first time.
+FLOOR = 2 * MIB
+
+
+class Scenario(unittest.TestCase):
+    def launch(self, ranks, program, *arguments, limits=None, wrapper=(), **settings):
+        def set_limits():
+            for which, value in (limits or {}).items():
+                resource.setrlimit(which, (value, value))
+
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("WEIR_")}
+        command = [PREFIX / "bin/mpiexec", "-n", ranks, *wrapper, PROGRAMS / program, *arguments]
+        with tempfile.TemporaryDirectory() as folder:
+            return subprocess.run(
+                [str(word) for word in command],
+                env=environment | settings,
+                cwd=folder,
+                preexec_fn=set_limits,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=240,
+            )
+
+    def finish(self, *arguments, warns=False, **options):
+        job = self.launch(*arguments, **options)
+        self.assertEqual(job.returncode, 0, job.stderr)
+        self.assertIn("finished", job.stdout)
+        if not warns:
+            self.assertEqual(job.stderr, "")
+        return job
+
+    def report_of_failure(self, *arguments, **options):
+        job = self.launch(*arguments, **options)
+        self.assertIn(job.returncode, range(1, 99), job.stderr)  # Neither a signal, nor a program's own check.
+        self.assertNotIn("finished", job.stdout)
+        return job.stderr
+
+    def figure(self, name, job):
+        return int(re.search(rf"^{name} (\d+)$", job.stdout, re.MULTILINE)[1])
+
+    def growth(self, ranks, *arguments, **options):
+        return self.figure("growth_kib", self.finish(ranks, "growth", *arguments, **options)) * KIB
+
+
+class ReportedFailures(Scenario):
+    def test_the_root_loop_keeps_its_memory_flat(self):
+        self.assertLess(self.growth(14, "root_loop", 1000, 2211), 8 * MIB)
+
+    def test_216_ranks_that_are_all_neighbours(self):
+        self.assertLess(self.growth(216, "dense_neighbours", 6, 4), 8 * MIB)
+
+    def test_128_ranks_with_their_own_malloc(self):
+        job = self.finish(128, "transfer", "ring", 1, 64 * KIB, LD_PRELOAD=str(PROGRAMS / "libown_malloc.so"))
+        self.assertGreaterEqual(job.stdout.count("own malloc"), 128)
+
+    def test_the_library_replaces_no_allocator(self):
+        listing = subprocess.check_output(["nm", "-D", "--defined-only", PREFIX / "lib/libmpi.so"], text=True)
+        symbols = [line.split()[-1] for line in listing.splitlines()]
+        self.assertIn("MPI_Init", symbols)
+        self.assertEqual([symbol for symbol in symbols if not re.match("p?mpi|weir_", symbol, re.IGNORECASE)], [])
+
+
+class ReportedFortranFailures(Scenario):
+    def test_a_file_is_read_in_little_address_space(self):
+        self.finish(4, "read_file", limits={resource.RLIMIT_AS: 256 * MIB})
+
+    def test_hello_under_a_file_size_limit(self):
+        for limit in (1024000 * KIB, 0):
+            with self.subTest(limit=limit):
+                self.assertIn(
+                    "hello from 1 of 2", self.finish(2, "hello", limits={resource.RLIMIT_FSIZE: limit}).stdout
+                )
+
+
+class Budget(Scenario):
+    def check_within_every_budget(self, ranks, *arguments):
+        for budget, settings in ((32 * MIB, {}), (4 * MIB, {"WEIR_MEMORY": "4M"}), (0, {"WEIR_MEMORY": "0"})):
+            with self.subTest(budget=budget):
+                self.assertLess(self.growth(ranks, *arguments, **settings), budget + FLOOR)
+
+    def test_a_flood_of_sends(self):
+        self.check_within_every_budget(3, "send_flood", 10_000, 8 * LONGS_PER_KIB)
+
+    def test_envelopes_count_too(self):
+        self.assertLess(self.growth(2, "send_flood", 300_000, 1, WEIR_MEMORY="4M"), 4 * MIB + FLOOR)
+
+    def test_a_message_overtakes_a_flood(self):
+        self.check_within_every_budget(2, "overtake", 20_000, 4 * LONGS_PER_KIB)
+
+    def test_collectives_run_ahead_by_a_small_window(self):
+        self.assertLess(self.growth(3, "gather_flood", 20_000, LONGS_PER_KIB), 8 * MIB)
+
+    def test_reductions_need_no_copy_of_their_vector(self):
+        self.assertLess(self.growth(3, "long_reductions", 1, 4 * MIB, WEIR_MEMORY="1M"), MIB + FLOOR)
+
+    def test_freed_requests_go_away(self):
+        self.assertLess(self.growth(1, "freed_requests", 100_000, 1), FLOOR)
+
+    def test_a_bad_size_is_refused(self):
+        for size in ("plenty", "-1M", "12Q", "99999999999999G"):
+            with self.subTest(size=size):
+                report = self.report_of_failure(2, "transfer", "ring", 1, 1, WEIR_MEMORY=size)
+                self.assertIn("WEIR_MEMORY", report)
+                self.assertIn(size, report)
+
+
+class Limits(Scenario):
+    def test_few_descriptors_and_no_locked_memory(self):
+        self.finish(16, "transfer", "ring", 1, MIB, limits={resource.RLIMIT_NOFILE: 128, resource.RLIMIT_MEMLOCK: 0})
+
+    def test_little_address_space(self):
+        self.finish(32, "transfer", "ring", 1, MIB, limits={resource.RLIMIT_AS: 128 * MIB})
+
+    def test_cross_memory_attach_denied(self):
+        wrapper = [PROGRAMS / "deny_attach"]
+        self.assertIn("no cross-memory", self.finish(2, "transfer", "absent_sender", 1, 1, wrapper=wrapper).stdout)
+        self.finish(3, "transfer", "ring", 1, 4 * MIB, wrapper=wrapper)
+        self.finish(2, "transfer", "leave_early", 4 * MIB, wrapper=wrapper)
+
+    def test_a_message_of_over_2_gib(self):
+        self.finish(2, "transfer", "huge_message", 514, 4 * MIB)
+
+
+class Progress(Scenario):
+    def test_a_long_message_arrives_while_its_sender_computes(self):
+        if "no cross-memory" in self.finish(2, "transfer", "absent_sender", 8 * MIB, 20).stdout:
+            self.skipTest("the kernel denies cross-memory attach")
+
+    def test_a_rank_that_waits_sleeps(self):
+        pause_ms = 400
+        self.assertLess(self.figure("busy_ms", self.finish(2, "transfer", "idle", pause_ms)), pause_ms / 2)
+
+    def test_finalize_delivers_what_is_under_way(self):
+        for size in (8, MIB):
+            for budget in ("32M", "0"):
+                with self.subTest(size=size, budget=budget):
+                    self.finish(2, "transfer", "leave_early", size, WEIR_MEMORY=budget)
+
+
+class Standstills(Scenario):
+    # The call that blocks, the program, its messages and their length.
+    UNSAFE = (
+        ("MPI_Send", "send_first", 10_000, LONGS_PER_KIB),
+        ("MPI_Send", "send_first", 3, 4096 * LONGS_PER_KIB),
+        ("MPI_Waitall", "wait_first", 2_000, 4 * LONGS_PER_KIB),
+    )
+
+    def test_unsafe_programs_finish_with_one_warning(self):
+        for call, *arguments in self.UNSAFE:
+            for ranks, budget in ((1, "1M"), (2, "1M"), (3, "0")):
+                with self.subTest(arguments=arguments, ranks=ranks):
+                    job = self.finish(ranks, "trouble", *arguments, warns=True, WEIR_MEMORY=budget)
+                    self.assertEqual(job.stderr.count("weir: "), 1, job.stderr)
+                    self.assertRegex(job.stderr, rf"warning: rank \d+: {call} ")
+                    self.assertIn("WEIR_MEMORY", job.stderr)
+
+    def test_a_few_small_sends_first_need_no_warning(self):
+        for ranks in (1, 2):
+            self.finish(ranks, "trouble", "send_first", 100, 16 * LONGS_PER_KIB)
+
+    def test_a_strict_budget_ends_unsafe_programs(self):
+        for call, *arguments in self.UNSAFE:
+            for ranks in (1, 2):
+                with self.subTest(arguments=arguments, ranks=ranks):
+                    report = self.report_of_failure(
+                        ranks, "trouble", *arguments, WEIR_MEMORY="1M", WEIR_MEMORY_STRICT="1"
+                    )
+                    self.assertIn(call, report)
+                    self.assertIn("WEIR_MEMORY", report)
+
+    def test_a_deadlock_is_reported(self):
+        report = self.report_of_failure(3, "trouble", "deadlock", 77)
+        for fact in ("deadlock", "MPI_Recv", "tag 77", "MPI_Barrier"):
+            self.assertIn(fact, report)
+
+
+class OutOfMemory(Scenario):
+    LIMITS = {resource.RLIMIT_AS: 96 * MIB}
+
+    def test_the_error_says_what_holds_the_memory(self):
+        report = self.report_of_failure(2, "trouble", "send_first", 100_000, 8 * LONGS_PER_KIB, limits=self.LIMITS)
+        self.assertIn("MPI_ERR_NO_MEM", report)
+        self.assertIn("ulimit -v", report)
+        self.assertRegex(report, r"MiB in (unexpected|spilled)")
+
+    def test_a_program_can_recover(self):
+        self.assertIn("ulimit -v", self.finish(1, "trouble", "hoard_requests", 2 * MIB, limits=self.LIMITS).stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()
