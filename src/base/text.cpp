@@ -1,4 +1,6 @@
 #define FMT_HEADER_ONLY
+// Keeps C++'s locales out of the library, where they would be half of what the loader has to relocate.
+#define FMT_STATIC_THOUSANDS_SEPARATOR ','
 #include "base/text.hpp"
 
 #include <fmt/format.h>

@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <fstream>
+#include <cstdio>
+#include <memory>
+#include <utility>
 
 #include "base/error.hpp"
 
@@ -20,8 +22,16 @@ auto position(auto& entries, std::string_view key) {
 
 std::vector<std::string> own_command_line() {
     std::vector<std::string> words;
-    std::ifstream file("/proc/self/cmdline");
-    for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
+    // A C++ stream would link the locales in, and slow every program's start.
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen("/proc/self/cmdline", "re"), std::fclose);
+    std::string word;
+    for (int character = 0; file && (character = std::fgetc(file.get())) != EOF;) {
+        if (character == '\0') {
+            words.push_back(std::exchange(word, {}));
+        } else {
+            word += static_cast<char>(character);
+        }
+    }
     return words;
 }
 
