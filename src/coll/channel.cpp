@@ -6,11 +6,13 @@ namespace weir::coll {
 
 namespace {
 
+bool is_mismatch(const Error& error) {
+    return error.error_class() == ErrorClass::truncate || error.error_class() == ErrorClass::count;
+}
+
 void check_length(const p2p::Receipt& receipt, Count least) {
     if (receipt.bytes >= least) return;
-    throw Error(ErrorClass::count,
-                text("rank {} sent {} bytes where this rank expected {}", receipt.source, receipt.bytes, least),
-                "pass counts and datatypes that come to the same length on every rank");
+    fail(ErrorClass::count, "rank {} sent {} bytes where this rank expected {}", receipt.source, receipt.bytes, least);
 }
 
 }  // namespace
@@ -38,7 +40,7 @@ Channel::Wait Channel::receive(const p2p::Incoming& message, Count least) {
             p2p::engine().receive(message, receipt);
             check_length(receipt, least);
         } catch (const Error& error) {
-            if (error.error_class() != ErrorClass::truncate && error.error_class() != ErrorClass::count) throw;
+            if (!is_mismatch(error)) throw;
             note_failure();
         }
     }
@@ -51,8 +53,7 @@ void Channel::copy(const Buffer& from, const Buffer& to) {
     if (failure_) return;
     failure_ = std::make_exception_ptr(
         Error(ErrorClass::truncate,
-              text("this rank sends itself {} bytes, and the block for them holds {}", from.bytes(), to.bytes()),
-              "pass counts and datatypes that come to the same length for sending and for receiving"));
+              text("this rank sends itself {} bytes, and the block for them holds {}", from.bytes(), to.bytes())));
 }
 
 void Channel::on_done(p2p::Request& request) noexcept {
@@ -75,6 +76,16 @@ void Channel::on_done(p2p::Request& request) noexcept {
 
 void Channel::note_failure() noexcept {
     if (!failure_) failure_ = std::current_exception();
+}
+
+void Channel::throw_failure() {
+    try {
+        std::rethrow_exception(std::exchange(failure_, nullptr));
+    } catch (const Error& error) {
+        if (!is_mismatch(error)) throw;
+        throw Error(error.error_class(), error.cause(),
+                    "pass counts and datatypes that come to the same length for the sender and the receiver");
+    }
 }
 
 Channel::Wait Channel::one_done() {

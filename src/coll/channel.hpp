@@ -97,7 +97,7 @@ public:
     void note_failure() noexcept;
     /// Throws the first failure, and forgets it.
     void check() {
-        if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+        if (failure_) throw_failure();
     }
 
     /// For the request that runs a routine on this channel.
@@ -130,6 +130,7 @@ private:
     }
     Wait wait_for(Goal goal);
     void wake();
+    [[noreturn]] void throw_failure();
     void start_send(const p2p::Outgoing& message);
     void start_receive(const p2p::Incoming& message, Count least);
     Wait receive(const p2p::Incoming& message, Count least);

@@ -10,7 +10,7 @@ endfunction()
 
 coll_test(3 1000 32M *)
 coll_test(5 1000 0 *)
-coll_test(8 1000 32M *)
+coll_test(8 1000 1M *)
 coll_test(8 1 0 *)
 # Too uneven for recursive doubling, with three levels of tree.
 coll_test(17 1000 32M Movement.*:Reductions.*)
