@@ -112,9 +112,6 @@ extern constinit LastingTable<Datatype, named_count> predefined_types;
 
 constexpr const Datatype& predefined(Named id) { return predefined_types[id]; }
 
-/// The predefined type of this name, as in "MPI_INT", or null.
-const Datatype* find_predefined(std::string_view name);
-
 /// MPI_BYTE.
 inline const Datatype& byte_type() { return predefined(Named::byte); }
 

@@ -168,7 +168,7 @@ inline constexpr std::array<NamedType, named_count> named_types{{
     {Named::bfloat16, "MPIX_BFLOAT16", Family::real, Format::brain16},
     {Named::c_bool, "MPI_C_BOOL", Family::logical, Format::uint8},
     {Named::cxx_bool, "MPI_CXX_BOOL", Family::logical, Format::uint8},
-    {Named::c_float_complex, "MPI_C_FLOAT_COMPLEX", Family::complex, Format::real32},
+    {Named::c_float_complex, "MPI_C_COMPLEX", Family::complex, Format::real32},
     {Named::c_double_complex, "MPI_C_DOUBLE_COMPLEX", Family::complex, Format::real64},
     {Named::c_long_double_complex, "MPI_C_LONG_DOUBLE_COMPLEX", Family::complex, Format::long_real},
     {Named::cxx_float_complex, "MPI_CXX_FLOAT_COMPLEX", Family::complex, Format::real32},

@@ -78,11 +78,4 @@ constexpr std::array<Datatype::Predefined, named_count> all_rows(std::index_sequ
 
 constinit LastingTable<Datatype, named_count> predefined_types(all_rows(std::make_index_sequence<named_count>()));
 
-const Datatype* find_predefined(std::string_view name) {
-    for (const NamedType& named : named_types) {
-        if (named.name == name) return &predefined(named.id);
-    }
-    return nullptr;
-}
-
 }  // namespace weir::datatype

@@ -157,6 +157,7 @@ std::string name_of(MPI_Datatype type) {
 
 TEST(Queries, NamesAreCutToFitAndNotInherited) {
     EXPECT_EQ(name_of(MPI_2INT), "MPI_2INT");
+    EXPECT_EQ(name_of(MPI_C_FLOAT_COMPLEX), "MPI_C_COMPLEX");
     Type type;
     MPI_Type_dup(MPI_INT, type.out());
     EXPECT_EQ(name_of(type), "");
