@@ -195,8 +195,8 @@ TEST(Neighbors, RepeatedEdgesBeyondTheWindow) {
     const int size = size_of();
     constexpr int repeats = 70;
     // Sources and destinations are listed in opposite orders, which a window in the user's order would not survive.
-    std::vector<int> sources;
-    for (int edge = 0; edge < repeats * size; ++edge) sources.push_back(edge / repeats);
+    std::vector<int> sources(repeats * size);
+    for (int edge = 0; edge < repeats * size; ++edge) sources[edge] = edge / repeats;
     const std::vector<int> destinations(sources.rbegin(), sources.rend());
     const int degree = static_cast<int>(sources.size());
     MPI_Comm graph = MPI_COMM_NULL;
