@@ -1,4 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
+# -O3 takes much longer to build, and the loops that gain from it ask for it themselves.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags for Release builds")
 project(Weir VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEIR_TESTS "Build the tests" OFF)

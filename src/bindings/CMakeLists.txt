@@ -43,6 +43,8 @@ set_target_properties(mpi PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${WEIR_LTO})
 
 file(GLOB sources CONFIGURE_DEPENDS fortran/*.cpp)
 weir_library(mpifort ${sources} ${generated}/fortran_entries.cpp)
+# It needs the prototypes, which the other sources would hide by including mpi_types.h first.
+set_source_files_properties(${generated}/fortran_entries.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(mpifort PUBLIC mpi)
 set_target_properties(mpifort PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 

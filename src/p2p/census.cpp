@@ -5,7 +5,7 @@
 namespace weir::p2p {
 namespace {
 
-using Kind = Census::Order::Kind;
+using Command = Census::Command;
 using Tally = Census::Tally;
 
 constexpr int arity = 8;
@@ -54,7 +54,7 @@ void Census::step(Member& member, os::Nanoseconds now, os::Nanoseconds quiet_sin
         if (now - since >= (finishing ? std::min(between_waves, since - quiet_since) : between_waves)) begin({});
     }
     while (order_ && forward()) {
-        if (order_->kind == Kind::finish) {
+        if (order_->command == Command::finish) {
             finished_ = true;
             return order_.reset();
         }
@@ -71,7 +71,7 @@ void Census::step(Member& member, os::Nanoseconds now, os::Nanoseconds quiet_sin
             if (tell((self_.rank - 1) / arity, wire::Kind::census_tally, total)) order_.reset();
             return;
         }
-        if (order_->kind == Kind::report) member.on_all_reported();
+        if (order_->command == Command::report) member.on_all_reported();
         order_.reset();
         last_wave_ = now;
         if (const std::optional<Order> next = decide(total, now)) begin(*next);
@@ -90,9 +90,9 @@ std::optional<Census::Order> Census::decide(const Tally& total, os::Nanoseconds 
     }
     if (all_blocked(total)) {
         const bool proven = before && all_blocked(*before) && before->traffic.sent == total.traffic.sent;
-        if (!proven) return Order{Kind::count};
-        if ((total.flags & Tally::working) == 0) return Order{Kind::finish};
-        return relief_for(total).value_or(Order{Kind::report});
+        if (!proven) return Order{Command::count};
+        if ((total.flags & Tally::working) == 0) return Order{Command::finish};
+        return relief_for(total).value_or(Order{Command::report});
     }
     if ((total.flags & Tally::unsure) == 0 || now - last_progress_ < (warned_ ? later_patience : first_patience)) {
         return std::nullopt;
@@ -102,9 +102,9 @@ std::optional<Census::Order> Census::decide(const Tally& total, os::Nanoseconds 
 }
 
 std::optional<Census::Order> Census::relief_for(const Tally& total) {
-    if ((total.flags & Tally::can_buffer) != 0) return Order{Kind::buffer};
+    if ((total.flags & Tally::can_buffer) != 0) return Order{Command::buffer};
     if ((total.flags & Tally::can_grow) == 0) return std::nullopt;
-    return std::exchange(warned_, true) ? Order{Kind::grow} : Order{Kind::grow_and_warn, total.grower};
+    return std::exchange(warned_, true) ? Order{Command::grow} : Order{Command::grow_and_warn, total.grower};
 }
 
 template <class Payload>

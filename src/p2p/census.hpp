@@ -31,10 +31,10 @@ public:
         std::int32_t grower = 0;
     };
 
-    struct Order {
-        enum class Kind : std::uint32_t { count, buffer, grow_and_warn, grow, report, finish };
+    enum class Command : std::uint32_t { count, buffer, grow_and_warn, grow, report, finish };
 
-        Kind kind = Kind::count;
+    struct Order {
+        Command command = Command::count;
         /// For `grow_and_warn`, which is given once and to one rank, so that the job warns once.
         std::int32_t rank = 0;
     };

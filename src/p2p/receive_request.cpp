@@ -48,7 +48,7 @@ void ReceiveRequest::collect(Receipt& receipt) {
 }
 
 std::string ReceiveRequest::describe() const {
-    if (stage != Stage::posted) return text("the rest of a message from rank {}", sender->process.rank);
+    if (stage != ReceiveStage::posted) return text("the rest of a message from rank {}", sender->process.rank);
     return text("a message from {} with {}", from != nullptr ? text("rank {}", from->process.rank) : "any rank",
                 envelope.tag == any_tag ? "any tag" : text("tag {}", envelope.tag));
 }

@@ -10,6 +10,15 @@ namespace weir::p2p {
 
 struct Arrival;
 
+enum class ReceiveStage : std::uint8_t {
+    posted,
+    /// It takes the pieces of its sender's newest push.
+    filling,
+    /// It owes its sender a `fetch`.
+    answering,
+    fetching,
+};
+
 /// One message on its way in. It keeps its datatype alive.
 class ReceiveRequest : public Request {
 public:
@@ -40,17 +49,9 @@ public:
 
     /// Blocking probes wait among the receives, and so keep their place in the order.
     enum class Role : std::uint8_t { receive, probe, claim };
-    enum class Stage : std::uint8_t {
-        posted,
-        /// It takes the pieces of its sender's newest push.
-        filling,
-        /// It owes its sender a `fetch`.
-        answering,
-        fetching,
-    };
 
     Role role = Role::receive;
-    Stage stage = Stage::posted;
+    ReceiveStage stage = ReceiveStage::posted;
     bool cancelled = false;
     /// Whether an inquiry may have stopped at it.
     bool bookmarked = false;

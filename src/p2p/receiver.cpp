@@ -7,7 +7,6 @@ namespace weir::p2p {
 namespace {
 
 using Role = ReceiveRequest::Role;
-using Stage = ReceiveRequest::Stage;
 
 void note_message(ReceiveRequest& receive, const Notice& notice) {
     receive.sender = notice.sender;
@@ -31,7 +30,7 @@ void Receiver::start(ReceiveRequest& receive) {
     Arrival* arrival = unexpected_.earliest_match(receive.envelope);
     receive.cancelled = false;
     receive.arrived = 0;
-    receive.stage = Stage::posted;
+    receive.stage = ReceiveStage::posted;
     receive.mark_started();
     if (receive.role != Role::probe) inquirer_.notes.forget_matching(receive.envelope);
     if (arrival == nullptr) {
@@ -56,7 +55,7 @@ void Receiver::start_claimed(ReceiveRequest& claim, const datatype::Buffer& spac
 }
 
 void Receiver::cancel(ReceiveRequest& receive) {
-    if (receive.done() || receive.stage != Stage::posted || receive.promised) return;
+    if (receive.done() || receive.stage != ReceiveStage::posted || receive.promised) return;
     unpost(receive);
     receive.cancelled = true;
     receive.mark_done();
@@ -65,10 +64,10 @@ void Receiver::cancel(ReceiveRequest& receive) {
 void Receiver::abandon(ReceiveRequest& receive) {
     if (receive.held != nullptr) return release(*std::exchange(receive.held, nullptr));
     switch (receive.stage) {
-        case Stage::posted: return unpost(receive);
-        case Stage::filling: receive.sender->in.filling = nullptr; return;
-        case Stage::answering: return receive.sender->in.answering.remove(receive);
-        case Stage::fetching: return stop_fetching(receive);
+        case ReceiveStage::posted: return unpost(receive);
+        case ReceiveStage::filling: receive.sender->in.filling = nullptr; return;
+        case ReceiveStage::answering: return receive.sender->in.answering.remove(receive);
+        case ReceiveStage::fetching: return stop_fetching(receive);
     }
 }
 
@@ -211,7 +210,7 @@ void Receiver::begin(ReceiveRequest& receive, const Notice& notice, std::span<co
     receive.whereabouts = notice.message.whereabouts;
     deliver(receive, data);
     if (receive.arrived == notice.message.pushed) return after_push(receive);
-    receive.stage = Stage::filling;
+    receive.stage = ReceiveStage::filling;
     notice.sender->in.filling = &receive;
 }
 
@@ -226,7 +225,7 @@ void Receiver::after_push(ReceiveRequest& receive) {
 }
 
 void Receiver::answer(ReceiveRequest& receive) {
-    receive.stage = Stage::answering;
+    receive.stage = ReceiveStage::answering;
     receive.sender->in.answering.push_back(receive);
     peers_.mark_busy(*receive.sender);
 }
@@ -256,7 +255,7 @@ bool Receiver::flush(Peer& peer) {
         if (bytes == 0) {
             receive->mark_done();
         } else {
-            receive->stage = Stage::fetching;
+            receive->stage = ReceiveStage::fetching;
             fetching_.push_back(*receive);
         }
     }

@@ -14,8 +14,7 @@ void Relief::spill(Awaited awaited, bool waited_long) {
         // A receiver that is merely away has not refused. A copy for it would wait for this rank's next call.
         const Outbound& out = send->to->out;
         const Count bytes = send->data.bytes();
-        const bool refused =
-            send->stage == SendRequest::Stage::backlogged && out.refused && bytes <= wire::small_message;
+        const bool refused = send->stage == SendStage::backlogged && out.refused && bytes <= wire::small_message;
         const bool seen_before = bytes > wire::small_message && bytes <= longest_buffered_;
         if (waited_long ? refused || seen_before : refused && out.spilling) sender_.try_buffer(*send);
     });

@@ -8,6 +8,15 @@
 
 namespace weir::p2p {
 
+enum class SendStage : std::uint8_t {
+    backlogged,
+    /// Its first frames are written, and the ring was full before the last.
+    pushing,
+    /// It waits to be matched.
+    announced,
+    streaming,
+};
+
 /// One message on its way out. It keeps its datatype alive.
 class SendRequest : public Request {
 public:
@@ -33,17 +42,8 @@ public:
     using Request::mark_done;
     using Request::mark_started;
 
-    enum class Stage : std::uint8_t {
-        backlogged,
-        /// Its first frames are written, and the ring was full before the last.
-        pushing,
-        /// It waits to be matched.
-        announced,
-        streaming,
-    };
-
     SendMode mode = SendMode::standard;
-    Stage stage = Stage::backlogged;
+    SendStage stage = SendStage::backlogged;
     bool cancelled = false;
     /// In the backlog: whether the receiver may ask for it, and whether a probe may have seen it.
     bool shown = false;

@@ -7,7 +7,6 @@
 
 namespace weir::p2p {
 
-using Stage = SendRequest::Stage;
 using wire::Kind;
 
 Sender::Sender(Peers& peers, Budget& budget, int ranks, std::uint32_t first_serial)
@@ -19,7 +18,7 @@ Sender::Sender(Peers& peers, Budget& budget, int ranks, std::uint32_t first_seri
 
 void Sender::start(SendRequest& send) {
     send.cancelled = send.shown = send.was_offered = false;
-    send.stage = Stage::backlogged;
+    send.stage = SendStage::backlogged;
     send.mark_started();
     Outbound& out = send.to->out;
     out.backlog.push_back(send);
@@ -28,21 +27,21 @@ void Sender::start(SendRequest& send) {
 }
 
 void Sender::cancel(SendRequest& send) {
-    if (send.done() || send.stage == Stage::streaming) return;
+    if (send.done() || send.stage == SendStage::streaming) return;
     Peer& peer = *send.to;
     peers_.mark_busy(peer);
-    if (send.stage == Stage::backlogged && !send.was_offered) return finish(send, true);
+    if (send.stage == SendStage::backlogged && !send.was_offered) return finish(send, true);
     if (peer.out.cancelling != &send && !peer.out.cancels.contains(send)) peer.out.cancels.push_back(send);
 }
 
 void Sender::abandon(SendRequest& send) {
     Outbound& out = send.to->out;
-    if (send.stage == Stage::backlogged) {
+    if (send.stage == SendStage::backlogged) {
         leave_backlog(send);
         peers_.mark_busy(*send.to);
-    } else if (send.stage == Stage::streaming) {
+    } else if (send.stage == SendStage::streaming) {
         out.streams.remove(send);
-    } else if (send.stage == Stage::pushing) {
+    } else if (send.stage == SendStage::pushing) {
         out.pushing = nullptr;
     }
     if (out.offered == &send) out.offered = nullptr;
@@ -70,10 +69,10 @@ void Sender::on_fetch(Peer& peer, const wire::Fetch& fetch) {
     SendRequest* send = tickets_.find(fetch.send);
     if (send == nullptr || send->to != &peer) return;
     if (fetch.bytes == 0) return finish(*send);
-    if (send->stage != Stage::announced || fetch.bytes < 0 || fetch.bytes > send->data.bytes()) {
+    if (send->stage != SendStage::announced || fetch.bytes < 0 || fetch.bytes > send->data.bytes()) {
         fail(ErrorClass::intern, "rank {} asked for {} bytes that it was not offered", peer.process.rank, fetch.bytes);
     }
-    send->stage = Stage::streaming;
+    send->stage = SendStage::streaming;
     send->receive_ticket = fetch.receive;
     send->offset = 0;
     send->end = fetch.bytes;
@@ -130,7 +129,7 @@ bool Sender::push(SendRequest& send) {
     spend(out, send.mode, wire::cost(pushed));
     if (answered) out.run_ahead = 0;
     leave_backlog(send);
-    send.stage = Stage::pushing;
+    send.stage = SendStage::pushing;
     send.receive_ticket = 0;
     send.offset = 0;
     send.end = in_one_frame ? 0 : pushed;
@@ -141,7 +140,7 @@ bool Sender::push(SendRequest& send) {
 bool Sender::finish_push(SendRequest& send) {
     if (!write_body(send)) return false;
     send.to->out.pushing = nullptr;
-    send.stage = Stage::announced;
+    send.stage = SendStage::announced;
     if (send.ticket == 0) finish(send);
     return true;
 }

@@ -9,7 +9,6 @@
 namespace weir::p2p {
 namespace {
 
-using Stage = SendRequest::Stage;
 using wire::Kind;
 
 /// A copy of a send's data follows its request in one allocation. This covers the rest, as wire::envelope_cost does.
@@ -29,7 +28,7 @@ void show_next(Outbound& out) {
 
 /// What a send still has to deliver from the user's buffer.
 Count bytes_to_keep(const SendRequest& send) {
-    const bool all_pushed = send.stage == Stage::announced && send.end > 0;
+    const bool all_pushed = send.stage == SendStage::announced && send.end > 0;
     return all_pushed ? 0 : send.data.bytes();
 }
 
@@ -59,7 +58,7 @@ void Sender::on_verdict(Peer& peer, bool accepted) {
     if (send == nullptr) return;
     if (!accepted) return revoke_ticket(*send);
     leave_backlog(*send);
-    send->stage = Stage::announced;
+    send->stage = SendStage::announced;
     send->end = 0;
 }
 
@@ -135,7 +134,7 @@ void Sender::leave_backlog(SendRequest& send) {
 
 std::optional<Count> Sender::buffering_cost(const SendRequest& send) {
     const Outbound& out = send.to->out;
-    const bool waits_for_its_receiver = send.stage == Stage::announced || send.stage == Stage::backlogged;
+    const bool waits_for_its_receiver = send.stage == SendStage::announced || send.stage == SendStage::backlogged;
     const bool being_decided = out.offered == &send || out.cancelling == &send || out.cancels.contains(send);
     if (send.done() || send.mode == SendMode::synchronous || !waits_for_its_receiver || being_decided)
         return std::nullopt;
@@ -157,7 +156,7 @@ bool Sender::try_buffer(SendRequest& send) {
     copy.stage = send.stage;
     copy.shown = send.shown;
     Outbound& out = send.to->out;
-    if (send.stage == Stage::backlogged) {
+    if (send.stage == SendStage::backlogged) {
         out.backlog.replace(send, copy);
         if (out.first_hidden == &send) out.first_hidden = &copy;
         if (!std::exchange(out.spilling, true)) ++spilling_peers_;
@@ -174,7 +173,7 @@ bool Sender::try_buffer(SendRequest& send) {
 
 void Sender::for_each_unmatched(FunctionRef<void(SendRequest&)> visit) {
     tickets_.for_each([&](SendRequest& send) {
-        if (send.stage == Stage::announced) visit(send);
+        if (send.stage == SendStage::announced) visit(send);
     });
     peers_.for_each([&](Peer& peer) {
         for (SendRequest* next = peer.out.backlog.front(); next != nullptr;) {

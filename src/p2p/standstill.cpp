@@ -10,7 +10,7 @@
 namespace weir::p2p {
 namespace {
 
-using Kind = Census::Order::Kind;
+using Command = Census::Command;
 using Tally = Census::Tally;
 
 /// A loop that takes more processor time than this for each poll does something besides waiting.
@@ -59,11 +59,11 @@ bool Standstill::computes_between_polls() {
 
 void Standstill::obey(const Census::Order& order) {
     const auto awaited = [&](FunctionRef<void(Request&)> visit) { for_each_awaited(visit); };
-    if (order.kind == Kind::report) return report();
+    if (order.command == Command::report) return report();
     if (finishing) return;
-    if (order.kind == Kind::buffer) relief_.buffer(awaited);
-    if (order.kind == Kind::grow) relief_.grow_and_buffer(awaited, false);
-    if (order.kind == Kind::grow_and_warn && order.rank == self_.rank) relief_.grow_and_buffer(awaited, true);
+    if (order.command == Command::buffer) relief_.buffer(awaited);
+    if (order.command == Command::grow) relief_.grow_and_buffer(awaited, false);
+    if (order.command == Command::grow_and_warn && order.rank == self_.rank) relief_.grow_and_buffer(awaited, true);
 }
 
 void Standstill::report() {

@@ -7,6 +7,7 @@ target_include_directories(mpiexec SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
 target_link_libraries(mpiexec PRIVATE weir_bootstrap ${CMAKE_DL_LIBS})
 # Loading the shared C++ library would take longer than starting two ranks does.
 target_link_options(mpiexec PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed LINKER:--gc-sections)
-set_target_properties(mpiexec PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${WEIR_LTO})
+# Its time goes into system calls, so more would only slow the build.
+target_compile_options(mpiexec PRIVATE -O1)
 install(TARGETS mpiexec DESTINATION bin)
 weir_other_names(mpiexec bin mpiexec mpirun)
