@@ -27,7 +27,8 @@ enum class HandleKind : std::uint32_t {
 class HandleTable {
 public:
     explicit constexpr HandleTable(HandleKind kind)
-        : prefix_(made_at_run_time | static_cast<std::uint32_t>(kind) << number_bits) {}
+        : prefix_(made_at_run_time | static_cast<std::uint32_t>(kind) << number_bits),
+          repeats_handles_(kind == HandleKind::datatype) {}
 
     /// Null unless the handle is live.
     [[nodiscard]] void* find(Handle handle) const {
@@ -39,7 +40,8 @@ public:
         if (first_free_ == none) grow();
         Entry& entry = entries_[first_free_];
         first_free_ = entry.next_free;
-        entry = {object, handle_numbered(static_cast<std::uint32_t>(entry.handle) + mask_ + 1), none};
+        const std::uint32_t step = repeats_handles_ ? 0 : mask_ + 1;
+        entry = {object, handle_numbered(static_cast<std::uint32_t>(entry.handle) + step), none};
         return entry.handle;
     }
 
@@ -85,6 +87,8 @@ private:
     std::uint32_t mask_ = 0;
     std::uint32_t first_free_ = none;
     std::uint32_t prefix_;
+    /// MPICH gives a new datatype the handle of the last that was freed, and some programs work only thanks to that.
+    bool repeats_handles_;
 };
 
 }  // namespace weir::bindings

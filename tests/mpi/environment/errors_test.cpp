@@ -87,23 +87,38 @@ TEST_F(Errors, StaleAndForeignHandlesAreToldApart) {
 
 TEST_F(Errors, HandlesKeepTheirObjectsAsTheTableGrows) {
     std::mt19937 random(7);
-    std::vector<std::pair<MPI_Datatype, int>> live;
-    std::vector<MPI_Datatype> freed;
-    for (int bytes = 1; bytes < 3000; ++bytes) {
-        MPI_Type_contiguous(bytes, MPI_BYTE, &live.emplace_back(MPI_DATATYPE_NULL, bytes).first);
+    std::vector<std::pair<MPI_Info, std::string>> live;
+    std::vector<MPI_Info> freed;
+    for (int number = 1; number < 3000; ++number) {
+        auto& [info, key] = live.emplace_back(MPI_INFO_NULL, std::to_string(number));
+        MPI_Info_create(&info);
+        MPI_Info_set(info, key.c_str(), "set");
         if (random() % 3 != 0) continue;
         std::swap(live[random() % live.size()], live.back());
         freed.push_back(live.back().first);
-        MPI_Type_free(&live.back().first);
+        MPI_Info_free(&live.back().first);
         live.pop_back();
     }
-    int size = 0;
-    for (const MPI_Datatype type : freed) ASSERT_EQ(class_of(MPI_Type_size(type, &size)), MPI_ERR_TYPE);
-    for (auto& [type, bytes] : live) {
-        MPI_Type_size(type, &size);
-        ASSERT_EQ(size, bytes);
-        MPI_Type_free(&type);
+    int keys = 0;
+    for (const MPI_Info info : freed) ASSERT_EQ(class_of(MPI_Info_get_nkeys(info, &keys)), MPI_ERR_INFO);
+    for (auto& [info, key] : live) {
+        char stored[MPI_MAX_INFO_KEY + 1] = "";
+        MPI_Info_get_nthkey(info, 0, stored);
+        ASSERT_EQ(stored, key);
+        MPI_Info_free(&info);
     }
+}
+
+TEST_F(Errors, AFreedDatatypeIsRefusedUntilTheNextOneTakesItsHandle) {
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Type_contiguous(3, MPI_BYTE, &type);
+    const MPI_Datatype stale = type;
+    MPI_Type_free(&type);
+    int size = 0;
+    EXPECT_EQ(class_of(MPI_Type_size(stale, &size)), MPI_ERR_TYPE);
+    MPI_Type_contiguous(5, MPI_BYTE, &type);
+    EXPECT_EQ(type, stale);
+    MPI_Type_free(&type);
 }
 
 TEST_F(Errors, AnOldCodeKeepsItsClass) {
