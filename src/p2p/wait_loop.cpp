@@ -11,6 +11,7 @@ constexpr os::Nanoseconds before_sleep = 2 * os::millisecond;
 /// A sender that is inside MPI answers sooner than this.
 constexpr os::Nanoseconds before_pull = 200 * os::microsecond;
 constexpr os::Nanoseconds before_relief = os::millisecond;
+constexpr os::Nanoseconds time_slice = os::millisecond;
 constexpr os::Nanoseconds shortest_sleep = 10 * os::millisecond;
 constexpr os::Nanoseconds longest_sleep = os::second;
 /// A bound on one poll, so that a flood cannot hold a nonblocking call.
@@ -103,13 +104,10 @@ void WaitLoop::wait_long(FunctionRef<bool()> done, Awaited awaited) {
         const os::Nanoseconds idle = now - *idle_since;
         if (idle < spin_time_) {
             spin(done);
-        } else if (idle < before_sleep) {
-            const Call::Pause pause;
-            os::yield();
-            ++yields;
-        } else {
-            sleep(done, quiet);
+            continue;
         }
+        idle < before_sleep&& now >= yield_again_at_ ? yield(now) : sleep(done, quiet);
+        ++yields;
     }
     if (idle_since) adapt_spin(yields);
 }
@@ -122,6 +120,17 @@ void WaitLoop::spin(FunctionRef<bool()> done) {
     for (int turn = 0; turn < turns_per_look && !done(); ++turn) {
         if (step()) return;
     }
+}
+
+/// A process that computes keeps a core that it is given for a whole time slice, whereas a sleeper gets it back as
+/// soon as it is woken. So after such a yield, the rank sleeps instead for a while.
+void WaitLoop::yield(os::Nanoseconds now) {
+    {
+        const Call::Pause pause;
+        os::yield();
+    }
+    const os::Nanoseconds back = os::now();
+    if (back - now > time_slice) yield_again_at_ = back + std::min(20 * (back - now), longest_sleep);
 }
 
 /// If a frame comes right after the first yields, its sender was probably waiting for this very core: other jobs

@@ -67,6 +67,7 @@ private:
     bool run_tasks();
     void wait_long(FunctionRef<bool()> done, Awaited awaited);
     void spin(FunctionRef<bool()> done);
+    void yield(os::Nanoseconds now);
     void adapt_spin(int yields);
     [[nodiscard]] os::Nanoseconds quiet_time(os::Nanoseconds now);
     bool help_along(Awaited awaited, os::Nanoseconds quiet);
@@ -79,6 +80,7 @@ private:
     List<Task, &Task::links> tasks_;
     int sleepers_ = 0;
     os::Nanoseconds spin_time_ = 0;
+    os::Nanoseconds yield_again_at_ = 0;
     /// Since when no message has moved, as far as an idle turn has seen.
     os::Nanoseconds quiet_since_ = 0;
     std::uint64_t progress_seen_ = 0;

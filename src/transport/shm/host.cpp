@@ -17,6 +17,8 @@ namespace {
 /// The number changes with the segment's layout or the protocol, so that ranks of unlike releases refuse each other.
 constexpr std::string_view segment_key = "weir-segment-1";
 constexpr int most_ranks = 32768;
+/// Much longer than a processor keeps a store to itself.
+constexpr os::Nanoseconds stores_settle = 5 * os::microsecond;
 
 Segment lead(bootstrap::Launcher& launcher, const Settings& settings) {
     const int ranks = launcher.size();
@@ -84,8 +86,7 @@ Host::Host(bootstrap::Launcher& launcher, const Settings& settings, std::uint64_
 }
 
 std::unique_ptr<Channel> Host::connect(ProcessId process) {
-    // Where ranks take turns on the cores, a lane saves nothing that matters.
-    return std::make_unique<RingChannel>(layout_, rank_, process.rank, !crowded_);
+    return std::make_unique<RingChannel>(layout_, rank_, process.rank, crowded_);
 }
 
 bool Host::poll_past_gaps(FrameHandler& handler) {
@@ -101,7 +102,7 @@ std::uint32_t Host::arm() {
     std::uint32_t armed = doorbell_.asleep.load();
     if (armed == 0) doorbell_.asleep.store(armed = (armings_ += 2) + 1);
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    os::yield();
+    for (const os::Nanoseconds settled = os::now() + stores_settle; !crowded_ && os::now() < settled;) os::relax();
     return armed;
 }
 

@@ -35,9 +35,9 @@ public:
 
     /// To sleep: call `arm`, look for work once more, then call `sleep`. A frame, room or `wake` ends the sleep.
     ///
-    /// Producers do not fence between publishing and reading the doorbell, since that would stall every send on the
-    /// line before it. So a wake-up can be lost, though only if a store stays unseen for the whole of `arm`, which
-    /// takes a system call. That is why every sleep has a timeout.
+    /// Unless the host is crowded, a rank does not fence between a store to a ring and its look at the doorbell, since
+    /// that would stall every send on the line before it. `arm` lingers to make up for that. No processor promises that
+    /// this is enough, so every sleep has a timeout.
     [[nodiscard]] std::uint32_t arm();
     void sleep(std::uint32_t armed, os::Nanoseconds timeout);
     void wake();
@@ -49,6 +49,7 @@ private:
         if (slot == nullptr) return false;
         hand_over(ring, *slot, handler);
         ring.release(*slot);
+        if (crowded_) std::atomic_thread_fence(std::memory_order_seq_cst);
         if (doorbell_.room_wanted.load(std::memory_order_relaxed) != 0) wake_room_waiters();
         return true;
     }

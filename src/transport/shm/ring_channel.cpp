@@ -13,12 +13,14 @@ constexpr Count largest_piece = 16 * kib;
 
 }  // namespace
 
-RingChannel::RingChannel(const Layout& layout, int from, int to, bool may_take_lane)
+RingChannel::RingChannel(const Layout& layout, int from, int to, bool crowded)
     : producer_(layout.inbox(to), true),
       doorbell_(layout.doorbell(to)),
       from_(from),
       to_(to),
-      frames_until_lane_(may_take_lane && from != to ? frames_that_earn_a_lane : 0),
+      crowded_(crowded),
+      // Where ranks take turns on the cores, a lane saves nothing that matters.
+      frames_until_lane_(!crowded && from != to ? frames_that_earn_a_lane : 0),
       layout_(layout) {}
 
 Count RingChannel::piece_bytes() const { return std::min<Count>(largest_piece, producer_.ring().area_bytes / 4); }

@@ -7,12 +7,13 @@ namespace weir::transport::shm {
 /// Writes to a rank's inbox and, once it has written a lot, to a lane of its own if one is free.
 class RingChannel final : public Channel {
 public:
-    RingChannel(const Layout& layout, int from, int to, bool may_take_lane);
+    RingChannel(const Layout& layout, int from, int to, bool crowded);
 
     [[nodiscard]] std::byte* reserve(Count payload_bytes) override { return producer_.reserve(payload_bytes); }
 
     void commit(Header header) override {
         producer_.commit(from_, header);
+        if (crowded_) std::atomic_thread_fence(std::memory_order_seq_cst);
         doorbell_.ring();
         if (frames_until_lane_ > 0 && --frames_until_lane_ == 0) move_to_lane();
     }
@@ -30,6 +31,7 @@ private:
     Doorbell& doorbell_;
     std::uint16_t from_;
     std::uint16_t to_;
+    bool crowded_;
     int frames_until_lane_;
     /// A lane that is taken, and whose opening frame has not found room yet.
     std::optional<int> lane_;
