@@ -110,7 +110,7 @@ struct Greeting {
 void swap_over(const Bridge& bridge, const datatype::Buffer& ours, const datatype::Buffer& theirs) {
     const Communicator& over = *bridge.communicator;
     p2p::Peer* peer = &over.peer(bridge.remote_leader);
-    const p2p::Context context = in_lane(over.context(), Lane::leaders);
+    const p2p::Context context = in_lane(over.context(), bridge.lane);
     p2p::SendRequest send({peer, {context, over.rank(), bridge.tag}, ours});
     send.start();
     p2p::Receipt receipt;
@@ -179,8 +179,8 @@ Ref<Communicator> create(Communicator& parent, Group& group) {
     return rank ? split(parent, 0, *rank) : split(parent, std::nullopt, 0);
 }
 
-Ref<Communicator> create_among(Communicator& parent, Group& group, int tag) {
-    coll::Team team(in_lane(parent.context(), Lane::subgroup), parent.rank(), &parent.group());
+Ref<Communicator> create_among(Communicator& parent, Group& group, int tag, Lane lane) {
+    coll::Team team(in_lane(parent.context(), lane), parent.rank(), &parent.group());
     Channel channel(team, tag);
     return create_over(channel, parent, group);
 }

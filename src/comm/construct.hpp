@@ -24,13 +24,14 @@ void open_duplicate(Communicator& parent, Communicator& duplicate);
 /// Every rank of the parent calls this. Within one group of the parent, the groups are the same or disjoint.
 [[nodiscard]] Ref<Communicator> create(Communicator& parent, Group& group);
 /// Only the members of `group` call this.
-[[nodiscard]] Ref<Communicator> create_among(Communicator& parent, Group& group, int tag);
+[[nodiscard]] Ref<Communicator> create_among(Communicator& parent, Group& group, int tag, Lane lane = Lane::subgroup);
 
 /// How the leader of one group reaches the leader of the other.
 struct Bridge {
     const Communicator* communicator = nullptr;
     int remote_leader = 0;
     int tag = 0;
+    Lane lane = Lane::leaders;
 };
 
 /// `bridge` is read on the leader only.

@@ -15,9 +15,12 @@ enum class Lane : std::uint8_t {
     subgroup,
     /// The leaders of MPI_Intercomm_create, under the user's tag.
     leaders,
+    /// The same two for the calls that take groups and a string, which use the lanes of MPI_COMM_WORLD.
+    named_subgroup,
+    named_leaders,
 };
 
-inline constexpr int lane_bits = 2;
+inline constexpr int lane_bits = 3;
 
 constexpr p2p::Context in_lane(p2p::Context context, Lane lane) { return context | static_cast<p2p::Context>(lane); }
 

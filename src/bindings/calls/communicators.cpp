@@ -24,6 +24,28 @@ bool splits_by_shared_memory(int type, const comm::Info* hints) {
     }
 }
 
+int tag_for(std::string_view label) {
+    if (label.size() > MPI_MAX_STRINGTAG_LEN) {
+        fail(ErrorClass::arg, "stringtag has {} characters, and may have {}", label.size(), MPI_MAX_STRINGTAG_LEN);
+    }
+    return static_cast<int>(std::hash<std::string_view>()(label) % tag_upper_bound);
+}
+
+/// Runs `make` with a stand-in for the parent: the world's processes and contexts, under another error handler.
+Ref<Communicator> without_parent(const comm::Info* hints, const comm::ErrorHandler& handler,
+                                 FunctionRef<Ref<Communicator>(Communicator&)> make) {
+    const Ref<Communicator> parent = comm::unopened_duplicate(comm::world());
+    parent->error_handler = &handler;
+    parent->open(comm::world().context());
+    try {
+        Ref<Communicator> made = make(*parent);
+        if (made) made->hints.update(hints);
+        return made;
+    } catch (const Error& error) {
+        throw Failure(error, parent);
+    }
+}
+
 }  // namespace
 
 Communicator& intra(Communicator& communicator) {
@@ -93,6 +115,30 @@ Ref<Communicator> join_groups(Communicator& local, int local_leader, Lazy<Commun
         bridge = {&over, rank_below(over.partner_count(), remote_leader, "remote_leader"), checked_tag(tag, "tag")};
     }
     return comm::create_inter(local, local_leader, bridge);
+}
+
+Ref<Communicator> create_from_group(comm::Group& group, std::string_view label, const comm::Info* hints,
+                                    const comm::ErrorHandler& handler) {
+    return without_parent(hints, handler, [&](Communicator& parent) {
+        return comm::create_among(parent, group, tag_for(label), comm::Lane::named_subgroup);
+    });
+}
+
+Ref<Communicator> create_from_groups(comm::Group& local, int local_leader, Lazy<comm::Group> remote, int remote_leader,
+                                     std::string_view label, const comm::Info* hints,
+                                     const comm::ErrorHandler& handler) {
+    return without_parent(hints, handler, [&](Communicator& parent) -> Ref<Communicator> {
+        if (local.size() == 0 || (!remote.null() && remote.get().size() == 0)) return {};
+        comm::Bridge bridge{&parent, 0, tag_for(label), comm::Lane::named_leaders};
+        const Ref<Communicator> ours = comm::create_among(parent, local, bridge.tag, comm::Lane::named_subgroup);
+        if (!ours) fail(ErrorClass::group, "this process is not in local_group");
+        if (rank_below(local.size(), local_leader, "local_leader") == ours->rank()) {
+            comm::Group& theirs = remote.get();
+            const ProcessId leader = theirs[rank_below(theirs.size(), remote_leader, "remote_leader")];
+            bridge.remote_leader = parent.group().rank_of(leader).value();
+        }
+        return comm::create_inter(*ours, local_leader, bridge);
+    });
 }
 
 void free_communicator(Slot<Communicator>& slot) {

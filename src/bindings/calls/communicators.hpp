@@ -20,6 +20,13 @@ Ref<comm::Communicator> split_by_type(comm::Communicator& parent, int type, int 
 Ref<comm::Communicator> join_groups(comm::Communicator& local, int local_leader, Lazy<comm::Communicator> peer,
                                     int remote_leader, int tag);
 
+/// These two have no parent, so `handler` hears of their failures too.
+Ref<comm::Communicator> create_from_group(comm::Group& group, std::string_view label, const comm::Info* hints,
+                                          const comm::ErrorHandler& handler);
+Ref<comm::Communicator> create_from_groups(comm::Group& local, int local_leader, Lazy<comm::Group> remote,
+                                           int remote_leader, std::string_view label, const comm::Info* hints,
+                                           const comm::ErrorHandler& handler);
+
 void free_communicator(Slot<comm::Communicator>& slot);
 void disconnect(Slot<comm::Communicator>& slot);
 

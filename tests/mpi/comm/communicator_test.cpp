@@ -231,6 +231,20 @@ TEST(CreateGroup, RunsInThreadsBesideAWildcardReceive) {
     EXPECT_EQ(status.MPI_TAG, 9);
 }
 
+TEST(CreateFromGroup, UsesTheGivenErrorHandler) {
+    const Ints members = reversed(every(2, rank_in() % 2));
+    Group group;
+    select(members, group);
+    Comm made;
+    const std::string too_long(MPI_MAX_STRINGTAG_LEN + 1, 'x');
+    EXPECT_EQ(
+        class_of(MPI_Comm_create_from_group(group, too_long.c_str(), MPI_INFO_NULL, MPI_ERRORS_RETURN, made.out())),
+        MPI_ERR_ARG);
+    MPI_Comm_create_from_group(group, "halves", MPI_INFO_NULL, MPI_ERRORS_RETURN, made.out());
+    expect_partners(made, members);
+    EXPECT_EQ(class_of(MPI_Send(nullptr, 0, MPI_INT, size_of(), 0, made)), MPI_ERR_RANK);
+}
+
 TEST(Communicators, HaveNamesThatDuplicatesDoNotInherit) {
     const auto name_of = [](MPI_Comm comm) {
         std::array<char, MPI_MAX_OBJECT_NAME> name{};
@@ -312,6 +326,18 @@ TEST_F(Inter, AddressesTheRemoteGroup) {
     EXPECT_EQ(rank_in(inter), rank_in() / 2);
     EXPECT_EQ(likeness(inter, MPI_COMM_WORLD), MPI_UNEQUAL);
     expect_partners(inter, theirs);
+}
+
+TEST_F(Inter, IsMadeFromGroupsToo) {
+    Group local;
+    Group remote;
+    select(ours, local);
+    if (rank_in() == ours.back()) select(theirs, remote);
+    Comm made;
+    MPI_Intercomm_create_from_groups(local, size_of(inter) - 1, remote, static_cast<int>(theirs.size()) - 1, "sides",
+                                     MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, made.out());
+    EXPECT_EQ(likeness(inter, made), MPI_CONGRUENT);
+    expect_partners(made, theirs);
 }
 
 TEST_F(Inter, IsDuplicated) {

@@ -80,7 +80,8 @@ TEST(Dims, KeepTheGivenExtents) {
 TEST(ContextMint, NeverGivesAContextTwice) {
     std::set<p2p::Context> seen;
     const auto expect_new = [&](p2p::Context context) {
-        for (const Lane lane : {Lane::point_to_point, Lane::collective, Lane::subgroup, Lane::leaders}) {
+        for (const Lane lane : {Lane::point_to_point, Lane::collective, Lane::subgroup, Lane::leaders,
+                                Lane::named_subgroup, Lane::named_leaders}) {
             EXPECT_TRUE(seen.insert(in_lane(context, lane)).second);
         }
     };
@@ -96,7 +97,7 @@ TEST(ContextMint, NeverGivesAContextTwice) {
 
 TEST(ContextMint, FailsRatherThanWrapRound) {
     ContextMint mint({0, 0}, 1 << 30);
-    for (int serial = 1; serial < 1 << 16; ++serial) ASSERT_NE(mint.next(), mint.world());
+    for (int serial = 1; serial < 1 << 15; ++serial) ASSERT_NE(mint.next(), mint.world());
     EXPECT_THROW((void)mint.next(), Error);
 }
 
