@@ -6,6 +6,7 @@ folder are checked as one translation unit, and one by one only if they do not c
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -37,12 +38,18 @@ def group_of(source: Path, command: str) -> Group:
     return Group(source.parent, source.suffix, target, tuple(words[1:output]))
 
 
+def sources_in(unit: Path) -> list[Path]:
+    """The build compiles most sources in batches, each a file of CMake's that includes them."""
+    if unit.parent.name != "Unity":
+        return [unit.resolve()]
+    return [Path(name).resolve() for name in re.findall(r'^#include "(.*)"$', unit.read_text(), re.MULTILINE)]
+
+
 def grouped(build: Path, sources: set[Path]) -> dict[Group, list[Path]]:
     groups: dict[Group, list[Path]] = defaultdict(list)
     left = set(sources)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        if source in left:
+        for source in sorted(left.intersection(sources_in(Path(entry["file"])))):
             left.remove(source)
             groups[group_of(source, entry["command"])].append(source)
     # What the build does not compile, its tests or its users do, with the wrappers.
