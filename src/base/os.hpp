@@ -24,6 +24,15 @@ inline void relax() {
 #endif
 }
 
+/// Starts to take a cache line away from other cores, for a store that is to come.
+inline void prefetch_for_writing(const void* line) {
+#if defined(__x86_64__)
+    asm("prefetchw %0" : : "m"(*static_cast<const char*>(line)));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 /// Offers the core to another process.
 void yield();
 

@@ -158,7 +158,10 @@ bool Sender::write_body(SendRequest& send) {
     Peer& peer = *send.to;
     // Short transfers take short pieces, so that the receiver starts to copy early.
     const Count piece = send.end <= wire::longest_push ? transport::common_payload : peer.channel->piece_bytes();
-    const auto fill = [&](std::span<std::byte> payload) { pack(send.data, send.offset, payload); };
+    const auto fill = [&](std::span<std::byte> payload) {
+        if (!send.data.dense()) return datatype::pack(send.data, send.offset, payload);
+        peer.channel->copy_piece(send.data.data() + send.offset, payload);
+    };
     while (send.offset < send.end) {
         const Count bytes = std::min(piece, send.end - send.offset);
         if (!peers_.write(peer, Kind::body, {.context = send.receive_ticket}, bytes, fill)) return false;

@@ -27,6 +27,8 @@ public:
     /// Where to write the next frame's payload, or null while there is no room. `commit` must follow at once.
     [[nodiscard]] virtual std::byte* reserve(Count payload_bytes) = 0;
     virtual void commit(Header header) = 0;
+    /// Fills what `reserve` gave with a piece of a long transfer, in the way that is fastest for this channel.
+    virtual void copy_piece(const std::byte* from, std::span<std::byte> reserved) = 0;
 
     /// The best length for the pieces of a long transfer: a multiple of 64, and at least `common_payload`.
     [[nodiscard]] virtual Count piece_bytes() const = 0;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "base/os.hpp"
 #include "transport/channel.hpp"
 
 // A ring carries frames to one consumer. Each frame takes one slot, which is one cache line; a payload that does not
@@ -77,6 +78,7 @@ public:
         slot.header = header;
         if (bytes_ > Slot::inline_bytes) slot.start = reserved_.byte - Ring::footprint(bytes_);
         slot.mark.store(reserved_.slot, std::memory_order_release);
+        if (!shared_) prepare_for_next();
     }
 
     [[nodiscard]] bool has_room(std::uint32_t slots, std::uint32_t bytes) {
@@ -85,6 +87,16 @@ public:
     }
 
 private:
+    /// The consumer has the lines of the last lap in its cache, so those that a like frame will need are taken back
+    /// now. The very next slots are left to it, since it is about to poll them.
+    void prepare_for_next() const {
+        constexpr std::uint32_t slots_ahead = 8;
+        constexpr Count most_bytes = 4 * kib;
+        os::prefetch_for_writing(&ring_.slot(reserved_.slot + slots_ahead));
+        if (bytes_ <= Slot::inline_bytes || bytes_ > most_bytes) return;
+        for (std::uint32_t at = 0; at < bytes_; at += cache_line) os::prefetch_for_writing(ring_.byte(reserved_.byte + at));
+    }
+
     /// A payload never wraps: it skips what is left of the area.
     [[nodiscard]] Position end_of_frame(Position start, Count bytes) const {
         if (bytes <= Slot::inline_bytes) return {start.slot + 1, start.byte};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/shm/copier.hpp"
 #include "transport/shm/layout.hpp"
 
 namespace weir::transport::shm {
@@ -18,6 +19,7 @@ public:
         if (frames_until_lane_ > 0 && --frames_until_lane_ == 0) move_to_lane();
     }
 
+    void copy_piece(const std::byte* from, std::span<std::byte> reserved) override { copier_.copy(from, reserved); }
     [[nodiscard]] Count piece_bytes() const override;
     [[nodiscard]] bool has_room(Count bytes) override;
     void wake_on_room() override;
@@ -36,6 +38,7 @@ private:
     /// A lane that is taken, and whose opening frame has not found room yet.
     std::optional<int> lane_;
     bool readable_ = true;
+    Copier copier_;
     const Layout& layout_;
 };
 

@@ -68,6 +68,9 @@ private:
         void commit(transport::Header header) override {
             wire_.push_back({header, {staged_.begin(), staged_.begin() + length_}});
         }
+        void copy_piece(const std::byte* from, std::span<std::byte> to) override {
+            std::memcpy(to.data(), from, to.size());
+        }
         [[nodiscard]] Count piece_bytes() const override { return transport::common_payload; }
         bool has_room(Count /*bytes*/) override { return wire_.empty(); }
         void wake_on_room() override {}

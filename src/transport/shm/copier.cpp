@@ -1,0 +1,70 @@
+#include "transport/shm/copier.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/os.hpp"
+#include "transport/channel.hpp"
+
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
+namespace weir::transport::shm {
+namespace {
+
+/// Shorter copies cannot be timed, and do not pay for the fence that follows streaming.
+constexpr std::size_t shortest_streamed = common_payload / 2;
+/// Streaming doubles the reader's time, which the writer cannot see, so it must win by more than that.
+constexpr double streaming_margin = 2.2;
+constexpr int greatest_lead = 3;
+constexpr int pieces_between_doubtful_trials = 4;
+constexpr int pieces_between_trials = 64;
+
+void copy_piece(const std::byte* from, std::span<std::byte> to, [[maybe_unused]] bool stream) {
+    std::size_t done = 0;
+#if defined(__x86_64__)
+    for (; stream && done + cache_line <= to.size(); done += cache_line) {
+#pragma GCC unroll 4
+        for (std::size_t at = 0; at < cache_line; at += sizeof(__m128i)) {
+            _mm_stream_si128(reinterpret_cast<__m128i*>(&to[done + at]),
+                             _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done + at)));
+        }
+    }
+    // The store that publishes the frame is not ordered after these by itself.
+    if (stream) _mm_sfence();
+#endif
+    if (done < to.size()) std::memcpy(&to[done], from + done, to.size() - done);
+}
+
+double timed_copy(const std::byte* from, std::span<std::byte> to, bool stream) {
+    // The stores are what is compared, so the source is brought into the cache first.
+    for (std::size_t at = 0; at < to.size(); at += cache_line) {
+        [[maybe_unused]] const std::byte touched = static_cast<const volatile std::byte*>(from)[at];
+    }
+    const os::Nanoseconds start = os::now();
+    copy_piece(from, to, stream);
+    return static_cast<double>(os::now() - start) / static_cast<double>(to.size());
+}
+
+}  // namespace
+
+void Copier::copy(const std::byte* from, std::span<std::byte> to) {
+    if (to.size() < shortest_streamed) return copy_piece(from, to, false);
+    if (--until_trial_ > 1) return copy_piece(from, to, streams());
+    if (until_trial_ == 1) {
+        usual_time_ = timed_copy(from, to, streams());
+        return;
+    }
+    const double other_time = timed_copy(from, to, !streams());
+    streams() ? judge(other_time, usual_time_) : judge(usual_time_, other_time);
+}
+
+void Copier::judge(double cached_time, double streamed_time) {
+    const int vote = streamed_time * streaming_margin < cached_time ? 1 : -1;
+    lead_ = std::clamp(lead_ + vote, 1 - greatest_lead, greatest_lead);
+    const bool settled = lead_ == greatest_lead || lead_ == 1 - greatest_lead;
+    until_trial_ = settled ? pieces_between_trials : pieces_between_doubtful_trials;
+}
+
+}  // namespace weir::transport::shm

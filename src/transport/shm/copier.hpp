@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "base/count.hpp"
+
+namespace weir::transport::shm {
+
+/// Copies the pieces of long messages into one ring, through the cache or past it.
+///
+/// Between cores that share no cache, stores that go straight to memory are twice as fast; between those that do, half
+/// as fast. A virtual machine hides which it is, and changes it at any time. So the copier keeps trying the other way.
+class Copier {
+public:
+    /// `to` is aligned to a cache line, unless it is shorter than one.
+    void copy(const std::byte* from, std::span<std::byte> to);
+
+private:
+    [[nodiscard]] bool streams() const { return lead_ > 0; }
+    void judge(double cached_time, double streamed_time);
+
+    /// By how many trials streaming has been ahead of late.
+    int lead_ = 0;
+    int until_trial_ = 8;
+    /// Nanoseconds for each byte of the piece before a trial.
+    double usual_time_ = 0;
+};
+
+}  // namespace weir::transport::shm
