@@ -6,6 +6,8 @@
 
 namespace test {
 
+constexpr MPI_Comm world = MPI_COMM_WORLD;
+
 enum class Form { blocking, nonblocking, persistent };
 
 inline int finish(int code, MPI_Request& request, Form form) {

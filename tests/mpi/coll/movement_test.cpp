@@ -7,8 +7,6 @@ namespace {
 
 using namespace test;
 
-constexpr MPI_Comm world = MPI_COMM_WORLD;
-
 /// Longer than a segment, unless there are many ranks.
 int long_block() { return size_of() > 8 ? 1100 : 17'001; }
 

@@ -12,8 +12,6 @@ namespace {
 
 using namespace test;
 
-constexpr MPI_Comm world = MPI_COMM_WORLD;
-
 /// Neither commutative nor associative, so its result shows the whole order of combination.
 int mix(int left, int right) { return (left * 31 + right * 17 + 5) % 1'000'003; }
 
