@@ -28,8 +28,8 @@ std::optional<int> Members::rank_of(ProcessId process) const {
         std::iota(sorted_.begin(), sorted_.end(), 0);
         std::sort(sorted_.begin(), sorted_.end(), [&](int a, int b) { return listed_[a] < listed_[b]; });
     }
-    const auto found = std::partition_point(sorted_.begin(), sorted_.end(),
-                                            [&](int rank) { return listed_[rank] < process; });
+    const auto found =
+        std::partition_point(sorted_.begin(), sorted_.end(), [&](int rank) { return listed_[rank] < process; });
     if (found == sorted_.end() || listed_[*found] != process) return std::nullopt;
     return *found;
 }
