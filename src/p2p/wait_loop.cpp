@@ -12,6 +12,7 @@ constexpr os::Nanoseconds before_sleep = 2 * os::millisecond;
 constexpr os::Nanoseconds before_pull = 200 * os::microsecond;
 constexpr os::Nanoseconds before_relief = os::millisecond;
 constexpr os::Nanoseconds time_slice = os::millisecond;
+constexpr os::Nanoseconds turn_with_messages = 25 * os::microsecond;
 constexpr os::Nanoseconds shortest_sleep = 10 * os::millisecond;
 constexpr os::Nanoseconds longest_sleep = os::second;
 /// A bound on one poll, so that a flood cannot hold a nonblocking call.
@@ -106,7 +107,7 @@ void WaitLoop::wait_long(FunctionRef<bool()> done, Awaited awaited) {
             spin(done);
             continue;
         }
-        idle < before_sleep&& now >= yield_again_at_ ? yield(now) : sleep(done, quiet);
+        idle < before_sleep + 8 * round_of_turns() && now >= yield_again_at_ ? yield(now) : sleep(done, quiet);
         ++yields;
     }
     if (idle_since) adapt_spin(yields);
@@ -122,6 +123,9 @@ void WaitLoop::spin(FunctionRef<bool()> done) {
     }
 }
 
+/// About how long a yield takes though nobody computes, since the other ranks have their turns in it.
+os::Nanoseconds WaitLoop::round_of_turns() const { return host_.crowded() ? host_.ranks() * turn_with_messages : 0; }
+
 /// A process that computes keeps a core that it is given for a whole time slice, whereas a sleeper gets it back as
 /// soon as it is woken. So after such a yield, the rank sleeps instead for a while.
 void WaitLoop::yield(os::Nanoseconds now) {
@@ -130,7 +134,8 @@ void WaitLoop::yield(os::Nanoseconds now) {
         os::yield();
     }
     const os::Nanoseconds back = os::now();
-    if (back - now > time_slice) yield_again_at_ = back + std::min(20 * (back - now), longest_sleep);
+    if (back - now > time_slice + 4 * round_of_turns())
+        yield_again_at_ = back + std::min(20 * (back - now), longest_sleep);
 }
 
 /// If a frame comes right after the first yields, its sender was probably waiting for this very core: other jobs

@@ -67,6 +67,7 @@ private:
     bool run_tasks();
     void wait_long(FunctionRef<bool()> done, Awaited awaited);
     void spin(FunctionRef<bool()> done);
+    [[nodiscard]] os::Nanoseconds round_of_turns() const;
     void yield(os::Nanoseconds now);
     void adapt_spin(int yields);
     [[nodiscard]] os::Nanoseconds quiet_time(os::Nanoseconds now);

@@ -16,6 +16,7 @@ public:
 
     /// The most ring memory that this rank can come to touch.
     [[nodiscard]] Count reach() const { return layout_.geometry().reach(!crowded_); }
+    [[nodiscard]] int ranks() const { return layout_.geometry().ranks; }
     /// Whether the ranks outnumber the cores that they may use.
     [[nodiscard]] bool crowded() const { return crowded_; }
 

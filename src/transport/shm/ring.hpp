@@ -94,7 +94,8 @@ private:
         constexpr Count most_bytes = 4 * kib;
         os::prefetch_for_writing(&ring_.slot(reserved_.slot + slots_ahead));
         if (bytes_ <= Slot::inline_bytes || bytes_ > most_bytes) return;
-        for (std::uint32_t at = 0; at < bytes_; at += cache_line) os::prefetch_for_writing(ring_.byte(reserved_.byte + at));
+        for (std::uint32_t at = 0; at < bytes_; at += cache_line)
+            os::prefetch_for_writing(ring_.byte(reserved_.byte + at));
     }
 
     /// A payload never wraps: it skips what is left of the area.

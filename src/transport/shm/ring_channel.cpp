@@ -11,6 +11,17 @@ namespace {
 constexpr int frames_that_earn_a_lane = 32;
 constexpr Count largest_piece = 16 * kib;
 
+/// Inboxes are small where ranks are many, and then a page fault for each page of each costs more than the messages.
+/// Reading, unlike writing, maps the neighbouring pages with the same fault.
+void map_if_small(const Ring& ring) {
+    constexpr Count smallest_page = 4 * kib;
+    if (ring.area_bytes > 4 * common_payload) return;
+    for (auto* at = reinterpret_cast<const std::byte*>(ring.slots); at < ring.area + ring.area_bytes;
+         at += smallest_page) {
+        [[maybe_unused]] const std::byte touched = *static_cast<const volatile std::byte*>(at);
+    }
+}
+
 }  // namespace
 
 RingChannel::RingChannel(const Layout& layout, int from, int to, bool crowded)
@@ -21,7 +32,9 @@ RingChannel::RingChannel(const Layout& layout, int from, int to, bool crowded)
       crowded_(crowded),
       // Where ranks take turns on the cores, a lane saves nothing that matters.
       frames_until_lane_(!crowded && from != to ? frames_that_earn_a_lane : 0),
-      layout_(layout) {}
+      layout_(layout) {
+    map_if_small(producer_.ring());
+}
 
 Count RingChannel::piece_bytes() const { return std::min<Count>(largest_piece, producer_.ring().area_bytes / 4); }
 
