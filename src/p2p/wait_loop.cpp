@@ -12,7 +12,7 @@ constexpr os::Nanoseconds before_sleep = 2 * os::millisecond;
 constexpr os::Nanoseconds before_pull = 200 * os::microsecond;
 constexpr os::Nanoseconds before_relief = os::millisecond;
 constexpr os::Nanoseconds time_slice = os::millisecond;
-constexpr os::Nanoseconds turn_with_messages = 25 * os::microsecond;
+constexpr os::Nanoseconds longest_yielding = 50 * os::millisecond;
 constexpr os::Nanoseconds shortest_sleep = 10 * os::millisecond;
 constexpr os::Nanoseconds longest_sleep = os::second;
 /// A bound on one poll, so that a flood cannot hold a nonblocking call.
@@ -107,7 +107,11 @@ void WaitLoop::wait_long(FunctionRef<bool()> done, Awaited awaited) {
             spin(done);
             continue;
         }
-        idle < before_sleep + 8 * round_of_turns() && now >= yield_again_at_ ? yield(now) : sleep(done, quiet);
+        if (idle < std::min(before_sleep + round_of_turns(), longest_yielding) && now >= yield_again_at_) {
+            yield(now);
+        } else {
+            sleep(done, quiet);
+        }
         ++yields;
     }
     if (idle_since) adapt_spin(yields);
@@ -123,8 +127,12 @@ void WaitLoop::spin(FunctionRef<bool()> done) {
     }
 }
 
-/// About how long a yield takes though nobody computes, since the other ranks have their turns in it.
-os::Nanoseconds WaitLoop::round_of_turns() const { return host_.crowded() ? host_.ranks() * turn_with_messages : 0; }
+/// How long a yield may take though nobody computes: each rank has a turn in it, and may send to every other.
+os::Nanoseconds WaitLoop::round_of_turns() const {
+    constexpr os::Nanoseconds turn = 25 * os::microsecond;
+    constexpr os::Nanoseconds cold_message = 5 * os::microsecond;
+    return host_.crowded() ? host_.ranks() * (turn + host_.ranks() * cold_message) : 0;
+}
 
 /// A process that computes keeps a core that it is given for a whole time slice, whereas a sleeper gets it back as
 /// soon as it is woken. So after such a yield, the rank sleeps instead for a while.
@@ -134,8 +142,7 @@ void WaitLoop::yield(os::Nanoseconds now) {
         os::yield();
     }
     const os::Nanoseconds back = os::now();
-    if (back - now > time_slice + 4 * round_of_turns())
-        yield_again_at_ = back + std::min(20 * (back - now), longest_sleep);
+    if (back - now > time_slice + round_of_turns()) yield_again_at_ = back + std::min(20 * (back - now), longest_sleep);
 }
 
 /// If a frame comes right after the first yields, its sender was probably waiting for this very core: other jobs

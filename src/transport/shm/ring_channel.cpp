@@ -1,5 +1,7 @@
 #include "transport/shm/ring_channel.hpp"
 
+#include <linux/mman.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -12,14 +14,11 @@ constexpr int frames_that_earn_a_lane = 32;
 constexpr Count largest_piece = 16 * kib;
 
 /// Inboxes are small where ranks are many, and then a page fault for each page of each costs more than the messages.
-/// Reading, unlike writing, maps the neighbouring pages with the same fault.
 void map_if_small(const Ring& ring) {
-    constexpr Count smallest_page = 4 * kib;
     if (ring.area_bytes > 4 * common_payload) return;
-    for (auto* at = reinterpret_cast<const std::byte*>(ring.slots); at < ring.area + ring.area_bytes;
-         at += smallest_page) {
-        [[maybe_unused]] const std::byte touched = *static_cast<const volatile std::byte*>(at);
-    }
+    const auto bytes = static_cast<std::size_t>(ring.area + ring.area_bytes - reinterpret_cast<std::byte*>(ring.slots));
+    // Kernels before 5.14, and those with larger pages, say EINVAL. Then the pages are mapped as they are used.
+    if (madvise(ring.slots, bytes, MADV_POPULATE_WRITE) != 0 && errno == ENOMEM) throw std::bad_alloc();
 }
 
 }  // namespace
