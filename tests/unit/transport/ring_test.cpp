@@ -3,6 +3,7 @@
 #include <random>
 #include <thread>
 
+#include "transport/shm/copier.hpp"
 #include "transport/shm/layout.hpp"
 #include "transport/shm/segment.hpp"
 
@@ -82,6 +83,23 @@ TEST_F(Rings, AProducerThatStopsInMidFrameDoesNotHideTheOthers) {
     EXPECT_EQ(consumer.earliest_published(handed_over), nullptr);
     stopped.commit(1, {.first = 3});
     EXPECT_EQ(consumer.oldest()->header.first, 3U);
+}
+
+TEST_F(Rings, TheCopierCopiesExactlyInEitherWay) {
+    std::vector<std::byte> source(2 * common_payload);
+    std::mt19937 random(1);
+    for (std::byte& byte : source) byte = std::byte(random() % 255 + 1);
+    std::byte* const area = layout.inbox(0).area;
+    Copier copier;
+    // Trials of the other way come round many times in this many pieces.
+    for (int piece = 0; piece < 2000; ++piece) {
+        const std::size_t bytes = random() % common_payload + 1;
+        const std::byte* from = &source[random() % cache_line];
+        std::memset(area, 0, bytes + 1);
+        copier.copy(from, {area, bytes});
+        ASSERT_EQ(std::memcmp(area, from, bytes), 0);
+        ASSERT_EQ(area[bytes], std::byte{0});
+    }
 }
 
 TEST(Geometry, StaysSmallBesideTheBudgetAndTheAddressSpace) {
