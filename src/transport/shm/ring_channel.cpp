@@ -35,7 +35,9 @@ RingChannel::RingChannel(const Layout& layout, int from, int to, bool crowded)
     map_if_small(producer_.ring());
 }
 
-Count RingChannel::piece_bytes() const { return std::min<Count>(largest_piece, producer_.ring().area_bytes / 4); }
+Count RingChannel::piece_bytes() const {
+    return std::clamp<Count>(producer_.ring().area_bytes / 4, common_payload, largest_piece);
+}
 
 bool RingChannel::has_room(Count bytes) {
     // One piece may be skipped at the end of the area.

@@ -102,6 +102,21 @@ TEST_F(Rings, TheCopierCopiesExactlyInEitherWay) {
     }
 }
 
+TEST(Ring, TheSmallestTakesALongestPayloadWhereverItStands) {
+    const Geometry geometry = Geometry::choose(216, 0, std::nullopt);
+    const Segment segment = Segment::unshared(Layout::total_bytes(geometry));
+    const Ring ring = Layout(segment.base(), geometry).inbox(0);
+    Producer producer(ring, true);
+    Consumer consumer(ring);
+    for (Count bytes = cache_line; bytes <= common_payload; bytes += cache_line) {
+        for (const Count next : {bytes, common_payload}) {
+            ASSERT_NE(producer.reserve(next), nullptr) << bytes;
+            producer.commit(1, {});
+            consumer.release(*consumer.oldest());
+        }
+    }
+}
+
 TEST(Geometry, StaysSmallBesideTheBudgetAndTheAddressSpace) {
     for (const int ranks : {1, 2, 3, 8, 14, 32, 64, 128}) {
         const Geometry usual = Geometry::choose(ranks, 32 * mib, std::nullopt);
@@ -109,7 +124,8 @@ TEST(Geometry, StaysSmallBesideTheBudgetAndTheAddressSpace) {
         EXPECT_LE(usual.reach(true), 17 * mib) << ranks;
         EXPECT_LE(Layout::total_bytes(Geometry::choose(ranks, 32 * mib, 128 * mib)), 10 * mib) << ranks;
     }
-    for (const int ranks : {1, 2, 3, 8, 16})
+    EXPECT_LE(Geometry::choose(216, 32 * mib, std::nullopt).reach(false), 6 * mib);
+    for (const int ranks : {1, 2, 3, 8, 16, 32})
         EXPECT_LE(Geometry::choose(ranks, 0, std::nullopt).reach(false), mib) << ranks;
 }
 
