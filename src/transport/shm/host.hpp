@@ -48,6 +48,7 @@ private:
     bool take_oldest(Consumer& ring, Handler& handler) {
         const Slot* slot = ring.oldest();
         if (slot == nullptr) return false;
+        ring.read_ahead(*slot);
         hand_over(ring, *slot, handler);
         ring.release(*slot);
         if (crowded_) std::atomic_thread_fence(std::memory_order_seq_cst);

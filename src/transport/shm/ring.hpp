@@ -161,6 +161,15 @@ public:
         return {slot.bytes <= Slot::inline_bytes ? slot.payload.data() : ring_.byte(slot.start), slot.bytes};
     }
 
+    /// Starts to fetch a long payload of the oldest frame, and slots that a producer which runs ahead has written.
+    void read_ahead(const Slot& oldest) const {
+        constexpr std::uint32_t slots_ahead = 4;
+        __builtin_prefetch(&ring_.slot(next_.slot + slots_ahead));
+        if (oldest.bytes <= Slot::inline_bytes) return;
+        const std::byte* payload = ring_.byte(oldest.start);
+        for (std::uint32_t at = 0; at < oldest.bytes; at += cache_line) __builtin_prefetch(payload + at, 0, 2);
+    }
+
     /// Gives the room of the oldest frame back to the producers.
     void release(const Slot& oldest) {
         ++next_.slot;
