@@ -102,6 +102,7 @@ struct Peer {
     Inquiry inquiry;
 
     Links<Peer> among_busy;
+    Links<Peer> among_blocked;
     Links<Peer> among_stalled;
     Links<Peer> among_hungry;
     Links<Peer> among_borrowers;

@@ -75,6 +75,8 @@ public:
     }
 
     List<Peer, &Peer::among_busy> busy;
+    /// Those whose ring was full when something was due.
+    List<Peer, &Peer::among_blocked> blocked;
     Traffic traffic;
 
 private:

@@ -40,13 +40,12 @@ void Protocol::on_other_frame(Peer& peer, transport::Header header, std::span<co
 }
 
 void Protocol::flush_busy_peers() {
-    for (Peer* peer = peers.busy.front(); peer != nullptr;) {
+    while (Peer* peer = peers.busy.front()) {
         // A verdict must come before the `fetch` of the message that it accepts.
         const bool all_written =
             lender_.flush(*peer) && inquirer_.flush(*peer) && receiver.flush(*peer) && sender.flush(*peer);
-        Peer* next = peers.busy.after(*peer);
-        if (all_written) peers.busy.remove(*peer);
-        peer = next;
+        peers.busy.remove(*peer);
+        if (!all_written && !peers.blocked.contains(*peer)) peers.blocked.push_back(*peer);
     }
 }
 

@@ -26,10 +26,18 @@ public:
         ++peers.traffic.received;
     }
 
-    /// Writes everything that is due and has room.
+    /// Writes what has become due. Of the peers whose ring was full it tries one, in turn, so that the cost of a
+    /// frame does not grow with their number.
     void flush() {
         lender_.feed_the_hungry();
+        if (Peer* peer = peers.blocked.pop_front()) peers.mark_busy(*peer);
         if (!peers.busy.empty()) flush_busy_peers();
+    }
+
+    /// Writes everything that is due and has room.
+    void flush_all() {
+        while (Peer* peer = peers.blocked.pop_front()) peers.mark_busy(*peer);
+        flush();
     }
 
     Peers peers;

@@ -171,7 +171,7 @@ bool WaitLoop::help_along(Awaited awaited, os::Nanoseconds quiet) {
 }
 
 void WaitLoop::sleep(FunctionRef<bool()> done, os::Nanoseconds quiet) {
-    auto& blocked = protocol_.peers.busy;
+    auto& blocked = protocol_.peers.blocked;
     for (Peer* peer = blocked.front(); peer != nullptr; peer = blocked.after(*peer)) peer->channel->wake_on_room();
     const std::uint32_t armed = host_.arm();
     if (step() || host_.poll_past_gaps(*this)) return wake_sleepers();

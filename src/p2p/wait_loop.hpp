@@ -55,7 +55,7 @@ private:
     bool step() {
         const std::uint64_t sent = protocol_.peers.traffic.sent;
         const bool took = host_.poll(*this);
-        protocol_.flush();
+        took ? protocol_.flush() : protocol_.flush_all();
         const bool ran = !tasks_.empty() && run_tasks();
         return took || ran || protocol_.peers.traffic.sent != sent;
     }

@@ -51,7 +51,7 @@ public:
     void settle() {
         for (bool moved = true; moved;) {
             moved = false;
-            for (int rank = 0; rank < size_; ++rank) (*this)[rank].flush();
+            for (int rank = 0; rank < size_; ++rank) (*this)[rank].flush_all();
             for (int wire = 0; wire < size_ * size_; ++wire) moved |= deliver(wire / size_, wire % size_);
         }
     }
