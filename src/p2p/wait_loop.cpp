@@ -13,6 +13,7 @@ constexpr os::Nanoseconds before_pull = 200 * os::microsecond;
 constexpr os::Nanoseconds before_relief = os::millisecond;
 constexpr os::Nanoseconds time_slice = os::millisecond;
 constexpr os::Nanoseconds longest_yielding = 50 * os::millisecond;
+constexpr int yields_under_suspicion = 16;
 constexpr os::Nanoseconds shortest_sleep = 10 * os::millisecond;
 constexpr os::Nanoseconds longest_sleep = os::second;
 /// A bound on one poll, so that a flood cannot hold a nonblocking call.
@@ -135,14 +136,20 @@ os::Nanoseconds WaitLoop::round_of_turns() const {
 }
 
 /// A process that computes keeps a core that it is given for a whole time slice, whereas a sleeper gets it back as
-/// soon as it is woken. So after such a yield, the rank sleeps instead for a while.
+/// soon as it is woken. So after such yields, the rank sleeps instead for a while.
 void WaitLoop::yield(os::Nanoseconds now) {
     {
         const Call::Pause pause;
         os::yield();
     }
     const os::Nanoseconds back = os::now();
-    if (back - now > time_slice + round_of_turns()) yield_again_at_ = back + std::min(20 * (back - now), longest_sleep);
+    if (back - now <= time_slice + round_of_turns()) {
+        suspicion_ = std::max(0, suspicion_ - 1);
+        return;
+    }
+    // A lone slow yield may be the hypervisor's doing, so it takes a second one soon after.
+    if (std::exchange(suspicion_, yields_under_suspicion) == 0) return;
+    yield_again_at_ = back + std::min(20 * (back - now), longest_sleep);
 }
 
 /// If a frame comes right after the first yields, its sender was probably waiting for this very core: other jobs

@@ -80,6 +80,7 @@ private:
     Standstill& standstill_;
     List<Task, &Task::links> tasks_;
     int sleepers_ = 0;
+    int suspicion_ = 0;
     os::Nanoseconds spin_time_ = 0;
     os::Nanoseconds yield_again_at_ = 0;
     /// Since when no message has moved, as far as an idle turn has seen.
