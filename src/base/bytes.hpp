@@ -21,11 +21,14 @@ template <std::size_t width>
     std::memcpy(to + size - width, from + size - width, width);
 }
 
+/// As memcpy, but for the lengths at which that is slow.
+void copy_many_bytes(const std::byte* from, std::byte* to, std::size_t size);
+
 /// As memcpy, but short copies make no call, and an empty one may have null pointers.
 [[gnu::always_inline]] inline void copy_bytes(std::span<const std::byte> from, std::byte* to) {
     const std::size_t size = from.size();
     if (size > 16) {
-        size <= 32 ? copy_both_ends<16>(from.data(), to, size) : void(std::memcpy(to, from.data(), size));
+        size <= 32 ? copy_both_ends<16>(from.data(), to, size) : copy_many_bytes(from.data(), to, size);
     } else if (size >= 8) {
         copy_both_ends<8>(from.data(), to, size);
     } else if (size >= 4) {

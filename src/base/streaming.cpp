@@ -17,7 +17,9 @@ void stream_bytes(std::span<const std::byte> from, std::byte* to) {
 #if defined(__x86_64__)
     done = std::min<std::size_t>(-reinterpret_cast<std::uintptr_t>(to) % cache_line, from.size());
     copy_bytes(from.first(done), to);
+    constexpr std::size_t ahead = 2 * kib;
     for (; done + cache_line <= from.size(); done += cache_line) {
+        if (done + ahead < from.size()) __builtin_prefetch(&from[done + ahead], 0, 2);
 #pragma GCC unroll 4
         for (std::size_t at = 0; at < cache_line; at += sizeof(__m128i)) {
             _mm_stream_si128(reinterpret_cast<__m128i*>(to + done + at),

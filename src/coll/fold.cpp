@@ -1,14 +1,15 @@
 #include "coll/fold.hpp"
 
 #include <cstdlib>
-#include <cstring>
+
+#include "base/bytes.hpp"
 
 namespace weir::coll {
 
 void Combiner::call_user(const std::byte* left, const std::byte* right, std::byte* out, Count bytes) const {
     const Count count = bytes / type_.size();
     if (type_.dense() && out != left) {
-        if (out != right) std::memcpy(out, right, bytes);
+        if (out != right) copy_bytes(std::span(right, bytes), out);
         const Count origin = -type_.true_lower_bound();
         return operation_.apply(displaced(left, origin), displaced(out, origin), count, type_);
     }
@@ -62,7 +63,7 @@ void Fold::merge_top() {
 
 void Fold::finish() {
     while (top_ > 0) merge_top();
-    if (stack_[0].value != result_) std::memcpy(result_, stack_[0].value, bytes_);
+    if (stack_[0].value != result_) copy_bytes(std::span(stack_[0].value, bytes_), result_);
 }
 
 }  // namespace weir::coll

@@ -56,7 +56,15 @@ public:
 
 private:
     void take(Count offset, std::span<const std::byte> piece) noexcept override {
-        with(piece.data(), static_cast<Count>(piece.size()), offset);
+        // As in a copy, two streams have more lines under way from a distant cache.
+        constexpr Count step = 512;
+        const Count bytes = std::ssize(piece);
+        const Count half = bytes >= 8 * kib ? bytes / (2 * step) * step : 0;
+        for (Count at = 0; at < half; at += step) {
+            with(&piece[at], step, offset + at);
+            with(&piece[half + at], step, offset + half + at);
+        }
+        if (bytes > 2 * half) with(&piece[2 * half], bytes - 2 * half, offset + 2 * half);
     }
 
     const Combiner& combine_;

@@ -20,7 +20,7 @@ Routine swap_and_combine(Channel& channel, Combiner combine, Buffer input, Buffe
 /// It works in place too, since a half comes back only after all of it has arrived.
 Routine combine_halves(Channel& channel, Combiner combine, const std::byte* input, std::byte* output, Count bytes) {
     // Short enough for a half to be in the cache still when it is sent back.
-    constexpr Count round_bytes = 4 * segment_bytes;
+    constexpr Count round_bytes = 8 * segment_bytes;
     const int other = 1 - channel.rank();
     Merge merge(combine);
     for (Count start = 0; start < bytes; start += round_bytes) {

@@ -76,7 +76,7 @@ private:
     template <Count width = 1, class Position>
     static void equal_runs(Count size, Count count, Position position) {
         if constexpr (width > 32) {
-            for (Count index = 0; index < count; ++index) bytes(position(index), size);
+            for (Count index = 0; index < count; ++index) run(position(index), size);
         } else if (size == width) {
 #pragma GCC unroll 4
             for (Count index = 0; index < count; ++index) bytes(position(index), width);
@@ -210,7 +210,7 @@ void copy_runs(const Runs& runs, const std::byte* base, const std::byte* packed)
 void pack(const Buffer& from, Count offset, std::span<std::byte> to) {
     if (to.empty()) return;
     if (from.dense()) {
-        std::memcpy(to.data(), from.data() + offset, to.size());
+        copy_bytes({from.data() + offset, to.size()}, to.data());
     } else {
         copy_scattered<Direction::pack>(from, offset, to);
     }
@@ -220,7 +220,7 @@ void unpack(std::span<const std::byte> from, const Buffer& to, Count offset) {
     if (from.empty()) return;
     if (!to.dense()) return copy_scattered<Direction::unpack>(to, offset, from);
     if (from.size() >= 4 * kib && overflows_cache(to.bytes())) return stream_bytes(from, to.data() + offset);
-    std::memcpy(to.data() + offset, from.data(), from.size());
+    copy_bytes(from, to.data() + offset);
 }
 
 void pack(const Runs& runs, const std::byte* base, std::byte* to) { copy_runs<Direction::pack>(runs, base, to); }

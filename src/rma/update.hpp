@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/bytes.hpp"
 #include "base/streaming.hpp"
 #include "datatype/buffer.hpp"
 #include "datatype/operation.hpp"
@@ -19,10 +20,11 @@ inline void move_bytes(void* to, const void* from, Count bytes) {
         std::memmove(to, from, 8);
     } else if (bytes == 4) {
         std::memmove(to, from, 4);
-    } else if (overflows_cache(bytes) &&
+    } else if (bytes > kib &&
                std::abs(reinterpret_cast<std::intptr_t>(to) - reinterpret_cast<std::intptr_t>(from)) >= bytes) {
-        stream_bytes({static_cast<const std::byte*>(from), static_cast<std::size_t>(bytes)},
-                     static_cast<std::byte*>(to));
+        const std::span source(static_cast<const std::byte*>(from), bytes);
+        auto* const target = static_cast<std::byte*>(to);
+        overflows_cache(bytes) ? stream_bytes(source, target) : copy_bytes(source, target);
     } else if (bytes > 0) {
         std::memmove(to, from, bytes);
     }

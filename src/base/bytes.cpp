@@ -1,0 +1,56 @@
+#include "base/bytes.hpp"
+
+#include <cstdint>
+
+#include "base/count.hpp"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace weir {
+namespace {
+
+#if defined(__x86_64__)
+/// At these lengths the C library uses `rep movsb`, which on AMD's processors takes up to half as long again.
+/// It takes five times as long if the target lies a few bytes further into its page than the source, as malloc's do.
+constexpr std::size_t shortest_by_vectors = 2 * kib;
+constexpr std::size_t longest_by_vectors = 2 * mib;
+constexpr std::size_t shortest_in_two_streams = 8 * kib;
+
+[[gnu::target("avx2"), gnu::always_inline]] inline void copy_line(const std::byte* from, std::byte* to) {
+    const __m256i low = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+    const __m256i high = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from) + 1);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), low);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + 1, high);
+}
+
+[[gnu::target("avx2")]] void copy_by_vectors(const std::byte* from, std::byte* to, std::size_t size) {
+    std::size_t at = -reinterpret_cast<std::uintptr_t>(to) % cache_line;
+    if (at > 0) copy_line(from, to);
+    // The processor fetches ahead in each stream, so two have more lines under way from a distant cache.
+    const std::size_t half = size >= shortest_in_two_streams ? (size - at) / 2 & -cache_line : 0;
+    for (const std::size_t end = at + half; at < end; at += cache_line) {
+        copy_line(from + at, to + at);
+        copy_line(from + half + at, to + half + at);
+    }
+    const std::size_t last = size - cache_line;
+#pragma GCC unroll 2
+    for (at += half; at < last; at += cache_line) copy_line(from + at, to + at);
+    copy_line(from + last, to + last);
+}
+#endif
+
+}  // namespace
+
+void copy_many_bytes(const std::byte* from, std::byte* to, std::size_t size) {
+#if defined(__x86_64__)
+    if (size >= shortest_by_vectors && size <= longest_by_vectors && __builtin_cpu_is("amd") &&
+        __builtin_cpu_supports("avx2")) {
+        return copy_by_vectors(from, to, size);
+    }
+#endif
+    std::memcpy(to, from, size);
+}
+
+}  // namespace weir

@@ -1,0 +1,28 @@
+#include "base/bytes.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/count.hpp"
+
+namespace weir {
+namespace {
+
+TEST(Bytes, AreCopiedExactlyAtAnyLengthAndAlignment) {
+    std::vector<std::byte> source(9000);
+    for (std::size_t at = 0; at < source.size(); ++at) source[at] = static_cast<std::byte>(at % 251 + 1);
+    for (int start = 0; start <= cache_line; ++start) {
+        for (const int bytes : {0, 1, 3, 7, 16, 17, 33, 2047, 2048, 2049, 8191, 8192, 8193, 8256, 8319, 8320}) {
+            std::vector<std::byte> target(9000);
+            std::vector<std::byte> expected = target;
+            std::copy_n(source.begin() + 3, bytes, expected.begin() + start);
+            copy_bytes(std::span(source).subspan(3, bytes), &target[start]);
+            ASSERT_EQ(target, expected) << bytes << " bytes at " << start;
+        }
+    }
+}
+
+}  // namespace
+}  // namespace weir
