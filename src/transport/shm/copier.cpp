@@ -1,41 +1,36 @@
 #include "transport/shm/copier.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/os.hpp"
 #include "base/streaming.hpp"
-#include "transport/channel.hpp"
 
 namespace weir::transport::shm {
 namespace {
 
-/// Shorter copies cannot be timed, and do not pay for the fence that follows streaming.
-constexpr std::size_t shortest_streamed = common_payload / 2;
 /// Streaming doubles the reader's time, which the writer cannot see, so it must win by more than that.
 constexpr double streaming_margin = 2.2;
 constexpr int greatest_lead = 3;
 constexpr int pieces_between_doubtful_trials = 4;
 constexpr int pieces_between_trials = 512;
 
-void copy_piece(const std::byte* from, std::span<std::byte> to, bool stream) {
-    stream ? stream_bytes({from, to.size()}, to.data()) : void(std::memcpy(to.data(), from, to.size()));
+void copy_piece(std::span<const std::byte> from, std::byte* to, bool stream) {
+    stream ? stream_bytes(from, to) : copy_bytes(from, to);
 }
 
-double timed_copy(const std::byte* from, std::span<std::byte> to, bool stream) {
+double timed_copy(std::span<const std::byte> from, std::byte* to, bool stream) {
     // The stores are what is compared, so the source is brought into the cache first.
-    for (std::size_t at = 0; at < to.size(); at += cache_line) {
-        [[maybe_unused]] const std::byte touched = static_cast<const volatile std::byte*>(from)[at];
+    for (std::size_t at = 0; at < from.size(); at += cache_line) {
+        [[maybe_unused]] const std::byte touched = static_cast<const volatile std::byte*>(from.data())[at];
     }
     const os::Nanoseconds start = os::now();
     copy_piece(from, to, stream);
-    return static_cast<double>(os::now() - start) / static_cast<double>(to.size());
+    return static_cast<double>(os::now() - start) / static_cast<double>(from.size());
 }
 
 }  // namespace
 
-void Copier::copy(const std::byte* from, std::span<std::byte> to) {
-    if (to.size() < shortest_streamed) return copy_piece(from, to, false);
+void Copier::copy_long(std::span<const std::byte> from, std::byte* to) {
     if (--until_trial_ > 1) return copy_piece(from, to, streams());
     if (until_trial_ == 1) {
         usual_time_ = timed_copy(from, to, streams());

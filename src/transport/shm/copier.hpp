@@ -2,19 +2,26 @@
 
 #include <span>
 
+#include "base/bytes.hpp"
 #include "base/count.hpp"
 
 namespace weir::transport::shm {
 
-/// Copies the pieces of long messages into one ring, through the cache or past it.
+/// Copies long payloads into one ring, through the cache or past it.
 ///
 /// Between cores that share no cache, stores that go straight to memory are twice as fast; between those that do, half
 /// as fast. A virtual machine hides which it is, and changes it at any time. So the copier keeps trying the other way.
 class Copier {
 public:
-    void copy(const std::byte* from, std::span<std::byte> to);
+    void copy(std::span<const std::byte> from, std::byte* to) {
+        from.size() >= shortest_streamed ? copy_long(from, to) : copy_bytes(from, to);
+    }
 
 private:
+    /// Shorter copies cannot be timed, and do not pay for the fence that follows streaming.
+    static constexpr std::size_t shortest_streamed = 4 * kib;
+
+    void copy_long(std::span<const std::byte> from, std::byte* to);
     [[nodiscard]] bool streams() const { return lead_ > 0; }
     void judge(double cached_time, double streamed_time);
 

@@ -79,6 +79,7 @@ void Host::count_company(int running) {
     // The cores of ranks that are apart are not known, but the launcher bound them within its own.
     if (attached() == 1 && running > 1) add_cores_of(getppid(), layout_.preamble());
     crowded_ = running > usable_cores(layout_.preamble());
+    if (!crowded_) shuttles_.resize(ranks_.size());
 }
 
 std::optional<int> Host::place_of(ProcessId process) const {
@@ -90,7 +91,8 @@ std::optional<int> Host::place_of(ProcessId process) const {
 
 std::unique_ptr<Channel> Host::connect(ProcessId process) {
     const std::optional<int> place = place_of(process);
-    return place ? std::make_unique<RingChannel>(layout_, place_, *place, crowded_) : nullptr;
+    if (!place) return nullptr;
+    return std::make_unique<RingChannel>(layout_, place_, *place, crowded_ ? nullptr : &shuttles_[*place]);
 }
 
 void Host::open_lane(int lane) {

@@ -68,7 +68,7 @@ public:
         if (slot == nullptr || slot->sender >= lane_opener) return false;
         ring->read_ahead(*slot);
         if (!take(ProcessId{job_, ranks_[slot->sender]}, slot->header, ring->payload(*slot))) return false;
-        ring->release(*slot);
+        release(*ring, *slot);
         announce_room();
         return true;
     }
@@ -102,9 +102,14 @@ private:
             hand_over(ring, *slot, handler);
             // A long payload may be one of a stream in each direction, which should take turns.
             if (slot->bytes > common_payload / 2) left = 1;
-            ring.release(*slot);
+            release(ring, *slot);
         } while (--left > 0 && handler.expects_more() && (slot = ring.oldest()) != nullptr);
         announce_room();
+    }
+
+    [[gnu::always_inline]] void release(Consumer& ring, const Slot& slot) {
+        if (std::byte* shuttle = slot.shuttle()) shuttles_[slot.sender].keep(shuttle);
+        ring.release(slot);
     }
 
     void announce_room() {
@@ -134,6 +139,8 @@ private:
     Doorbell& doorbell_;
     std::shared_ptr<Commons> commons_;
     bool crowded_ = false;
+    /// For each rank, unless the host is crowded.
+    std::vector<Shuttles> shuttles_;
     std::uint32_t armings_ = 0;
     std::size_t open_rings_ = 1;
     /// The inbox, and then the lanes.

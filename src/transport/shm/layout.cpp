@@ -24,6 +24,10 @@ Count area_within(Count ring, Count largest_area) {
 Count slots_for(Count area_bytes) { return area_bytes == smallest_area ? 128 : area_bytes < largest_inbox ? 256 : 512; }
 Count ring_bytes(Count area_bytes) { return slots_for(area_bytes) * cache_line + area_bytes; }
 
+/// Its shuttles take half as much as its area.
+Count whole_lane_bytes(Count area_bytes) { return ring_bytes(area_bytes) + area_bytes / 2; }
+static_assert(largest_lane / 2 <= Shuttles::most_per_lane * Ring::piece_bytes(largest_lane));
+
 }  // namespace
 
 Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_space) {
@@ -32,8 +36,8 @@ Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_
     Geometry geometry{.ranks = ranks};
     geometry.inbox_bytes = area_within(std::min(touched, mapped) / ranks, largest_inbox);
     geometry.lane_bytes = area_within(std::min(touched / 4, mapped / 2) / ranks, largest_lane);
-    const Count spare = (mapped / ranks - ring_bytes(geometry.inbox_bytes)) / ring_bytes(geometry.lane_bytes);
-    const Count affordable = touched / 4 / ring_bytes(geometry.lane_bytes);
+    const Count spare = (mapped / ranks - ring_bytes(geometry.inbox_bytes)) / whole_lane_bytes(geometry.lane_bytes);
+    const Count affordable = touched / 4 / whole_lane_bytes(geometry.lane_bytes);
     geometry.lanes =
         static_cast<int>(std::clamp<Count>(std::min({spare, affordable, Count{ranks - 1}}), 0, most_lanes));
     const Count commons = std::min({budget / 8, mapped / 8, largest_commons});
@@ -44,7 +48,7 @@ Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_
 Count Geometry::reach(bool crowded) const {
     // A rank reads its own lanes, and may hold one of each peer's.
     const Count lanes_in_reach = lanes > 0 ? lanes + ranks - 1 : 0;
-    return ranks * ring_bytes(inbox_bytes) + (crowded ? commons_bytes : lanes_in_reach * ring_bytes(lane_bytes));
+    return ranks * ring_bytes(inbox_bytes) + (crowded ? commons_bytes : lanes_in_reach * whole_lane_bytes(lane_bytes));
 }
 
 Layout::Layout(std::byte* base, const Geometry& geometry)
@@ -57,7 +61,7 @@ Layout::Layout(std::byte* base, const Geometry& geometry)
       inboxes_(round_up(waiters_ + geometry.ranks * waiter_words_ * Count{sizeof(std::uint64_t)}, page)),
       lanes_(inboxes_ + geometry.ranks * ring_bytes(geometry.inbox_bytes)),
       end_(lanes_ +
-           std::max(geometry.ranks * geometry.lanes * ring_bytes(geometry.lane_bytes), geometry.commons_bytes)) {}
+           std::max(geometry.ranks * geometry.lanes * whole_lane_bytes(geometry.lane_bytes), geometry.commons_bytes)) {}
 
 Count Layout::total_bytes(const Geometry& geometry) { return Layout(nullptr, geometry).end_; }
 
@@ -74,7 +78,10 @@ Ring Layout::inbox(int rank) const {
 
 Ring Layout::lane(int rank, int lane) const {
     const Count number = rank * geometry_.lanes + lane;
-    return ring(geometry_.ranks + number, lanes_ + number * ring_bytes(geometry_.lane_bytes), geometry_.lane_bytes);
+    const Count bytes = geometry_.lane_bytes;
+    Ring found = ring(geometry_.ranks + number, lanes_ + number * whole_lane_bytes(bytes), bytes);
+    found.shuttle_count = static_cast<int>(bytes / 2 / Ring::piece_bytes(bytes));
+    return found;
 }
 
 Commons Layout::commons() const {

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstring>
 
 #include "base/os.hpp"
 #include "transport/channel.hpp"
+#include "transport/shm/shuttles.hpp"
 
 // A ring carries frames to one consumer. Each frame takes one slot, which is one cache line; a payload that does not
-// fit there takes a stretch of a second, circular area. Since a slot only ever holds a slot, stale payload cannot
-// imitate the mark that publishes one.
+// fit there takes a shuttle, or a stretch of a second, circular area. Since a slot only ever holds a slot, stale
+// payload cannot imitate the mark that publishes one.
 namespace weir::transport::shm {
 
 /// Two lines, since processors fetch them in pairs.
@@ -18,6 +20,21 @@ inline constexpr std::size_t apart = 2 * cache_line;
 struct alignas(cache_line) Slot {
     static constexpr Count inline_bytes = 40;
 
+    /// Where a longer payload is.
+    struct Elsewhere {
+        /// Its start in the area, as a count of bytes since the ring began. For one in a shuttle, that of a payload
+        /// which would end where the last in the area did.
+        std::uint32_t start;
+        /// How far its shuttle is from the slot, or zero.
+        std::int32_t shuttle;
+    };
+
+    /// Null unless the payload is in one.
+    [[nodiscard]] std::byte* shuttle() const {
+        if (bytes <= inline_bytes || elsewhere.shuttle == 0) return nullptr;
+        return reinterpret_cast<std::byte*>(reinterpret_cast<std::intptr_t>(this) + elsewhere.shuttle);
+    }
+
     /// One more than the slot's number, stored last.
     std::atomic<std::uint32_t> mark;
     std::uint16_t sender;
@@ -25,8 +42,7 @@ struct alignas(cache_line) Slot {
     Header header;
     union {
         std::array<std::byte, inline_bytes> payload;
-        /// Where a longer payload starts, as a count of bytes since the ring began.
-        std::uint32_t start;
+        Elsewhere elsewhere;
     };
 };
 static_assert(sizeof(Slot) == cache_line);
@@ -51,7 +67,14 @@ struct Ring {
     std::byte* area = nullptr;
     std::uint32_t slot_count = 0;
     std::uint32_t area_bytes = 0;
+    /// The shuttles that a lane brings follow its area.
+    int shuttle_count = 0;
 
+    /// The longest payload.
+    [[nodiscard]] static constexpr Count piece_bytes(Count area_bytes) {
+        return std::clamp(area_bytes / 4, common_payload, 32 * kib);
+    }
+    [[nodiscard]] std::byte* shuttle(int number) const { return area + area_bytes + number * piece_bytes(area_bytes); }
     [[nodiscard]] Slot& slot(std::uint32_t number) const { return slots[number & (slot_count - 1)]; }
     [[nodiscard]] std::byte* byte(std::uint32_t number) const { return area + (number & (area_bytes - 1)); }
     [[nodiscard]] static std::uint32_t footprint(Count bytes) { return (bytes + cache_line - 1) & -cache_line; }
@@ -62,13 +85,20 @@ void map_pages(const Ring& ring);
 
 class Producer {
 public:
-    Producer(const Ring& ring, bool shared) : ring_(ring), shared_(shared) {}
+    /// One of many.
+    explicit Producer(const Ring& ring) : ring_(ring) {}
+    /// The only one. It adds the ring's shuttles to those that its rank holds for the consumer.
+    Producer(const Ring& ring, Shuttles& shuttles) : ring_(ring), shuttles_(&shuttles) {
+        for (int number = 0; number < ring.shuttle_count; ++number) shuttles.keep(ring.shuttle(number));
+    }
 
     [[nodiscard]] const Ring& ring() const { return ring_; }
+    [[nodiscard]] bool reserved_a_shuttle() const { return shuttle_ != nullptr; }
 
     /// Null while the ring is full.
-    [[nodiscard]] std::byte* reserve(Count bytes) {
-        if (shared_) return reserve_among_others(bytes);
+    [[nodiscard]] std::byte* reserve(Count bytes, bool may_shuttle = true) {
+        if (shared()) return reserve_among_others(bytes);
+        if (bytes > Slot::inline_bytes && may_shuttle && !shuttles_->empty()) return reserve_shuttle(bytes);
         const Position end = end_of_frame(reserved_, bytes);
         return fits(end) ? take(end, bytes) : nullptr;
     }
@@ -79,15 +109,18 @@ public:
         slot.sender = sender;
         slot.bytes = bytes_;
         slot.header = header;
-        if (bytes_ > Slot::inline_bytes) slot.start = reserved_.byte - Ring::footprint(bytes_);
+        if (bytes_ > Slot::inline_bytes) {
+            const std::ptrdiff_t distance = shuttle_ != nullptr ? shuttle_ - reinterpret_cast<std::byte*>(&slot) : 0;
+            slot.elsewhere = {reserved_.byte - Ring::footprint(bytes_), static_cast<std::int32_t>(distance)};
+        }
         slot.mark.store(reserved_.slot, std::memory_order_release);
-        if (!shared_) prepare_for_next();
+        if (!shared()) prepare_for_next();
     }
 
     /// The shortest way, for a payload that fits in its slot. False if it takes more than that.
     [[nodiscard]] bool try_write_slot(std::uint16_t sender, Header header, std::span<const std::byte> payload) {
         const std::uint32_t number = reserved_.slot;
-        if (shared_ || payload.size() > 32 || number - consumed_.slot >= ring_.slot_count) return false;
+        if (shared() || payload.size() > 32 || number - consumed_.slot >= ring_.slot_count) return false;
         Slot& slot = ring_.slot(reserved_.slot++);
         Slot& later = ring_.slot(number + 1 + slots_ahead);
         copy_bytes(payload, slot.payload.data());
@@ -101,19 +134,21 @@ public:
     }
 
     [[nodiscard]] bool has_room(std::uint32_t slots, std::uint32_t bytes) {
-        const Position start = shared_ ? shared_position() : reserved_;
+        const Position start = shared() ? shared_position() : reserved_;
         return fits({start.slot + slots, start.byte + bytes});
     }
 
 private:
     static constexpr std::uint32_t slots_ahead = 8;
 
+    [[nodiscard]] bool shared() const { return shuttles_ == nullptr; }
+
     /// The consumer has the lines of the last lap in its cache, so those that a like frame will need are taken back
     /// now. The very next slots are left to it, since it is about to poll them.
     void prepare_for_next() const {
         constexpr Count most_bytes = 4 * kib;
         os::prefetch_for_writing(&ring_.slot(reserved_.slot + slots_ahead));
-        if (bytes_ <= Slot::inline_bytes || bytes_ > most_bytes) return;
+        if (bytes_ <= Slot::inline_bytes || bytes_ >= most_bytes || shuttle_ != nullptr) return;
         for (std::uint32_t at = 0; at < bytes_; at += cache_line)
             os::prefetch_for_writing(ring_.byte(reserved_.byte + at));
     }
@@ -135,7 +170,7 @@ private:
         if (fits_as_last_seen(end)) return true;
         consumed_ = ring_.counters->consumed.load(std::memory_order_acquire);
         if (!fits_as_last_seen(end)) return false;
-        if (shared_) ring_.counters->consumed_as_last_seen.store(consumed_, std::memory_order_release);
+        if (shared()) ring_.counters->consumed_as_last_seen.store(consumed_, std::memory_order_release);
         return true;
     }
 
@@ -155,9 +190,18 @@ private:
         }
     }
 
+    [[nodiscard]] std::byte* reserve_shuttle(Count bytes) {
+        const Position end{reserved_.slot + 1, reserved_.byte};
+        if (!fits(end)) return nullptr;
+        reserved_ = end;
+        bytes_ = bytes;
+        return shuttle_ = shuttles_->take();
+    }
+
     std::byte* take(Position end, Count bytes) {
         reserved_ = end;
         bytes_ = bytes;
+        shuttle_ = nullptr;
         if (bytes <= Slot::inline_bytes) return ring_.slot(end.slot - 1).payload.data();
         return ring_.byte(end.byte - Ring::footprint(bytes));
     }
@@ -166,7 +210,8 @@ private:
     Position reserved_{};
     Position consumed_{};
     std::uint16_t bytes_ = 0;
-    bool shared_;
+    Shuttles* shuttles_ = nullptr;
+    std::byte* shuttle_ = nullptr;
 };
 
 class Consumer {
@@ -177,30 +222,28 @@ public:
     /// Null until the oldest frame is published.
     [[nodiscard]] Slot* oldest() const { return published(next_.slot); }
 
-    [[nodiscard]] std::span<const std::byte> payload(const Slot& slot) const {
-        return {slot.bytes <= Slot::inline_bytes ? slot.payload.data() : ring_.byte(slot.start), slot.bytes};
+    [[nodiscard, gnu::always_inline]] std::span<const std::byte> payload(const Slot& slot) const {
+        if (slot.bytes <= Slot::inline_bytes) return {slot.payload.data(), slot.bytes};
+        return {slot.shuttle() != nullptr ? slot.shuttle() : ring_.byte(slot.elsewhere.start), slot.bytes};
     }
 
-    /// Starts to fetch a long payload of the oldest frame, and slots that a producer which runs ahead has written.
+    /// Starts to fetch the payload of the oldest frame, and slots that a producer which runs ahead has written.
     /// The more frames were there `in_a_row`, the further ahead it is taken to be.
-    void read_ahead(const Slot& oldest, std::uint32_t in_a_row = 0) const {
+    [[gnu::always_inline]] void read_ahead(const Slot& oldest, std::uint32_t in_a_row = 0) const {
         constexpr std::uint32_t least_slots = 4;
         constexpr std::uint32_t most_extra_slots = 8;
-        constexpr std::uint32_t most_bytes = 2 * kib;
         const std::uint32_t ahead = next_.slot + least_slots + std::min(in_a_row, most_extra_slots);
         __builtin_prefetch(&ring_.slot(ahead));
         if (in_a_row > 0) __builtin_prefetch(&ring_.slot(ahead - 1));
-        if (oldest.bytes <= Slot::inline_bytes) return;
-        const std::byte* payload = ring_.byte(oldest.start);
-        const std::uint32_t bytes = std::min<std::uint32_t>(oldest.bytes, most_bytes);
-        for (std::uint32_t at = 0; at < bytes; at += cache_line) __builtin_prefetch(payload + at, 0, 2);
+        if (oldest.bytes > Slot::inline_bytes) fetch_payload(oldest);
     }
 
     /// Gives the room of the oldest frame back to the producers.
     void release(const Slot& oldest) {
         // In registers: to read both halves back after a store to one would stall until that store is done.
-        const bool in_area = oldest.bytes > Slot::inline_bytes;
-        const Position next{next_.slot + 1, in_area ? oldest.start + Ring::footprint(oldest.bytes) : next_.byte};
+        const bool in_slot = oldest.bytes <= Slot::inline_bytes;
+        const Position next{next_.slot + 1,
+                            in_slot ? next_.byte : oldest.elsewhere.start + Ring::footprint(oldest.bytes)};
         next_ = next;
         ring_.counters->consumed.store(next, std::memory_order_release);
     }
@@ -225,6 +268,19 @@ public:
     }
 
 private:
+    void fetch_payload(const Slot& oldest) const {
+        // A longer one comes sooner if the processor is left to fetch ahead by itself.
+        if (oldest.bytes > 4 * kib) return;
+        const std::byte* start = payload(oldest).data();
+        const std::uint32_t bytes = oldest.bytes;
+        if (oldest.shuttle() != nullptr) {
+            // Some processors would leave the producer a copy, which the reply would have to wait to be rid of.
+            for (std::uint32_t at = 0; at < bytes; at += cache_line) os::prefetch_for_writing(start + at);
+        } else {
+            for (std::uint32_t at = 0; at < bytes; at += cache_line) __builtin_prefetch(start + at, 0, 2);
+        }
+    }
+
     [[nodiscard]] Slot* published(std::uint32_t number) const {
         Slot& slot = ring_.slot(number);
         return slot.mark.load(std::memory_order_acquire) == number + 1 ? &slot : nullptr;

@@ -9,18 +9,17 @@ namespace weir::transport::shm {
 namespace {
 
 constexpr int frames_that_earn_a_lane = 32;
-constexpr Count largest_piece = 32 * kib;
 
 }  // namespace
 
-RingChannel::RingChannel(const Layout& layout, int from, int to, bool crowded)
-    : producer_(layout.inbox(to), true),
+RingChannel::RingChannel(const Layout& layout, int from, int to, Shuttles* shuttles)
+    : producer_(layout.inbox(to)),
       doorbell_(layout.doorbell(to)),
       from_(from),
       to_(to),
-      crowded_(crowded),
+      shuttles_(shuttles),
       // Where ranks take turns on the cores, a lane saves nothing that matters.
-      frames_until_lane_(!crowded && from != to ? frames_that_earn_a_lane : 0),
+      frames_until_lane_(shuttles != nullptr && from != to ? frames_that_earn_a_lane : 0),
       layout_(layout) {
     // Inboxes are small where ranks are many, and then the faults would cost more than the messages.
     if (producer_.ring().area_bytes <= 4 * common_payload) map_pages(producer_.ring());
@@ -29,22 +28,24 @@ RingChannel::RingChannel(const Layout& layout, int from, int to, bool crowded)
 bool RingChannel::write_in_two_steps(Header header, std::span<const std::byte> payload) {
     std::byte* room = reserve(std::ssize(payload));
     if (room == nullptr) return false;
-    copy_bytes(payload, room);
+    fill(room, payload);
     commit(header);
     return true;
 }
 
-Count RingChannel::piece_bytes() const {
-    return std::clamp<Count>(producer_.ring().area_bytes / 4, common_payload, largest_piece);
+void RingChannel::fill(std::byte* room, std::span<const std::byte> payload) {
+    producer_.reserved_a_shuttle() ? copy_bytes(payload, room) : copier_.copy(payload, room);
 }
 
 Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, Count total) {
     // Short transfers take short pieces, so that the receiver starts to copy early.
-    const Count piece = std::clamp(round_up(total / 4, cache_line), common_payload, piece_bytes());
+    const Count share = std::max(total / 4, std::min(total / 2, 2 * common_payload));
+    const Count piece = std::clamp(round_up(share, cache_line), common_payload, piece_bytes());
     const Count bytes = std::min(piece, std::ssize(rest));
-    std::byte* room = reserve(bytes);
+    // A transfer that would run out of shuttles gains nothing by starting in them.
+    std::byte* room = producer_.reserve(bytes, total <= producer_.ring().area_bytes / 2);
     if (room == nullptr) return 0;
-    copier_.copy(rest.data(), {room, static_cast<std::size_t>(bytes)});
+    fill(room, rest.first(bytes));
     commit(header);
     return bytes;
 }
@@ -87,7 +88,7 @@ void RingChannel::move_to_lane() {
     // The consumer reads the lane only after this frame, so after everything that went to the inbox.
     producer_.commit(lane_opener, {.first = static_cast<std::uint64_t>(*lane_)});
     doorbell_.ring();
-    producer_ = Producer(layout_.lane(to_, *lane_), false);
+    producer_ = Producer(layout_.lane(to_, *lane_), *shuttles_);
 }
 
 }  // namespace weir::transport::shm

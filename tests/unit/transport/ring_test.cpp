@@ -27,7 +27,7 @@ TEST_F(Rings, ManyProducersKeepTheirOwnOrderAndData) {
     threads.reserve(producers);
     for (int sender = 0; sender < producers; ++sender) {
         threads.emplace_back([&, sender](const std::stop_token& stop) {
-            Producer producer(layout.inbox(0), true);
+            Producer producer(layout.inbox(0));
             for (std::uint64_t number = 0; number < frames && !stop.stop_requested();) {
                 std::byte* payload = producer.reserve(length_of(number));
                 if (payload == nullptr) {
@@ -57,7 +57,8 @@ TEST_F(Rings, ManyProducersKeepTheirOwnOrderAndData) {
 }
 
 TEST_F(Rings, AFullRingRefusesUntilAFrameIsReleased) {
-    Producer producer(layout.inbox(0), false);
+    Shuttles none;
+    Producer producer(layout.inbox(0), none);
     Count frames = 0;
     for (; producer.reserve(common_payload) != nullptr; ++frames) producer.commit(1, {});
     EXPECT_EQ(frames, geometry.inbox_bytes / common_payload);
@@ -66,8 +67,8 @@ TEST_F(Rings, AFullRingRefusesUntilAFrameIsReleased) {
 }
 
 TEST_F(Rings, AProducerThatStopsInMidFrameDoesNotHideTheOthers) {
-    Producer stopped(layout.inbox(0), true);
-    Producer running(layout.inbox(0), true);
+    Producer stopped(layout.inbox(0));
+    Producer running(layout.inbox(0));
     ASSERT_NE(stopped.reserve(8), nullptr);
     for (const std::uint64_t number : {1, 2}) {
         ASSERT_NE(running.reserve(8), nullptr);
@@ -96,17 +97,78 @@ TEST_F(Rings, TheCopierCopiesExactlyInEitherWay) {
         const std::size_t bytes = random() % common_payload + 1;
         const std::byte* from = &source[random() % cache_line];
         std::memset(area, 0, bytes + 1);
-        copier.copy(from, {area, bytes});
+        copier.copy({from, bytes}, area);
         ASSERT_EQ(std::memcmp(area, from, bytes), 0);
         ASSERT_EQ(area[bytes], std::byte{0});
     }
+}
+
+/// One of two ranks that have a lane to each other.
+struct Side {
+    Side(const Layout& layout, int rank)
+        : producer(layout.lane(1 - rank, 0), shuttles), consumer(layout.lane(rank, 0)) {}
+
+    std::byte* send(std::uint64_t number) {
+        std::byte* payload = producer.reserve(length_of(number));
+        if (payload == nullptr) return nullptr;
+        std::memset(payload, static_cast<int>(number), length_of(number));
+        producer.commit(0, {.first = number});
+        return payload;
+    }
+
+    bool receives(std::uint64_t number) {
+        const Slot& slot = *consumer.oldest();
+        const bool right =
+            slot.header.first == number &&
+            std::ranges::equal(consumer.payload(slot), std::vector(length_of(number), std::byte(number)));
+        if (slot.shuttle() != nullptr) shuttles.keep(slot.shuttle());
+        consumer.release(slot);
+        return right;
+    }
+
+    Shuttles shuttles;
+    Producer producer;
+    Consumer consumer;
+};
+
+class Lanes : public testing::Test {
+protected:
+    const Geometry geometry = Geometry::choose(2, 32 * mib, std::nullopt);
+    Segment segment = Segment::unshared(Layout::total_bytes(geometry));
+    const Layout layout{segment.base(), geometry};
+    std::array<Side, 2> sides{Side(layout, 0), Side(layout, 1)};
+};
+
+TEST_F(Lanes, AReplyGoesInTheShuttleThatCame) {
+    const std::byte* there = sides[0].send(3);
+    ASSERT_TRUE(sides[1].receives(3));
+    EXPECT_EQ(sides[1].send(6), there);
+    EXPECT_TRUE(sides[0].receives(6));
+}
+
+TEST_F(Lanes, ShuttlesAndTheAreaKeepEveryFrameInAnyTraffic) {
+    std::mt19937 random(2);
+    std::array<std::uint64_t, 2> sent{};
+    std::array<std::uint64_t, 2> received{};
+    for (int burst = 0; burst < 1000; ++burst) {
+        const std::size_t from = random() % 2;
+        const bool sends = random() % 2 == 0;
+        // Some bursts fill the ring.
+        for (auto left = random() % (burst % 16 == 0 ? 1000 : 20); left > 0; --left) {
+            if (sends && sides[from].send(sent[from]) != nullptr) ++sent[from];
+            if (!sends && received[from] < sent[from]) {
+                ASSERT_TRUE(sides[1 - from].receives(received[from]++));
+            }
+        }
+    }
+    EXPECT_GT(std::min(received[0], received[1]), 2000U);
 }
 
 TEST(Ring, TheSmallestTakesALongestPayloadWhereverItStands) {
     const Geometry geometry = Geometry::choose(216, 0, std::nullopt);
     const Segment segment = Segment::unshared(Layout::total_bytes(geometry));
     const Ring ring = Layout(segment.base(), geometry).inbox(0);
-    Producer producer(ring, true);
+    Producer producer(ring);
     Consumer consumer(ring);
     for (Count bytes = cache_line; bytes <= common_payload; bytes += cache_line) {
         for (const Count next : {bytes, common_payload}) {
