@@ -41,7 +41,7 @@ public:
         return entry.handle == handle ? entry.object : nullptr;
     }
 
-    [[nodiscard]] Handle insert(void* object) {
+    [[nodiscard, gnu::always_inline]] Handle insert(void* object) {
         if (first_free_ == none) grow();
         Entry& entry = entries_[first_free_];
         first_free_ = entry.next_free;

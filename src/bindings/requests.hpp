@@ -28,7 +28,7 @@ public:
     }
 
     template <class Derived>
-    Derived& set(std::unique_ptr<Derived> request) const {
+    [[gnu::always_inline]] Derived& set(std::unique_ptr<Derived> request) const {
         *handle_ = registry.table.insert(static_cast<p2p::Request*>(request.get()));
         return *request.release();
     }

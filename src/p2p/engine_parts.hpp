@@ -17,6 +17,7 @@ struct EngineParts {
           loop(router, protocol, relief, standstill) {
         budget.charge(Budget::Use::queues,
                       std::clamp<Count>(router.ring_bytes() - queue_floor, 0, settings.memory / 2));
+        if (router.crowded()) protocol.receiver.crowd = router.host_ranks();
     }
 
     /// The part of the queues that is outside the budget.

@@ -43,7 +43,7 @@ private:
     }
 
     /// Four patterns match a message, and the earliest of their oldest receives gets it.
-    [[gnu::noinline]] ReceiveRequest* look_up(const Envelope& message) {
+    [[gnu::noinline]] ReceiveRequest* look_up(Envelope message) {
         const Wildcards in_use = (with_any_tag_ > 0 ? open_tag : 0) | (from_anyone_ > 0 ? open_source : 0);
         ReceiveRequest* earliest = nullptr;
         for (Wildcards open = 0; open < 4; ++open) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/streaming.hpp"
 #include "transport/shm/mapping.hpp"
 
 namespace weir::p2p {
@@ -25,6 +26,13 @@ void hold(ReceiveRequest& claim, Arrival& arrival) {
 
 /// The length of the part of the message that the buffer takes.
 Count wanted(const ReceiveRequest& receive) { return std::min(receive.message_bytes, receive.space.bytes()); }
+
+/// Where the rest of the message goes. Empty unless it is copied there as it is.
+std::span<std::byte> rest_of_buffer(const ReceiveRequest& receive) {
+    const Count left = wanted(receive) - receive.arrived;
+    if (receive.sink != nullptr || !receive.space.dense() || left <= 0) return {};
+    return {receive.space.data() + receive.arrived, static_cast<std::size_t>(left)};
+}
 
 }  // namespace
 
@@ -129,7 +137,7 @@ void Receiver::on_pushed(Peer& peer, const Envelope& envelope, const wire::Annou
     }
 
     Arrival& arrival = Arrival::make(notice);
-    std::copy(data.begin(), data.end(), arrival.data());
+    copy_bytes(data, arrival.data());
     arrival.filled = static_cast<Count>(data.size());
     if (arrival.filled < message.pushed) peer.in.storing = &arrival;
     lender_.on_stored(peer, notice.cost);
@@ -146,7 +154,7 @@ void Receiver::on_body(Peer& peer, Ticket ticket, std::span<const std::byte> pie
         // The receive is gone if it has pulled the data itself.
         ReceiveRequest* receive = tickets_.find(ticket);
         if (receive == nullptr || receive->sender != &peer) return;
-        deliver(*receive, piece);
+        deliver_fetched(*receive, piece);
         if (receive->arrived < wanted(*receive)) return;
         stop_fetching(*receive);
         receive->mark_done();
@@ -163,12 +171,16 @@ void Receiver::on_body(Peer& peer, Ticket ticket, std::span<const std::byte> pie
     }
 }
 
+void Receiver::deliver_fetched(ReceiveRequest& receive, std::span<const std::byte> piece) const {
+    const std::span<std::byte> place = fetches_overflow_cache_ ? rest_of_buffer(receive) : std::span<std::byte>();
+    if (place.size() < piece.size() || place.data() == piece.data()) return deliver(receive, piece);
+    stream_bytes(piece, place.data());
+    receive.arrived += std::ssize(piece);
+}
+
 std::span<std::byte> Receiver::place_for(const Peer& peer, Ticket ticket) const {
     const ReceiveRequest* receive = ticket != 0 ? tickets_.find(ticket) : peer.in.filling;
-    if (receive == nullptr || receive->sender != &peer || receive->sink != nullptr || !receive->space.dense())
-        return {};
-    const Count left = wanted(*receive) - receive->arrived;
-    return left > 0 ? std::span(receive->space.data() + receive->arrived, left) : std::span<std::byte>();
+    return receive != nullptr && receive->sender == &peer ? rest_of_buffer(*receive) : std::span<std::byte>();
 }
 
 void Receiver::on_offer(Peer& peer, const Envelope& envelope, const wire::Offer& offer) {
@@ -269,12 +281,20 @@ void Receiver::release(Arrival& arrival) {
 
 void Receiver::stop_fetching(ReceiveRequest& receive) {
     fetching_.remove(receive);
+    fetching_bytes_ -= wanted(receive);
+    if (fetching_.empty()) fetches_overflow_cache_ = false;
     tickets_.revoke(receive.ticket);
+}
+
+/// One copy by the kernel beats two through the ring only where those cannot run side by side, nor within the cache.
+bool Receiver::gains_by_pulling(const ReceiveRequest& receive) const {
+    return wanted(receive) > wire::longest_push && overflows_cache(std::min(wanted(receive), gib) * crowd);
 }
 
 bool Receiver::flush(Peer& peer) {
     if (!peers_.say_due(peer, peer.in.cancel_verdict)) return false;
     while (ReceiveRequest* receive = peer.in.answering.front()) {
+        if (gains_by_pulling(*receive) && pull(*receive)) receive->arrived = wanted(*receive);
         const Count bytes = receive->arrived < wanted(*receive) ? wanted(*receive) : 0;
         receive->ticket = bytes > 0 ? tickets_.issue(*receive) : 0;
         if (!peers_.say(peer, wire::Kind::fetch, {}, wire::Fetch{receive->send_ticket, receive->ticket, bytes})) {
@@ -287,6 +307,8 @@ bool Receiver::flush(Peer& peer) {
         } else {
             receive->stage = ReceiveStage::fetching;
             fetching_.push_back(*receive);
+            fetching_bytes_ += bytes;
+            fetches_overflow_cache_ = fetches_overflow_cache_ || overflows_cache(fetching_bytes_);
         }
     }
     return true;

@@ -61,7 +61,7 @@ public:
         ReceiveRequest* receive = posted_.earliest_match(envelope);
         const auto bytes = static_cast<Count>(data.size());
         if (receive == nullptr || receive->role != ReceiveRequest::Role::receive) {
-            return on_pushed(peer, envelope, {.bytes = bytes, .pushed = bytes}, data);
+            return on_pushed(peer, Envelope(envelope), {.bytes = bytes, .pushed = bytes}, data);
         }
         unpost(*receive);
         receive->source = envelope.source;
@@ -87,6 +87,9 @@ public:
     /// Writes what is due. False if there is no room.
     [[nodiscard]] bool flush(Peer& peer);
 
+    /// How many ranks take turns on this host's cores, or zero if each has its own.
+    int crowd = 0;
+
 private:
     void unpost(ReceiveRequest& receive) {
         inquirer_.on_leaving(receive);
@@ -111,6 +114,8 @@ private:
                                                   : copy_bytes(piece, place);
     }
 
+    [[nodiscard]] bool gains_by_pulling(const ReceiveRequest& receive) const;
+    void deliver_fetched(ReceiveRequest& receive, std::span<const std::byte> piece) const;
     void match_stored(ReceiveRequest& receive, Arrival& arrival);
     void answer_probe(ReceiveRequest& probe, const Notice& notice);
     void begin(ReceiveRequest& receive, const Notice& notice, std::span<const std::byte> data);
@@ -128,6 +133,9 @@ private:
     Inquirer& inquirer_;
     MatchQueue<Arrival> unexpected_;
     List<ReceiveRequest, &ReceiveRequest::in_order> fetching_;
+    Count fetching_bytes_ = 0;
+    /// Whether they have been too long for the cache together, since there last were none.
+    bool fetches_overflow_cache_ = false;
     Tickets<ReceiveRequest> tickets_;
 };
 

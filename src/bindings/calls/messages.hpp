@@ -38,7 +38,7 @@ public:
 
 /// Starts a nonblocking operation and gives the user its handle. `owner` hears of its failure, and may be null.
 template <class Derived>
-void launch(std::unique_ptr<Derived> request, Counted* owner, RequestSlot slot) {
+[[gnu::always_inline]] inline void launch(std::unique_ptr<Derived> request, Counted* owner, RequestSlot slot) {
     request->owner = owner;
     request->active = true;
     request->start();
@@ -54,7 +54,7 @@ inline void keep_for_start(std::unique_ptr<p2p::Request> request, comm::Communic
 
 /// Runs `receive(receipt)`, and stores the status even if it throws, as it does for a truncated message.
 template <class Receive>
-void fill_status(StatusSlot status, const Receive& receive) {
+[[gnu::always_inline]] inline void fill_status(StatusSlot status, const Receive& receive) {
     p2p::Receipt receipt;
     try {
         receive(receipt);
@@ -67,7 +67,7 @@ void fill_status(StatusSlot status, const Receive& receive) {
 
 /// Runs `action()`, and sends its failure to the handler of the request's own communicator.
 template <class Action>
-void on_behalf_of(const p2p::Request& request, const Action& action) {
+[[gnu::always_inline]] inline void on_behalf_of(const p2p::Request& request, const Action& action) {
     try {
         action();
     } catch (Failure& failure) {
@@ -81,7 +81,7 @@ void on_behalf_of(const p2p::Request& request, const Action& action) {
 }
 
 /// Stores the status of a request that is done, and throws a Failure if it ended with one.
-inline void collect(p2p::Request& request, StatusSlot status) {
+[[gnu::always_inline]] inline void collect(p2p::Request& request, StatusSlot status) {
     on_behalf_of(request, [&] { fill_status(status, [&](p2p::Receipt& receipt) { request.collect(receipt); }); });
 }
 

@@ -17,8 +17,8 @@ inline std::unique_ptr<p2p::Request> receive_request(const datatype::Buffer& spa
     return std::make_unique<p2p::ReceiveRequest>(incoming(space, source, tag, comm));
 }
 
-inline void start_receive(const datatype::Buffer& space, int source, int tag, comm::Communicator& comm,
-                          RequestSlot slot) {
+[[gnu::always_inline]] inline void start_receive(const datatype::Buffer& space, int source, int tag,
+                                                 comm::Communicator& comm, RequestSlot slot) {
     if (source == proc_null) return launch(std::make_unique<NullTransfer>(), &comm, slot);
     launch(std::make_unique<p2p::ReceiveRequest>(incoming(space, source, tag, comm)), &comm, slot);
 }

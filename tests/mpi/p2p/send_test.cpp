@@ -239,6 +239,29 @@ TEST(Send, TruncationSparesWhatFollowsTheBufferAndLaterMessages) {
     }
 }
 
+TEST(Send, LongMessagesThatTogetherOverflowTheCache) {
+    const ErrorsReturn errors_return;
+    constexpr int messages = 4;
+    constexpr int size = 4 * 1024 * 1024 + 77;
+    Sends sends;
+    for (int tag = 0; tag < messages; ++tag) sends.add(pattern(size, tag), next_rank(), tag);
+    std::vector<Bytes> spaces(messages, Bytes(size + 9, 0xee));
+    std::vector<MPI_Request> receives(messages);
+    // The last is too short for its message.
+    const auto room = [](int tag) { return tag == messages - 1 ? size - 100'001 : size + 9; };
+    for (int tag = 0; tag < messages; ++tag) {
+        MPI_Irecv(spaces[tag].data(), room(tag), MPI_BYTE, previous_rank(), tag, world, &receives[tag]);
+    }
+    for (int tag = 0; tag < messages; ++tag) {
+        EXPECT_EQ(class_of(MPI_Wait(&receives[tag], MPI_STATUS_IGNORE)),
+                  room(tag) < size ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+        Bytes expected = pattern(size, tag);
+        expected.resize(std::min(size, room(tag)));
+        expected.resize(size + 9, 0xee);
+        EXPECT_TRUE(spaces[tag] == expected) << "tag " << tag;
+    }
+}
+
 TEST(Send, BadArgumentsHaveTheirClasses) {
     const ErrorsReturn errors_return;
     int value = 0;
