@@ -64,30 +64,26 @@ void fold_in_place(const Combiner& combine, std::byte* values, int ranks, Count 
     }
 }
 
-/// Reduces the vector piece by piece, and keeps what lies in `result` if that starts at element `first`.
-bool reduce_at_table(Channel& channel, Purpose purpose, const Reduction& reduction, Count first, const Buffer& result) {
-    Table* table = table_of(channel);
-    if (table == nullptr || !reduction.operation->builtin()) return false;
-    const Count length = reduction.input.bytes();
-    const Count element = reduction.input.type->size();
-    const Count most = piece_for(*table, channel.size());
-    const Count piece = length <= most ? length : most / element * element;
-    // One rank does all of a round's arithmetic, which the ranks had better share if there is much.
-    constexpr Count most_rounds = 4;
-    if (length > most_rounds * piece) return false;
-    const Count stride = round_up(piece, cache_line);
-    for (Count offset = 0; offset < length; offset += piece) {
-        const Count bytes = std::min(piece, length - offset);
-        datatype::pack(reduction.input, offset, place(table->next_side(), channel.rank(), stride).first(bytes));
-        meet(*table, purpose, length,
-             [&] { fold_in_place(Combiner(reduction), table->side(), channel.size(), stride, bytes); });
-        const Count begin = std::max(offset, first * element);
-        const Count kept = std::min(offset + bytes, first * element + result.bytes()) - begin;
-        if (kept > 0)
-            datatype::unpack(place(table->side() + (begin - offset), 0, kept), result, begin - first * element);
+/// A reduction's vectors on the table, a piece of each in a round.
+struct Portions {
+    Portions(const Table& table, const Buffer& input, int ranks) : length(input.bytes()) {
+        const Count most = piece_for(table, ranks);
+        piece = length <= most ? length : most / input.type->size() * input.type->size();
+        stride = round_up(piece, cache_line);
     }
-    return true;
-}
+
+    /// Returns how much of the input from `offset` on it has laid down.
+    Count lay(const Table& table, const Buffer& input, int rank, Count offset) const {
+        const Count bytes = std::min(piece, length - offset);
+        datatype::pack(input, offset, place(table.next_side(), rank, stride).first(bytes));
+        return bytes;
+    }
+
+    Count length;
+    /// Zero if an element does not fit.
+    Count piece;
+    Count stride;
+};
 
 }  // namespace
 
@@ -141,13 +137,40 @@ bool alltoall_at_table(Channel& channel, const Blocks& outgoing, const Blocks& i
 }
 
 bool allreduce_at_table(Channel& channel, const Reduction& reduction) {
-    return reduce_at_table(channel, Purpose::allreduce, reduction, 0, reduction.result());
+    Table* table = table_of(channel);
+    if (table == nullptr || !reduction.operation->builtin()) return false;
+    const Portions portions(*table, reduction.input, channel.size());
+    // One rank does all of a round's arithmetic while the others wait, so they had better share it if there is much.
+    constexpr Count most_rounds = 4;
+    if (portions.length > most_rounds * portions.piece) return false;
+    for (Count offset = 0; offset < portions.length; offset += portions.piece) {
+        const Count bytes = portions.lay(*table, reduction.input, channel.rank(), offset);
+        meet(*table, Purpose::allreduce, portions.length,
+             [&] { fold_in_place(Combiner(reduction), table->side(), channel.size(), portions.stride, bytes); });
+        datatype::unpack(place(table->side(), 0, bytes), reduction.result(), offset);
+    }
+    return true;
 }
 
+/// Each rank folds what it keeps of a round, while the others go on to lay down the next.
 bool reduce_scatter_at_table(Channel& channel, const Reduction& reduction, const Blocks& shares) {
-    const Count first = shares.bytes(channel.rank()) / reduction.input.type->size();
-    return reduce_at_table(channel, Purpose::reduce_scatter, reduction, first,
-                           slice(reduction.result(), 0, shares[channel.rank()].count));
+    Table* table = table_of(channel);
+    if (table == nullptr || !reduction.operation->builtin()) return false;
+    const Portions portions(*table, reduction.input, channel.size());
+    if (portions.piece == 0) return false;
+    const Count first = shares.bytes(channel.rank());
+    const Buffer result = slice(reduction.result(), 0, shares[channel.rank()].count);
+    for (Count offset = 0; offset < portions.length; offset += portions.piece) {
+        const Count bytes = portions.lay(*table, reduction.input, channel.rank(), offset);
+        meet(*table, Purpose::reduce_scatter, portions.length);
+        const Count begin = std::max(offset, first);
+        const Count kept = std::min(offset + bytes, first + result.bytes()) - begin;
+        if (kept <= 0) continue;
+        std::byte* const values = table->side() + (begin - offset);
+        fold_in_place(Combiner(reduction), values, channel.size(), portions.stride, kept);
+        datatype::unpack(place(values, 0, kept), result, begin - first);
+    }
+    return true;
 }
 
 }  // namespace weir::coll

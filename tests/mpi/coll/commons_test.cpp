@@ -1,6 +1,7 @@
 // What is particular to collectives that share memory on a crowded host. Elsewhere they must hold just as well.
 
 #include <chrono>
+#include <numeric>
 #include <thread>
 
 #include "fixtures.hpp"
@@ -63,6 +64,23 @@ TEST(Commons, MessagesMoveWhileARankWaitsAtATable) {
     MPI_Barrier(comm);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     EXPECT_TRUE(rank_in() > 1 || data.holds(0, 100'000, 5));
+    MPI_Comm_free(&comm);
+}
+
+TEST(Commons, AReduceScatterOfManyRoundsGivesEachRankItsUnevenShare) {
+    MPI_Comm comm = well_used_copy();
+    std::vector<int> counts(size_of());
+    for (int rank = 0; rank < size_of(); ++rank) counts[rank] = rank % 3 == 1 ? rank - 1 : 100'003 + rank;
+    const int first = std::accumulate(counts.begin(), counts.begin() + rank_in(), 0);
+    std::vector<int> expected(counts[rank_in()]);
+    for (int at = 0; at < counts[rank_in()]; ++at) {
+        expected[at] = size_of() * (first + at) + size_of() * (size_of() - 1) / 2;
+    }
+    std::vector<int> values(std::accumulate(counts.begin(), counts.end(), 0));
+    std::iota(values.begin(), values.end(), rank_in());
+    MPI_Reduce_scatter(MPI_IN_PLACE, values.data(), counts.data(), MPI_INT, MPI_SUM, comm);
+    values.resize(expected.size());
+    EXPECT_TRUE(values == expected);
     MPI_Comm_free(&comm);
 }
 
