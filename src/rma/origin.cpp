@@ -44,6 +44,8 @@ void Origin::update(int rank, const Update& update, const Buffer& target, Count 
         if (update.operand != nullptr) draft.add(*update.operand, from);
         finish(link, draft, {.result = update.result, .result_offset = from, .completion = completion});
         from += draft.head.bytes;
+        // What comes for this rank meanwhile would otherwise fill its rings, and then be copied to the side.
+        if (from < to) p2p::engine().serve(false);
     }
 }
 
