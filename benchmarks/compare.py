@@ -1,20 +1,25 @@
 """Times Weir beside the other MPIs on this machine, and writes a table, the figures as JSON, and plots."""
 
 import argparse
+import os
 import re
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import figures
 import installations
+import jobs
 import plots
 from installations import Installation
 
 HERE = Path(__file__).resolve().parent
 LARGEST_SIZE = 64 << 20
+SHARE_OF_MEMORY = 0.6
 
 
 def numbers(words: str) -> list[int]:
@@ -36,7 +41,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("--peer", action="append", metavar="NAME=PREFIX", help="an MPI to compare with, in place of the system's")
     add("--ranks", type=numbers, default=[2], help="as in 2,3,7,16 (2)")
     add("--sizes", type=numbers, default=[1 << n for n in range(27)], help="as in 8,1k,3M (powers of two to 64M)")
-    add("--rounds", type=int, default=3, help="runs of each MPI, taken in turn, of which the median counts (3)")
+    add("--rounds", type=int, default=3, help="runs of each MPI, of which the median counts (3)")
     add("--best", action="store_true", help="count each MPI's best run instead, for a machine whose speed varies")
     add("--milliseconds", type=float, default=20, help="the time for each size in a run (20)")
     add("--timeout", type=float, default=60, help="seconds, after which a run's other sizes are left out (60)")
@@ -57,30 +62,50 @@ def find_mpis(options: argparse.Namespace) -> list[Installation]:
     return [*peers, installations.in_prefix(figures.WEIR, weir, weir / "include")]
 
 
-def run(mpi: Installation, program: Path, pattern: str, ranks: int, options: argparse.Namespace) -> dict[int, float]:
+def start(
+    mpi: Installation, program: Path, pattern: str, ranks: int, room: int, options: argparse.Namespace
+) -> jobs.Job:
     launcher = mpi.launcher(ranks, options.tcp, bound=pattern != "threads")
-    arguments = [pattern, "untouched" if options.untouched else "touched", options.milliseconds, *options.sizes]
-    words = ["timeout", "-k", "5", str(options.timeout), *launcher, str(program), *map(str, arguments)]
-    job = subprocess.run(words, cwd=program.parent, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if job.returncode != 0:
-        why = "ran out of time" if job.returncode == 124 else f"failed: {job.stderr.decode(errors='replace')[:300]}"
-        print(f"{mpi.name}, {pattern} on {ranks} ranks {why}", file=sys.stderr)
-    return {int(size): float(time) for size, time in re.findall(rb"^figure (\d+) (\S+)$", job.stdout, re.MULTILINE)}
+    touch = "untouched" if options.untouched else "touched"
+    command = [*launcher, str(program), pattern, touch, str(options.milliseconds / jobs.TURNS), str(room)]
+    title = f"{mpi.name}, {pattern} on {ranks} ranks"
+    return jobs.Job(title, command, ranks, program.with_name("sizes"), options.timeout)
+
+
+def run(
+    programs: dict[Installation, Path], pattern: str, ranks: int, options: argparse.Namespace
+) -> Iterator[tuple[str, jobs.Turn]]:
+    # Every rank of every MPI has two buffers at the same time.
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    room = min(2 * LARGEST_SIZE, int(SHARE_OF_MEMORY * memory) // (2 * ranks * len(programs)))
+    with ExitStack() as stack:
+        running = {
+            mpi.name: stack.enter_context(closing(start(mpi, program, pattern, ranks, room, options)))
+            for mpi, program in programs.items()
+        }
+        for job in running.values():
+            job.take_turn(jobs.ROLL_CALL)
+        for size in options.sizes:
+            medians = jobs.time_in_turns(running, size, options.milliseconds / 1000)
+            yield from medians.items()
+            if any(turn.bytes == 0 for turn in medians.values()):
+                return
 
 
 def measure(mpis: list[Installation], options: argparse.Namespace, folder: Path) -> figures.Figures:
-    programs = [folder / f"sweep{number}" for number in range(len(mpis))]
-    for mpi, program in zip(mpis, programs, strict=True):
+    programs = {mpi: folder / str(number) / "sweep" for number, mpi in enumerate(mpis)}
+    for mpi, program in programs.items():
+        program.parent.mkdir()
         mpi.build([HERE / "sweep.c", HERE / "patterns.c"], program)
-    known = subprocess.run([programs[-1]], capture_output=True, text=True, check=True).stdout.split()
+    known = subprocess.run([programs[mpis[-1]]], capture_output=True, text=True, check=True).stdout.split()
     if unknown := [pattern for pattern in options.patterns if pattern not in known]:
         raise ValueError(f"there is no pattern {unknown[0]!r}; there are {', '.join(known)}")
     samples: figures.Samples = defaultdict(lambda: defaultdict(list))
     for ranks in options.ranks:
         for pattern in options.patterns or known:
-            for mpi, program in list(zip(mpis, programs, strict=True)) * options.rounds:
-                for size, time in run(mpi, program, pattern, ranks, options).items():
-                    samples[figures.Point(pattern, ranks, size)][mpi.name].append(time)
+            for _ in range(options.rounds):
+                for name, turn in run(programs, pattern, ranks, options):
+                    samples[figures.Point(pattern, ranks, turn.bytes)][name].append(turn.microseconds)
     return figures.summarized(samples, options.best)
 
 

@@ -2,6 +2,8 @@
 #include "patterns.h"
 
 #include <pthread.h>
+#include <stdint.h>
+#include <string.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -16,11 +18,15 @@ static unsigned char* block(const struct Run* run, unsigned char* buffer, int in
     return buffer + (size_t)index * run->bytes;
 }
 
+/* It stores words, as a program does. A copy that loaded a word just after a store to one of its bytes would stall. */
 static void mark(const struct Run* run, unsigned char* data, int blocks) {
     const unsigned char stamp = run->step;
     const size_t bytes = run->bytes;
+    const uint64_t word = stamp * UINT64_C(0x0101010101010101);
     for (int index = 0; run->touches && index < blocks; ++index, data += bytes) {
-        for (size_t at = 0; at < bytes; at += line) data[at] = stamp;
+        size_t at = 0;
+        for (; at + sizeof word <= bytes; at += line) memcpy(data + at, &word, sizeof word);
+        if (at < bytes) data[at] = stamp;
     }
 }
 

@@ -1,14 +1,16 @@
-/* Times one pattern at several sizes, with any MPI: sweep PATTERN touched|untouched MILLISECONDS BYTES...
- * It prints the bytes and the microseconds for an operation, a line for each size that suits the pattern.
+/* Times one pattern with any MPI, a turn at a time: sweep PATTERN touched|untouched MILLISECONDS ROOM PIPE
+ * For each turn every rank reads a size from the pipe. Rank 0 prints "turn" and then, if the size suits the pattern and
+ * a buffer fits in ROOM bytes, the size, the microseconds for an operation, and the seconds for all that were timed.
  * With no arguments it lists the patterns. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "patterns.h"
 
-enum { batches = 7, page = 4096, file_tile = 1024 };
-static const size_t largest_buffer = (size_t)128 << 20;
+enum { page = 4096, file_tile = 1024 };
 
 void give_up(const char* why) {
     fprintf(stderr, "sweep: %s\n", why);
@@ -25,14 +27,16 @@ static size_t buffer_bytes(const struct Pattern* pattern, const struct Run* run)
 
 static bool suits(const struct Pattern* pattern, const struct Run* run) {
     if ((pattern->needs & whole_doubles) && run->bytes % sizeof(double) != 0) return false;
-    if ((pattern->needs & column_type) && run->bytes % column_stride != 0) return false;
-    return buffer_bytes(pattern, run) <= largest_buffer;
+    return !(pattern->needs & column_type) || run->bytes % column_stride == 0;
 }
 
+/* From malloc, as most programs' buffers are: some ways to copy are fast only from the start of a page. */
 static unsigned char* zeroed(size_t bytes) {
-    void* memory = NULL;
-    if (posix_memalign(&memory, page, bytes + 1) != 0) give_up("out of memory");
-    return memset(memory, 0, bytes);
+    unsigned char* memory = malloc(bytes + 1);
+    if (memory == NULL) give_up("out of memory");
+    // The compiler would turn malloc and memset into calloc, which leaves the pages unmapped.
+    explicit_bzero(memory, bytes);
+    return memory;
 }
 
 /* The ranks' tiles alternate in the file. */
@@ -101,37 +105,53 @@ static struct Batch time_batch(const struct Pattern* pattern, struct Run* run, l
     return batch;
 }
 
-static int ascending(const void* left, const void* right) {
-    return (*(const double*)left > *(const double*)right) - (*(const double*)left < *(const double*)right);
-}
-
-/* The median of batches that together last about that long. */
-static double microseconds_for(const struct Pattern* pattern, struct Run* run, double seconds) {
-    long steps = run->ranks;
-    time_batch(pattern, run, steps);
+static long steps_that_last(const struct Pattern* pattern, struct Run* run, double seconds) {
+    long steps = 1;
     // One slow batch may be a disturbance, so it takes two.
     for (int long_enough = 0; long_enough < 2;) {
-        long_enough = time_batch(pattern, run, steps).seconds * batches >= seconds ? long_enough + 1 : 0;
+        long_enough = time_batch(pattern, run, steps).seconds >= seconds ? long_enough + 1 : 0;
         if (long_enough == 0) steps *= 2;
     }
-    double each[batches];
-    int taken = 0;
-    for (double spent = 0; taken < batches && (taken < 3 || spent < 10 * seconds); ++taken) {
-        const struct Batch batch = time_batch(pattern, run, steps);
-        spent += batch.seconds;
-        each[taken] = batch.seconds / (double)batch.operations * 1e6;
+    return steps;
+}
+
+static void take_turns(const struct Pattern* pattern, struct Run* run, double seconds, size_t room, int pipe) {
+    // Zero while no size is prepared.
+    long steps = 0;
+    for (int size = 0; read(pipe, &size, sizeof size) == sizeof size;) {
+        if (size > 0 && (pattern->needs & no_size)) size = 0;
+        if (steps > 0 && size != run->bytes) {
+            clean_up(pattern, run);
+            steps = 0;
+        }
+        run->bytes = size;
+        if (size < 0 || !suits(pattern, run) || buffer_bytes(pattern, run) > room) {
+            // No rank may read another's size.
+            MPI_Barrier(MPI_COMM_WORLD);
+            if (run->rank == 0) puts("turn");
+        } else {
+            if (steps == 0) {
+                prepare(pattern, run);
+                steps = steps_that_last(pattern, run, seconds);
+            }
+            // The caches hold another job's data.
+            time_batch(pattern, run, steps / 2);
+            const struct Batch batch = time_batch(pattern, run, steps);
+            const double microseconds = batch.seconds / (double)batch.operations * 1e6;
+            if (run->rank == 0) printf("turn %d %.6g %.6g\n", size, microseconds, batch.seconds);
+        }
+        fflush(stdout);
     }
-    qsort(each, taken, sizeof *each, ascending);
-    return each[taken / 2];
+    if (steps > 0) clean_up(pattern, run);
 }
 
 int main(int argc, char** argv) {
     const struct Pattern* pattern = patterns;
-    for (; pattern->name != NULL && (argc < 5 || strcmp(pattern->name, argv[1]) != 0); ++pattern) {
+    for (; pattern->name != NULL && (argc != 6 || strcmp(pattern->name, argv[1]) != 0); ++pattern) {
         if (argc == 1) puts(pattern->name);
     }
     if (pattern->name == NULL) {
-        if (argc > 1) fputs("usage: sweep PATTERN touched|untouched MILLISECONDS BYTES...\n", stderr);
+        if (argc > 1) fputs("usage: sweep PATTERN touched|untouched MILLISECONDS ROOM PIPE\n", stderr);
         return argc > 1 ? 2 : 0;
     }
 
@@ -143,16 +163,9 @@ int main(int argc, char** argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &run.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &run.ranks);
 
-    const int end = pattern->needs & no_size ? 5 : argc;
-    for (int word = 4; word < end; ++word) {
-        run.bytes = pattern->needs & no_size ? 0 : atoi(argv[word]);
-        if (!suits(pattern, &run)) continue;
-        prepare(pattern, &run);
-        const double microseconds = microseconds_for(pattern, &run, atof(argv[3]) / 1000);
-        if (run.rank == 0) printf("figure %d %.6g\n", run.bytes, microseconds);
-        fflush(stdout);
-        clean_up(pattern, &run);
-    }
+    const int pipe = open(argv[5], O_RDONLY);
+    if (pipe < 0) give_up("cannot open the pipe of sizes");
+    take_turns(pattern, &run, atof(argv[3]) / 1000, strtoull(argv[4], NULL, 10), pipe);
     MPI_Finalize();
     return 0;
 }
