@@ -23,6 +23,7 @@ constexpr Count least_before_welcome = 17 * kib;
 constexpr Count most_before_welcome = 256 * kib;
 
 constexpr os::Nanoseconds close_succession = 50 * os::microsecond;
+constexpr os::Nanoseconds gathering_time = 25 * os::microsecond;
 constexpr int frames_before_coalescing = 3;
 /// How long the connection that had the last frames may have all the attention.
 constexpr os::Nanoseconds between_looks = 3 * os::microsecond;
@@ -107,7 +108,7 @@ Connection* Hub::writer_with_room(Link& link) {
 }
 
 /// A packet for each of many short frames costs ten times as much as handing them to the kernel. So in a burst, Nagle's
-/// algorithm gathers them, and the receiver acknowledges as soon as it has read. No frame waits in this process, and
+/// algorithm gathers them, and the receiver acknowledges soon after it has read. No frame waits in this process, and
 /// none waits at all unless the one before is still under way.
 std::uint32_t Hub::note_short_frame(Connection& connection) {
     const os::Nanoseconds now = os::now();
@@ -126,6 +127,30 @@ std::uint32_t Hub::note_short_frame(Connection& connection) {
 void Hub::stop_coalescing() {
     while (Connection* connection = coalescing_.pop_front())
         set_option(connection->socket, IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
+/// Each acknowledgement costs the sender a packet. A rank that has more receives to wait for can put it off for a
+/// moment.
+void Hub::owe_acknowledgement(Connection& connection, bool may_wait) {
+    if (unacknowledged_ != &connection) {
+        acknowledge();
+        unacknowledged_ = &connection;
+        acknowledge_at_ = now_ + gathering_time;
+    }
+    if (!may_wait) acknowledge();
+}
+
+void Hub::acknowledge() {
+    const Connection* connection = std::exchange(unacknowledged_, nullptr);
+    if (connection == nullptr) return;
+    // Now, and then not again until this side has read more.
+    set_option(connection->socket, IPPROTO_TCP, TCP_QUICKACK, 1);
+    set_option(connection->socket, IPPROTO_TCP, TCP_QUICKACK, 0);
+}
+
+int Hub::descriptor_to_sleep_on() {
+    acknowledge();
+    return lost_.empty() ? epoll_.number() : -1;
 }
 
 /// True if nothing is left. A failure shows in the next poll, as an event of the socket.
@@ -153,6 +178,7 @@ bool Hub::poll(FrameHandler& handler) {
         connections_.remove_if([](const Connection& connection) { return connection.stage == Stage::closed; });
     }
     now_ = os::now();
+    if (now_ >= acknowledge_at_) acknowledge();
     bool any = latest_again_ && read_frames(*latest_, handler);
     if (!latest_again_ || now_ >= next_look_ + (any ? close_succession : 0)) {
         next_look_ = now_ + between_looks;
@@ -212,11 +238,7 @@ bool Hub::read_frames(Connection& connection, FrameHandler& handler) {
         connection.reader.read(connection.socket.number(), buffer, connection.link->process, handler);
     latest_again_ = before == &connection;
     if (outcome.any) connection.last_used = now_;
-    if ((outcome.flags & Prefix::wants_acknowledgement) != 0) {
-        // Acknowledge now, and then not again until this side has read more.
-        set_option(connection.socket, IPPROTO_TCP, TCP_QUICKACK, 1);
-        set_option(connection.socket, IPPROTO_TCP, TCP_QUICKACK, 0);
-    }
+    if ((outcome.flags & Prefix::wants_acknowledgement) != 0) owe_acknowledgement(connection, handler.expects_more());
     if ((outcome.flags & Prefix::bye) != 0) on_bye(connection, outcome.flags);
     if (outcome.ended && connection.stage != Stage::closed) on_end(connection, outcome.error);
     return outcome.any || outcome.ended;

@@ -21,7 +21,7 @@ public:
     [[nodiscard]] std::string address() const override;
     [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
     bool poll(FrameHandler& handler) override;
-    [[nodiscard]] int descriptor_to_sleep_on() override { return lost_.empty() ? epoll_.number() : -1; }
+    [[nodiscard]] int descriptor_to_sleep_on() override;
     [[nodiscard]] bool meet(ProcessId process) override;
     void linger() override;
 
@@ -44,6 +44,8 @@ private:
     [[nodiscard]] std::uint32_t note_short_frame(Connection& connection);
     bool send(Connection& connection);
     void stop_coalescing();
+    void owe_acknowledgement(Connection& connection, bool may_wait);
+    void acknowledge();
     bool read_frames(Connection& connection, FrameHandler& handler);
     bool serve_events(FrameHandler& handler);
     void watch(Connection& connection);
@@ -102,6 +104,9 @@ private:
     /// The connection that had the last frames. If it had those before too, it is read without asking epoll.
     Connection* latest_ = nullptr;
     bool latest_again_ = false;
+    /// A connection whose acknowledgement waits until then, so that its sender's kernel gathers more frames.
+    Connection* unacknowledged_ = nullptr;
+    os::Nanoseconds acknowledge_at_ = 0;
     std::uint64_t polls_ = 0;
     os::Nanoseconds now_ = 0;
     os::Nanoseconds next_look_ = 0;

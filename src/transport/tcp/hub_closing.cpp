@@ -96,6 +96,7 @@ void Hub::close_socket(Connection& connection) {
     // A child of the program may hold a copy of the descriptor, and then closing would leave it in epoll.
     watch(connection.socket.number(), &connection, std::exchange(connection.events, 0), 0);
     if (coalescing_.contains(connection)) coalescing_.remove(connection);
+    if (unacknowledged_ == &connection) unacknowledged_ = nullptr;
     connection.socket.close();
     connection.handshake_bytes = 0;
     connection.awaits_room = false;

@@ -67,6 +67,8 @@ struct Member final : FrameHandler {
         for (std::size_t at = 0; at < payload.size(); at += 1 + at / 8) ASSERT_EQ(payload[at], pattern(read + at));
         read += std::ssize(payload);
     }
+    /// So that some members put their acknowledgements off.
+    [[nodiscard]] bool expects_more() const override { return places; }
     [[nodiscard]] bool divisible(Header header) const override { return header.second == piece_kind; }
     void on_part(ProcessId from, Header header, std::span<const std::byte> part) override {
         ASSERT_TRUE(places || part.size() % 64 == 0);
