@@ -18,7 +18,7 @@ public:
     /// A push has arrived, and was received at once.
     void on_consumed(Peer& peer, Count cost) {
         peer.account.lent -= cost;
-        if (peer.account.lent < window_ / 2 || peer.account.borrowed > 0) settle(peer);
+        if (2 * peer.account.lent < window_ || peer.account.borrowed > 0) settle(peer);
     }
 
     /// A push has arrived and is kept, until it is released.

@@ -18,6 +18,11 @@ namespace {
              round_up(receive.message_bytes, element) / element, type));
 }
 
+[[gnu::noinline]] void start_and_settle(ReceiveRequest& receive) {
+    engine().parts->protocol.receiver.start(receive);
+    engine().parts->loop.settle();
+}
+
 }  // namespace
 
 ReceiveRequest::~ReceiveRequest() {
@@ -25,8 +30,7 @@ ReceiveRequest::~ReceiveRequest() {
 }
 
 void ReceiveRequest::start() {
-    engine().parts->protocol.receiver.start(*this);
-    engine().parts->loop.settle();
+    if (!engine().parts->protocol.receiver.start_quietly(*this)) start_and_settle(*this);
 }
 
 void ReceiveRequest::start_claimed(const datatype::Buffer& into) {

@@ -36,6 +36,15 @@ std::span<std::byte> rest_of_buffer(const ReceiveRequest& receive) {
 
 }  // namespace
 
+void Receiver::start(ReceiveRequest& receive) {
+    Arrival* arrival = unexpected_.earliest_match(receive.envelope);
+    reset(receive);
+    if (receive.role != Role::probe) inquirer_.notes.forget_matching(receive.envelope);
+    if (arrival != nullptr) return match_stored(receive, *arrival);
+    posted_.push_back(receive);
+    inquirer_.on_posted(receive);
+}
+
 void Receiver::match_stored(ReceiveRequest& receive, Arrival& arrival) {
     if (receive.role == Role::probe) {
         note_message(receive, arrival);

@@ -11,16 +11,13 @@ public:
     Receiver(Peers& peers, Lender& lender, PostedQueue& posted, Inquirer& inquirer, std::uint32_t first_serial)
         : peers_(peers), lender_(lender), posted_(posted), inquirer_(inquirer), tickets_(first_serial) {}
 
-    [[gnu::always_inline]] void start(ReceiveRequest& receive) {
-        Arrival* arrival = unexpected_.earliest_match(receive.envelope);
-        receive.cancelled = false;
-        receive.arrived = 0;
-        receive.stage = ReceiveStage::posted;
-        receive.mark_started();
-        if (receive.role != ReceiveRequest::Role::probe) inquirer_.notes.forget_matching(receive.envelope);
-        if (arrival != nullptr) return match_stored(receive, *arrival);
+    void start(ReceiveRequest& receive);
+    /// The same if no message is known of, so that nothing can become due. Otherwise it does nothing, and says so.
+    [[nodiscard, gnu::always_inline]] bool start_quietly(ReceiveRequest& receive) {
+        if (!unexpected_.empty() || !inquirer_.idle()) return false;
+        reset(receive);
         posted_.push_back(receive);
-        inquirer_.on_posted(receive);
+        return true;
     }
     /// Turns a claim into a receive.
     void start_claimed(ReceiveRequest& claim, const datatype::Buffer& space);
@@ -91,6 +88,13 @@ public:
     int crowd = 0;
 
 private:
+    static void reset(ReceiveRequest& receive) {
+        receive.cancelled = false;
+        receive.arrived = 0;
+        receive.stage = ReceiveStage::posted;
+        receive.mark_started();
+    }
+
     void unpost(ReceiveRequest& receive) {
         inquirer_.on_leaving(receive);
         posted_.remove(receive);

@@ -232,9 +232,12 @@ public:
     [[gnu::always_inline]] void read_ahead(const Slot& oldest, std::uint32_t in_a_row = 0) const {
         constexpr std::uint32_t least_slots = 4;
         constexpr std::uint32_t most_extra_slots = 8;
-        const std::uint32_t ahead = next_.slot + least_slots + std::min(in_a_row, most_extra_slots);
-        __builtin_prefetch(&ring_.slot(ahead));
-        if (in_a_row > 0) __builtin_prefetch(&ring_.slot(ahead - 1));
+        if (in_a_row > most_extra_slots) {
+            __builtin_prefetch(&ring_.slot(next_.slot + least_slots + most_extra_slots));
+        } else {
+            __builtin_prefetch(&ring_.slot(next_.slot + least_slots + in_a_row));
+            if (in_a_row > 0) __builtin_prefetch(&ring_.slot(next_.slot + least_slots + in_a_row - 1));
+        }
         if (oldest.bytes > Slot::inline_bytes) fetch_payload(oldest);
     }
 
