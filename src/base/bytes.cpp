@@ -12,10 +12,9 @@ namespace weir {
 namespace {
 
 #if defined(__x86_64__)
-/// At these lengths the C library uses `rep movsb`, which on AMD's processors takes up to half as long again.
-/// It takes five times as long if the target lies a few bytes further into its page than the source, as malloc's do.
+/// From this length the C library uses `rep movsb`. On AMD's processors that is slower than vectors, and up to 25 times
+/// slower if the target lies a few bytes further into its page than the source, as a large block of malloc does.
 constexpr std::size_t shortest_by_vectors = 2 * kib;
-constexpr std::size_t longest_by_vectors = 2 * mib;
 constexpr std::size_t shortest_in_two_streams = 8 * kib;
 
 [[gnu::target("avx2"), gnu::always_inline]] inline void copy_line(const std::byte* from, std::byte* to) {
@@ -45,8 +44,7 @@ constexpr std::size_t shortest_in_two_streams = 8 * kib;
 
 void copy_many_bytes(const std::byte* from, std::byte* to, std::size_t size) {
 #if defined(__x86_64__)
-    if (size >= shortest_by_vectors && size <= longest_by_vectors && __builtin_cpu_is("amd") &&
-        __builtin_cpu_supports("avx2")) {
+    if (size >= shortest_by_vectors && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2")) {
         return copy_by_vectors(from, to, size);
     }
 #endif
