@@ -40,7 +40,10 @@ void RingChannel::fill(std::byte* room, std::span<const std::byte> payload) {
 Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, Count total) {
     // Short transfers take short pieces, so that the receiver starts to copy early.
     const Count share = std::max(total / 4, std::min(total / 2, 2 * common_payload));
-    const Count piece = std::clamp(round_up(share, cache_line), common_payload, piece_bytes());
+    const Count longest = std::clamp(round_up(share, cache_line), common_payload, piece_bytes());
+    // They are of one length, so that the part of a shuttle that a reply needs is the part that came.
+    const Count pieces = (total + longest - 1) / longest;
+    const Count piece = round_up((total + pieces - 1) / pieces, cache_line);
     const Count bytes = std::min(piece, std::ssize(rest));
     // A transfer that would run out of shuttles gains nothing by starting in them.
     std::byte* room = producer_.reserve(bytes, total <= producer_.ring().area_bytes / 2);
