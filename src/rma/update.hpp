@@ -24,7 +24,8 @@ inline void move_bytes(void* to, const void* from, Count bytes) {
                std::abs(reinterpret_cast<std::intptr_t>(to) - reinterpret_cast<std::intptr_t>(from)) >= bytes) {
         const std::span source(static_cast<const std::byte*>(from), bytes);
         auto* const target = static_cast<std::byte*>(to);
-        overflows_cache(bytes) ? stream_bytes(source, target) : copy_bytes(source, target);
+        // The ranks of a host mostly do the same at the same time.
+        overflows_cache(2 * bytes) ? stream_bytes(source, target) : copy_bytes(source, target);
     } else if (bytes > 0) {
         std::memmove(to, from, bytes);
     }
