@@ -27,6 +27,13 @@ void hold(ReceiveRequest& claim, Arrival& arrival) {
 /// The length of the part of the message that the buffer takes.
 Count wanted(const ReceiveRequest& receive) { return std::min(receive.message_bytes, receive.space.bytes()); }
 
+/// The kernel copies with `rep movsb`, which crawls on some processors if the target is just further into its page.
+bool slows_the_kernel(const void* from, const void* to) {
+    const std::uintptr_t lead =
+        (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % (4 * kib);
+    return lead > 0 && lead < 32;
+}
+
 /// Where the rest of the message goes. Empty unless it is copied there as it is.
 std::span<std::byte> rest_of_buffer(const ReceiveRequest& receive) {
     const Count left = wanted(receive) - receive.arrived;
@@ -349,7 +356,7 @@ bool Receiver::pull(ReceiveRequest& receive) {
     if (before.ticket != receive.send_ticket) return false;
 
     std::array<std::byte, 16 * kib> bounce;
-    const bool direct = receive.space.dense();
+    const bool direct = receive.space.dense() && !slows_the_kernel(before.data, receive.space.data());
     for (Count offset = receive.arrived; offset < wanted(receive);) {
         const auto left = static_cast<std::size_t>(wanted(receive) - offset);
         const std::span<std::byte> piece = direct ? std::span(receive.space.data() + offset, left)

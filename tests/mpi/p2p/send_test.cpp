@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <numeric>
+#include <thread>
 
 #include "support/messages.hpp"
 
@@ -259,6 +261,25 @@ TEST(Send, LongMessagesThatTogetherOverflowTheCache) {
         expected.resize(std::min(size, room(tag)));
         expected.resize(size + 9, 0xee);
         EXPECT_TRUE(spaces[tag] == expected) << "tag " << tag;
+    }
+}
+
+TEST(Send, ALongMessageLandsAnywhereInAPageWhileItsSenderIsAway) {
+    constexpr int size = 1'000'003;
+    constexpr std::uintptr_t page = 4096;
+    const auto at_offset = [](Bytes& room, std::uintptr_t offset) {
+        return room.data() + (offset - reinterpret_cast<std::uintptr_t>(room.data())) % page;
+    };
+    for (const std::uintptr_t lead : {0, 16, 32}) {
+        Bytes out(size + page);
+        Bytes in(size + page);
+        std::ranges::copy(pattern(size, rank_in()), at_offset(out, 0));
+        MPI_Request send = MPI_REQUEST_NULL;
+        MPI_Isend(at_offset(out, 0), size, MPI_BYTE, next_rank(), 6, world, &send);
+        if (rank_in() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+        MPI_Recv(at_offset(in, lead), size, MPI_BYTE, previous_rank(), 6, world, MPI_STATUS_IGNORE);
+        wait(send);
+        EXPECT_TRUE(Bytes(at_offset(in, lead), at_offset(in, lead) + size) == pattern(size, previous_rank())) << lead;
     }
 }
 
