@@ -6,23 +6,31 @@
 #include <vector>
 
 #include "base/count.hpp"
+#include "base/streaming.hpp"
 
 namespace weir {
 namespace {
 
-TEST(Bytes, AreCopiedExactlyAtAnyLengthAndAlignment) {
+template <auto copy>
+void expect_exact_copies(std::initializer_list<int> lengths) {
     std::vector<std::byte> source(9000);
     for (std::size_t at = 0; at < source.size(); ++at) source[at] = static_cast<std::byte>(at % 251 + 1);
     for (int start = 0; start <= cache_line; ++start) {
-        for (const int bytes : {0, 1, 3, 7, 16, 17, 33, 2047, 2048, 2049, 8191, 8192, 8193, 8256, 8319, 8320}) {
+        for (const int bytes : lengths) {
             std::vector<std::byte> target(9000);
             std::vector<std::byte> expected = target;
             std::copy_n(source.begin() + 3, bytes, expected.begin() + start);
-            copy_bytes(std::span(source).subspan(3, bytes), &target[start]);
+            copy(std::span(source).subspan(3, bytes), &target[start]);
             ASSERT_EQ(target, expected) << bytes << " bytes at " << start;
         }
     }
 }
+
+TEST(Bytes, AreCopiedExactlyAtAnyLengthAndAlignment) {
+    expect_exact_copies<copy_bytes>({0, 1, 3, 7, 16, 17, 33, 2047, 2048, 2049, 8191, 8192, 8193, 8256, 8319, 8320});
+}
+
+TEST(Streaming, CopiesExactlyAtAnyAlignment) { expect_exact_copies<stream_bytes>({0, 1, 63, 64, 65, 128, 333, 3000}); }
 
 }  // namespace
 }  // namespace weir
