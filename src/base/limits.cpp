@@ -76,8 +76,10 @@ std::string kernel_file(const std::string& path) {
     return {start.data(), std::fread(start.data(), 1, start.size(), file.get())};
 }
 
-std::optional<Count> last_cache() {
-    const std::optional<Count> size = leading_number(kernel_file("/sys/devices/system/cpu/cpu0/cache/index3/size"));
+std::optional<Count> cache(int level) {
+    // Linux lists the first level twice, for data and for instructions.
+    const std::optional<Count> size =
+        leading_number(kernel_file(text("/sys/devices/system/cpu/cpu0/cache/index{}/size", level)));
     return size ? std::optional(*size * kib) : std::nullopt;
 }
 

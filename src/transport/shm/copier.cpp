@@ -1,6 +1,7 @@
 #include "transport/shm/copier.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/os.hpp"
 #include "base/streaming.hpp"
@@ -9,7 +10,13 @@ namespace weir::transport::shm {
 namespace {
 
 /// Streaming doubles the reader's time, which the writer cannot see, so it must win by more than that.
-constexpr double streaming_margin = 2.2;
+constexpr double margin_to_start = 2.2;
+/// What was streamed has left the writer's cache, which slows a trial of the other way by up to this much. So after a
+/// smaller win, the other way gets a whole lap of the ring and is judged then.
+constexpr double margin_to_go_on = 8;
+constexpr Count longest_lap = mib;
+/// Each time that such a lap was in vain, the next comes twice as late.
+constexpr int most_comebacks = 3;
 constexpr int greatest_lead = 3;
 constexpr int pieces_between_doubtful_trials = 4;
 constexpr int pieces_between_trials = 512;
@@ -30,21 +37,34 @@ double timed_copy(std::span<const std::byte> from, std::byte* to, bool stream) {
 
 }  // namespace
 
-void Copier::copy_long(std::span<const std::byte> from, std::byte* to) {
-    if (--until_trial_ > 1) return copy_piece(from, to, streams());
-    if (until_trial_ == 1) {
-        usual_time_ = timed_copy(from, to, streams());
-        return;
+int StoreChoice::judge(double cached_time, double streamed_time, Count piece_bytes) {
+    const bool streamed = streams();
+    lead_ += streamed_time * (streamed ? margin_to_go_on : margin_to_start) < cached_time ? 1 : -1;
+    if (streams() && !streamed) {
+        lead_ = greatest_lead;
+        const int in_vain = std::exchange(comebacks_, std::min(comebacks_ + 1, most_comebacks));
+        return pieces_between_trials << in_vain;
     }
-    const double other_time = timed_copy(from, to, !streams());
-    streams() ? judge(other_time, usual_time_) : judge(usual_time_, other_time);
+    if (streamed && !streams()) {
+        lead_ = -1;
+        return static_cast<int>(longest_lap / piece_bytes) + pieces_between_doubtful_trials;
+    }
+    lead_ = std::clamp(lead_, 1 - greatest_lead, greatest_lead);
+    if (lead_ > 1 - greatest_lead && lead_ < greatest_lead) return pieces_between_doubtful_trials;
+    comebacks_ = 0;
+    return pieces_between_trials;
 }
 
-void Copier::judge(double cached_time, double streamed_time) {
-    const int vote = streamed_time * streaming_margin < cached_time ? 1 : -1;
-    lead_ = std::clamp(lead_ + vote, 1 - greatest_lead, greatest_lead);
-    const bool settled = lead_ == greatest_lead || lead_ == 1 - greatest_lead;
-    until_trial_ = settled ? pieces_between_trials : pieces_between_doubtful_trials;
+void Copier::copy_long(std::span<const std::byte> from, std::byte* to) {
+    const bool streams = choice_.streams();
+    if (--until_trial_ > 1) return copy_piece(from, to, streams);
+    if (until_trial_ == 1) {
+        usual_time_ = timed_copy(from, to, streams);
+        return;
+    }
+    const double other_time = timed_copy(from, to, !streams);
+    until_trial_ = streams ? choice_.judge(other_time, usual_time_, std::ssize(from))
+                           : choice_.judge(usual_time_, other_time, std::ssize(from));
 }
 
 }  // namespace weir::transport::shm

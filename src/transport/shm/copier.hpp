@@ -7,10 +7,24 @@
 
 namespace weir::transport::shm {
 
-/// Copies long payloads into one ring, through the cache or past it.
+/// Chooses between stores through the cache and past it, by trials of both.
 ///
 /// Between cores that share no cache, stores that go straight to memory are twice as fast; between those that do, half
-/// as fast. A virtual machine hides which it is, and changes it at any time. So the copier keeps trying the other way.
+/// as fast. A virtual machine hides which it is, and changes it at any time. So the trials never end.
+class StoreChoice {
+public:
+    [[nodiscard]] bool streams() const { return lead_ > 0; }
+    /// Takes the times of a trial, and returns after how many pieces of that length the next is due.
+    [[nodiscard]] int judge(double cached_time, double streamed_time, Count piece_bytes);
+
+private:
+    /// By how many trials streaming has been ahead of late.
+    int lead_ = -1;
+    /// How often it has begun anew since either way last won for good.
+    int comebacks_ = 0;
+};
+
+/// Copies long payloads into one ring, in the way that is faster.
 class Copier {
 public:
     void copy(std::span<const std::byte> from, std::byte* to) {
@@ -22,11 +36,8 @@ private:
     static constexpr std::size_t shortest_streamed = 4 * kib;
 
     void copy_long(std::span<const std::byte> from, std::byte* to);
-    [[nodiscard]] bool streams() const { return lead_ > 0; }
-    void judge(double cached_time, double streamed_time);
 
-    /// By how many trials streaming has been ahead of late.
-    int lead_ = 0;
+    StoreChoice choice_;
     int until_trial_ = 8;
     /// Nanoseconds for each byte of the piece before a trial.
     double usual_time_ = 0;

@@ -34,12 +34,21 @@ int usable_cores(const Preamble& preamble) {
     return preamble.cores_by_quota > 0 ? std::min(cores, preamble.cores_by_quota) : cores;
 }
 
+/// On AMD's processors a store is far slower while another core's level 2 cache still holds the line, so a lap of a lane
+/// should outlast that cache. Elsewhere a lane does best if it stays there.
+Count cache_to_outlast() {
+#if defined(__x86_64__)
+    if (__builtin_cpu_is("amd")) return limits::cache(2).value_or(0);
+#endif
+    return 0;
+}
+
 }  // namespace
 
 Segment Host::lead(int ranks, const Settings& settings, std::uint64_t identity) {
     if (ranks > most_ranks)
         fail(ErrorClass::other, "{} ranks are more than the {} that one host takes", ranks, most_ranks);
-    const Geometry geometry = Geometry::choose(ranks, settings.memory, limits::address_space());
+    const Geometry geometry = Geometry::choose(ranks, settings.memory, limits::address_space(), cache_to_outlast());
     const Count bytes = Layout::total_bytes(geometry);
     Segment segment = ranks == 1 ? Segment::unshared(bytes) : Segment::create(bytes);
     Preamble& preamble = Layout(segment.base(), geometry).preamble();

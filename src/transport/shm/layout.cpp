@@ -8,10 +8,12 @@ namespace {
 
 // A pipeline of copies needs about this much in flight.
 constexpr Count largest_inbox = 256 * kib;
-// This takes several pushed messages at once, and more would only spill out of the level 2 cache.
-constexpr Count largest_lane = 512 * kib;
+// This takes several pushed messages at once.
+constexpr Count usual_lane = 512 * kib;
 // A payload may have to skip almost its own length at the end of the area.
 constexpr Count smallest_area = 2 * common_payload;
+// What the rings may take besides their part of the budget.
+constexpr Count floor_bytes = 768 * kib;
 constexpr Count largest_commons = 4 * mib;
 constexpr Count page = 4 * kib;
 
@@ -24,20 +26,24 @@ Count area_within(Count ring, Count largest_area) {
 Count slots_for(Count area_bytes) { return area_bytes == smallest_area ? 128 : area_bytes < largest_inbox ? 256 : 512; }
 Count ring_bytes(Count area_bytes) { return slots_for(area_bytes) * cache_line + area_bytes; }
 
-/// Its shuttles take half as much as its area.
-Count whole_lane_bytes(Count area_bytes) { return ring_bytes(area_bytes) + area_bytes / 2; }
-static_assert(largest_lane / 2 <= Shuttles::most_per_lane * Ring::piece_bytes(largest_lane));
+Count shuttle_bytes(Count area_bytes) {
+    return std::min(area_bytes / 2, Shuttles::most_per_lane * Ring::piece_bytes(area_bytes));
+}
+Count whole_lane_bytes(Count area_bytes) { return ring_bytes(area_bytes) + shuttle_bytes(area_bytes); }
 
 }  // namespace
 
-Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_space) {
+Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_space, Count cache_to_outlast) {
     const Count mapped = std::min(48 * mib, address_space.value_or(gib) / 16);
-    const Count touched = 768 * kib + std::min(budget / 4, 8 * mib);
+    const Count from_budget = std::min(budget / 4, 8 * mib);
+    const Count touched = floor_bytes + from_budget;
+    const Count stretch = cache_to_outlast > usual_lane ? 2 : 1;
+    const Count for_lanes = (floor_bytes + stretch * from_budget) / 4;
     Geometry geometry{.ranks = ranks};
     geometry.inbox_bytes = area_within(std::min(touched, mapped) / ranks, largest_inbox);
-    geometry.lane_bytes = area_within(std::min(touched / 4, mapped / 2) / ranks, largest_lane);
+    geometry.lane_bytes = area_within(std::min(for_lanes, mapped / 2) / ranks, stretch * usual_lane);
     const Count spare = (mapped / ranks - ring_bytes(geometry.inbox_bytes)) / whole_lane_bytes(geometry.lane_bytes);
-    const Count affordable = touched / 4 / whole_lane_bytes(geometry.lane_bytes);
+    const Count affordable = for_lanes / whole_lane_bytes(geometry.lane_bytes);
     geometry.lanes =
         static_cast<int>(std::clamp<Count>(std::min({spare, affordable, Count{ranks - 1}}), 0, most_lanes));
     const Count commons = std::min({budget / 8, mapped / 8, largest_commons});
@@ -80,7 +86,7 @@ Ring Layout::lane(int rank, int lane) const {
     const Count number = rank * geometry_.lanes + lane;
     const Count bytes = geometry_.lane_bytes;
     Ring found = ring(geometry_.ranks + number, lanes_ + number * whole_lane_bytes(bytes), bytes);
-    found.shuttle_count = static_cast<int>(bytes / 2 / Ring::piece_bytes(bytes));
+    found.shuttle_count = static_cast<int>(shuttle_bytes(bytes) / Ring::piece_bytes(bytes));
     return found;
 }
 

@@ -21,7 +21,8 @@ struct Geometry {
     Count commons_bytes = 0;
 
     /// Rings shrink as ranks get more, so that they take a small part of the budget and of the address space.
-    static Geometry choose(int ranks, Count budget, std::optional<Count> address_space);
+    /// Lanes are twice as long if the usual one would fit into `cache_to_outlast` with room to spare.
+    static Geometry choose(int ranks, Count budget, std::optional<Count> address_space, Count cache_to_outlast = 0);
 
     /// The most memory that one rank can come to touch. A crowded host uses the commons, and any other the lanes.
     [[nodiscard]] Count reach(bool crowded) const;

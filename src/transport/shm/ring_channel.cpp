@@ -46,7 +46,7 @@ Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, C
     const Count piece = round_up((total + pieces - 1) / pieces, cache_line);
     const Count bytes = std::min(piece, std::ssize(rest));
     // A transfer that would run out of shuttles gains nothing by starting in them.
-    std::byte* room = producer_.reserve(bytes, total <= producer_.ring().area_bytes / 2);
+    std::byte* room = producer_.reserve(bytes, total <= producer_.ring().shuttle_count * piece_bytes());
     if (room == nullptr) return 0;
     fill(room, rest.first(bytes));
     commit(header);

@@ -179,13 +179,46 @@ TEST(Ring, TheSmallestTakesALongestPayloadWhereverItStands) {
     }
 }
 
+/// The share of pieces that are streamed, where a store through the cache takes so many times as long: as a rule, and
+/// within a lap of a streamed piece.
+double share_streamed(StoreChoice& choice, double as_a_rule, double after_streaming) {
+    constexpr int lap = 32;
+    Count streamed = 0;
+    Count all = 0;
+    for (int since_streaming = choice.streams() ? 0 : lap; all < 100'000;) {
+        const int pieces = choice.judge(since_streaming < lap ? after_streaming : as_a_rule, 1, 32 * kib);
+        since_streaming = choice.streams() ? 0 : since_streaming + pieces;
+        streamed += choice.streams() ? pieces : 0;
+        all += pieces;
+    }
+    return static_cast<double>(streamed) / static_cast<double>(all);
+}
+
+TEST(StoreChoice, FollowsTheCoresAsTheyMove) {
+    StoreChoice choice;
+    EXPECT_GT(share_streamed(choice, 15, 15), 0.99);
+    EXPECT_LT(share_streamed(choice, 0.7, 5), 0.01);
+    EXPECT_GT(share_streamed(choice, 3, 3), 0.97);
+    EXPECT_LT(share_streamed(choice, 0.7, 5), 0.01);
+}
+
+TEST(Geometry, ALaneOfAPairOutlastsTheCacheThatItIsTold) {
+    EXPECT_EQ(Geometry::choose(2, 32 * mib, std::nullopt, 512 * kib).lane_bytes, 512 * kib);
+    const Geometry geometry = Geometry::choose(2, 32 * mib, std::nullopt, mib);
+    EXPECT_EQ(geometry.lane_bytes, mib);
+    const Segment segment = Segment::unshared(Layout::total_bytes(geometry));
+    const Ring lane = Layout(segment.base(), geometry).lane(1, 0);
+    EXPECT_EQ(lane.shuttle_count, Shuttles::most_per_lane);
+    EXPECT_EQ(lane.shuttle(lane.shuttle_count), segment.base() + Layout::total_bytes(geometry));
+}
+
 TEST(Geometry, StaysSmallBesideTheBudgetAndTheAddressSpace) {
     for (const int ranks : {1, 2, 3, 8, 14, 32, 64, 128}) {
-        const Geometry usual = Geometry::choose(ranks, 32 * mib, std::nullopt);
+        const Geometry usual = Geometry::choose(ranks, 32 * mib, std::nullopt, mib);
         EXPECT_LE(Layout::total_bytes(usual), 56 * mib) << ranks;
         EXPECT_LE(usual.reach(false), 17 * mib) << ranks;
         EXPECT_LE(usual.reach(true), 10 * mib) << ranks;
-        EXPECT_LE(Layout::total_bytes(Geometry::choose(ranks, 32 * mib, 128 * mib)), 10 * mib) << ranks;
+        EXPECT_LE(Layout::total_bytes(Geometry::choose(ranks, 32 * mib, 128 * mib, mib)), 10 * mib) << ranks;
     }
     EXPECT_LE(Geometry::choose(216, 32 * mib, std::nullopt).reach(true), 10 * mib);
     for (const int ranks : {1, 2, 3, 8, 16, 32})
