@@ -19,8 +19,9 @@ Routine swap_and_combine(Channel& channel, Combiner combine, Buffer input, Buffe
 /// For long vectors, each combines one half of a round and sends it back. That reads the input only once.
 /// It works in place too, since a half comes back only after all of it has arrived.
 Routine combine_halves(Channel& channel, Combiner combine, const std::byte* input, std::byte* output, Count bytes) {
-    // Short enough for a half to be in the cache still when it is sent back.
-    constexpr Count round_bytes = 8 * segment_bytes;
+    // Short enough for a half to be in the cache still when it is sent back. On a network, fewer messages count for
+    // more.
+    const Count round_bytes = (channel.spread() ? 32 : 8) * segment_bytes;
     const int other = 1 - channel.rank();
     Merge merge(combine);
     for (Count start = 0; start < bytes; start += round_bytes) {

@@ -29,8 +29,8 @@ void Protocol::on_other_frame(Peer& peer, transport::Header header, std::span<co
     const Envelope envelope = wire::envelope_of(header);
     switch (kind) {
         case Kind::announce:
-            receiver.on_pushed(peer, envelope, sound(wire::read<wire::Announcement>(payload), wire::longest_push, peer),
-                               {});
+            receiver.on_pushed(peer, envelope,
+                               sound(wire::read<wire::Announcement>(payload), wire::longest_push_by_socket, peer), {});
             break;
         case Kind::body: receiver.on_body(peer, envelope.context, payload); break;
         case Kind::fetch: sender.on_fetch(peer, wire::read<wire::Fetch>(payload)); break;

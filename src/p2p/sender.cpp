@@ -19,6 +19,11 @@ std::optional<transport::shm::HeapPlace> place_in_heap(const SendRequest& send) 
     return transport::shm::shared_heap::locate(send.data.data(), send.data.bytes());
 }
 
+bool may_be_pushed(Count bytes, const Peer& peer) {
+    return bytes <= wire::longest_push ||
+           (bytes <= wire::longest_push_by_socket && peer.outsider == 0 && peer.channel->is_socket());
+}
+
 }  // namespace
 
 Sender::Sender(Peers& peers, Budget& budget, int ranks, std::uint32_t first_serial)
@@ -147,7 +152,7 @@ bool Sender::push(SendRequest& send) {
         return peer.channel->has_room(bytes) && !place_in_heap(send);
     };
     const bool whole = bytes <= wire::small_message ||
-                       (bytes <= wire::longest_push && wire::cost(bytes) <= out.credit && goes_through());
+                       (wire::cost(bytes) <= out.credit && may_be_pushed(bytes, peer) && goes_through());
     const Count pushed = whole ? bytes : 0;
     const bool answered = !whole || needs_answer(out, send.mode);
     const bool in_one_frame = !answered && bytes <= transport::common_payload && send.label == 0;

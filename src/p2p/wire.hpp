@@ -124,5 +124,7 @@ inline constexpr Count small_message = 16 * kib;
 inline constexpr Count medium_message = 64 * kib;
 /// So is one up to this length, unless its receiver can read it from the shared heap.
 inline constexpr Count longest_push = 192 * kib;
+/// A socket makes a round trip dear. This is within a job only, since another may run a release that refuses it.
+inline constexpr Count longest_push_by_socket = mib;
 
 }  // namespace weir::p2p::wire

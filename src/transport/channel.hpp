@@ -59,6 +59,8 @@ public:
     /// Asks to be woken once a failed `reserve` or `flush` is worth another try.
     virtual void wake_on_room() {}
 
+    /// Whether all data is copied through the kernel's buffers, so that none can arrive without its sender's help.
+    [[nodiscard]] virtual bool is_socket() const { return false; }
     /// Whether each of the two processes can map the other's shared heap.
     [[nodiscard]] virtual bool shares_memory() const { return false; }
     /// Copies from the other process's own memory, with no help from it. False where that cannot be done.

@@ -34,8 +34,8 @@ int usable_cores(const Preamble& preamble) {
     return preamble.cores_by_quota > 0 ? std::min(cores, preamble.cores_by_quota) : cores;
 }
 
-/// On AMD's processors a store is far slower while another core's level 2 cache still holds the line, so a lap of a lane
-/// should outlast that cache. Elsewhere a lane does best if it stays there.
+/// On AMD's processors a store is far slower while another core's level 2 cache still holds the line, so a lap of a
+/// lane should outlast that cache. Elsewhere a lane does best if it stays there.
 Count cache_to_outlast() {
 #if defined(__x86_64__)
     if (__builtin_cpu_is("amd")) return limits::cache(2).value_or(0);

@@ -17,7 +17,6 @@ namespace {
 /// Frames this short share a system call with those that follow them.
 constexpr Count gathered_bytes = 2 * kib;
 constexpr Count packed_piece = 32 * kib;
-constexpr Count lent_piece = longest_piece / 2;
 /// Before the other side has answered: one small message always, and more while the budget has room.
 constexpr Count least_before_welcome = 17 * kib;
 constexpr Count most_before_welcome = 256 * kib;
@@ -52,8 +51,10 @@ public:
     [[nodiscard]] Count write_piece(Header header, std::span<const std::byte> rest, Count /*total*/) override {
         Connection* connection = hub_.writer_with_room(link_);
         if (connection == nullptr) return link_.loss ? static_cast<Count>(rest.size()) : 0;
+        if (connection->outbox.unsent() == 0 && std::ssize(rest) > packed_piece)
+            return lead_in(*connection, header, rest);
         const bool welcomed = connection->stage != Stage::awaits_welcome;
-        rest = rest.first(std::min<std::size_t>(rest.size(), welcomed ? lent_piece : 2 * common_payload));
+        rest = rest.first(std::min<std::size_t>(rest.size(), welcomed ? longest_piece : 2 * common_payload));
         connection->outbox.lend(header, rest);
         if (!welcomed) connection->outbox.let_go();
         connection->burst = 0;
@@ -69,9 +70,19 @@ public:
         return link_.writer != nullptr && link_.writer->stage == Stage::open && !link_.writer->awaits_room;
     }
 
+    [[nodiscard]] bool is_socket() const override { return true; }
     [[nodiscard]] std::uint64_t greeting() const override { return link_.greeting; }
 
 private:
+    /// The kernel tends to start a send at the top of a page. Behind a lone prefix, a large block of malloc would then
+    /// be copied to 8 bytes further into its page, which some processors do 20 times slower. A second prefix widens
+    /// that.
+    static Count lead_in(Connection& connection, Header header, std::span<const std::byte> rest) {
+        copy_bytes(rest.first(cache_line), connection.outbox.reserve(cache_line));
+        connection.outbox.commit(header, 0);
+        return cache_line;
+    }
+
     bool send_off() override {
         bool all = true;
         for (Connection* each = link_.connections.front(); each != nullptr; each = link_.connections.after(*each)) {

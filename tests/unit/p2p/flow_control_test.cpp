@@ -116,6 +116,26 @@ TEST_F(FlowControl, CollectivesRunAheadByAWindowOnly) {
     EXPECT_LT(job().budget(0).held(Budget::Use::unexpected), mib);
 }
 
+bool ends_unreceived(Count bytes, Count budget, bool by_socket) {
+    const std::vector<std::byte> data(bytes);
+    SimulatedJob job({budget, 0}, 64);
+    job.of_sockets = by_socket;
+    SendRequest send(Outgoing{job.peer(1, 0), {0, 1, 0}, datatype::bytes_at(data.data(), bytes)});
+    job[1].sender.start(send);
+    job.settle();
+    const bool done = send.done();
+    job.close();
+    return done;
+}
+
+TEST(Pushes, AreLongerBySocketAsFarAsCreditGoes) {
+    EXPECT_TRUE(ends_unreceived(192 * kib, 32 * mib, false));
+    EXPECT_FALSE(ends_unreceived(193 * kib, 32 * mib, false));
+    EXPECT_TRUE(ends_unreceived(mib, 32 * mib, true));
+    EXPECT_FALSE(ends_unreceived(mib + 1, 32 * mib, true));
+    EXPECT_FALSE(ends_unreceived(mib, 4 * mib, true));
+}
+
 TEST_F(FlowControl, PollingACycleOfManyPatternsFindsEach) {
     constexpr int patterns = 300;
     begin({0, 0});

@@ -56,6 +56,8 @@ public:
         }
     }
 
+    bool of_sockets = false;
+
 private:
     class Channel final : public transport::Channel {
     public:
@@ -76,6 +78,7 @@ private:
         }
         [[nodiscard]] Count piece_bytes() const override { return transport::common_payload; }
         bool has_room(Count /*bytes*/) override { return wire_.empty(); }
+        [[nodiscard]] bool is_socket() const override { return job_.of_sockets; }
         bool read_remote(std::uint64_t address, std::span<std::byte> to) override {
             if (job_.readable_) std::memcpy(to.data(), reinterpret_cast<const void*>(address), to.size());
             return job_.readable_;
