@@ -116,6 +116,6 @@ private:
 };
 
 /// One size for each way that a message can travel.
-inline constexpr int typical_sizes[] = {0, 8, 1000, 20'000, 300'000};
+inline constexpr int typical_sizes[] = {0, 8, 1000, 20'000, 300'000, 1'100'000};
 
 }  // namespace test

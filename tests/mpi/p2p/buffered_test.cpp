@@ -8,7 +8,7 @@ namespace test {
 namespace {
 
 /// Too long to leave before its receive is posted.
-constexpr int long_size = 300'000;
+constexpr int long_size = 1'200'000;
 
 int buffered_send(int size, int seed, int tag, MPI_Comm comm = world) {
     Bytes data = pattern(size, seed);
