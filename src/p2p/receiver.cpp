@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "base/streaming.hpp"
+#include "transport/shm/attach.hpp"
 #include "transport/shm/mapping.hpp"
 
 namespace weir::p2p {
@@ -26,13 +27,6 @@ void hold(ReceiveRequest& claim, Arrival& arrival) {
 
 /// The length of the part of the message that the buffer takes.
 Count wanted(const ReceiveRequest& receive) { return std::min(receive.message_bytes, receive.space.bytes()); }
-
-/// The kernel copies with `rep movsb`, which crawls on some processors if the target is just further into its page.
-bool slows_the_kernel(const void* from, const void* to) {
-    const std::uintptr_t lead =
-        (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % (4 * kib);
-    return lead > 0 && lead < 32;
-}
 
 /// Where the rest of the message goes. Empty unless it is copied there as it is.
 std::span<std::byte> rest_of_buffer(const ReceiveRequest& receive) {
@@ -302,9 +296,14 @@ void Receiver::stop_fetching(ReceiveRequest& receive) {
     tickets_.revoke(receive.ticket);
 }
 
-/// One copy by the kernel beats two through the ring only where those cannot run side by side, nor within the cache.
+/// Where the channel does not favour it, one copy by the kernel beats two through the ring only if those cannot run
+/// side by side, nor within the cache.
 bool Receiver::gains_by_pulling(const ReceiveRequest& receive) const {
-    return wanted(receive) > wire::longest_push && overflows_cache(std::min(wanted(receive), gib) * crowd);
+    if (wanted(receive) <= wire::longest_push) return false;
+    const Count own = std::min(wanted(receive), gib);
+    const Count under_way = std::max({own, own * crowd, fetching_bytes_});
+    const bool favoured = receive.space.dense() && under_way >= receive.sender->channel->reading_pays_from();
+    return favoured || overflows_cache(own * crowd);
 }
 
 bool Receiver::flush(Peer& peer) {
@@ -356,7 +355,7 @@ bool Receiver::pull(ReceiveRequest& receive) {
     if (before.ticket != receive.send_ticket) return false;
 
     std::array<std::byte, 16 * kib> bounce;
-    const bool direct = receive.space.dense() && !slows_the_kernel(before.data, receive.space.data());
+    const bool direct = receive.space.dense() && !transport::shm::slows_the_kernel(before.data, receive.space.data());
     for (Count offset = receive.arrived; offset < wanted(receive);) {
         const auto left = static_cast<std::size_t>(wanted(receive) - offset);
         const std::span<std::byte> piece = direct ? std::span(receive.space.data() + offset, left)

@@ -65,6 +65,8 @@ public:
     [[nodiscard]] virtual bool shares_memory() const { return false; }
     /// Copies from the other process's own memory, with no help from it. False where that cannot be done.
     [[nodiscard]] virtual bool read_remote(std::uint64_t /*address*/, std::span<std::byte> /*to*/) { return false; }
+    /// From how many bytes under way that is the fastest way, if it can be done.
+    [[nodiscard]] virtual Count reading_pays_from() const { return INT64_MAX; }
 
     /// The word that the other process published when it joined.
     [[nodiscard]] virtual std::uint64_t greeting() const = 0;

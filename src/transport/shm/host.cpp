@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "transport/shm/attach.hpp"
 #include "transport/shm/ring_channel.hpp"
 
 namespace weir::transport::shm {
@@ -108,6 +109,11 @@ void Host::open_lane(int lane) {
     const Ring ring = layout_.lane(place_, lane);
     map_pages(ring);
     rings_[open_rings_++] = Consumer(ring);
+}
+
+bool Host::help_reader() {
+    Doorbell& reader = layout_.doorbell(static_cast<int>(doorbell_.inviter.exchange(0)) - 1);
+    return can_write_across() && reader.joint_read.help(place_, reader.pid) > 0;
 }
 
 bool Host::poll_past_gaps(FrameHandler& handler) {

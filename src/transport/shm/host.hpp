@@ -47,7 +47,7 @@ public:
             take_from(ring, slot, handler);
             any = true;
         }
-        return any;
+        return any || (doorbell_.inviter.load(std::memory_order_relaxed) != 0 && help_reader());
     }
 
     /// Waits for up to `turns` looks at the rings, and shows the first frame to `take(from, header, payload)`. The
@@ -128,6 +128,7 @@ private:
 
     [[nodiscard]] std::optional<int> place_of(ProcessId process) const;
     void open_lane(int lane);
+    [[gnu::noinline]] bool help_reader();
     void wake_room_waiters();
 
     std::uint32_t job_;

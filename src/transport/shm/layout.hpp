@@ -5,6 +5,7 @@
 #include "base/os.hpp"
 #include "transport/shm/bell.hpp"
 #include "transport/shm/commons.hpp"
+#include "transport/shm/joint_read.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace weir::transport::shm {
@@ -53,7 +54,10 @@ struct alignas(apart) Doorbell {
     std::int32_t pid;
     /// The name of its Bell, if it sleeps on sockets.
     std::atomic<std::uint32_t> bell;
+    /// One more than the place of the latest rank that wants help with its `joint_read`, or zero.
+    std::atomic<std::uint32_t> inviter;
     std::uint64_t greeting;
+    JointRead joint_read;
 
     /// Wakes the rank if it sleeps. While it does not, this reads one line that is in the caller's cache.
     void ring() {

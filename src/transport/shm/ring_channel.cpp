@@ -1,14 +1,15 @@
 #include "transport/shm/ring_channel.hpp"
 
-#include <sys/uio.h>
-
 #include <algorithm>
 #include <cerrno>
+
+#include "transport/shm/attach.hpp"
 
 namespace weir::transport::shm {
 namespace {
 
 constexpr int frames_that_earn_a_lane = 32;
+constexpr Count shortest_joint_read = 128 * kib;
 
 }  // namespace
 
@@ -65,20 +66,20 @@ void RingChannel::wake_on_room() {
 }
 
 bool RingChannel::read_remote(std::uint64_t address, std::span<std::byte> to) {
-    while (readable_ && !to.empty()) {
-        const iovec local{to.data(), to.size()};
-        const iovec remote{reinterpret_cast<void*>(address), to.size()};
-        const ssize_t copied = process_vm_readv(doorbell_.pid, &local, 1, &remote, 1, 0);
-        if (copied <= 0) {
-            // A fault concerns these addresses only. Anything else is a refusal, as in most containers.
-            readable_ = errno == EFAULT;
-            return false;
-        }
-        address += copied;
-        to = to.subspan(copied);
-    }
-    return readable_;
+    if (!readable_) return false;
+    const auto invite = [this] {
+        doorbell_.inviter = from_ + 1;
+        doorbell_.ring();
+    };
+    const bool jointly = std::ssize(to) >= shortest_joint_read && from_ != to_ && can_write_across();
+    const int error = jointly ? layout_.doorbell(from_).joint_read.read({to_, doorbell_.pid}, address, to, invite)
+                              : read_process(doorbell_.pid, address, to);
+    // A fault concerns these addresses only. Anything else is a refusal, as in most containers.
+    readable_ = error == 0 || error == EFAULT;
+    return error == 0;
 }
+
+Count RingChannel::reading_pays_from() const { return attach_pays_from(); }
 
 void RingChannel::move_to_lane() {
     if (!lane_) lane_ = doorbell_.lanes_taken.fetch_add(1);

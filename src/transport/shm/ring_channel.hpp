@@ -32,6 +32,7 @@ public:
     void wake_on_room() override;
     [[nodiscard]] bool shares_memory() const override { return true; }
     [[nodiscard]] bool read_remote(std::uint64_t address, std::span<std::byte> to) override;
+    [[nodiscard]] Count reading_pays_from() const override;
     [[nodiscard]] std::uint64_t greeting() const override { return doorbell_.greeting; }
 
 private:
