@@ -200,6 +200,7 @@ os::Nanoseconds WaitLoop::round_of_turns() const {
 /// A process that computes keeps a core that it is given for a whole time slice, whereas a sleeper gets it back as
 /// soon as it is woken. So after such yields, the rank sleeps instead for a while.
 void WaitLoop::yield(os::Nanoseconds now) {
+    if (!Call::threaded()) router_.drift_home(now);
     {
         const Call::Pause pause;
         os::yield();

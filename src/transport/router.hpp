@@ -65,6 +65,7 @@ public:
     /// As the Host's. `sleep` releases the engine's lock meanwhile.
     [[nodiscard]] std::uint32_t arm(FunctionRef<void()> ask_for_room) { return host_.arm(ask_for_room); }
     void sleep(std::uint32_t armed, os::Nanoseconds timeout);
+    void drift_home(os::Nanoseconds now) { host_.drift_home(now); }
     void wake() { host_.wake(); }
     void wake(ProcessId process) { host_.wake(process); }
 

@@ -88,8 +88,23 @@ Host::Host(Segment segment, std::vector<int> ranks, ProcessId self, std::uint64_
 void Host::count_company(int running) {
     // The cores of ranks that are apart are not known, but the launcher bound them within its own.
     if (attached() == 1 && running > 1) add_cores_of(getppid(), layout_.preamble());
-    crowded_ = running > usable_cores(layout_.preamble());
+    const int cores = usable_cores(layout_.preamble());
+    crowded_ = running > cores;
     if (!crowded_) shuttles_.resize(ranks_.size());
+    if (crowded_ && running == std::ssize(ranks_)) home_ = HomeCore(place_, running, cores);
+}
+
+void Host::drift_home(os::Nanoseconds now) {
+    constexpr os::Nanoseconds between_looks = os::millisecond;
+    constexpr os::Nanoseconds lately = 10 * os::millisecond;
+    if (!home_.exists() || now - doorbell_.yielded_at.load(std::memory_order_relaxed) < between_looks) return;
+    doorbell_.yielded_at.store(now, std::memory_order_relaxed);
+    if (!home_.is_elsewhere()) return;
+    for (int place = 0; place < std::ssize(ranks_); ++place) {
+        const Doorbell& other = layout_.doorbell(place);
+        if (other.asleep != 0 || now - other.yielded_at > lately) return;
+    }
+    home_.go_there();
 }
 
 std::optional<int> Host::place_of(ProcessId process) const {

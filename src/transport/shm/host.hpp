@@ -5,6 +5,7 @@
 #include "base/function_ref.hpp"
 #include "base/os.hpp"
 #include "base/settings.hpp"
+#include "transport/shm/home_core.hpp"
 #include "transport/shm/layout.hpp"
 #include "transport/shm/segment.hpp"
 
@@ -76,6 +77,10 @@ public:
     /// Hands over a frame that stands behind one which its producer has not finished.
     bool poll_past_gaps(FrameHandler& handler);
 
+    /// For a rank that is about to yield. It goes to its home core if all ranks are taking short turns. Then the kernel
+    /// sees them as equal, and keeps any placing. At other times it knows better.
+    void drift_home(os::Nanoseconds now);
+
     /// To sleep: call `arm`, look for work once more, then call `sleep`. A frame, room or `wake` ends the sleep.
     ///
     /// Unless the host is crowded, a rank does not fence between a store to a ring and its look at the doorbell, since
@@ -113,7 +118,10 @@ private:
     }
 
     void announce_room() {
-        if (crowded_) std::atomic_thread_fence(std::memory_order_seq_cst);
+        if (crowded_) {
+            rings_.front().rewind();
+            std::atomic_thread_fence(std::memory_order_seq_cst);
+        }
         if (doorbell_.room_wanted.load(std::memory_order_relaxed) != 0) wake_room_waiters();
     }
 
@@ -140,6 +148,7 @@ private:
     Doorbell& doorbell_;
     std::shared_ptr<Commons> commons_;
     bool crowded_ = false;
+    HomeCore home_;
     /// For each rank, unless the host is crowded.
     std::vector<Shuttles> shuttles_;
     std::uint32_t armings_ = 0;

@@ -57,6 +57,8 @@ struct alignas(apart) Doorbell {
     /// One more than the place of the latest rank that wants help with its `joint_read`, or zero.
     std::atomic<std::uint32_t> inviter;
     std::uint64_t greeting;
+    /// About when the rank last gave up its core in a wait.
+    std::atomic<os::Nanoseconds> yielded_at;
     JointRead joint_read;
 
     /// Wakes the rank if it sleeps. While it does not, this reads one line that is in the caller's cache.

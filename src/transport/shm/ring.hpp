@@ -251,6 +251,19 @@ public:
         ring_.counters->consumed.store(next, std::memory_order_release);
     }
 
+    /// For a ring with many producers. If it is empty, the next payload goes to the start of the area, which unlike the
+    /// rest may still be in a cache.
+    void rewind() {
+        constexpr std::uint32_t least_bytes = 4 * kib;
+        if ((next_.byte & (ring_.area_bytes - 1)) < least_bytes) return;
+        Position empty = next_;
+        const Position start{next_.slot, (next_.byte | (ring_.area_bytes - 1)) + 1};
+        if (!ring_.counters->reserved.compare_exchange_strong(empty, start, std::memory_order_relaxed)) return;
+        next_ = start;
+        ring_.counters->consumed.store(start, std::memory_order_release);
+        ring_.counters->consumed_as_last_seen.store(start, std::memory_order_release);
+    }
+
     /// The earliest published frame whose sender is not `ignored`, even if slots before it are only reserved. So a
     /// producer that lost its core in mid-frame does not hold up the others.
     [[nodiscard]] Slot* earliest_published(std::uint16_t ignored) const {

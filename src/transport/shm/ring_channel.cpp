@@ -39,8 +39,8 @@ void RingChannel::fill(std::byte* room, std::span<const std::byte> payload) {
 }
 
 Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, Count total) {
-    // Short transfers take short pieces, so that the receiver starts to copy early.
-    const Count share = std::max(total / 4, std::min(total / 2, 2 * common_payload));
+    // Short transfers take short pieces, so that the receiver starts to copy early, if it has a core.
+    const Count share = shuttles_ == nullptr ? total : std::max(total / 4, std::min(total / 2, 2 * common_payload));
     const Count longest = std::clamp(round_up(share, cache_line), common_payload, piece_bytes());
     // They are of one length, so that the part of a shuttle that a reply needs is the part that came.
     const Count pieces = (total + longest - 1) / longest;

@@ -52,8 +52,28 @@ TEST_F(Rings, ManyProducersKeepTheirOwnOrderAndData) {
         ASSERT_TRUE(std::equal(expected.begin(), expected.end(), consumer.payload(*slot).begin(),
                                consumer.payload(*slot).end()));
         consumer.release(*slot);
+        consumer.rewind();
         ++taken;
     }
+}
+
+TEST_F(Rings, AnEmptyInboxStartsOverWithAllOfItsRoom) {
+    Producer producer(layout.inbox(0));
+    ASSERT_NE(producer.reserve(common_payload), nullptr);
+    producer.commit(1, {});
+    ASSERT_NE(producer.reserve(8), nullptr);
+    consumer.release(*consumer.oldest());
+    consumer.rewind();
+    producer.commit(1, {});
+    EXPECT_EQ(producer.reserve(common_payload), layout.inbox(0).area + common_payload) << "it was not empty";
+    producer.commit(1, {});
+    while (const Slot* slot = consumer.oldest()) consumer.release(*slot);
+    consumer.rewind();
+    for (Count at = 0; at < geometry.inbox_bytes; at += common_payload) {
+        EXPECT_EQ(producer.reserve(common_payload), layout.inbox(0).area + at);
+        producer.commit(1, {});
+    }
+    EXPECT_EQ(producer.reserve(common_payload), nullptr);
 }
 
 TEST_F(Rings, AFullRingRefusesUntilAFrameIsReleased) {
