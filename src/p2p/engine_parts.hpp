@@ -18,6 +18,7 @@ struct EngineParts {
         budget.charge(Budget::Use::queues,
                       std::clamp<Count>(router.ring_bytes() - queue_floor, 0, settings.memory / 2));
         if (router.crowded()) protocol.receiver.crowd = router.host_ranks();
+        if (const auto depot = router.depot()) protocol.peers.depot.emplace(*depot);
     }
 
     /// The part of the queues that is outside the budget.

@@ -72,7 +72,7 @@ void Receiver::cancel(ReceiveRequest& receive) {
 }
 
 void Receiver::abandon(ReceiveRequest& receive) {
-    if (receive.held != nullptr) return release(*std::exchange(receive.held, nullptr));
+    if (receive.held != nullptr) return discard(*std::exchange(receive.held, nullptr));
     switch (receive.stage) {
         case ReceiveStage::posted: return unpost(receive);
         case ReceiveStage::filling: receive.sender->in.filling = nullptr; return;
@@ -88,7 +88,7 @@ void Receiver::close() {
     }
     while (Arrival* arrival = unexpected_.front()) {
         unexpected_.remove(*arrival);
-        release(*arrival);
+        discard(*arrival);
     }
 }
 
@@ -228,7 +228,7 @@ void Receiver::on_withdraw(Peer& peer, const Envelope& envelope, Ticket ticket) 
         withdrawn = arrival != nullptr;
         if (withdrawn) {
             unexpected_.remove(*arrival);
-            release(*arrival);
+            discard(*arrival);
         }
     }
     if (withdrawn) inquirer_.notes.forget_matching(envelope);
@@ -245,6 +245,7 @@ void Receiver::answer_probe(ReceiveRequest& probe, const Notice& notice) {
 void Receiver::begin(ReceiveRequest& receive, const Notice& notice, std::span<const std::byte> data) {
     note_message(receive, notice);
     receive.send_ticket = notice.message.ticket;
+    if (notice.message.lease().count != 0) return copy_from_depot(receive, notice.message);
     if (notice.message.revision != 0) return copy_from_heap(receive, notice.message);
     receive.whereabouts = notice.message.whereabouts;
     if (notice.message.label() != 0)
@@ -253,6 +254,13 @@ void Receiver::begin(ReceiveRequest& receive, const Notice& notice, std::span<co
     if (receive.arrived == notice.message.pushed) return after_push(receive);
     receive.stage = ReceiveStage::filling;
     notice.sender->in.filling = &receive;
+}
+
+void Receiver::copy_from_depot(ReceiveRequest& receive, const wire::Announcement& message) {
+    deliver(receive, peers_.depot->memory_of(message.lease(), message.bytes));
+    peers_.depot->give_back(message.lease());
+    receive.whereabouts = 0;
+    after_push(receive);
 }
 
 /// If the sender takes the place back meanwhile, the data is fetched after all. So a sink, which takes each piece only
@@ -268,6 +276,11 @@ void Receiver::copy_from_heap(ReceiveRequest& receive, const wire::Announcement&
 
 void Receiver::begin_stored(ReceiveRequest& receive, Arrival& arrival) {
     begin(receive, arrival, {arrival.data(), static_cast<std::size_t>(arrival.filled)});
+    release(arrival);
+}
+
+void Receiver::discard(Arrival& arrival) {
+    if (arrival.message.lease().count != 0) peers_.depot->give_back(arrival.message.lease());
     release(arrival);
 }
 

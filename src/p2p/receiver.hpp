@@ -123,11 +123,14 @@ private:
     void match_stored(ReceiveRequest& receive, Arrival& arrival);
     void answer_probe(ReceiveRequest& probe, const Notice& notice);
     void begin(ReceiveRequest& receive, const Notice& notice, std::span<const std::byte> data);
+    void copy_from_depot(ReceiveRequest& receive, const wire::Announcement& message);
     void copy_from_heap(ReceiveRequest& receive, const wire::Announcement& message);
     void begin_stored(ReceiveRequest& receive, Arrival& arrival);
     void after_push(ReceiveRequest& receive);
     void answer(ReceiveRequest& receive);
     void release(Arrival& arrival);
+    /// The same for one that nobody has received.
+    void discard(Arrival& arrival);
     void stop_fetching(ReceiveRequest& receive);
     [[nodiscard]] static bool pull(ReceiveRequest& receive);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 
 #include "transport/shm/shared_heap.hpp"
 
@@ -22,6 +23,12 @@ std::optional<transport::shm::HeapPlace> place_in_heap(const SendRequest& send) 
 bool may_be_pushed(Count bytes, const Peer& peer) {
     return bytes <= wire::longest_push ||
            (bytes <= wire::longest_push_by_socket && peer.outsider == 0 && peer.channel->is_socket());
+}
+
+bool suits_depot(const SendRequest& send) {
+    const Count bytes = send.data.bytes();
+    return bytes > transport::common_payload && bytes <= wire::longest_push && send.label == 0 &&
+           send.to->channel->shares_memory() && (bytes <= wire::medium_message || !place_in_heap(send));
 }
 
 }  // namespace
@@ -146,6 +153,7 @@ bool Sender::push(SendRequest& send) {
     Peer& peer = *send.to;
     Outbound& out = peer.out;
     const Count bytes = send.data.bytes();
+    if (peers_.depot && suits_depot(send) && deposit(send)) return true;
     // A push that stopped halfway would leave its receiver waiting for a sender that may be computing by then.
     const auto goes_through = [&] {
         if (bytes <= wire::medium_message) return send.mode == SendMode::collective || peer.channel->has_room(bytes);
@@ -163,14 +171,45 @@ bool Sender::push(SendRequest& send) {
         return false;
     }
     spend(out, send.mode, wire::cost(pushed));
-    if (answered) out.run_ahead = 0;
+    begin_push(send, in_one_frame ? 0 : pushed);
+    return true;
+}
+
+/// Leaves the message in the depot and announces it, if there is room for both.
+bool Sender::deposit(SendRequest& send) {
+    Peer& peer = *send.to;
+    if (!peer.channel->has_room(0)) return false;
+    transport::shm::Depot& depot = *peers_.depot;
+    const Count bytes = send.data.bytes();
+    const auto lease = depot.rent(bytes);
+    if (lease.count == 0) return false;
+    datatype::pack(send.data, 0, depot.memory_of(lease, bytes));
+    if (needs_answer(peer.out, send.mode)) send.ticket = tickets_.issue(send);
+    const wire::Announcement message{.bytes = bytes,
+                                     .ticket = send.ticket,
+                                     .whereabouts = std::bit_cast<std::uint64_t>(lease),
+                                     .segment = wire::Announcement::deposited};
+    if (!peers_.say(peer, Kind::announce, send.envelope, message)) {
+        revoke_ticket(send);
+        depot.give_back(lease);
+        return false;
+    }
+    spend(peer.out, send.mode, wire::cost(0));
+    if (send.mode == SendMode::collective) peer.out.run_ahead += bytes;
+    begin_push(send, 0);
+    return true;
+}
+
+/// After the first frame. So many `bytes` are to follow it.
+void Sender::begin_push(SendRequest& send, Count bytes) {
+    Outbound& out = send.to->out;
+    if (send.ticket != 0) out.run_ahead = 0;
     leave_backlog(send);
     send.stage = SendStage::pushing;
     send.receive_ticket = 0;
     send.offset = 0;
-    send.end = in_one_frame ? 0 : pushed;
+    send.end = bytes;
     out.pushing = &send;
-    return true;
 }
 
 bool Sender::write_packed(Peer& peer, Envelope envelope, datatype::Buffer data) {

@@ -87,6 +87,8 @@ private:
     bool write_streams(Peer& peer);
 
     bool push(SendRequest& send);
+    bool deposit(SendRequest& send);
+    void begin_push(SendRequest& send, Count bytes);
     bool finish_push(SendRequest& send);
     bool write_body(SendRequest& send);
     Count write_piece(SendRequest& send);

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <bit>
 #include <cstring>
 
 #include "base/error.hpp"
 #include "p2p/envelope.hpp"
 #include "p2p/tickets.hpp"
 #include "transport/channel.hpp"
+#include "transport/shm/commons.hpp"
 
 // The frames of the protocol. docs/memory.md explains how they work together.
 namespace weir::p2p::wire {
@@ -73,7 +75,12 @@ struct Announcement {
 
     /// In place of a segment: `whereabouts` is the send's label, for which the cache line has no other room.
     static constexpr std::int32_t labelled = -1;
+    /// Or it is the lease of the whole message in the host's depot.
+    static constexpr std::int32_t deposited = -2;
     [[nodiscard]] std::uint64_t label() const { return segment == labelled ? whereabouts : 0; }
+    [[nodiscard]] transport::shm::Commons::Lease lease() const {
+        return std::bit_cast<transport::shm::Commons::Lease>(segment == deposited ? whereabouts : 0);
+    }
 };
 
 struct Fetch {

@@ -37,6 +37,7 @@ public:
     [[nodiscard]] bool networked() const { return bell_.has_value(); }
     [[nodiscard]] Count ring_bytes() const { return host_.reach(); }
     [[nodiscard]] std::weak_ptr<shm::Commons> commons() const { return host_.commons(); }
+    [[nodiscard]] std::optional<shm::Depot> depot() const { return agreed_crowded_ ? host_.depot() : std::nullopt; }
 
     [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
     [[nodiscard]] bool connects_at_start() const { return network_ && meeting_.terms.connect_at_start; }

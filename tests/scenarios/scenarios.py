@@ -146,6 +146,9 @@ class Progress(Scenario):
         if "no cross-memory" in self.finish(2, "transfer", "absent_sender", 8 * MIB, 20).stdout:
             self.skipTest("the kernel denies cross-memory attach")
 
+    def test_a_crowded_host_keeps_messages_for_a_receiver_that_computes(self):
+        self.finish(3, "transfer", "absent_receiver", 100 * KIB, 20, WEIR_CORES="1")
+
     def test_a_rank_that_waits_sleeps(self):
         pause_ms = 400
         self.assertLess(self.figure("busy_ms", self.finish(2, "transfer", "idle", pause_ms)), pause_ms / 2)

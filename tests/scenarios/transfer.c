@@ -48,6 +48,12 @@ static int can_attach(pid_t* process) {
     return allowed;
 }
 
+static void expect_signal(sigset_t* signals) {
+    sigemptyset(signals);
+    sigaddset(signals, SIGUSR1);
+    sigprocmask(SIG_BLOCK, signals, NULL);
+}
+
 /// The sender stays outside MPI until a signal says that its message has arrived.
 static void absent_sender(long bytes, long patience) {
     pid_t sender = 0;
@@ -58,9 +64,7 @@ static void absent_sender(long bytes, long patience) {
     char* data = resident(bytes);
     if (rank == 0) {
         sigset_t arrival;
-        sigemptyset(&arrival);
-        sigaddset(&arrival, SIGUSR1);
-        sigprocmask(SIG_BLOCK, &arrival, NULL);
+        expect_signal(&arrival);
         fill(data, bytes, 5);
         MPI_Request request;
         MPI_Isend(data, bytes, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
@@ -71,6 +75,37 @@ static void absent_sender(long bytes, long patience) {
         check(kill(sender, SIGUSR1) == 0, "result of kill");
         check_filled(data, bytes, 5);
     }
+    free(data);
+}
+
+/// For a crowded host. Rank 1 stays outside MPI until more has been sent to it than its inbox holds. Cancelled messages
+/// have been through the depot before, and must have left no trace.
+static void absent_receiver(long bytes, long patience) {
+    enum { cancelled_messages = 100, messages = 8 };
+    char* data = resident(bytes);
+    for (int i = 0; rank == 0 && i < cancelled_messages; i++) {
+        MPI_Request request;
+        MPI_Issend(data, bytes, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
+        MPI_Cancel(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    sigset_t sent;
+    expect_signal(&sent);
+    pid_t receiver = getpid();
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Bcast(&receiver, sizeof receiver, MPI_BYTE, 1, MPI_COMM_WORLD);
+    if (rank == 1)
+        check(sigtimedwait(&sent, NULL, &(struct timespec){patience, 0}) == SIGUSR1, "progress without the receiver");
+    for (int i = 0; i < messages; i++) {
+        if (rank == 0) {
+            fill(data, bytes, i);
+            MPI_Send(data, bytes, MPI_CHAR, 1, 0, MPI_COMM_WORLD);
+        } else if (rank == 1) {
+            MPI_Recv(data, bytes, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            check_filled(data, bytes, i);
+        }
+    }
+    if (rank == 0) check(kill(receiver, SIGUSR1) == 0, "result of kill");
     free(data);
 }
 
@@ -149,6 +184,7 @@ static void leave_early(long bytes, long tag) {
 int main(int argc, char** argv) {
     const Case cases[] = {{"ring", ring},
                           {"absent_sender", absent_sender},
+                          {"absent_receiver", absent_receiver},
                           {"idle", idle},
                           {"huge_message", huge_message},
                           {"leave_early", leave_early},

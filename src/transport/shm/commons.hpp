@@ -24,6 +24,10 @@ public:
 
     /// The memory is as its last tenants left it.
     [[nodiscard]] Lease rent(int count);
+    /// False if one of its lots is taken, or another rank was renting at the same moment.
+    [[nodiscard]] bool try_rent(Lease lease);
+    /// A bit for each lot at which a run of so many vacant ones begins.
+    [[nodiscard]] std::uint64_t vacant_runs(int count) const;
     void give_back(Lease lease) { rented_.fetch_and(~bits_of(lease), std::memory_order_release); }
 
     [[nodiscard]] Count lot_bytes() const { return std::ssize(memory_) / lots; }

@@ -94,6 +94,11 @@ void Host::count_company(int running) {
     if (crowded_ && running == std::ssize(ranks_)) home_ = HomeCore(place_, running, cores);
 }
 
+std::optional<Depot> Host::depot() const {
+    if (commons_->lot_bytes() == 0) return std::nullopt;
+    return Depot(*commons_, static_cast<double>(place_) / static_cast<double>(ranks_.size()));
+}
+
 void Host::drift_home(os::Nanoseconds now) {
     constexpr os::Nanoseconds between_looks = os::millisecond;
     constexpr os::Nanoseconds lately = 10 * os::millisecond;

@@ -5,6 +5,7 @@
 #include "base/function_ref.hpp"
 #include "base/os.hpp"
 #include "base/settings.hpp"
+#include "transport/shm/depot.hpp"
 #include "transport/shm/home_core.hpp"
 #include "transport/shm/layout.hpp"
 #include "transport/shm/segment.hpp"
@@ -33,6 +34,8 @@ public:
     [[nodiscard]] bool crowded() const { return crowded_; }
     /// For a crowded host only. A tenant may outlast the segment, and then finds the pointer expired.
     [[nodiscard]] std::weak_ptr<Commons> commons() const { return commons_; }
+    /// Likewise. Nothing if the commons has no room at all.
+    [[nodiscard]] std::optional<Depot> depot() const;
 
     /// Null for a process that is not attached.
     [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
