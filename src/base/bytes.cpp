@@ -51,4 +51,29 @@ void copy_many_bytes(const std::byte* from, std::byte* to, std::size_t size) {
     std::memcpy(to, from, size);
 }
 
+void overwrite_shared_bytes(std::span<const std::byte> from, std::byte* to) {
+#if defined(__x86_64__)
+    // Zen 5, the first of AMD's with this feature, takes lines from another core faster by `rep movsb`.
+    constexpr std::size_t repays_start = 8 * kib;
+    if (from.size() > repays_start && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect") &&
+        !slows_string_copy(from.data(), to)) {
+        const std::byte* source = from.data();
+        std::size_t size = from.size();
+        asm volatile("rep movsb" : "+S"(source), "+D"(to), "+c"(size) : : "memory");
+        return;
+    }
+#endif
+    copy_bytes(from, to);
+}
+
+bool slows_string_copy([[maybe_unused]] const void* from, [[maybe_unused]] const void* to) {
+#if defined(__x86_64__)
+    const std::uintptr_t lead =
+        (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % (4 * kib);
+    return lead > 0 && lead < 32 && __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
+
 }  // namespace weir

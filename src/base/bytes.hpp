@@ -40,4 +40,10 @@ void copy_many_bytes(const std::byte* from, std::byte* to, std::size_t size);
     }
 }
 
+/// As memcpy, for a target that another core's cache holds.
+void overwrite_shared_bytes(std::span<const std::byte> from, std::byte* to);
+
+/// `rep movsb`, with which the kernel copies, crawls on AMD's processors if the target is just further into its page.
+[[nodiscard]] bool slows_string_copy(const void* from, const void* to);
+
 }  // namespace weir

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/bytes.hpp"
 #include "base/streaming.hpp"
-#include "transport/shm/attach.hpp"
 #include "transport/shm/mapping.hpp"
 
 namespace weir::p2p {
@@ -368,7 +368,7 @@ bool Receiver::pull(ReceiveRequest& receive) {
     if (before.ticket != receive.send_ticket) return false;
 
     std::array<std::byte, 16 * kib> bounce;
-    const bool direct = receive.space.dense() && !transport::shm::slows_the_kernel(before.data, receive.space.data());
+    const bool direct = receive.space.dense() && !slows_string_copy(before.data, receive.space.data());
     for (Count offset = receive.arrived; offset < wanted(receive);) {
         const auto left = static_cast<std::size_t>(wanted(receive) - offset);
         const std::span<std::byte> piece = direct ? std::span(receive.space.data() + offset, left)

@@ -47,16 +47,6 @@ bool can_write_across() {
 #endif
 }
 
-bool slows_the_kernel([[maybe_unused]] const void* from, [[maybe_unused]] const void* to) {
-#if defined(__x86_64__)
-    const std::uintptr_t lead =
-        (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % (4 * kib);
-    return lead > 0 && lead < 32 && __builtin_cpu_is("amd");
-#else
-    return false;
-#endif
-}
-
 Count attach_pays_from() {
 #if defined(__x86_64__)
     // A ring is faster as long as a rank's two buffers and the ring stay in its core's own cache.

@@ -19,9 +19,6 @@ namespace weir::transport::shm {
 /// writes, and would call a message uninitialised.
 [[nodiscard]] bool can_write_across();
 
-/// The kernel copies with `rep movsb`, which crawls on AMD's processors if the target is just further into its page.
-[[nodiscard]] bool slows_the_kernel(const void* from, const void* to);
-
 /// From how many bytes under way a joint read beats two copies through a ring. On some processors it never does.
 [[nodiscard]] Count attach_pays_from();
 

@@ -22,7 +22,7 @@ constexpr int pieces_between_doubtful_trials = 4;
 constexpr int pieces_between_trials = 512;
 
 void copy_piece(std::span<const std::byte> from, std::byte* to, bool stream) {
-    stream ? stream_bytes(from, to) : copy_bytes(from, to);
+    stream ? stream_bytes(from, to) : overwrite_shared_bytes(from, to);
 }
 
 double timed_copy(std::span<const std::byte> from, std::byte* to, bool stream) {

@@ -35,7 +35,7 @@ bool RingChannel::write_in_two_steps(Header header, std::span<const std::byte> p
 }
 
 void RingChannel::fill(std::byte* room, std::span<const std::byte> payload) {
-    producer_.reserved_a_shuttle() ? copy_bytes(payload, room) : copier_.copy(payload, room);
+    producer_.reserved_a_shuttle() ? overwrite_shared_bytes(payload, room) : copier_.copy(payload, room);
 }
 
 Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, Count total) {
