@@ -126,8 +126,8 @@ std::unique_ptr<Channel> Host::connect(ProcessId process) {
 }
 
 void Host::open_lane(int lane) {
-    const Ring ring = layout_.lane(place_, lane);
-    map_pages(ring);
+    Ring ring = layout_.lane(place_, lane);
+    ring.map_slots();
     rings_[open_rings_++] = Consumer(ring);
 }
 

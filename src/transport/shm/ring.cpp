@@ -7,12 +7,25 @@
 #include <new>
 
 namespace weir::transport::shm {
+namespace {
 
-void map_pages(const Ring& ring) {
-    const auto bytes =
-        static_cast<std::size_t>(ring.shuttle(ring.shuttle_count) - reinterpret_cast<std::byte*>(ring.slots));
+void map_pages(std::byte* start, const std::byte* end) {
     // Kernels before 5.14, and those with larger pages, say EINVAL. Then the pages are mapped as they are used.
-    if (madvise(ring.slots, bytes, MADV_POPULATE_WRITE) != 0 && errno == ENOMEM) throw std::bad_alloc();
+    if (madvise(start, end - start, MADV_POPULATE_WRITE) != 0 && errno == ENOMEM) throw std::bad_alloc();
+}
+
+}  // namespace
+
+void Ring::map_whole() const { map_pages(reinterpret_cast<std::byte*>(slots), shuttle(shuttle_count)); }
+
+void Ring::map_slots() {
+    map_pages(reinterpret_cast<std::byte*>(slots), area);
+    area_is_due = true;
+}
+
+void Ring::map_area() {
+    area_is_due = false;
+    map_pages(area, shuttle(shuttle_count));
 }
 
 }  // namespace weir::transport::shm

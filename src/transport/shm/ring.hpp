@@ -69,6 +69,13 @@ struct Ring {
     std::uint32_t area_bytes = 0;
     /// The shuttles that a lane brings follow its area.
     int shuttle_count = 0;
+    /// Whether the pages of the area and the shuttles are to be mapped once a payload needs them.
+    bool area_is_due = false;
+
+    /// One call costs less than a fault for each page, but a ring of short frames never needs its area.
+    void map_whole() const;
+    void map_slots();
+    void map_area();
 
     /// The longest payload.
     [[nodiscard]] static constexpr Count piece_bytes(Count area_bytes) {
@@ -79,9 +86,6 @@ struct Ring {
     [[nodiscard]] std::byte* byte(std::uint32_t number) const { return area + (number & (area_bytes - 1)); }
     [[nodiscard]] static std::uint32_t footprint(Count bytes) { return (bytes + cache_line - 1) & -cache_line; }
 };
-
-/// One call costs less than a fault for each page.
-void map_pages(const Ring& ring);
 
 class Producer {
 public:
@@ -98,7 +102,10 @@ public:
     /// Null while the ring is full.
     [[nodiscard]] std::byte* reserve(Count bytes, bool may_shuttle = true) {
         if (shared()) return reserve_among_others(bytes);
-        if (bytes > Slot::inline_bytes && may_shuttle && !shuttles_->empty()) return reserve_shuttle(bytes);
+        if (bytes > Slot::inline_bytes) {
+            if (ring_.area_is_due) ring_.map_area();
+            if (may_shuttle && !shuttles_->empty()) return reserve_shuttle(bytes);
+        }
         const Position end = end_of_frame(reserved_, bytes);
         return fits(end) ? take(end, bytes) : nullptr;
     }
@@ -229,7 +236,7 @@ public:
 
     /// Starts to fetch the payload of the oldest frame, and slots that a producer which runs ahead has written.
     /// The more frames were there `in_a_row`, the further ahead it is taken to be.
-    [[gnu::always_inline]] void read_ahead(const Slot& oldest, std::uint32_t in_a_row = 0) const {
+    [[gnu::always_inline]] void read_ahead(const Slot& oldest, std::uint32_t in_a_row = 0) {
         constexpr std::uint32_t least_slots = 4;
         constexpr std::uint32_t most_extra_slots = 8;
         if (in_a_row > most_extra_slots) {
@@ -284,7 +291,8 @@ public:
     }
 
 private:
-    void fetch_payload(const Slot& oldest) const {
+    void fetch_payload(const Slot& oldest) {
+        if (ring_.area_is_due) ring_.map_area();
         // A longer one comes sooner if the processor is left to fetch ahead by itself.
         if (oldest.bytes > 4 * kib) return;
         const std::byte* start = payload(oldest).data();

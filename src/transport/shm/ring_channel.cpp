@@ -23,7 +23,7 @@ RingChannel::RingChannel(const Layout& layout, int from, int to, Shuttles* shutt
       frames_until_lane_(shuttles != nullptr && from != to ? frames_that_earn_a_lane : 0),
       layout_(layout) {
     // Inboxes are small where ranks are many, and then the faults would cost more than the messages.
-    if (producer_.ring().area_bytes <= 4 * common_payload) map_pages(producer_.ring());
+    if (producer_.ring().area_bytes <= 4 * common_payload) producer_.ring().map_whole();
 }
 
 bool RingChannel::write_in_two_steps(Header header, std::span<const std::byte> payload) {
@@ -84,7 +84,8 @@ Count RingChannel::reading_pays_from() const { return attach_pays_from(); }
 void RingChannel::move_to_lane() {
     if (!lane_) lane_ = doorbell_.lanes_taken.fetch_add(1);
     if (*lane_ >= layout_.geometry().lanes) return;
-    map_pages(layout_.lane(to_, *lane_));
+    Ring lane = layout_.lane(to_, *lane_);
+    lane.map_slots();
     if (producer_.reserve(0) == nullptr) {
         frames_until_lane_ = 1;
         return;
@@ -92,7 +93,7 @@ void RingChannel::move_to_lane() {
     // The consumer reads the lane only after this frame, so after everything that went to the inbox.
     producer_.commit(lane_opener, {.first = static_cast<std::uint64_t>(*lane_)});
     doorbell_.ring();
-    producer_ = Producer(layout_.lane(to_, *lane_), *shuttles_);
+    producer_ = Producer(lane, *shuttles_);
 }
 
 }  // namespace weir::transport::shm

@@ -1,4 +1,6 @@
 #include <gtest/gtest.h>
+#include <linux/mman.h>
+#include <sys/mman.h>
 
 #include <random>
 #include <thread>
@@ -158,6 +160,27 @@ protected:
     const Layout layout{segment.base(), geometry};
     std::array<Side, 2> sides{Side(layout, 0), Side(layout, 1)};
 };
+
+bool is_resident(std::byte* page) {
+    unsigned char state = 0;
+    EXPECT_EQ(mincore(page, 1, &state), 0);
+    return (state & 1) != 0;
+}
+
+TEST_F(Lanes, MapTheirAreaOnlyForAPayloadThatNeedsIt) {
+    Ring lane = layout.lane(1, 0);
+    // A huge page would bring its neighbours in.
+    madvise(segment.base(), Layout::total_bytes(geometry), MADV_NOHUGEPAGE);
+    if (madvise(lane.slots, 1, MADV_POPULATE_WRITE) != 0) GTEST_SKIP() << "the kernel maps no pages ahead";
+    lane.map_slots();
+    Shuttles shuttles;
+    Producer producer(lane, shuttles);
+    std::byte* const middle = lane.byte(lane.area_bytes / 2);
+    ASSERT_NE(producer.reserve(Slot::inline_bytes), nullptr);
+    EXPECT_FALSE(is_resident(middle));
+    ASSERT_NE(producer.reserve(Slot::inline_bytes + 1), nullptr);
+    EXPECT_TRUE(is_resident(middle));
+}
 
 TEST_F(Lanes, AReplyGoesInTheShuttleThatCame) {
     const std::byte* there = sides[0].send(3);
