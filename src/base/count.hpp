@@ -14,4 +14,9 @@ inline constexpr Count cache_line = 64;
 
 constexpr Count round_up(Count value, Count multiple) { return (value + multiple - 1) / multiple * multiple; }
 
+/// How far `address` lies below the next multiple of `alignment`, which is a power of two.
+inline Count padding(const void* address, Count alignment) {
+    return static_cast<Count>(-reinterpret_cast<std::uintptr_t>(address) & static_cast<std::uintptr_t>(alignment - 1));
+}
+
 }  // namespace weir

@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -51,6 +52,17 @@ void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseco
 
 void wake_all(std::atomic<std::uint32_t>& word) {
     if (syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0) < 0) fail_system("futex wake");
+}
+
+Count page_bytes() {
+    static const Count bytes = sysconf(_SC_PAGESIZE);
+    return bytes;
+}
+
+int advise(std::byte* start, Count bytes, int advice) {
+    const Count skipped = padding(start, page_bytes());
+    const Count whole = (bytes - skipped) / page_bytes() * page_bytes();
+    return whole > 0 && madvise(start + skipped, whole, advice) != 0 ? errno : 0;
 }
 
 std::uint64_t random_word() {

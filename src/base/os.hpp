@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/count.hpp"
+
 // Thin wrappers of the operating system and the processor.
 namespace weir::os {
 
@@ -50,6 +52,10 @@ void wake_all(std::atomic<std::uint32_t>& word);
 inline bool worth_retrying(int error) {
     return error == EAGAIN || error == EINTR || error == ENOMEM || error == ENOBUFS;
 }
+
+Count page_bytes();
+/// Calls madvise for the whole pages among these bytes, and gives its errno, or zero.
+int advise(std::byte* start, Count bytes, int advice);
 
 std::uint64_t random_word();
 std::string host_name();

@@ -7,7 +7,7 @@ namespace weir::coll {
 namespace {
 
 using datatype::bytes_at;
-using transport::shm::Commons;
+using transport::Commons;
 
 /// So that the root can write one piece while another is read, and leave lots for tables.
 constexpr int most_lots = Commons::lots / 8;

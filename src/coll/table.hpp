@@ -6,7 +6,7 @@
 #include "base/function_ref.hpp"
 #include "p2p/envelope.hpp"
 #include "p2p/members.hpp"
-#include "transport/shm/commons.hpp"
+#include "transport/commons.hpp"
 
 namespace weir::coll {
 
@@ -17,7 +17,7 @@ namespace weir::coll {
 /// reading the one before that.
 class Table {
 public:
-    using Commons = transport::shm::Commons;
+    using Commons = transport::Commons;
 
     /// For the first of `ranks`. It gives no lots if there is no room.
     [[nodiscard]] static Commons::Lease rent(int ranks);

@@ -41,7 +41,7 @@ std::vector<Unreceived> all_unreceived() {
     p2p::Protocol& protocol = p2p::engine().parts->protocol;
     const auto& arrivals = protocol.receiver.unexpected();
     for (const p2p::Arrival* each = arrivals.front(); each != nullptr; each = arrivals.after(*each)) {
-        note({Way::from, each->sender, each->envelope, each->message.bytes, each->message.label()});
+        note({Way::from, each->sender, each->envelope, each->message.bytes, each->message.label});
     }
     protocol.peers.for_each([&](const p2p::Peer& peer) {
         for (const p2p::SendRequest* each = peer.out.backlog.front(); each != nullptr;

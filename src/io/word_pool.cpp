@@ -8,12 +8,13 @@
 namespace weir::io {
 namespace {
 
-using transport::shm::Segment;
+using transport::SharedMemory;
 
 static_assert(std::atomic<Count>::is_always_lock_free);
 
 constexpr Count slots_in_pool = 4096;
-constexpr transport::shm::Purpose pool_purpose{"the shared pointers of files", "close some files"};
+constexpr Count pool_bytes = slots_in_pool * sizeof(Words);
+constexpr transport::Purpose pool_purpose{"the shared pointers of files", "close some files"};
 
 /// By the ids of their segments. Files that the program never closes outlive the static objects.
 std::map<int, WordPool*>& mapped_pools() {
@@ -23,7 +24,7 @@ std::map<int, WordPool*>& mapped_pools() {
 
 }  // namespace
 
-WordPool::WordPool(Segment segment) : segment_(std::move(segment)) { mapped_pools()[id()] = this; }
+WordPool::WordPool(std::unique_ptr<SharedMemory> memory) : memory_(std::move(memory)) { mapped_pools()[id()] = this; }
 
 WordPool::~WordPool() { mapped_pools().erase(id()); }
 
@@ -31,7 +32,7 @@ Ref<WordPool> WordPool::with_room() {
     for (const auto& [id, pool] : mapped_pools()) {
         if (!pool->free_slots_.empty()) return pool;
     }
-    Ref<WordPool> pool(new WordPool(Segment::create(slots_in_pool * sizeof(Words), pool_purpose)));
+    Ref<WordPool> pool(new WordPool(SharedMemory::create(pool_bytes, pool_purpose)));
     pool->free_slots_.resize(slots_in_pool);
     std::iota(pool->free_slots_.rbegin(), pool->free_slots_.rend(), 0);
     return pool;
@@ -39,14 +40,15 @@ Ref<WordPool> WordPool::with_room() {
 
 Ref<WordPool> WordPool::attach(int id) {
     const auto known = mapped_pools().find(id);
-    return known != mapped_pools().end() ? known->second : new WordPool(Segment::attach(id, pool_purpose));
+    return known != mapped_pools().end() ? known->second
+                                         : new WordPool(SharedMemory::map({id}, pool_bytes, pool_purpose));
 }
 
 Words& WordPool::at(Count slot) const {
-    if (slot < 0 || slot >= segment_.bytes() / Count{sizeof(Words)}) {
+    if (slot < 0 || slot >= slots_in_pool) {
         fail(ErrorClass::intern, "the slot {} of a file lies outside its segment", slot);
     }
-    return reinterpret_cast<Words*>(segment_.base())[slot];
+    return reinterpret_cast<Words*>(memory_->base)[slot];
 }
 
 Count WordPool::take_slot() {

@@ -6,7 +6,7 @@
 
 #include "base/count.hpp"
 #include "base/ref.hpp"
-#include "transport/shm/segment.hpp"
+#include "transport/shared_memory.hpp"
 
 namespace weir::io {
 
@@ -22,7 +22,7 @@ public:
     [[nodiscard]] static Ref<WordPool> attach(int id);
     ~WordPool() override;
 
-    [[nodiscard]] int id() const { return segment_.id(); }
+    [[nodiscard]] int id() const { return memory_->address.segment; }
     [[nodiscard]] Words& at(Count slot) const;
 
     /// For the process that made it. The words of a slot start as zero.
@@ -30,9 +30,9 @@ public:
     void return_slot(Count slot) { free_slots_.push_back(static_cast<std::uint16_t>(slot)); }
 
 private:
-    explicit WordPool(transport::shm::Segment segment);
+    explicit WordPool(std::unique_ptr<transport::SharedMemory> memory);
 
-    transport::shm::Segment segment_;
+    std::unique_ptr<transport::SharedMemory> memory_;
     /// Empty in the pool of another process.
     std::vector<std::uint16_t> free_slots_;
 };

@@ -27,14 +27,16 @@ struct Arrival : Notice {
     std::array<Links<Arrival>, 4> same_pattern;
 
     [[nodiscard]] static Arrival& make(const Notice& notice) {
-        return *new (SpareBlocks::allocate(sizeof(Arrival) + notice.message.pushed)) Arrival{notice};
+        return *new (SpareBlocks::allocate(sizeof(Arrival) + notice.message.pushed())) Arrival{notice};
     }
     /// The buffer is not its to free.
-    void destroy() { SpareBlocks::free(this, sizeof(Arrival) + (buffer != nullptr ? 0 : message.pushed)); }
+    void destroy() { SpareBlocks::free(this, sizeof(Arrival) + (buffer != nullptr ? 0 : message.pushed())); }
 
     [[nodiscard]] std::byte* data() { return buffer != nullptr ? buffer : reinterpret_cast<std::byte*>(this + 1); }
     /// How much of the data only the sender has.
-    [[nodiscard]] Count missing() const { return message.lease().count != 0 ? 0 : message.bytes - message.pushed; }
+    [[nodiscard]] Count missing() const {
+        return message.data.kind == wire::DataKind::staged ? 0 : message.bytes - message.pushed();
+    }
 };
 
 /// Malloc takes up to 24 bytes, and an index up to 32 for each pattern, or 48 while it grows.

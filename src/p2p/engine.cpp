@@ -38,7 +38,7 @@ int Engine::host_ranks() const { return parts->router.sharing_ranks(); }
 int Engine::host_of(ProcessId process) const { return parts->router.host_of(process.rank); }
 bool Engine::one_host() const { return parts->router.one_host(); }
 bool Engine::crowded() const { return parts->router.agreed_crowded(); }
-std::weak_ptr<transport::shm::Commons> Engine::commons() const { return parts->router.commons(); }
+std::weak_ptr<transport::Commons> Engine::commons() const { return parts->router.commons(); }
 Budget& Engine::budget() { return parts->budget; }
 const Settings& Engine::settings() const { return parts->settings; }
 

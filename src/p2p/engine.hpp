@@ -10,8 +10,8 @@
 #include "p2p/receive_request.hpp"
 #include "p2p/send_request.hpp"
 #include "p2p/task.hpp"
+#include "transport/commons.hpp"
 #include "transport/reach.hpp"
-#include "transport/shm/commons.hpp"
 
 namespace weir::p2p {
 
@@ -42,7 +42,7 @@ public:
     /// Whether this host's ranks outnumber the cores that they may use. All of them get the same answer.
     [[nodiscard]] bool crowded() const;
     /// Memory that the ranks of a crowded host may share. It is paid for in the budget.
-    [[nodiscard]] std::weak_ptr<transport::shm::Commons> commons() const;
+    [[nodiscard]] std::weak_ptr<transport::Commons> commons() const;
     [[nodiscard]] Budget& budget();
     [[nodiscard]] const Settings& settings() const;
     [[nodiscard]] Gauges gauges() const;

@@ -19,7 +19,7 @@ struct EngineParts {
         budget.charge(Budget::Use::queues,
                       std::clamp<Count>(router.ring_bytes() - queue_floor, 0, settings.memory / 2));
         if (router.crowded()) protocol.receiver.crowd = router.host_ranks();
-        if (const auto depot = router.depot()) protocol.peers.depot.emplace(*depot);
+        protocol.peers.single_copy = router.single_copy();
     }
 
     /// The part of the queues that is outside the budget.

@@ -6,7 +6,6 @@
 #include "base/events.hpp"
 #include "p2p/peer.hpp"
 #include "p2p/witness.hpp"
-#include "transport/shm/depot.hpp"
 
 namespace weir::p2p {
 
@@ -112,8 +111,7 @@ public:
     /// Those whose channel was full when something was due.
     List<Peer, &Peer::among_blocked> blocked;
     Traffic traffic;
-    /// On a crowded host, for the peers that share its memory.
-    std::optional<transport::shm::Depot> depot;
+    transport::SingleCopy single_copy;
 
 private:
     void count_sent(const Peer& peer) {

@@ -17,10 +17,10 @@ Count within(Count number, Count most, const Peer& sender) {
 }
 
 const wire::Announcement& sound(const wire::Announcement& message, Count most_pushed, const Peer& sender) {
-    // Nobody from afar may name a place in the host's depot.
-    if (!sender.channel->shares_memory()) within(message.lease().count, 0, sender);
+    if (message.data.in_shared_memory() && !sender.channel->shares_memory())
+        fail(ErrorClass::intern, "rank {} named shared memory, and shares none", sender.process.rank);
     within(message.bytes, beyond_reason, sender);
-    if (message.pushed != 0) within(within(message.pushed, most_pushed, sender) - message.bytes, 0, sender);
+    within(message.pushed(), most_pushed, sender);
     return message;
 }
 

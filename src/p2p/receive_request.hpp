@@ -5,6 +5,7 @@
 #include "base/list.hpp"
 #include "p2p/message.hpp"
 #include "p2p/request.hpp"
+#include "transport/single_copy.hpp"
 
 namespace weir::p2p {
 
@@ -87,7 +88,7 @@ public:
     Count arrived = 0;
     std::uint64_t send_ticket = 0;
     std::uint64_t ticket = 0;
-    std::uint64_t whereabouts = 0;
+    transport::DataDescriptor exposed;
     /// The message of a claim, until `start_claimed`, or the one that it inherits.
     Arrival* held = nullptr;
 

@@ -3,11 +3,10 @@
 #include "p2p/receiver.hpp"
 
 #include <algorithm>
-#include <atomic>
+#include <tuple>
 
 #include "base/bytes.hpp"
 #include "base/streaming.hpp"
-#include "transport/shm/mapping.hpp"
 
 namespace weir::p2p {
 namespace {
@@ -138,9 +137,9 @@ std::optional<Receipt> Receiver::try_claim(ReceiveRequest& claim) {
 
 void Receiver::on_pushed(Peer& peer, const Envelope& envelope, const wire::Announcement& message,
                          std::span<const std::byte> data) {
-    const Notice notice{envelope, &peer, message, wire::cost(message.pushed, message.ticket != 0)};
+    const Notice notice{envelope, &peer, message, wire::cost(message.pushed(), message.ticket != 0)};
     if (notice.cost > peer.account.lent) {
-        fail(ErrorClass::intern, "rank {} pushed {} bytes without the credit", peer.process.rank, message.pushed);
+        fail(ErrorClass::intern, "rank {} pushed {} bytes without the credit", peer.process.rank, message.pushed());
     }
     ReceiveRequest* receive = posted_.earliest_match(envelope);
     for (; receive != nullptr && receive->role == Role::probe; receive = posted_.earliest_match(envelope)) {
@@ -155,7 +154,7 @@ void Receiver::on_pushed(Peer& peer, const Envelope& envelope, const wire::Annou
     Arrival& arrival = keep(notice);
     copy_bytes(data, arrival.data());
     arrival.filled = static_cast<Count>(data.size());
-    if (arrival.filled < message.pushed) peer.in.storing = &arrival;
+    if (arrival.filled < message.pushed()) peer.in.storing = &arrival;
     lender_.on_stored(peer, notice.cost);
     if (receive == nullptr) {
         raise_event(Event::unexpected_message, envelope.source, envelope.tag, message.bytes);
@@ -180,10 +179,10 @@ void Receiver::on_body(Peer& peer, Ticket ticket, std::span<const std::byte> pie
         peer.in.filling = nullptr;
         after_push(*receive);
     } else if (Arrival* arrival = peer.in.storing) {
-        const Count bytes = std::min(static_cast<Count>(piece.size()), arrival->message.pushed - arrival->filled);
+        const Count bytes = std::min(static_cast<Count>(piece.size()), arrival->message.pushed() - arrival->filled);
         copy_bytes(piece.first(bytes), arrival->data() + arrival->filled);
         arrival->filled += bytes;
-        if (arrival->filled == arrival->message.pushed) peer.in.storing = nullptr;
+        if (arrival->filled == arrival->message.pushed()) peer.in.storing = nullptr;
     }
 }
 
@@ -251,33 +250,17 @@ void Receiver::answer_probe(ReceiveRequest& probe, const Notice& notice) {
 void Receiver::begin(ReceiveRequest& receive, const Notice& notice, std::span<const std::byte> data) {
     note_message(receive, notice);
     receive.send_ticket = notice.message.ticket;
-    if (notice.message.lease().count != 0) return copy_from_depot(receive, notice.message);
-    if (notice.message.nonce != 0) return copy_from_heap(receive, notice.message);
-    receive.whereabouts = notice.message.whereabouts;
-    if (notice.message.label() != 0)
-        receive.mistyped = witness->objects_to(receive, std::exchange(receive.whereabouts, 0));
+    receive.exposed = notice.message.data;
+    if (notice.message.label != 0) receive.mistyped = witness->objects_to(receive, notice.message.label);
+    if (receive.exposed.in_shared_memory()) {
+        // If the read fails, the answer asks for the data.
+        std::ignore = pull(receive);
+        return after_push(receive);
+    }
     deliver(receive, data);
-    if (receive.arrived == notice.message.pushed) return after_push(receive);
+    if (receive.arrived == notice.message.pushed()) return after_push(receive);
     receive.stage = ReceiveStage::filling;
     notice.sender->in.filling = &receive;
-}
-
-void Receiver::copy_from_depot(ReceiveRequest& receive, const wire::Announcement& message) {
-    deliver(receive, peers_.depot->memory_of(message.lease(), message.bytes));
-    peers_.depot->give_back(message.lease());
-    receive.whereabouts = 0;
-    after_push(receive);
-}
-
-/// If the segment proves to be gone, the data is fetched after all. So a sink, which takes each piece only once, always
-/// fetches.
-void Receiver::copy_from_heap(ReceiveRequest& receive, const wire::Announcement& message) {
-    const transport::shm::HeapPlace place{message.segment, message.nonce, static_cast<Count>(message.whereabouts)};
-    const auto take = [&](std::span<const std::byte> data) { deliver(receive, data); };
-    const bool reachable = receive.sink == nullptr && receive.sender->channel->shares_memory();
-    if (reachable && !transport::shm::read_at(place, wanted(receive), take)) receive.arrived = 0;
-    receive.whereabouts = 0;
-    answer(receive);
 }
 
 Arrival& Receiver::keep(const Notice& notice) {
@@ -314,7 +297,7 @@ void Receiver::begin_stored(ReceiveRequest& receive, Arrival& arrival) {
 }
 
 void Receiver::discard(Arrival& arrival) {
-    if (arrival.message.lease().count != 0) peers_.depot->give_back(arrival.message.lease());
+    peers_.single_copy.release(arrival.message.data);
     release(arrival);
 }
 
@@ -359,7 +342,7 @@ bool Receiver::gains_by_pulling(const ReceiveRequest& receive) const {
 bool Receiver::flush(Peer& peer) {
     if (!peers_.say_due(peer, peer.in.cancel_verdict)) return false;
     while (ReceiveRequest* receive = peer.in.answering.front()) {
-        if (gains_by_pulling(*receive) && pull(*receive)) receive->arrived = wanted(*receive);
+        if (gains_by_pulling(*receive)) std::ignore = pull(*receive);
         const Count bytes = receive->arrived < wanted(*receive) ? wanted(*receive) : 0;
         receive->ticket = bytes > 0 ? tickets_.issue(*receive) : 0;
         const wire::Fetch fetch{receive->send_ticket, receive->ticket, bytes, receive->takes_in};
@@ -386,7 +369,6 @@ bool Receiver::pull_from_absent_senders() {
         ReceiveRequest& receive = *std::exchange(next, fetching_.after(*next));
         if (!pull(receive)) continue;
         stop_fetching(receive);
-        receive.arrived = wanted(receive);
         answer(receive);
         any = true;
     }
@@ -394,29 +376,18 @@ bool Receiver::pull_from_absent_senders() {
 }
 
 bool Receiver::pull(ReceiveRequest& receive) {
-    // If the sender finishes meanwhile, its pieces are delivered over whatever was read. A sink takes each only once.
-    const std::uint64_t address = std::exchange(receive.whereabouts, 0);
-    if (address == 0 || receive.sink != nullptr) return false;
-    transport::Channel& channel = *receive.sender->channel;
-    const auto read_whereabouts = [&] {
-        Whereabouts read;
-        return channel.read_remote(address, std::as_writable_bytes(std::span(&read, 1))) ? read : Whereabouts{};
+    const transport::DataDescriptor data = std::exchange(receive.exposed, {});
+    // After a read that fails, the sender's pieces are delivered over what was read. A sink takes each only once.
+    if (receive.sink != nullptr && data.kind != wire::DataKind::staged) return false;
+    const auto take = [&](Count offset, std::span<const std::byte> piece) {
+        store(piece, receive.space, receive.sink, offset);
     };
-    const Whereabouts before = read_whereabouts();
-    if (before.ticket != receive.send_ticket) return false;
-
-    std::array<std::byte, 16 * kib> bounce;
-    const bool direct = receive.space.dense() && !slows_string_copy(before.data, receive.space.data());
-    for (Count offset = receive.arrived; offset < wanted(receive);) {
-        const auto left = static_cast<std::size_t>(wanted(receive) - offset);
-        const std::span<std::byte> piece = direct ? std::span(receive.space.data() + offset, left)
-                                                  : std::span(bounce.data(), std::min(left, bounce.size()));
-        if (!channel.read_remote(reinterpret_cast<std::uintptr_t>(before.data) + offset, piece)) return false;
-        if (!direct) datatype::unpack(piece, receive.space, offset);
-        offset += static_cast<Count>(piece.size());
-    }
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return read_whereabouts() == before;
+    std::byte* buffer = receive.sink == nullptr && receive.space.dense() ? receive.space.data() : nullptr;
+    const bool read = peers_.single_copy.read(*receive.sender->channel, data, receive.send_ticket,
+                                              {receive.arrived, wanted(receive), buffer, take});
+    peers_.single_copy.release(data);
+    if (read) receive.arrived = wanted(receive);
+    return read;
 }
 
 }  // namespace weir::p2p

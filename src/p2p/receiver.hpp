@@ -68,7 +68,7 @@ public:
         ReceiveRequest* receive = posted_.earliest_match(envelope);
         const auto bytes = static_cast<Count>(data.size());
         if (receive == nullptr || receive->role != ReceiveRequest::Role::receive) {
-            return on_pushed(peer, Envelope(envelope), {.bytes = bytes, .pushed = bytes}, data);
+            return on_pushed(peer, Envelope(envelope), {.bytes = bytes, .data = {wire::DataKind::in_frames}}, data);
         }
         unpost(*receive);
         receive->source = envelope.source;
@@ -142,8 +142,6 @@ private:
     void match_stored(ReceiveRequest& receive, Arrival& arrival);
     void answer_probe(ReceiveRequest& probe, const Notice& notice);
     void begin(ReceiveRequest& receive, const Notice& notice, std::span<const std::byte> data);
-    void copy_from_depot(ReceiveRequest& receive, const wire::Announcement& message);
-    void copy_from_heap(ReceiveRequest& receive, const wire::Announcement& message);
     [[nodiscard]] Arrival& keep(const Notice& notice);
     void forget_ticket(const Arrival& arrival);
     void begin_stored(ReceiveRequest& receive, Arrival& arrival);
@@ -153,7 +151,8 @@ private:
     /// The same for one that nobody has received.
     void discard(Arrival& arrival);
     void stop_fetching(ReceiveRequest& receive);
-    [[nodiscard]] static bool pull(ReceiveRequest& receive);
+    /// Reads the rest of a message whose sender has exposed it. It tries once only.
+    [[nodiscard]] bool pull(ReceiveRequest& receive);
 
     [[nodiscard]] static bool is_being_taken_in(const Arrival& arrival);
     void begin_intake(Arrival& arrival);

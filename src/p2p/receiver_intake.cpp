@@ -82,9 +82,8 @@ void Receiver::begin_intake(Arrival& arrival) {
 
     // A message that is here already needs only its answer, and a label is for the program's receive.
     Notice notice = arrival;
-    if (arrival.missing() == 0 || arrival.message.label() != 0) {
-        notice.message = {.bytes = arrival.missing(), .ticket = arrival.message.ticket};
-    }
+    notice.message.label = 0;
+    if (arrival.missing() == 0) notice.message = {.ticket = arrival.message.ticket};
     begin(intake, notice, {});
 }
 
@@ -98,8 +97,8 @@ void Receiver::on_done(Request& request) noexcept {
     wire::Announcement& message = arrival.message;
     if (!intake.cancelled) {
         if (arrival.buffer != nullptr) {
-            arrival.filled = message.pushed = message.bytes;
-            message.nonce = 0;
+            arrival.filled = message.bytes;
+            message.data = {wire::DataKind::in_frames};
         }
         message.ticket = 0;
         if (heir != nullptr) begin_stored(*heir, arrival);

@@ -4,9 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
-
-#include "transport/shm/shared_heap.hpp"
 
 namespace weir::p2p {
 
@@ -14,20 +11,22 @@ using wire::Kind;
 
 namespace {
 
-/// Where the receiver can map the data, if it can.
-std::optional<transport::shm::HeapPlace> place_in_heap(const SendRequest& send) {
-    if (!send.data.dense() || !send.to->channel->shares_memory()) return std::nullopt;
-    return transport::shm::shared_heap::locate(send.data.data(), send.data.bytes());
+std::span<const std::byte> contiguous_data(const SendRequest& send) {
+    return {send.data.data(), static_cast<std::size_t>(send.data.bytes())};
+}
+
+bool receiver_can_map(const SendRequest& send) {
+    return send.data.dense() && transport::SingleCopy::can_map(*send.to->channel, contiguous_data(send));
 }
 
 bool may_be_pushed(Count bytes, const Peer& peer) {
     return bytes <= wire::longest_push || (bytes <= wire::longest_push_by_socket && peer.channel->is_socket());
 }
 
-bool suits_depot(const SendRequest& send) {
+bool worth_staging(const SendRequest& send) {
     const Count bytes = send.data.bytes();
-    return bytes > transport::common_payload && bytes <= wire::longest_push && send.label == 0 &&
-           send.to->channel->shares_memory() && (bytes <= wire::medium_message || !place_in_heap(send));
+    return bytes > transport::common_payload && bytes <= wire::longest_push &&
+           (bytes <= wire::medium_message || !receiver_can_map(send));
 }
 
 }  // namespace
@@ -161,11 +160,11 @@ bool Sender::push(SendRequest& send) {
     Peer& peer = *send.to;
     Outbound& out = peer.out;
     const Count bytes = send.data.bytes();
-    if (peers_.depot && suits_depot(send) && deposit(send)) return true;
+    if (peers_.single_copy.can_stage(*peer.channel) && worth_staging(send) && deposit(send)) return true;
     // A push that stopped halfway would leave its receiver waiting for a sender that may be computing by then.
     const auto goes_through = [&] {
         if (bytes <= wire::medium_message) return send.mode == SendMode::collective || peer.channel->has_room(bytes);
-        return peer.channel->has_room(bytes) && !place_in_heap(send);
+        return peer.channel->has_room(bytes) && !receiver_can_map(send);
     };
     const bool synchronous = needs_answer(out, send.mode);
     const bool whole = bytes <= wire::small_message ||
@@ -188,23 +187,14 @@ bool Sender::push(SendRequest& send) {
 bool Sender::deposit(SendRequest& send) {
     Peer& peer = *send.to;
     if (!peer.channel->has_room(0)) return false;
-    transport::shm::Depot& depot = *peers_.depot;
     const Count bytes = send.data.bytes();
-    // Issuing may throw, and so comes before the lease.
+    // Issuing may throw, and so comes before the staging.
     if (needs_answer(peer.out, send.mode)) send.ticket = tickets_.issue(send);
-    const auto lease = depot.rent(bytes);
-    if (lease.count == 0) {
+    const auto fill = [&](std::span<std::byte> room) { datatype::pack(send.data, 0, room); };
+    const wire::Announcement message{bytes, send.ticket, peers_.single_copy.stage(bytes, fill), send.label};
+    if (message.data.kind == wire::DataKind::none || !peers_.say(peer, Kind::announce, send.envelope, message)) {
         revoke_ticket(send);
-        return false;
-    }
-    datatype::pack(send.data, 0, depot.memory_of(lease, bytes));
-    const wire::Announcement message{.bytes = bytes,
-                                     .ticket = send.ticket,
-                                     .whereabouts = std::bit_cast<std::uint64_t>(lease),
-                                     .segment = wire::Announcement::deposited};
-    if (!peers_.say(peer, Kind::announce, send.envelope, message)) {
-        revoke_ticket(send);
-        depot.give_back(lease);
+        peers_.single_copy.release(message.data);
         return false;
     }
     spend(peer.out, send.mode, wire::cost(0, send.ticket != 0));
@@ -272,22 +262,13 @@ Count Sender::write_piece(SendRequest& send) {
 }
 
 wire::Announcement Sender::announcement(SendRequest& send, Count pushed, bool answered) {
-    wire::Announcement announcement{.bytes = send.data.bytes(), .pushed = pushed};
-    if (send.label != 0) {
-        announcement.segment = wire::Announcement::labelled;
-        announcement.whereabouts = send.label;
-    }
-    if (!answered) return announcement;
-    announcement.ticket = send.ticket = tickets_.issue(send);
-    if (pushed > 0 || !send.data.dense() || send.label != 0) return announcement;
-    if (const auto place = place_in_heap(send)) {
-        announcement.whereabouts = place->offset;
-        announcement.segment = place->segment;
-        announcement.nonce = place->nonce;
-    } else {
-        Whereabouts& whereabouts = tickets_.whereabouts(send.ticket);
-        whereabouts.data = send.data.data();
-        announcement.whereabouts = reinterpret_cast<std::uintptr_t>(&whereabouts);
+    wire::Announcement announcement{.bytes = send.data.bytes(), .label = send.label};
+    if (answered) announcement.ticket = send.ticket = tickets_.issue(send);
+    if (pushed > 0) {
+        announcement.data.kind = wire::DataKind::in_frames;
+    } else if (answered && send.data.dense()) {
+        announcement.data =
+            transport::SingleCopy::expose(*send.to->channel, contiguous_data(send), tickets_.record(send.ticket));
     }
     return announcement;
 }

@@ -4,19 +4,12 @@
 #include <cstdint>
 #include <deque>
 
+#include "transport/single_copy.hpp"
+
 namespace weir::p2p {
 
 /// Names a request to another process. Zero names none.
 using Ticket = std::uint64_t;
-
-/// Where a send's data is, for a receiver that fetches it from the sender's memory. The receiver reads this before
-/// and after the data: the data is good if the ticket was in force both times.
-struct Whereabouts {
-    Ticket ticket = 0;
-    const std::byte* data = nullptr;
-
-    bool operator==(const Whereabouts&) const = default;
-};
 
 /// A ticket is a place in this table and a serial number, so one that is stale or made up finds nothing.
 template <class T>
@@ -30,8 +23,8 @@ public:
         Entry& entry = entries_[place];
         first_free_ = entry.next_free;
         entry.holder = &holder;
-        entry.whereabouts = {Ticket{++serial_} << 32 | (place + 1), nullptr};
-        return entry.whereabouts.ticket;
+        entry.record = {Ticket{++serial_} << 32 | (place + 1), nullptr};
+        return entry.record.stamp;
     }
 
     /// The most that were ever in force together.
@@ -39,12 +32,11 @@ public:
 
     [[nodiscard]] T* find(Ticket ticket) const {
         const std::size_t place = place_of(ticket);
-        return place < entries_.size() && entries_[place].whereabouts.ticket == ticket ? entries_[place].holder
-                                                                                       : nullptr;
+        return place < entries_.size() && entries_[place].record.stamp == ticket ? entries_[place].holder : nullptr;
     }
 
-    /// It does not move while the ticket is in force.
-    [[nodiscard]] Whereabouts& whereabouts(Ticket ticket) { return entries_[place_of(ticket)].whereabouts; }
+    /// The ticket is the record's stamp, and the record does not move while that is in force.
+    [[nodiscard]] transport::SourceRecord& record(Ticket ticket) { return entries_[place_of(ticket)].record; }
 
     void revoke(Ticket ticket) {
         entries_[place_of(ticket)] = {.next_free = first_free_};
@@ -61,7 +53,7 @@ public:
 
 private:
     struct Entry {
-        Whereabouts whereabouts;
+        transport::SourceRecord record;
         T* holder = nullptr;
         std::size_t next_free = 0;
     };

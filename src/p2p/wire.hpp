@@ -1,14 +1,12 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstring>
 
 #include "base/error.hpp"
 #include "p2p/envelope.hpp"
 #include "p2p/tickets.hpp"
-#include "transport/channel.hpp"
-#include "transport/shm/commons.hpp"
+#include "transport/single_copy.hpp"
 
 // The frames of the protocol. docs/memory.md explains how they work together.
 namespace weir::p2p::wire {
@@ -71,26 +69,18 @@ constexpr Envelope envelope_of(transport::Header header) {
     return {header.first, static_cast<std::int32_t>(header.second) >> kind_bits, static_cast<int>(header.second >> 32)};
 }
 
+using DataKind = transport::DataDescriptor::Kind;
+
 struct Announcement {
     Count bytes = 0;
     /// Zero if the sender wants no answer.
     Ticket ticket = 0;
-    /// The address of the message's Whereabouts in the sender, or zero. With a nonce, the data's offset instead.
-    std::uint64_t whereabouts = 0;
-    /// How much follows unasked: all of the message, or none.
-    Count pushed = 0;
-    /// Unless the nonce is zero, the data lies in this segment of the sender's shared heap.
-    std::int32_t segment = 0;
-    std::uint32_t nonce = 0;
+    transport::DataDescriptor data;
+    /// The send's, or zero.
+    std::uint64_t label = 0;
 
-    /// In place of a segment: `whereabouts` is the send's label, for which the cache line has no other room.
-    static constexpr std::int32_t labelled = -1;
-    /// Or it is the lease of the whole message in the host's depot.
-    static constexpr std::int32_t deposited = -2;
-    [[nodiscard]] std::uint64_t label() const { return segment == labelled ? whereabouts : 0; }
-    [[nodiscard]] transport::shm::Commons::Lease lease() const {
-        return std::bit_cast<transport::shm::Commons::Lease>(segment == deposited ? whereabouts : 0);
-    }
+    /// How much follows unasked: all of the message, or none.
+    [[nodiscard]] Count pushed() const { return data.kind == DataKind::in_frames ? bytes : 0; }
 };
 
 struct Fetch {

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "transport/shm/heap.hpp"
+#include "base/os.hpp"
 
 namespace weir::rma {
 namespace {
@@ -37,7 +37,7 @@ void commit(std::byte* start, Count bytes) {
         const Count step = std::min(commit_step, bytes - done);
         if (done > 0) require_spare_memory(bytes - done);
         // This only saves a fault for each page. Kernels before 5.14 say EINVAL.
-        const int error = transport::shm::advise(start + done, step, MADV_POPULATE_WRITE);
+        const int error = os::advise(start + done, step, MADV_POPULATE_WRITE);
         if (error == ENOMEM || error == EFAULT) throw std::bad_alloc();
         std::memset(start + done, 0, step);
     }

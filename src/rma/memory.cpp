@@ -12,11 +12,12 @@
 #include "rma/agreement.hpp"
 #include "rma/commitment.hpp"
 #include "rma/hints.hpp"
-#include "transport/shm/shared_heap.hpp"
+#include "transport/shared_heap.hpp"
 
 namespace weir::rma {
 
-namespace shm = transport::shm;
+using transport::SharedAddress;
+using transport::SharedMemory;
 
 /// What a rank tells the others of its wish.
 struct Memory::Offer {
@@ -24,7 +25,7 @@ struct Memory::Offer {
     Count displacement_unit;
     Count alignment;
     /// Of memory from MPI_Alloc_mem, and otherwise empty.
-    shm::HeapPlace place;
+    SharedAddress place;
     std::int32_t allows_gaps;
     std::int32_t has_neighbours;
 };
@@ -43,8 +44,8 @@ struct Memory::Plan {
 
     /// A part with pages of its own gets them from the memory nearest to its rank.
     [[nodiscard]] Count alignment_of(int rank) const {
-        const bool own_pages = !contiguous && offers[rank].size >= shm::page_bytes();
-        return std::max(offers[rank].alignment, own_pages ? shm::page_bytes() : 1);
+        const bool own_pages = !contiguous && offers[rank].size >= os::page_bytes();
+        return std::max(offers[rank].alignment, own_pages ? os::page_bytes() : 1);
     }
 
     /// The length of the block up to the room of one member's part. Each process maps the block at another address, so
@@ -64,15 +65,9 @@ struct Memory::Plan {
 
 namespace {
 
-constexpr shm::Purpose window_purpose{"a window", "make the window smaller"};
+constexpr transport::Purpose window_purpose{"a window", "make the window smaller"};
 /// More than any host has, and little enough that the sum over a host's ranks does not overflow.
 constexpr Count most_window_bytes = Count{1} << 46;
-
-/// Windows share segments, of which a host allows only a few thousand.
-shm::Heap& window_heap() {
-    static auto& heap = *new shm::Heap(window_purpose);
-    return heap;
-}
 
 void check_wish(const Wish& wish) {
     if (wish.size < 0) fail(ErrorClass::size, "size is {}, and must not be negative", wish.size);
@@ -99,18 +94,10 @@ bool is_neighbour(const comm::Communicator& comm, int rank) {
     return rank == comm.rank() || p2p::engine().shares_memory_with(comm.group()[rank]);
 }
 
-std::byte* within(const shm::Mapping& mapping, const shm::HeapPlace& place, Count bytes) {
-    std::byte* start = mapping.at(place.offset, bytes);
-    if (start == nullptr)
-        fail(ErrorClass::intern, "segment {} does not hold the window's {} bytes", place.segment, bytes);
-    return start;
-}
-
 /// For a rank that may be on another host, where the segment's id means nothing, or something else.
-Ref<shm::Mapping> map_of_stranger(const shm::HeapPlace& place, int owner) {
+std::unique_ptr<SharedMemory> map_of_stranger(const SharedAddress& place, Count bytes, int owner) {
     try {
-        Ref<shm::Mapping> mapping = shm::Mapping::of(place.segment, window_purpose);
-        if (shm::nonce_of(mapping->segment()) == place.nonce) return mapping;
+        return SharedMemory::map(place, bytes, window_purpose);
     } catch (const Error& error) {
         if (error.error_class() == ErrorClass::no_mem) throw;
     }
@@ -136,11 +123,10 @@ Memory::Memory(comm::Communicator& comm, const Wish& wish) : shared_(wish.flavor
     if (!shared_) std::erase_if(members, [&](int rank) { return !is_neighbour(comm, rank); });
 
     const bool allocating = allocates(wish.flavor);
-    const std::optional<shm::HeapPlace> place = shm::shared_heap::locate(wish.base, wish.size);
     const Offer own{.size = wish.size,
                     .displacement_unit = wish.displacement_unit,
                     .alignment = allocating ? alignment_in(wish.hints) : 1,
-                    .place = place.value_or(shm::HeapPlace{}),
+                    .place = transport::shared_heap::locate(wish.base, wish.size),
                     .allows_gaps = !shared_ || (wish.hints && wish.hints->says(noncontiguous_key, "true")),
                     .has_neighbours = members.size() > 1};
     const std::vector<Offer> offers = gather_from_all(comm, own);
@@ -153,22 +139,18 @@ Memory::Memory(comm::Communicator& comm, const Wish& wish) : shared_(wish.flavor
         });
     }
 
-    const auto mappable = [&](int rank) {
-        return allocating || offers[rank].size == 0 || offers[rank].place.offset != 0;
-    };
+    const auto mappable = [&](int rank) { return allocating || offers[rank].size == 0 || offers[rank].place.valid(); };
     const bool mapping = wish.flavor != Flavor::dynamic && std::all_of(members.begin(), members.end(), mappable);
     std::optional<Error> hindrance;
     if (std::any_of(offers.begin(), offers.end(), [](const Offer& offer) { return offer.has_neighbours != 0; })) {
         hindrance = carry_out(comm, {wish, offers, std::move(members), true, mapping, contiguous_});
         if (!hindrance) return;
         if (shared_) throw Error(*hindrance);
-        fork_copies_.clear();
-        mappings_.clear();
-        owned_block_.reset();
+        shared_memory_.clear();
     }
     if (auto failure = carry_out(comm, {wish, offers, {comm.rank()}, false, true, contiguous_})) throw Error(*failure);
     const auto would_map = [&](const Offer& offer) {
-        return offer.has_neighbours != 0 && (allocating || offer.place.offset != 0);
+        return offer.has_neighbours != 0 && (allocating || offer.place.valid());
     };
     if (hindrance && comm.rank() == 0 && std::any_of(offers.begin(), offers.end(), would_map))
         warn_of_unmapped_window(*hindrance);
@@ -186,26 +168,21 @@ std::optional<std::byte*> Memory::address_of(int rank) const {
 }
 
 void Memory::pass_on_to_children(int rank) {
-    if (const Part& near = part(rank); !shared_ && near.near()) pass_on(rank, {near.base, near.base + near.size});
+    if (const Part& near = part(rank); !shared_ && near.near()) pass_on({near.base, near.base + near.size});
 }
 
-void Memory::pass_on(int key, std::span<std::byte> bytes) {
-    if (bytes.empty() || fork_copies_.contains(key)) return;
-    const shm::Segment* segment = window_heap().segment_of(bytes.data());
-    for (const Ref<shm::Mapping>& mapping : mappings_) {
-        if (mapping->holds(bytes.data())) segment = &mapping->segment();
-    }
+void Memory::pass_on(std::span<std::byte> bytes) {
     // Any other memory is private, or this rank's own of MPI_Alloc_mem.
-    if (segment != nullptr) fork_copies_.try_emplace(key, *segment, bytes);
+    for (const auto& memory : shared_memory_) memory->copy_on_fork(bytes);
 }
 
 std::optional<Error> Memory::carry_out(comm::Communicator& comm, const Plan& plan) {
     const int leader = plan.members.front();
-    shm::HeapPlace place;
+    SharedAddress place;
     std::optional<Error> failure = try_together(comm, [&] {
         if (comm.rank() != leader) return;
         make_block(plan);
-        place = window_heap().locate(block_, 0).value_or(place);
+        if (!shared_memory_.empty()) place = shared_memory_.front()->address;
     });
     if (failure) return failure;
     if (plan.sharing) place = gather_from_all(comm, place)[leader];
@@ -216,30 +193,34 @@ std::optional<Error> Memory::carry_out(comm::Communicator& comm, const Plan& pla
         if (!allocates(plan.wish.flavor)) return;
         commit(part(comm.rank()).base, plan.wish.size);
         const std::span all_parts(block_ + plan.bytes_before(0), block_ + plan.block_bytes());
-        shared_ ? pass_on(comm.rank(), all_parts) : pass_on_to_children(comm.rank());
+        shared_ ? pass_on(all_parts) : pass_on_to_children(comm.rank());
     });
 }
 
 void Memory::make_block(const Plan& plan) {
     constexpr Count alignment = alignof(Board::Entry);
     const Count bytes = round_up(plan.block_bytes(), alignment);
-    block_ = plan.members.size() > 1 ? window_heap().allocate(bytes, alignment, INT64_MAX)
-                                     : static_cast<std::byte*>(std::aligned_alloc(alignment, bytes));
-    if (block_ == nullptr) throw std::bad_alloc();
-    owned_block_.reset(block_);
+    if (plan.members.size() > 1) {
+        block_ = shared_memory_.emplace_back(SharedMemory::allocate(bytes, alignment, window_purpose))->base;
+    } else {
+        block_ = static_cast<std::byte*>(std::aligned_alloc(alignment, bytes));
+        if (block_ == nullptr) throw std::bad_alloc();
+        private_block_.reset(block_);
+    }
     std::memset(block_, 0, plan.bytes_before(0));
 }
 
-void Memory::join_block(const comm::Communicator& comm, const Plan& plan, const shm::HeapPlace& place) {
+void Memory::join_block(const comm::Communicator& comm, const Plan& plan, const SharedAddress& place) {
     if (const int leader = plan.members.front(); leader != comm.rank()) {
-        mappings_.push_back(is_neighbour(comm, leader) ? shm::Mapping::of(place.segment, window_purpose)
-                                                       : map_of_stranger(place, leader));
-        block_ = within(*mappings_.back(), place, plan.block_bytes());
+        shared_memory_.push_back(is_neighbour(comm, leader)
+                                     ? SharedMemory::map(place, plan.block_bytes(), window_purpose)
+                                     : map_of_stranger(place, plan.block_bytes(), leader));
+        block_ = shared_memory_.back()->base;
     }
     const auto member = std::lower_bound(plan.members.begin(), plan.members.end(), comm.rank()) - plan.members.begin();
     Board::Entry& own = entries()[member];
     const Count room = plan.bytes_before(member);
-    own.start = room + shm::padding(block_ + room, plan.alignment_of(comm.rank()));
+    own.start = room + padding(block_ + room, plan.alignment_of(comm.rank()));
     own.process = comm.group()[comm.rank()];
     own.group.join(comm.rank(), comm.size());
     board_ = Board({entries(), plan.members.size()}, own);
@@ -267,9 +248,8 @@ void Memory::find_parts(const comm::Communicator& comm, const Plan& plan) {
         } else if (rank == comm.rank()) {
             part.base = static_cast<std::byte*>(plan.wish.base);
         } else if (part.size > 0) {
-            const shm::HeapPlace& place = plan.offers[rank].place;
-            part.base =
-                within(*mappings_.emplace_back(shm::Mapping::of(place.segment, window_purpose)), place, part.size);
+            shared_memory_.push_back(SharedMemory::map(plan.offers[rank].place, part.size, window_purpose));
+            part.base = shared_memory_.back()->base;
         }
     }
 
@@ -283,15 +263,6 @@ void Memory::find_parts(const comm::Communicator& comm, const Plan& plan) {
         return part.size == model.size && part.displacement_unit == model.displacement_unit;
     };
     others_ = std::all_of(parts.begin(), parts.end(), alike) ? std::vector{model} : std::move(parts);
-}
-
-void Memory::FreeBlock::operator()(std::byte* block) const {
-    if (!window_heap().locate(block, 0)) return std::free(block);
-    try {
-        window_heap().free(block);
-    } catch (const std::exception&) {
-        say("weir: warning: there is no memory to note that a window's memory is free, so it stays taken\n");
-    }
 }
 
 }  // namespace weir::rma

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <vector>
 
 #include "base/error.hpp"
 #include "comm/communicator.hpp"
 #include "rma/board.hpp"
-#include "transport/shm/fork_copy.hpp"
-#include "transport/shm/mapping.hpp"
+#include "transport/shared_memory.hpp"
 
 namespace weir::rma {
 
@@ -62,15 +60,12 @@ public:
 private:
     struct Offer;
     struct Plan;
-    struct FreeBlock {
-        void operator()(std::byte* block) const;
-    };
 
     [[nodiscard]] std::optional<Error> carry_out(comm::Communicator& comm, const Plan& plan);
     void make_block(const Plan& plan);
-    void join_block(const comm::Communicator& comm, const Plan& plan, const transport::shm::HeapPlace& place);
+    void join_block(const comm::Communicator& comm, const Plan& plan, const transport::SharedAddress& place);
     void find_parts(const comm::Communicator& comm, const Plan& plan);
-    void pass_on(int key, std::span<std::byte> bytes);
+    void pass_on(std::span<std::byte> bytes);
     [[nodiscard]] Board::Entry* entries() const { return reinterpret_cast<Board::Entry*>(block_); }
 
     /// From the first rank that shares this one's block to the last.
@@ -86,10 +81,10 @@ private:
 
     /// The board, and after it any parts that Weir allocated. The first of the ranks that share it owns it.
     std::byte* block_ = nullptr;
-    std::unique_ptr<std::byte, FreeBlock> owned_block_;
-    std::vector<Ref<transport::shm::Mapping>> mappings_;
-    /// By rank. In a shared window, the own rank's stands for all parts.
-    std::map<int, transport::shm::ForkCopy> fork_copies_;
+    /// The block of a rank that shares it with no other.
+    std::unique_ptr<void, void (*)(void*)> private_block_{nullptr, std::free};
+    /// Any other block, and the parts of other ranks that lie in their shared heaps.
+    std::vector<std::unique_ptr<transport::SharedMemory>> shared_memory_;
 };
 
 }  // namespace weir::rma

@@ -3,6 +3,7 @@
 #include "transport/meeting.hpp"
 #include "transport/network.hpp"
 #include "transport/shm/host.hpp"
+#include "transport/single_copy.hpp"
 
 namespace weir::transport {
 
@@ -38,8 +39,8 @@ public:
     /// A sum that the ranks which share this one's memory keep together.
     [[nodiscard]] std::atomic<Count>& budget_growth() const { return host_.budget_growth(); }
     [[nodiscard]] Count ring_bytes() const { return host_.reach(); }
-    [[nodiscard]] std::weak_ptr<shm::Commons> commons() const { return host_.commons(); }
-    [[nodiscard]] std::optional<shm::Depot> depot() const { return agreed_crowded_ ? host_.depot() : std::nullopt; }
+    [[nodiscard]] std::weak_ptr<Commons> commons() const { return host_.commons(); }
+    [[nodiscard]] SingleCopy single_copy() const { return SingleCopy(agreed_crowded_ ? host_.depot() : std::nullopt); }
 
     [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
     [[nodiscard]] bool connects_at_start() const { return network_ && meeting_.terms.connect_at_start; }

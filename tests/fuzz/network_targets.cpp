@@ -212,7 +212,7 @@ std::vector<Target> network_targets() {
         {"protocol_frames",
          protocol_frames,
          {step(Step::receive, 8, Kind::eager, word) +
-              step(Step::nothing, 0, Kind::announce, wire::Announcement{8, 0, 0, 8}) +
+              step(Step::nothing, 0, Kind::announce, wire::Announcement{8, 0, {wire::DataKind::in_frames}}) +
               step(Step::receive, 8, Kind::body, word) + step(Step::nothing, 0, Kind::give_back, Count{256}),
           step(Step::send, 90'000, Kind::fetch, wire::Fetch{first_ticket, 5, 90'000}) +
               step(Step::send, 5000, Kind::show) + step(Step::nothing, 0, Kind::decline) +

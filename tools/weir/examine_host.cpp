@@ -10,7 +10,7 @@
 #include "base/settings.hpp"
 #include "bootstrap/pmix_client.hpp"
 #include "transport/ofi/open.hpp"
-#include "transport/shm/segment.hpp"
+#include "transport/shared_memory.hpp"
 #include "transport/tcp/listener.hpp"
 #include "weir/finding.hpp"
 #include "weir/output.hpp"
@@ -187,7 +187,7 @@ Findings examine_shared_memory() {
     Findings findings;
     const bool wanted = settings_in_force().shared_memory;
     try {
-        const transport::shm::Segment trial = transport::shm::Segment::create(mib);
+        const auto trial = transport::SharedMemory::create(mib, {});
         const auto sysctl = [](const char* name) {
             std::string value = limits::kernel_file(text("/proc/sys/kernel/{}", name));
             return text("kernel.{}={}", name, value.empty() ? "?" : value.substr(0, value.find('\n')));

@@ -3,7 +3,7 @@
 #include "base/limits.hpp"
 #include "base/settings.hpp"
 #include "rma/hints.hpp"
-#include "transport/shm/shared_heap.hpp"
+#include "transport/shared_heap.hpp"
 
 namespace weir::calls {
 namespace {
@@ -19,9 +19,9 @@ Count shared_heap_cap() {
 
 void* allocate_memory(Count size, const comm::Info* hints) {
     if (size < 0) refuse_negative(size, "size", ErrorClass::arg);
-    return transport::shm::shared_heap::allocate(size, rma::alignment_in(hints), shared_heap_cap());
+    return transport::shared_heap::allocate(size, rma::alignment_in(hints), shared_heap_cap());
 }
 
-void free_memory(void* base) { transport::shm::shared_heap::free(base); }
+void free_memory(void* base) { transport::shared_heap::free(base); }
 
 }  // namespace weir::calls

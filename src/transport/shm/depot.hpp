@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/shm/commons.hpp"
+#include "transport/commons.hpp"
 
 namespace weir::transport::shm {
 

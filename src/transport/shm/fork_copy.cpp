@@ -95,8 +95,8 @@ private:
     static constexpr Count piece_bytes = 64 * kib;
     static constexpr Count bytes_per_look = 64 * mib;
 
-    static std::byte* page_above(std::byte* address) { return address + padding(address, page_bytes()); }
-    static std::byte* page_below(std::byte* address) { return page_above(address + 1) - page_bytes(); }
+    static std::byte* page_above(std::byte* address) { return address + padding(address, os::page_bytes()); }
+    static std::byte* page_below(std::byte* address) { return page_above(address + 1) - os::page_bytes(); }
 
     static bool is_zero(const std::byte* start, Count bytes) {
         return *start == std::byte{} && std::memcmp(start, start + 1, bytes - 1) == 0;
@@ -119,7 +119,7 @@ private:
     }
 
     void find_touched_pages() {
-        const Count page = page_bytes();
+        const Count page = os::page_bytes();
         std::vector<unsigned char> resident(4096);
         for_each_stretch([&](std::byte* start, std::byte* end) {
             while (start != end) {

@@ -1,10 +1,8 @@
 #include "transport/shm/heap.hpp"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
@@ -18,31 +16,29 @@ constexpr Count smallest_heap_segment = 4 * mib;
 constexpr Count longest_kept_block = 8 * mib;
 
 /// The first page holds the nonce. It also keeps the gaps of neighbouring segments from merging.
-std::byte* first_block(const Segment& segment) { return segment.base() + page_bytes(); }
-Count capacity_of(const Segment& segment) { return segment.bytes() - page_bytes(); }
+std::byte* first_block(const Segment& segment) { return segment.base() + os::page_bytes(); }
+Count capacity_of(const Segment& segment) { return segment.bytes() - os::page_bytes(); }
 
 /// This frees the pages even while peers have them mapped. If it fails, as for locked memory, they go with the segment.
-void give_back_pages(std::byte* start, Count bytes) { advise(start, bytes, MADV_REMOVE); }
+void give_back_pages(std::byte* start, Count bytes) { os::advise(start, bytes, MADV_REMOVE); }
+
+Segment new_heap_segment(Count least, Count preferred, Purpose purpose) {
+    try {
+        if (preferred > least) return Segment::create(os::page_bytes() + preferred, purpose);
+    } catch (const Error&) {
+        // A limit may still allow the bare need.
+    }
+    return Segment::create(os::page_bytes() + least, purpose);
+}
 
 }  // namespace
 
-Count page_bytes() {
-    static const Count bytes = sysconf(_SC_PAGESIZE);
-    return bytes;
-}
-
-int advise(std::byte* start, Count bytes, int advice) {
-    const Count skipped = padding(start, page_bytes());
-    const Count whole = (bytes - skipped) / page_bytes() * page_bytes();
-    return whole > 0 && madvise(start + skipped, whole, advice) != 0 ? errno : 0;
-}
-
-std::byte* Heap::allocate(Count bytes, Count alignment, Count cap) {
+std::byte* Heap::allocate(Count bytes, Count alignment, Count cap, Purpose purpose) {
     if (bytes > cap || alignment > cap) return nullptr;
     bytes = round_up(std::max<Count>(bytes, 1), cache_line);
     alignment = std::max(alignment, cache_line);
     auto gap = best_fit(bytes, alignment);
-    if (gap == gaps_.end()) gap = grow(bytes + std::max<Count>(0, alignment - page_bytes()), cap);
+    if (gap == gaps_.end()) gap = grow(bytes + std::max<Count>(0, alignment - os::page_bytes()), cap, purpose);
     if (gap == gaps_.end()) return nullptr;
 
     const auto [start, length] = *gap;
@@ -50,7 +46,7 @@ std::byte* Heap::allocate(Count bytes, Count alignment, Count cap) {
     std::byte* block = start + skipped;
     blocks_.emplace(block, bytes);
     remove_gap(gap);
-    if (start - page_bytes() == spare_) spare_ = nullptr;
+    if (start - os::page_bytes() == spare_) spare_ = nullptr;
     if (skipped > 0) add_gap(start, skipped);
     if (length > skipped + bytes) add_gap(block + bytes, length - skipped - bytes);
     return block;
@@ -81,12 +77,12 @@ void Heap::free(void* block) {
     if (unused != nullptr) drop_segment(unused);
 }
 
-std::optional<HeapPlace> Heap::locate(const void* address, Count bytes) const {
+SharedAddress Heap::locate(const void* address, Count bytes) const {
     const Segment* segment = segment_of(address);
-    if (segment == nullptr) return std::nullopt;
+    if (segment == nullptr) return {};
     const Count offset = static_cast<const std::byte*>(address) - segment->base();
-    if (offset < page_bytes() || bytes > segment->bytes() - offset) return std::nullopt;
-    return HeapPlace{segment->id(), nonce_of(*segment).load(std::memory_order_relaxed), offset};
+    if (offset < os::page_bytes() || bytes > segment->bytes() - offset) return {};
+    return {segment->id(), nonce_of(*segment).load(std::memory_order_relaxed), offset};
 }
 
 const Segment* Heap::segment_of(const void* address) const {
@@ -107,29 +103,20 @@ Heap::Gaps::iterator Heap::best_fit(Count bytes, Count alignment) {
     return gaps_.end();
 }
 
-Heap::Gaps::iterator Heap::grow(Count bytes, Count cap) {
+Heap::Gaps::iterator Heap::grow(Count bytes, Count cap, Purpose purpose) {
     if (spare_ != nullptr) drop_segment(std::exchange(spare_, nullptr));
-    const Count least = round_up(bytes, page_bytes());
+    const Count least = round_up(bytes, os::page_bytes());
     if (least > cap - capacity_) return gaps_.end();
     // Room that is never used must not take much of a limited address space.
     const Count most = std::min(cap - capacity_, limits::address_space().value_or(INT64_MAX) / 32);
     const Count preferred = std::min(std::max(smallest_heap_segment, capacity_), most);
-    Segment made = new_segment(least, preferred / page_bytes() * page_bytes());
+    Segment made = new_heap_segment(least, preferred / os::page_bytes() * os::page_bytes(), purpose);
     // A nonce is odd, so it is never what a segment reads as once its pages are given back.
     nonce_of(made) = static_cast<std::uint32_t>(os::random_word()) | 1U;
     const std::byte* base = made.base();
     const Segment& segment = segments_.emplace(base, std::move(made)).first->second;
     capacity_ += capacity_of(segment);
     return add_gap(first_block(segment), capacity_of(segment));
-}
-
-Segment Heap::new_segment(Count least, Count preferred) const {
-    try {
-        if (preferred > least) return Segment::create(page_bytes() + preferred, purpose_);
-    } catch (const Error&) {
-        // A limit may still allow the bare need.
-    }
-    return Segment::create(page_bytes() + least, purpose_);
 }
 
 void Heap::drop_segment(std::byte* base) {

@@ -3,21 +3,11 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <set>
 
 #include "transport/shm/segment.hpp"
 
 namespace weir::transport::shm {
-
-/// How another process of the host finds memory of a Heap.
-struct HeapPlace {
-    std::int32_t segment = 0;
-    /// The segment's, since the kernel gives an id out again.
-    std::uint32_t nonce = 0;
-    /// Never zero for a real place.
-    Count offset = 0;
-};
 
 /// The first word of every segment of a heap. It is random, and zero once the owner has dropped the segment.
 inline std::atomic<std::uint32_t>& nonce_of(const Segment& segment) {
@@ -28,15 +18,13 @@ inline std::atomic<std::uint32_t>& nonce_of(const Segment& segment) {
 /// large as all before it together. The records are in private memory, where no stray store of a peer reaches them.
 class Heap {
 public:
-    explicit Heap(Purpose purpose) : purpose_(purpose) {}
-
     /// Null if the segments would come to hold more than `cap`. Throws if the host refuses a segment.
-    [[nodiscard]] std::byte* allocate(Count bytes, Count alignment, Count cap);
+    [[nodiscard]] std::byte* allocate(Count bytes, Count alignment, Count cap, Purpose purpose = {});
     /// Throws unless `allocate` gave this address.
     void free(void* block);
 
-    /// Empty unless all the bytes lie in one segment.
-    [[nodiscard]] std::optional<HeapPlace> locate(const void* address, Count bytes) const;
+    /// Not valid unless all the bytes lie in one segment.
+    [[nodiscard]] SharedAddress locate(const void* address, Count bytes) const;
     /// Null unless the address is in one.
     [[nodiscard]] const Segment* segment_of(const void* address) const;
 
@@ -44,13 +32,11 @@ private:
     using Gaps = std::map<std::byte*, Count>;
 
     [[nodiscard]] Gaps::iterator best_fit(Count bytes, Count alignment);
-    [[nodiscard]] Gaps::iterator grow(Count bytes, Count cap);
-    [[nodiscard]] Segment new_segment(Count least, Count preferred) const;
+    [[nodiscard]] Gaps::iterator grow(Count bytes, Count cap, Purpose purpose);
     void drop_segment(std::byte* base);
     Gaps::iterator add_gap(std::byte* start, Count bytes);
     void remove_gap(Gaps::iterator gap);
 
-    Purpose purpose_;
     std::map<const std::byte*, Segment> segments_;
     std::map<std::byte*, Count> blocks_;
     Gaps gaps_;
@@ -59,15 +45,5 @@ private:
     /// A small segment with no block in it, kept so that a loop of allocating and freeing makes no system call.
     std::byte* spare_ = nullptr;
 };
-
-/// How far `address` lies below the next multiple of `alignment`, which is a power of two.
-inline Count padding(const void* address, Count alignment) {
-    return static_cast<Count>(-reinterpret_cast<std::uintptr_t>(address) & static_cast<std::uintptr_t>(alignment - 1));
-}
-
-Count page_bytes();
-
-/// Calls madvise for the whole pages among these bytes, and gives its errno, or zero.
-int advise(std::byte* start, Count bytes, int advice);
 
 }  // namespace weir::transport::shm

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/os.hpp"
+#include "transport/commons.hpp"
 #include "transport/shm/bell.hpp"
-#include "transport/shm/commons.hpp"
 #include "transport/shm/joint_read.hpp"
 #include "transport/shm/ring.hpp"
 

@@ -87,7 +87,7 @@ std::byte* Mapping::at(Count offset, Count bytes) const {
     return offset >= 0 && bytes >= 0 && bytes <= segment_.bytes() - offset ? segment_.base() + offset : nullptr;
 }
 
-bool read_at(const HeapPlace& place, Count bytes, FunctionRef<void(std::span<const std::byte>)> read) {
+bool read_at(const SharedAddress& place, Count bytes, FunctionRef<void(std::span<const std::byte>)> read) {
     static auto& cache = *new MappingCache;
     const Mapping* mapping = cache.find(place.segment);
     const std::byte* data = mapping != nullptr ? mapping->at(place.offset, bytes) : nullptr;

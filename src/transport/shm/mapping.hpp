@@ -16,9 +16,6 @@ public:
     ~Mapping() override;
 
     [[nodiscard]] const Segment& segment() const { return segment_; }
-    [[nodiscard]] bool holds(const std::byte* address) const {
-        return address >= segment_.base() && address < segment_.base() + segment_.bytes();
-    }
     /// Null unless the segment holds all these bytes.
     [[nodiscard]] std::byte* at(Count offset, Count bytes) const;
 
@@ -30,6 +27,6 @@ private:
 
 /// Shows `read` the bytes at a place in another process's heap, through a bounded cache of mappings. False if they
 /// cannot be reached, or if the owner dropped the segment, in which case what was read is worth nothing.
-[[nodiscard]] bool read_at(const HeapPlace& place, Count bytes, FunctionRef<void(std::span<const std::byte>)> read);
+[[nodiscard]] bool read_at(const SharedAddress& place, Count bytes, FunctionRef<void(std::span<const std::byte>)> read);
 
 }  // namespace weir::transport::shm

@@ -1,18 +1,10 @@
 #pragma once
 
-#include <cstddef>
-#include <string_view>
 #include <utility>
 
-#include "base/count.hpp"
+#include "transport/shared_memory.hpp"
 
 namespace weir::transport::shm {
-
-/// For the text of errors: what a segment is for, and how to make it smaller.
-struct Purpose {
-    std::string_view name = "the message queues";
-    std::string_view smaller = "lower WEIR_MEMORY";
-};
 
 /// Zeroed shared memory that is no file: ulimit -f, ulimit -n and the size of /dev/shm do not apply to it. It is a
 /// System V segment that is marked for removal at once, so it goes with its last user, however that ends.

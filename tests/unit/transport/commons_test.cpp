@@ -1,4 +1,4 @@
-#include "transport/shm/commons.hpp"
+#include "transport/commons.hpp"
 
 #include <gtest/gtest.h>
 

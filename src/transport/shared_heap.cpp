@@ -1,4 +1,4 @@
-#include "transport/shm/shared_heap.hpp"
+#include "transport/shared_heap.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -6,15 +6,14 @@
 
 #include "base/error.hpp"
 #include "transport/shm/fork_copy.hpp"
+#include "transport/shm/heap.hpp"
 
-namespace weir::transport::shm::shared_heap {
+namespace weir::transport::shared_heap {
 namespace {
 
-struct ProgramHeap : Heap {
-    ProgramHeap() : Heap({}) {}
-
+struct ProgramHeap : shm::Heap {
     /// One for each block.
-    std::unordered_map<void*, ForkCopy> fork_copies;
+    std::unordered_map<void*, shm::ForkCopy> fork_copies;
 };
 
 ProgramHeap* heap = nullptr;
@@ -46,13 +45,13 @@ void* allocate(Count bytes, Count alignment, Count cap) {
 }
 
 void free(void* block) {
-    if (!locate(block, 0)) return std::free(block);
+    if (!locate(block, 0).valid()) return std::free(block);
     heap->fork_copies.erase(block);
     heap->free(block);
 }
 
-std::optional<HeapPlace> locate(const void* address, Count bytes) {
-    return heap != nullptr ? heap->locate(address, bytes) : std::nullopt;
+SharedAddress locate(const void* address, Count bytes) {
+    return heap != nullptr ? heap->locate(address, bytes) : SharedAddress{};
 }
 
-}  // namespace weir::transport::shm::shared_heap
+}  // namespace weir::transport::shared_heap

@@ -6,7 +6,7 @@
 
 #include "base/count.hpp"
 
-namespace weir::transport::shm {
+namespace weir::transport {
 
 /// A part of a host's segment that groups of its ranks rent for their own use, in runs of equal lots.
 class Commons {
@@ -20,7 +20,7 @@ public:
     };
 
     /// `rented` is shared, and has a bit for each lot.
-    Commons(std::atomic<std::uint64_t>& rented, std::span<std::byte> memory) : rented_(rented), memory_(memory) {}
+    Commons(std::atomic<std::uint64_t>& rented, std::span<std::byte> memory) : rented_(&rented), memory_(memory) {}
 
     /// The memory is as its last tenants left it.
     [[nodiscard]] Lease rent(int count);
@@ -28,7 +28,7 @@ public:
     [[nodiscard]] bool try_rent(Lease lease);
     /// A bit for each lot at which a run of so many vacant ones begins.
     [[nodiscard]] std::uint64_t vacant_runs(int count) const;
-    void give_back(Lease lease) { rented_.fetch_and(~bits_of(lease), std::memory_order_release); }
+    void give_back(Lease lease) { rented_->fetch_and(~bits_of(lease), std::memory_order_release); }
 
     [[nodiscard]] Count lot_bytes() const { return std::ssize(memory_) / lots; }
     [[nodiscard]] std::span<std::byte> memory_of(Lease lease) const {
@@ -40,8 +40,8 @@ private:
         return ~std::uint64_t{0} >> (lots - lease.count) << lease.first;
     }
 
-    std::atomic<std::uint64_t>& rented_;
+    std::atomic<std::uint64_t>* rented_;
     std::span<std::byte> memory_;
 };
 
-}  // namespace weir::transport::shm
+}  // namespace weir::transport

@@ -1,0 +1,74 @@
+#include "transport/shared_memory.hpp"
+
+#include "base/error.hpp"
+#include "transport/shm/fork_copy.hpp"
+#include "transport/shm/mapping.hpp"
+
+namespace weir::transport {
+namespace {
+
+shm::Heap& library_heap() {
+    static auto& heap = *new shm::Heap;
+    return heap;
+}
+
+struct FreeInLibraryHeap {
+    void operator()(std::byte* block) const {
+        try {
+            library_heap().free(block);
+        } catch (const std::exception&) {
+            say("weir: warning: there is no memory to note that a window's memory is free, so it stays taken\n");
+        }
+    }
+};
+
+/// `Keeper` holds the segment mapped.
+template <class Keeper>
+class MemoryInSegment final : public SharedMemory {
+public:
+    MemoryInSegment(Keeper keeper, const shm::Segment& segment, SharedAddress where, Count bytes)
+        : keeper_(std::move(keeper)), segment_(segment), bytes_(bytes) {
+        base = segment.base() + where.offset;
+        address = where;
+    }
+
+    void copy_on_fork(std::span<std::byte> part) override {
+        if (!part.empty() && part.data() >= base && part.data() < base + bytes_)
+            fork_copies_.try_emplace(part.data(), segment_, part);
+    }
+
+private:
+    Keeper keeper_;
+    const shm::Segment& segment_;
+    Count bytes_;
+    std::map<std::byte*, shm::ForkCopy> fork_copies_;
+};
+
+template <class Keeper>
+auto kept_by(Keeper& keeper, const shm::Segment& segment, SharedAddress address, Count bytes) {
+    return std::make_unique<MemoryInSegment<Keeper>>(std::move(keeper), segment, address, bytes);
+}
+
+}  // namespace
+
+std::unique_ptr<SharedMemory> SharedMemory::create(Count bytes, Purpose purpose) {
+    auto segment = std::make_unique<shm::Segment>(shm::Segment::create(bytes, purpose));
+    return kept_by(segment, *segment, {segment->id()}, bytes);
+}
+
+std::unique_ptr<SharedMemory> SharedMemory::allocate(Count bytes, Count alignment, Purpose purpose) {
+    shm::Heap& heap = library_heap();
+    std::unique_ptr<std::byte, FreeInLibraryHeap> block(heap.allocate(bytes, alignment, INT64_MAX, purpose));
+    if (block == nullptr) throw std::bad_alloc();
+    return kept_by(block, *heap.segment_of(block.get()), heap.locate(block.get(), bytes), bytes);
+}
+
+std::unique_ptr<SharedMemory> SharedMemory::map(SharedAddress address, Count bytes, Purpose purpose) {
+    Ref<shm::Mapping> mapping = shm::Mapping::of(address.segment, purpose);
+    const bool replaced = address.nonce != 0 && shm::nonce_of(mapping->segment()) != address.nonce;
+    if (replaced || mapping->at(address.offset, bytes) == nullptr)
+        fail(ErrorClass::intern, "segment {} does not hold the {} bytes of {}", address.segment, bytes, purpose.name);
+    return kept_by(mapping, mapping->segment(), address, bytes);
+}
+
+}  // namespace weir::transport

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/count.hpp"
+
+namespace weir::transport {
+
+/// For the text of errors: what shared memory is for, and how to need less of it.
+struct Purpose {
+    std::string_view name = "the message queues";
+    std::string_view smaller = "lower WEIR_MEMORY";
+};
+
+/// How another process of the host finds shared memory. The default names none.
+struct SharedAddress {
+    std::int32_t segment = -1;
+    /// Tells the segment from a later one with the same id. Zero asks for no such check.
+    std::uint32_t nonce = 0;
+    Count offset = 0;
+
+    [[nodiscard]] bool valid() const { return segment >= 0; }
+};
+
+/// Memory that processes of one host share, for the layers above the transport. All factories throw if the host
+/// refuses.
+class SharedMemory {
+public:
+    /// Zeroed memory in a segment of its own. A host allows only a few thousand of those.
+    [[nodiscard]] static std::unique_ptr<SharedMemory> create(Count bytes, Purpose purpose);
+    /// Uninitialised memory in a segment that holds other blocks too.
+    [[nodiscard]] static std::unique_ptr<SharedMemory> allocate(Count bytes, Count alignment, Purpose purpose);
+    /// Memory of another process: one of the above, or a block of its shared heap.
+    [[nodiscard]] static std::unique_ptr<SharedMemory> map(SharedAddress address, Count bytes, Purpose purpose);
+    virtual ~SharedMemory() = default;
+
+    /// Gives the child of a fork a private copy of `part`, as of ordinary memory. A part that lies elsewhere is
+    /// ignored.
+    virtual void copy_on_fork(std::span<std::byte> part) = 0;
+
+    std::byte* base = nullptr;
+    SharedAddress address;
+};
+
+}  // namespace weir::transport

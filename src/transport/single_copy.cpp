@@ -1,0 +1,79 @@
+#include "transport/single_copy.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "transport/shared_heap.hpp"
+#include "transport/shm/mapping.hpp"
+
+namespace weir::transport {
+namespace {
+
+using DataKind = DataDescriptor::Kind;
+
+Commons::Lease staged_blocks(DataDescriptor data) { return {static_cast<int>(data.location), data.segment}; }
+
+SharedAddress address_in_heap(const Channel& to, std::span<const std::byte> data) {
+    return to.shares_memory() ? shared_heap::locate(data.data(), std::ssize(data)) : SharedAddress{};
+}
+
+bool read_through_channel(Channel& from, std::uint64_t record, std::uint64_t stamp, const SingleCopy::Destination& to) {
+    const auto read_record = [&] {
+        SourceRecord read;
+        return from.read_remote(record, std::as_writable_bytes(std::span(&read, 1))) ? read : SourceRecord{};
+    };
+    const SourceRecord before = read_record();
+    if (before.stamp != stamp) return false;
+
+    std::array<std::byte, 16 * kib> bounce;
+    const bool direct = to.buffer != nullptr && !slows_string_copy(before.data, to.buffer);
+    for (Count offset = to.begin; offset < to.end;) {
+        const auto left = static_cast<std::size_t>(to.end - offset);
+        const std::span<std::byte> piece =
+            direct ? std::span(to.buffer + offset, left) : std::span(bounce.data(), std::min(left, bounce.size()));
+        if (!from.read_remote(reinterpret_cast<std::uintptr_t>(before.data) + offset, piece)) return false;
+        if (!direct) to.take(offset, piece);
+        offset += std::ssize(piece);
+    }
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return read_record() == before;
+}
+
+}  // namespace
+
+DataDescriptor SingleCopy::stage(Count bytes, FunctionRef<void(std::span<std::byte>)> fill) {
+    const Commons::Lease blocks = depot_->rent(bytes);
+    if (blocks.count == 0) return {};
+    fill(depot_->memory_of(blocks, bytes));
+    return {DataKind::staged, static_cast<std::uint64_t>(blocks.first), blocks.count};
+}
+
+bool SingleCopy::can_map(const Channel& to, std::span<const std::byte> data) {
+    return address_in_heap(to, data).valid();
+}
+
+DataDescriptor SingleCopy::expose(const Channel& to, std::span<const std::byte> data, SourceRecord& record) {
+    if (const SharedAddress address = address_in_heap(to, data); address.valid())
+        return {DataKind::mapped, static_cast<std::uint64_t>(address.offset), address.segment, address.nonce};
+    record.data = data.data();
+    return {DataKind::remote, reinterpret_cast<std::uintptr_t>(&record)};
+}
+
+bool SingleCopy::read(Channel& from, DataDescriptor data, std::uint64_t stamp, const Destination& to) {
+    const auto take_rest = [&](std::span<const std::byte> all) {
+        if (to.begin < to.end) to.take(to.begin, all.subspan(to.begin));
+    };
+    switch (data.kind) {
+        case DataKind::staged: take_rest(depot_->memory_of(staged_blocks(data), to.end)); return true;
+        case DataKind::mapped:
+            return shm::read_at({data.segment, data.nonce, static_cast<Count>(data.location)}, to.end, take_rest);
+        case DataKind::remote: return read_through_channel(from, data.location, stamp, to);
+        default: return false;
+    }
+}
+
+void SingleCopy::release(DataDescriptor data) {
+    if (data.kind == DataKind::staged) depot_->give_back(staged_blocks(data));
+}
+
+}  // namespace weir::transport

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+
+#include "base/function_ref.hpp"
+#include "transport/channel.hpp"
+#include "transport/shm/depot.hpp"
+
+namespace weir::transport {
+
+/// Tells the receiver of a message where its data is. Only the transport reads more of it than the kind.
+struct DataDescriptor {
+    enum class Kind : std::uint8_t {
+        /// The receiver has to ask the sender for the data.
+        none,
+        /// The data follows in frames, unasked.
+        in_frames,
+        /// The transport holds a copy until `release`. Reading that cannot fail, and needs nothing of the sender.
+        staged,
+        /// The receiver can load from the sender's buffer, which is always the fastest way.
+        mapped,
+        /// The channel may be able to read the sender's buffer, at a cost for each read.
+        remote,
+    };
+
+    Kind kind = Kind::none;
+    /// By kind: the first block, the offset in the segment, or the address of a SourceRecord in the sender.
+    std::uint64_t location : 56 = 0;
+    /// By kind: the number of blocks, or the segment and its nonce.
+    std::int32_t segment = 0;
+    std::uint32_t nonce = 0;
+
+    [[nodiscard]] bool in_shared_memory() const { return kind == Kind::staged || kind == Kind::mapped; }
+};
+
+/// Where the data of a `remote` descriptor is. A receiver reads the record before and after the data, which is good if
+/// the stamp was the expected one both times. So a sender withdraws the data by changing the stamp.
+struct SourceRecord {
+    std::uint64_t stamp = 0;
+    const std::byte* data = nullptr;
+
+    bool operator==(const SourceRecord&) const = default;
+};
+
+/// The ways in which a message passes with no frames for its data: a sender exposes the data, and its receiver reads
+/// and releases it. Today they are the staging pool, the shared heap and cross-memory attach.
+class SingleCopy {
+public:
+    explicit SingleCopy(std::optional<shm::Depot> depot = std::nullopt) : depot_(std::move(depot)) {}
+
+    [[nodiscard]] bool can_stage(const Channel& to) const { return depot_ && to.shares_memory(); }
+    /// Exposes a copy, which `fill` writes. The kind is `none` if there is no room.
+    [[nodiscard]] DataDescriptor stage(Count bytes, FunctionRef<void(std::span<std::byte>)> fill);
+
+    /// Whether `expose` would give the kind `mapped`.
+    [[nodiscard]] static bool can_map(const Channel& to, std::span<const std::byte> data);
+    /// Exposes the data where it lies. The record must not move while it has its stamp.
+    [[nodiscard]] static DataDescriptor expose(const Channel& to, std::span<const std::byte> data,
+                                               SourceRecord& record);
+
+    /// The part of a message that a receiver wants, and where it goes.
+    struct Destination {
+        Count begin;
+        Count end;
+        /// The buffer for the whole message, or null unless it is contiguous.
+        std::byte* buffer;
+        /// Gets the pieces that are not written straight to the buffer, each with its offset.
+        FunctionRef<void(Count, std::span<const std::byte>)> take;
+    };
+    /// False if the data cannot be reached or was withdrawn. Whatever was delivered is then worthless.
+    [[nodiscard]] bool read(Channel& from, DataDescriptor data, std::uint64_t stamp, const Destination& to);
+    /// Ends the use of a descriptor, whether it was read or not.
+    void release(DataDescriptor data);
+
+private:
+    std::optional<shm::Depot> depot_;
+};
+
+}  // namespace weir::transport
