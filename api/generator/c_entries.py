@@ -50,7 +50,7 @@ def on_failure(function: Function) -> list[str]:
     shown = (f'{{"{p.name}", Shown::{p.kind.shown}, {raw(p)}}}' for p in function.parameters if p.kind.shown)
     judge = "judge_on_any_thread" if function.any_thread else "judge"
     return [
-        f'const Verdict verdict = {judge}("{function.c_name}", {blame(function)}, {{{", ".join(shown)}}});',
+        f"const Verdict verdict = {judge}({function.c_name}_info, {blame(function)}, {{{', '.join(shown)}}});",
         *(fill(each.kind.reset, each, function) for each in function.parameters if each.kind.reset),
         "return verdict;",
     ]
@@ -58,8 +58,8 @@ def on_failure(function: Function) -> list[str]:
 
 def opening(function: Function) -> list[str]:
     if function.any_thread:
-        return [f'const AnyThreadCall call_scope("{function.c_name}");']
-    return [f'const Call call_scope("{function.c_name}");'] + ([] if function.anytime else ["require_running();"])
+        return [f"const AnyThreadCall call_scope({function.c_name}_info);"]
+    return [f"const Call call_scope({function.c_name}_info);"] + ([] if function.anytime else ["require_running();"])
 
 
 def block(heading: str, lines: list[str]) -> list[str]:
@@ -79,7 +79,12 @@ def definition(function: Function, symbol: str) -> list[str]:
         *block("catch (...)", [f"verdict = {symbol}_failed({', '.join(map(raw, function.parameters))});"]),
         "return deliver(verdict);",
     ]
-    return block(f"[[gnu::cold, gnu::noinline]] static {failed}", on_failure(function)) + block(heading, body)
+    info = f'"{function.c_name}", CallInfo::{function.call_class}, {str(function.wide).lower()}'
+    return [
+        f"static constexpr CallInfo {function.c_name}_info{{{info}}};",
+        *block(f"[[gnu::cold, gnu::noinline]] static {failed}", on_failure(function)),
+        *block(heading, body),
+    ]
 
 
 def source(includes: list[str], functions: list[Function]) -> str:

@@ -52,7 +52,7 @@ def plan(function: Function) -> str:
         for place in buffers_of(function)
     ]
     return (
-        f'static constexpr Plan {function.name}_plan{{"{function.c_name}", {str(function.wide).lower()}, '
+        f'static constexpr Plan {function.name}_plan{{{{"{function.c_name}"}}, {str(function.wide).lower()}, '
         f"Plan::{lifetime(function)}, {next(subjects, 'Subject::none, 0')}, {len(parameters)}, {len(buffers)}, "
         f"{{{{{', '.join(buffers)}}}}}}};"
     )

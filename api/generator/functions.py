@@ -29,6 +29,7 @@ class Function:
     collective: bool = False
     extension: bool = False
     any_thread: bool = False
+    call_class: str = "ordinary"  # a CallInfo::Class
 
     @property
     def c_name(self) -> str:
@@ -86,6 +87,7 @@ def forms(row: Row) -> Iterator[Function]:
         collective="collective" in row.flags,
         extension="extension" in row.flags,
         any_thread="any_thread" in row.flags,
+        call_class=next((flag for flag in ("poll", "gives_predefined") if flag in row.flags), "ordinary"),
     )
     yield from collective_forms(function) if function.collective else [function]
 

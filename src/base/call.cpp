@@ -5,10 +5,11 @@
 
 namespace weir {
 
-void Call::enter(const char* name) noexcept {
+void Call::enter(const CallInfo& info) noexcept {
     if (threaded()) lock();
     if (timing()) WorkMeter::on_enter();
-    if ((reasons().load(std::memory_order_relaxed) & (recorded | observed)) != 0) watcher_->on_enter(name);
+    const bool watched = (reasons().load(std::memory_order_relaxed) & (recorded | observed)) != 0;
+    if (watched && info.call_class != CallInfo::internal) watcher_->on_enter(info);
 }
 
 void Call::leave() noexcept {

@@ -3,10 +3,35 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <string_view>
 
 namespace weir {
 
 class Counted;
+
+/// What is known of a call beforehand. The generator writes one for each MPI function.
+struct CallInfo {
+    enum Class : std::uint8_t {
+        ordinary,
+        /// A test or a nonblocking probe, whose time counts as waiting if nothing moves.
+        poll,
+        /// The program need not, or must not, free the handle that the call gives.
+        gives_predefined,
+        /// No call of the program's, such as the progress thread's. No watcher hears that it begins.
+        internal,
+    };
+
+    /// The name comes first, where `weir top` reads it from another process.
+    char name[46];
+    Class call_class = ordinary;
+    bool large_count = false;
+
+    /// The name that a function shares with its large-count variant, which matches it in a collective.
+    [[nodiscard]] std::string_view generic_name() const {
+        const std::string_view whole = name;
+        return whole.substr(0, whole.size() - (large_count ? std::string_view("_c").size() : 0));
+    }
+};
 
 /// The scope of one MPI call. It holds the engine's one lock, which is taken only under MPI_THREAD_MULTIPLE.
 class Call {
@@ -18,7 +43,7 @@ public:
     /// Hears of the calls that begin while the rank is `recorded` or `observed`, and of the ends of those.
     class Watcher {
     public:
-        virtual void on_enter(const char* name) noexcept = 0;
+        virtual void on_enter(const CallInfo& call) noexcept = 0;
         /// While `watched_calls` is not zero, it hears of the end of other calls too.
         virtual void on_leave() noexcept = 0;
 
@@ -26,21 +51,24 @@ public:
         ~Watcher() = default;
     };
 
+    static constexpr CallInfo no_call{"", CallInfo::internal};
+
     /// The communicator, window or file of a call that may wait for others.
     struct Subject {
         /// In place of a root: for a collective that has none, and for a call that is no collective.
         static constexpr int no_root = INT32_MIN;
         static constexpr int not_collective = no_root + 1;
 
-        const char* call;
+        const CallInfo* call;
         const Counted* object;
         int root;
     };
 
-    explicit Call(const char* name) {
+    /// The info lasts as long as the process.
+    explicit Call(const CallInfo& info) {
         if (reasons().load(std::memory_order_relaxed) != 0) [[unlikely]]
-            enter(name);
-        name_ = name;
+            enter(info);
+        info_ = &info;
     }
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
@@ -50,15 +78,16 @@ public:
     }
 
     /// The MPI function that holds the lock, for warnings and reports.
-    [[nodiscard]] static const char* const& name() { return name_; }
+    [[nodiscard]] static const CallInfo* const& info() { return info_; }
+    [[nodiscard]] static const char* name() { return info_->name; }
     [[nodiscard]] static bool threaded() { return (duties_.load(std::memory_order_relaxed) & 1) != 0; }
 
     /// What a thread that waits for the lock sleeps on.
     [[nodiscard]] static const void* lock_address() { return &mutex_; }
 
-    /// It is this call's only if its `call` is `name()`.
+    /// It is this call's only if its `call` is `info()`.
     [[nodiscard]] static const Subject& subject() { return subject_; }
-    static void concern(const Counted& object, int root) { subject_ = {name_, &object, root}; }
+    static void concern(const Counted& object, int root) { subject_ = {info_, &object, root}; }
 
     /// Turn the lock on and off, from inside a call. It is turned off only while no other call is under way.
     static void allow_threads();
@@ -76,25 +105,25 @@ public:
     /// Lets other threads in, and this one in again: around sleeps and around every callback of the user's.
     class Pause {
     public:
-        Pause() : paused_(name_), concern_(subject_) {
+        Pause() : paused_(info_), concern_(subject_) {
             if (threaded()) mutex_.unlock();
         }
         Pause(const Pause&) = delete;
         Pause& operator=(const Pause&) = delete;
         ~Pause() {
             if (threaded()) lock();
-            name_ = paused_;
+            info_ = paused_;
             subject_ = concern_;
         }
 
     private:
-        const char* paused_;
+        const CallInfo* paused_;
         Subject concern_;
     };
 
 private:
     [[nodiscard]] static Reasons& reasons() { return *reasons_.load(std::memory_order_relaxed); }
-    [[gnu::noinline]] static void enter(const char* name) noexcept;
+    [[gnu::noinline]] static void enter(const CallInfo& info) noexcept;
     [[gnu::noinline]] static void leave() noexcept;
     [[gnu::noinline]] static void lock() noexcept;
 
@@ -102,7 +131,7 @@ private:
     static inline std::atomic<Reasons*> reasons_ = &own_reasons_;
     /// What the end of a call has to see to: the lowest bits are `threaded` and `timing`, then `watched_calls`.
     static inline std::atomic<unsigned> duties_ = 0;
-    static inline const char* name_ = "";
+    static inline const CallInfo* info_ = &no_call;
     static inline Subject subject_{};
     static inline Watcher* watcher_ = nullptr;
     static inline std::mutex mutex_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/call.hpp"
 #include "comm/any_thread_lock.hpp"
 
 namespace weir::bindings {
@@ -11,16 +12,16 @@ using comm::AnyThreadLock;
 /// it.
 class AnyThreadCall {
 public:
-    explicit AnyThreadCall(const char* name) { name_ = name; }
+    explicit AnyThreadCall(const CallInfo& info) { info_ = &info; }
     AnyThreadCall(const AnyThreadCall&) = delete;
     AnyThreadCall& operator=(const AnyThreadCall&) = delete;
-    ~AnyThreadCall() { name_ = nullptr; }
+    ~AnyThreadCall() { info_ = nullptr; }
 
     /// For a holder of the AnyThreadLock. Null unless that thread is in such a call.
-    [[nodiscard]] static const char* name() { return name_; }
+    [[nodiscard]] static const CallInfo* info() { return info_; }
 
 private:
-    static inline const char* name_ = nullptr;
+    static inline const CallInfo* info_ = nullptr;
     AnyThreadLock lock_;
 };
 

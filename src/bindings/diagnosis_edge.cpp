@@ -73,17 +73,15 @@ private:
 
     static void note(const HandleTable& table, void* object, Handle handle) noexcept {
         const AnyThreadLock lock;
-        const char* name = AnyThreadCall::name() != nullptr ? AnyThreadCall::name() : Call::name();
-        // The program need not, or must not, free what these give it.
-        const std::string_view call = name;
-        if (call == "MPI_Comm_get_parent" || call.starts_with("MPI_Type_create_f90")) return;
+        const CallInfo& call = AnyThreadCall::info() != nullptr ? *AnyThreadCall::info() : *Call::info();
+        if (call.call_class == CallInfo::gives_predefined) return;
         try {
             auto& [origins, sweep_at] = notes()[&table];
             if (origins.size() >= sweep_at) {
                 std::erase_if(origins, [&](const auto& each) { return table.find(each.second.handle) != each.first; });
                 sweep_at = 1024 + 2 * origins.size();
             }
-            origins[object] = {handle, name, evidence::caller()};
+            origins[object] = {handle, call.name, evidence::caller()};
         } catch (const std::bad_alloc&) {
             // The handle is made all the same, and its leak would go unreported.
         }

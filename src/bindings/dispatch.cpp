@@ -146,14 +146,14 @@ Verdict judge_for(Counted* owner, const char* function, Blame blame, std::initia
 
 }  // namespace
 
-Verdict judge(const char* function, Blame blame, std::initializer_list<Argument> arguments) {
+Verdict judge(const CallInfo& function, Blame blame, std::initializer_list<Argument> arguments) {
     const Call scope(function);
     const Ref<Counted> owner = take_owner();
-    return judge_for(owner.get(), function, blame, arguments);
+    return judge_for(owner.get(), function.name, blame, arguments);
 }
 
-Verdict judge_on_any_thread(const char* function, Blame blame, std::initializer_list<Argument> arguments) {
-    return judge_for(nullptr, function, blame, arguments);
+Verdict judge_on_any_thread(const CallInfo& function, Blame blame, std::initializer_list<Argument> arguments) {
+    return judge_for(nullptr, function.name, blame, arguments);
 }
 
 int deliver(Verdict verdict) {

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <string>
 
+#include "base/call.hpp"
 #include "base/count.hpp"
 #include "bindings/error_handlers.hpp"
 #include "mpi_types.h"
@@ -36,10 +37,11 @@ struct Verdict {
 };
 
 /// Decides on the exception that is being handled, and ends the job if the error handler is a fatal one.
-[[gnu::cold]] Verdict judge(const char* function, Blame blame, std::initializer_list<Argument> arguments);
+[[gnu::cold]] Verdict judge(const CallInfo& function, Blame blame, std::initializer_list<Argument> arguments);
 
 /// The same for an AnyThreadCall.
-[[gnu::cold]] Verdict judge_on_any_thread(const char* function, Blame blame, std::initializer_list<Argument> arguments);
+[[gnu::cold]] Verdict judge_on_any_thread(const CallInfo& function, Blame blame,
+                                          std::initializer_list<Argument> arguments);
 
 /// Calls the user's handler, if any. It runs with no lock held and nothing to unwind, so it may throw or jump out.
 [[gnu::cold]] int deliver(Verdict verdict);

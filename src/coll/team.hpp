@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/call.hpp"
 #include "base/list.hpp"
 #include "base/ref.hpp"
 #include "coll/neighborhood.hpp"
@@ -24,6 +25,7 @@ struct Turn {
     int tag = 0;
     /// What `Team::operations` was once it had begun.
     std::uint32_t number = 0;
+    const CallInfo* call = Call::info();
     Links<Turn> links;
 };
 

@@ -19,7 +19,7 @@ enum class Topic : char {
     starved = 's',      ///< one line on why a send gets no room
     unreceived = 'u',   ///< words, place, whether it nearly matches
     epoch = 'e',        ///< words
-    collective = 'c',   ///< context, its number there, call, communicator
+    collective = 'c',   ///< context, its number there, call, communicator, generic call
     collectives = 'k',  ///< context, how many it has begun there
     leak = 'l',         ///< words, place
     times = 't',        ///< host, elapsed, in MPI, waiting

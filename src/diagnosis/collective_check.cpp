@@ -65,8 +65,7 @@ struct Poll {
 
 Poll own_poll(const comm::Communicator& communicator, const CollectiveCall& call) {
     Ballot ballot{.rank = communicator.rank(), .root = call.root.value_or(-1), .place = evidence::caller()};
-    const std::string_view name = Call::name();
-    ballot.call = name.ends_with("_c") ? name.substr(0, name.size() - 2) : name;
+    ballot.call = Call::info()->generic_name();
     ballot.operation = call.operation;
     const auto with = [&](const std::optional<CollectiveCall::Data>& data) {
         Ballot sized = ballot;

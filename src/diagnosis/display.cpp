@@ -25,7 +25,7 @@ Display::Display() {
     facts_.ranks = p2p::launcher().size();
     facts_.pid = getpid();
     facts_.started = os::now();
-    facts_.name_address = reinterpret_cast<std::uintptr_t>(&Call::name());
+    facts_.name_address = reinterpret_cast<std::uintptr_t>(&Call::info());
     read_gauges(facts_.started);
     board_.show(facts_);
 }

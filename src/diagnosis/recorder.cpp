@@ -15,16 +15,13 @@ constexpr p2p::Context other_channels = 1;
 
 struct OpenCall {
     const char* name = nullptr;
+    bool polls = false;
     os::Nanoseconds since = 0;
     std::uint64_t progress = 0;
 };
 thread_local OpenCall open_call;
 
 std::uint64_t progress_so_far() { return p2p::engine().parts->protocol.peers.traffic.progress(); }
-
-bool is_poll(std::string_view call) {
-    return call.starts_with("MPI_Test") || call == "MPI_Iprobe" || call == "MPI_Improbe" || call == "MPI_Win_test";
-}
 
 /// The rank that the program has named. Those of a collective's steps only pass on the wait for another.
 int named_partner(p2p::Request& request) {
@@ -41,8 +38,8 @@ int named_partner(p2p::Request& request) {
 Recorder::Recorder(int ranks)
     : ranks_per_cell_(ranks_per_cell(ranks)), sent_((ranks - 1) / ranks_per_cell_ + 1), waited_for_(sent_.size()) {}
 
-void Recorder::on_enter(const char* name, os::Nanoseconds now) {
-    open_call = {name, now, progress_so_far()};
+void Recorder::on_enter(const CallInfo& call, os::Nanoseconds now) {
+    open_call = {call.name, call.call_class == CallInfo::poll, now, progress_so_far()};
     in_mpi_.start(now);
 }
 
@@ -51,7 +48,7 @@ void Recorder::on_leave(os::Nanoseconds now) {
     if (call.name == nullptr) return;
     in_mpi_.stop(now);
     calls_[call.name].add(now - call.since);
-    if (progress_so_far() == call.progress && waiting_.running == 0 && is_poll(call.name)) polling_ += now - call.since;
+    if (progress_so_far() == call.progress && waiting_.running == 0 && call.polls) polling_ += now - call.since;
     peak_memory_ = std::max(peak_memory_, p2p::engine().budget().peak());
     look_for_floods();
 }

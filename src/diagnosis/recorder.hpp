@@ -18,7 +18,7 @@ public:
     explicit Recorder(int ranks);
 
     /// For calls that are not within another of the same thread.
-    void on_enter(const char* name, os::Nanoseconds now);
+    void on_enter(const CallInfo& call, os::Nanoseconds now);
     void on_leave(os::Nanoseconds now);
     void on_wait_begins(p2p::Wait& wait);
     void on_wait_ends(const p2p::Wait& wait);

@@ -137,7 +137,7 @@ void testify_to_standstill(Account& account, p2p::Wait& own) {
                     wait->place != evidence::nowhere ? "at " + evidence::place_text(wait->place) : "", story.partner);
         if (const auto& collective = story.collective) {
             account.add(Topic::collective, collective->context, collective->number, collective->call,
-                        owner_of(collective->context).name);
+                        owner_of(collective->context).name, collective->generic_call);
         }
         awaited.insert(awaited.end(), story.transfers.begin(), story.transfers.end());
     }

@@ -87,10 +87,7 @@ private:
         std::set<int> present;
         for (const Entry& entry : inside) {
             if (!present.insert(entry.rank).second || earlier(first, entry)) continue;
-            std::string call = entry.words(2);
-            if (const std::size_t end = std::min(call.find('('), call.size()); call.substr(0, end).ends_with("_c"))
-                call.erase(end - 2, 2);
-            by_call[call].push_back(entry.rank);
+            by_call[entry.words(4)].push_back(entry.rank);
         }
         if (by_call.size() > 1) {
             std::string list;

@@ -21,10 +21,8 @@ std::string requests_text(const p2p::Wait& wait, WaitStory& story) {
     return requests > most_requests_told ? text("{}, and for {} more", words, requests - most_requests_told) : words;
 }
 
-/// The request of a nonblocking collective starts its description with its call.
 std::optional<WaitStory::Collective> nonblocking_collective(const WaitStory& story) {
-    constexpr std::string_view opening = "for ";
-    if (story.transfers.empty() || !story.awaited.starts_with("for MPI_")) return std::nullopt;
+    if (story.transfers.empty()) return std::nullopt;
     const p2p::Envelope& envelope = story.transfers[0].envelope;
     const comm::Communicator* communicator = owner_of(envelope.context).communicator;
     if (lane_of(envelope.context) != comm::Lane::collective || communicator == nullptr) return std::nullopt;
@@ -32,13 +30,12 @@ std::optional<WaitStory::Collective> nonblocking_collective(const WaitStory& sto
     const coll::Turn* turn = turns.front();
     while (turn != nullptr && turn->tag != (envelope.tag & ~coll::Team::between_groups_bit)) turn = turns.after(*turn);
     if (turn == nullptr) return std::nullopt;
-    return {{without_lane(envelope.context), turn->number,
-             story.awaited.substr(opening.size(), story.awaited.find_first_of(", ", opening.size()) - opening.size())}};
+    return {{without_lane(envelope.context), turn->number, turn->call->name, std::string(turn->call->generic_name())}};
 }
 
 }  // namespace
 
-WaitStory::WaitStory(const p2p::Wait& wait) : call(wait.call) {
+WaitStory::WaitStory(const p2p::Wait& wait) : call(wait.call->name) {
     awaited = requests_text(wait, *this);
     if (!transfers.empty()) partner = job_rank(transfers[0].peer);
     const Call::Subject& subject = wait.subject;
@@ -51,10 +48,12 @@ WaitStory::WaitStory(const p2p::Wait& wait) : call(wait.call) {
     const bool in_algorithm =
         transfers.empty() ? awaited.empty() : lane_of(transfers[0].envelope.context) == comm::Lane::collective;
     if (is_collective) {
-        if (subject.root >= 0) call += text("(root={})", subject.root);
+        const std::string root = subject.root >= 0 ? text("(root={})", subject.root) : "";
+        call += root;
         // The two groups of an inter-communicator name their root differently.
+        const std::string shared_root = owner.communicator->inter() ? "" : root;
         collective = {owner.communicator->context(), owner.communicator->team().operations(),
-                      owner.communicator->inter() ? wait.call : call};
+                      wait.call->name + shared_root, text("{}{}", wait.call->generic_name(), shared_root)};
     }
     // The step that a collective's algorithm has come to would only keep the ranks' lines apart.
     if (is_collective && in_algorithm) awaited.clear();

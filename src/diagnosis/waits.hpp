@@ -26,6 +26,8 @@ struct WaitStory {
         /// As Team::operations, once it has begun.
         std::uint32_t number;
         std::string call;
+        /// The same under the generic name, which is equal on ranks whose calls match.
+        std::string generic_call;
     };
 
     /// As in "MPI_Bcast(root=0)".

@@ -58,14 +58,12 @@ private:
         recorder_.reset();
     }
 
-    void on_enter(const char* name) noexcept override {
-        // The progress thread's one call lasts as long as the job.
-        if (!std::string_view(name).starts_with("MPI")) return;
+    void on_enter(const CallInfo& call) noexcept override {
         Call::count_watched_call(+1);
         if (depth++ > 0) return;
         const os::Nanoseconds now = os::now();
-        display_->on_enter(name, now);
-        if (recorder_) recorder_->on_enter(name, now);
+        display_->on_enter(call.name, now);
+        if (recorder_) recorder_->on_enter(call, now);
     }
 
     void on_leave() noexcept override {

@@ -37,7 +37,8 @@ ProgressThread::~ProgressThread() {
 }
 
 void ProgressThread::run(WaitLoop& loop) const {
-    const Call call("the progress thread");
+    static constexpr CallInfo in_thread{"the progress thread", CallInfo::internal};
+    const Call call(in_thread);
     try {
         while (!stopping_) loop.serve_in_background();
     } catch (const std::exception&) {

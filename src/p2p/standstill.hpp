@@ -18,7 +18,7 @@ public:
     Wait& operator=(const Wait&) = delete;
     ~Wait();
 
-    const char* call = Call::name();
+    const CallInfo* call = Call::info();
     const Call::Subject subject = Call::subject();
     FunctionRef<bool()> done;
     Awaited awaited;

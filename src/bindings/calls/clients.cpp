@@ -17,7 +17,7 @@ namespace {
 
 /// Any thread may begin sessions before a thread level is known, so the lock starts out on.
 [[gnu::constructor]] void lock_from_the_start() {
-    const Call scope("");
+    const Call scope(Call::no_call);
     Call::allow_threads();
 }
 
@@ -41,7 +41,8 @@ void count_clients(int change) {
 /// A session leaves the runtime up, since another may follow. Only the exit shows that none does.
 void leave_job_at_exit() {
     if (getpid() != own_process) return;
-    const Call scope("exit");
+    static constexpr CallInfo at_exit{"exit", CallInfo::internal};
+    const Call scope(at_exit);
     exiting = true;
     if (client_count > 0 || p2p::engine().parts == nullptr) return;
     try {

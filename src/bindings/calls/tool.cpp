@@ -22,7 +22,8 @@ Count clients = 0;
 
 int code_of(FunctionRef<void()> call) noexcept {
     try {
-        const Call scope("an MPI_T function");
+        static constexpr CallInfo tool_call{"an MPI_T function", CallInfo::internal};
+        const Call scope(tool_call);
         call();
         return MPI_SUCCESS;
     } catch (const Refusal& refusal) {

@@ -23,7 +23,7 @@ struct Plan {
         bool typed;
     };
 
-    const char* function;
+    CallInfo function;
     bool wide;
     Lifetime lifetime;
     Subject subject;

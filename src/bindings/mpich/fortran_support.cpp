@@ -81,7 +81,7 @@ WEIR_EXPORT const void* weir_fortran_announce(const void* argument) {
 }
 
 WEIR_EXPORT int weir_fortran_attach(int* request, fortran::Copies* copies) {
-    constexpr const char* function = "a nonblocking call on an array section";
+    static constexpr CallInfo function{"a nonblocking call on an array section", CallInfo::internal};
     Verdict verdict;
     try {
         const Call scope(function);
@@ -99,7 +99,7 @@ WEIR_EXPORT int weir_fortran_attach(int* request, fortran::Copies* copies) {
     return deliver(verdict);
 }
 
-WEIR_EXPORT int weir_fortran_refuse(const char* function, fortran::Subject subject, int handle,
+WEIR_EXPORT int weir_fortran_refuse(const CallInfo& function, fortran::Subject subject, int handle,
                                     fortran::SectionFault fault) {
     Verdict verdict;
     try {

@@ -3,6 +3,7 @@
 // What libmpi does for libmpifort beyond the standard's functions. Each of them has a C++ runtime of its own, so no
 // exception passes between the two.
 
+#include "base/call.hpp"
 #include "bindings/export.hpp"
 
 namespace weir::fortran {
@@ -36,6 +37,6 @@ WEIR_EXPORT const void* weir_fortran_announce(const void* argument);
 WEIR_EXPORT int weir_fortran_attach(int* request, weir::fortran::Copies* copies);
 
 /// Raises the error, as `function` would have, and gives its code.
-WEIR_EXPORT int weir_fortran_refuse(const char* function, weir::fortran::Subject subject, int handle,
+WEIR_EXPORT int weir_fortran_refuse(const weir::CallInfo& function, weir::fortran::Subject subject, int handle,
                                     weir::fortran::SectionFault fault);
 }
