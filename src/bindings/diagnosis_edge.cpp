@@ -1,10 +1,10 @@
-// Shows the program's handles to the layer that explains failures.
+#include "bindings/diagnosis_edge.hpp"
 
 #include <unordered_map>
 
-#include "base/call.hpp"
+#include "bindings/calls/tool.hpp"
 #include "bindings/objects.hpp"
-#include "diagnosis/edge.hpp"
+#include "diagnosis/witness.hpp"
 
 namespace weir::bindings {
 namespace {
@@ -26,7 +26,18 @@ const char* noun_for(HandleKind kind) {
     return "handle";
 }
 
-class Handles final : public diagnosis::Edge {
+/// Where the handles of one table were made.
+struct Noted {
+    struct Origin {
+        Handle handle;
+        const char* call;
+        evidence::Place place;
+    };
+    std::unordered_map<const void*, Origin> origins;
+    std::size_t sweep_at = 0;
+};
+
+class Handles final : public diagnosis::Diagnosis {
 public:
     void for_each_subject(FunctionRef<void(const Counted&)> visit) const override {
         if (phase == Phase::running) {
@@ -41,57 +52,47 @@ public:
 
     void note_handles() override {
         const AnyThreadLock lock;
-        HandleTable::on_insert = note;
+        HandleTable::notes_origins = true;
     }
 
     void for_each_noted(FunctionRef<void(const char*, const char*, evidence::Place)> visit) const override {
         const AnyThreadLock lock;
-        for (const auto& [table, noted] : notes()) {
+        for (const auto& [table, noted] : notes) {
             for (const auto& [object, origin] : noted.origins) {
                 if (table->find(origin.handle) == object) visit(noun_for(table->kind()), origin.call, origin.place);
             }
         }
     }
 
-private:
-    struct Origin {
-        Handle handle;
-        const char* call;
-        evidence::Place place;
-    };
-    struct Noted {
-        std::unordered_map<const void*, Origin> origins;
-        std::size_t sweep_at = 0;
-    };
+    void on_event(p2p::Event event, const p2p::EventValues& values) noexcept override {
+        calls::tool::on_event(event, values);
+    }
 
     /// The tables' notes are kept apart, since an AnyThreadCall may read no table but the one that it adds to.
-    /// They are never destroyed, since programs call MPI from their exit handlers.
-    static std::unordered_map<const HandleTable*, Noted>& notes() {
-        static auto& by_table = *new std::unordered_map<const HandleTable*, Noted>;
-        return by_table;
-    }
-
-    static void note(const HandleTable& table, void* object, Handle handle) noexcept {
-        const AnyThreadLock lock;
-        const CallInfo& call = AnyThreadCall::info() != nullptr ? *AnyThreadCall::info() : *Call::info();
-        if (call.call_class == CallInfo::gives_predefined) return;
-        try {
-            auto& [origins, sweep_at] = notes()[&table];
-            if (origins.size() >= sweep_at) {
-                std::erase_if(origins, [&](const auto& each) { return table.find(each.second.handle) != each.first; });
-                sweep_at = 1024 + 2 * origins.size();
-            }
-            origins[object] = {handle, call.name, evidence::caller()};
-        } catch (const std::bad_alloc&) {
-            // The handle is made all the same, and its leak would go unreported.
-        }
-    }
+    std::unordered_map<const HandleTable*, Noted> notes;
 };
 
-[[gnu::constructor]] void install_diagnosis() {
-    static constinit Handles handles;
-    diagnosis::install(handles);
+}  // namespace
+
+p2p::Witness& process_observer() {
+    static auto& observer = *new Handles;
+    return observer;
 }
 
-}  // namespace
+void HandleTable::note_origin(void* object, Handle handle) const noexcept {
+    const AnyThreadLock lock;
+    const CallInfo& call = AnyThreadCall::info() != nullptr ? *AnyThreadCall::info() : *Call::info();
+    if (call.call_class == CallInfo::gives_predefined) return;
+    try {
+        auto& [origins, sweep_at] = static_cast<Handles&>(process_observer()).notes[this];
+        if (origins.size() >= sweep_at) {
+            std::erase_if(origins, [&](const auto& each) { return find(each.second.handle) != each.first; });
+            sweep_at = 1024 + 2 * origins.size();
+        }
+        origins[object] = {handle, call.name, evidence::caller()};
+    } catch (const std::bad_alloc&) {
+        // The handle is made all the same, and its leak would go unreported.
+    }
+}
+
 }  // namespace weir::bindings

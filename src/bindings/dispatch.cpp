@@ -87,9 +87,9 @@ Failure current_failure() {
     } catch (const Error& error) {
         return {error, nullptr};
     } catch (const std::bad_alloc&) {
-        return {p2p::out_of_memory(), nullptr};
+        return {p2p::this_process.out_of_memory(), nullptr};
     } catch (const std::length_error&) {
-        return {p2p::out_of_memory(), nullptr};
+        return {p2p::this_process.out_of_memory(), nullptr};
     } catch (const std::exception& exception) {
         return {Error(ErrorClass::intern, text("a C++ exception was thrown: {}", exception.what())), nullptr};
     } catch (const abi::__forced_unwind&) {
@@ -127,7 +127,7 @@ Verdict judge_for(Counted* owner, const char* function, Blame blame, std::initia
         verdict.code = error_code(failure, call);
         verdict.result = failure.requested ? MPI_SUCCESS : verdict.code;
         if (fatal) {
-            p2p::report_failure([&] {
+            p2p::this_process.report_failure([&] {
                 return text("{} failed: {}\n{}", call, class_name(verdict.code),
                             evidence::explanation(failure, evidence::caller()));
             });
@@ -135,7 +135,7 @@ Verdict judge_for(Counted* owner, const char* function, Blame blame, std::initia
     } catch (const std::bad_alloc&) {
         if (fatal) say("weir: an MPI call failed: MPI_ERR_NO_MEM\n  cause: no memory is left, even to say more\n");
     }
-    if (fatal) p2p::abort_job(class_code(error_class));
+    if (fatal) p2p::this_process.abort_job(class_code(error_class));
 
     if (action == Action::callback) {
         verdict.handler = static_cast<const UserHandler&>(*who.handler).function;

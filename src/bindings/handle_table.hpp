@@ -47,13 +47,13 @@ public:
         first_free_ = entry.next_free;
         const std::uint32_t step = repeats_handles_ ? 0 : mask_ + 1;
         entry = {object, handle_numbered(static_cast<std::uint32_t>(entry.handle) + step), none};
-        if (on_insert != nullptr) [[unlikely]]
-            on_insert(*this, object, entry.handle);
+        if (notes_origins) [[unlikely]]
+            note_origin(object, entry.handle);
         return entry.handle;
     }
 
-    /// Null unless leaks are looked for.
-    static inline void (*on_insert)(const HandleTable& table, void* object, Handle handle) noexcept = nullptr;
+    /// Set while leaks are looked for.
+    static inline bool notes_origins = false;
 
     [[nodiscard]] HandleKind kind() const { return static_cast<HandleKind>(prefix_ >> number_bits & 0xf); }
 
@@ -81,6 +81,8 @@ public:
     }
 
 private:
+    void note_origin(void* object, Handle handle) const noexcept;
+
     static constexpr int number_bits = 26;
     static constexpr std::uint32_t number_mask = (1U << number_bits) - 1;
     static constexpr std::uint32_t made_at_run_time = 0xc0000000;

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "base/error.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::coll {
 

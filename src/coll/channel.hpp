@@ -10,7 +10,7 @@
 #include "coll/routine.hpp"
 #include "coll/scratch_queue.hpp"
 #include "coll/team.hpp"
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::coll {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::coll {
 

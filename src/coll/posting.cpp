@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "coll/patterns.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::coll {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "base/call.hpp"
 #include "base/text.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::coll {
 

@@ -4,6 +4,7 @@
 
 #include "base/recycler.hpp"
 #include "coll/channel.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::coll {
 

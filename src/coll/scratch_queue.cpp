@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coll/run.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::coll {
 namespace {
@@ -84,7 +85,7 @@ void ScratchQueue::leave(Channel& channel) noexcept {
     if (waiting_.empty()) {
         p2p::engine().defer(nullptr);
         p2p::engine().unschedule(*this);
-    } else if (p2p::engine().parts != nullptr) {
+    } else if (p2p::engine().running()) {
         p2p::engine().schedule(*this);
     }
 }

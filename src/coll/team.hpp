@@ -10,7 +10,7 @@
 #include "coll/neighborhood.hpp"
 #include "coll/placement.hpp"
 #include "coll/table.hpp"
-#include "p2p/envelope.hpp"
+#include "p2p/engine.hpp"
 #include "p2p/members.hpp"
 
 namespace weir::coll {
@@ -36,9 +36,11 @@ public:
     static constexpr int between_groups_bit = 1;
 
     /// `context` is the same on all members, of both groups, and serves nothing else.
-    Team(p2p::Context context, int rank, Ref<const p2p::Members> local, Ref<const p2p::Members> remote = {})
-        : context_(context), rank_(rank), local_(std::move(local)), remote_(std::move(remote)) {}
+    Team(p2p::Engine& engine, p2p::Context context, int rank, Ref<const p2p::Members> local,
+         Ref<const p2p::Members> remote = {})
+        : engine_(engine), context_(context), rank_(rank), local_(std::move(local)), remote_(std::move(remote)) {}
 
+    [[nodiscard]] p2p::Engine& engine() const { return engine_; }
     [[nodiscard]] p2p::Context context() const { return context_; }
     [[nodiscard]] int rank() const { return rank_; }
     [[nodiscard]] int size() const { return local_->size(); }
@@ -69,6 +71,7 @@ public:
 private:
     [[nodiscard]] std::uint32_t begun(Form form) const { return begun_[static_cast<std::size_t>(form)]; }
 
+    p2p::Engine& engine_;
     p2p::Context context_;
     int rank_;
     std::array<std::uint32_t, 3> begun_{};

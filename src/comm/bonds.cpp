@@ -7,6 +7,7 @@
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
 #include "comm/cards.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 namespace {
@@ -18,8 +19,8 @@ public:
     Bond(const Communicator& communicator, const std::set<std::uint32_t>& jobs)
         : context_(communicator.context()),
           session_(communicator.session),
-          team_(make_ref<coll::Team>(in_lane(context_, Lane::parting), communicator.rank(), &communicator.group(),
-                                     communicator.inter() ? &communicator.partners() : nullptr)),
+          team_(make_ref<coll::Team>(communicator.engine(), in_lane(context_, Lane::parting), communicator.rank(),
+                                     &communicator.group(), communicator.inter() ? &communicator.partners() : nullptr)),
           jobs_(jobs.begin(), jobs.end()) {}
     Bond(const Bond&) = delete;
     Bond& operator=(const Bond&) = delete;

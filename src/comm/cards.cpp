@@ -13,7 +13,7 @@ bool has_dealt_with_other_hosts = false;
 }  // namespace
 
 transport::Reach needed_reach() {
-    const bool alone = !has_dealt_with_other_hosts && p2p::launcher().hosts().one_host();
+    const bool alone = !has_dealt_with_other_hosts && p2p::this_process.launcher().hosts().one_host();
     return alone ? transport::Reach::host : transport::Reach::anywhere;
 }
 

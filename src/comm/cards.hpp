@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "p2p/acquaintance.hpp"
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 

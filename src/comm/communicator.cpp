@@ -7,8 +7,10 @@
 
 namespace weir::comm {
 
-Communicator::Communicator(int rank, Ref<Group> local, const Ref<Group>& remote, Ref<const ErrorHandler> handler)
-    : rank_(rank),
+Communicator::Communicator(p2p::Engine& engine, int rank, Ref<Group> local, const Ref<Group>& remote,
+                           Ref<const ErrorHandler> handler)
+    : engine_(engine),
+      rank_(rank),
       partner_count_((remote ? remote : local)->size()),
       partners_(remote ? remote : local),
       local_(std::move(local)),
@@ -19,7 +21,8 @@ Communicator::Communicator(int rank, Ref<Group> local, const Ref<Group>& remote,
 Communicator::~Communicator() { unbind(context_); }
 
 void Communicator::open(p2p::Context context) {
-    team_ = make_ref<coll::Team>(in_lane(context, Lane::collective), rank_, local_, inter_ ? partners_ : nullptr);
+    team_ =
+        make_ref<coll::Team>(engine_, in_lane(context, Lane::collective), rank_, local_, inter_ ? partners_ : nullptr);
     context_ = context;
     bind_to_jobs(*this);
 }

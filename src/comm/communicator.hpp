@@ -19,13 +19,15 @@ namespace weir::comm {
 class Communicator : public Counted {
 public:
     /// `remote` is null for an intra-communicator. No message can pass until `open`.
-    Communicator(int rank, Ref<Group> local, const Ref<Group>& remote, Ref<const ErrorHandler> handler);
+    Communicator(p2p::Engine& engine, int rank, Ref<Group> local, const Ref<Group>& remote,
+                 Ref<const ErrorHandler> handler);
     ~Communicator() override;
 
     /// Gives it the context that its members have agreed on.
     void open(p2p::Context context);
     [[nodiscard]] bool is_open() const { return static_cast<bool>(team_); }
 
+    [[nodiscard]] p2p::Engine& engine() const { return engine_; }
     [[nodiscard]] int rank() const { return rank_; }
     [[nodiscard]] int size() const { return local_->size(); }
     [[nodiscard]] bool inter() const { return inter_; }
@@ -33,7 +35,7 @@ public:
     /// Those whom ranks in messages refer to: the remote group if there is one, or else the local group.
     [[nodiscard]] Group& partners() const { return *partners_; }
     [[nodiscard]] int partner_count() const { return partner_count_; }
-    [[nodiscard]] p2p::Peer& peer(int rank) const { return p2p::engine().peer((*partners_)[rank]); }
+    [[nodiscard]] p2p::Peer& peer(int rank) const { return engine_.peer((*partners_)[rank]); }
 
     /// For point-to-point messages.
     [[nodiscard]] p2p::Context context() const {
@@ -51,6 +53,7 @@ private:
     }
     [[noreturn, gnu::cold]] static void fail_unopened();
 
+    p2p::Engine& engine_;
     p2p::Context context_ = 0;
     int rank_;
     int partner_count_;

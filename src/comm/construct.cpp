@@ -9,6 +9,7 @@
 #include "coll/run.hpp"
 #include "comm/plain_data.hpp"
 #include "comm/world.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 namespace {
@@ -111,14 +112,14 @@ std::vector<int> ranks_with(std::int64_t colour, std::span<const Choice> choices
 
 Ref<Communicator> make_communicator(const ErrorHandler& handler, p2p::Context context, Group& local,
                                     const Ref<Group>& remote) {
-    auto made = make_ref<Communicator>(*local.rank_of(p2p::engine().self()), &local, remote, &handler);
+    auto made = make_ref<Communicator>(p2p::engine(), *local.rank_of(p2p::engine().self()), &local, remote, &handler);
     made->open(context);
     return made;
 }
 
 Ref<Communicator> unopened_duplicate(const Communicator& parent) {
-    auto made = make_ref<Communicator>(parent.rank(), &parent.group(), parent.inter() ? &parent.partners() : nullptr,
-                                       parent.error_handler);
+    auto made = make_ref<Communicator>(parent.engine(), parent.rank(), &parent.group(),
+                                       parent.inter() ? &parent.partners() : nullptr, parent.error_handler);
     made->topology = parent.topology;
     return made;
 }

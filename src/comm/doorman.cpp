@@ -4,6 +4,7 @@
 
 #include "comm/plain_data.hpp"
 #include "comm/world.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 namespace {

@@ -11,6 +11,7 @@
 #include "base/os.hpp"
 #include "comm/cards.hpp"
 #include "comm/meeting.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "comm/construct.hpp"
 #include "comm/words.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 namespace {

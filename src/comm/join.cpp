@@ -6,6 +6,7 @@
 #include "base/os.hpp"
 #include "comm/port.hpp"
 #include "comm/world.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 namespace {

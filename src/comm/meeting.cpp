@@ -8,6 +8,7 @@
 #include "comm/construct.hpp"
 #include "comm/root.hpp"
 #include "comm/world.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 namespace {

@@ -20,7 +20,7 @@ auto ask_keeper(auto question) {
     }
     if (open_folder != nullptr) return question(*open_folder);
     const Call::Pause pause;
-    return question(p2p::launcher());
+    return question(p2p::this_process.launcher());
 }
 
 std::optional<std::string> published_port(std::string_view service) {

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "comm/words.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 namespace {

@@ -19,7 +19,7 @@ void on_root(Communicator& members, int root, FunctionRef<void()> work) {
     } catch (const Error& error) {
         outcome = error;
     } catch (const std::bad_alloc&) {
-        outcome = p2p::out_of_memory();
+        outcome = p2p::this_process.out_of_memory();
     }
     ErrorClass error_class = outcome.error_class();
     broadcast(members, bytes_of(error_class), root);

@@ -2,6 +2,7 @@
 
 #include "comm/words.hpp"
 #include "comm/world.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 

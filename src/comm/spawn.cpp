@@ -11,6 +11,7 @@
 #include "comm/port.hpp"
 #include "comm/words.hpp"
 #include "comm/world.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 namespace {
@@ -33,7 +34,7 @@ bool may_leave_this_host(std::span<const bootstrap::Program> programs) {
             if (hint.first.starts_with("host")) return true;
         }
     }
-    return !p2p::launcher().spawns_on_this_host();
+    return !p2p::this_process.launcher().spawns_on_this_host();
 }
 
 /// A port that is closed again however the spawn ends.
@@ -68,7 +69,7 @@ Link start_children(std::span<const Order> orders) {
     bequests.emplace_back(parent_port_key, port.name);
     {
         const Call::Pause pause;
-        p2p::launcher().spawn(programs, bequests);
+        p2p::this_process.launcher().spawn(programs, bequests);
     }
     return accept_at(port.name, std::nullopt);
 }
@@ -123,9 +124,10 @@ Ref<Communicator> spawn(Communicator& parents, int root, std::span<const Order> 
 }
 
 void meet_parents() {
-    const std::optional<std::string> port = p2p::launcher().inherited(parent_port_key);
+    const std::optional<std::string> port = p2p::this_process.launcher().inherited(parent_port_key);
     if (!port) return;
-    const std::string briefing = p2p::launcher().inherited(briefing_key(job().application_number)).value_or("");
+    const std::string briefing =
+        p2p::this_process.launcher().inherited(briefing_key(job().application_number)).value_or("");
     if (const std::vector<std::string_view> parts = split_at('/', briefing); parts.size() == 3) {
         job().application_number = integer_in(parts[0]).value_or(job().application_number);
         const AnyThreadLock lock;

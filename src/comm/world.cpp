@@ -1,6 +1,7 @@
 #include "comm/world.hpp"
 
 #include "comm/startup.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::comm {
 namespace {
@@ -22,7 +23,8 @@ Membership* membership = nullptr;
 World* current = nullptr;
 
 Ref<Communicator> predefined(const char* name, int rank, const Ref<Group>& group, p2p::Context context) {
-    auto made = make_ref<Communicator>(rank, group, nullptr, &ErrorHandler::predefined(startup().error_action));
+    auto made =
+        make_ref<Communicator>(p2p::engine(), rank, group, nullptr, &ErrorHandler::predefined(startup().error_action));
     made->name = name;
     made->open(context);
     return made;

@@ -26,7 +26,7 @@ void check_bounds(const datatype::Datatype& type) {
         "  cause: {} {} type{} has {} by the standard, and {} in MPICH; this library follows {}\n"
         "  at:    {}\n"
         "  try:   give that type the bounds that you mean, with MPI_Type_create_resized\n",
-        p2p::launcher().rank(), conflict->inherited ? "one" : "this", name_of(conflict->combiner),
+        p2p::this_process.launcher().rank(), conflict->inherited ? "one" : "this", name_of(conflict->combiner),
         conflict->inherited ? " within it" : "", in_words(conflict->standard), in_words(conflict->mpich),
         datatype::bounds_rule == datatype::BoundsRule::mpich ? "MPICH" : "the standard", evidence::place_text(place)));
 }

@@ -128,11 +128,11 @@ coll::Routine count_in_background(coll::Channel& channel, Poll poll, p2p::Contex
     const Ballot own = poll.model;
     co_await count_ballots(channel, &poll);
     if (poll.agreed()) co_return;
-    p2p::report_failure([&] {
+    p2p::this_process.report_failure([&] {
         return text("{} on {} failed: MPI_ERR_NOT_SAME\n{}", own.call.get(), owner_of(context).name,
                     evidence::explanation(error_of(poll), own.place));
     });
-    p2p::abort_job(EXIT_FAILURE);
+    p2p::this_process.abort_job(EXIT_FAILURE);
 }
 
 /// Another job need not be checking.

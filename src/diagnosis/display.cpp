@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include "diagnosis/waits.hpp"
-#include "p2p/engine.hpp"
-#include "p2p/engine_parts.hpp"
 #include "p2p/runtime.hpp"
 
 namespace weir::diagnosis {
@@ -15,14 +13,12 @@ constexpr os::Nanoseconds worth_showing = 200 * os::millisecond;
 constexpr os::Nanoseconds observed_refresh = 50 * os::millisecond;
 constexpr os::Nanoseconds idle_refresh = os::second;
 
-std::uint64_t progress() { return p2p::engine().parts->protocol.peers.traffic.progress(); }
-
 }  // namespace
 
 Display::Display() {
-    facts_.job = p2p::engine().parts->router.identity();
-    facts_.rank = p2p::launcher().rank();
-    facts_.ranks = p2p::launcher().size();
+    facts_.job = p2p::this_process.job().identity;
+    facts_.rank = p2p::this_process.launcher().rank();
+    facts_.ranks = p2p::this_process.launcher().size();
     facts_.pid = getpid();
     facts_.started = os::now();
     facts_.name_address = reinterpret_cast<std::uintptr_t>(&Call::info());
@@ -42,7 +38,7 @@ bool Display::still_observed(os::Nanoseconds now) {
 }
 
 void Display::read_gauges(os::Nanoseconds now) {
-    if (p2p::engine().parts == nullptr) return;
+    if (!p2p::engine().running()) return;
     const p2p::Gauges gauges = p2p::engine().gauges();
     facts_.gauged = now;
     facts_.unexpected_messages = gauges.unexpected_messages;
@@ -64,7 +60,7 @@ void Display::on_leave(os::Nanoseconds now) {
     if (!still_observed(now)) return;
     facts_.in_call = false;
     facts_.since = now;
-    if (p2p::engine().parts == nullptr || progress() != progress_when_shown_) facts_.polled = 0;
+    if (!p2p::engine().running() || p2p::engine().progress_count() != progress_when_shown_) facts_.polled = 0;
     if (now - facts_.gauged >= observed_refresh) read_gauges(now);
     board_.show(facts_);
 }
@@ -96,7 +92,7 @@ void Display::on_idle(p2p::Wait& wait, os::Nanoseconds now, os::Nanoseconds quie
     board_.show(facts_);
     shown_at_ = now;
     place_shown_ = wants_place;
-    progress_when_shown_ = progress();
+    progress_when_shown_ = p2p::engine().progress_count();
     if (wait.polls) return;
     shown_ = &wait;
     wait.witnessed = true;

@@ -1,10 +1,11 @@
 #include "diagnosis/names.hpp"
 
 #include "comm/world.hpp"
-#include "diagnosis/edge.hpp"
+#include "diagnosis/witness.hpp"
 #include "evidence/words.hpp"
 #include "io/file.hpp"
 #include "p2p/peer.hpp"
+#include "p2p/runtime.hpp"
 #include "rma/window.hpp"
 
 namespace weir::diagnosis {
@@ -30,7 +31,7 @@ std::string titled(const char* noun, const std::string& name, const comm::Commun
 }  // namespace
 
 void for_each_communicator(FunctionRef<void(const comm::Communicator&, const Counted& owner)> visit) {
-    edge().for_each_subject([&](const Counted& subject) {
+    Diagnosis::of_this_process().for_each_subject([&](const Counted& subject) {
         const comm::Communicator& communicator = communicator_of(subject);
         if (communicator.is_open()) visit(communicator, subject);
     });

@@ -4,7 +4,7 @@
 
 #include "base/limits.hpp"
 #include "diagnosis/names.hpp"
-#include "p2p/engine_parts.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::diagnosis {
 namespace {
@@ -20,8 +20,6 @@ struct OpenCall {
     std::uint64_t progress = 0;
 };
 thread_local OpenCall open_call;
-
-std::uint64_t progress_so_far() { return p2p::engine().parts->protocol.peers.traffic.progress(); }
 
 /// The rank that the program has named. Those of a collective's steps only pass on the wait for another.
 int named_partner(p2p::Request& request) {
@@ -39,7 +37,7 @@ Recorder::Recorder(int ranks)
     : ranks_per_cell_(ranks_per_cell(ranks)), sent_((ranks - 1) / ranks_per_cell_ + 1), waited_for_(sent_.size()) {}
 
 void Recorder::on_enter(const CallInfo& call, os::Nanoseconds now) {
-    open_call = {call.name, call.call_class == CallInfo::poll, now, progress_so_far()};
+    open_call = {call.name, call.call_class == CallInfo::poll, now, p2p::engine().progress_count()};
     in_mpi_.start(now);
 }
 
@@ -48,7 +46,8 @@ void Recorder::on_leave(os::Nanoseconds now) {
     if (call.name == nullptr) return;
     in_mpi_.stop(now);
     calls_[call.name].add(now - call.since);
-    if (progress_so_far() == call.progress && waiting_.running == 0 && call.polls) polling_ += now - call.since;
+    if (p2p::engine().progress_count() == call.progress && waiting_.running == 0 && call.polls)
+        polling_ += now - call.since;
     peak_memory_ = std::max(peak_memory_, p2p::engine().budget().peak());
     look_for_floods();
 }
@@ -88,7 +87,7 @@ void Recorder::on_send(const p2p::SendRequest& send) {
 
 /// It counts only when the queue has grown by a quarter, so the cost for each message is constant.
 void Recorder::look_for_floods() {
-    const auto& arrivals = p2p::engine().parts->protocol.receiver.unexpected();
+    const auto& arrivals = p2p::engine().unexpected_queue();
     if (arrivals.size() < next_look_at_) return;
     next_look_at_ = arrivals.size() + arrivals.size() / 4 + 1;
     std::map<int, Amount> by_sender;

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <map>
 
-#include "diagnosis/edge.hpp"
 #include "diagnosis/labels.hpp"
 #include "diagnosis/names.hpp"
 #include "diagnosis/waits.hpp"
+#include "diagnosis/witness.hpp"
 #include "p2p/acquaintance.hpp"
-#include "p2p/engine_parts.hpp"
+#include "p2p/runtime.hpp"
 #include "rma/window.hpp"
 
 namespace weir::diagnosis {
@@ -38,16 +38,12 @@ std::vector<Unreceived> all_unreceived() {
         const std::tuple key(message.way, message.peer->process, message.envelope.context, message.envelope.tag);
         if (found.size() < most_envelopes || found.contains(key)) ++found.try_emplace(key, message).first->second.count;
     };
-    p2p::Protocol& protocol = p2p::engine().parts->protocol;
-    const auto& arrivals = protocol.receiver.unexpected();
+    const auto& arrivals = p2p::engine().unexpected_queue();
     for (const p2p::Arrival* each = arrivals.front(); each != nullptr; each = arrivals.after(*each)) {
         note({Way::from, each->sender, each->envelope, each->message.bytes, each->message.label});
     }
-    protocol.peers.for_each([&](const p2p::Peer& peer) {
-        for (const p2p::SendRequest* each = peer.out.backlog.front(); each != nullptr;
-             each = peer.out.backlog.after(*each)) {
-            note({Way::to, &peer, each->envelope, each->data.bytes(), each->label});
-        }
+    p2p::engine().for_each_backlogged([&](const p2p::SendRequest& send) {
+        note({Way::to, send.to, send.envelope, send.data.bytes(), send.label});
     });
     std::vector<Unreceived> all;
     all.reserve(found.size());
@@ -120,8 +116,7 @@ const char* doubt_about(const p2p::Standstill& standstill, const p2p::Wait& own)
 }  // namespace
 
 void testify_to_standstill(Account& account, p2p::Wait& own) {
-    p2p::EngineParts& parts = *p2p::engine().parts;
-    p2p::Standstill& standstill = parts.standstill;
+    const p2p::Standstill& standstill = p2p::engine().standstill();
     own.place = evidence::caller();
     account.add(Topic::process, os::host_name(), getpid());
     if (standstill.finishing) account.add(Topic::finalizing);
@@ -151,7 +146,7 @@ void testify_to_standstill(Account& account, p2p::Wait& own) {
     });
     tell_unreceived(account, std::move(messages), awaited, 3);
     tell_communicators(account);
-    const std::string refusal = parts.relief.explain_refusal();
+    const std::string refusal = p2p::engine().explain_refusal();
     for (std::string_view rest = refusal; !rest.empty();) account.add(Topic::starved, take_field(rest, '\n'));
 }
 
@@ -162,7 +157,7 @@ void testify_to_leftovers(Account& account) {
     tell_unreceived(account, std::move(messages), {}, most_told);
 
     std::map<std::tuple<evidence::Place, std::string_view, std::string_view>, Count> leaks;
-    edge().for_each_noted([&](const char* noun, const char* call, evidence::Place place) {
+    Diagnosis::of_this_process().for_each_noted([&](const char* noun, const char* call, evidence::Place place) {
         ++leaks[{place, noun, call}];
     });
     std::size_t told = 0;

@@ -6,7 +6,7 @@
 #include "base/call.hpp"
 #include "base/os.hpp"
 #include "io/agreement.hpp"
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::io {
 namespace {

@@ -26,7 +26,7 @@ Error error_of(const std::exception_ptr& failure) {
     } catch (const Error& error) {
         return error;
     } catch (const std::bad_alloc&) {
-        return p2p::out_of_memory();
+        return p2p::this_process.out_of_memory();
     } catch (const std::exception& exception) {
         return {ErrorClass::intern, exception.what()};
     }

@@ -10,7 +10,7 @@
 
 #include "base/error.hpp"
 #include "io/system_call.hpp"
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::io {
 namespace {

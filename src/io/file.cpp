@@ -12,6 +12,7 @@
 #include "comm/startup.hpp"
 #include "datatype/checked.hpp"
 #include "io/agreement.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::io {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/spare_blocks.hpp"
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::io {
 

@@ -32,18 +32,18 @@ std::optional<Receipt> poll_for(EngineParts& parts, const Selector& selector, co
 
 }  // namespace
 
-ProcessId Engine::self() const { return parts->router.self(); }
-bool Engine::shares_memory_with(ProcessId process) const { return parts->router.shares_memory_with(process); }
-int Engine::host_ranks() const { return parts->router.sharing_ranks(); }
-int Engine::host_of(ProcessId process) const { return parts->router.host_of(process.rank); }
-bool Engine::one_host() const { return parts->router.one_host(); }
-bool Engine::crowded() const { return parts->router.agreed_crowded(); }
-std::weak_ptr<transport::Commons> Engine::commons() const { return parts->router.commons(); }
-Budget& Engine::budget() { return parts->budget; }
-const Settings& Engine::settings() const { return parts->settings; }
+ProcessId Engine::self() const { return parts_->router.self(); }
+bool Engine::shares_memory_with(ProcessId process) const { return parts_->router.shares_memory_with(process); }
+int Engine::host_ranks() const { return parts_->router.sharing_ranks(); }
+int Engine::host_of(ProcessId process) const { return parts_->router.host_of(process.rank); }
+bool Engine::one_host() const { return parts_->router.one_host(); }
+bool Engine::crowded() const { return parts_->router.agreed_crowded(); }
+std::weak_ptr<transport::Commons> Engine::commons() const { return parts_->router.commons(); }
+Budget& Engine::budget() { return parts_->budget; }
+const Settings& Engine::settings() const { return parts_->settings; }
 
 Gauges Engine::gauges() const {
-    Protocol& protocol = parts->protocol;
+    Protocol& protocol = parts_->protocol;
     Gauges gauges{.unexpected_messages = protocol.receiver.unexpected_messages(),
                   .posted_receives = protocol.posted_receives(),
                   .peers = protocol.peers.size(),
@@ -53,20 +53,33 @@ Gauges Engine::gauges() const {
     return gauges;
 }
 
-std::string Engine::card(transport::Reach reach) { return parts->router.guests(reach).card(); }
-std::optional<std::string> Engine::loss_of(ProcessId process) const { return parts->router.loss_of(process); }
+std::uint64_t Engine::progress_count() const { return parts_->protocol.peers.traffic.progress(); }
+const MatchQueue<Arrival>& Engine::unexpected_queue() const { return parts_->protocol.receiver.unexpected(); }
+const Standstill& Engine::standstill() const { return parts_->standstill; }
+std::string Engine::explain_refusal() const { return parts_->relief.explain_refusal(); }
+
+void Engine::for_each_backlogged(FunctionRef<void(const SendRequest&)> visit) const {
+    parts_->protocol.peers.for_each([&](const Peer& peer) {
+        const MatchQueue<SendRequest>& backlog = peer.out.backlog;
+        for (const SendRequest* send = backlog.front(); send != nullptr; send = backlog.after(*send)) visit(*send);
+    });
+}
+
+std::string Engine::card(transport::Reach reach) { return parts_->router.guests(reach).card(); }
+std::optional<std::string> Engine::loss_of(ProcessId process) const { return parts_->router.loss_of(process); }
 
 ProcessId Engine::introduce(std::string_view card) {
-    transport::Guests& guests = parts->router.guests(transport::Reach::host);
+    transport::Guests& guests = parts_->router.guests(transport::Reach::host);
     // Here, since no call is in the middle of using a peer, and since only new processes make the tables grow.
-    guests.forget_departed(
-        [&](ProcessId process) { return !Acquaintance::exists(process.job) && parts->protocol.forget(peer(process)); });
+    guests.forget_departed([&](ProcessId process) {
+        return !Acquaintance::exists(process.job) && parts_->protocol.forget(peer(process));
+    });
     return guests.introduce(card);
 }
 
-Peer& Engine::peer(ProcessId process) { return parts->protocol.peers[process]; }
+Peer& Engine::peer(ProcessId process) { return parts_->protocol.peers[process]; }
 
-bool Engine::try_send(const Outgoing& message) { return parts->protocol.sender.try_send(message); }
+bool Engine::try_send(const Outgoing& message) { return parts_->protocol.sender.try_send(message); }
 
 void Engine::send(const Outgoing& message) {
     if (!try_send(message)) send_by_request(message);
@@ -79,7 +92,7 @@ void Engine::send_by_request(Outgoing message) {
 }
 
 void Engine::receive(const Incoming& message, Receipt& receipt) {
-    if (!parts->loop.receive_straight(message, receipt)) receive_by_request(message, receipt);
+    if (!parts_->loop.receive_straight(message, receipt)) receive_by_request(message, receipt);
 }
 
 void Engine::receive_by_request(const Incoming& message, Receipt& receipt) {
@@ -98,7 +111,7 @@ Receipt Engine::probe(const Selector& selector) {
 }
 
 std::optional<Receipt> Engine::try_probe(const Selector& selector) {
-    return poll_for(*parts, selector, [&] { return parts->protocol.receiver.try_probe(selector); });
+    return poll_for(*parts_, selector, [&] { return parts_->protocol.receiver.try_probe(selector); });
 }
 
 std::unique_ptr<ReceiveRequest> Engine::claim(const Selector& selector, Receipt& receipt) {
@@ -113,33 +126,33 @@ std::unique_ptr<ReceiveRequest> Engine::claim(const Selector& selector, Receipt&
 std::unique_ptr<ReceiveRequest> Engine::try_claim(const Selector& selector, Receipt& receipt) {
     auto request = std::make_unique<ReceiveRequest>(without_buffer(selector));
     const std::optional<Receipt> found =
-        poll_for(*parts, selector, [&] { return parts->protocol.receiver.try_claim(*request); });
+        poll_for(*parts_, selector, [&] { return parts_->protocol.receiver.try_claim(*request); });
     if (!found) return nullptr;
     receipt = *found;
     return request;
 }
 
 void Engine::wait(Request& request) {
-    parts->loop.wait_until([&] { return request.done(); }, [&](FunctionRef<void(Request&)> visit) { visit(request); });
+    parts_->loop.wait_until([&] { return request.done(); }, [&](FunctionRef<void(Request&)> visit) { visit(request); });
 }
 
-void Engine::wait_until(FunctionRef<bool()> done, Awaited awaited) { parts->loop.wait_until(done, awaited); }
-void Engine::poll(Awaited awaited) { parts->loop.poll(awaited); }
-void Engine::serve(bool may_yield) { parts->loop.serve(may_yield); }
-void Engine::schedule(Task& task) { parts->loop.schedule(task); }
+void Engine::wait_until(FunctionRef<bool()> done, Awaited awaited) { parts_->loop.wait_until(done, awaited); }
+void Engine::poll(Awaited awaited) { parts_->loop.poll(awaited); }
+void Engine::serve(bool may_yield) { parts_->loop.serve(may_yield); }
+void Engine::schedule(Task& task) { parts_->loop.schedule(task); }
 
 void Engine::unschedule(Task& task) {
-    if (parts != nullptr) parts->loop.unschedule(task);
+    if (parts_ != nullptr) parts_->loop.unschedule(task);
 }
 
 void Engine::defer(Deferred* work) {
-    if (parts != nullptr) parts->relief.deferred = work;
+    if (parts_ != nullptr) parts_->relief.deferred = work;
 }
 
-const void* Engine::latest_arrival(const Envelope& pattern) { return parts->protocol.receiver.latest_stored(pattern); }
+const void* Engine::latest_arrival(const Envelope& pattern) { return parts_->protocol.receiver.latest_stored(pattern); }
 
-void Engine::notify() { parts->loop.settle(); }
-void Engine::wake(ProcessId process) { parts->router.wake(process); }
-void Engine::note_progress() { parts->protocol.peers.traffic.count_local_progress(); }
+void Engine::notify() { parts_->loop.settle(); }
+void Engine::wake(ProcessId process) { parts_->router.wake(process); }
+void Engine::note_progress() { parts_->protocol.peers.traffic.count_local_progress(); }
 
 }  // namespace weir::p2p

@@ -7,6 +7,7 @@
 #include "base/process_id.hpp"
 #include "base/settings.hpp"
 #include "p2p/idle_turn.hpp"
+#include "p2p/match_queue.hpp"
 #include "p2p/receive_request.hpp"
 #include "p2p/send_request.hpp"
 #include "p2p/task.hpp"
@@ -15,7 +16,9 @@
 
 namespace weir::p2p {
 
+struct Arrival;
 struct EngineParts;
+class Standstill;
 
 /// The state of the queues, for tools.
 struct Gauges {
@@ -30,6 +33,9 @@ struct Gauges {
 /// Point-to-point messaging for this process, and its one wait loop. Every member needs a Call in scope.
 class Engine {
 public:
+    /// False before the first session or MPI_Init, and after the job has ended. Only `unschedule` and `defer` work
+    /// then.
+    [[nodiscard]] bool running() const { return parts_ != nullptr; }
     [[nodiscard]] ProcessId self() const;
     [[nodiscard]] bool shares_memory_with(ProcessId process) const;
     /// How many ranks share this one's memory, itself included.
@@ -45,7 +51,6 @@ public:
     [[nodiscard]] std::weak_ptr<transport::Commons> commons() const;
     [[nodiscard]] Budget& budget();
     [[nodiscard]] const Settings& settings() const;
-    [[nodiscard]] Gauges gauges() const;
 
     /// A text by which processes of other jobs can reach this one, which listens for them from then on. It has at most
     /// 220 printable bytes, with no space or "=". It holds a key, so whoever has it gets in.
@@ -92,17 +97,25 @@ public:
     /// Tells the census that a wait has ended with no frame.
     void note_progress();
 
-    /// The runtime sets this while it is acquired.
-    EngineParts* parts = nullptr;
+    // For reports and tools.
+    [[nodiscard]] Gauges gauges() const;
+    /// A count that rises whenever a message moves.
+    [[nodiscard]] std::uint64_t progress_count() const;
+    [[nodiscard]] const MatchQueue<Arrival>& unexpected_queue() const;
+    void for_each_backlogged(FunctionRef<void(const SendRequest&)> visit) const;
+    [[nodiscard]] const Standstill& standstill() const;
+    /// The lines of a report that say why a blocked sender gets no room, or nothing if there is none.
+    [[nodiscard]] std::string explain_refusal() const;
 
 private:
+    friend class Process;
+    friend class ReceiveRequest;
+    friend class SendRequest;
+
     [[gnu::noinline]] void send_by_request(Outgoing message);
     [[gnu::noinline]] void receive_by_request(const Incoming& message, Receipt& receipt);
-};
 
-inline Engine& engine() {
-    static constinit Engine the_engine;
-    return the_engine;
-}
+    EngineParts* parts_ = nullptr;
+};
 
 }  // namespace weir::p2p

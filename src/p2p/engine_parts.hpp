@@ -4,14 +4,14 @@
 
 namespace weir::p2p {
 
-/// Everything that the engine is made of. Making it is collective over the job.
+/// The parts of an engine, each handed those that it uses. Making it is collective over the job.
 struct EngineParts {
     /// Rank 0's `identity` becomes the job's.
-    EngineParts(bootstrap::Launcher& launcher, Settings chosen, std::uint64_t identity)
+    EngineParts(bootstrap::Launcher& launcher, Witness& witness, Settings chosen, std::uint64_t identity)
         : settings(std::move(chosen)),
           budget(settings.memory),
           router(launcher, settings, budget, Lender::share_of(settings.memory, launcher.size()), identity),
-          protocol(router, budget, router.self().job, launcher.size(), os::random_word()),
+          protocol(router, witness, budget, router.self().job, launcher.size(), os::random_word()),
           relief(protocol, budget, settings, {router.self(), launcher.size(), WaitLoop::round_of_turns(router)},
                  {router.budget_growth(), router.sharing_ranks(), router.host_ranks()}),
           standstill(protocol, relief, router.self(), launcher.size(), settings),

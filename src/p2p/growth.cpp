@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/events.hpp"
 #include "base/text.hpp"
 
 namespace weir::p2p {
@@ -39,7 +38,6 @@ bool Growth::grow(Count room) {
         // Near the ceiling, steps get shorter, so that other ranks find room too.
         step = std::min({doubled - limit, most, std::max({least, most / 4, 16 * mib})});
     } while (!host_.grown.compare_exchange_strong(grown, grown + step));
-    raise_event(Event::budget_grown, limit, limit + step);
     budget_.resize(limit + step);
     return true;
 }

@@ -4,7 +4,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::p2p {
 namespace {

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "base/bytes.hpp"
-#include "base/events.hpp"
 #include "p2p/peer.hpp"
 #include "p2p/witness.hpp"
 
@@ -31,8 +30,8 @@ struct Traffic {
 class Peers {
 public:
     /// `greeting` is the credit that this process has published as that of each rank of its job, to begin with.
-    Peers(transport::Connector& connector, std::uint32_t job, Count greeting)
-        : connector_(connector), job_(job), greeting_(greeting) {}
+    Peers(transport::Connector& connector, Witness& witness, std::uint32_t job, Count greeting)
+        : witness(witness), connector_(connector), job_(job), greeting_(greeting) {}
 
     [[nodiscard]] Count size() const { return std::ssize(all_); }
 
@@ -107,6 +106,7 @@ public:
         if (!busy.contains(peer)) busy.push_back(peer);
     }
 
+    Witness& witness;
     List<Peer, &Peer::among_busy> busy;
     /// Those whose channel was full when something was due.
     List<Peer, &Peer::among_blocked> blocked;
@@ -125,10 +125,11 @@ private:
         Peer& peer = all_[process];
         peer.process = process;
         peer.out.credit = static_cast<Count>(channel->greeting());
-        peer.out.longest_at_once = channel->holds_frames_back() || follows_sends ? -1 : transport::common_payload;
+        peer.out.longest_at_once =
+            channel->holds_frames_back() || witness.follows_sends ? -1 : transport::common_payload;
         peer.outsider = process.job != job_ ? 1 : 0;
         peer.account.lent = peer.account.share = process.job == job_ ? greeting_ : 0;
-        raise_event(Event::peer_met, process.rank);
+        witness.raise_event(Event::peer_met, process.rank);
         peer.channel = std::move(channel);
         return peer;
     }

@@ -10,8 +10,9 @@ namespace weir::p2p {
 class Protocol {
 public:
     /// `seed` makes this process's tickets unlike any other's.
-    Protocol(transport::Connector& connector, Budget& budget, std::uint32_t job, int ranks, std::uint32_t seed)
-        : peers(connector, job, Lender::share_of(budget.limit(), ranks)),
+    Protocol(transport::Connector& connector, Witness& witness, Budget& budget, std::uint32_t job, int ranks,
+             std::uint32_t seed)
+        : peers(connector, witness, job, Lender::share_of(budget.limit(), ranks)),
           sender(peers, ranks, seed),
           receiver(peers, budget, lender_, posted_, inquirer_, seed),
           lender_(peers, budget, ranks),

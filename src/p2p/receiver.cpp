@@ -157,7 +157,7 @@ void Receiver::on_pushed(Peer& peer, const Envelope& envelope, const wire::Annou
     if (arrival.filled < message.pushed()) peer.in.storing = &arrival;
     lender_.on_stored(peer, notice.cost);
     if (receive == nullptr) {
-        raise_event(Event::unexpected_message, envelope.source, envelope.tag, message.bytes);
+        peers_.witness.raise_event(Event::unexpected_message, envelope.source, envelope.tag, message.bytes);
         return unexpected_.push_back(arrival);
     }
     unpost(*receive);
@@ -251,7 +251,7 @@ void Receiver::begin(ReceiveRequest& receive, const Notice& notice, std::span<co
     note_message(receive, notice);
     receive.send_ticket = notice.message.ticket;
     receive.exposed = notice.message.data;
-    if (notice.message.label != 0) receive.mistyped = witness->objects_to(receive, notice.message.label);
+    if (notice.message.label != 0) receive.mistyped = peers_.witness.objects_to(receive, notice.message.label);
     if (receive.exposed.in_shared_memory()) {
         // If the read fails, the answer asks for the data.
         std::ignore = pull(receive);

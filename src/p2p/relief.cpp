@@ -171,6 +171,7 @@ bool Relief::grow_for(Peer& peer, bool proven) {
     const Count room = Receiver::room_wanted(peer);
     // With room in the budget, it is the process that has no memory, and only a proof makes that an error.
     if (room <= budget_.available() || !growth_.grow(room)) return false;
+    protocol_.peers.witness.raise_event(Event::budget_grown, before, budget_.limit());
     protocol_.on_budget_resized();
     if (!warnings.given(JobWarnings::budget_grows)) {
         warnings.give(
@@ -235,7 +236,7 @@ std::string Relief::explain_refusal() {
 
 std::string Relief::describe_wait(const Peer& sender) const {
     const BlockedSends& sends = *sender.in.blocked;
-    const auto [name, envelope] = witness->mention(Witness::Way::from, &sender, sends.envelope);
+    const auto [name, envelope] = protocol_.peers.witness.mention(Witness::Way::from, &sender, sends.envelope);
     return text("{}: {} waits for rank {} to receive {}{}", name, sends.notice.call.data(), place_.self.rank,
                 size_text(sends.notice.bytes), envelope);
 }

@@ -1,12 +1,15 @@
 #pragma once
 
-#include <optional>
+#include <sys/types.h>
 
 #include "base/error.hpp"
-#include "base/process_id.hpp"
 #include "bootstrap/launcher.hpp"
+#include "p2p/engine.hpp"
+#include "p2p/witness.hpp"
 
 namespace weir::p2p {
+
+class ProgressThread;
 
 /// What the launcher said of this process.
 struct Job {
@@ -18,31 +21,57 @@ struct Job {
     std::uint64_t identity = 0;
 };
 
-/// The first client joins the job and starts the engine. MPI_Init is one client.
-const Job& acquire_runtime();
-/// If the last client is `final`, it waits until every rank has left and no message is under way, and stops the engine.
-/// Otherwise the engine stays up for a later client.
-void release_runtime(bool final = true);
+/// This process as a member of its job. It owns the link to the launcher and the engine, and hands the engine what that
+/// uses. It has no destructor, since another thread or an exit handler may call MPI while the process exits.
+class Process {
+public:
+    /// The first client joins the job and starts the engine. MPI_Init is one client, and each session is another.
+    void acquire(Witness& witness);
+    /// If the last client is `final`, this waits until every rank has left and no message is under way, and stops the
+    /// engine. Otherwise the engine stays up for a later client.
+    void release(bool final);
 
-/// While the runtime is acquired.
-bootstrap::Launcher& launcher();
+    [[nodiscard]] Engine& engine() { return engine_; }
+    // From the first `acquire` on.
+    [[nodiscard]] const Job& job() const { return job_; }
+    [[nodiscard]] bootstrap::Launcher& launcher() const { return *launcher_; }
+    [[nodiscard]] Witness& witness() const { return *witness_; }
 
-/// Says why this rank is about to end the job, after its number and host. Weir's mpiexec prints the same words of many
-/// ranks once, and waits for a rank that is still finding its `words`, as in a large program's debug information.
-void report_failure(FunctionRef<std::string()> words);
+    /// Says why this rank is about to end the job, after its number and host. Weir's mpiexec prints the same words of
+    /// many ranks once, and waits for a rank that is still finding its `words`, as in a large program's debug
+    /// information.
+    void report_failure(FunctionRef<std::string()> words);
+    /// Ends every rank of the job with this exit status. It works before the first acquire and after the last release.
+    [[noreturn]] void abort_job(int status) noexcept;
+    /// The error for a failed allocation: which limit applies, and what holds this rank's memory.
+    [[nodiscard]] Error out_of_memory();
 
-/// Ends every rank of the job with this exit status. It works before the first acquire and after the last release.
-[[noreturn]] void abort_job(int status) noexcept;
+private:
+    void start_engine();
+    void stop_engine();
+
+    Engine engine_;
+    bootstrap::Launcher* launcher_ = nullptr;
+    Witness* witness_ = nullptr;
+    ProgressThread* progress_thread_ = nullptr;
+    /// The child of a fork inherits the link to the launcher, and must not use it.
+    pid_t pid_ = 0;
+    Job job_;
+    int clients_ = 0;
+    /// The launcher has been told that this rank is done.
+    bool finished_ = false;
+    /// Freed when memory runs out, so that there is room to say so.
+    void* reserve_ = nullptr;
+};
+
+inline constinit Process this_process;
+
+/// For code that has no communicator or team to take the engine from.
+inline Engine& engine() { return this_process.engine(); }
 
 /// Ends the job for the exception that is being handled, where no call is there to fail. `deed` is what could not be
 /// done.
 // NOLINTNEXTLINE(bugprone-exception-escape): its callers have caught a std::exception.
 [[noreturn]] void end_for_exception(std::string_view deed) noexcept;
-
-/// Ends the job, since `lost` cannot be reached, or `self` can reach no more processes.
-[[noreturn]] void end_for_loss(ProcessId self, ProcessId lost, std::string_view cause);
-
-/// The error for a failed allocation: which limit applies, and what holds this rank's memory.
-Error out_of_memory();
 
 }  // namespace weir::p2p

@@ -114,7 +114,7 @@ void Sender::on_fetch(Peer& peer, const wire::Fetch& fetch) {
     }
     peer.out.buffers = fetch.buffered != 0;
     if (peer.out.buffers && send->stage == SendStage::announced) {
-        raise_event(Event::send_buffered, peer.process.rank, send->envelope.tag, send->data.bytes());
+        peers_.witness.raise_event(Event::send_buffered, peer.process.rank, send->envelope.tag, send->data.bytes());
     }
     if (fetch.bytes == 0) return finish(*send);
     if (send->stage != SendStage::announced || fetch.bytes < 0 || fetch.bytes > send->data.bytes()) {

@@ -46,14 +46,14 @@ void Standstill::look_for_finalized_partner(Wait& wait, IdleTurn& turn) {
     turn.come_back_in(census_head_start / 20);
     if (turn.now - wait.hopeless_since < census_head_start || (holds_deadlock_ && told_of_finalized_partner_)) return;
     told_of_finalized_partner_ = true;
-    witness->on_partner_finalized(wait, partner->process.rank);
+    peers_.witness.on_partner_finalized(wait, partner->process.rank);
 }
 
 void Standstill::take_part(Wait& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) {
     taking_part_ = &wait;
     quiet_for_ = now - quiet_since;
     if (wait.polls || Call::threaded()) judge_work(wait, now, quiet_since);
-    witness->on_idle(wait, now, quiet_since);
+    peers_.witness.on_idle(wait, now, quiet_since);
     census_.step(*this, now, quiet_since, finishing && !wait.polls);
 }
 
@@ -75,7 +75,7 @@ void Standstill::for_each_awaited(FunctionRef<void(Request&)> visit) const {
 std::uint32_t Standstill::flags() {
     // A frame that is only due, or that waits for a connection, is in no count yet.
     std::uint32_t flags = peers_.blocked.empty() && peers_.busy.empty() ? 0U : Tally::unsure;
-    if (follows_sends) flags |= Tally::has_account;
+    if (peers_.witness.follows_sends) flags |= Tally::has_account;
     const Relief::Prospect prospect = relief_.prospect([&](auto visit) { for_each_awaited(visit); });
     if (prospect == Relief::Prospect::within_budget) flags |= Tally::can_help;
     if (prospect == Relief::Prospect::by_growing) flags |= Tally::can_grow;
@@ -124,7 +124,7 @@ void Standstill::obey(const Census::Order& order) {
 
 std::string Standstill::account(Occasion occasion) {
     if (occasion == Occasion::partner_finalized) told_of_finalized_partner_ = true;
-    return witness->account(occasion, *taking_part_);
+    return peers_.witness.account(occasion, *taking_part_);
 }
 
 }  // namespace weir::p2p

@@ -58,6 +58,7 @@ public:
     /// For a rank that has had nothing to do since `quiet_since`. The wait is the calling thread's.
     void take_part(Wait& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
 
+    [[nodiscard]] Witness& witness() const { return peers_.witness; }
     [[nodiscard]] bool job_finished() const { return census_.finished(); }
     [[nodiscard]] bool every_thread_is_blocked() const;
 
@@ -70,7 +71,7 @@ private:
     [[nodiscard]] std::optional<Envelope> wanted() override;
     void obey(const Census::Order& order) override;
     [[nodiscard]] std::string account(Occasion occasion) override;
-    void on_accounts(Occasion occasion, std::string_view lines) override { witness->on_accounts(occasion, lines); }
+    void on_accounts(Occasion occasion, std::string_view lines) override { witness().on_accounts(occasion, lines); }
 
     void judge_work(const Wait& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
     void for_each_awaited(FunctionRef<void(Request&)> visit) const;
@@ -92,12 +93,12 @@ private:
 inline Wait::Wait(Standstill& standstill, FunctionRef<bool()> done, Awaited awaited, bool polls)
     : done(done), awaited(awaited), polls(polls), standstill_(standstill) {
     standstill_.waits.push_back(*this);
-    if (Call::watched_calls() != 0) witness->on_wait_begins(*this);
+    if (Call::watched_calls() != 0) standstill_.witness().on_wait_begins(*this);
 }
 
 inline Wait::~Wait() {
     standstill_.waits.remove(*this);
-    if (witnessed) witness->on_wait_ends(*this);
+    if (witnessed) standstill_.witness().on_wait_ends(*this);
 }
 
 }  // namespace weir::p2p

@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "p2p/acquaintance.hpp"
-#include "p2p/runtime.hpp"
 #include "transport/guests.hpp"
 
 namespace weir::p2p {
@@ -49,9 +48,10 @@ std::span<std::byte> WaitLoop::place_for(ProcessId from, transport::Header heade
 }
 
 void WaitLoop::on_lost(ProcessId process, std::string_view cause) {
-    if (process.job == router_.self().job) end_for_loss(router_.self(), process, cause);
+    if (process.job == router_.self().job) protocol_.peers.witness.on_process_lost(router_.self(), process, cause);
     const bool in_good_order = router_.guests(transport::Reach::host).note_departure(process);
-    if (!in_good_order && Acquaintance::exists(process.job)) end_for_loss(router_.self(), process, cause);
+    if (!in_good_order && Acquaintance::exists(process.job))
+        protocol_.peers.witness.on_process_lost(router_.self(), process, cause);
     protocol_.on_departure(protocol_.peers[process]);
 }
 

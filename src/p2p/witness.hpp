@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
+#include "base/call.hpp"
 #include "base/os.hpp"
+#include "base/process_id.hpp"
 #include "p2p/envelope.hpp"
 
 namespace weir::p2p {
@@ -24,8 +27,13 @@ enum class Occasion : std::uint32_t {
     end_of_job,
 };
 
-/// What explains the engine to the user. It is above this layer, since it knows communicators and windows.
-class Witness {
+/// What an MPI_T tool may ask to hear of. bindings/calls/tool_events.cpp says what the values of each mean.
+enum class Event : std::uint8_t { unexpected_message, send_buffered, budget_grown, peer_met, engine_stops };
+using EventValues = std::array<Count, 3>;
+
+/// The one way from the engine and from calls to the layers above, which know communicators, windows and handles.
+/// They explain failures, keep the status page, profile and check the program, and serve MPI_T.
+class Witness : public Call::Watcher {
 public:
     /// The engine is complete and has met no peer; and it is about to go.
     virtual void on_start() = 0;
@@ -63,13 +71,23 @@ public:
     [[nodiscard]] virtual bool objects_to(const ReceiveRequest& receive, std::uint64_t label) noexcept = 0;
     [[noreturn]] virtual void fail_mistyped(const ReceiveRequest& receive) = 0;
 
+    /// Ends the job, since `lost` cannot be reached, or `self` can reach no more processes.
+    [[noreturn]] virtual void on_process_lost(ProcessId self, ProcessId lost, std::string_view cause) = 0;
+
+    /// An event may be raised in the middle of the protocol, so `on_event` only takes a note.
+    void raise_event(Event event, Count first, Count second = 0, Count third = 0) noexcept {
+        if (follows_events) [[unlikely]]
+            on_event(event, {first, second, third});
+    }
+
+    /// Set in `on_start`, it leads every send through `on_send`, and has the job end with accounts.
+    bool follows_sends = false;
+    /// Set while MPI_T is in use.
+    bool follows_events = false;
+
 protected:
+    virtual void on_event(Event event, const EventValues& values) noexcept = 0;
     ~Witness() = default;
 };
-
-/// The edge sets it when the library is loaded.
-inline Witness* witness = nullptr;
-/// Set before the first peer is met, it leads every send through SendRequest::start, and has the job end with accounts.
-inline bool follows_sends = false;
 
 }  // namespace weir::p2p

@@ -29,7 +29,7 @@ std::optional<Error> try_together(comm::Communicator& comm, FunctionRef<void()> 
     } catch (const Error& error) {
         own = error;
     } catch (const std::bad_alloc&) {
-        own = p2p::out_of_memory();
+        own = p2p::this_process.out_of_memory();
     }
 
     int culprit = own ? comm.rank() : comm.size();

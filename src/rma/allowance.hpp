@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::rma {
 

@@ -1,6 +1,6 @@
 #include "rma/board.hpp"
 
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::rma {
 

@@ -1,5 +1,6 @@
 #include "rma/dispatch.hpp"
 
+#include "p2p/runtime.hpp"
 #include "rma/allowance.hpp"
 
 namespace weir::rma {

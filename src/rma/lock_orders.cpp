@@ -1,5 +1,6 @@
 #include "rma/lock_orders.hpp"
 
+#include "p2p/runtime.hpp"
 #include "rma/dispatch.hpp"
 #include "rma/waiting.hpp"
 

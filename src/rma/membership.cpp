@@ -1,5 +1,6 @@
 #include "rma/membership.hpp"
 
+#include "p2p/runtime.hpp"
 #include "rma/server.hpp"
 
 namespace weir::rma {

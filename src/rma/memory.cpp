@@ -8,7 +8,7 @@
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
 #include "comm/plain_data.hpp"
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 #include "rma/agreement.hpp"
 #include "rma/commitment.hpp"
 #include "rma/hints.hpp"

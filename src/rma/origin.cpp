@@ -1,5 +1,6 @@
 #include "rma/origin.hpp"
 
+#include "p2p/runtime.hpp"
 #include "rma/server.hpp"
 #include "rma/waiting.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "p2p/runtime.hpp"
 #include "rma/dispatch.hpp"
 #include "rma/draft.hpp"
 

@@ -1,5 +1,6 @@
 #include "rma/signals.hpp"
 
+#include "p2p/runtime.hpp"
 #include "rma/waiting.hpp"
 
 namespace weir::rma {

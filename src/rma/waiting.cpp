@@ -1,6 +1,7 @@
 #include "rma/waiting.hpp"
 
 #include "base/call.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::rma {
 

@@ -5,7 +5,7 @@
 
 #include "base/os.hpp"
 #include "comm/communicator.hpp"
-#include "p2p/engine.hpp"
+#include "p2p/runtime.hpp"
 
 namespace weir::rma {
 

@@ -4,6 +4,7 @@
 
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
+#include "p2p/runtime.hpp"
 #include "rma/locks.hpp"
 #include "rma/origin.hpp"
 #include "rma/target.hpp"

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "bindings/calls/buffered.hpp"
+#include "bindings/diagnosis_edge.hpp"
 #include "comm/bonds.hpp"
 #include "comm/names.hpp"
 #include "comm/port.hpp"
@@ -44,7 +45,7 @@ void leave_job_at_exit() {
     static constexpr CallInfo at_exit{"exit", CallInfo::internal};
     const Call scope(at_exit);
     exiting = true;
-    if (client_count > 0 || p2p::engine().parts == nullptr) return;
+    if (client_count > 0 || !p2p::engine().running()) return;
     try {
         begin_client(false);
         end_client(true);
@@ -82,7 +83,8 @@ void begin_client(bool others_may_come) {
     const bool is_first = own_process == 0;
     if (others_may_come) expect_threads();
     if (is_first && !threads_expected) Call::forbid_threads();
-    comm::enter_job(p2p::acquire_runtime());
+    p2p::this_process.acquire(process_observer());
+    comm::enter_job(p2p::this_process.job());
     if (is_first) {
         own_process = getpid();
         if (std::atexit(leave_job_at_exit) != 0) throw std::bad_alloc();
@@ -103,7 +105,7 @@ void end_client(bool is_world) {
     }
     count_clients(-1);
     nothing_to_check = false;
-    p2p::release_runtime(final);
+    p2p::this_process.release(final);
 }
 
 }  // namespace weir::calls

@@ -73,11 +73,11 @@ bool is_main_thread() {
 
 void abort_with(int code) {
     const evidence::Place place = evidence::caller();
-    p2p::report_failure([&] {
+    p2p::this_process.report_failure([&] {
         return text("the program called MPI_Abort with the error code {}\n  at:    {}\n", code,
                     evidence::place_text(place));
     });
-    p2p::abort_job(code);
+    p2p::this_process.abort_job(code);
 }
 
 void call_error_handler(int code) {

@@ -76,7 +76,7 @@ template <class Action>
     } catch (const Error& error) {
         throw Failure(error, request.owner);
     } catch (const std::bad_alloc&) {
-        throw Failure(p2p::out_of_memory(), request.owner);
+        throw Failure(p2p::this_process.out_of_memory(), request.owner);
     }
 }
 

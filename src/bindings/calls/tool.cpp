@@ -4,11 +4,11 @@
 #include <cstring>
 #include <mutex>
 
-#include "base/events.hpp"
 #include "bindings/calls/clients.hpp"
 #include "bindings/calls/tool_controls.hpp"
 #include "bindings/calls/tool_events.hpp"
 #include "bindings/calls/tool_meters.hpp"
+#include "bindings/diagnosis_edge.hpp"
 
 namespace weir::calls::tool {
 namespace {
@@ -35,15 +35,6 @@ int code_of(FunctionRef<void()> call) noexcept {
     }
 }
 
-void on_event(Event event, const EventValues& values) noexcept {
-    record(event, values);
-    if (event != Event::engine_stops) return;
-    // This one is raised outside the protocol, and there is no later turn of the wait loop.
-    deliver_events();
-    take_last_sample();
-    stop_delivering();
-}
-
 constexpr std::array category_rows{
     Entry{"weir", "All that Weir shows to tools."},
     Entry{"settings", "The WEIR_ environment variables.", Category::weir},
@@ -62,6 +53,15 @@ const Enumeration& enumeration_of(MPI_T_enum handle) {
 }
 
 }  // namespace
+
+void on_event(Event event, const EventValues& values) noexcept {
+    record(event, values);
+    if (event != Event::engine_stops) return;
+    // This one is raised outside the protocol, and there is no later turn of the wait loop.
+    deliver_events();
+    take_last_sample();
+    stop_delivering();
+}
 
 void refuse(int code) { throw Refusal{code}; }
 
@@ -84,14 +84,14 @@ int open_interface(int required, int* provided) noexcept {
         if (required == MPI_THREAD_MULTIPLE) expect_threads();
         if (clients++ > 0) return;
         open_controls();
-        event_recorder = on_event;
+        process_observer().follows_events = true;
     });
 }
 
 void close_interface() {
     if (clients == 1) deliver_events();
     if (clients == 0 || --clients > 0) return;
-    event_recorder = nullptr;
+    process_observer().follows_events = false;
     stop_delivering();
     forget_registrations();
     forget_sessions();

@@ -12,6 +12,11 @@
 
 namespace weir::calls::tool {
 
+using p2p::Event;
+using p2p::EventValues;
+
+void on_event(Event event, const EventValues& values) noexcept;
+
 /// Ends a call with this MPI_T_ERR_ code. No error handler hears of it.
 [[noreturn]] void refuse(int code);
 

@@ -28,7 +28,7 @@ bool is_a(const Setting& setting) {
 }
 
 SettingValue value_now(const Setting& setting) {
-    if (p2p::engine().parts != nullptr) return setting.value(p2p::engine().settings());
+    if (p2p::engine().running()) return setting.value(p2p::engine().settings());
     return setting.value(Settings::from_environment());
 }
 
@@ -48,7 +48,7 @@ std::string as_typed(const Control& control, const void* buffer) {
 
 }  // namespace
 
-void open_controls() { came_too_late = p2p::engine().parts != nullptr; }
+void open_controls() { came_too_late = p2p::engine().running(); }
 void forget_controls() { held_controls.all().clear(); }
 
 Catalog controls() {
@@ -96,7 +96,7 @@ void read_control(MPI_T_cvar_handle handle, void* buffer) {
 void write_control(MPI_T_cvar_handle handle, const void* buffer) {
     const Control& control = held_controls[handle];
     if (came_too_late) refuse(MPI_T_ERR_CVAR_SET_NEVER);
-    if (p2p::engine().parts != nullptr) refuse(MPI_T_ERR_CVAR_SET_NOT_NOW);
+    if (p2p::engine().running()) refuse(MPI_T_ERR_CVAR_SET_NOT_NOW);
     if (!override_setting(*control.setting, as_typed(control, buffer))) refuse(MPI_T_ERR_INVALID);
 }
 

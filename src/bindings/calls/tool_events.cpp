@@ -157,7 +157,7 @@ void record(Event event, const EventValues& values) noexcept {
     }
     if (!heard) return;
     if (!full) instances[recorded++ % instances.size()] = {event, os::now(), values};
-    if (p2p::engine().parts != nullptr) p2p::engine().schedule(delivery);
+    if (p2p::engine().running()) p2p::engine().schedule(delivery);
 }
 
 void deliver_events() noexcept {

@@ -2,7 +2,6 @@
 
 // Events. The engine raises them where no callback may run, so they wait in a ring for the wait loop to deliver them.
 
-#include "base/events.hpp"
 #include "bindings/calls/tool.hpp"
 
 namespace weir::calls::tool {

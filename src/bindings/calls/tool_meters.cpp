@@ -69,7 +69,7 @@ struct Reading {
     [[nodiscard]] const Meter& meter() const { return meter_rows[index]; }
     void restart() {
         const bool watermark = meter().variable_class == MPI_T_PVAR_CLASS_HIGHWATERMARK;
-        value = watermark && p2p::engine().parts != nullptr ? p2p::engine().budget().held() : 0;
+        value = watermark && p2p::engine().running() ? p2p::engine().budget().held() : 0;
     }
 
     MPI_T_pvar_session session;
@@ -86,7 +86,7 @@ std::array<Count, meter_rows.size()> last_sample{};
 /// Brings every running reading up to date. With no engine, every level is zero and nothing is counted.
 void take_sample() {
     std::array<Count, meter_rows.size()> sample{};
-    if (p2p::engine().parts != nullptr) {
+    if (p2p::engine().running()) {
         const p2p::Gauges gauges = p2p::engine().gauges();
         for (std::size_t index = 0; index < sample.size(); ++index) {
             sample[index] = meter_rows[index].sample(p2p::engine().budget(), gauges);

@@ -13,21 +13,6 @@ namespace {
 using os::millisecond;
 using os::second;
 
-class SilentWitness final : public Witness {
-    void on_start() override {}
-    void on_stop() noexcept override {}
-    Mention mention(Way /*way*/, const Peer* /*peer*/, const Envelope& /*envelope*/) override { return {}; }
-    void on_wait_begins(Wait& /*wait*/) noexcept override {}
-    void on_idle(Wait& /*wait*/, os::Nanoseconds /*now*/, os::Nanoseconds /*quiet_since*/) noexcept override {}
-    void on_wait_ends(Wait& /*wait*/) noexcept override {}
-    std::string account(Occasion /*occasion*/, Wait& /*wait*/) override { return ""; }
-    void on_accounts(Occasion /*occasion*/, std::string_view /*lines*/) override {}
-    void on_partner_finalized(Wait& /*wait*/, int /*partner*/) override {}
-    void on_send(SendRequest& /*send*/) override {}
-    bool objects_to(const ReceiveRequest& /*receive*/, std::uint64_t /*label*/) noexcept override { return false; }
-    [[noreturn]] void fail_mistyped(const ReceiveRequest& /*receive*/) override { std::abort(); }
-};
-
 Count host_total() { return 64 * mib; }
 Count host_available_now = 0;
 Count host_available() { return host_available_now; }
@@ -40,7 +25,6 @@ protected:
     static constexpr Count long_message = 300 * kib;
 
     Reliefs() : job_(std::vector<Count>(ranks, budget), 64) {
-        witness = &witness_;
         host_available_now = host_total();
         for (int rank = 0; rank < ranks; ++rank) {
             reliefs_.emplace_back(job_[rank], job_.budget(rank), Settings{}, Relief::Place{{0, rank}, ranks},
@@ -108,7 +92,6 @@ private:
         if (doing.inside) reliefs_[rank].on_turn(turn);
     }
 
-    SilentWitness witness_;
     std::vector<std::byte> data_ = std::vector<std::byte>(long_message);
     std::vector<std::byte> landing_ = data_;
     SendRequest send_;

@@ -9,6 +9,27 @@
 
 namespace weir::p2p::test {
 
+class SilentWitness : public Witness {
+    void on_enter(const CallInfo& /*call*/) noexcept override {}
+    void on_leave() noexcept override {}
+    void on_event(Event /*event*/, const EventValues& /*values*/) noexcept override {}
+    [[noreturn]] void on_process_lost(ProcessId /*self*/, ProcessId /*lost*/, std::string_view /*cause*/) override {
+        std::abort();
+    }
+    void on_start() override {}
+    void on_stop() noexcept override {}
+    Mention mention(Way /*way*/, const Peer* /*peer*/, const Envelope& /*envelope*/) override { return {}; }
+    void on_wait_begins(Wait& /*wait*/) noexcept override {}
+    void on_idle(Wait& /*wait*/, os::Nanoseconds /*now*/, os::Nanoseconds /*quiet_since*/) noexcept override {}
+    void on_wait_ends(Wait& /*wait*/) noexcept override {}
+    std::string account(Occasion /*occasion*/, Wait& /*wait*/) override { return ""; }
+    void on_accounts(Occasion /*occasion*/, std::string_view /*lines*/) override {}
+    void on_partner_finalized(Wait& /*wait*/, int /*partner*/) override {}
+    void on_send(SendRequest& /*send*/) override {}
+    bool objects_to(const ReceiveRequest& /*receive*/, std::uint64_t /*label*/) noexcept override { return false; }
+    [[noreturn]] void fail_mistyped(const ReceiveRequest& /*receive*/) override { std::abort(); }
+};
+
 /// Ranks in one process, whose frames move only when the test says so.
 class SimulatedJob {
 public:
@@ -107,7 +128,7 @@ private:
               rank(rank),
               share(Lender::share_of(limit, job.size_)),
               budget(limit),
-              protocol(*this, budget, 0, job.size_, 1000 * rank) {}
+              protocol(*this, witness, budget, 0, job.size_, 1000 * rank) {}
 
         std::unique_ptr<transport::Channel> connect(ProcessId process) override {
             return std::make_unique<Channel>(job, rank, process.rank);
@@ -117,6 +138,7 @@ private:
         int rank;
         Count share;
         Budget budget;
+        SilentWitness witness;
         Protocol protocol;
     };
 
