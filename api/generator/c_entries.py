@@ -39,20 +39,20 @@ def work(function: Function) -> list[str]:
     return [line for line in lines if line]
 
 
-def blame(function: Function) -> str:
-    if function.blamed == "MPI_FILE_NULL":
-        return "Blame(HandleKind::file, MPI_FILE_NULL)"
-    blamed = next((each for each in function.parameters if each.name == function.blamed), first_subject(function))
-    return fill(blamed.kind.blame, blamed, function) if blamed else "Blame()"
+def error_target(function: Function) -> str:
+    if function.errors_to == "MPI_FILE_NULL":
+        return "ErrorTarget(HandleKind::file, MPI_FILE_NULL)"
+    named = next((each for each in function.parameters if each.name == function.errors_to), first_subject(function))
+    return fill(named.kind.error_target, named, function) if named else "ErrorTarget()"
 
 
 def on_failure(function: Function) -> list[str]:
-    shown = (f'{{"{p.name}", Shown::{p.kind.shown}, {raw(p)}}}' for p in function.parameters if p.kind.shown)
-    judge = "judge_on_any_thread" if function.any_thread else "judge"
+    shown = (f'{{"{p.name}", ArgFormat::{p.kind.shown}, {raw(p)}}}' for p in function.parameters if p.kind.shown)
+    resolve = "resolve_error_any_thread" if function.any_thread else "resolve_error"
     return [
-        f"const Verdict verdict = {judge}({function.c_name}_info, {blame(function)}, {{{', '.join(shown)}}});",
+        f"const ErrorAction action = {resolve}({function.c_name}_info, {error_target(function)}, {{{', '.join(shown)}}});",
         *(fill(each.kind.reset, each, function) for each in function.parameters if each.kind.reset),
-        "return verdict;",
+        "return action;",
     ]
 
 
@@ -72,12 +72,12 @@ def definition(function: Function, symbol: str) -> list[str]:
         return block(heading, work(function))
 
     # A function of its own, or the compiler would prepare parts of the error's text on the way to a success.
-    failed = replace(function, result="Verdict").signature(f"{symbol}_failed", "_")
+    failed = replace(function, result="ErrorAction").signature(f"{symbol}_failed", "_")
     body = [
-        "Verdict verdict;",
+        "ErrorAction action;",
         *block("try", [*opening(function), *work(function), "return MPI_SUCCESS;"]),
-        *block("catch (...)", [f"verdict = {symbol}_failed({', '.join(map(raw, function.parameters))});"]),
-        "return deliver(verdict);",
+        *block("catch (...)", [f"action = {symbol}_failed({', '.join(map(raw, function.parameters))});"]),
+        "return invoke_handler(action);",
     ]
     info = f'"{function.c_name}", CallInfo::{function.call_class}, {str(function.wide).lower()}'
     return [

@@ -22,10 +22,10 @@ WAITING = re.compile(
 PATTERNS = (
     ("neighbor|barrier", "no_data"),
     ("reduce_scatter(?!_block)", "reduce_scatter"),
-    ("bcast|reduce|scan", "same_everywhere"),
+    ("bcast|reduce|scan", "uniform"),
     *((name, name) for name in ("allgather", "alltoall", "gather", "scatter")),
 )
-# The members of a Direction, and the parameters that may fill each.
+# The members of a RawBuffer, and the parameters that may fill each.
 SEND = {
     "buffer": ("sendbuf",),
     "count": ("sendcount", "count"),
@@ -40,22 +40,22 @@ def direction(members: dict[str, tuple[str, ...]], names: set[str]) -> str:
     fields = []
     for member, candidates in members.items():
         for name in names.intersection(candidates):
-            fields.append(f".{member} = " + (f"Counts({name}_, 0)" if member == "counts" else f"{name}_"))
+            fields.append(f".{member} = " + (f"CountArray({name}_, 0)" if member == "counts" else f"{name}_"))
     return "{" + ", ".join(fields) + "}"
 
 
 def check(function: Function, subject: str, blocking: bool) -> str:
     names = {each.name for each in function.parameters}
-    fields = ["Pattern::no_data", str(blocking).lower()]
+    fields = ["DataPattern::no_data", str(blocking).lower()]
     if function.collective:
         pattern = next(pattern for words, pattern in PATTERNS if re.search(words, function.name.lower()))
-        fields[0] = f"Pattern::{pattern}"
+        fields[0] = f"DataPattern::{pattern}"
         fields += ["root_" if "root" in names else "{}", "&op" if "op" in names else "nullptr"]
         fields += [direction(RECEIVE if "reduce_scatter" in function.name.lower() else SEND, names)]
         fields += [direction(RECEIVE, names)]
         if pattern == "reduce_scatter":
             fields[-2] = "{.buffer = sendbuf_}"
-    return f"if (diagnosis::checking) [[unlikely]] compare_ranks({subject}, {{{', '.join(fields)}}});"
+    return f"if (diagnosis::checking) [[unlikely]] check_across_ranks({subject}, {{{', '.join(fields)}}});"
 
 
 def notes(function: Function) -> list[str]:
@@ -70,7 +70,7 @@ def notes(function: Function) -> list[str]:
     checked = function.collective or (ON_COMMUNICATORS.fullmatch(name) and subject.kind.shown == "comm")
     lines = []
     if blocking and (checked or ON_OTHERS.fullmatch(name)):
-        lines.append(f"Call::concern({target}, {'root_' if 'root' in names else 'Call::Subject::no_root'});")
+        lines.append(f"Call::set_subject({target}, {'root_' if 'root' in names else 'Call::Subject::no_root'});")
     elif WAITING.fullmatch(name):
-        lines.append(f"Call::concern({target}, Call::Subject::not_collective);")
+        lines.append(f"Call::set_subject({target}, Call::Subject::not_collective);")
     return [*lines, check(function, target, blocking)] if checked else lines

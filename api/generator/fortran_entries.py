@@ -44,9 +44,9 @@ RECIPES = {
     Passing.COMMANDS: Recipe(f"Strings({TEXT}).first(spawned)", SPAWNED, hidden_length=True),
     Passing.ARGUMENT_LISTS: Recipe(f"Strings({TEXT}).rows(spawned)", hidden_length=True),
     Passing.ERROR_CODES: Recipe("c_error_codes({0})"),
-    Passing.ANNOUNCED: Recipe("Announced({0}).address()"),
+    Passing.ANNOUNCED: Recipe("LanguageMarker({0}).address()"),
     Passing.OLD_ADDRESS: Recipe("integer({0})"),
-    Passing.OLD_ADDRESS_OUT: Recipe("OldAddress({0}).address()"),
+    Passing.OLD_ADDRESS_OUT: Recipe("Mpi1Address({0}).address()"),
     Passing.OLD_ADDRESSES: Recipe("widened({0}, integer({2})).data()"),
 }
 CONVERSION = Recipe("Reference(c_conversion({0}))")

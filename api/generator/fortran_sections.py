@@ -40,10 +40,10 @@ def is_typed(function: Function, place: int) -> bool:
 
 
 def plan(function: Function) -> str:
-    """The definition of the function's fortran::Plan."""
+    """The definition of the function's fortran::SectionPlan."""
     parameters = passed(function)
     subjects = (
-        f"Subject::{SUBJECTS[each.kind.c_type]}, {place}"
+        f"ErrorObjectKind::{SUBJECTS[each.kind.c_type]}, {place}"
         for place, each in enumerate(parameters)
         if each.kind.stage == Stage.SUBJECT
     )
@@ -52,7 +52,7 @@ def plan(function: Function) -> str:
         for place in buffers_of(function)
     ]
     return (
-        f'static constexpr Plan {function.name}_plan{{{{"{function.c_name}"}}, {str(function.wide).lower()}, '
-        f"Plan::{lifetime(function)}, {next(subjects, 'Subject::none, 0')}, {len(parameters)}, {len(buffers)}, "
-        f"{{{{{', '.join(buffers)}}}}}}};"
+        f'static constexpr SectionPlan {function.name}_plan{{{{"{function.c_name}"}}, {str(function.wide).lower()}, '
+        f"SectionPlan::{lifetime(function)}, {next(subjects, 'ErrorObjectKind::none, 0')}, {len(parameters)}, "
+        f"{len(buffers)}, {{{{{', '.join(buffers)}}}}}}};"
     )

@@ -25,7 +25,7 @@ class Function:
     in_fortran: bool
     result: str  # the C type of the value, or empty for a function that returns an error code
     wide: bool = False
-    blamed: str = ""  # the row's `blame` flag
+    errors_to: str = ""  # the row's `errors_to` flag
     collective: bool = False
     extension: bool = False
     any_thread: bool = False
@@ -60,11 +60,11 @@ def collective_forms(function: Function) -> Iterator[Function]:
     request = Parameter("request", KINDS["out request"], spelling="out request")
     hints = Parameter("info", KINDS["hints"])
     for name, more, form in (
-        (function.name, (), "Form::blocking"),
-        ("I" + function.name.lower(), (request,), "Form::nonblocking, request"),
-        (function.name + "_init", (hints, request), "Form::persistent, request, info"),
+        (function.name, (), "CallForm::blocking"),
+        ("I" + function.name.lower(), (request,), "CallForm::nonblocking, request"),
+        (function.name + "_init", (hints, request), "CallForm::persistent, request, info"),
     ):
-        statements = f"const Form form{{{form}}}; {function.statements}"
+        statements = f"const CallForm form{{{form}}}; {function.statements}"
         yield replace(function, name=name, parameters=function.parameters + more, statements=statements)
 
 
@@ -83,7 +83,7 @@ def forms(row: Row) -> Iterator[Function]:
         in_fortran="no_fortran" not in row.flags and "extension" not in row.flags,
         result=RESULT_TYPES.get(result, result),
         wide=wide,
-        blamed=row.flags.get("blame", ""),
+        errors_to=row.flags.get("errors_to", ""),
         collective="collective" in row.flags,
         extension="extension" in row.flags,
         any_thread="any_thread" in row.flags,

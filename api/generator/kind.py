@@ -56,8 +56,8 @@ class Kind:
     defaults: tuple[str, ...] = ()  # of the kind's arguments; an empty one must be given
     store: str = ""  # runs after a success
     reset: str = ""  # runs after a failure
-    shown: str = ""  # how the error text shows it: a member of bindings::Shown
-    blame: str = ""  # a bindings::Blame, which names the object whose handler hears of the call's errors
+    shown: str = ""  # how the error text shows it: a member of bindings::ArgFormat
+    error_target: str = ""  # a bindings::ErrorTarget, which names the object whose handler hears of the call's errors
 
 
 KINDS: dict[str, Kind] = {}
@@ -79,7 +79,7 @@ def array(c_type: str, expression: str, passing: Passing = Passing.REFERENCE) ->
     return Kind(c_type + " {}[]", value(expression), passing=passing, stage=Stage.DEPENDENT)
 
 
-TARGET = "target({raw}, {label})"
+TARGET = "deref({raw}, {label})"
 SPAN = "checked_span({raw}, {length}, {label})"
 
 

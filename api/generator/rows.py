@@ -19,7 +19,7 @@ FLAGS = (
     "no_fortran",
     "poll",
     "also",
-    "blame",
+    "errors_to",
     "returns",
 )
 PARAMETER = re.compile(r"(?P<name>\w+)(?:\s*:\s*(?P<kind>[\w\s]+?)(?:\((?P<arguments>.*?)\))?(?:\[(?P<length>.*)\])?)?")

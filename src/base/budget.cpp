@@ -4,7 +4,7 @@
 
 namespace weir {
 
-std::string Budget::holders() const {
+std::string Budget::usage_text() const {
     static constexpr std::array names{"queues",         "credit lent to senders", "unexpected messages",
                                       "buffered sends", "collective scratch",     "one-sided operations"};
     std::string list;

@@ -37,7 +37,7 @@ public:
     [[nodiscard]] Count take_peak() { return std::exchange(peak_, total_); }
 
     /// As in "12 MiB in unexpected messages, 1 MiB in queues".
-    [[nodiscard]] std::string holders() const;
+    [[nodiscard]] std::string usage_text() const;
 
 private:
     Count limit_;

@@ -9,7 +9,7 @@ namespace weir {
 
 /// An object as it is sent. It has no padding, so none of the bytes is uninitialised.
 template <class Plain>
-std::span<const std::byte> plain_bytes(const Plain& plain) {
+std::span<const std::byte> object_bytes(const Plain& plain) {
     static_assert(std::has_unique_object_representations_v<Plain>);
     return std::as_bytes(std::span(&plain, 1));
 }
@@ -22,13 +22,13 @@ template <std::size_t width>
 }
 
 /// As memcpy, but for the lengths at which that is slow.
-void copy_many_bytes(const std::byte* from, std::byte* to, std::size_t size);
+void copy_long(const std::byte* from, std::byte* to, std::size_t size);
 
 /// As memcpy, but short copies make no call, and an empty one may have null pointers.
 [[gnu::always_inline]] inline void copy_bytes(std::span<const std::byte> from, std::byte* to) {
     const std::size_t size = from.size();
     if (size > 16) {
-        size <= 32 ? copy_both_ends<16>(from.data(), to, size) : copy_many_bytes(from.data(), to, size);
+        size <= 32 ? copy_both_ends<16>(from.data(), to, size) : copy_long(from.data(), to, size);
     } else if (size >= 8) {
         copy_both_ends<8>(from.data(), to, size);
     } else if (size >= 4) {
@@ -44,6 +44,6 @@ void copy_many_bytes(const std::byte* from, std::byte* to, std::size_t size);
 void overwrite_shared_bytes(std::span<const std::byte> from, std::byte* to);
 
 /// `rep movsb`, with which the kernel copies, crawls on AMD's processors if the target is just further into its page.
-[[nodiscard]] bool slows_string_copy(const void* from, const void* to);
+[[nodiscard]] bool rep_movsb_is_slow(const void* from, const void* to);
 
 }  // namespace weir

@@ -7,50 +7,50 @@ namespace weir {
 
 void Call::enter(const CallInfo& info) noexcept {
     if (threaded()) lock();
-    if (timing()) WorkMeter::on_enter();
-    const bool watched = (reasons().load(std::memory_order_relaxed) & (recorded | observed)) != 0;
-    if (watched && info.call_class != CallInfo::internal) watcher_->on_enter(info);
+    if (timing()) ComputeMeter::on_enter();
+    const bool watched = (entry_flags().load(std::memory_order_relaxed) & (recorded | observed)) != 0;
+    if (watched && info.call_class != CallInfo::internal) observer_->on_enter(info);
 }
 
 void Call::leave() noexcept {
-    if (watched_calls() != 0) watcher_->on_leave();
-    if (timing()) WorkMeter::on_leave();
+    if (observed_calls() != 0) observer_->on_leave();
+    if (timing()) ComputeMeter::on_leave();
     if (threaded()) mutex_.unlock();
 }
 
 void Call::lock() noexcept {
     // The holder is usually gone before this thread could even fall asleep.
-    constexpr int most_tries = 50;
+    constexpr int max_tries = 50;
     int tries = 0;
-    for (; tries < most_tries && !mutex_.try_lock(); ++tries) os::relax();
-    if (tries == most_tries) mutex_.lock();
+    for (; tries < max_tries && !mutex_.try_lock(); ++tries) os::cpu_relax();
+    if (tries == max_tries) mutex_.lock();
     if (!threaded()) mutex_.unlock();
 }
 
-void Call::allow_threads() {
+void Call::enable_locking() {
     if (threaded()) return;
     mutex_.lock();
-    duties_ |= 1U;
-    reasons() |= threads;
+    exit_flags_ |= 1U;
+    entry_flags() |= threads;
 }
 
-void Call::forbid_threads() {
+void Call::disable_locking() {
     if (!threaded()) return;
-    reasons() &= ~threads;
-    duties_ &= ~1U;
+    entry_flags() &= ~threads;
+    exit_flags_ &= ~1U;
     mutex_.unlock();
 }
 
 void Call::set_timing(bool on) {
-    on ? reasons() |= timed : reasons() &= ~timed;
-    on ? duties_ |= 2U : duties_ &= ~2U;
+    on ? entry_flags() |= timed : entry_flags() &= ~timed;
+    on ? exit_flags_ |= 2U : exit_flags_ &= ~2U;
 }
 
-void Call::let_watch(Watcher& watcher, Reasons& word) {
+void Call::set_observer(CallObserver& observer, Flags& word) {
     set_timing(false);
-    watcher_ = &watcher;
+    observer_ = &observer;
     if (threaded()) word |= threads;
-    reasons_ = &word;
+    entry_flags_ = &word;
 }
 
 }  // namespace weir

@@ -7,7 +7,7 @@
 
 namespace weir {
 
-class Counted;
+class RefCounted;
 
 /// What is known of a call beforehand. The generator writes one for each MPI function.
 struct CallInfo {
@@ -37,18 +37,18 @@ struct CallInfo {
 class Call {
 public:
     /// The reasons for a call to leave its fast path. They share a word, so that together they cost one branch.
-    using Reasons = std::atomic<std::uint32_t>;
-    enum Reason : std::uint32_t { threads = 1, recorded = 2, observed = 4, timed = 8 };
+    using Flags = std::atomic<std::uint32_t>;
+    enum Flag : std::uint32_t { threads = 1, recorded = 2, observed = 4, timed = 8 };
 
     /// Hears of the calls that begin while the rank is `recorded` or `observed`, and of the ends of those.
-    class Watcher {
+    class CallObserver {
     public:
         virtual void on_enter(const CallInfo& call) noexcept = 0;
-        /// While `watched_calls` is not zero, it hears of the end of other calls too.
+        /// While `observed_calls` is not zero, it hears of the end of other calls too.
         virtual void on_leave() noexcept = 0;
 
     protected:
-        ~Watcher() = default;
+        ~CallObserver() = default;
     };
 
     static constexpr CallInfo no_call{"", CallInfo::internal};
@@ -60,80 +60,80 @@ public:
         static constexpr int not_collective = no_root + 1;
 
         const CallInfo* call;
-        const Counted* object;
+        const RefCounted* object;
         int root;
     };
 
     /// The info lasts as long as the process.
     explicit Call(const CallInfo& info) {
-        if (reasons().load(std::memory_order_relaxed) != 0) [[unlikely]]
+        if (entry_flags().load(std::memory_order_relaxed) != 0) [[unlikely]]
             enter(info);
         info_ = &info;
     }
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
     ~Call() {
-        if (duties_.load(std::memory_order_relaxed) != 0) [[unlikely]]
+        if (exit_flags_.load(std::memory_order_relaxed) != 0) [[unlikely]]
             leave();
     }
 
     /// The MPI function that holds the lock, for warnings and reports.
     [[nodiscard]] static const CallInfo* const& info() { return info_; }
     [[nodiscard]] static const char* name() { return info_->name; }
-    [[nodiscard]] static bool threaded() { return (duties_.load(std::memory_order_relaxed) & 1) != 0; }
+    [[nodiscard]] static bool threaded() { return (exit_flags_.load(std::memory_order_relaxed) & 1) != 0; }
 
     /// What a thread that waits for the lock sleeps on.
     [[nodiscard]] static const void* lock_address() { return &mutex_; }
 
     /// It is this call's only if its `call` is `info()`.
     [[nodiscard]] static const Subject& subject() { return subject_; }
-    static void concern(const Counted& object, int root) { subject_ = {info_, &object, root}; }
+    static void set_subject(const RefCounted& object, int root) { subject_ = {info_, &object, root}; }
 
     /// Turn the lock on and off, from inside a call. It is turned off only while no other call is under way.
-    static void allow_threads();
-    static void forbid_threads();
+    static void enable_locking();
+    static void disable_locking();
 
     /// Moves the reasons to a word that lasts as long as the process, and in which another process may set `observed`.
-    static void let_watch(Watcher& watcher, Reasons& reasons);
-    [[nodiscard]] static unsigned watched_calls() { return duties_.load(std::memory_order_relaxed) >> 2; }
-    static void count_watched_call(int change) { duties_ += 4 * change; }
+    static void set_observer(CallObserver& observer, Flags& entry_flags);
+    [[nodiscard]] static unsigned observed_calls() { return exit_flags_.load(std::memory_order_relaxed) >> 2; }
+    static void count_observed_call(int change) { exit_flags_ += 4 * change; }
 
-    /// Whether the WorkMeter hears of the beginning and the end of every call.
-    [[nodiscard]] static bool timing() { return (duties_.load(std::memory_order_relaxed) & 2) != 0; }
+    /// Whether the ComputeMeter hears of the beginning and the end of every call.
+    [[nodiscard]] static bool timing() { return (exit_flags_.load(std::memory_order_relaxed) & 2) != 0; }
     static void set_timing(bool on);
 
     /// Lets other threads in, and this one in again: around sleeps and around every callback of the user's.
     class Pause {
     public:
-        Pause() : paused_(info_), concern_(subject_) {
+        Pause() : saved_name_(info_), saved_subject_(subject_) {
             if (threaded()) mutex_.unlock();
         }
         Pause(const Pause&) = delete;
         Pause& operator=(const Pause&) = delete;
         ~Pause() {
             if (threaded()) lock();
-            info_ = paused_;
-            subject_ = concern_;
+            info_ = saved_name_;
+            subject_ = saved_subject_;
         }
 
     private:
-        const CallInfo* paused_;
-        Subject concern_;
+        const CallInfo* saved_name_;
+        Subject saved_subject_;
     };
 
 private:
-    [[nodiscard]] static Reasons& reasons() { return *reasons_.load(std::memory_order_relaxed); }
+    [[nodiscard]] static Flags& entry_flags() { return *entry_flags_.load(std::memory_order_relaxed); }
     [[gnu::noinline]] static void enter(const CallInfo& info) noexcept;
     [[gnu::noinline]] static void leave() noexcept;
     [[gnu::noinline]] static void lock() noexcept;
 
-    static inline Reasons own_reasons_ = 0;
-    static inline std::atomic<Reasons*> reasons_ = &own_reasons_;
-    /// What the end of a call has to see to: the lowest bits are `threaded` and `timing`, then `watched_calls`.
-    static inline std::atomic<unsigned> duties_ = 0;
+    static inline Flags local_entry_flags_ = 0;
+    static inline std::atomic<Flags*> entry_flags_ = &local_entry_flags_;
+    /// What the end of a call has to see to: the lowest bits are `threaded` and `timing`, then `observed_calls`.
+    static inline std::atomic<unsigned> exit_flags_ = 0;
     static inline const CallInfo* info_ = &no_call;
     static inline Subject subject_{};
-    static inline Watcher* watcher_ = nullptr;
+    static inline CallObserver* observer_ = nullptr;
     static inline std::mutex mutex_;
 };
 

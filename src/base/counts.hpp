@@ -9,15 +9,16 @@
 namespace weir {
 
 /// A view of counts or displacements as the user passed them: 32 or 64 bits wide.
-class Counts {
+class CountArray {
 public:
-    Counts() = default;
+    CountArray() = default;
     template <class Integer>
-    Counts(const Integer* values, Count size) : values_(values), size_(size), wide_(sizeof(Integer) == sizeof(Count)) {
+    CountArray(const Integer* values, Count size)
+        : values_(values), size_(size), wide_(sizeof(Integer) == sizeof(Count)) {
         static_assert(sizeof(Integer) == sizeof(Count) || sizeof(Integer) == sizeof(int));
     }
-    Counts(std::span<const int> values) : Counts(values.data(), static_cast<Count>(values.size())) {}
-    Counts(std::span<const Count> values) : Counts(values.data(), static_cast<Count>(values.size())) {}
+    CountArray(std::span<const int> values) : CountArray(values.data(), static_cast<Count>(values.size())) {}
+    CountArray(std::span<const Count> values) : CountArray(values.data(), static_cast<Count>(values.size())) {}
 
     [[nodiscard]] Count size() const { return size_; }
     [[nodiscard]] bool empty() const { return size_ == 0; }

@@ -7,13 +7,13 @@
 
 namespace weir {
 
-Error Error::leading_to(ErrorClass error_class, std::string_view effect) const {
-    return {error_class, text("{}{}{}", effect, link, cause_), advice_};
+Error Error::as_cause_of(ErrorClass error_class, std::string_view effect) const {
+    return {error_class, text("{}{}{}", effect, cause_separator, cause_), advice_};
 }
 
 Error system_error(std::string_view what, int number, Count bytes) {
     const std::string failed = text("{} failed: {}", what, std::strerror(number));
-    if (const std::optional<Error> shortage = shortage_behind(number, bytes)) return shortage->leading_to(failed);
+    if (const std::optional<Error> shortage = resource_error(number, bytes)) return shortage->as_cause_of(failed);
     return {ErrorClass::other, failed};
 }
 

@@ -91,9 +91,9 @@ public:
 
     /// This error as the cause of `effect`. The links of such a chain stand in `cause`, the outermost first, so it
     /// stays whole wherever that text is sent.
-    [[nodiscard]] Error leading_to(std::string_view effect) const { return leading_to(class_, effect); }
-    [[nodiscard]] Error leading_to(ErrorClass error_class, std::string_view effect) const;
-    static constexpr std::string_view link = ", because ";
+    [[nodiscard]] Error as_cause_of(std::string_view effect) const { return as_cause_of(class_, effect); }
+    [[nodiscard]] Error as_cause_of(ErrorClass error_class, std::string_view effect) const;
+    static constexpr std::string_view cause_separator = ", because ";
 
 private:
     ErrorClass class_;

@@ -17,7 +17,7 @@ inline std::string_view take_field(std::string_view& rest, char separator) {
 
 /// Nothing, unless the whole text is a decimal number that fits.
 template <class Number>
-std::optional<Number> number_in(std::string_view digits) {
+std::optional<Number> parse_number(std::string_view digits) {
     Number number{};
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
     if (error != std::errc() || end != digits.end()) return std::nullopt;

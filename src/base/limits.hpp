@@ -23,13 +23,13 @@ Count available_memory();
 std::optional<int> core_quota();
 
 /// The size of the cache of level 2, which is a core's own, or of level 3, which cores share.
-std::optional<Count> cache(int level);
+std::optional<Count> cache_size(int level);
 
 /// The number after `key` in /proc/self/status, such as "Threads:" or "VmSize:" (in KiB).
 std::optional<Count> process_status(std::string_view key);
 
 /// The start of a file of the kernel's, or nothing.
-std::string kernel_file(const std::string& path);
+std::string read_kernel_file(const std::string& path);
 /// Nothing for "max" and "-1", which is how cgroups say that there is no limit.
 std::optional<Count> leading_number(std::string_view line);
 std::optional<Count> number_after(std::string_view lines, std::string_view key);

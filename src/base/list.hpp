@@ -5,14 +5,14 @@
 namespace weir {
 
 template <class T>
-struct Links {
+struct ListLinks {
     T* previous = nullptr;
     T* next = nullptr;
 };
 
 /// A queue that is linked through its own entries, so it never allocates. It does not own them.
-template <class T, Links<T> T::*links>
-class List {
+template <class T, ListLinks<T> T::*links>
+class IntrusiveList {
 public:
     [[nodiscard]] bool empty() const { return front_ == nullptr; }
     [[nodiscard]] Count size() const { return size_; }

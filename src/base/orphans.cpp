@@ -25,7 +25,7 @@ void remove_orphaned_segments() noexcept {
         if (kill(segment.shm_cpid, 0) == 0 || errno != ESRCH) continue;
         // Another agent may have been first.
         if (shmctl(id, IPC_RMID, nullptr) != 0 && errno != EINVAL && errno != EIDRM) {
-            say("weir: warning: cannot remove shared memory that a killed rank left; `ipcs -m` lists it\n");
+            print_stderr("weir: warning: cannot remove shared memory that a killed rank left; `ipcs -m` lists it\n");
         }
     }
 }

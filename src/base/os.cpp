@@ -44,13 +44,13 @@ void sleep_for(Nanoseconds time) {
     if (nanosleep(&span, nullptr) != 0 && errno != EINTR) fail_system("nanosleep");
 }
 
-void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout) {
+void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout) {
     const timespec span{timeout / second, timeout % second};
     if (syscall(SYS_futex, &word, FUTEX_WAIT, expected, &span, nullptr, 0) == 0) return;
     if (errno != EAGAIN && errno != EINTR && errno != ETIMEDOUT) fail_system("futex wait");
 }
 
-void wake_all(std::atomic<std::uint32_t>& word) {
+void futex_wake_all(std::atomic<std::uint32_t>& word) {
     if (syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0) < 0) fail_system("futex wake");
 }
 

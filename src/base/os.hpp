@@ -22,7 +22,7 @@ Nanoseconds thread_time() noexcept;
 Nanoseconds process_time() noexcept;
 
 /// One turn of a spin loop.
-inline void relax() {
+inline void cpu_relax() {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -45,13 +45,11 @@ void yield();
 /// It may return early.
 void sleep_for(Nanoseconds time);
 /// Sleeps while `word` holds `expected`, at most for `timeout`. It may return early. The word may be in shared memory.
-void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout);
-void wake_all(std::atomic<std::uint32_t>& word);
+void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout);
+void futex_wake_all(std::atomic<std::uint32_t>& word);
 
 /// Whether a read or a write that failed with this errno may succeed later. The kernel's own lack of memory passes too.
-inline bool worth_retrying(int error) {
-    return error == EAGAIN || error == EINTR || error == ENOMEM || error == ENOBUFS;
-}
+inline bool is_retryable(int error) { return error == EAGAIN || error == EINTR || error == ENOMEM || error == ENOBUFS; }
 
 Count page_bytes();
 /// Calls madvise for the whole pages among these bytes, and gives its errno, or zero.

@@ -22,7 +22,7 @@ bool is_parked(std::string_view thread, const void* except) {
     std::uintptr_t operation = 0;
     std::uintptr_t value = 0;
     std::uintptr_t timeout = 0;
-    const std::string call = limits::kernel_file(text("/proc/self/task/{}/syscall", thread));
+    const std::string call = limits::read_kernel_file(text("/proc/self/task/{}/syscall", thread));
     if (std::sscanf(call.c_str(), "%ld %" SCNxPTR " %" SCNxPTR " %" SCNxPTR " %" SCNxPTR, &number, &address, &operation,
                     &value, &timeout) != 5) {
         return false;
@@ -42,7 +42,7 @@ std::map<std::string, Count> sleeps_of_parked_threads(const void* except) {
     while (const dirent* thread = threads ? readdir(threads.get()) : nullptr) {
         if (!is_parked(thread->d_name, except)) continue;
         const auto count =
-            limits::number_after(limits::kernel_file(text("/proc/self/task/{}/status", thread->d_name)), key);
+            limits::number_after(limits::read_kernel_file(text("/proc/self/task/{}/status", thread->d_name)), key);
         if (count) sleeps.emplace(thread->d_name, *count);
     }
     return sleeps;

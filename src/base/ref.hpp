@@ -6,12 +6,12 @@
 namespace weir {
 
 /// An object that lives as long as a Ref points to it. The engine's lock guards the count.
-class Counted {
+class RefCounted {
 public:
-    Counted() = default;
-    Counted(const Counted&) = delete;
-    Counted& operator=(const Counted&) = delete;
-    virtual ~Counted() = default;
+    RefCounted() = default;
+    RefCounted(const RefCounted&) = delete;
+    RefCounted& operator=(const RefCounted&) = delete;
+    virtual ~RefCounted() = default;
 
     void retain() const { ++references_; }
     void release() const {
@@ -21,7 +21,7 @@ public:
 protected:
     /// Marks an object in static storage. It holds a reference to itself, so it is never deleted.
     struct Immortal {};
-    constexpr explicit Counted(Immortal) : references_(1) {}
+    constexpr explicit RefCounted(Immortal) : references_(1) {}
 
 private:
     mutable std::int64_t references_ = 0;

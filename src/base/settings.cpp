@@ -52,7 +52,7 @@ bool read_switch(std::string_view value, bool& on) {
 }
 
 bool read_number(std::string_view value, int& number, int least, int most = std::numeric_limits<int>::max()) {
-    number = number_in<int>(value).value_or(least - 1);
+    number = parse_number<int>(value).value_or(least - 1);
     return number >= least && number <= most;
 }
 
@@ -215,14 +215,14 @@ std::array<std::string, declarations.size()> overrides;
 
 std::size_t index_of(const Setting& setting) { return &setting - declarations.data(); }
 
-std::string typed_as(const char* name) {
+std::string trimmed_env(const char* name) {
     const char* typed = name != nullptr ? std::getenv(name) : nullptr;
     return std::string(trimmed(typed != nullptr ? typed : ""));
 }
 
 }  // namespace
 
-std::optional<Count> size_in(std::string_view typed) {
+std::optional<Count> parse_size(std::string_view typed) {
     Count bytes = 0;
     return read_size(lower_case(trimmed(typed)), bytes) ? std::optional(bytes) : std::nullopt;
 }
@@ -237,24 +237,25 @@ bool override_setting(const Setting& setting, std::string_view typed) {
 }
 
 SettingValue Setting::value(const Settings& settings) const {
-    const std::string typed(settings.chosen.empty() ? default_value : settings.chosen.at(index_of(*this)));
+    const std::string typed(settings.resolved_values.empty() ? default_value
+                                                             : settings.resolved_values.at(index_of(*this)));
     if (bool on = false; valid_values == switch_values && read_switch(lower_case(typed), on)) return on;
     if (Count number = 0; read_size(lower_case(default_value), number) && read_size(lower_case(typed), number))
         return number;
     return typed;
 }
 
-Setting::Choice Setting::apply_environment(Settings& settings) const {
+Setting::Resolved Setting::apply_environment(Settings& settings) const {
     if (const std::string& value = overrides.at(index_of(*this)); !value.empty() && apply(settings, value)) {
         return {value, "MPI_T"};
     }
-    if (const std::string typed = typed_as(name); !typed.empty()) {
+    if (const std::string typed = trimmed_env(name); !typed.empty()) {
         if (apply(settings, keeps_case ? typed : lower_case(typed))) return {typed, name};
         throw Error(ErrorClass::other, text("{}={} is not valid", name, typed),
                     text("set {} to {}", name, valid_values));
     }
     for (const Alias& alias : aliases) {
-        const std::string typed = typed_as(alias.name);
+        const std::string typed = trimmed_env(alias.name);
         if (typed.empty()) continue;
         const std::string value = alias.translate != nullptr ? alias.translate(lower_case(typed)) : lower_case(typed);
         if (apply(settings, value)) return {value, alias.name};
@@ -291,7 +292,8 @@ std::vector<std::string> unknown_setting_warnings() {
 Settings Settings::from_environment() {
     Settings settings;
     settings.warnings = unknown_setting_warnings();
-    for (const Setting& setting : declarations) settings.chosen.push_back(setting.apply_environment(settings).value);
+    for (const Setting& setting : declarations)
+        settings.resolved_values.push_back(setting.apply_environment(settings).value);
     return settings;
 }
 

@@ -51,7 +51,7 @@ struct Settings {
     std::string report;
 
     /// The value that each of all_settings() got, as text.
-    std::vector<std::string> chosen;
+    std::vector<std::string> resolved_values;
     /// One line for each variable that was passed over: a misspelt name, or an alias whose value made no sense.
     std::vector<std::string> warnings;
 
@@ -71,7 +71,7 @@ struct Setting {
     };
 
     /// A value, and the variable that gave it: null for the default.
-    struct Choice {
+    struct Resolved {
         std::string value;
         const char* source = nullptr;
     };
@@ -86,13 +86,13 @@ struct Setting {
     bool keeps_case = false;
 
     /// Applies what the environment says, and tells what that was.
-    Choice apply_environment(Settings& settings) const;
+    Resolved apply_environment(Settings& settings) const;
     /// Its type is that of the default.
     [[nodiscard]] SettingValue value(const Settings& settings) const;
 };
 
 /// A number of bytes as a setting takes it, such as "16M". Empty if it is none.
-std::optional<Count> size_in(std::string_view typed);
+std::optional<Count> parse_size(std::string_view typed);
 
 std::span<const Setting> all_settings();
 /// A line for each variable that seems meant for Weir and is no setting, with the name that is nearest.

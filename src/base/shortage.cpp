@@ -22,12 +22,12 @@ std::optional<Count> ulimit(int resource) {
 std::string needed(Count bytes) { return bytes > 0 ? text("{} were needed, ", size_text(bytes)) : ""; }
 
 /// It opens nothing, since nothing can be opened.
-Error descriptor_shortage() {
-    constexpr Count most_looked_at = 65536;
+Error out_of_descriptors_error() {
+    constexpr Count max_scanned = 65536;
     const Count limit = ulimit(RLIMIT_NOFILE).value_or(0);
     Count sockets = 0;
     Count files = 0;
-    for (int descriptor = 0; descriptor < std::min(limit, most_looked_at); ++descriptor) {
+    for (int descriptor = 0; descriptor < std::min(limit, max_scanned); ++descriptor) {
         struct stat about {};
         if (fstat(descriptor, &about) != 0) continue;
         sockets += S_ISSOCK(about.st_mode) ? 1 : 0;
@@ -42,7 +42,7 @@ Error descriptor_shortage() {
 
 }  // namespace
 
-Error memory_shortage(Count bytes) {
+Error out_of_memory_error(Count bytes) {
     const auto shortage = [&](const std::string& limit, std::string_view use, std::string advice) {
         const Count held = limits::process_status(use).value_or(0) * kib;
         return Error(ErrorClass::no_mem, text("{}{}, and the process holds {}", needed(bytes), limit, size_text(held)),
@@ -59,12 +59,12 @@ Error memory_shortage(Count bytes) {
         return shortage(text("the cgroup's memory.max allows {}", size_text(most)),
                         "VmRSS:", "ask the scheduler or the container for more memory");
     }
-    const bool strict = limits::leading_number(limits::kernel_file("/proc/sys/vm/overcommit_memory")) == 2;
+    const bool strict = limits::leading_number(limits::read_kernel_file("/proc/sys/vm/overcommit_memory")) == 2;
     return shortage(text("the host has {}{}", size_text(most), strict ? " with the sysctl vm.overcommit_memory=2" : ""),
                     "VmSize:", "run with more memory for each rank");
 }
 
-std::optional<Error> segment_shortage(int error_number, Count bytes) {
+std::optional<Error> shmget_error(int error_number, Count bytes) {
     shminfo allowed{};
     shm_info used{};
     if (shmctl(0, IPC_INFO, reinterpret_cast<shmid_ds*>(&allowed)) < 0 ||
@@ -79,7 +79,7 @@ std::optional<Error> segment_shortage(int error_number, Count bytes) {
     if (error_number == EINVAL && allowed.shmmax < static_cast<std::uint64_t>(bytes)) {
         return shortage("shmmax", text("segments of {}", size_text(static_cast<Count>(allowed.shmmax))));
     }
-    if (error_number != ENOSPC) return shortage_behind(error_number, bytes);
+    if (error_number != ENOSPC) return resource_error(error_number, bytes);
     if (static_cast<std::uint64_t>(used.used_ids) >= allowed.shmmni) {
         return shortage("shmmni", text("{} segments, and the host has {}", allowed.shmmni, used.used_ids));
     }
@@ -88,9 +88,9 @@ std::optional<Error> segment_shortage(int error_number, Count bytes) {
                                    size_text(page), used.used_ids, used.shm_tot));
 }
 
-std::optional<Error> shortage_behind(int error_number, Count bytes) {
-    if (error_number == ENOMEM) return memory_shortage(bytes);
-    if (error_number == EMFILE) return descriptor_shortage();
+std::optional<Error> resource_error(int error_number, Count bytes) {
+    if (error_number == ENOMEM) return out_of_memory_error(bytes);
+    if (error_number == EMFILE) return out_of_descriptors_error();
     if (error_number == ENFILE) {
         return Error(ErrorClass::other, "the host has as many files open as the sysctl fs.file-max allows",
                      "raise fs.file-max");

@@ -9,10 +9,10 @@
 namespace weir {
 
 /// Nothing for an errno that tells of no limit.
-std::optional<Error> shortage_behind(int error_number, Count bytes);
+std::optional<Error> resource_error(int error_number, Count bytes);
 
-Error memory_shortage(Count bytes);
+Error out_of_memory_error(Count bytes);
 /// For an errno of shmget.
-std::optional<Error> segment_shortage(int error_number, Count bytes);
+std::optional<Error> shmget_error(int error_number, Count bytes);
 
 }  // namespace weir

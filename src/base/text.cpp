@@ -20,7 +20,7 @@ std::string size_text(Count bytes) {
     return text("{:.1f} {}", static_cast<double>(bytes) / static_cast<double>(unit), name);
 }
 
-void say(std::string_view lines) noexcept {
+void print_stderr(std::string_view lines) noexcept {
     // There is nowhere to report that standard error failed.
     if (std::fwrite(lines.data(), 1, lines.size(), stderr) == lines.size()) std::fflush(stderr);
 }

@@ -21,6 +21,6 @@ std::string text(fmt::format_string<Arguments...> pattern, Arguments&&... argume
 std::string size_text(Count bytes);
 
 /// Writes to standard error in one piece, so that the lines of different ranks do not mix.
-void say(std::string_view lines) noexcept;
+void print_stderr(std::string_view lines) noexcept;
 
 }  // namespace weir

@@ -9,29 +9,29 @@ namespace weir {
 namespace {
 
 /// A loop that takes more processor time than this between two calls does something besides waiting.
-constexpr os::Nanoseconds longest_idle_stretch = 100 * os::microsecond;
+constexpr os::Nanoseconds max_idle_gap = 100 * os::microsecond;
 /// A caller in another language converts the arguments of a poll, in up to this many times what the poll takes.
 constexpr int conversion_factor = 3;
-constexpr int calls_timed_unasked = 1000;
+constexpr int calls_per_timing_period = 1000;
 
 /// A thread's processor time at its last entry to or exit from a call.
-struct Mark {
+struct ThreadTimestamp {
     /// Marks from an earlier period of timing mean nothing.
     unsigned period = 0;
     os::Nanoseconds time = 0;
-    os::Nanoseconds call_took = 0;
+    os::Nanoseconds call_duration = 0;
     bool call_polled = false;
 };
-thread_local Mark mark;
+thread_local ThreadTimestamp stamp;
 
 unsigned timing_period = 0;
 int calls_left = 0;
-os::Nanoseconds set_aside = 0;
+os::Nanoseconds excluded_time = 0;
 
-os::Nanoseconds since_mark() {
+os::Nanoseconds time_since_stamp() {
     const os::Nanoseconds time = os::thread_time();
-    if (mark.period != timing_period) mark = {timing_period, time};
-    return time - std::exchange(mark.time, time);
+    if (stamp.period != timing_period) stamp = {timing_period, time};
+    return time - std::exchange(stamp.time, time);
 }
 
 /// Other threads count only where they may call MPI.
@@ -39,38 +39,38 @@ os::Nanoseconds time_used() { return Call::threaded() ? os::process_time() : os:
 
 }  // namespace
 
-void WorkMeter::keep_timing(bool polling) {
+void ComputeMeter::keep_timing(bool polling) {
     if (!Call::timing()) {
         ++timing_period;
         Call::set_timing(true);
     }
-    calls_left = calls_timed_unasked;
+    calls_left = calls_per_timing_period;
     on_leave();
-    mark.call_polled = polling;
+    stamp.call_polled = polling;
 }
 
-void WorkMeter::on_enter() noexcept {
-    const os::Nanoseconds stretch = since_mark();
-    if (stretch <= longest_idle_stretch + (mark.call_polled ? conversion_factor * mark.call_took : 0)) {
-        set_aside += stretch;
+void ComputeMeter::on_enter() noexcept {
+    const os::Nanoseconds gap = time_since_stamp();
+    if (gap <= max_idle_gap + (stamp.call_polled ? conversion_factor * stamp.call_duration : 0)) {
+        excluded_time += gap;
     }
-    mark.call_took = 0;
-    mark.call_polled = false;
+    stamp.call_duration = 0;
+    stamp.call_polled = false;
     if (--calls_left == 0) Call::set_timing(false);
 }
 
-void WorkMeter::on_leave() noexcept {
-    const os::Nanoseconds inside = since_mark();
-    mark.call_took += inside;
-    set_aside += inside;
+void ComputeMeter::on_leave() noexcept {
+    const os::Nanoseconds inside = time_since_stamp();
+    stamp.call_duration += inside;
+    excluded_time += inside;
 }
 
-WorkMeter::Reading::Reading(os::Nanoseconds now) : time_(now), used_(time_used()), set_aside_(set_aside) {}
+ComputeMeter::Sample::Sample(os::Nanoseconds now) : time_(now), used_(time_used()), excluded_time_(excluded_time) {}
 
-bool WorkMeter::Reading::computed_since(os::Nanoseconds now, bool crowded) const {
+bool ComputeMeter::Sample::computed_since(os::Nanoseconds now, bool oversubscribed) const {
     const os::Nanoseconds used = time_used() - used_;
-    const os::Nanoseconds computed = used - (set_aside - set_aside_);
-    return 8 * computed > std::max(used, (now - time_) / (crowded ? 4 : 1));
+    const os::Nanoseconds computed = used - (excluded_time - excluded_time_);
+    return 8 * computed > std::max(used, (now - time_) / (oversubscribed ? 4 : 1));
 }
 
 }  // namespace weir

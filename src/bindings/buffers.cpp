@@ -2,7 +2,7 @@
 
 namespace weir::bindings {
 
-void refuse_uncommitted(const datatype::Datatype& type) {
+void fail_uncommitted(const datatype::Datatype& type) {
     throw Error(ErrorClass::type, text("the datatype ({}) is not committed", type.description()),
                 "call MPI_Type_commit on it first");
 }
@@ -16,9 +16,9 @@ void check_special_address(const void* base, Count bytes, const datatype::Dataty
     }
 }
 
-const datatype::Datatype& Datatypes::operator[](Count index) const {
+const datatype::Datatype& DatatypeArray::operator[](Count index) const {
     if (const auto* type = find_object<const datatype::Datatype>(handles_[index])) return *type;
-    Objects<datatype::Datatype>::registry.refuse(handles_[index], text("{}[{}]", name_, index).c_str());
+    Objects<datatype::Datatype>::registry.fail_invalid(handles_[index], text("{}[{}]", name_, index).c_str());
 }
 
 }  // namespace weir::bindings

@@ -8,13 +8,13 @@
 
 namespace weir::bindings {
 
-[[noreturn, gnu::cold]] void refuse_uncommitted(const datatype::Datatype& type);
+[[noreturn, gnu::cold]] void fail_uncommitted(const datatype::Datatype& type);
 /// Throws unless the buffer may lie at MPI_BOTTOM or MPI_IN_PLACE, as it does.
 [[gnu::cold]] void check_special_address(const void* base, Count bytes, const datatype::Datatype& type,
                                          const char* name);
 
 inline const datatype::Datatype& require_committed(const datatype::Datatype& type) {
-    if (!type.committed()) refuse_uncommitted(type);
+    if (!type.committed()) fail_uncommitted(type);
     return type;
 }
 
@@ -22,7 +22,7 @@ inline const datatype::Datatype& require_committed(const datatype::Datatype& typ
 inline const datatype::Datatype& element_type(MPI_Datatype handle, Count count, const char* name) {
     if (const auto* type = find_object<const datatype::Datatype>(handle)) [[likely]]
         return *type;
-    if (handle != MPI_DATATYPE_NULL || count != 0) Objects<datatype::Datatype>::registry.refuse(handle, name);
+    if (handle != MPI_DATATYPE_NULL || count != 0) Objects<datatype::Datatype>::registry.fail_invalid(handle, name);
     return datatype::byte_type();
 }
 
@@ -70,9 +70,9 @@ private:
     const char* name_;
 };
 
-class Datatypes {
+class DatatypeArray {
 public:
-    Datatypes(std::span<const MPI_Datatype> handles, const char* name) : handles_(handles), name_(name) {}
+    DatatypeArray(std::span<const MPI_Datatype> handles, const char* name) : handles_(handles), name_(name) {}
 
     [[nodiscard]] Count size() const { return static_cast<Count>(handles_.size()); }
     [[nodiscard]] bool null(Count index) const { return handles_[index] == MPI_DATATYPE_NULL; }
@@ -87,19 +87,19 @@ class LazyDatatypes {
 public:
     LazyDatatypes(const MPI_Datatype* handles, const char* name) : handles_(handles), name_(name) {}
 
-    [[nodiscard]] Datatypes get(Count length) const { return {checked_span(handles_, length, name_), name_}; }
+    [[nodiscard]] DatatypeArray get(Count length) const { return {checked_span(handles_, length, name_), name_}; }
 
 private:
     const MPI_Datatype* handles_;
     const char* name_;
 };
 
-class DatatypesOut {
+class DatatypeArrayOut {
 public:
-    explicit DatatypesOut(std::span<MPI_Datatype> handles) : handles_(handles) {}
+    explicit DatatypeArrayOut(std::span<MPI_Datatype> handles) : handles_(handles) {}
 
     [[nodiscard]] Count size() const { return static_cast<Count>(handles_.size()); }
-    void set(Count index, const datatype::Datatype& type) const { handles_[index] = hand_out(&type); }
+    void set(Count index, const datatype::Datatype& type) const { handles_[index] = acquire_handle(&type); }
 
 private:
     std::span<MPI_Datatype> handles_;

@@ -12,17 +12,17 @@ namespace {
 
 /// Fortran's reduction functions have C's signature.
 template <class Length>
-class Reduction : public datatype::UserFunction {
+class UserReduction : public datatype::UserFunction {
 public:
     using Function = void(void*, void*, Length*, MPI_Datatype*);
 
-    explicit Reduction(Function* function) : function_(function) {}
+    explicit UserReduction(Function* function) : function_(function) {}
 
     [[nodiscard]] Count max_count() const override { return std::numeric_limits<Length>::max(); }
 
     void call(const void* in, void* inout, Count count, const datatype::Datatype& type) const override {
-        const Lent<datatype::Datatype> lent(type);
-        MPI_Datatype handle = lent.handle();
+        const ScopedHandle<datatype::Datatype> scoped(type);
+        MPI_Datatype handle = scoped.handle();
         auto length = static_cast<Length>(count);
         const Call::Pause pause;
         function_(const_cast<void*>(in), inout, &length, &handle);
@@ -33,9 +33,9 @@ private:
 };
 
 /// A variable that holds an attribute or an extra state, as wide as the language has it.
-class Word {
+class FortranInteger {
 public:
-    Word(Language language, std::intptr_t value)
+    FortranInteger(Language language, std::intptr_t value)
         : wide_(value), narrow_(static_cast<MPI_Fint>(value)), old_(language == Language::old_fortran) {}
 
     void* address() { return old_ ? static_cast<void*>(&narrow_) : &wide_; }
@@ -57,18 +57,18 @@ void* copy_of_state(void* extra_state, Language language) {
 }  // namespace
 
 std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function* function, const char* name) {
-    return std::make_unique<Reduction<int>>(&target(function, name));
+    return std::make_unique<UserReduction<int>>(&deref(function, name));
 }
 
 std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function_c* function, const char* name) {
-    return std::make_unique<Reduction<MPI_Count>>(&target(function, name));
+    return std::make_unique<UserReduction<MPI_Count>>(&deref(function, name));
 }
 
-void QueryFunction::operator()(p2p::Receipt& receipt) const {
+void QueryFunction::operator()(p2p::Status& result) const {
     MPI_Status status{};
     StatusSlot(&status).set({});
     const int code = language_ == Language::c ? call_c(extra_state_, &status) : call_fortran(extra_state_, &status);
-    receipt = StatusSlot(&status).get();
+    result = StatusSlot(&status).get();
     check(code, "the request's query function");
 }
 
@@ -85,7 +85,7 @@ void CancelFunction::operator()(bool complete) const {
 CopyFunction::CopyFunction(MPI_Copy_function* function, void* extra_state, Language language)
     : Callback(function, copy_of_state(extra_state, language), language) {}
 
-std::optional<AttributeValue> CopyFunction::operator()(comm::Holder holder, int keyval,
+std::optional<AttributeValue> CopyFunction::operator()(comm::ObjectHandle holder, int keyval,
                                                        const AttributeValue& value) const {
     if (function_ == nullptr) return std::nullopt;
     // A copy of what C sees of Fortran's value would point into the original.
@@ -99,9 +99,9 @@ std::optional<AttributeValue> CopyFunction::operator()(comm::Holder holder, int 
         check(call_c(handle, keyval, extra_state_, value.for_c(), &copy, &keep), who);
         return keep != 0 ? std::optional(attribute_from(copy, language_)) : std::nullopt;
     }
-    Word state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
-    Word original(language_, value.for_fortran());
-    Word copy(language_, 0);
+    FortranInteger state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
+    FortranInteger original(language_, value.for_fortran());
+    FortranInteger copy(language_, 0);
     check(call_fortran(&handle, &keyval, state.address(), original.address(), copy.address(), &keep), who);
     return keep != 0 ? std::optional(attribute_from(copy.address(), language_)) : std::nullopt;
 }
@@ -109,11 +109,11 @@ std::optional<AttributeValue> CopyFunction::operator()(comm::Holder holder, int 
 DeleteFunction::DeleteFunction(MPI_Delete_function* function, void* extra_state, Language language)
     : Callback(function, copy_of_state(extra_state, language), language) {}
 
-void DeleteFunction::operator()(comm::Holder holder, int keyval, const AttributeValue& value) const {
+void DeleteFunction::operator()(comm::ObjectHandle holder, int keyval, const AttributeValue& value) const {
     if (function_ == nullptr) return;
     auto handle = static_cast<Handle>(holder);
-    Word state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
-    Word original(language_, value.for_fortran());
+    FortranInteger state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
+    FortranInteger original(language_, value.for_fortran());
     check(language_ == Language::c ? call_c(handle, keyval, value.for_c(), extra_state_)
                                    : call_fortran(&handle, &keyval, original.address(), state.address()),
           "the attribute's delete function");
@@ -128,7 +128,7 @@ AttributeValue attribute_from(void* argument, Language language) {
 
 AttributeSlot::AttributeSlot(void* variable, Language language, const char* name)
     : variable_(variable), language_(language) {
-    if (variable == nullptr) refuse_null(name);
+    if (variable == nullptr) fail_null(name);
 }
 
 void AttributeSlot::set(const AttributeValue& value) const {

@@ -17,31 +17,31 @@ enum class Language : std::uint8_t { c, fortran, old_fortran };
 
 /// Fortran calls the C functions, so that profilers see it. Where an argument means something else there, it first
 /// announces the address of the attribute or the extra state that it is about to pass.
-inline thread_local const void* announced_by_fortran = nullptr;
+inline thread_local const void* fortran_argument = nullptr;
 
 inline Language language_of(const void* argument, Language fortran) {
-    return argument != nullptr && argument == announced_by_fortran ? fortran : Language::c;
+    return argument != nullptr && argument == fortran_argument ? fortran : Language::c;
 }
 
 std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function* function, const char* name);
 std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function_c* function, const char* name);
 
 /// An error handler that calls the user, in either language: both pass the two arguments by reference.
-class UserHandler : public comm::ErrorHandler {
+class UserErrorHandler : public comm::ErrorHandler {
 public:
     using Function = void(void* handle, int* code, ...);
 
-    UserHandler(HandleKind subject, Function* function)
-        : ErrorHandler(Action::callback), subject(subject), function(function) {}
+    UserErrorHandler(HandleKind object_kind, Function* function)
+        : ErrorHandler(Action::callback), object_kind(object_kind), function(function) {}
 
     /// The one kind of object that it may be set on.
-    const HandleKind subject;
+    const HandleKind object_kind;
     Function* const function;
 };
 
 template <class Variable>
-Ref<comm::ErrorHandler> user_handler(HandleKind subject, void (*function)(Variable*, int*, ...)) {
-    return make_ref<UserHandler>(subject, reinterpret_cast<UserHandler::Function*>(function));
+Ref<comm::ErrorHandler> user_handler(HandleKind object_kind, void (*function)(Variable*, int*, ...)) {
+    return make_ref<UserErrorHandler>(object_kind, reinterpret_cast<UserErrorHandler::Function*>(function));
 }
 
 /// A function of the user's with its extra state. Fortran's has another signature than the one it is passed as.
@@ -78,7 +78,7 @@ class QueryFunction : public Callback<MPI_Grequest_query_function> {
 public:
     using Callback::Callback;
     /// Fills the receipt before it throws.
-    void operator()(p2p::Receipt& receipt) const;
+    void operator()(p2p::Status& result) const;
 };
 
 class FreeFunction : public Callback<MPI_Grequest_free_function> {
@@ -98,13 +98,13 @@ public:
 class CopyFunction : public Callback<MPI_Copy_function> {
 public:
     CopyFunction(MPI_Copy_function* function, void* extra_state, Language language);
-    std::optional<AttributeValue> operator()(comm::Holder holder, int keyval, const AttributeValue& value) const;
+    std::optional<AttributeValue> operator()(comm::ObjectHandle holder, int keyval, const AttributeValue& value) const;
 };
 
 class DeleteFunction : public Callback<MPI_Delete_function> {
 public:
     DeleteFunction(MPI_Delete_function* function, void* extra_state, Language language);
-    void operator()(comm::Holder holder, int keyval, const AttributeValue& value) const;
+    void operator()(comm::ObjectHandle holder, int keyval, const AttributeValue& value) const;
 };
 
 /// C passes the value itself, and Fortran its address.

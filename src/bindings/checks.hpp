@@ -20,21 +20,21 @@ static_assert(proc_null != p2p::any_source);
 inline constexpr int tag_upper_bound = (1 << 30) - 1;
 
 // In every check, `name` is the parameter's name in the standard.
-[[noreturn, gnu::cold]] void refuse_null(const char* name);
-[[noreturn, gnu::cold]] void refuse_negative(Count value, const char* name, ErrorClass error_class);
-[[noreturn, gnu::cold]] void refuse_rank(int rank, const comm::Communicator& comm, const char* name,
-                                         ErrorClass error_class);
-[[noreturn, gnu::cold]] void refuse_tag(int tag, const char* name);
+[[noreturn, gnu::cold]] void fail_null(const char* name);
+[[noreturn, gnu::cold]] void fail_negative(Count value, const char* name, ErrorClass error_class);
+[[noreturn, gnu::cold]] void fail_rank(int rank, const comm::Communicator& comm, const char* name,
+                                       ErrorClass error_class);
+[[noreturn, gnu::cold]] void fail_tag(int tag, const char* name);
 
 template <class T>
-T& target(T* pointer, const char* name) {
-    if (pointer == nullptr) refuse_null(name);
+T& deref(T* pointer, const char* name) {
+    if (pointer == nullptr) fail_null(name);
     return *pointer;
 }
 
 template <class Integer>
 Integer not_negative(Integer value, const char* name, ErrorClass error_class) {
-    if (value < 0) refuse_negative(value, name, error_class);
+    if (value < 0) fail_negative(value, name, error_class);
     return value;
 }
 
@@ -44,14 +44,14 @@ Integer narrowed(Count value, const Integer* /*output*/) {
     return value == static_cast<Integer>(value) ? static_cast<Integer>(value) : MPI_UNDEFINED;
 }
 
-inline bool is_partner(int rank, const comm::Communicator& comm) {
+inline bool is_peer_rank(int rank, const comm::Communicator& comm) {
     return static_cast<unsigned>(rank) < static_cast<unsigned>(comm.partner_count());
 }
 
 inline int checked_dest(int rank, const comm::Communicator& comm, const char* name) {
-    if (is_partner(rank, comm)) [[likely]]
+    if (is_peer_rank(rank, comm)) [[likely]]
         return rank;
-    if (rank != MPI_PROC_NULL) refuse_rank(rank, comm, name, ErrorClass::rank);
+    if (rank != MPI_PROC_NULL) fail_rank(rank, comm, name, ErrorClass::rank);
     return proc_null;
 }
 
@@ -60,12 +60,12 @@ inline int checked_source(int rank, const comm::Communicator& comm, const char* 
 }
 
 inline int checked_root(int rank, const comm::Communicator& comm) {
-    if (is_partner(rank, comm) || (comm.inter() && (rank == MPI_ROOT || rank == MPI_PROC_NULL))) return rank;
-    refuse_rank(rank, comm, "root", ErrorClass::root);
+    if (is_peer_rank(rank, comm) || (comm.inter() && (rank == MPI_ROOT || rank == MPI_PROC_NULL))) return rank;
+    fail_rank(rank, comm, "root", ErrorClass::root);
 }
 
 inline int checked_tag(int tag, const char* name) {
-    if (tag < 0 || tag > tag_upper_bound) refuse_tag(tag, name);
+    if (tag < 0 || tag > tag_upper_bound) fail_tag(tag, name);
     return tag;
 }
 
@@ -76,7 +76,7 @@ inline int checked_receive_tag(int tag, const char* name) {
 template <class T>
 std::span<T> checked_span(T* values, Count length, const char* name) {
     if (length < 0) fail(ErrorClass::arg, "the length of {} is {}, and must not be negative", name, length);
-    if (values == nullptr && length > 0) refuse_null(name);
+    if (values == nullptr && length > 0) fail_null(name);
     return {values, static_cast<std::size_t>(length)};
 }
 
@@ -111,15 +111,15 @@ public:
     template <class Integer>
     LazyCounts(const Integer* values, const char* name, Sign sign) : values_(values, 0), name_(name), sign_(sign) {}
 
-    [[nodiscard]] Counts get(Count length) const;
+    [[nodiscard]] CountArray get(Count length) const;
 
 private:
-    Counts values_;
+    CountArray values_;
     const char* name_;
     Sign sign_;
 };
 
-inline std::string_view checked_string(const char* text, const char* name) { return &target(text, name); }
+inline std::string_view checked_string(const char* text, const char* name) { return &deref(text, name); }
 
 /// The user's buffer for a string.
 class StringSlot {

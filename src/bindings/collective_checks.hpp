@@ -8,27 +8,27 @@
 namespace weir::bindings {
 
 /// How a collective's arguments fit together.
-enum class Pattern : std::uint8_t { no_data, same_everywhere, gather, scatter, allgather, alltoall, reduce_scatter };
+enum class DataPattern : std::uint8_t { no_data, uniform, gather, scatter, allgather, alltoall, reduce_scatter };
 
 /// One direction of a collective, as the program passed it. Nothing is checked yet.
-struct Direction {
+struct RawBuffer {
     const void* buffer = nullptr;
     Count count = 0;
-    std::optional<Counts> counts;
+    std::optional<CountArray> counts;
     MPI_Datatype type = MPI_DATATYPE_NULL;
     const MPI_Datatype* types = nullptr;
 };
 
 struct CollectiveArguments {
-    Pattern pattern;
+    DataPattern pattern;
     bool blocking;
     std::optional<int> root;
     const datatype::Operation* operation = nullptr;
-    Direction send;
-    Direction receive;
+    RawBuffer send;
+    RawBuffer receive;
 };
 
 /// For WEIR_CHECK. Arguments that are not valid are left for the call itself to refuse.
-[[gnu::cold]] void compare_ranks(comm::Communicator& comm, const CollectiveArguments& arguments);
+[[gnu::cold]] void check_across_ranks(comm::Communicator& comm, const CollectiveArguments& arguments);
 
 }  // namespace weir::bindings

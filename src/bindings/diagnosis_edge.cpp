@@ -9,7 +9,7 @@
 namespace weir::bindings {
 namespace {
 
-const char* noun_for(HandleKind kind) {
+const char* kind_name(HandleKind kind) {
     switch (kind) {
         case HandleKind::comm: return "communicator";
         case HandleKind::group: return "group";
@@ -27,39 +27,39 @@ const char* noun_for(HandleKind kind) {
 }
 
 /// Where the handles of one table were made.
-struct Noted {
-    struct Origin {
+struct TrackedHandles {
+    struct HandleOrigin {
         Handle handle;
         const char* call;
-        evidence::Place place;
+        introspection::CallSite place;
     };
-    std::unordered_map<const void*, Origin> origins;
+    std::unordered_map<const void*, HandleOrigin> origins;
     std::size_t sweep_at = 0;
 };
 
-class Handles final : public diagnosis::Diagnosis {
+class ProcessObserver final : public diagnosis::DiagnosisObserver {
 public:
-    void for_each_subject(FunctionRef<void(const Counted&)> visit) const override {
-        if (phase == Phase::running) {
+    void for_each_context_owner(FunctionRef<void(const RefCounted&)> visit) const override {
+        if (init_state == InitState::running) {
             visit(comm::world());
             visit(comm::self());
         }
-        for (const Registry* registry :
+        for (const HandleRegistry* registry :
              {&Objects<comm::Communicator>::registry, &Objects<rma::Window>::registry, &Objects<io::File>::registry}) {
-            registry->table.for_each_object([&](void* object) { visit(*static_cast<const Counted*>(object)); });
+            registry->table.for_each_object([&](void* object) { visit(*static_cast<const RefCounted*>(object)); });
         }
     }
 
-    void note_handles() override {
+    void track_handles() override {
         const AnyThreadLock lock;
-        HandleTable::notes_origins = true;
+        HandleTable::tracks_origins = true;
     }
 
-    void for_each_noted(FunctionRef<void(const char*, const char*, evidence::Place)> visit) const override {
+    void for_each_tracked(FunctionRef<void(const char*, const char*, introspection::CallSite)> visit) const override {
         const AnyThreadLock lock;
-        for (const auto& [table, noted] : notes) {
-            for (const auto& [object, origin] : noted.origins) {
-                if (table->find(origin.handle) == object) visit(noun_for(table->kind()), origin.call, origin.place);
+        for (const auto& [table, tracked] : tracked_handles) {
+            for (const auto& [object, origin] : tracked.origins) {
+                if (table->find(origin.handle) == object) visit(kind_name(table->kind()), origin.call, origin.place);
             }
         }
     }
@@ -69,27 +69,27 @@ public:
     }
 
     /// The tables' notes are kept apart, since an AnyThreadCall may read no table but the one that it adds to.
-    std::unordered_map<const HandleTable*, Noted> notes;
+    std::unordered_map<const HandleTable*, TrackedHandles> tracked_handles;
 };
 
 }  // namespace
 
-p2p::Witness& process_observer() {
-    static auto& observer = *new Handles;
+p2p::Observer& process_observer() {
+    static auto& observer = *new ProcessObserver;
     return observer;
 }
 
-void HandleTable::note_origin(void* object, Handle handle) const noexcept {
+void HandleTable::track_origin(void* object, Handle handle) const noexcept {
     const AnyThreadLock lock;
     const CallInfo& call = AnyThreadCall::info() != nullptr ? *AnyThreadCall::info() : *Call::info();
     if (call.call_class == CallInfo::gives_predefined) return;
     try {
-        auto& [origins, sweep_at] = static_cast<Handles&>(process_observer()).notes[this];
+        auto& [origins, sweep_at] = static_cast<ProcessObserver&>(process_observer()).tracked_handles[this];
         if (origins.size() >= sweep_at) {
             std::erase_if(origins, [&](const auto& each) { return find(each.second.handle) != each.first; });
             sweep_at = 1024 + 2 * origins.size();
         }
-        origins[object] = {handle, call.name, evidence::caller()};
+        origins[object] = {handle, call.name, introspection::find_call_site()};
     } catch (const std::bad_alloc&) {
         // The handle is made all the same, and its leak would go unreported.
     }

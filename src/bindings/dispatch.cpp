@@ -33,12 +33,12 @@ std::string rank_text(Count rank) {
 
 std::string quoted(std::string_view string) {
     constexpr std::size_t longest = 60;
-    return text("\"{}{}\"", evidence::printable(string.substr(0, longest)), string.size() > longest ? "..." : "");
+    return text("\"{}{}\"", introspection::printable(string.substr(0, longest)), string.size() > longest ? "..." : "");
 }
 
 /// A predefined datatype or operation speaks for itself; any other handle follows its parameter's name.
 template <class T>
-std::string handle_text(const Argument& argument) {
+std::string handle_text(const ErrorArgument& argument) {
     const auto handle = static_cast<Handle>(argument.value);
     const T* object = find_object<const T>(handle);
     std::string_view name;
@@ -56,33 +56,35 @@ std::string handle_text(const Argument& argument) {
     return text("{}={}", argument.name, name.empty() ? text("{:#x}", static_cast<unsigned>(handle)) : quoted(name));
 }
 
-std::string argument_text(const Argument& argument) {
+std::string argument_text(const ErrorArgument& argument) {
     std::string value;
-    switch (argument.shown) {
-        case Shown::comm: return handle_text<comm::Communicator>(argument);
-        case Shown::datatype: return handle_text<datatype::Datatype>(argument);
-        case Shown::op: return handle_text<datatype::Operation>(argument);
-        case Shown::win: return handle_text<rma::Window>(argument);
-        case Shown::file: return handle_text<io::File>(argument);
-        case Shown::number: value = std::to_string(argument.value); break;
-        case Shown::rank: value = rank_text(argument.value); break;
-        case Shown::tag: value = argument.value == MPI_ANY_TAG ? "MPI_ANY_TAG" : std::to_string(argument.value); break;
-        case Shown::text: value = argument.string != nullptr ? quoted(argument.string) : "NULL"; break;
+    switch (argument.format) {
+        case ArgFormat::comm: return handle_text<comm::Communicator>(argument);
+        case ArgFormat::datatype: return handle_text<datatype::Datatype>(argument);
+        case ArgFormat::op: return handle_text<datatype::Operation>(argument);
+        case ArgFormat::win: return handle_text<rma::Window>(argument);
+        case ArgFormat::file: return handle_text<io::File>(argument);
+        case ArgFormat::number: value = std::to_string(argument.value); break;
+        case ArgFormat::rank: value = rank_text(argument.value); break;
+        case ArgFormat::tag:
+            value = argument.value == MPI_ANY_TAG ? "MPI_ANY_TAG" : std::to_string(argument.value);
+            break;
+        case ArgFormat::text: value = argument.string != nullptr ? quoted(argument.string) : "NULL"; break;
     }
     return text("{}={}", argument.name, value);
 }
 
-std::string call_text(const char* function, std::initializer_list<Argument> arguments) {
+std::string call_text(const char* function, std::initializer_list<ErrorArgument> arguments) {
     std::string list;
-    for (const Argument& argument : arguments) list += (list.empty() ? "" : ", ") + argument_text(argument);
+    for (const ErrorArgument& argument : arguments) list += (list.empty() ? "" : ", ") + argument_text(argument);
     return text("{}({})", function, list);
 }
 
-/// The exception that is being handled, as a Failure.
-Failure current_failure() {
+/// The exception that is being handled, as a CallError.
+CallError current_error() {
     try {
         throw;
-    } catch (const Failure& failure) {
+    } catch (const CallError& failure) {
         return failure;
     } catch (const Error& error) {
         return {error, nullptr};
@@ -100,10 +102,10 @@ Failure current_failure() {
 }
 
 /// Takes the owner out of the exception, which is destroyed after the lock is released.
-Ref<Counted> take_owner() {
+Ref<RefCounted> take_owner() {
     try {
         throw;
-    } catch (Failure& failure) {
+    } catch (CallError& failure) {
         return std::move(failure.owner);
     } catch (const abi::__forced_unwind&) {
         throw;
@@ -112,56 +114,60 @@ Ref<Counted> take_owner() {
     }
 }
 
-Verdict judge_for(Counted* owner, const char* function, Blame blame, std::initializer_list<Argument> arguments) {
+ErrorAction resolve_error_for(RefCounted* owner, const char* function, ErrorTarget error_target,
+                              std::initializer_list<ErrorArgument> arguments) {
     const AnyThreadLock lock;
-    const Answerable who = answerable(blame, owner);
-    const Action action = who.handler->action();
+    const ResolvedHandler resolved = resolve_handler(error_target, owner);
+    const Action action = resolved.handler->action();
     const bool fatal = action == Action::fatal || action == Action::abort;
 
     ErrorClass error_class = ErrorClass::no_mem;
-    Verdict verdict{nullptr, MPI_COMM_NULL, MPI_ERR_NO_MEM, MPI_ERR_NO_MEM};
+    ErrorAction error_action{nullptr, MPI_COMM_NULL, MPI_ERR_NO_MEM, MPI_ERR_NO_MEM};
     try {
-        const Failure failure = current_failure();
+        const CallError failure = current_error();
         const std::string call = call_text(function, arguments);
         error_class = failure.error_class();
-        verdict.code = error_code(failure, call);
-        verdict.result = failure.requested ? MPI_SUCCESS : verdict.code;
+        error_action.code = error_code(failure, call);
+        error_action.result = failure.requested ? MPI_SUCCESS : error_action.code;
         if (fatal) {
             p2p::this_process.report_failure([&] {
-                return text("{} failed: {}\n{}", call, class_name(verdict.code),
-                            evidence::explanation(failure, evidence::caller()));
+                return text("{} failed: {}\n{}", call, class_name(error_action.code),
+                            introspection::error_details(failure, introspection::find_call_site()));
             });
         }
     } catch (const std::bad_alloc&) {
-        if (fatal) say("weir: an MPI call failed: MPI_ERR_NO_MEM\n  cause: no memory is left, even to say more\n");
+        if (fatal)
+            print_stderr("weir: an MPI call failed: MPI_ERR_NO_MEM\n  cause: no memory is left, even to say more\n");
     }
     if (fatal) p2p::this_process.abort_job(class_code(error_class));
 
     if (action == Action::callback) {
-        verdict.handler = static_cast<const UserHandler&>(*who.handler).function;
-        verdict.handle = who.handle;
+        error_action.handler = static_cast<const UserErrorHandler&>(*resolved.handler).function;
+        error_action.handle = resolved.handle;
     }
-    return verdict;
+    return error_action;
 }
 
 }  // namespace
 
-Verdict judge(const CallInfo& function, Blame blame, std::initializer_list<Argument> arguments) {
+ErrorAction resolve_error(const CallInfo& function, ErrorTarget error_target,
+                          std::initializer_list<ErrorArgument> arguments) {
     const Call scope(function);
-    const Ref<Counted> owner = take_owner();
-    return judge_for(owner.get(), function.name, blame, arguments);
+    const Ref<RefCounted> owner = take_owner();
+    return resolve_error_for(owner.get(), function.name, error_target, arguments);
 }
 
-Verdict judge_on_any_thread(const CallInfo& function, Blame blame, std::initializer_list<Argument> arguments) {
-    return judge_for(nullptr, function.name, blame, arguments);
+ErrorAction resolve_error_any_thread(const CallInfo& function, ErrorTarget error_target,
+                                     std::initializer_list<ErrorArgument> arguments) {
+    return resolve_error_for(nullptr, function.name, error_target, arguments);
 }
 
-int deliver(Verdict verdict) {
+int invoke_handler(ErrorAction error_action) {
     // The handler reads a handle of either width at this address.
     static_assert(std::endian::native == std::endian::little);
-    if (verdict.handler != nullptr) verdict.handler(&verdict.handle, &verdict.code);
+    if (error_action.handler != nullptr) error_action.handler(&error_action.handle, &error_action.code);
     // As in MPICH, the call returns the code that the handler leaves.
-    return verdict.result == MPI_SUCCESS ? MPI_SUCCESS : verdict.code;
+    return error_action.result == MPI_SUCCESS ? MPI_SUCCESS : error_action.code;
 }
 
 std::string host_name() {

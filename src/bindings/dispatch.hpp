@@ -12,14 +12,15 @@
 namespace weir::bindings {
 
 /// How an error's text shows an argument.
-enum class Shown : std::uint8_t { number, rank, tag, comm, datatype, op, win, file, text };
+enum class ArgFormat : std::uint8_t { number, rank, tag, comm, datatype, op, win, file, text };
 
-struct Argument {
-    Argument(const char* name, Shown shown, Count value) : name(name), shown(shown), value(value) {}
-    Argument(const char* name, Shown shown, const char* string) : name(name), shown(shown), string(string) {}
+struct ErrorArgument {
+    ErrorArgument(const char* name, ArgFormat format, Count value) : name(name), format(format), value(value) {}
+    ErrorArgument(const char* name, ArgFormat format, const char* string)
+        : name(name), format(format), string(string) {}
 
     const char* name;
-    Shown shown;
+    ArgFormat format;
     union {
         Count value;
         const char* string;
@@ -27,9 +28,9 @@ struct Argument {
 };
 
 /// What is left to do about a failure that did not end the job.
-struct Verdict {
+struct ErrorAction {
     /// The user's handler, if it is to be called with `handle` and `code`.
-    UserHandler::Function* handler;
+    UserErrorHandler::Function* handler;
     std::intptr_t handle;
     int code;
     /// What the call returns.
@@ -37,14 +38,15 @@ struct Verdict {
 };
 
 /// Decides on the exception that is being handled, and ends the job if the error handler is a fatal one.
-[[gnu::cold]] Verdict judge(const CallInfo& function, Blame blame, std::initializer_list<Argument> arguments);
+[[gnu::cold]] ErrorAction resolve_error(const CallInfo& function, ErrorTarget error_target,
+                                        std::initializer_list<ErrorArgument> arguments);
 
 /// The same for an AnyThreadCall.
-[[gnu::cold]] Verdict judge_on_any_thread(const CallInfo& function, Blame blame,
-                                          std::initializer_list<Argument> arguments);
+[[gnu::cold]] ErrorAction resolve_error_any_thread(const CallInfo& function, ErrorTarget error_target,
+                                                   std::initializer_list<ErrorArgument> arguments);
 
 /// Calls the user's handler, if any. It runs with no lock held and nothing to unwind, so it may throw or jump out.
-[[gnu::cold]] int deliver(Verdict verdict);
+[[gnu::cold]] int invoke_handler(ErrorAction error_action);
 
 std::string host_name();
 

@@ -8,14 +8,14 @@
 namespace weir::bindings {
 
 /// The texts are arrays, so that the table needs no relocations when the library is loaded.
-struct ClassFacts {
+struct ErrorClassInfo {
     int code;
     char name[32];
     char meaning[64];
 };
 
 /// In the order of ErrorClass.
-inline constexpr ClassFacts class_facts[] = {
+inline constexpr ErrorClassInfo error_classes[] = {
     {MPI_SUCCESS, "MPI_SUCCESS", "no error"},
     {MPI_ERR_BUFFER, "MPI_ERR_BUFFER", "a buffer's address is not valid"},
     {MPI_ERR_COUNT, "MPI_ERR_COUNT", "a count is not valid"},
@@ -80,10 +80,10 @@ inline constexpr ClassFacts class_facts[] = {
     {MPI_ERR_ERRHANDLER, "MPI_ERR_ERRHANDLER", "an error handler is not valid"},
     {MPI_ERR_ABI, "MPI_ERR_ABI", "the call conflicts with the ABI's settings"},
 };
-static_assert(std::size(class_facts) == static_cast<std::size_t>(ErrorClass::abi) + 1);
+static_assert(std::size(error_classes) == static_cast<std::size_t>(ErrorClass::abi) + 1);
 
 /// What the functions of the tool interface return.
-inline constexpr ClassFacts tool_class_facts[] = {
+inline constexpr ErrorClassInfo mpit_error_classes[] = {
     {MPI_T_ERR_MEMORY, "MPI_T_ERR_MEMORY", "out of memory"},
     {MPI_T_ERR_NOT_INITIALIZED, "MPI_T_ERR_NOT_INITIALIZED", "the tool interface is not initialised"},
     {MPI_T_ERR_CANNOT_INIT, "MPI_T_ERR_CANNOT_INIT", "the tool interface cannot be initialised"},

@@ -5,25 +5,25 @@
 namespace weir::bindings {
 
 /// The handle that a call was given, whose object's handler hears of its errors. It need not be valid.
-struct Blame {
-    Blame() = default;
-    Blame(HandleKind kind, std::intptr_t handle) : kind(kind), handle(static_cast<Handle>(handle)) {}
+struct ErrorTarget {
+    ErrorTarget() = default;
+    ErrorTarget(HandleKind kind, std::intptr_t handle) : kind(kind), handle(static_cast<Handle>(handle)) {}
 
     HandleKind kind = HandleKind::comm;
     Handle handle = MPI_COMM_NULL;
 };
 
 /// The handler that hears of an error, and the handle that it is shown.
-struct Answerable {
+struct ResolvedHandler {
     Ref<const comm::ErrorHandler> handler;
     Handle handle;
 };
 
 /// `owner` is the object of the request that failed, if one did. The caller holds the AnyThreadLock.
-Answerable answerable(Blame blame, Counted* owner);
+ResolvedHandler resolve_handler(ErrorTarget error_target, RefCounted* owner);
 
 /// Throws if the user made the handler for another kind of object.
-const comm::ErrorHandler* handler_for(HandleKind subject, const comm::ErrorHandler& handler);
+const comm::ErrorHandler* handler_for(HandleKind object_kind, const comm::ErrorHandler& handler);
 
 void set_error_handler(comm::Communicator& comm, const comm::ErrorHandler& handler);
 void set_error_handler(comm::Session& session, const comm::ErrorHandler& handler);

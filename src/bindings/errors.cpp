@@ -18,52 +18,52 @@ constexpr int class_bits = 7;
 constexpr int class_mask = (1 << class_bits) - 1;
 constexpr int last_serial = MPI_ERR_LASTCODE >> class_bits;
 
-struct Recent {
+struct RecentError {
     int code = MPI_SUCCESS;
     std::string text;
 };
 
-struct Added {
+struct UserErrorCode {
     int error_class;
     std::optional<std::string> text;
 };
 
-struct Codes {
+struct ErrorCodeTable {
     int serial = 0;
-    std::array<Recent, 64> recent;
-    std::map<int, Added> added;
+    std::array<RecentError, 64> recent;
+    std::map<int, UserErrorCode> added;
     /// The user's classes.
     std::set<int> classes;
     /// Each of the user's codes, after its class.
     std::set<std::pair<int, int>> members;
 
-    Recent& place_of(int code) { return recent[static_cast<std::size_t>(code >> class_bits) % recent.size()]; }
+    RecentError& recent_slot(int code) { return recent[static_cast<std::size_t>(code >> class_bits) % recent.size()]; }
 };
 
 /// The AnyThreadLock guards them. They are never destroyed, since programs call MPI from their exit handlers.
-Codes& codes() {
-    static auto& all = *new Codes;
+ErrorCodeTable& codes() {
+    static auto& all = *new ErrorCodeTable;
     return all;
 }
 
 /// Null unless the code is of a predefined class.
-const ClassFacts* facts_of(int code) {
+const ErrorClassInfo* class_info_of(int code) {
     if (code < 0 || code > MPI_ERR_LASTCODE) return nullptr;
-    for (const ClassFacts& facts : tool_class_facts) {
-        if (facts.code == code) return &facts;
+    for (const ErrorClassInfo& info : mpit_error_classes) {
+        if (info.code == code) return &info;
     }
     // MPI_ERR_LASTCODE is a code too, and only 0 itself is a success.
     const int error_class = code == MPI_ERR_LASTCODE ? MPI_ERR_UNKNOWN : code & class_mask;
     if (error_class == MPI_SUCCESS && code != MPI_SUCCESS) return nullptr;
-    const auto* facts = std::find_if(std::begin(class_facts), std::end(class_facts),
-                                     [&](const ClassFacts& each) { return each.code == error_class; });
-    return facts != std::end(class_facts) ? facts : nullptr;
+    const auto* info = std::find_if(std::begin(error_classes), std::end(error_classes),
+                                    [&](const ErrorClassInfo& each) { return each.code == error_class; });
+    return info != std::end(error_classes) ? info : nullptr;
 }
 
-Added& added(int code) {
+UserErrorCode& added(int code) {
     const auto place = codes().added.find(code);
     if (place != codes().added.end()) return place->second;
-    if (facts_of(code) != nullptr)
+    if (class_info_of(code) != nullptr)
         fail(ErrorClass::arg, "the error code {} is predefined, and cannot be changed", code);
     fail(ErrorClass::arg, "{} is no error code", code);
 }
@@ -85,63 +85,63 @@ void remove_added(int code) {
 
 }  // namespace
 
-Failure::Failure(const Error& error, Ref<Counted> owner) : Error(error), owner(std::move(owner)) {
-    if (const auto* failure = dynamic_cast<const Failure*>(&error)) code = failure->code;
+CallError::CallError(const Error& error, Ref<RefCounted> owner) : Error(error), owner(std::move(owner)) {
+    if (const auto* failure = dynamic_cast<const CallError*>(&error)) code = failure->code;
 }
 
 void fail_with_code(int code, const char* who) {
-    const ClassFacts* facts = facts_of(code);
+    const ErrorClassInfo* info = class_info_of(code);
     auto error_class = ErrorClass::other;
-    for (const ClassFacts& each : class_facts) {
-        if (&each == facts) error_class = static_cast<ErrorClass>(&each - class_facts);
+    for (const ErrorClassInfo& each : error_classes) {
+        if (&each == info) error_class = static_cast<ErrorClass>(&each - error_classes);
     }
-    Failure failure(Error(error_class, text("{} returned the error code {}", who, code)), nullptr);
+    CallError failure(Error(error_class, text("{} returned the error code {}", who, code)), nullptr);
     failure.code = code;
     throw failure;
 }
 
-int class_code(ErrorClass error_class) { return class_facts[static_cast<std::size_t>(error_class)].code; }
+int class_code(ErrorClass error_class) { return error_classes[static_cast<std::size_t>(error_class)].code; }
 
 int error_code(const Error& error, std::string_view call) {
-    if (const auto* failure = dynamic_cast<const Failure*>(&error); failure != nullptr && failure->code) {
+    if (const auto* failure = dynamic_cast<const CallError*>(&error); failure != nullptr && failure->code) {
         return *failure->code;
     }
-    const ClassFacts& facts = class_facts[static_cast<std::size_t>(error.error_class())];
+    const ErrorClassInfo& info = error_classes[static_cast<std::size_t>(error.error_class())];
     // Programs compare these two with the code itself.
-    if (facts.code == MPI_ERR_IN_STATUS || facts.code == MPI_ERR_PENDING) return facts.code;
+    if (info.code == MPI_ERR_IN_STATUS || info.code == MPI_ERR_PENDING) return info.code;
 
-    std::string string = text("{}: {}", facts.name, error.cause());
+    std::string string = text("{}: {}", info.name, error.cause());
     if (!call.empty()) string += text(", in {}", call);
     if (!error.advice().empty()) string += text("; try: {}", error.advice());
     string.resize(std::min<std::size_t>(string.size(), MPI_MAX_ERROR_STRING));
 
     const AnyThreadLock lock;
     codes().serial = codes().serial % last_serial + 1;
-    const int code = codes().serial << class_bits | facts.code;
-    codes().place_of(code) = {code, std::move(string)};
+    const int code = codes().serial << class_bits | info.code;
+    codes().recent_slot(code) = {code, std::move(string)};
     return code;
 }
 
 int class_of(int code) {
     const AnyThreadLock lock;
-    const ClassFacts* facts = facts_of(code);
-    return facts != nullptr ? facts->code : added(code).error_class;
+    const ErrorClassInfo* info = class_info_of(code);
+    return info != nullptr ? info->code : added(code).error_class;
 }
 
 std::string error_string(int code) {
     const AnyThreadLock lock;
-    const ClassFacts* facts = facts_of(code);
-    if (facts == nullptr) return added(code).text.value_or("");
-    const Recent& recent = codes().place_of(code);
-    return code != MPI_SUCCESS && recent.code == code ? recent.text : text("{}: {}", facts->name, facts->meaning);
+    const ErrorClassInfo* info = class_info_of(code);
+    if (info == nullptr) return added(code).text.value_or("");
+    const RecentError& recent = codes().recent_slot(code);
+    return code != MPI_SUCCESS && recent.code == code ? recent.text : text("{}: {}", info->name, info->meaning);
 }
 
 std::string class_name(int code) {
     const AnyThreadLock lock;
     const auto place = codes().added.find(code);
     const int error_class = place != codes().added.end() ? place->second.error_class : code;
-    const ClassFacts* facts = facts_of(error_class);
-    return facts != nullptr ? facts->name : text("the program's error class {}", error_class);
+    const ErrorClassInfo* info = class_info_of(error_class);
+    return info != nullptr ? info->name : text("the program's error class {}", error_class);
 }
 
 int add_error_class() {

@@ -10,12 +10,12 @@
 namespace weir::bindings {
 
 /// An Error with what only the edge knows of it.
-class Failure : public Error {
+class CallError : public Error {
 public:
-    Failure(const Error& error, Ref<Counted> owner);
+    CallError(const Error& error, Ref<RefCounted> owner);
 
     /// The object whose handler hears of it, in place of the call's own.
-    Ref<Counted> owner;
+    Ref<RefCounted> owner;
     /// The code to report, if the user chose it.
     std::optional<int> code;
     /// Whether the user asked for the handler to be called, in which case the call itself succeeds.

@@ -32,7 +32,7 @@ void HandleTable::grow() {
             last_number = static_cast<std::uint32_t>(live.handle) - old_size;
             vacant = last_number & mask_;
         }
-        entries_[vacant] = {nullptr, handle_numbered(last_number), std::exchange(first_free_, vacant)};
+        entries_[vacant] = {nullptr, make_handle(last_number), std::exchange(first_free_, vacant)};
     }
 }
 

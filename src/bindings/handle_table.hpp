@@ -32,8 +32,8 @@ enum class HandleKind : std::uint32_t {
 class HandleTable {
 public:
     explicit constexpr HandleTable(HandleKind kind)
-        : prefix_(made_at_run_time | static_cast<std::uint32_t>(kind) << number_bits),
-          repeats_handles_(kind == HandleKind::datatype) {}
+        : prefix_(dynamic_handle_bits | static_cast<std::uint32_t>(kind) << number_bits),
+          reuses_handles_(kind == HandleKind::datatype) {}
 
     /// Null unless the handle is live.
     [[nodiscard]] void* find(Handle handle) const {
@@ -45,15 +45,15 @@ public:
         if (first_free_ == none) grow();
         Entry& entry = entries_[first_free_];
         first_free_ = entry.next_free;
-        const std::uint32_t step = repeats_handles_ ? 0 : mask_ + 1;
-        entry = {object, handle_numbered(static_cast<std::uint32_t>(entry.handle) + step), none};
-        if (notes_origins) [[unlikely]]
-            note_origin(object, entry.handle);
+        const std::uint32_t step = reuses_handles_ ? 0 : mask_ + 1;
+        entry = {object, make_handle(static_cast<std::uint32_t>(entry.handle) + step), none};
+        if (tracks_origins) [[unlikely]]
+            track_origin(object, entry.handle);
         return entry.handle;
     }
 
     /// Set while leaks are looked for.
-    static inline bool notes_origins = false;
+    static inline bool tracks_origins = false;
 
     [[nodiscard]] HandleKind kind() const { return static_cast<HandleKind>(prefix_ >> number_bits & 0xf); }
 
@@ -76,16 +76,16 @@ public:
     }
 
     /// Whether the handle is of the form that this table gives out.
-    [[nodiscard]] bool could_have_made(Handle handle) const {
-        return handle_numbered(static_cast<std::uint32_t>(handle)) == handle;
+    [[nodiscard]] bool is_well_formed(Handle handle) const {
+        return make_handle(static_cast<std::uint32_t>(handle)) == handle;
     }
 
 private:
-    void note_origin(void* object, Handle handle) const noexcept;
+    void track_origin(void* object, Handle handle) const noexcept;
 
     static constexpr int number_bits = 26;
     static constexpr std::uint32_t number_mask = (1U << number_bits) - 1;
-    static constexpr std::uint32_t made_at_run_time = 0xc0000000;
+    static constexpr std::uint32_t dynamic_handle_bits = 0xc0000000;
     static constexpr std::uint32_t none = UINT32_MAX;
 
     struct Entry {
@@ -96,7 +96,7 @@ private:
     };
 
     [[nodiscard]] Entry& entry_of(Handle handle) const { return entries_[static_cast<std::uint32_t>(handle) & mask_]; }
-    [[nodiscard]] std::int32_t handle_numbered(std::uint32_t number) const {
+    [[nodiscard]] std::int32_t make_handle(std::uint32_t number) const {
         return static_cast<std::int32_t>(prefix_ | (number & number_mask));
     }
     void grow();
@@ -109,7 +109,7 @@ private:
     std::uint32_t first_free_ = none;
     std::uint32_t prefix_;
     /// MPICH gives a new datatype the handle of the last that was freed, and some programs work only thanks to that.
-    bool repeats_handles_;
+    bool reuses_handles_;
 };
 
 }  // namespace weir::bindings

@@ -13,25 +13,25 @@ const comm::ErrorHandler& throwing_handler() {
     return *handler;
 }
 
-constexpr NamedHandles hash_named_handles() {
-    NamedHandles handles{};
+constexpr PredefinedTypeHash hash_predefined_types() {
+    PredefinedTypeHash handles{};
     // No handle has its own complement for a place, so an unused entry matches none.
-    for (int place = 0; place < static_cast<int>(handles.by_place.size()); ++place) {
-        handles.by_place[place].handle = ~place & 0xff;
+    for (int place = 0; place < static_cast<int>(handles.by_bucket.size()); ++place) {
+        handles.by_bucket[place].handle = ~place & 0xff;
     }
     for (const datatype::NamedType& type : datatype::named_types) {
         for (const auto& [name, handle] : datatype_handles) {
             if (name != type.name) continue;
-            handles.by_place[NamedHandles::place_of(handle)] = {handle, type.id};
+            handles.by_bucket[PredefinedTypeHash::bucket_of(handle)] = {handle, type.id};
             handles.by_id[static_cast<std::size_t>(type.id)] = handle;
         }
     }
     return handles;
 }
 
-constexpr bool finds_every_handle(const NamedHandles& handles) {
+constexpr bool finds_every_handle(const PredefinedTypeHash& handles) {
     for (const auto& [name, handle] : datatype_handles) {
-        if (handle != MPI_DATATYPE_NULL && handles.by_place[NamedHandles::place_of(handle)].handle != handle)
+        if (handle != MPI_DATATYPE_NULL && handles.by_bucket[PredefinedTypeHash::bucket_of(handle)].handle != handle)
             return false;
     }
     return true;
@@ -39,14 +39,14 @@ constexpr bool finds_every_handle(const NamedHandles& handles) {
 
 }  // namespace
 
-constexpr NamedHandles named_handles = hash_named_handles();
-static_assert(finds_every_handle(named_handles));
+constexpr PredefinedTypeHash predefined_type_hash = hash_predefined_types();
+static_assert(finds_every_handle(predefined_type_hash));
 
-void Registry::refuse(Handle handle, const char* name) const {
+void HandleRegistry::fail_invalid(Handle handle, const char* name) const {
     const auto bits = static_cast<std::uint32_t>(handle);
     if (handle == null) fail(error_class, "{} is {}", name, null_name);
-    if (null == MPI_COMM_NULL && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF)) refuse_outside_mpi();
-    if (table.could_have_made(handle)) {
+    if (null == MPI_COMM_NULL && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF)) fail_outside_mpi();
+    if (table.is_well_formed(handle)) {
         throw Error(error_class, text("{} is {:#x}, and that {} no longer exists", name, bits, noun),
                     "look for a copy of the handle that was kept after it was freed or completed");
     }
@@ -55,88 +55,88 @@ void Registry::refuse(Handle handle, const char* name) const {
                 "of Weir or of an MPI with " WEIR_ABI_NAME);
 }
 
-void Registry::refuse_to_free(const char* name) const {
+void HandleRegistry::fail_free_predefined(const char* name) const {
     fail(error_class, "{} is a predefined {}, which cannot be freed", name, noun);
 }
 
-Registry::Issue* Registry::issue_of(const Counted& object) const {
-    if (issues == nullptr) return nullptr;
-    const auto place = issues->find(&object);
-    return place != issues->end() ? &place->second : nullptr;
+HandleRegistry::HandleRecord* HandleRegistry::record_of(const RefCounted& object) const {
+    if (records == nullptr) return nullptr;
+    const auto place = records->find(&object);
+    return place != records->end() ? &place->second : nullptr;
 }
 
-Handle Registry::hand_out(const Counted& object) {
-    if (issues == nullptr) issues = new std::unordered_map<const Counted*, Issue>;
-    const auto [place, is_new] = issues->try_emplace(&object);
+Handle HandleRegistry::acquire_handle(const RefCounted& object) {
+    if (records == nullptr) records = new std::unordered_map<const RefCounted*, HandleRecord>;
+    const auto [place, is_new] = records->try_emplace(&object);
     if (is_new) {
         try {
-            place->second.handle = table.insert(const_cast<Counted*>(&object));
+            place->second.handle = table.insert(const_cast<RefCounted*>(&object));
         } catch (...) {
-            issues->erase(place);
+            records->erase(place);
             throw;
         }
     }
-    if (place->second.copies++ == 0) {
-        table.assign(place->second.handle, const_cast<Counted*>(&object));
+    if (place->second.user_refs++ == 0) {
+        table.assign(place->second.handle, const_cast<RefCounted*>(&object));
         object.retain();
     }
     return place->second.handle;
 }
 
-void Registry::take_back(const Counted& object) noexcept {
-    Issue* issue = issue_of(object);
-    if (issue == nullptr || --issue->copies > 0) return;
-    table.assign(issue->handle, nullptr);
-    if (!issue->reserved) forget(&object);
+void HandleRegistry::release_handle(const RefCounted& object) noexcept {
+    HandleRecord* record = record_of(object);
+    if (record == nullptr || --record->user_refs > 0) return;
+    table.assign(record->handle, nullptr);
+    if (!record->reserved) erase_record(&object);
     object.release();
 }
 
-void Registry::reserve(const Counted& object) { issues->at(&object).reserved = true; }
+void HandleRegistry::reserve(const RefCounted& object) { records->at(&object).reserved = true; }
 
-void Registry::forget(const Counted* object) noexcept {
-    const auto place = issues->find(object);
+void HandleRegistry::erase_record(const RefCounted* object) noexcept {
+    const auto place = records->find(object);
     table.erase(place->second.handle);
-    issues->erase(place);
+    records->erase(place);
 }
 
-Handle Registry::handle_of(const Counted& object) const {
-    const Issue* issue = issue_of(object);
-    return issue != nullptr && issue->copies > 0 ? issue->handle : null;
+Handle HandleRegistry::handle_of(const RefCounted& object) const {
+    const HandleRecord* record = record_of(object);
+    return record != nullptr && record->user_refs > 0 ? record->handle : null;
 }
 
-Count Registry::copies_of(const Counted& object) const {
-    const Issue* issue = issue_of(object);
-    return issue != nullptr ? issue->copies : 0;
+Count HandleRegistry::user_refs_of(const RefCounted& object) const {
+    const HandleRecord* record = record_of(object);
+    return record != nullptr ? record->user_refs : 0;
 }
 
-std::optional<Handle> Kind<comm::Communicator>::predefined(const comm::Communicator& object) {
-    if (phase != Phase::running) return std::nullopt;
+std::optional<Handle> HandleTraits<comm::Communicator>::predefined(const comm::Communicator& object) {
+    if (init_state != InitState::running) return std::nullopt;
     if (&object == &comm::world()) return MPI_COMM_WORLD;
     if (&object == &comm::self()) return MPI_COMM_SELF;
     return std::nullopt;
 }
 
-comm::Group* Kind<p2p::Members>::predefined(Handle handle) {
+comm::Group* HandleTraits<p2p::RankMap>::predefined(Handle handle) {
     if (handle != MPI_GROUP_EMPTY) return nullptr;
     static const auto& empty = *new Ref<comm::Group>(comm::empty_group());
     return empty.get();
 }
 
-std::optional<Handle> Kind<p2p::Members>::predefined(comm::Group& object) {
+std::optional<Handle> HandleTraits<p2p::RankMap>::predefined(comm::Group& object) {
     if (object.size() == 0) return MPI_GROUP_EMPTY;
     return std::nullopt;
 }
 
-std::optional<Handle> Kind<datatype::Datatype>::predefined(const datatype::Datatype& object) {
+std::optional<Handle> HandleTraits<datatype::Datatype>::predefined(const datatype::Datatype& object) {
     if (object.named() == nullptr) return std::nullopt;
-    return named_handles.by_id[static_cast<std::size_t>(object.named()->id)];
+    return predefined_type_hash.by_id[static_cast<std::size_t>(object.named()->id)];
 }
 
-comm::Info* Kind<comm::Info>::predefined(Handle handle) {
+comm::Info* HandleTraits<comm::Info>::predefined(Handle handle) {
     return handle == MPI_INFO_ENV ? &environment_info() : nullptr;
 }
 
-const comm::ErrorHandler* Kind<comm::ErrorHandler>::predefined(Handle handle) {
+const comm::ErrorHandler* HandleTraits<comm::ErrorHandler>::predefined(Handle handle) {
     switch (handle) {
         case MPI_ERRORS_ARE_FATAL: return &comm::ErrorHandler::predefined(Action::fatal);
         case MPI_ERRORS_ABORT: return &comm::ErrorHandler::predefined(Action::abort);
@@ -146,7 +146,7 @@ const comm::ErrorHandler* Kind<comm::ErrorHandler>::predefined(Handle handle) {
     }
 }
 
-std::optional<Handle> Kind<comm::ErrorHandler>::predefined(const comm::ErrorHandler& object) {
+std::optional<Handle> HandleTraits<comm::ErrorHandler>::predefined(const comm::ErrorHandler& object) {
     switch (object.action()) {
         case Action::fatal: return MPI_ERRORS_ARE_FATAL;
         case Action::abort: return MPI_ERRORS_ABORT;

@@ -28,10 +28,10 @@ class Window;
 namespace weir::bindings {
 
 /// The handles of one kind, and what an error says of them.
-struct Registry {
-    struct Issue {
+struct HandleRegistry {
+    struct HandleRecord {
         Handle handle;
-        Count copies;
+        Count user_refs;
         bool reserved;
     };
 
@@ -41,40 +41,40 @@ struct Registry {
     Handle null;
     const char* null_name;
     /// Made with the first handle, and never destroyed, since programs call MPI from their exit handlers.
-    std::unordered_map<const Counted*, Issue>* issues = nullptr;
+    std::unordered_map<const RefCounted*, HandleRecord>* records = nullptr;
 
-    [[noreturn, gnu::cold]] void refuse(Handle handle, const char* name) const;
-    [[noreturn, gnu::cold]] void refuse_to_free(const char* name) const;
+    [[noreturn, gnu::cold]] void fail_invalid(Handle handle, const char* name) const;
+    [[noreturn, gnu::cold]] void fail_free_predefined(const char* name) const;
 
     /// These are for counted objects. Each has one handle, which holds one reference however often it is handed out.
-    [[nodiscard]] Handle hand_out(const Counted& object);
-    void take_back(const Counted& object) noexcept;
-    [[nodiscard]] Handle handle_of(const Counted& object) const;
-    [[nodiscard]] Count copies_of(const Counted& object) const;
+    [[nodiscard]] Handle acquire_handle(const RefCounted& object);
+    void release_handle(const RefCounted& object) noexcept;
+    [[nodiscard]] Handle handle_of(const RefCounted& object) const;
+    [[nodiscard]] Count user_refs_of(const RefCounted& object) const;
 
     /// From `reserve` until `forget`, the object gets the handle that it has now whenever it is handed out again.
-    void reserve(const Counted& object);
-    void forget(const Counted* object) noexcept;
+    void reserve(const RefCounted& object);
+    void erase_record(const RefCounted* object) noexcept;
 
 private:
-    [[nodiscard]] Issue* issue_of(const Counted& object) const;
+    [[nodiscard]] HandleRecord* record_of(const RefCounted& object) const;
 };
 
 /// Each kind of counted object has a registry, and maps its predefined handles to objects and back.
 template <class T>
-struct Kind;
+struct HandleTraits;
 
 template <class T>
-using Objects = Kind<std::remove_const_t<T>>;
+using Objects = HandleTraits<std::remove_const_t<T>>;
 
 template <>
-struct Kind<comm::Communicator> {
+struct HandleTraits<comm::Communicator> {
     static constexpr Handle null = MPI_COMM_NULL;
     static constexpr bool frees_predefined = false;
-    static inline constinit Registry registry{HandleTable(HandleKind::comm), ErrorClass::comm, "communicator", null,
-                                              "MPI_COMM_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::comm), ErrorClass::comm, "communicator",
+                                                    null, "MPI_COMM_NULL"};
     static comm::Communicator* predefined(Handle handle) {
-        if (phase != Phase::running) return nullptr;
+        if (init_state != InitState::running) return nullptr;
         if (handle == MPI_COMM_WORLD) return &comm::world();
         return handle == MPI_COMM_SELF ? &comm::self() : nullptr;
     }
@@ -82,49 +82,49 @@ struct Kind<comm::Communicator> {
 };
 
 template <>
-struct Kind<p2p::Members> {
+struct HandleTraits<p2p::RankMap> {
     static constexpr Handle null = MPI_GROUP_NULL;
     static constexpr bool frees_predefined = true;
-    static inline constinit Registry registry{HandleTable(HandleKind::group), ErrorClass::group, "group", null,
-                                              "MPI_GROUP_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::group), ErrorClass::group, "group", null,
+                                                    "MPI_GROUP_NULL"};
     static comm::Group* predefined(Handle handle);
     static std::optional<Handle> predefined(comm::Group& object);
 };
 
 /// A perfect hash of the predefined datatypes' handles.
-struct NamedHandles {
+struct PredefinedTypeHash {
     struct Entry {
         Handle handle;
         datatype::Named id;
     };
-    static constexpr std::uint8_t place_of(Handle handle) {
+    static constexpr std::uint8_t bucket_of(Handle handle) {
         return static_cast<std::uint8_t>(handle ^ (handle >> 24 & 0x80));
     }
 
-    std::array<Entry, 256> by_place;
+    std::array<Entry, 256> by_bucket;
     std::array<Handle, datatype::named_count> by_id;
 };
-extern const NamedHandles named_handles;
+extern const PredefinedTypeHash predefined_type_hash;
 
 template <>
-struct Kind<datatype::Datatype> {
+struct HandleTraits<datatype::Datatype> {
     static constexpr Handle null = MPI_DATATYPE_NULL;
     static constexpr bool frees_predefined = false;
-    static inline constinit Registry registry{HandleTable(HandleKind::datatype), ErrorClass::type, "datatype", null,
-                                              "MPI_DATATYPE_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::datatype), ErrorClass::type, "datatype",
+                                                    null, "MPI_DATATYPE_NULL"};
     static const datatype::Datatype* predefined(Handle handle) {
-        const NamedHandles::Entry& entry = named_handles.by_place[NamedHandles::place_of(handle)];
+        const PredefinedTypeHash::Entry& entry = predefined_type_hash.by_bucket[PredefinedTypeHash::bucket_of(handle)];
         return entry.handle == handle ? &datatype::predefined(entry.id) : nullptr;
     }
     static std::optional<Handle> predefined(const datatype::Datatype& object);
 };
 
 template <>
-struct Kind<datatype::Operation> {
+struct HandleTraits<datatype::Operation> {
     static constexpr Handle null = MPI_OP_NULL;
     static constexpr bool frees_predefined = false;
-    static inline constinit Registry registry{HandleTable(HandleKind::op), ErrorClass::op, "operation", null,
-                                              "MPI_OP_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::op), ErrorClass::op, "operation", null,
+                                                    "MPI_OP_NULL"};
     static const datatype::Operation* predefined(Handle handle) {
         using datatype::Builtin;
         switch (handle) {
@@ -150,22 +150,22 @@ struct Kind<datatype::Operation> {
 };
 
 template <>
-struct Kind<comm::Info> {
+struct HandleTraits<comm::Info> {
     static constexpr Handle null = MPI_INFO_NULL;
     static constexpr bool frees_predefined = false;
-    static inline constinit Registry registry{HandleTable(HandleKind::info), ErrorClass::info, "info object", null,
-                                              "MPI_INFO_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::info), ErrorClass::info, "info object",
+                                                    null, "MPI_INFO_NULL"};
     static comm::Info* predefined(Handle handle);
     /// No call gives out MPI_INFO_ENV.
     static std::optional<Handle> predefined(const comm::Info& /*object*/) { return std::nullopt; }
 };
 
 template <>
-struct Kind<comm::ErrorHandler> {
+struct HandleTraits<comm::ErrorHandler> {
     static constexpr Handle null = MPI_ERRHANDLER_NULL;
     static constexpr bool frees_predefined = true;
-    static inline constinit Registry registry{HandleTable(HandleKind::errhandler), ErrorClass::errhandler,
-                                              "error handler", null, "MPI_ERRHANDLER_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::errhandler), ErrorClass::errhandler,
+                                                    "error handler", null, "MPI_ERRHANDLER_NULL"};
     static const comm::ErrorHandler* predefined(Handle handle);
     static std::optional<Handle> predefined(const comm::ErrorHandler& object);
 };
@@ -178,24 +178,24 @@ struct NonePredefined {
 };
 
 template <>
-struct Kind<rma::Window> : NonePredefined<rma::Window> {
+struct HandleTraits<rma::Window> : NonePredefined<rma::Window> {
     static constexpr Handle null = MPI_WIN_NULL;
-    static inline constinit Registry registry{HandleTable(HandleKind::win), ErrorClass::win, "window", null,
-                                              "MPI_WIN_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::win), ErrorClass::win, "window", null,
+                                                    "MPI_WIN_NULL"};
 };
 
 template <>
-struct Kind<io::File> : NonePredefined<io::File> {
+struct HandleTraits<io::File> : NonePredefined<io::File> {
     static constexpr Handle null = MPI_FILE_NULL;
-    static inline constinit Registry registry{HandleTable(HandleKind::file), ErrorClass::file, "file", null,
-                                              "MPI_FILE_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::file), ErrorClass::file, "file", null,
+                                                    "MPI_FILE_NULL"};
 };
 
 template <>
-struct Kind<comm::Session> : NonePredefined<comm::Session> {
+struct HandleTraits<comm::Session> : NonePredefined<comm::Session> {
     static constexpr Handle null = MPI_SESSION_NULL;
-    static inline constinit Registry registry{HandleTable(HandleKind::session), ErrorClass::session, "session", null,
-                                              "MPI_SESSION_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::session), ErrorClass::session, "session",
+                                                    null, "MPI_SESSION_NULL"};
 };
 
 /// Holds the AnyThreadLock if an AnyThreadCall can reach the registry of a T, and otherwise costs nothing.
@@ -214,13 +214,13 @@ template <class T>
     [[maybe_unused]] const RegistryLock<std::remove_const_t<T>> lock;
     if (T* object = Objects<T>::predefined(handle)) [[likely]]
         return object;
-    return static_cast<T*>(static_cast<Counted*>(Objects<T>::registry.table.find(handle)));
+    return static_cast<T*>(static_cast<RefCounted*>(Objects<T>::registry.table.find(handle)));
 }
 
 template <class T>
 [[gnu::always_inline]] inline T& object_of(Handle handle, const char* name) {
     T* object = find_object<T>(handle);
-    if (object == nullptr) Objects<T>::registry.refuse(handle, name);
+    if (object == nullptr) Objects<T>::registry.fail_invalid(handle, name);
     return *object;
 }
 
@@ -234,33 +234,34 @@ Handle handle_of(const T& object) {
 
 /// A handle for the user to free.
 template <class T>
-Handle hand_out(const T* object) {
+Handle acquire_handle(const T* object) {
     if (object == nullptr) return Objects<T>::null;
     [[maybe_unused]] const RegistryLock<T> lock;
     if (const std::optional<Handle> handle = Objects<T>::predefined(*object)) return *handle;
-    return Objects<T>::registry.hand_out(*object);
+    return Objects<T>::registry.acquire_handle(*object);
 }
 
 /// The user's variable that holds a handle.
 template <class T>
-class Slot {
+class HandleSlot {
 public:
     /// A file's handle is as wide as a pointer in both ABIs.
     using Variable = std::conditional_t<std::is_same_v<T, io::File>, MPI_File, Handle>;
 
-    Slot(Variable& handle, const char* name) : handle_(&handle), object_(&object_of<T>(handle, name)), name_(name) {}
+    HandleSlot(Variable& handle, const char* name)
+        : handle_(&handle), object_(&object_of<T>(handle, name)), name_(name) {}
 
     T& operator*() const { return *object_; }
     T* operator->() const { return object_.get(); }
 
     [[nodiscard]] bool predefined() const { return Objects<T>::predefined(*handle_) != nullptr; }
     /// Whether freeing this copy of the handle ends the handle.
-    [[nodiscard]] bool last() const { return Objects<T>::registry.copies_of(*object_) == 1; }
+    [[nodiscard]] bool last() const { return Objects<T>::registry.user_refs_of(*object_) == 1; }
 
     void free() const {
         [[maybe_unused]] const RegistryLock<std::remove_const_t<T>> lock;
-        if (predefined() && !Objects<T>::frees_predefined) Objects<T>::registry.refuse_to_free(name_);
-        Objects<T>::registry.take_back(*object_);
+        if (predefined() && !Objects<T>::frees_predefined) Objects<T>::registry.fail_free_predefined(name_);
+        Objects<T>::registry.release_handle(*object_);
         *handle_ = Objects<T>::null;
     }
 
@@ -273,13 +274,13 @@ private:
 
 /// A handle that is valid for the length of a callback, even if the user has freed the object.
 template <class T>
-class Lent {
+class ScopedHandle {
 public:
-    explicit Lent(const T& object) : object_(&object), handle_(hand_out(&object)) {}
-    Lent(const Lent&) = delete;
-    Lent& operator=(const Lent&) = delete;
-    ~Lent() {
-        if (Objects<T>::registry.table.could_have_made(handle_)) Objects<T>::registry.take_back(*object_);
+    explicit ScopedHandle(const T& object) : object_(&object), handle_(acquire_handle(&object)) {}
+    ScopedHandle(const ScopedHandle&) = delete;
+    ScopedHandle& operator=(const ScopedHandle&) = delete;
+    ~ScopedHandle() {
+        if (Objects<T>::registry.table.is_well_formed(handle_)) Objects<T>::registry.release_handle(*object_);
     }
 
     [[nodiscard]] Handle handle() const { return handle_; }
@@ -291,9 +292,9 @@ private:
 
 /// A handle that is checked only if it is used.
 template <class T>
-class Lazy {
+class LazyHandle {
 public:
-    Lazy(Handle handle, const char* name) : handle_(handle), name_(name) {}
+    LazyHandle(Handle handle, const char* name) : handle_(handle), name_(name) {}
 
     [[nodiscard]] bool null() const { return handle_ == Objects<T>::null; }
     [[nodiscard]] T& get() const { return object_of<T>(handle_, name_); }

@@ -23,7 +23,7 @@ public:
     [[nodiscard]] p2p::Request* get() const {
         if (null() || completed_send()) return nullptr;
         void* request = registry.table.find(*handle_);
-        if (request == nullptr) registry.refuse(*handle_, "request");
+        if (request == nullptr) registry.fail_invalid(*handle_, "request");
         return static_cast<p2p::Request*>(request);
     }
 
@@ -58,13 +58,13 @@ public:
 private:
     /// The value that MPICH gives to the same case.
     static constexpr MPI_Request completed_send_handle = 0x6c000001;
-    static inline constinit Registry registry{HandleTable(HandleKind::request), ErrorClass::request, "request",
-                                              MPI_REQUEST_NULL, "MPI_REQUEST_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::request), ErrorClass::request, "request",
+                                                    MPI_REQUEST_NULL, "MPI_REQUEST_NULL"};
 
     MPI_Request* handle_ = nullptr;
 };
 
-inline RequestSlot request_slot(MPI_Request* handle, const char* name) { return RequestSlot(target(handle, name)); }
+inline RequestSlot request_slot(MPI_Request* handle, const char* name) { return RequestSlot(deref(handle, name)); }
 
 class RequestSlots {
 public:
@@ -89,7 +89,7 @@ public:
     [[nodiscard]] p2p::ReceiveRequest* get() const {
         if (no_proc()) return nullptr;
         void* request = registry.table.find(*handle_);
-        if (request == nullptr) registry.refuse(*handle_, "message");
+        if (request == nullptr) registry.fail_invalid(*handle_, "message");
         return static_cast<p2p::ReceiveRequest*>(request);
     }
 
@@ -109,14 +109,14 @@ public:
     }
 
 private:
-    static inline constinit Registry registry{HandleTable(HandleKind::message), ErrorClass::request, "message",
-                                              MPI_MESSAGE_NULL, "MPI_MESSAGE_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::message), ErrorClass::request, "message",
+                                                    MPI_MESSAGE_NULL, "MPI_MESSAGE_NULL"};
 
     MPI_Message* handle_;
 };
 
 /// Which of a collective's three functions was called.
-struct Form {
+struct CallForm {
     enum Mode : std::uint8_t { blocking, nonblocking, persistent };
 
     Mode mode = blocking;

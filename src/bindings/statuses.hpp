@@ -16,21 +16,21 @@ public:
     [[nodiscard]] bool ignored() const { return status_ == MPI_STATUS_IGNORE; }
 
     /// Leaves MPI_ERROR alone, as the standard asks of calls that complete one request.
-    void set(const p2p::Receipt& receipt) const {
+    void set(const p2p::Status& result) const {
         if (ignored()) return;
-        status_->MPI_SOURCE = receipt.source == proc_null         ? MPI_PROC_NULL
-                              : receipt.source == p2p::any_source ? MPI_ANY_SOURCE
-                                                                  : receipt.source;
-        status_->MPI_TAG = receipt.tag == p2p::any_tag ? MPI_ANY_TAG : receipt.tag;
-        status_->count_lo = static_cast<int>(receipt.bytes);
-        status_->count_hi_and_cancelled = static_cast<int>(receipt.bytes >> 32 << 1 | Count{receipt.cancelled});
+        status_->MPI_SOURCE = result.source == proc_null         ? MPI_PROC_NULL
+                              : result.source == p2p::any_source ? MPI_ANY_SOURCE
+                                                                 : result.source;
+        status_->MPI_TAG = result.tag == p2p::any_tag ? MPI_ANY_TAG : result.tag;
+        status_->count_lo = static_cast<int>(result.bytes);
+        status_->count_hi_and_cancelled = static_cast<int>(result.bytes >> 32 << 1 | Count{result.cancelled});
     }
     void set_error(int code) const {
         if (!ignored()) status_->MPI_ERROR = code;
     }
 
     // These need a status that is not ignored.
-    [[nodiscard]] p2p::Receipt get() const {
+    [[nodiscard]] p2p::Status get() const {
         const int source = status_->MPI_SOURCE;
         const Count high = static_cast<std::uint32_t>(status_->count_hi_and_cancelled);
         return {
@@ -59,7 +59,7 @@ inline StatusSlot optional_status(MPI_Status* status, const char* name) {
 /// Calls store nothing in a status that the user passed as constant.
 inline StatusSlot required_status(const MPI_Status* status, const char* name) {
     if (status == MPI_STATUS_IGNORE) fail(ErrorClass::arg, "{} is MPI_STATUS_IGNORE, which it may not be here", name);
-    return StatusSlot(const_cast<MPI_Status*>(&target(status, name)));
+    return StatusSlot(const_cast<MPI_Status*>(&deref(status, name)));
 }
 
 class StatusSlots {
@@ -79,7 +79,7 @@ private:
 /// Both kinds of Fortran status are laid out as C's is.
 template <class Status>
 Status* fortran_status(Status* status, const char* name) {
-    const void* address = &target(status, name);
+    const void* address = &deref(status, name);
     if (address == MPI_F_STATUS_IGNORE || address == MPI_F_STATUSES_IGNORE || address == MPI_F08_STATUS_IGNORE ||
         address == MPI_F08_STATUSES_IGNORE) {
         fail(ErrorClass::arg, "{} is Fortran's MPI_STATUS_IGNORE or MPI_STATUSES_IGNORE, which has no contents", name);

@@ -14,10 +14,10 @@ void mark_taken(const char* name) {
 }
 
 unsigned parent_of(unsigned process) {
-    return proc_number(text("/proc/{}/status", process), "\nPPid:", 10).value_or(0);
+    return read_proc_number(text("/proc/{}/status", process), "\nPPid:", 10).value_or(0);
 }
 
-std::string proc_text(const std::string& path) {
+std::string read_proc_file(const std::string& path) {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
     std::string contents;
     if (file == nullptr) return contents;
@@ -26,8 +26,8 @@ std::string proc_text(const std::string& path) {
     return contents;
 }
 
-std::optional<unsigned> proc_number(const std::string& path, const char* label, int base) {
-    const std::string contents = proc_text(path);
+std::optional<unsigned> read_proc_number(const std::string& path, const char* label, int base) {
+    const std::string contents = read_proc_file(path);
     const std::size_t at = contents.find(label);
     if (at == std::string::npos) return std::nullopt;
     return static_cast<unsigned>(std::strtoul(&contents[at + std::strlen(label)], nullptr, base));

@@ -17,8 +17,8 @@ void mark_taken(const char* name);
 unsigned parent_of(unsigned process);
 
 /// The whole of a file under /proc; empty if it cannot be read.
-std::string proc_text(const std::string& path);
+std::string read_proc_file(const std::string& path);
 /// The number after `label` in such a file.
-std::optional<unsigned> proc_number(const std::string& path, const char* label, int base);
+std::optional<unsigned> read_proc_number(const std::string& path, const char* label, int base);
 
 }  // namespace weir::bootstrap

@@ -16,8 +16,8 @@ namespace {
 
 /// A thread takes the name of the one that starts it. Unlike a count from before and after, that cannot take in a
 /// thread which the program starts meanwhile.
-constexpr const char* foreign_thread_name = "weir-library";
-bool foreign_code_ran = false;
+constexpr const char* library_thread_name = "weir-library";
+bool library_was_loaded = false;
 
 void check_thread_call(int error, const char* call) {
     if (error != 0) fail(ErrorClass::other, "{} failed: {}", call, std::strerror(error));
@@ -36,18 +36,18 @@ void* SharedLibrary::find(const char* name, const char* version) const {
     return found;
 }
 
-ForeignCode::ForeignCode() {
+LibraryInitScope::LibraryInitScope() {
     // This fails, harmlessly, for the signals that the C library keeps to itself.
     for (int signal = 1; signal < NSIG; ++signal) sigaction(signal, nullptr, &actions_[signal]);
     check_thread_call(pthread_getname_np(pthread_self(), thread_name_.data(), thread_name_.size()), "naming a thread");
-    check_thread_call(pthread_setname_np(pthread_self(), foreign_thread_name), "naming a thread");
+    check_thread_call(pthread_setname_np(pthread_self(), library_thread_name), "naming a thread");
     sigset_t all;
     sigfillset(&all);
     check_thread_call(pthread_sigmask(SIG_BLOCK, &all, &mask_), "pthread_sigmask");
-    foreign_code_ran = true;
+    library_was_loaded = true;
 }
 
-ForeignCode::~ForeignCode() {
+LibraryInitScope::~LibraryInitScope() {
     for (int signal = 1; signal < NSIG; ++signal) {
         struct sigaction now {};
         if (sigaction(signal, nullptr, &now) == 0 && now.sa_handler != actions_[signal].sa_handler) {
@@ -58,16 +58,16 @@ ForeignCode::~ForeignCode() {
     pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
 }
 
-int foreign_threads() { return foreign_code_ran ? foreign_threads_of(getpid()) : 0; }
+int count_library_threads() { return library_was_loaded ? count_library_threads_of(getpid()) : 0; }
 
-int foreign_threads_of(unsigned process) {
+int count_library_threads_of(unsigned process) {
     const std::string folder = text("/proc/{}/task", process);
     const std::unique_ptr<DIR, int (*)(DIR*)> threads(opendir(folder.c_str()), closedir);
     if (threads == nullptr) return 0;
-    const std::string wanted = text("{}\n", foreign_thread_name);
+    const std::string wanted = text("{}\n", library_thread_name);
     int count = 0;
     while (const dirent* thread = readdir(threads.get())) {
-        if (thread->d_name[0] != '.' && proc_text(text("{}/{}/comm", folder, thread->d_name)) == wanted) ++count;
+        if (thread->d_name[0] != '.' && read_proc_file(text("{}/{}/comm", folder, thread->d_name)) == wanted) ++count;
     }
     return count;
 }

@@ -25,13 +25,13 @@ private:
 };
 
 /// The scope in which such a library is loaded and started. The signal handlers that it installs are taken back.
-/// The threads that it starts block every signal, and are counted by `foreign_threads`.
-class ForeignCode {
+/// The threads that it starts block every signal, and are counted by `count_library_threads`.
+class LibraryInitScope {
 public:
-    ForeignCode();
-    ForeignCode(const ForeignCode&) = delete;
-    ForeignCode& operator=(const ForeignCode&) = delete;
-    ~ForeignCode();
+    LibraryInitScope();
+    LibraryInitScope(const LibraryInitScope&) = delete;
+    LibraryInitScope& operator=(const LibraryInitScope&) = delete;
+    ~LibraryInitScope();
 
 private:
     std::array<struct sigaction, NSIG> actions_{};
@@ -40,8 +40,8 @@ private:
 };
 
 /// How many threads of this process were started by such libraries, and so will never call MPI.
-int foreign_threads();
+int count_library_threads();
 /// The same for another process.
-int foreign_threads_of(unsigned process);
+int count_library_threads_of(unsigned process);
 
 }  // namespace weir::bootstrap

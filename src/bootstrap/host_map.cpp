@@ -28,8 +28,8 @@ HostMap::HostMap(std::span<const int> hosts) : HostMap(runs_of(hosts), static_ca
 HostMap::HostMap(std::vector<Block> blocks, int ranks) : ranks_(ranks) {
     for (Block& block : blocks) {
         if (period_ == ranks) break;
-        const Count placed = std::min<Count>(ranks - period_, Count{block.hosts} * block.ranks_each);
-        one_host_ = one_host_ && placed <= block.ranks_each && block.first_host == blocks.front().first_host;
+        const Count placed = std::min<Count>(ranks - period_, Count{block.hosts} * block.ranks_per_host);
+        one_host_ = one_host_ && placed <= block.ranks_per_host && block.first_host == blocks.front().first_host;
         block.first_rank = period_;
         period_ += static_cast<int>(placed);
         blocks_.push_back(block);
@@ -42,7 +42,7 @@ std::vector<HostMap::Block> HostMap::runs_of(std::span<const int> hosts) {
         const auto end = std::find_if(run, hosts.end(), [&](int host) { return host != *run; });
         const auto length = static_cast<int>(end - run);
         Block* last = blocks.empty() ? nullptr : &blocks.back();
-        if (last != nullptr && last->ranks_each == length && last->first_host + last->hosts == *run) {
+        if (last != nullptr && last->ranks_per_host == length && last->first_host + last->hosts == *run) {
             ++last->hosts;
         } else {
             blocks.push_back({*run, 1, length});
@@ -61,7 +61,7 @@ std::optional<HostMap> HostMap::parse(std::string_view mapping, int ranks) {
         Block& block = blocks.emplace_back();
         if (!take_word(mapping, "(") || !take_number(mapping, block.first_host, 0) || !take_word(mapping, ",") ||
             !take_number(mapping, block.hosts, 1) || !take_word(mapping, ",") ||
-            !take_number(mapping, block.ranks_each, 1) || !take_word(mapping, ")") ||
+            !take_number(mapping, block.ranks_per_host, 1) || !take_word(mapping, ")") ||
             block.hosts > INT_MAX - block.first_host) {
             return std::nullopt;
         }
@@ -82,22 +82,22 @@ int HostMap::host_of(int rank) const {
     rank %= period_;
     const Block& block = *std::prev(std::upper_bound(
         blocks_.begin(), blocks_.end(), rank, [](int value, const Block& other) { return value < other.first_rank; }));
-    return block.first_host + (rank - block.first_rank) / block.ranks_each;
+    return block.first_host + (rank - block.first_rank) / block.ranks_per_host;
 }
 
-std::vector<int> HostMap::ranks_beside(int rank) const {
+std::vector<int> HostMap::ranks_on_same_host(int rank) const {
     const int host = host_of(rank);
-    std::vector<int> beside;
+    std::vector<int> same_host;
     for (Count pass = 0; pass < ranks_; pass += period_) {
         for (const Block& block : blocks_) {
             if (host < block.first_host || host - block.first_host >= block.hosts) continue;
-            const Count first = pass + block.first_rank + Count{host - block.first_host} * block.ranks_each;
-            for (Count each = first; each < std::min<Count>(ranks_, first + block.ranks_each); ++each) {
-                beside.push_back(static_cast<int>(each));
+            const Count first = pass + block.first_rank + Count{host - block.first_host} * block.ranks_per_host;
+            for (Count each = first; each < std::min<Count>(ranks_, first + block.ranks_per_host); ++each) {
+                same_host.push_back(static_cast<int>(each));
             }
         }
     }
-    return beside;
+    return same_host;
 }
 
 }  // namespace weir::bootstrap

@@ -22,13 +22,13 @@ public:
     [[nodiscard]] int host_of(int rank) const;
     [[nodiscard]] bool one_host() const { return one_host_; }
     /// The ranks on the host of `rank`, in rising order.
-    [[nodiscard]] std::vector<int> ranks_beside(int rank) const;
+    [[nodiscard]] std::vector<int> ranks_on_same_host(int rank) const;
 
 private:
     struct Block {
         int first_host = 0;
         int hosts = 0;
-        int ranks_each = 0;
+        int ranks_per_host = 0;
         int first_rank = 0;
     };
 

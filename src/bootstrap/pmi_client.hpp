@@ -14,8 +14,8 @@ namespace weir::bootstrap {
 /// The socket stays open until the process ends: launchers take its closing for a death.
 class PmiClient final : public Launcher {
 public:
-    explicit PmiClient(PmiOffer offer);
-    ~PmiClient() override { say_farewell_if_due(); }
+    explicit PmiClient(PmiConnection pmi);
+    ~PmiClient() override { finalize_if_pending(); }
 
     [[nodiscard]] int rank() const override { return rank_; }
     [[nodiscard]] int size() const override { return size_; }
@@ -25,43 +25,43 @@ public:
 
     void put(std::string_view key, std::string_view value) override;
     void fence() override;
-    void fence_while(FunctionRef<void()> meanwhile) override;
+    void fence_with_progress(FunctionRef<void()> progress) override;
     [[nodiscard]] std::string get(std::string_view key, int owner) override;
 
-    void spawn(std::span<const Program> programs, const Pairs& bequests) override;
-    [[nodiscard]] std::optional<std::string> inherited(std::string_view key) override;
+    void spawn(std::span<const SpawnProgram> programs, const KeyValueList& preput) override;
+    [[nodiscard]] std::optional<std::string> get_preput(std::string_view key) override;
     [[nodiscard]] bool publish(std::string_view service, std::string_view port) override;
     [[nodiscard]] bool unpublish(std::string_view service) override;
     [[nodiscard]] std::optional<std::string> look_up(std::string_view service) override;
 
     void finish() override;
     void resume() override;
-    [[nodiscard]] bool say(std::string_view report) override;
+    [[nodiscard]] bool send_report(std::string_view report) override;
     [[noreturn]] void abort(int status, bool connected) noexcept override;
 
 private:
-    [[nodiscard]] HostMap ask_for_hosts() override;
-    void learn_place_from_launcher();
-    void greet();
-    void say_farewell() override;
+    [[nodiscard]] HostMap query_host_map() override;
+    void query_rank_and_size();
+    void send_init();
+    void send_finalize() override;
     [[nodiscard]] std::optional<std::string> find(std::string_view key);
 
     /// Sends a request, and returns the reply, which must be the command `expected`.
     std::string exchange(const std::string& request, std::string_view expected);
     /// The same, and the reply must report success.
-    std::string ask(const std::string& request, std::string_view expected);
+    std::string checked_exchange(const std::string& request, std::string_view expected);
     [[nodiscard]] bool send_all(std::string_view bytes) const noexcept;
     std::string receive_line();
 
     int socket_;
     int rank_ = -1;
     int size_ = -1;
-    std::string store_name_;
+    std::string kvs_name_;
     std::string received_;
     /// Whether this is Weir's mpiexec, which takes a rank in again after it has finished.
     bool served_by_weir_ = false;
     bool stays_on_this_host_ = false;
-    bool takes_reports_ = false;
+    bool accepts_reports_ = false;
     /// Held from a request to its reply.
     std::mutex mutex_;
 };

@@ -16,7 +16,7 @@ std::optional<std::string_view> pmi_field(std::string_view line, std::string_vie
     return std::nullopt;
 }
 
-std::optional<int> whole_number(std::string_view digits) {
+std::optional<int> parse_int(std::string_view digits) {
     int number = 0;
     const char* end = digits.data() + digits.size();
     const auto [stop, error] = std::from_chars(digits.data(), end, number);
@@ -25,7 +25,7 @@ std::optional<int> whole_number(std::string_view digits) {
 }
 
 std::optional<int> pmi_number(std::string_view line, std::string_view name) {
-    return whole_number(pmi_field(line, name).value_or(""));
+    return parse_int(pmi_field(line, name).value_or(""));
 }
 
 std::string pmi_escaped(std::string_view plain) {

@@ -18,7 +18,7 @@ constexpr std::size_t pmi_line_limit = 4096;
 std::optional<std::string_view> pmi_field(std::string_view line, std::string_view name);
 
 /// Nothing, unless the whole text is a decimal number that fits.
-std::optional<int> whole_number(std::string_view digits);
+std::optional<int> parse_int(std::string_view digits);
 
 std::optional<int> pmi_number(std::string_view line, std::string_view name);
 

@@ -26,25 +26,26 @@ bool ancestor_took(int socket) {
     for (unsigned process = getppid(); process > 0; process = parent_of(process)) {
         struct stat about {};
         if (stat(text("/proc/{}/fd/{}", process, socket).c_str(), &about) != 0 || !S_ISSOCK(about.st_mode)) continue;
-        return (proc_number(text("/proc/{}/fdinfo/{}", process, socket), "flags:", 8).value_or(0) & O_CLOEXEC) != 0;
+        return (read_proc_number(text("/proc/{}/fdinfo/{}", process, socket), "flags:", 8).value_or(0) & O_CLOEXEC) !=
+               0;
     }
     return false;
 }
 
-PmiOffer inherit_socket(std::string_view number) {
-    const int socket = whole_number(number).value_or(-1);
+PmiConnection inherit_socket(std::string_view number) {
+    const int socket = parse_int(number).value_or(-1);
     struct stat about {};
     if (fstat(socket, &about) == 0 && S_ISSOCK(about.st_mode) && fcntl(socket, F_GETFD) == 0) {
         if (fcntl(socket, F_SETFD, FD_CLOEXEC) != 0) fail_system("fcntl on the launcher's connection");
-        return {PmiOffer::Kind::inherited, socket};
+        return {PmiConnection::Kind::inherited, socket};
     }
-    if (ancestor_took(socket)) return {PmiOffer::Kind::taken};
+    if (ancestor_took(socket)) return {PmiConnection::Kind::taken};
     throw Error(ErrorClass::other, text("the launcher's connection, PMI_FD={}, is not open in this process", number),
                 "have whatever stands between the launcher and the program leave that descriptor open "
                 "(in Python's subprocess, close_fds=False)");
 }
 
-PmiOffer dial_launcher(std::string_view address) {
+PmiConnection connect_to_port(std::string_view address) {
     const std::size_t colon = address.rfind(':');
     if (colon == std::string_view::npos) fail(ErrorClass::other, "PMI_PORT={} is not of the form host:port", address);
     const std::string host(address.substr(0, colon));
@@ -64,7 +65,7 @@ PmiOffer dial_launcher(std::string_view address) {
             do {
                 result = ::connect(connection, each->ai_addr, each->ai_addrlen);
             } while (result != 0 && errno == EINTR);
-            if (result == 0) return {PmiOffer::Kind::dialled, connection};
+            if (result == 0) return {PmiConnection::Kind::connected, connection};
         }
         error = errno;
         if (connection >= 0) close(connection);
@@ -74,20 +75,20 @@ PmiOffer dial_launcher(std::string_view address) {
 
 }  // namespace
 
-std::string_view variable(const char* name) {
+std::string_view env_value(const char* name) {
     const char* value = std::getenv(name);
     return value != nullptr ? value : "";
 }
 
-PmiOffer take_pmi_offer() {
-    PmiOffer offer;
-    for (const auto& [name, take] : {std::pair("PMI_FD", &inherit_socket), std::pair("PMI_PORT", &dial_launcher)}) {
-        const std::string_view value = variable(name);
+PmiConnection open_pmi_connection() {
+    PmiConnection pmi;
+    for (const auto& [name, take] : {std::pair("PMI_FD", &inherit_socket), std::pair("PMI_PORT", &connect_to_port)}) {
+        const std::string_view value = env_value(name);
         if (value.empty()) continue;
-        if (offer.socket < 0) offer = value == taken_mark ? PmiOffer{PmiOffer::Kind::taken} : take(value);
+        if (pmi.socket < 0) pmi = value == taken_mark ? PmiConnection{PmiConnection::Kind::taken} : take(value);
         mark_taken(name);
     }
-    return offer;
+    return pmi;
 }
 
 }  // namespace weir::bootstrap

@@ -5,21 +5,21 @@
 /// Finds the connection that a launcher offers to this process, and keeps it from the process's children.
 namespace weir::bootstrap {
 
-struct PmiOffer {
+struct PmiConnection {
     enum class Kind {
         none,       ///< No launcher offers PMI.
         taken,      ///< The offer was to a rank that has since started this process.
         inherited,  ///< PMI_FD: the environment gives the rank and the size.
-        dialled,    ///< PMI_PORT: the launcher gives them, in answer to PMI_ID.
+        connected,  ///< PMI_PORT: the launcher gives them, in answer to PMI_ID.
         own,        ///< To an mpiexec that this process started, as rank 0 of 1.
     };
     Kind kind = Kind::none;
     int socket = -1;
 };
 
-PmiOffer take_pmi_offer();
+PmiConnection open_pmi_connection();
 
 /// The value of an environment variable; empty if it is not set.
-std::string_view variable(const char* name);
+std::string_view env_value(const char* name);
 
 }  // namespace weir::bootstrap

@@ -37,7 +37,7 @@ namespace weir::bootstrap {
 namespace {
 
 /// PMIx has no store that a job is born with, so bequests travel in the environment, as the fields of a PMI line.
-constexpr const char* bequests_variable = "PMI_WEIR_BEQUESTS";
+constexpr const char* preput_variable = "PMI_WEIR_BEQUESTS";
 
 /// Only what every libpmix.so.2 has. The header's macros call functions that older ones lack.
 struct PmixLibrary {
@@ -85,7 +85,7 @@ pmix_info_t directive(std::string_view key, const pmix_value_t& value) {
     return info;
 }
 
-pmix_info_t switched_on(std::string_view key) {
+pmix_info_t true_directive(std::string_view key) {
     pmix_value_t value{.type = PMIX_BOOL};
     value.data.flag = true;
     return directive(key, value);
@@ -101,45 +101,45 @@ std::optional<std::string> take_text(pmix_value_t& value) {
 /// PMIx keeps keys that start with "pmix" to itself.
 std::string service_key(std::string_view service) { return text("weir:{}", service); }
 
-/// A program in PMIx's form, which points into the Program and into this.
+/// A program in PMIx's form, which points into the SpawnProgram and into this.
 class PmixApplication {
 public:
-    PmixApplication(const Program& program, std::string& bequests) : environment_{bequests.data(), nullptr} {
-        words_.push_back(const_cast<char*>(program.command.c_str()));
-        for (const std::string& argument : program.arguments) words_.push_back(const_cast<char*>(argument.c_str()));
-        words_.push_back(nullptr);
-        described_ = {.cmd = words_[0], .argv = words_.data(), .env = environment_.data(), .maxprocs = program.ranks};
+    PmixApplication(const SpawnProgram& program, std::string& preput) : environment_{preput.data(), nullptr} {
+        argv_.push_back(const_cast<char*>(program.command.c_str()));
+        for (const std::string& argument : program.arguments) argv_.push_back(const_cast<char*>(argument.c_str()));
+        argv_.push_back(nullptr);
+        app_ = {.cmd = argv_[0], .argv = argv_.data(), .env = environment_.data(), .maxprocs = program.ranks};
         for (const auto& [key, value] : program.hints) {
-            if (key == "wdir") described_.cwd = const_cast<char*>(value.c_str());
+            if (key == "wdir") app_.cwd = const_cast<char*>(value.c_str());
             if (key == "wdir") hints_.push_back(directive(PMIX_WDIR, text_value(value)));
             if (key == "host") hints_.push_back(directive(PMIX_HOST, text_value(value)));
             if (key == "hostfile") hints_.push_back(directive(PMIX_HOSTFILE, text_value(value)));
         }
-        described_.info = hints_.data();
-        described_.ninfo = hints_.size();
+        app_.info = hints_.data();
+        app_.ninfo = hints_.size();
     }
 
-    [[nodiscard]] const pmix_app_t& described() const { return described_; }
+    [[nodiscard]] const pmix_app_t& app() const { return app_; }
 
 private:
-    std::vector<char*> words_;
+    std::vector<char*> argv_;
     std::vector<char*> environment_;
     std::vector<pmix_info_t> hints_;
-    pmix_app_t described_{};
+    pmix_app_t app_{};
 };
 
 class PmixClient final : public Launcher {
 public:
-    explicit PmixClient(PmixLibrary pmix) : pmix_(std::move(pmix)), bequests_(variable(bequests_variable)) {
+    explicit PmixClient(PmixLibrary pmix) : pmix_(std::move(pmix)), preput_(env_value(preput_variable)) {
         check(pmix_.init(&self_, nullptr, 0), "take this rank in (PMIx_Init)");
         mark_taken("PMIX_NAMESPACE");
-        mark_taken(bequests_variable);
+        mark_taken(preput_variable);
         size_ = number(PMIX_JOB_SIZE, PMIX_RANK_WILDCARD).value_or(0);
         if (self_.rank >= static_cast<pmix_rank_t>(size_)) {
             fail(ErrorClass::other, "PMIx gave no valid place in the job (rank {} of {})", self_.rank, size_);
         }
     }
-    ~PmixClient() override { say_farewell_if_due(); }
+    ~PmixClient() override { finalize_if_pending(); }
 
     [[nodiscard]] int rank() const override { return static_cast<int>(self_.rank); }
     [[nodiscard]] int size() const override { return size_; }
@@ -151,52 +151,53 @@ public:
     void put(std::string_view key, std::string_view value) override {
         const std::string contents(value);
         pmix_value_t borrowed = text_value(contents);
-        check(pmix_.put(PMIX_GLOBAL, fresh(key).c_str(), &borrowed), "take a value (PMIx_Put)");
+        check(pmix_.put(PMIX_GLOBAL, versioned_key(key).c_str(), &borrowed), "take a value (PMIx_Put)");
     }
 
     void fence() override {
         check(pmix_.commit(), "take this rank's values (PMIx_Commit)");
         // A server that fetches on demand keeps its first answer about a rank, and misses what that rank puts later.
-        const pmix_info_t collect = switched_on(PMIX_COLLECT_DATA);
+        const pmix_info_t collect = true_directive(PMIX_COLLECT_DATA);
         check(pmix_.fence(nullptr, 0, &collect, 1), "gather the ranks (PMIx_Fence)");
     }
 
-    void fence_while(FunctionRef<void()> meanwhile) override {
+    void fence_with_progress(FunctionRef<void()> progress) override {
         const auto on_end = [](pmix_status_t status, void* to) {
             *static_cast<std::atomic<pmix_status_t>*>(to) = status;
         };
         fence_status_ = PMIX_OPERATION_IN_PROGRESS;
         // Under Slurm 22.05 with PMIx 4.2, a fence that collects nothing lets some hosts go before others have come.
-        const pmix_info_t collect = switched_on(PMIX_COLLECT_DATA);
+        const pmix_info_t collect = true_directive(PMIX_COLLECT_DATA);
         const pmix_status_t status = pmix_.start_fence(nullptr, 0, &collect, 1, on_end, &fence_status_);
         if (status == PMIX_OPERATION_SUCCEEDED) return;
         check(status, "gather the ranks (PMIx_Fence_nb)");
-        for (; fence_status_ == PMIX_OPERATION_IN_PROGRESS; meanwhile()) os::sleep_for(os::millisecond);
+        for (; fence_status_ == PMIX_OPERATION_IN_PROGRESS; progress()) os::sleep_for(os::millisecond);
         check(fence_status_, "gather the ranks (PMIx_Fence_nb)");
     }
 
     [[nodiscard]] std::string get(std::string_view key, int owner) override {
         const pmix_proc_t process = process_of(owner);
         pmix_value_t* value = nullptr;
-        check(pmix_.get(&process, fresh(key).c_str(), nullptr, 0, &value), text("give rank {}'s \"{}\"", owner, key));
+        check(pmix_.get(&process, versioned_key(key).c_str(), nullptr, 0, &value),
+              text("give rank {}'s \"{}\"", owner, key));
         const OwnedValue owned(value, std::free);
         return take_text(*value).value_or("");
     }
 
-    void spawn(std::span<const Program> programs, const Pairs& bequests) override {
-        std::string assignment = text("{}=", bequests_variable);
-        for (const auto& [key, value] : bequests) assignment += text("{}={} ", key, value);
+    void spawn(std::span<const SpawnProgram> programs, const KeyValueList& preput) override {
+        std::string assignment = text("{}=", preput_variable);
+        for (const auto& [key, value] : preput) assignment += text("{}={} ", key, value);
         std::vector<PmixApplication> owners;
         std::vector<pmix_app_t> applications;
         owners.reserve(programs.size());
-        for (const Program& each : programs) applications.push_back(owners.emplace_back(each, assignment).described());
+        for (const SpawnProgram& each : programs) applications.push_back(owners.emplace_back(each, assignment).app());
         pmix_nspace_t job{};
         check(pmix_.spawn(nullptr, 0, applications.data(), applications.size(), job),
               text("start \"{}\"", programs.front().command), ErrorClass::spawn);
     }
 
-    [[nodiscard]] std::optional<std::string> inherited(std::string_view key) override {
-        return std::optional<std::string>(pmi_field(bequests_, key));
+    [[nodiscard]] std::optional<std::string> get_preput(std::string_view key) override {
+        return std::optional<std::string>(pmi_field(preput_, key));
     }
 
     // Not every server refuses a name that is taken, or the removal of one that is not.
@@ -228,7 +229,7 @@ public:
     }
 
     /// Open MPI's mpirun does not take a rank in again once it has said farewell.
-    void finish() override { say_farewell_at_exit(); }
+    void finish() override { finalize_at_exit(); }
 
     [[noreturn]] void abort(int status, bool /*connected*/) noexcept override {
         std::fflush(stdout);
@@ -238,7 +239,7 @@ public:
     }
 
 private:
-    [[nodiscard]] HostMap ask_for_hosts() override {
+    [[nodiscard]] HostMap query_host_map() override {
         if (number(PMIX_LOCAL_SIZE, PMIX_RANK_WILDCARD) == size_) return HostMap(size_);
         if (auto mapped = HostMap::parse(name(PMIX_ANL_MAP, PMIX_RANK_WILDCARD).value_or(""), size_)) return *mapped;
         // Slurm gives PMIX_NODEID for a rank's neighbours only.
@@ -246,13 +247,13 @@ private:
         std::vector<int> hosts;
         for (int rank = 0; rank < size_; ++rank) {
             const std::optional<std::string> host = name(PMIX_HOSTNAME, rank);
-            if (!host) return hosts_unknown();
+            if (!host) return one_host_per_rank();
             hosts.push_back(numbers.emplace(*host, static_cast<int>(numbers.size())).first->second);
         }
         return HostMap(hosts);
     }
 
-    void say_farewell() override { check(pmix_.finalize(nullptr, 0), "let this rank go (PMIx_Finalize)"); }
+    void send_finalize() override { check(pmix_.finalize(nullptr, 0), "let this rank go (PMIx_Finalize)"); }
 
     [[nodiscard]] pmix_proc_t process_of(pmix_rank_t rank) const {
         pmix_proc_t process = self_;
@@ -261,33 +262,33 @@ private:
     }
 
     /// One of the facts that the job started with, or null.
-    [[nodiscard]] OwnedValue fact(const char* key, pmix_rank_t rank) const {
+    [[nodiscard]] OwnedValue job_info(const char* key, pmix_rank_t rank) const {
         const pmix_proc_t process = process_of(rank);
-        const pmix_info_t without_asking = switched_on(PMIX_OPTIONAL);
+        const pmix_info_t without_asking = true_directive(PMIX_OPTIONAL);
         pmix_value_t* value = nullptr;
         return {pmix_.get(&process, key, &without_asking, 1, &value) == PMIX_SUCCESS ? value : nullptr, std::free};
     }
 
     [[nodiscard]] std::optional<int> number(const char* key, pmix_rank_t rank) const {
-        const OwnedValue value = fact(key, rank);
+        const OwnedValue value = job_info(key, rank);
         if (!value || (value->type != PMIX_UINT32 && value->type != PMIX_INT)) return std::nullopt;
         return static_cast<int>(value->data.uint32);
     }
 
     [[nodiscard]] std::optional<std::string> name(const char* key, pmix_rank_t rank) const {
-        const OwnedValue value = fact(key, rank);
+        const OwnedValue value = job_info(key, rank);
         return value ? take_text(*value) : std::nullopt;
     }
 
-    void check(pmix_status_t status, std::string_view deed, ErrorClass error_class = ErrorClass::other) const {
+    void check(pmix_status_t status, std::string_view action, ErrorClass error_class = ErrorClass::other) const {
         if (status == PMIX_SUCCESS) return;
-        throw Error(error_class, text("the launcher's PMIx server did not {}: {}", deed, pmix_.error_string(status)),
+        throw Error(error_class, text("the launcher's PMIx server did not {}: {}", action, pmix_.error_string(status)),
                     status == PMIX_ERR_NOT_SUPPORTED ? "start the program with Weir's mpiexec"
                                                      : "look for a message from the launcher");
     }
 
     PmixLibrary pmix_;
-    std::string bequests_;
+    std::string preput_;
     pmix_proc_t self_{};
     int size_ = 0;
     /// Set by the thread of PMIx.
@@ -297,7 +298,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Launcher> connect_by_pmix(bool needed) {
-    const ForeignCode starting;
+    const LibraryInitScope starting;
     std::optional<PmixLibrary> pmix;
     try {
         pmix.emplace(PmixLibrary{});
@@ -309,7 +310,7 @@ std::unique_ptr<Launcher> connect_by_pmix(bool needed) {
 }
 
 std::string pmix_version() {
-    const ForeignCode loading;
+    const LibraryInitScope loading;
     return PmixLibrary{}.version();
 }
 

@@ -65,15 +65,15 @@ void Singleton::start_mpiexec() {
                     "start the program with mpiexec -n 1");
     }
     mpiexec_socket_ = ends[0];
-    mpiexec_ = std::make_unique<PmiClient>(PmiOffer{PmiOffer::Kind::own, mpiexec_socket_});
+    mpiexec_ = std::make_unique<PmiClient>(PmiConnection{PmiConnection::Kind::own, mpiexec_socket_});
     // Its table is empty, so no name is taken.
     for (const auto& [service, port] : std::exchange(names_, {})) static_cast<void>(mpiexec_->publish(service, port));
 }
 
-void Singleton::spawn(std::span<const Program> programs, const Pairs& bequests) {
+void Singleton::spawn(std::span<const SpawnProgram> programs, const KeyValueList& preput) {
     const std::lock_guard lock(mutex_);
     if (mpiexec_ == nullptr) start_mpiexec();
-    mpiexec_->spawn(programs, bequests);
+    mpiexec_->spawn(programs, preput);
 }
 
 bool Singleton::publish(std::string_view service, std::string_view port) {

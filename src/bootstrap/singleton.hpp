@@ -21,11 +21,11 @@ public:
 
     void put(std::string_view key, std::string_view value) override { values_[std::string(key)] = value; }
     void fence() override {}
-    void fence_while(FunctionRef<void()> /*meanwhile*/) override {}
+    void fence_with_progress(FunctionRef<void()> /*meanwhile*/) override {}
     [[nodiscard]] std::string get(std::string_view key, int owner) override;
 
-    void spawn(std::span<const Program> programs, const Pairs& bequests) override;
-    [[nodiscard]] std::optional<std::string> inherited(std::string_view /*key*/) override { return std::nullopt; }
+    void spawn(std::span<const SpawnProgram> programs, const KeyValueList& preput) override;
+    [[nodiscard]] std::optional<std::string> get_preput(std::string_view /*key*/) override { return std::nullopt; }
     [[nodiscard]] bool publish(std::string_view service, std::string_view port) override;
     [[nodiscard]] bool unpublish(std::string_view service) override;
     [[nodiscard]] std::optional<std::string> look_up(std::string_view service) override;
@@ -35,7 +35,7 @@ public:
     [[noreturn]] void abort(int status, bool connected) noexcept override;
 
 private:
-    [[nodiscard]] HostMap ask_for_hosts() override { return HostMap(1); }
+    [[nodiscard]] HostMap query_host_map() override { return HostMap(1); }
     void start_mpiexec();
 
     std::map<std::string, std::string, std::less<>> values_;

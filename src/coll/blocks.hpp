@@ -21,8 +21,8 @@ inline Buffer slice(const Buffer& buffer, Count first, Count count) {
 }
 
 /// As `slice`, but it stops at the buffer's end.
-inline Buffer segment_of(const Buffer& buffer, Count first, Count most) {
-    return slice(buffer, first, std::clamp<Count>(buffer.count - first, 0, most));
+inline Buffer segment_of(const Buffer& buffer, Count first, Count max_count) {
+    return slice(buffer, first, std::clamp<Count>(buffer.count - first, 0, max_count));
 }
 
 /// One buffer for each rank or neighbour. It owns nothing.
@@ -33,10 +33,10 @@ public:
     explicit Blocks(std::span<const Buffer> listed) : listed_(listed.data()) {}
 
     /// Blocks like `first`, one after the other.
-    static Blocks in_a_row(const Buffer& first) { return {first, first.count}; }
+    static Blocks consecutive(const Buffer& first) { return {first, first.count}; }
     static Blocks repeating(const Buffer& block) { return {block, 0}; }
     /// `whole` in blocks of `count` elements. Those at the end are shorter or empty.
-    static Blocks cut(const Buffer& whole, Count count) { return {slice(whole, 0, count), count, whole.count}; }
+    static Blocks split(const Buffer& whole, Count count) { return {slice(whole, 0, count), count, whole.count}; }
 
     [[nodiscard]] Buffer operator[](int index) const {
         if (listed_ != nullptr) return listed_[index];
@@ -56,13 +56,13 @@ public:
     }
     [[nodiscard]] Count longest(int count) const {
         if (uniform()) return first_.bytes();
-        Count most = 0;
-        for (int index = 0; index < count; ++index) most = std::max(most, (*this)[index].bytes());
-        return most;
+        Count max_count = 0;
+        for (int index = 0; index < count; ++index) max_count = std::max(max_count, (*this)[index].bytes());
+        return max_count;
     }
 
     /// Several blocks that are in a row, as one buffer.
-    [[nodiscard]] Buffer run(int first, int blocks) const { return slice(first_, first * stride_, blocks * stride_); }
+    [[nodiscard]] Buffer range(int first, int blocks) const { return slice(first_, first * stride_, blocks * stride_); }
 
 private:
     Blocks(const Buffer& first, Count stride, Count end = INT64_MAX) : first_(first), stride_(stride), end_(end) {}

@@ -14,25 +14,25 @@ class Operation;
 namespace weir::coll {
 
 /// Roots on a team of two groups, for the root itself and for the rest of its group.
-inline constexpr int this_root = -3;
-inline constexpr int other_root = -1;
+inline constexpr int inter_root = -3;
+inline constexpr int inter_proc_null = -1;
 
-Routine barrier(Channel& channel);
-Routine bcast(Channel& channel, Buffer data, int root);
+Coroutine barrier(CollContext& ctx);
+Coroutine bcast(CollContext& ctx, Buffer data, int root);
 
 /// In place of the length that no block of a gather or a scatter exceeds, if only the root knows that.
 inline constexpr Count lengths_differ = -1;
 
 /// To work in place, pass this rank's own block as `mine`. Arguments that mean nothing on a rank may be empty.
 /// `longest` is in bytes, and the same on all ranks that have blocks.
-Routine gather(Channel& channel, Buffer mine, Blocks all, int root, Count longest = lengths_differ);
-Routine scatter(Channel& channel, Blocks all, Buffer mine, int root, Count longest = lengths_differ);
+Coroutine gather(CollContext& ctx, Buffer mine, Blocks all, int root, Count longest = lengths_differ);
+Coroutine scatter(CollContext& ctx, Blocks all, Buffer mine, int root, Count longest = lengths_differ);
 /// The blocks are listed on every rank, or on none.
-Routine allgather(Channel& channel, Buffer mine, Blocks all);
-Routine alltoall(Channel& channel, Blocks outgoing, Blocks incoming);
-Routine alltoall_in_place(Channel& channel, Blocks blocks);
+Coroutine allgather(CollContext& ctx, Buffer mine, Blocks all);
+Coroutine alltoall(CollContext& ctx, Blocks outgoing, Blocks incoming);
+Coroutine alltoall_in_place(CollContext& ctx, Blocks blocks);
 /// Every neighbourhood collective, over the team's `neighborhood`.
-Routine neighbor_exchange(Channel& channel, Blocks outgoing, Blocks incoming);
+Coroutine neighbor_exchange(CollContext& ctx, Blocks outgoing, Blocks incoming);
 
 /// What to reduce, and where to. It works in place if `output` is the base of `input`.
 struct Reduction {
@@ -48,11 +48,11 @@ struct Reduction {
     [[nodiscard]] Buffer result() const { return {output, input.count, input.type}; }
 };
 
-Routine reduce(Channel& channel, Reduction reduction, int root);
-Routine allreduce(Channel& channel, Reduction reduction);
+Coroutine reduce(CollContext& ctx, Reduction reduction, int root);
+Coroutine allreduce(CollContext& ctx, Reduction reduction);
 /// `shares` cuts the input into one block for each rank of the local group, in order.
-Routine reduce_scatter(Channel& channel, Reduction reduction, Blocks shares);
-Routine scan(Channel& channel, Reduction reduction);
-Routine exscan(Channel& channel, Reduction reduction);
+Coroutine reduce_scatter(CollContext& ctx, Reduction reduction, Blocks shares);
+Coroutine scan(CollContext& ctx, Reduction reduction);
+Coroutine exscan(CollContext& ctx, Reduction reduction);
 
 }  // namespace weir::coll

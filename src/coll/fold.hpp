@@ -14,9 +14,9 @@
 namespace weir::coll {
 
 /// An operation on packed elements.
-class Combiner {
+class PackedOp {
 public:
-    explicit Combiner(const Reduction& reduction)
+    explicit PackedOp(const Reduction& reduction)
         : operation_(*reduction.operation), type_(reduction.operand_type()), kernel_(operation_.kernel(type_)) {}
 
     /// out = left op right. `out` may be one of the operands.
@@ -26,7 +26,7 @@ public:
     }
 
     /// Whether it can be a Sink: it calls no user, and no piece of a message ends inside an operand.
-    [[nodiscard]] bool streams() const {
+    [[nodiscard]] bool can_stream() const {
         return kernel_ && std::has_single_bit(static_cast<std::size_t>(kernel_.unit));
     }
 
@@ -39,17 +39,17 @@ private:
 };
 
 /// Combines a value that this rank holds with one that arrives.
-class Merge final : public p2p::Sink {
+class MergeSink final : public p2p::Sink {
 public:
-    explicit Merge(const Combiner& combine) : combine_(combine) {}
+    explicit MergeSink(const PackedOp& combine) : combine_(combine) {}
 
-    void aim(const std::byte* held, bool held_is_left, std::byte* out) {
+    void set_operands(const std::byte* held, bool held_is_left, std::byte* out) {
         held_ = held;
         held_is_left_ = held_is_left;
         out_ = out;
     }
 
-    void with(const std::byte* arrived, Count bytes, Count offset = 0) const {
+    void apply(const std::byte* arrived, Count bytes, Count offset = 0) const {
         const std::byte* held = held_ + offset;
         combine_(held_is_left_ ? held : arrived, held_is_left_ ? arrived : held, out_ + offset, bytes);
     }
@@ -61,13 +61,13 @@ private:
         const Count bytes = std::ssize(piece);
         const Count half = bytes >= 8 * kib ? bytes / (2 * step) * step : 0;
         for (Count at = 0; at < half; at += step) {
-            with(&piece[at], step, offset + at);
-            with(&piece[half + at], step, offset + half + at);
+            apply(&piece[at], step, offset + at);
+            apply(&piece[half + at], step, offset + half + at);
         }
-        if (bytes > 2 * half) with(&piece[2 * half], bytes - 2 * half, offset + 2 * half);
+        if (bytes > 2 * half) apply(&piece[2 * half], bytes - 2 * half, offset + 2 * half);
     }
 
-    const Combiner& combine_;
+    const PackedOp& combine_;
     const std::byte* held_ = nullptr;
     bool held_is_left_ = false;
     std::byte* out_ = nullptr;
@@ -75,10 +75,10 @@ private:
 
 /// Evaluates the tree over `leaves` values on one rank, with a stack as deep as the tree. Leaves come in the order
 /// `own ^ 1`, `own ^ 2` and so on, which finishes each subtree before it starts the next.
-class Fold {
+class TreeFold {
 public:
     /// It uses the slots of `spare` from `first_spare` on. `result` may be the memory of the own value.
-    Fold(const Combiner& combine, const Scratch& spare, int first_spare, Count bytes, std::byte* result)
+    TreeFold(const PackedOp& combine, const ScratchBuffer& spare, int first_spare, Count bytes, std::byte* result)
         : combine_(combine),
           merge_(combine),
           spare_(spare),
@@ -87,13 +87,13 @@ public:
           result_(result) {}
 
     /// How many slots of scratch it takes.
-    static int spare_slots(const Combiner& combine, int leaves) {
-        return std::max(0, levels(leaves) - (combine.streams() ? 1 : 0));
+    static int spare_slots(const PackedOp& combine, int leaves) {
+        return std::max(0, tree_depth(leaves) - (combine.can_stream() ? 1 : 0));
     }
-    static int levels(int leaves) { return static_cast<int>(std::bit_width(static_cast<unsigned>(leaves - 1))); }
+    static int tree_depth(int leaves) { return static_cast<int>(std::bit_width(static_cast<unsigned>(leaves - 1))); }
 
     void start(int leaves, int own_leaf, const std::byte* own_value);
-    Channel::Wait receive(Channel& channel, int from, int leaf);
+    CollContext::Awaiter receive(CollContext& ctx, int from, int leaf);
     /// Leaves the value of the whole tree in `result`.
     void finish();
 
@@ -107,9 +107,9 @@ private:
     [[nodiscard]] std::byte* slot(int depth) const { return depth == 0 ? result_ : spare_[first_spare_ + depth - 1]; }
     void merge_top();
 
-    const Combiner& combine_;
-    Merge merge_;
-    const Scratch& spare_;
+    const PackedOp& combine_;
+    MergeSink merge_;
+    const ScratchBuffer& spare_;
     int first_spare_;
     Count bytes_;
     std::byte* result_;

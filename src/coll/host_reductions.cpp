@@ -11,16 +11,16 @@ namespace weir::coll {
 namespace {
 
 /// Enough for the leaders of 32 hosts to reduce it in shares.
-constexpr Count staging_bytes = 128 * kib;
+constexpr Count round_bytes = 128 * kib;
 
 Count elements_in(Count bytes, const Buffer& vector) {
     return std::clamp<Count>(bytes / vector.type->size(), 1, vector.count);
 }
 
 /// Scratch for packed elements of a reduction, in which a part of it is reduced in place.
-class Staging {
+class PackedVector {
 public:
-    Staging(const Reduction& whole, Count count)
+    PackedVector(const Reduction& whole, Count count)
         : memory(1, count * whole.input.type->size()), whole_(whole), packed_(whole.input.type) {
         if (!packed_->dense() || packed_->true_lower_bound() != 0) {
             packed_ = datatype::contiguous(packed_->size(), datatype::byte_type());
@@ -38,116 +38,116 @@ public:
         return reduction(part.count);
     }
 
-    Scratch memory;
+    ScratchBuffer memory;
 
 private:
     Reduction whole_;
     datatype::TypeRef packed_;
 };
 
-Routine reduce_for_leader(Channel& channel, Reduction reduction) {
-    const Channel::Within host(channel, Circle::host);
-    co_await reduce(channel, reduction, 0);
+Coroutine reduce_on_host(CollContext& ctx, Reduction reduction) {
+    const CollContext::LevelScope host(ctx, Level::host);
+    co_await reduce(ctx, reduction, 0);
 }
 
-Routine bcast_from_leader(Channel& channel, Buffer data) {
-    const Channel::Within host(channel, Circle::host);
-    co_await bcast(channel, data, 0);
+Coroutine bcast_on_host(CollContext& ctx, Buffer data) {
+    const CollContext::LevelScope host(ctx, Level::host);
+    co_await bcast(ctx, data, 0);
 }
 
-/// Each round takes `most` elements of every share, and lays them out by host.
-Routine reduce_scatter_in_rounds(Channel& channel, Reduction reduction, Blocks shares, Count most) {
-    const Placement& placement = channel.team().placement();
-    const Seat own = channel.seat();
-    const Buffer result = slice(reduction.result(), 0, shares[channel.rank()].count);
-    const Count longest = shares.longest(channel.size()) / reduction.input.type->size();
-    Staging staging(reduction, std::min(most * channel.size(), reduction.input.count));
-    co_await staging.memory.take(channel);
-    std::vector<Buffer> hosts_shares(placement.hosts());
-    for (Count first = 0; first < longest; first += most) {
+/// Each round takes `max_count` elements of every share, and lays them out by host.
+Coroutine reduce_scatter_in_rounds(CollContext& ctx, Reduction reduction, Blocks shares, Count max_count) {
+    const Hierarchy& hierarchy = ctx.team().hierarchy();
+    const RankLocation own = ctx.location();
+    const Buffer result = slice(reduction.result(), 0, shares[ctx.rank()].count);
+    const Count longest = shares.longest(ctx.size()) / reduction.input.type->size();
+    PackedVector packed(reduction, std::min(max_count * ctx.size(), reduction.input.count));
+    co_await packed.memory.acquire(ctx);
+    std::vector<Buffer> hosts_shares(hierarchy.hosts());
+    for (Count first = 0; first < longest; first += max_count) {
         Count filled = 0;
         Count own_first = 0;
-        for (int host = 0; host < placement.hosts(); ++host) {
+        for (int host = 0; host < hierarchy.hosts(); ++host) {
             const Count host_first = filled;
-            for (int index = 0; index < placement.ranks_on(host); ++index) {
-                const Buffer part = segment_of(shares[placement.rank_at({host, index})], first, most);
+            for (int index = 0; index < hierarchy.ranks_on(host); ++index) {
+                const Buffer part = segment_of(shares[hierarchy.rank_at({host, index})], first, max_count);
                 if (host == own.host && index == own.index) own_first = filled - host_first;
-                datatype::copy(part, staging.elements(filled, part.count));
+                datatype::copy(part, packed.elements(filled, part.count));
                 filled += part.count;
             }
-            hosts_shares[host] = staging.elements(host_first, filled - host_first);
+            hosts_shares[host] = packed.elements(host_first, filled - host_first);
         }
-        co_await reduce_for_leader(channel, staging.reduction(filled));
-        if (own.leads()) {
-            const Channel::Within leaders(channel, Circle::leaders);
-            co_await reduce_scatter(channel, staging.reduction(filled), Blocks(hosts_shares));
+        co_await reduce_on_host(ctx, packed.reduction(filled));
+        if (own.is_leader()) {
+            const CollContext::LevelScope leaders(ctx, Level::leaders);
+            co_await reduce_scatter(ctx, packed.reduction(filled), Blocks(hosts_shares));
         }
-        co_await bcast_from_leader(channel, staging.elements(0, hosts_shares[own.host].count));
-        const Buffer out = segment_of(result, first, most);
-        datatype::copy(staging.elements(own_first, out.count), out);
+        co_await bcast_on_host(ctx, packed.elements(0, hosts_shares[own.host].count));
+        const Buffer out = segment_of(result, first, max_count);
+        datatype::copy(packed.elements(own_first, out.count), out);
     }
 }
 
 }  // namespace
 
-Routine reduce_by_hosts(Channel& channel, Reduction reduction, Buffer result, int root) {
-    const Placement& placement = channel.team().placement();
-    const bool leader = channel.seat().leads();
-    const int root_host = placement.seat_of(root).host;
-    const int root_leader = placement.leader_of(root_host);
-    const Count most = elements_in(staging_bytes, reduction.input);
-    Staging staging(reduction, leader ? most : 0);
-    co_await staging.memory.take(channel);
-    for (Count first = 0; first < reduction.input.count; first += most) {
+Coroutine reduce_hierarchical(CollContext& ctx, Reduction reduction, Buffer result, int root) {
+    const Hierarchy& hierarchy = ctx.team().hierarchy();
+    const bool leader = ctx.location().is_leader();
+    const int root_host = hierarchy.locate(root).host;
+    const int root_leader = hierarchy.leader_of(root_host);
+    const Count max_count = elements_in(round_bytes, reduction.input);
+    PackedVector packed(reduction, leader ? max_count : 0);
+    co_await packed.memory.acquire(ctx);
+    for (Count first = 0; first < reduction.input.count; first += max_count) {
         Reduction part = reduction;
-        part.input = segment_of(reduction.input, first, most);
-        if (leader) part = staging.load(part.input);
-        co_await reduce_for_leader(channel, part);
+        part.input = segment_of(reduction.input, first, max_count);
+        if (leader) part = packed.load(part.input);
+        co_await reduce_on_host(ctx, part);
         if (leader) {
-            const Channel::Within leaders(channel, Circle::leaders);
-            co_await reduce(channel, part, root_host);
+            const CollContext::LevelScope leaders(ctx, Level::leaders);
+            co_await reduce(ctx, part, root_host);
         }
-        if (channel.rank() == root && leader) {
+        if (ctx.rank() == root && leader) {
             const auto bytes = static_cast<std::size_t>(part.input.bytes());
-            datatype::unpack({staging.memory[0], bytes}, result, first * part.input.type->size());
-        } else if (channel.rank() == root) {
-            co_await channel.receive(root_leader, slice(result, first, part.input.count));
-        } else if (channel.rank() == root_leader) {
-            co_await send(channel, root, part.input);
+            datatype::unpack({packed.memory[0], bytes}, result, first * part.input.type->size());
+        } else if (ctx.rank() == root) {
+            co_await ctx.receive(root_leader, slice(result, first, part.input.count));
+        } else if (ctx.rank() == root_leader) {
+            co_await send(ctx, root, part.input);
         }
     }
 }
 
-Routine allreduce_by_hosts(Channel& channel, Reduction reduction) {
-    co_await reduce_for_leader(channel, reduction);
+Coroutine allreduce_hierarchical(CollContext& ctx, Reduction reduction) {
+    co_await reduce_on_host(ctx, reduction);
     reduction.input = reduction.result();
-    if (channel.seat().leads()) {
-        const Channel::Within leaders(channel, Circle::leaders);
-        co_await allreduce(channel, reduction);
+    if (ctx.location().is_leader()) {
+        const CollContext::LevelScope leaders(ctx, Level::leaders);
+        co_await allreduce(ctx, reduction);
     }
-    co_await bcast_from_leader(channel, reduction.result());
+    co_await bcast_on_host(ctx, reduction.result());
 }
 
-Routine reduce_scatter_by_hosts(Channel& channel, Reduction reduction, Blocks shares) {
-    const Count most = staging_bytes / reduction.input.type->size() / channel.size();
-    return most > 0 ? reduce_scatter_in_rounds(channel, reduction, shares, most)
-                    : reduce_scatter_from_whole(channel, reduction, shares);
+Coroutine reduce_scatter_hierarchical(CollContext& ctx, Reduction reduction, Blocks shares) {
+    const Count max_count = round_bytes / reduction.input.type->size() / ctx.size();
+    return max_count > 0 ? reduce_scatter_in_rounds(ctx, reduction, shares, max_count)
+                         : reduce_scatter_allreduce(ctx, reduction, shares);
 }
 
-Routine reduce_scatter_from_whole(Channel& channel, Reduction reduction, Blocks shares) {
+Coroutine reduce_scatter_allreduce(CollContext& ctx, Reduction reduction, Blocks shares) {
     Count own_first = 0;
-    for (int rank = 0; rank < channel.rank(); ++rank) own_first += shares[rank].count;
-    const Count own_end = own_first + shares[channel.rank()].count;
-    const Count most = elements_in(segment_bytes, reduction.input);
-    Staging staging(reduction, most);
-    co_await staging.memory.take(channel);
-    for (Count first = 0; first < reduction.input.count; first += most) {
-        const Reduction part = staging.load(segment_of(reduction.input, first, most));
-        co_await allreduce(channel, part);
+    for (int rank = 0; rank < ctx.rank(); ++rank) own_first += shares[rank].count;
+    const Count own_end = own_first + shares[ctx.rank()].count;
+    const Count max_count = elements_in(segment_bytes, reduction.input);
+    PackedVector packed(reduction, max_count);
+    co_await packed.memory.acquire(ctx);
+    for (Count first = 0; first < reduction.input.count; first += max_count) {
+        const Reduction part = packed.load(segment_of(reduction.input, first, max_count));
+        co_await allreduce(ctx, part);
         const Count begin = std::max(first, own_first);
         const Count count = std::min(first + part.input.count, own_end) - begin;
         if (count <= 0) continue;
-        datatype::copy(staging.elements(begin - first, count), slice(reduction.result(), begin - own_first, count));
+        datatype::copy(packed.elements(begin - first, count), slice(reduction.result(), begin - own_first, count));
     }
 }
 

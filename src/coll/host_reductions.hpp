@@ -9,15 +9,15 @@
 namespace weir::coll {
 
 /// A host's ranks need not be adjacent, so this takes an operation that commutes.
-inline bool reduces_by_hosts(const Channel& channel, const Reduction& reduction) {
-    return channel.size() > 2 && channel.layered() && reduction.operation->commutative();
+inline bool use_hierarchical(const CollContext& ctx, const Reduction& reduction) {
+    return ctx.size() > 2 && ctx.two_level() && reduction.operation->commutative();
 }
 
 /// Reduces within the local group. If the root is rank 0, `result` may be packed.
-Routine reduce_by_hosts(Channel& channel, Reduction reduction, Buffer result, int root);
-Routine allreduce_by_hosts(Channel& channel, Reduction reduction);
-Routine reduce_scatter_by_hosts(Channel& channel, Reduction reduction, Blocks shares);
+Coroutine reduce_hierarchical(CollContext& ctx, Reduction reduction, Buffer result, int root);
+Coroutine allreduce_hierarchical(CollContext& ctx, Reduction reduction);
+Coroutine reduce_scatter_hierarchical(CollContext& ctx, Reduction reduction, Blocks shares);
 /// An allreduce, of which each rank keeps its share. It takes few messages, whatever the placement.
-Routine reduce_scatter_from_whole(Channel& channel, Reduction reduction, Blocks shares);
+Coroutine reduce_scatter_allreduce(CollContext& ctx, Reduction reduction, Blocks shares);
 
 }  // namespace weir::coll

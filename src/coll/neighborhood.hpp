@@ -9,7 +9,7 @@ namespace weir::coll {
 
 /// One rank's edges, in an order that all ranks share: by the distance from source to destination round the ring
 /// of ranks. The earliest unfinished edge is then in the window at both of its ends, so windows cannot deadlock.
-struct Neighborhood : Counted {
+struct Neighborhood : RefCounted {
     struct Edge {
         int rank;
         int block;

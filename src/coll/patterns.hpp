@@ -11,33 +11,33 @@
 namespace weir::coll {
 
 /// Where ranks outnumber cores, each dependent step costs a round of context switches, so trees are this flat.
-inline constexpr int crowded_radix = 256;
+inline constexpr int flat_radix = 256;
 /// For short messages, when each rank has a core.
 inline constexpr int short_radix = 4;
 /// Between hosts, a rank that talks to all of this many needs no more connections than a tree would.
 inline constexpr int few_ranks = 4;
 
 /// Whether a message from each rank to each other costs less than the round of context switches that a leader adds.
-inline bool tells_all_directly(const Channel& channel, Count bytes) {
-    constexpr int most_ranks = 8;
-    constexpr Count most_bytes = 8 * kib;
-    return channel.crowded() && channel.size() <= most_ranks && bytes * channel.size() <= most_bytes;
+inline bool use_direct(const CollContext& ctx, Count bytes) {
+    constexpr int max_ranks = 8;
+    constexpr Count max_bytes = 8 * kib;
+    return ctx.oversubscribed() && ctx.size() <= max_ranks && bytes * ctx.size() <= max_bytes;
 }
 
 /// The messages that one rank sends, or those that it receives, in an order that all ranks share.
-class Route {
+class MessageSchedule {
 public:
-    Route() = default;
-    Route(std::span<const Neighborhood::Edge> edges, Blocks blocks)
+    MessageSchedule() = default;
+    MessageSchedule(std::span<const Neighborhood::Edge> edges, Blocks blocks)
         : blocks_(blocks), edges_(edges.data()), steps_(static_cast<int>(edges.size())) {}
 
     /// A message for each partner other than this rank itself, unless its block is empty.
-    static Route to_all(const Channel& channel, Blocks blocks) { return {channel, blocks, 1}; }
-    static Route from_all(const Channel& channel, Blocks blocks) { return {channel, blocks, -1}; }
-    /// Leaves out the partners that are marked in `settled`, which must outlast it.
-    [[nodiscard]] Route except(const std::vector<bool>& settled) const {
-        Route rest = *this;
-        rest.settled_ = &settled;
+    static MessageSchedule to_all(const CollContext& ctx, Blocks blocks) { return {ctx, blocks, 1}; }
+    static MessageSchedule from_all(const CollContext& ctx, Blocks blocks) { return {ctx, blocks, -1}; }
+    /// Leaves out the partners that are marked in `skipped`, which must outlast it.
+    [[nodiscard]] MessageSchedule except(const std::vector<bool>& skipped) const {
+        MessageSchedule rest = *this;
+        rest.skipped_ = &skipped;
         return rest;
     }
 
@@ -51,11 +51,11 @@ public:
     [[nodiscard]] Message operator[](int step) const;
 
 private:
-    Route(const Channel& channel, Blocks blocks, int direction);
+    MessageSchedule(const CollContext& ctx, Blocks blocks, int direction);
 
     Blocks blocks_;
     const Neighborhood::Edge* edges_ = nullptr;
-    const std::vector<bool>* settled_ = nullptr;
+    const std::vector<bool>* skipped_ = nullptr;
     int steps_ = 0;
     int first_ = 0;
     int direction_ = 0;
@@ -70,28 +70,28 @@ struct OwnBlock {
 };
 
 /// Sends and receives through the channel's windows, and copies `own` once the sends are under way.
-Routine exchange(Channel& channel, Route outgoing, Route incoming, OwnBlock own = {});
+Coroutine exchange_blocks(CollContext& ctx, MessageSchedule outgoing, MessageSchedule incoming, OwnBlock own = {});
 /// An alltoall, a gather and a scatter in which each block goes straight to its receiver.
-Routine exchange_with_all(Channel& channel, Blocks outgoing, Blocks incoming);
-Routine gather_directly(Channel& channel, Buffer mine, Blocks all, int root);
-Routine scatter_directly(Channel& channel, Blocks all, Buffer mine, int root);
+Coroutine alltoall_direct(CollContext& ctx, Blocks outgoing, Blocks incoming);
+Coroutine gather_direct(CollContext& ctx, Buffer mine, Blocks all, int root);
+Coroutine scatter_direct(CollContext& ctx, Blocks all, Buffer mine, int root);
 
 /// Sends one message, and waits for it.
-Routine send(Channel& channel, Party to, Buffer data);
+Coroutine send(CollContext& ctx, PeerRank to, Buffer data);
 
 /// Passes `data` down a tree over the local group. The tree suits a message of `whole_bytes`, of which it is a part.
-Routine pass_down(Channel& channel, Buffer data, int root, Count whole_bytes);
+Coroutine fan_out(CollContext& ctx, Buffer data, int root, Count whole_bytes);
 /// Passes down a range of the bytes of `data`, in segments.
-Routine pipeline(Channel& channel, Buffer data, int root, Count start, Count end);
+Coroutine bcast_pipeline(CollContext& ctx, Buffer data, int root, Count start, Count end);
 /// Ends on rank 0 once all of the local group have called it.
-Routine report_up(Channel& channel);
+Coroutine fan_in(CollContext& ctx);
 /// A broadcast within the local group, by the algorithm that suits its length.
-Routine bcast_locally(Channel& channel, Buffer data, int root);
+Coroutine bcast_intra(CollContext& ctx, Buffer data, int root);
 
 /// A step of recursive doubling, in which two adjacent blocks of `width` ranks learn what the other knows. The upper
 /// block may be cut short by the team's end, and then each of its ranks serves several of the lower block.
-struct Doubling {
-    Doubling(int rank, int size, int width) {
+struct DoublingStep {
+    DoublingStep(int rank, int size, int width) {
         const int own_first = rank & -width;
         const int index = rank - own_first;
         other_first = own_first ^ width;
@@ -103,11 +103,11 @@ struct Doubling {
     }
 
     /// Whether no rank would have to serve too many.
-    static bool suits(int size);
+    static bool balanced(int size);
 
     [[nodiscard]] bool idle() const { return other_size <= 0; }
-    void send(Channel& channel, const Buffer& data) const {
-        for (int to = first_target; to < other_first + other_size; to += own_size) channel.post_send(to, data);
+    void send(CollContext& ctx, const Buffer& data) const {
+        for (int to = first_target; to < other_first + other_size; to += own_size) ctx.post_send(to, data);
     }
 
     int own_size;

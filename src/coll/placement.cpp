@@ -26,17 +26,17 @@ private:
 
 }  // namespace
 
-Ref<const Placement> Placement::make(const p2p::Members& members) {
+Ref<const Hierarchy> Hierarchy::make(const p2p::RankMap& members) {
     const p2p::Engine& engine = p2p::engine();
     const auto job = engine.self().job;
     for (int rank = 0; rank < members.size(); ++rank) {
-        if (members[rank].job != job) return make_ref<Placement>(members.size());
+        if (members[rank].job != job) return make_ref<Hierarchy>(members.size());
     }
     const auto host_of = [&](int rank) { return engine.one_host() ? 0 : engine.host_of(members[rank]); };
-    return make_ref<Placement>(members.size(), host_of);
+    return make_ref<Hierarchy>(members.size(), host_of);
 }
 
-Placement::Placement(int ranks, FunctionRef<int(int)> host_of) : ranks_(ranks), most_on_a_host_(ranks) {
+Hierarchy::Hierarchy(int ranks, FunctionRef<int(int)> host_of) : ranks_(ranks), max_host_size_(ranks) {
     int together = 1;
     while (together < ranks && host_of(together) == host_of(0)) ++together;
     if (together >= ranks) return;
@@ -44,11 +44,11 @@ Placement::Placement(int ranks, FunctionRef<int(int)> host_of) : ranks_(ranks), 
     if (!find_blocks(host_of)) list_ranks(host_of);
     hosts_ = static_cast<int>(starts_.size()) - 1;
     if (hosts_ == ranks) starts_ = std::vector<int>();
-    most_on_a_host_ = 1;
-    for (int host = 0; host < hosts_; ++host) most_on_a_host_ = std::max(most_on_a_host_, ranks_on(host));
+    max_host_size_ = 1;
+    for (int host = 0; host < hosts_; ++host) max_host_size_ = std::max(max_host_size_, ranks_on(host));
 }
 
-bool Placement::find_blocks(FunctionRef<int(int)> host_of) {
+bool Hierarchy::find_blocks(FunctionRef<int(int)> host_of) {
     HostNumbers number;
     int period = 0;
     for (; period < ranks_; ++period) {
@@ -63,7 +63,7 @@ bool Placement::find_blocks(FunctionRef<int(int)> host_of) {
     return true;
 }
 
-void Placement::list_ranks(FunctionRef<int(int)> host_of) {
+void Hierarchy::list_ranks(FunctionRef<int(int)> host_of) {
     HostNumbers number;
     positions_.resize(ranks_);
     for (int rank = 0; rank < ranks_; ++rank) positions_[rank] = number(host_of(rank));
@@ -81,21 +81,21 @@ void Placement::list_ranks(FunctionRef<int(int)> host_of) {
 
 // A listed placement is one period of blocks, over positions in place of ranks.
 
-int Placement::ranks_on(int host) const {
-    if (!layered()) return one_host() ? ranks_ : 1;
+int Hierarchy::ranks_on(int host) const {
+    if (!two_level()) return one_host() ? ranks_ : 1;
     const int period = starts_.back();
     return ranks_ / period * width(host) + std::clamp(ranks_ % period - starts_[host], 0, width(host));
 }
 
-int Placement::rank_at(Seat seat) const {
-    if (!layered()) return seat.host + seat.index;
-    const int block = width(seat.host);
-    const int position = seat.index / block * starts_.back() + starts_[seat.host] + seat.index % block;
+int Hierarchy::rank_at(RankLocation location) const {
+    if (!two_level()) return location.host + location.index;
+    const int block = width(location.host);
+    const int position = location.index / block * starts_.back() + starts_[location.host] + location.index % block;
     return by_host_.empty() ? position : by_host_[position];
 }
 
-Seat Placement::seat_of(int rank) const {
-    if (!layered()) return one_host() ? Seat{0, rank} : Seat{rank, 0};
+RankLocation Hierarchy::locate(int rank) const {
+    if (!two_level()) return one_host() ? RankLocation{0, rank} : RankLocation{rank, 0};
     const int position = positions_.empty() ? rank : positions_[rank];
     const int offset = position % starts_.back();
     const auto host = static_cast<int>(std::upper_bound(starts_.begin(), starts_.end(), offset) - starts_.begin()) - 1;

@@ -9,42 +9,42 @@
 namespace weir::coll {
 
 /// Where a rank runs. Hosts are numbered in the order of their lowest ranks, and a host's ranks in their own order.
-struct Seat {
+struct RankLocation {
     int host;
     int index;
 
     /// Whether the rank speaks for its host.
-    [[nodiscard]] bool leads() const { return index == 0; }
+    [[nodiscard]] bool is_leader() const { return index == 0; }
 };
 
 /// Which ranks of a group share a host. Blocks of any sizes, which may repeat as in a round robin, take one number
 /// for each host. Only another order takes memory for each rank.
-class Placement final : public Counted {
+class Hierarchy final : public RefCounted {
 public:
     /// `host_of` gives each rank's host, as a small number that is not negative.
-    Placement(int ranks, FunctionRef<int(int)> host_of);
+    Hierarchy(int ranks, FunctionRef<int(int)> host_of);
     /// As though each rank had a host of its own.
-    explicit Placement(int ranks) : ranks_(ranks), hosts_(ranks) {}
+    explicit Hierarchy(int ranks) : ranks_(ranks), hosts_(ranks) {}
 
     /// All members work out the same, with no message. A group with processes of another job counts as flat.
-    static const Placement& of(const p2p::Members& members) {
+    static const Hierarchy& of(const p2p::RankMap& members) {
         if (!members.placement) members.placement = make(members);
-        return static_cast<const Placement&>(*members.placement);
+        return static_cast<const Hierarchy&>(*members.placement);
     }
 
     [[nodiscard]] int hosts() const { return hosts_; }
     [[nodiscard]] bool one_host() const { return hosts_ == 1; }
     /// Whether there are several hosts, and one of them has several ranks.
-    [[nodiscard]] bool layered() const { return !starts_.empty(); }
+    [[nodiscard]] bool two_level() const { return !starts_.empty(); }
 
     [[nodiscard]] int ranks_on(int host) const;
-    [[nodiscard]] int most_on_a_host() const { return most_on_a_host_; }
-    [[nodiscard]] int rank_at(Seat seat) const;
+    [[nodiscard]] int max_host_size() const { return max_host_size_; }
+    [[nodiscard]] int rank_at(RankLocation location) const;
     [[nodiscard]] int leader_of(int host) const { return rank_at({host, 0}); }
-    [[nodiscard]] Seat seat_of(int rank) const;
+    [[nodiscard]] RankLocation locate(int rank) const;
 
 private:
-    static Ref<const Placement> make(const p2p::Members& members);
+    static Ref<const Hierarchy> make(const p2p::RankMap& members);
 
     [[nodiscard]] bool find_blocks(FunctionRef<int(int)> host_of);
     void list_ranks(FunctionRef<int(int)> host_of);
@@ -52,7 +52,7 @@ private:
 
     int ranks_;
     int hosts_ = 1;
-    int most_on_a_host_ = 1;
+    int max_host_size_ = 1;
     /// Where each host's block starts, and where the last ends: among the ranks, or in `by_host_` if there is that.
     std::vector<int> starts_;
     std::vector<int> by_host_;

@@ -8,47 +8,49 @@ namespace weir::coll {
 namespace {
 
 using datatype::bytes_at;
-using transport::Commons;
+using transport::BlockPool;
 
 /// So that the root can write one piece while another is read, and leave lots for tables.
-constexpr int most_lots = Commons::lots / 8;
+constexpr int max_piece_blocks = BlockPool::block_count / 8;
 
 /// The start of a lease. The piece follows it.
-struct alignas(cache_line) Poster {
+struct alignas(cache_line) PieceHeader {
     std::atomic<int> readers_left;
 };
 
 /// What the root says of each piece. With no lots, the piece follows in messages.
-struct Notice {
-    static constexpr std::uint64_t genuine = 0x9d5e'7a31'c4b8'62f1;
+struct PieceDescriptor {
+    static constexpr std::uint64_t valid_magic = 0x9d5e'7a31'c4b8'62f1;
 
-    Commons::Lease lease;
+    BlockPool::Range range;
     Count whole_bytes = 0;
     /// A root with too little data to post sends that instead, which must not pass for a lease.
-    std::uint64_t seal = genuine;
+    std::uint64_t magic = valid_magic;
 };
 
-Count longest_piece(const Commons& commons) { return most_lots * commons.lot_bytes() - Count{sizeof(Poster)}; }
-
-Commons::Lease post(Commons& commons, const Buffer& data, Count offset, Count bytes, int readers) {
-    const Commons::Lease lease =
-        commons.rent(static_cast<int>((bytes + Count{sizeof(Poster)} - 1) / commons.lot_bytes() + 1));
-    if (lease.count == 0) return lease;
-    const std::span<std::byte> memory = commons.memory_of(lease);
-    new (memory.data()) Poster{readers};
-    datatype::pack(data, offset, memory.subspan(sizeof(Poster), bytes));
-    return lease;
+Count longest_piece(const BlockPool& pool) {
+    return max_piece_blocks * pool.block_bytes() - Count{sizeof(PieceHeader)};
 }
 
-void read(Commons& commons, Commons::Lease lease, const Buffer& data, Count offset, Count bytes) {
-    const std::span<std::byte> memory = commons.memory_of(lease);
-    if (bytes > 0) datatype::unpack(memory.subspan(sizeof(Poster), bytes), data, offset);
-    if (--reinterpret_cast<Poster*>(memory.data())->readers_left == 0) commons.give_back(lease);
+BlockPool::Range write_piece(BlockPool& pool, const Buffer& data, Count offset, Count bytes, int readers) {
+    const BlockPool::Range range =
+        pool.allocate(static_cast<int>((bytes + Count{sizeof(PieceHeader)} - 1) / pool.block_bytes() + 1));
+    if (range.count == 0) return range;
+    const std::span<std::byte> memory = pool.memory_of(range);
+    new (memory.data()) PieceHeader{readers};
+    datatype::pack(data, offset, memory.subspan(sizeof(PieceHeader), bytes));
+    return range;
 }
 
-void check_length(const Notice& notice, Count bytes, int root) {
-    if (notice.seal == Notice::genuine && notice.whole_bytes == bytes) return;
-    const bool too_long = notice.seal == Notice::genuine && notice.whole_bytes > bytes;
+void read_piece(BlockPool& pool, BlockPool::Range range, const Buffer& data, Count offset, Count bytes) {
+    const std::span<std::byte> memory = pool.memory_of(range);
+    if (bytes > 0) datatype::unpack(memory.subspan(sizeof(PieceHeader), bytes), data, offset);
+    if (--reinterpret_cast<PieceHeader*>(memory.data())->readers_left == 0) pool.release(range);
+}
+
+void check_length(const PieceDescriptor& info, Count bytes, int root) {
+    if (info.magic == PieceDescriptor::valid_magic && info.whole_bytes == bytes) return;
+    const bool too_long = info.magic == PieceDescriptor::valid_magic && info.whole_bytes > bytes;
     throw Error(
         too_long ? ErrorClass::truncate : ErrorClass::count,
         text("rank {} broadcasts {} than the {} bytes that this rank expects", root, too_long ? "more" : "less", bytes),
@@ -57,32 +59,32 @@ void check_length(const Notice& notice, Count bytes, int root) {
 
 }  // namespace
 
-bool worth_posting(const Channel& channel, Count bytes) {
-    constexpr Count least_bytes = 8 * kib;
-    return bytes >= least_bytes && channel.size() > 2 && channel.whole_team() && channel.crowded() &&
-           p2p::engine().commons().lock()->lot_bytes() > 0;
+bool use_bcast_shm(const CollContext& ctx, Count bytes) {
+    constexpr Count min_bytes = 8 * kib;
+    return bytes >= min_bytes && ctx.size() > 2 && ctx.whole_team() && ctx.oversubscribed() &&
+           p2p::engine().block_pool().lock()->block_bytes() > 0;
 }
 
-Routine bcast_by_posting(Channel& channel, Buffer data, int root) {
-    Commons& commons = *p2p::engine().commons().lock();
-    const Count piece = longest_piece(commons);
-    Notice notice{.whole_bytes = data.bytes()};
-    for (Count offset = 0; offset < notice.whole_bytes; offset += piece) {
-        if (channel.rank() == root) {
-            notice.lease = post(commons, data, offset, std::min(piece, data.bytes() - offset), channel.size() - 1);
+Coroutine bcast_shm(CollContext& ctx, Buffer data, int root) {
+    BlockPool& pool = *p2p::engine().block_pool().lock();
+    const Count piece = longest_piece(pool);
+    PieceDescriptor info{.whole_bytes = data.bytes()};
+    for (Count offset = 0; offset < info.whole_bytes; offset += piece) {
+        if (ctx.rank() == root) {
+            info.range = write_piece(pool, data, offset, std::min(piece, data.bytes() - offset), ctx.size() - 1);
         } else {
-            notice.seal = 0;
+            info.magic = 0;
         }
-        co_await pass_down(channel, bytes_at(&notice, sizeof notice), root, 0);
-        if (notice.seal != Notice::genuine) break;
-        const Count end = std::min({offset + piece, data.bytes(), notice.whole_bytes});
-        if (notice.lease.count == 0) {
-            co_await pipeline(channel, data, root, offset, end);
-        } else if (channel.rank() != root) {
-            read(commons, notice.lease, data, offset, end - offset);
+        co_await fan_out(ctx, bytes_at(&info, sizeof info), root, 0);
+        if (info.magic != PieceDescriptor::valid_magic) break;
+        const Count end = std::min({offset + piece, data.bytes(), info.whole_bytes});
+        if (info.range.count == 0) {
+            co_await bcast_pipeline(ctx, data, root, offset, end);
+        } else if (ctx.rank() != root) {
+            read_piece(pool, info.range, data, offset, end - offset);
         }
     }
-    check_length(notice, data.bytes(), root);
+    check_length(info, data.bytes(), root);
 }
 
 }  // namespace weir::coll

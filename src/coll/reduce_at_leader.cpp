@@ -7,90 +7,89 @@ namespace {
 
 using datatype::bytes_at;
 
-/// Segments that a leader holds while reduce_by_tree takes scratch of its own.
-Segments segments_for_leader(const Buffer& vector) { return {vector, 6}; }
+/// Segments that a leader holds while reduce_knomial takes scratch of its own.
+SegmentSize segments_for_leader(const Buffer& vector) { return {vector, 6}; }
 
-Routine reduce_segment_at_leader(Channel& channel, Reduction reduction, const Buffer& segment, std::byte* packed) {
+Coroutine reduce_segment_at_leader(CollContext& ctx, Reduction reduction, const Buffer& segment, std::byte* packed) {
     reduction.input = segment;
     const Buffer result = bytes_at(packed, segment.bytes());
-    return reduces_by_hosts(channel, reduction) ? reduce_by_hosts(channel, reduction, result, 0)
-                                                : reduce_by_tree(channel, reduction, result, 0);
+    return use_hierarchical(ctx, reduction) ? reduce_hierarchical(ctx, reduction, result, 0)
+                                            : reduce_knomial(ctx, reduction, result, 0);
 }
 
 }  // namespace
 
-Routine reduce_through_rank_0(Channel& channel, Reduction reduction, int root) {
-    const int rank = channel.rank();
+Coroutine reduce_via_rank_0(CollContext& ctx, Reduction reduction, int root) {
+    const int rank = ctx.rank();
     const bool forwards = rank != root && (rank == 0 || (root & -(rank & -rank)) == rank);
-    Scratch packed(forwards ? 1 : 0, reduction.input.bytes());
-    co_await packed.take(channel);
-    co_await reduce_segment_at_leader(channel, reduction, reduction.input, packed[0]);
+    ScratchBuffer packed(forwards ? 1 : 0, reduction.input.bytes());
+    co_await packed.acquire(ctx);
+    co_await reduce_segment_at_leader(ctx, reduction, reduction.input, packed[0]);
     if (!forwards && rank != root) co_return;
     const Buffer total = forwards ? bytes_at(packed[0], reduction.input.bytes()) : reduction.result();
-    if (rank != 0) co_await channel.receive(rank & (rank - 1), total);
-    if (forwards) co_await send(channel, rank + static_cast<int>(std::bit_floor<unsigned>(root - rank)), total);
+    if (rank != 0) co_await ctx.receive(rank & (rank - 1), total);
+    if (forwards) co_await send(ctx, rank + static_cast<int>(std::bit_floor<unsigned>(root - rank)), total);
 }
 
-Routine reduce_scatter_through_leader(Channel& channel, Reduction reduction, Blocks shares) {
-    const bool leader = channel.rank() == 0;
-    const int to_scatter = channel.inter() ? 1 : 0;
-    const Segments segments = segments_for_leader(reduction.input);
-    Scratch packed(leader ? to_scatter + 1 : 0, segments.bytes);
-    co_await packed.take(channel);
+Coroutine reduce_scatter_via_leader(CollContext& ctx, Reduction reduction, Blocks shares) {
+    const bool leader = ctx.rank() == 0;
+    const int to_scatter = ctx.inter() ? 1 : 0;
+    const SegmentSize segments = segments_for_leader(reduction.input);
+    ScratchBuffer packed(leader ? to_scatter + 1 : 0, segments.bytes);
+    co_await packed.acquire(ctx);
     const Count element_bytes = reduction.input.type->size();
     for (Count first = 0; first < reduction.input.count; first += segments.count) {
         const Buffer segment = segment_of(reduction.input, first, segments.count);
-        co_await reduce_segment_at_leader(channel, reduction, segment, packed[0]);
-        if (leader && channel.inter()) {
-            channel.post_send(remote_leader, bytes_at(packed[0], segment.bytes()));
-            co_await channel.receive(remote_leader, bytes_at(packed[1], segment.bytes()));
+        co_await reduce_segment_at_leader(ctx, reduction, segment, packed[0]);
+        if (leader && ctx.inter()) {
+            ctx.post_send(remote_leader, bytes_at(packed[0], segment.bytes()));
+            co_await ctx.receive(remote_leader, bytes_at(packed[1], segment.bytes()));
         }
         Count share_first = 0;
-        for (int rank = 0; rank < channel.size(); share_first += shares[rank++].count) {
+        for (int rank = 0; rank < ctx.size(); share_first += shares[rank++].count) {
             const Count begin = std::max(first, share_first);
             const Count count = std::min(first + segment.count, share_first + shares[rank].count) - begin;
             if (count <= 0) continue;
             const Buffer part =
                 bytes_at(displaced(packed[to_scatter], (begin - first) * element_bytes), count * element_bytes);
-            const Buffer place = slice(reduction.result(), begin - share_first, count);
-            if (rank != channel.rank()) {
+            const Buffer target = slice(reduction.result(), begin - share_first, count);
+            if (rank != ctx.rank()) {
                 if (!leader) continue;
-                co_await channel.room_to_send();
-                channel.post_send(rank, part);
+                co_await ctx.wait_send_slot();
+                ctx.post_send(rank, part);
             } else if (leader) {
-                datatype::copy(part, place);
+                datatype::copy(part, target);
             } else {
-                co_await channel.receive(0, place);
+                co_await ctx.receive(0, target);
             }
         }
-        co_await channel.all_done();
+        co_await ctx.wait_all();
     }
 }
 
-Routine reduce_for_other_group(Channel& channel, Reduction reduction, int root) {
-    const bool leader = channel.rank() == 0;
-    const Segments segments = segments_for_leader(reduction.input);
-    Scratch packed(leader ? 1 : 0, segments.bytes);
-    co_await packed.take(channel);
+Coroutine reduce_inter(CollContext& ctx, Reduction reduction, int root) {
+    const bool leader = ctx.rank() == 0;
+    const SegmentSize segments = segments_for_leader(reduction.input);
+    ScratchBuffer packed(leader ? 1 : 0, segments.bytes);
+    co_await packed.acquire(ctx);
     for (Count first = 0; first < reduction.input.count; first += segments.count) {
         const Buffer segment = segment_of(reduction.input, first, segments.count);
-        co_await reduce_segment_at_leader(channel, reduction, segment, packed[0]);
+        co_await reduce_segment_at_leader(ctx, reduction, segment, packed[0]);
         if (!leader) continue;
-        channel.post_send(channel.partner(root == every_rank ? 0 : root), bytes_at(packed[0], segment.bytes()));
-        if (root == every_rank)
-            co_await channel.receive(remote_leader, slice(reduction.result(), first, segment.count));
-        co_await channel.all_done();
+        ctx.post_send(ctx.partner(root == all_ranks ? 0 : root), bytes_at(packed[0], segment.bytes()));
+        if (root == all_ranks) co_await ctx.receive(remote_leader, slice(reduction.result(), first, segment.count));
+        co_await ctx.wait_all();
     }
-    if (root == every_rank) co_await bcast_locally(channel, reduction.result(), 0);
+    if (root == all_ranks) co_await bcast_intra(ctx, reduction.result(), 0);
 }
 
-Routine receive_from_other_group(Channel& channel, Buffer result) {
-    const Segments segments = segments_for_leader(result);
+Coroutine reduce_inter_root(CollContext& ctx, Buffer result) {
+    const SegmentSize segments = segments_for_leader(result);
     for (Count first = 0; first < result.count; first += segments.count) {
-        co_await channel.receive(remote_leader, segment_of(result, first, segments.count));
+        co_await ctx.receive(remote_leader, segment_of(result, first, segments.count));
     }
 }
 
-bool is_short(const Buffer& vector) { return vector.bytes() <= segments_for_leader(vector).bytes; }
+bool fits_one_segment(const Buffer& vector) { return vector.bytes() <= segments_for_leader(vector).bytes; }
 
 }  // namespace weir::coll

@@ -13,277 +13,281 @@ namespace weir::coll {
 namespace {
 
 /// An alltoall relays each block up to log n times, so its limit is lower.
-constexpr Count longest_relayed_to_all = 256;
+constexpr Count max_bruck_bytes = 256;
 /// Where lengths differ, blocks up to this length are relayed however many there are.
-constexpr Count always_relayed = 32;
+constexpr Count always_bundled_bytes = 32;
 
 /// Which blocks are relayed. Every rank has room for `slots()` of them, so they go in rounds of that many.
-struct Limit {
+struct BundleLimit {
     /// `blocks` is how many a rank would hold if there were just one round.
-    Limit(Count stated, Count blocks, Count most)
-        : ragged(stated == lengths_differ),
-          longest(ragged ? std::clamp(segment_bytes / blocks - Parcels::label_bytes, always_relayed, most) : stated) {}
+    BundleLimit(Count stated, Count blocks, Count max_bytes)
+        : irregular(stated == lengths_differ),
+          longest(irregular
+                      ? std::clamp(segment_bytes / blocks - BlockBundle::header_bytes, always_bundled_bytes, max_bytes)
+                      : stated) {}
 
-    [[nodiscard]] bool admits(const Buffer& block) const { return block.bytes() > 0 && block.bytes() <= longest; }
-    [[nodiscard]] Count bytes_for(Count blocks) const { return blocks * (longest + Parcels::label_bytes); }
+    [[nodiscard]] bool accepts(const Buffer& block) const { return block.bytes() > 0 && block.bytes() <= longest; }
+    [[nodiscard]] Count bytes_for(Count blocks) const { return blocks * (longest + BlockBundle::header_bytes); }
     [[nodiscard]] Count slots() const { return segment_bytes / bytes_for(1); }
 
-    bool ragged;
+    bool irregular;
     Count longest;
 };
 
 /// A rank's place in a tree over the ranks that have blocks: binomial over the leaders, with each host's other ranks
 /// below its leader. A root that is no leader, or is in the other group, sits above it all.
-class HostTree {
+class HostTreeNode {
 public:
-    HostTree(const Channel& channel, int root)
-        : placement_(channel.team().placement()), own_(channel.seat()), root_(channel.inter() ? 0 : root) {
-        const int top_host = placement_.seat_of(root_).host;
-        const int top = placement_.leader_of(top_host);
-        if (root == this_root) {
+    HostTreeNode(const CollContext& ctx, int root)
+        : hierarchy_(ctx.team().hierarchy()), own_(ctx.location()), root_(ctx.inter() ? 0 : root) {
+        const int top_host = hierarchy_.locate(root_).host;
+        const int top = hierarchy_.leader_of(top_host);
+        if (root == inter_root) {
             only_child_ = remote_leader;
-        } else if (channel.rank() == root_ && !own_.leads()) {
+        } else if (ctx.rank() == root_ && !own_.is_leader()) {
             only_child_ = top;
-        } else if (!own_.leads()) {
-            parent = placement_.leader_of(own_.host);
+        } else if (!own_.is_leader()) {
+            parent = hierarchy_.leader_of(own_.host);
         } else {
-            hosts_.emplace(own_.host, placement_.hosts(), top_host, binomial);
+            hosts_.emplace(own_.host, hierarchy_.hosts(), top_host, binomial);
             if (hosts_->has_parent()) {
-                parent = placement_.leader_of(hosts_->parent());
-            } else if (channel.inter() || top != root) {
-                parent = channel.partner(root);
+                parent = hierarchy_.leader_of(hosts_->parent());
+            } else if (ctx.inter() || top != root) {
+                parent = ctx.partner(root);
             }
         }
     }
 
     [[nodiscard]] int branches() const {
         if (!hosts_) return only_child_ ? 1 : 0;
-        return hosts_->children() + placement_.ranks_on(own_.host) - 1;
+        return hosts_->children() + hierarchy_.ranks_on(own_.host) - 1;
     }
 
     /// Empty for the root's seat among its leader's branches.
-    [[nodiscard]] std::optional<Party> child(int branch) const {
+    [[nodiscard]] std::optional<PeerRank> child(int branch) const {
         if (!hosts_) return only_child_;
-        if (branch < hosts_->children()) return placement_.leader_of(hosts_->child(branch));
-        const int rank = placement_.rank_at({own_.host, branch - hosts_->children() + 1});
-        return rank != root_ ? std::optional<Party>(rank) : std::nullopt;
+        if (branch < hosts_->children()) return hierarchy_.leader_of(hosts_->child(branch));
+        const int rank = hierarchy_.rank_at({own_.host, branch - hosts_->children() + 1});
+        return rank != root_ ? std::optional<PeerRank>(rank) : std::nullopt;
     }
 
     /// `branches()` if the rank is on none of them.
     [[nodiscard]] int branch_of(int rank) const {
         if (!hosts_) return 0;
-        const Seat seat = placement_.seat_of(rank);
-        const bool below = seat.host == own_.host && !seat.leads();
-        const int branch = below ? hosts_->children() + seat.index - 1 : hosts_->child_above(seat.host);
+        const RankLocation location = hierarchy_.locate(rank);
+        const bool below = location.host == own_.host && !location.is_leader();
+        const int branch = below ? hosts_->children() + location.index - 1 : hosts_->child_toward(location.host);
         return branch >= 0 ? branch : branches();
     }
 
     /// Empty at the root.
-    std::optional<Party> parent;
+    std::optional<PeerRank> parent;
 
 private:
-    const Placement& placement_;
-    Seat own_;
+    const Hierarchy& hierarchy_;
+    RankLocation own_;
     int root_;
-    std::optional<Party> only_child_;
+    std::optional<PeerRank> only_child_;
     /// Only on a leader.
-    std::optional<Tree> hosts_;
+    std::optional<TreeNode> hosts_;
 };
 
 /// How many ranks have a block in a gather or a scatter.
-int holders(const Channel& channel, int root) { return root == this_root ? channel.partners() : channel.size(); }
+int ranks_with_blocks(const CollContext& ctx, int root) { return root == inter_root ? ctx.partners() : ctx.size(); }
 
 /// The rounds of an alltoall. In each, `senders` ranks of every host send to all ranks at `distances` distances round
 /// the ring of hosts. At every step a leader then holds the parcels of one pair of hosts for each of those distances.
-struct Rounds {
-    Rounds(const Placement& placement, Count stated)
-        : hosts(placement.hosts()),
-          seats(placement.most_on_a_host()),
-          limit(stated, hosts * seats * seats, longest_relayed_to_all),
-          senders(std::clamp<Count>(limit.slots() / seats, 1, seats)),
-          distances(std::clamp<Count>(limit.slots() / (senders * seats), 1, hosts)) {}
+struct BruckRounds {
+    BruckRounds(const Hierarchy& hierarchy, Count stated)
+        : hosts(hierarchy.hosts()),
+          host_size(hierarchy.max_host_size()),
+          limit(stated, hosts * host_size * host_size, max_bruck_bytes),
+          senders(std::clamp<Count>(limit.slots() / host_size, 1, host_size)),
+          distances(std::clamp<Count>(limit.slots() / (senders * host_size), 1, hosts)) {}
 
     [[nodiscard]] bool few() const {
-        constexpr Count most_rounds = 16;
-        return (seats + senders - 1) / senders * ((hosts + distances - 1) / distances) <= most_rounds;
+        constexpr Count max_rounds = 16;
+        return (host_size + senders - 1) / senders * ((hosts + distances - 1) / distances) <= max_rounds;
     }
-    [[nodiscard]] Count capacity() const { return limit.bytes_for(senders * seats * distances); }
+    [[nodiscard]] Count capacity() const { return limit.bytes_for(senders * host_size * distances); }
 
     Count hosts;
-    Count seats;
-    Limit limit;
+    Count host_size;
+    BundleLimit limit;
     Count senders;
     Count distances;
 };
 
-/// Brings every rank's parcels to their addressees, none of whom is `reach` hosts ahead or more. Leaders collect their
-/// hosts' parcels, pass them on by each power of two in their distances (Bruck's algorithm), and hand them out.
-Routine relay_to_all(Channel& channel, const Placement& placement, Parcels& held, Parcels& sorted, Count reach) {
-    const Seat own = placement.seat_of(channel.rank());
-    if (!own.leads()) {
-        co_await send(channel, placement.leader_of(own.host), held.contents());
+/// Brings every rank's parcels to their addressees, none of whom is `end_distance` hosts ahead or more. Leaders collect
+/// their hosts' parcels, pass them on by each power of two in their distances (Bruck's algorithm), and hand them out.
+Coroutine bruck_round(CollContext& ctx, const Hierarchy& hierarchy, BlockBundle& held, BlockBundle& sorted,
+                      Count end_distance) {
+    const RankLocation own = hierarchy.locate(ctx.rank());
+    if (!own.is_leader()) {
+        co_await send(ctx, hierarchy.leader_of(own.host), held.contents());
         held.clear();
-        co_await held.receive(channel, placement.leader_of(own.host));
+        co_await held.receive(ctx, hierarchy.leader_of(own.host));
         co_return;
     }
-    const int seats = placement.ranks_on(own.host);
-    const Count hosts = placement.hosts();
-    for (int index = 1; index < seats; ++index) co_await held.receive(channel, placement.rank_at({own.host, index}));
-    for (Count step = 1; step < reach; step *= 2) {
-        sorted.sort_from(held, 2, [&](const Parcel& parcel) {
-            return ((placement.seat_of(parcel.to).host - own.host + hosts) % hosts & step) != 0 ? 1 : 0;
+    const int host_size = hierarchy.ranks_on(own.host);
+    const Count hosts = hierarchy.hosts();
+    for (int index = 1; index < host_size; ++index) co_await held.receive(ctx, hierarchy.rank_at({own.host, index}));
+    for (Count step = 1; step < end_distance; step *= 2) {
+        sorted.sort_from(held, 2, [&](const BundledBlock& item) {
+            return ((hierarchy.locate(item.to).host - own.host + hosts) % hosts & step) != 0 ? 1 : 0;
         });
-        channel.post_send(placement.leader_of(static_cast<int>((own.host + step) % hosts)), sorted.heap(1));
-        held.append(sorted.heap(0));
-        co_await held.receive(channel, placement.leader_of(static_cast<int>((own.host - step + hosts) % hosts)));
-        co_await channel.all_done();
+        ctx.post_send(hierarchy.leader_of(static_cast<int>((own.host + step) % hosts)), sorted.bucket(1));
+        held.append(sorted.bucket(0));
+        co_await held.receive(ctx, hierarchy.leader_of(static_cast<int>((own.host - step + hosts) % hosts)));
+        co_await ctx.wait_all();
     }
-    if (seats == 1) co_return;
-    sorted.sort_from(held, seats,
-                     [&](const Parcel& parcel) { return std::min(placement.seat_of(parcel.to).index, seats - 1); });
-    for (int index = 1; index < seats; ++index) {
-        co_await channel.room_to_send();
-        channel.post_send(placement.rank_at({own.host, index}), sorted.heap(index));
+    if (host_size == 1) co_return;
+    sorted.sort_from(held, host_size, [&](const BundledBlock& item) {
+        return std::min(hierarchy.locate(item.to).index, host_size - 1);
+    });
+    for (int index = 1; index < host_size; ++index) {
+        co_await ctx.wait_send_slot();
+        ctx.post_send(hierarchy.rank_at({own.host, index}), sorted.bucket(index));
     }
-    held.append(sorted.heap(0));
-    co_await channel.all_done();
+    held.append(sorted.bucket(0));
+    co_await ctx.wait_all();
 }
 
 }  // namespace
 
-bool relays_to_root(const Channel& channel, int root, Count longest) {
-    const int ranks = holders(channel, root);
-    if (ranks <= 2 || root == other_root || !channel.between_hosts()) return false;
-    if (longest == lengths_differ) return ranks > few_ranks_for_ragged;
-    return longest > 0 && longest <= longest_relayed && (ranks > few_ranks || (!channel.inter() && channel.layered()));
+bool use_gather_tree(const CollContext& ctx, int root, Count longest) {
+    const int ranks = ranks_with_blocks(ctx, root);
+    if (ranks <= 2 || root == inter_proc_null || !ctx.either_multi_host()) return false;
+    if (longest == lengths_differ) return ranks > few_ranks_irregular;
+    return longest > 0 && longest <= max_bundled_bytes && (ranks > few_ranks || (!ctx.inter() && ctx.two_level()));
 }
 
-Routine gather_by_relay(Channel& channel, Buffer mine, Blocks all, int root, Count longest) {
-    const HostTree tree(channel, root);
-    const int rank = channel.rank();
-    const int ranks = holders(channel, root);
-    const Limit limit(longest, ranks, longest_relayed);
+Coroutine gather_tree(CollContext& ctx, Buffer mine, Blocks all, int root, Count longest) {
+    const HostTreeNode tree(ctx, root);
+    const int rank = ctx.rank();
+    const int ranks = ranks_with_blocks(ctx, root);
+    const BundleLimit limit(longest, ranks, max_bundled_bytes);
     const Count capacity = limit.bytes_for(std::min<Count>(limit.slots(), ranks));
-    Scratch scratch(1, capacity);
-    co_await scratch.take(channel);
-    Parcels held(scratch[0], capacity, ranks);
+    ScratchBuffer scratch(1, capacity);
+    co_await scratch.acquire(ctx);
+    BlockBundle held(scratch[0], capacity, ranks);
     std::vector<bool> arrived(tree.parent ? 0 : ranks);
-    if (!tree.parent && !channel.inter()) channel.copy(mine, all[root]);
+    if (!tree.parent && !ctx.inter()) ctx.copy(mine, all[root]);
 
     for (Count first = 0; first < ranks; first += limit.slots()) {
         const bool own_round = first <= rank && rank < first + limit.slots();
-        if (tree.parent && own_round && limit.admits(mine)) held.add({rank, rank, mine});
+        if (tree.parent && own_round && limit.accepts(mine)) held.add({rank, rank, mine});
         for (int branch = tree.branches() - 1; branch >= 0; --branch) {
-            const std::optional<Party> child = tree.child(branch);
-            if (child) co_await held.receive(channel, *child);
+            const std::optional<PeerRank> child = tree.child(branch);
+            if (child) co_await held.receive(ctx, *child);
         }
         if (tree.parent) {
-            co_await send(channel, *tree.parent, held.contents());
+            co_await send(ctx, *tree.parent, held.contents());
         } else {
-            held.for_each([&](const Parcel& parcel) {
-                channel.deliver(parcel.from, parcel.block, all[parcel.from]);
-                arrived[parcel.from] = true;
+            held.for_each([&](const BundledBlock& item) {
+                ctx.copy_block(item.from, item.block, all[item.from]);
+                arrived[item.from] = true;
             });
         }
         held.clear();
     }
-    if (!limit.ragged) co_return;
+    if (!limit.irregular) co_return;
     if (!tree.parent) {
-        co_await exchange(channel, {}, Route::from_all(channel, all).except(arrived));
+        co_await exchange_blocks(ctx, {}, MessageSchedule::from_all(ctx, all).except(arrived));
     } else if (mine.bytes() > limit.longest) {
-        co_await send(channel, channel.partner(root), mine);
+        co_await send(ctx, ctx.partner(root), mine);
     }
 }
 
-Routine scatter_by_relay(Channel& channel, Blocks all, Buffer mine, int root, Count longest) {
-    const HostTree tree(channel, root);
-    const int ranks = holders(channel, root);
-    const Limit limit(longest, ranks, longest_relayed);
+Coroutine scatter_tree(CollContext& ctx, Blocks all, Buffer mine, int root, Count longest) {
+    const HostTreeNode tree(ctx, root);
+    const int ranks = ranks_with_blocks(ctx, root);
+    const BundleLimit limit(longest, ranks, max_bundled_bytes);
     const Count capacity = limit.bytes_for(std::min<Count>(limit.slots(), ranks));
-    Scratch scratch(2, capacity);
-    co_await scratch.take(channel);
-    Parcels held(scratch[0], capacity, ranks);
-    Parcels sorted(scratch[1], capacity, ranks);
+    ScratchBuffer scratch(2, capacity);
+    co_await scratch.acquire(ctx);
+    BlockBundle held(scratch[0], capacity, ranks);
+    BlockBundle sorted(scratch[1], capacity, ranks);
     std::vector<bool> sent(tree.parent ? 0 : ranks);
     bool arrived = false;
-    if (!tree.parent && !channel.inter()) channel.copy(all[root], mine);
+    if (!tree.parent && !ctx.inter()) ctx.copy(all[root], mine);
 
     for (Count first = 0; first < ranks; first += limit.slots()) {
-        if (tree.parent) co_await held.receive(channel, *tree.parent);
+        if (tree.parent) co_await held.receive(ctx, *tree.parent);
         const Count end = tree.parent ? first : std::min<Count>(first + limit.slots(), ranks);
         for (auto to = static_cast<int>(first); to < end; ++to) {
-            sent[to] = to != root && limit.admits(all[to]);
+            sent[to] = to != root && limit.accepts(all[to]);
             if (sent[to]) held.add({to, to, all[to]});
         }
-        sorted.sort_from(held, tree.branches() + 1, [&](const Parcel& parcel) { return tree.branch_of(parcel.to); });
+        sorted.sort_from(held, tree.branches() + 1, [&](const BundledBlock& item) { return tree.branch_of(item.to); });
         for (int branch = 0; branch < tree.branches(); ++branch) {
-            co_await channel.room_to_send();
-            if (const std::optional<Party> child = tree.child(branch)) channel.post_send(*child, sorted.heap(branch));
+            co_await ctx.wait_send_slot();
+            if (const std::optional<PeerRank> child = tree.child(branch)) ctx.post_send(*child, sorted.bucket(branch));
         }
-        held.append(sorted.heap(tree.branches()));
-        held.for_each([&](const Parcel& parcel) {
-            channel.deliver(root, parcel.block, mine);
+        held.append(sorted.bucket(tree.branches()));
+        held.for_each([&](const BundledBlock& item) {
+            ctx.copy_block(root, item.block, mine);
             arrived = true;
         });
         held.clear();
-        co_await channel.all_done();
+        co_await ctx.wait_all();
     }
-    if (!limit.ragged) co_return;
+    if (!limit.irregular) co_return;
     if (!tree.parent) {
-        co_await exchange(channel, Route::to_all(channel, all).except(sent), {});
+        co_await exchange_blocks(ctx, MessageSchedule::to_all(ctx, all).except(sent), {});
     } else if (!arrived && mine.bytes() > 0) {
-        co_await channel.receive_up_to(channel.partner(root), mine);
+        co_await ctx.receive_up_to(ctx.partner(root), mine);
     }
 }
 
-bool relays_to_all(const Channel& channel, Count longest) {
-    const int ranks = channel.size();
-    if (ranks <= 2 || channel.inter() || !channel.spread()) return false;
-    if (longest == lengths_differ) return ranks > few_ranks_for_ragged && Rounds(Placement(ranks), longest).few();
-    return longest > 0 && longest <= longest_relayed_to_all && (ranks > few_ranks || channel.layered());
+bool use_bruck(const CollContext& ctx, Count longest) {
+    const int ranks = ctx.size();
+    if (ranks <= 2 || ctx.inter() || !ctx.multi_host()) return false;
+    if (longest == lengths_differ) return ranks > few_ranks_irregular && BruckRounds(Hierarchy(ranks), longest).few();
+    return longest > 0 && longest <= max_bruck_bytes && (ranks > few_ranks || ctx.two_level());
 }
 
-Routine alltoall_by_relay(Channel& channel, Blocks outgoing, Blocks incoming, Count longest) {
-    const int rank = channel.rank();
-    const int ranks = channel.size();
+Coroutine alltoall_bruck(CollContext& ctx, Blocks outgoing, Blocks incoming, Count longest) {
+    const int rank = ctx.rank();
+    const int ranks = ctx.size();
     // Where a leader would be too busy, every rank relays as though it had a host to itself.
-    const Placement flat(ranks);
-    const Placement& placement = Rounds(channel.team().placement(), longest).few() ? channel.team().placement() : flat;
-    const Seat own = placement.seat_of(rank);
-    const Rounds rounds(placement, longest);
-    Scratch scratch(2, rounds.capacity());
-    co_await scratch.take(channel);
-    Parcels held(scratch[0], rounds.capacity(), ranks);
-    Parcels sorted(scratch[1], rounds.capacity(), ranks);
+    const Hierarchy flat(ranks);
+    const Hierarchy& hierarchy = BruckRounds(ctx.team().hierarchy(), longest).few() ? ctx.team().hierarchy() : flat;
+    const RankLocation own = hierarchy.locate(rank);
+    const BruckRounds rounds(hierarchy, longest);
+    ScratchBuffer scratch(2, rounds.capacity());
+    co_await scratch.acquire(ctx);
+    BlockBundle held(scratch[0], rounds.capacity(), ranks);
+    BlockBundle sorted(scratch[1], rounds.capacity(), ranks);
     std::vector<bool> sent(ranks);
     std::vector<bool> arrived(ranks);
-    channel.copy(outgoing[rank], incoming[rank]);
+    ctx.copy(outgoing[rank], incoming[rank]);
 
-    const auto address_to = [&](int host) {
-        for (int index = 0; index < placement.ranks_on(host); ++index) {
-            const int to = placement.rank_at({host, index});
-            sent[to] = to != rank && rounds.limit.admits(outgoing[to]);
+    const auto add_blocks_for = [&](int host) {
+        for (int index = 0; index < hierarchy.ranks_on(host); ++index) {
+            const int to = hierarchy.rank_at({host, index});
+            sent[to] = to != rank && rounds.limit.accepts(outgoing[to]);
             if (sent[to]) held.add({rank, to, outgoing[to]});
         }
     };
     for (Count nearest = 0; nearest < rounds.hosts; nearest += rounds.distances) {
-        const Count reach = std::min(nearest + rounds.distances, rounds.hosts);
-        for (Count first_sender = 0; first_sender < rounds.seats; first_sender += rounds.senders) {
+        const Count end_distance = std::min(nearest + rounds.distances, rounds.hosts);
+        for (Count first_sender = 0; first_sender < rounds.host_size; first_sender += rounds.senders) {
             const bool sends = first_sender <= own.index && own.index < first_sender + rounds.senders;
-            for (Count distance = nearest; sends && distance < reach; ++distance) {
-                address_to(static_cast<int>((own.host + distance) % rounds.hosts));
+            for (Count distance = nearest; sends && distance < end_distance; ++distance) {
+                add_blocks_for(static_cast<int>((own.host + distance) % rounds.hosts));
             }
-            co_await relay_to_all(channel, placement, held, sorted, reach);
-            held.for_each([&](const Parcel& parcel) {
-                channel.deliver(parcel.from, parcel.block, incoming[parcel.from]);
-                arrived[parcel.from] = true;
+            co_await bruck_round(ctx, hierarchy, held, sorted, end_distance);
+            held.for_each([&](const BundledBlock& item) {
+                ctx.copy_block(item.from, item.block, incoming[item.from]);
+                arrived[item.from] = true;
             });
             held.clear();
         }
     }
-    if (!rounds.limit.ragged) co_return;
-    co_await exchange(channel, Route::to_all(channel, outgoing).except(sent),
-                      Route::from_all(channel, incoming).except(arrived));
+    if (!rounds.limit.irregular) co_return;
+    co_await exchange_blocks(ctx, MessageSchedule::to_all(ctx, outgoing).except(sent),
+                             MessageSchedule::from_all(ctx, incoming).except(arrived));
 }
 
 }  // namespace weir::coll

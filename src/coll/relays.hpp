@@ -8,16 +8,16 @@
 namespace weir::coll {
 
 /// Whether a gather or a scatter should be relayed. All ranks that take part agree.
-bool relays_to_root(const Channel& channel, int root, Count longest);
-Routine gather_by_relay(Channel& channel, Buffer mine, Blocks all, int root, Count longest);
-Routine scatter_by_relay(Channel& channel, Blocks all, Buffer mine, int root, Count longest);
+bool use_gather_tree(const CollContext& ctx, int root, Count longest);
+Coroutine gather_tree(CollContext& ctx, Buffer mine, Blocks all, int root, Count longest);
+Coroutine scatter_tree(CollContext& ctx, Blocks all, Buffer mine, int root, Count longest);
 
-bool relays_to_all(const Channel& channel, Count longest);
-Routine alltoall_by_relay(Channel& channel, Blocks outgoing, Blocks incoming, Count longest);
+bool use_bruck(const CollContext& ctx, Count longest);
+Coroutine alltoall_bruck(CollContext& ctx, Blocks outgoing, Blocks incoming, Count longest);
 
 /// The longest block that a gather or a scatter relays.
-inline constexpr Count longest_relayed = 2 * kib;
+inline constexpr Count max_bundled_bytes = 2 * kib;
 /// Where lengths differ, relaying costs a few steps even if no block is short. That pays on more ranks than this.
-inline constexpr int few_ranks_for_ragged = 16;
+inline constexpr int few_ranks_irregular = 16;
 
 }  // namespace weir::coll

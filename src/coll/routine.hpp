@@ -9,14 +9,14 @@
 namespace weir::coll {
 
 /// A coroutine that is a collective or a part of one. It starts when it is called, and may await other routines and
-/// its Channel. It outlives the call that made it, so it takes everything but the channel by value.
-class [[nodiscard]] Routine {
+/// its CollContext. It outlives the call that made it, so it takes everything but the channel by value.
+class [[nodiscard]] Coroutine {
 public:
     struct promise_type;
     using Handle = std::coroutine_handle<promise_type>;
 
-    struct promise_type : Recycled {
-        Routine get_return_object() { return Routine(Handle::from_promise(*this)); }
+    struct promise_type : CacheAllocated {
+        Coroutine get_return_object() { return Coroutine(Handle::from_promise(*this)); }
         std::suspend_never initial_suspend() noexcept { return {}; }
         std::suspend_always final_suspend() noexcept { return {}; }
         void return_void() {}
@@ -27,13 +27,13 @@ public:
     };
 
     /// A routine with nothing to do.
-    Routine() = default;
-    Routine(Routine&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
-    Routine& operator=(Routine&& other) noexcept {
+    Coroutine() = default;
+    Coroutine(Coroutine&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
+    Coroutine& operator=(Coroutine&& other) noexcept {
         std::swap(handle_, other.handle_);
         return *this;
     }
-    ~Routine() {
+    ~Coroutine() {
         if (handle_) handle_.destroy();
     }
 
@@ -44,10 +44,10 @@ public:
     }
 
     /// Continues a suspended routine, and its callers as each one ends. True once the outermost has ended.
-    static bool resume(Handle routine) {
-        for (; routine; routine = routine.promise().caller) {
-            routine.resume();
-            if (!routine.done()) return false;
+    static bool resume(Handle handle) {
+        for (; handle; handle = handle.promise().caller) {
+            handle.resume();
+            if (!handle.done()) return false;
         }
         return true;
     }
@@ -57,7 +57,7 @@ public:
     void await_resume() const { check(); }
 
 private:
-    explicit Routine(Handle handle) : handle_(handle) {}
+    explicit Coroutine(Handle handle) : handle_(handle) {}
 
     Handle handle_;
 };

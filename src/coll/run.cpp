@@ -6,42 +6,42 @@
 
 namespace weir::coll {
 
-CollectiveRequest::CollectiveRequest(Team& team, Form form)
-    : team_(&team), call_(Call::name()), channel_(team, team.next_tag(form), this) {
+CollectiveRequest::CollectiveRequest(Team& team, CollForm form)
+    : team_(&team), call_(Call::name()), ctx_(team, team.next_tag(form), this) {
     // Ranks may start persistent operations in different orders, so those must never wait for each other.
-    if (form == Form::nonblocking) channel_.join_turns();
+    if (form == CollForm::nonblocking) ctx_.add_to_outstanding();
 }
 
 CollectiveRequest::~CollectiveRequest() {
     if (!done()) p2p::engine().unschedule(*this);
-    channel_.close();
+    ctx_.close();
 }
 
 void CollectiveRequest::start() {
-    routine_ = begin(channel_);
+    coroutine_ = begin(ctx_);
     mark_started();
-    if (routine_.done()) finish();
+    if (coroutine_.done()) finish();
 }
 
 void CollectiveRequest::run() noexcept {
-    if (channel_.resume()) finish();
+    if (ctx_.resume()) finish();
 }
 
 void CollectiveRequest::finish() noexcept {
     try {
-        std::exchange(routine_, {}).check();
+        std::exchange(coroutine_, {}).check();
     } catch (...) {
-        channel_.note_failure();
+        ctx_.record_failure();
     }
-    channel_.close();
+    ctx_.close();
     mark_done();
 }
 
-void CollectiveRequest::collect(p2p::Receipt& receipt) {
-    receipt = {};
-    channel_.check();
+void CollectiveRequest::collect(p2p::Status& status) {
+    status = {};
+    ctx_.check();
 }
 
-std::string CollectiveRequest::describe() const { return text("{}, which needs {}", call_, channel_.describe()); }
+std::string CollectiveRequest::describe() const { return text("{}, which needs {}", call_, ctx_.describe()); }
 
 }  // namespace weir::coll

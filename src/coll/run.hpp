@@ -1,6 +1,6 @@
 #pragma once
 
-// The three forms of a collective. `body` takes a Channel& and returns a Routine, as in
+// The three forms of a collective. `body` takes a CollContext& and returns a Coroutine, as in
 //     run(team, [&](Channel& channel) { return bcast(channel, data, root); });
 // A routine of the caller's own may await any number of collectives on that channel, one after the other.
 
@@ -14,27 +14,27 @@ namespace weir::coll {
 
 template <class Body>
 void run(Team& team, const Body& body) {
-    Channel channel(team, team.next_tag(Form::blocking));
-    body(channel).check();
-    channel.check();
+    CollContext ctx(team, team.next_tag(CollForm::blocking));
+    body(ctx).check();
+    ctx.check();
 }
 
 /// A collective that the wait loop drives. It takes its place in the team's order when it is made.
 class CollectiveRequest : public p2p::Request, p2p::Task {
 public:
-    CollectiveRequest(Team& team, Form form);
+    CollectiveRequest(Team& team, CollForm form);
     ~CollectiveRequest() override;
 
     void start() override;
-    void collect(p2p::Receipt& receipt) override;
+    void collect(p2p::Status& status) override;
     [[nodiscard]] std::string describe() const override;
-    [[nodiscard]] p2p::SendRequest* as_send() override { return channel_.oldest_send(); }
-    [[nodiscard]] p2p::ReceiveRequest* as_receive() override { return channel_.oldest_receive(); }
+    [[nodiscard]] p2p::SendRequest* as_send() override { return ctx_.oldest_send(); }
+    [[nodiscard]] p2p::ReceiveRequest* as_receive() override { return ctx_.oldest_receive(); }
     [[nodiscard]] bool is_collective() const override { return true; }
-    [[nodiscard]] Channel& channel() { return channel_; }
+    [[nodiscard]] CollContext& ctx() { return ctx_; }
 
 protected:
-    virtual Routine begin(Channel& channel) = 0;
+    virtual Coroutine begin(CollContext& ctx) = 0;
 
 private:
     void run() noexcept override;
@@ -42,23 +42,23 @@ private:
 
     Ref<Team> team_;
     const char* call_;
-    Channel channel_;
-    Routine routine_;
+    CollContext ctx_;
+    Coroutine coroutine_;
 };
 
 /// The request is not started yet. It keeps the team and `body`, which must keep alive whatever else it uses.
 template <class Body>
-std::unique_ptr<p2p::Request> make_request(Team& team, Form form, Body body) {
-    class Made final : public CollectiveRequest {
+std::unique_ptr<p2p::Request> make_request(Team& team, CollForm form, Body body) {
+    class BodyRequest final : public CollectiveRequest {
     public:
-        Made(Team& team, Form form, Body&& body) : CollectiveRequest(team, form), body_(std::move(body)) {}
+        BodyRequest(Team& team, CollForm form, Body&& body) : CollectiveRequest(team, form), body_(std::move(body)) {}
 
     private:
-        Routine begin(Channel& channel) override { return body_(channel); }
+        Coroutine begin(CollContext& ctx) override { return body_(ctx); }
 
         Body body_;
     };
-    return std::make_unique<Made>(team, form, std::move(body));
+    return std::make_unique<BodyRequest>(team, form, std::move(body));
 }
 
 }  // namespace weir::coll

@@ -11,14 +11,14 @@ namespace weir::coll {
 /// The longest piece of a vector that is handled at once. Messages of this length need no round trip.
 inline constexpr Count segment_bytes = 64 * kib;
 /// The most scratch that one routine takes, unless single elements need more.
-inline constexpr Count most_scratch_bytes = 192 * kib;
+inline constexpr Count max_scratch_bytes = 192 * kib;
 
 /// How a vector is cut up, so that `slots` segments fit in one routine's scratch.
-struct Segments {
-    Segments(const Buffer& vector, int slots) : count(vector.count), bytes(vector.bytes()) {
-        if (bytes <= segment_bytes && bytes * slots <= most_scratch_bytes) return;
-        const Count most = std::min(segment_bytes, most_scratch_bytes / slots / kib * kib);
-        count = std::max<Count>(1, most / vector.type->size());
+struct SegmentSize {
+    SegmentSize(const Buffer& vector, int slots) : count(vector.count), bytes(vector.bytes()) {
+        if (bytes <= segment_bytes && bytes * slots <= max_scratch_bytes) return;
+        const Count limit = std::min(segment_bytes, max_scratch_bytes / slots / kib * kib);
+        count = std::max<Count>(1, limit / vector.type->size());
         bytes = count * vector.type->size();
     }
 
@@ -27,38 +27,38 @@ struct Segments {
 };
 
 /// Working memory in equal slots, charged to the budget.
-class Scratch {
+class ScratchBuffer {
 public:
-    class [[nodiscard]] Taking : public Channel::Wait {
+    class [[nodiscard]] AcquireAwaiter : public CollContext::Awaiter {
     public:
-        Taking(Channel::Wait wait, Scratch& scratch) : Wait(wait), scratch_(scratch) {}
-        void await_resume() const { scratch_.take_now(); }
+        AcquireAwaiter(CollContext::Awaiter wait, ScratchBuffer& scratch) : Awaiter(wait), scratch_(scratch) {}
+        void await_resume() const { scratch_.acquire_now(); }
 
     private:
-        Scratch& scratch_;
+        ScratchBuffer& scratch_;
     };
 
-    Scratch(int slots, Count slot_bytes) : stride_(round_up(slot_bytes, cache_line)) {
+    ScratchBuffer(int slots, Count slot_bytes) : stride_(round_up(slot_bytes, cache_line)) {
         if (__builtin_mul_overflow(slots, stride_, &bytes_)) throw std::bad_alloc();
     }
-    Scratch(const Scratch&) = delete;
-    Scratch& operator=(const Scratch&) = delete;
-    ~Scratch() {
+    ScratchBuffer(const ScratchBuffer&) = delete;
+    ScratchBuffer& operator=(const ScratchBuffer&) = delete;
+    ~ScratchBuffer() {
         if (memory_ == nullptr) return;
-        Recycler::free(memory_, bytes_);
+        SmallAllocCache::free(memory_, bytes_);
         p2p::engine().budget().refund(Budget::Use::scratch, bytes_);
     }
 
     /// Where the budget has no room, the operation waits for its turn in the fixed floor.
-    Taking take(Channel& channel) {
+    AcquireAwaiter acquire(CollContext& ctx) {
         const bool fits = bytes_ <= negligible_bytes || bytes_ <= p2p::engine().budget().available();
-        return {fits ? Channel::Wait(nullptr) : channel.admitted(bytes_), *this};
+        return {fits ? CollContext::Awaiter(nullptr) : ctx.wait_admitted(bytes_), *this};
     }
 
     /// For memory that is given back before the routine next waits.
-    void take_now() {
+    void acquire_now() {
         if (bytes_ == 0) return;
-        memory_ = static_cast<std::byte*>(Recycler::allocate(bytes_));
+        memory_ = static_cast<std::byte*>(SmallAllocCache::allocate(bytes_));
         p2p::engine().budget().charge(Budget::Use::scratch, bytes_);
     }
 
@@ -75,14 +75,14 @@ private:
     std::byte* memory_ = nullptr;
 };
 
-/// A stretch of a buffer's packed data. It is the buffer's own memory if that is dense, and otherwise `room`.
-class Stretch {
+/// A stretch of a buffer's packed data. It is the buffer's own memory if that is dense, and otherwise `scratch`.
+class PackedRange {
 public:
-    Stretch(const Buffer& buffer, Count offset, Count most_bytes, std::byte* room)
+    PackedRange(const Buffer& buffer, Count offset, Count max_bytes, std::byte* scratch)
         : buffer_(buffer),
           offset_(offset),
-          bytes_(std::min(most_bytes, buffer.bytes() - offset)),
-          data_(buffer.dense() ? buffer.data() + offset : room) {}
+          bytes_(std::min(max_bytes, buffer.bytes() - offset)),
+          data_(buffer.dense() ? buffer.data() + offset : scratch) {}
 
     [[nodiscard]] std::byte* data() const { return data_; }
     [[nodiscard]] Count bytes() const { return bytes_; }

@@ -9,14 +9,14 @@
 
 namespace weir::coll {
 
-class Channel;
+class CollContext;
 
 /// An operation's place in the ScratchQueue.
 struct Admission {
     enum State : std::uint8_t {
         none,
         /// Its team has an older nonblocking operation.
-        behind,
+        blocked,
         waiting,
         // Why it was admitted.
         by_priority,
@@ -37,31 +37,31 @@ struct Admission {
 /// that outranks all admitted ones is always admitted, so the first of those that all ranks have started runs on all
 /// of them. A rank may also wait for one operation before it starts another. For that case more are admitted while
 /// none ends: those for which there is a demand soon, the latest demand first, and any others slowly.
-class ScratchQueue final : p2p::Deferred, p2p::Task {
+class ScratchQueue final : p2p::DeferredWork, p2p::Task {
 public:
     [[nodiscard]] static ScratchQueue& instance();
 
-    void enter(Channel& channel, Count bytes);
-    /// For an operation that was `behind`.
-    void on_oldest(Channel& channel) noexcept;
-    void leave(Channel& channel) noexcept;
+    void enter(CollContext& ctx, Count bytes);
+    /// For an operation that was `blocked`.
+    void on_oldest(CollContext& ctx) noexcept;
+    void leave(CollContext& ctx) noexcept;
 
 private:
     /// Highest priority first.
-    using Entry = std::pair<std::uint64_t, Channel*>;
+    using Entry = std::pair<std::uint64_t, CollContext*>;
     using Entries = std::set<Entry>;
 
-    [[nodiscard]] static Entry entry_of(Channel& channel);
+    [[nodiscard]] static Entry entry_of(CollContext& ctx);
     [[nodiscard]] bool fits(Count bytes) const;
-    void admit(Channel& channel, Admission::State reason) noexcept;
-    [[nodiscard]] Channel* in_demand(p2p::Awaited awaits, os::Nanoseconds now);
+    void admit(CollContext& ctx, Admission::State reason) noexcept;
+    [[nodiscard]] CollContext* find_demanded(p2p::Awaited awaits, os::Nanoseconds now);
 
     void run() noexcept override;
-    void on_turn(p2p::IdleTurn& turn) override;
-    void on_wanted(const p2p::Envelope& envelope) override;
+    void on_tick(p2p::IdleTick& tick) override;
+    void on_collective_awaited(const p2p::Envelope& envelope) override;
     void on_standstill(p2p::Awaited awaited) override;
 
-    Entries behind_;
+    Entries blocked_;
     Entries waiting_;
     Entries admitted_;
     /// Of the admitted ones: what those by priority take, and how many there are of the others.
@@ -72,11 +72,11 @@ private:
     os::Nanoseconds last_end_ = 0;
     os::Nanoseconds fresh_since_ = 0;
     /// How many were admitted for a demand since an operation last ended.
-    int fruitless_ = 0;
+    int demand_streak_ = 0;
     /// How many the next standstill admits with no demand. It doubles until an operation ends.
-    int guesses_ = 0;
+    int standstill_batch_ = 0;
     /// The first idle turn since an operation was admitted or ended, or zero.
-    os::Nanoseconds still_since_ = 0;
+    os::Nanoseconds stalled_since_ = 0;
     os::Nanoseconds last_search_ = 0;
 };
 

@@ -15,56 +15,56 @@ namespace weir::coll {
 ///
 /// Rounds use the two sides in turn. A rank that lays data has been through the round before, so all have finished
 /// reading the one before that.
-class Table {
+class ShmExchange {
 public:
-    using Commons = transport::Commons;
+    using BlockPool = transport::BlockPool;
 
     /// For the first of `ranks`. It gives no lots if there is no room.
-    [[nodiscard]] static Commons::Lease rent(int ranks);
+    [[nodiscard]] static BlockPool::Range allocate(int ranks);
 
     /// Every rank takes its seat once. The last to leave ends the lease.
-    Table(Commons::Lease lease, const p2p::Members& members, int rank, p2p::Context context);
-    Table(const Table&) = delete;
-    Table& operator=(const Table&) = delete;
-    ~Table();
+    ShmExchange(BlockPool::Range range, const p2p::RankMap& members, int rank, p2p::Context context);
+    ShmExchange(const ShmExchange&) = delete;
+    ShmExchange& operator=(const ShmExchange&) = delete;
+    ~ShmExchange();
 
     /// The bytes that a round can carry.
-    [[nodiscard]] Count room() const { return room_; }
+    [[nodiscard]] Count capacity() const { return capacity_; }
     /// Where to lay data for the next round, and where that of the latest round lies.
-    [[nodiscard]] std::byte* next_side() const { return side(round_ + 1); }
-    [[nodiscard]] std::byte* side() const { return side(round_); }
+    [[nodiscard]] std::byte* next_buffer() const { return buffer(round_ + 1); }
+    [[nodiscard]] std::byte* buffer() const { return buffer(round_); }
 
-    enum class Purpose : std::uint8_t { barrier, allgather, alltoall, allreduce, reduce_scatter };
+    enum class CollKind : std::uint8_t { barrier, allgather, alltoall, allreduce, reduce_scatter };
 
     /// A rank whose length was not that of this rank.
-    struct Dissent {
+    struct LengthMismatch {
         int rank = -1;
         Count length = 0;
     };
 
     /// Waits for all ranks. If they name the same `length`, the last to come runs `finish` before any goes on.
     /// Otherwise each of them learns of another's. Ranks with different purposes never meet, which is a deadlock.
-    [[nodiscard]] Dissent meet(Purpose purpose, Count length, FunctionRef<void()> finish);
+    [[nodiscard]] LengthMismatch synchronize(CollKind kind, Count length, FunctionRef<void()> finish);
 
 private:
-    struct Head;
-    struct Claim;
+    struct Header;
+    struct RankSlot;
 
-    [[nodiscard]] static Count head_bytes(int ranks);
-    [[nodiscard]] std::byte* side(std::uint64_t round) const { return sides_ + (round & 1) * room_; }
-    [[nodiscard]] std::span<Claim> claims() const;
+    [[nodiscard]] static Count header_bytes(int ranks);
+    [[nodiscard]] std::byte* buffer(std::uint64_t round) const { return buffers_ + (round & 1) * capacity_; }
+    [[nodiscard]] std::span<RankSlot> slots() const;
     void end_round(FunctionRef<void()> finish);
     void wait_for_round();
 
-    std::weak_ptr<Commons> commons_;
-    Commons::Lease lease_;
-    const p2p::Members& members_;
+    std::weak_ptr<BlockPool> block_pool_;
+    BlockPool::Range range_;
+    const p2p::RankMap& members_;
     int rank_;
     int ranks_;
     p2p::Context context_;
-    Head* head_;
-    std::byte* sides_;
-    Count room_;
+    Header* header_;
+    std::byte* buffers_;
+    Count capacity_;
     std::uint64_t round_ = 0;
 };
 

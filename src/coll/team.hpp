@@ -15,29 +15,29 @@
 
 namespace weir::coll {
 
-class Channel;
+class CollContext;
 
-enum class Form : std::uint8_t { blocking, nonblocking, persistent };
+enum class CollForm : std::uint8_t { blocking, nonblocking, persistent };
 
 /// A nonblocking operation's place among the unfinished ones of its team.
-struct Turn {
-    Channel* channel = nullptr;
+struct OutstandingOp {
+    CollContext* ctx = nullptr;
     int tag = 0;
     /// What `Team::operations` was once it had begun.
     std::uint32_t number = 0;
     const CallInfo* call = Call::info();
-    Links<Turn> links;
+    ListLinks<OutstandingOp> links;
 };
 
 /// The processes that call collectives together, in the same order. It takes constant memory.
-class Team : public Counted {
+class Team : public RefCounted {
 public:
     /// Set in the tags of messages between the two groups, whose ranks would otherwise be confused.
-    static constexpr int between_groups_bit = 1;
+    static constexpr int inter_tag_bit = 1;
 
     /// `context` is the same on all members, of both groups, and serves nothing else.
-    Team(p2p::Engine& engine, p2p::Context context, int rank, Ref<const p2p::Members> local,
-         Ref<const p2p::Members> remote = {})
+    Team(p2p::Engine& engine, p2p::Context context, int rank, Ref<const p2p::RankMap> local,
+         Ref<const p2p::RankMap> remote = {})
         : engine_(engine), context_(context), rank_(rank), local_(std::move(local)), remote_(std::move(remote)) {}
 
     [[nodiscard]] p2p::Engine& engine() const { return engine_; }
@@ -45,38 +45,38 @@ public:
     [[nodiscard]] int rank() const { return rank_; }
     [[nodiscard]] int size() const { return local_->size(); }
     [[nodiscard]] bool inter() const { return static_cast<bool>(remote_); }
-    [[nodiscard]] const p2p::Members& local() const { return *local_; }
+    [[nodiscard]] const p2p::RankMap& local() const { return *local_; }
     /// Those whom roots and blocks refer to: the remote group if there is one, or else the local group.
-    [[nodiscard]] const p2p::Members& partners() const { return inter() ? *remote_ : *local_; }
+    [[nodiscard]] const p2p::RankMap& partners() const { return inter() ? *remote_ : *local_; }
     /// Of the local group, which keeps it for every team that it is in.
-    [[nodiscard]] const Placement& placement() const { return Placement::of(*local_); }
+    [[nodiscard]] const Hierarchy& hierarchy() const { return Hierarchy::of(*local_); }
 
     /// How many have begun, but for the persistent ones.
-    [[nodiscard]] std::uint32_t operations() const { return begun(Form::blocking) + begun(Form::nonblocking); }
+    [[nodiscard]] std::uint32_t operations() const { return begun(CollForm::blocking) + begun(CollForm::nonblocking); }
     /// Each form has its own sequence. A persistent operation keeps its tag for good, and programs count on other
     /// MPIs' leave to start a nonblocking operation before a blocking one on some ranks, and after it on others.
-    [[nodiscard]] int next_tag(Form form) {
+    [[nodiscard]] int next_tag(CollForm form) {
         const auto index = static_cast<std::uint32_t>(form);
         return static_cast<int>((begun_[index]++ << 3 | index << 1) & 0x7fffffffU);
     }
 
     /// Unfinished nonblocking operations, oldest first.
-    List<Turn, &Turn::links> turns;
+    IntrusiveList<OutstandingOp, &OutstandingOp::links> outstanding;
     /// Made by the first neighbourhood collective.
     Ref<const Neighborhood> neighborhood;
     /// On a crowded host, once enough blocking calls have wanted one.
-    std::unique_ptr<Table> table;
-    std::uint32_t calls_without_table = 0;
+    std::unique_ptr<ShmExchange> shm_exchange;
+    std::uint32_t calls_without_shm = 0;
 
 private:
-    [[nodiscard]] std::uint32_t begun(Form form) const { return begun_[static_cast<std::size_t>(form)]; }
+    [[nodiscard]] std::uint32_t begun(CollForm form) const { return begun_[static_cast<std::size_t>(form)]; }
 
     p2p::Engine& engine_;
     p2p::Context context_;
     int rank_;
     std::array<std::uint32_t, 3> begun_{};
-    Ref<const p2p::Members> local_;
-    Ref<const p2p::Members> remote_;
+    Ref<const p2p::RankMap> local_;
+    Ref<const p2p::RankMap> remote_;
 };
 
 }  // namespace weir::coll

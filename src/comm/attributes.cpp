@@ -19,8 +19,8 @@ std::unordered_map<int, Keyval*>& keyvals() {
     return by_number;
 }
 
-const char* plural(Keyval::Subject subject) {
-    return std::array{"communicators", "datatypes", "windows"}[static_cast<std::size_t>(subject)];
+const char* plural(Keyval::ObjectKind kind) {
+    return std::array{"communicators", "datatypes", "windows"}[static_cast<std::size_t>(kind)];
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ void* AttributeValue::for_c() const {
 
 Keyval::~Keyval() { keyvals().erase(number_); }
 
-int Keyval::enroll(const Ref<Keyval>& keyval) {
+int Keyval::register_key(const Ref<Keyval>& keyval) {
     if (std::ssize(keyvals()) > last_number - first_number) fail(ErrorClass::no_mem, "every keyval is in use");
     // Numbers come round again as late as they can, so that the use of a freed keyval is noticed.
     static int latest = last_number;
@@ -44,25 +44,25 @@ int Keyval::enroll(const Ref<Keyval>& keyval) {
         latest = latest == last_number ? first_number : latest + 1;
     } while (!keyvals().try_emplace(latest, keyval.get()).second);
     keyval->number_ = latest;
-    keyval->enrolled_ = true;
+    keyval->registered_ = true;
     keyval->retain();
     return latest;
 }
 
-Keyval& Keyval::find(int number, Subject subject) {
+Keyval& Keyval::find(int number, ObjectKind kind) {
     const auto found = keyvals().find(number);
     if (found == keyvals().end()) {
         fail(ErrorClass::keyval, "keyval {} was never created by the program, or has been freed", number);
     }
     Keyval& keyval = *found->second;
-    if (keyval.subject_ != subject) {
-        fail(ErrorClass::keyval, "keyval {} is for {}, not {}", number, plural(keyval.subject_), plural(subject));
+    if (keyval.kind_ != kind) {
+        fail(ErrorClass::keyval, "keyval {} is for {}, not {}", number, plural(keyval.kind_), plural(kind));
     }
     return keyval;
 }
 
 void Keyval::free() {
-    if (std::exchange(enrolled_, false)) release();
+    if (std::exchange(registered_, false)) release();
 }
 
 const AttributeValue* Attributes::find(const Keyval& keyval) const {
@@ -70,23 +70,23 @@ const AttributeValue* Attributes::find(const Keyval& keyval) const {
     return found == entries_.end() ? nullptr : &found->second.value;
 }
 
-void Attributes::set(Holder holder, const Keyval& keyval, AttributeValue value) {
+void Attributes::set(ObjectHandle object, const Keyval& keyval, AttributeValue value) {
     const Ref<const Keyval> kept(&keyval);
-    erase(holder, keyval);
+    erase(object, keyval);
     if (find(keyval) != nullptr) {
         fail(ErrorClass::other, "the attribute of keyval {} is set while its delete callback runs", keyval.number());
     }
     insert(keyval, value);
 }
 
-void Attributes::erase(Holder holder, const Keyval& keyval) {
+void Attributes::erase(ObjectHandle object, const Keyval& keyval) {
     const auto found = entries_.find(keyval.number());
     if (found == entries_.end() || found->second.being_deleted) return;
     // The mark keeps the entry in place while the callback runs, whatever that does.
     Entry& entry = found->second;
     entry.being_deleted = true;
     try {
-        keyval.erase(holder, entry.value);
+        keyval.erase(object, entry.value);
     } catch (...) {
         entry.being_deleted = false;
         throw;
@@ -94,18 +94,18 @@ void Attributes::erase(Holder holder, const Keyval& keyval) {
     entries_.erase(found);
 }
 
-void Attributes::clear(Holder holder) {
+void Attributes::clear(ObjectHandle object) {
     // A callback may set further attributes.
     for (auto order = oldest_first(); !order.empty(); order = oldest_first()) {
-        for (; !order.empty(); order.pop_back()) erase(holder, *order.back());
+        for (; !order.empty(); order.pop_back()) erase(object, *order.back());
     }
 }
 
-void Attributes::copy_to(Holder holder, Attributes& copies) const {
+void Attributes::copy_to(ObjectHandle object, Attributes& copies) const {
     for (const Ref<const Keyval>& keyval : oldest_first()) {
         const AttributeValue* value = find(*keyval);
         if (value == nullptr) continue;
-        if (const auto copy = keyval->copy(holder, *value)) copies.insert(*keyval, *copy);
+        if (const auto copy = keyval->copy(object, *value)) copies.insert(*keyval, *copy);
     }
 }
 

@@ -28,34 +28,34 @@ private:
 };
 
 /// The edge's handle of the object that holds an attribute, which the callbacks are given.
-using Holder = std::intptr_t;
+using ObjectHandle = std::intptr_t;
 
 /// A key to attributes. Its number stays valid until it is freed and its last attribute is gone.
-class Keyval : public Counted {
+class Keyval : public RefCounted {
 public:
-    enum class Subject : std::uint8_t { communicator, datatype, window };
+    enum class ObjectKind : std::uint8_t { communicator, datatype, window };
 
     ~Keyval() override;
 
     /// Gives the keyval a number, which is none of either ABI's predefined keys, and keeps it until `free`.
-    static int enroll(const Ref<Keyval>& keyval);
+    static int register_key(const Ref<Keyval>& keyval);
     /// Throws unless the number is that of a keyval for this subject.
-    [[nodiscard]] static Keyval& find(int number, Subject subject);
+    [[nodiscard]] static Keyval& find(int number, ObjectKind kind);
     /// Does nothing the second time.
     void free();
 
     [[nodiscard]] int number() const { return number_; }
 
     /// The user's callbacks. They throw when the user's function fails.
-    [[nodiscard]] virtual std::optional<AttributeValue> copy(Holder from, const AttributeValue& value) const = 0;
-    virtual void erase(Holder from, const AttributeValue& value) const = 0;
+    [[nodiscard]] virtual std::optional<AttributeValue> copy(ObjectHandle from, const AttributeValue& value) const = 0;
+    virtual void erase(ObjectHandle from, const AttributeValue& value) const = 0;
 
 protected:
-    explicit Keyval(Subject subject) : subject_(subject) {}
+    explicit Keyval(ObjectKind kind) : kind_(kind) {}
 
 private:
-    Subject subject_;
-    bool enrolled_ = false;
+    ObjectKind kind_;
+    bool registered_ = false;
     int number_ = 0;
 };
 
@@ -66,13 +66,13 @@ public:
     [[nodiscard]] bool empty() const { return entries_.empty(); }
     /// Null when the attribute is not set.
     [[nodiscard]] const AttributeValue* find(const Keyval& keyval) const;
-    void set(Holder holder, const Keyval& keyval, AttributeValue value);
+    void set(ObjectHandle object, const Keyval& keyval, AttributeValue value);
     /// Does nothing when the attribute is not set.
-    void erase(Holder holder, const Keyval& keyval);
+    void erase(ObjectHandle object, const Keyval& keyval);
     /// Deletes the newest first.
-    void clear(Holder holder);
+    void clear(ObjectHandle object);
     /// Copies the oldest first. If a callback fails, the copies made so far stay in `copies`.
-    void copy_to(Holder holder, Attributes& copies) const;
+    void copy_to(ObjectHandle object, Attributes& copies) const;
 
 private:
     struct Entry {

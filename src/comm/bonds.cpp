@@ -12,26 +12,27 @@
 namespace weir::comm {
 namespace {
 
-coll::Routine whole_barrier(coll::Channel& channel) { return coll::barrier(channel); }
+coll::Coroutine disconnect_barrier(coll::CollContext& ctx) { return coll::barrier(ctx); }
 
-class Bond final : p2p::Task, p2p::Listener {
+class JobConnection final : p2p::Task, p2p::CompletionListener {
 public:
-    Bond(const Communicator& communicator, const std::set<std::uint32_t>& jobs)
+    JobConnection(const Communicator& communicator, const std::set<std::uint32_t>& jobs)
         : context_(communicator.context()),
           session_(communicator.session),
-          team_(make_ref<coll::Team>(communicator.engine(), in_lane(context_, Lane::parting), communicator.rank(),
-                                     &communicator.group(), communicator.inter() ? &communicator.partners() : nullptr)),
+          team_(make_ref<coll::Team>(communicator.engine(), context_for(context_, ContextKind::disconnect),
+                                     communicator.rank(), &communicator.group(),
+                                     communicator.inter() ? &communicator.partners() : nullptr)),
           jobs_(jobs.begin(), jobs.end()) {}
-    Bond(const Bond&) = delete;
-    Bond& operator=(const Bond&) = delete;
-    ~Bond() = default;
+    JobConnection(const JobConnection&) = delete;
+    JobConnection& operator=(const JobConnection&) = delete;
+    ~JobConnection() = default;
 
     [[nodiscard]] const Session* session() const { return session_.get(); }
 
     /// Gives the barrier. Once that is done, the wait loop destroys the bond.
-    p2p::Request& let_go() {
+    p2p::Request& start_disconnect() {
         if (!barrier_) {
-            auto barrier = coll::make_request(*team_, coll::Form::nonblocking, whole_barrier);
+            auto barrier = coll::make_request(*team_, coll::CollForm::nonblocking, disconnect_barrier);
             barrier->listener = this;
             barrier->start();
             barrier_ = std::move(barrier);
@@ -39,52 +40,52 @@ public:
         return *barrier_;
     }
     /// For the middle of the protocol, where no message may start.
-    void let_go_soon() noexcept { p2p::engine().schedule(*this); }
+    void schedule_disconnect() noexcept { p2p::engine().schedule(*this); }
 
 private:
-    void on_done(p2p::Request& /*barrier*/) noexcept override { let_go_soon(); }
+    void on_done(p2p::Request& /*barrier*/) noexcept override { schedule_disconnect(); }
     void run() noexcept override;
 
     p2p::Context context_;
     Ref<Session> session_;
     Ref<coll::Team> team_;
-    std::list<p2p::Acquaintance> jobs_;
+    std::list<p2p::ExternalDependency> jobs_;
     std::unique_ptr<p2p::Request> barrier_;
 };
 
 /// Never destroyed, since programs call MPI from their exit handlers.
-std::map<p2p::Context, Bond>& bonds() {
-    static auto& by_context = *new std::map<p2p::Context, Bond>;
+std::map<p2p::Context, JobConnection>& job_connections() {
+    static auto& by_context = *new std::map<p2p::Context, JobConnection>;
     return by_context;
 }
 
-Bond* find_bond(p2p::Context context) {
-    if (!Card::in_use()) return nullptr;
-    const auto place = bonds().find(context);
-    return place != bonds().end() ? &place->second : nullptr;
+JobConnection* find_connection(p2p::Context context) {
+    if (!PackedAddress::in_use()) return nullptr;
+    const auto place = job_connections().find(context);
+    return place != job_connections().end() ? &place->second : nullptr;
 }
 
-void Bond::run() noexcept {
+void JobConnection::run() noexcept {
     try {
-        if (!let_go().done()) return;
+        if (!start_disconnect().done()) return;
         p2p::engine().unschedule(*this);
-        bonds().erase(p2p::Context{context_});
+        job_connections().erase(p2p::Context{context_});
     } catch (const std::exception&) {
-        // There is no memory for the barrier. `part_from_jobs` tries again, and can report that.
+        // There is no memory for the barrier. `disconnect_all` tries again, and can report that.
     }
 }
 
-void wait_until_parted(p2p::Context context) {
-    const auto show_barrier = [&](FunctionRef<void(p2p::Request&)> show) {
-        if (Bond* bond = find_bond(context)) show(bond->let_go());
+void wait_disconnected(p2p::Context context) {
+    const auto visit_barrier = [&](FunctionRef<void(p2p::Request&)> show) {
+        if (JobConnection* connection = find_connection(context)) show(connection->start_disconnect());
     };
-    p2p::engine().wait_until([&] { return find_bond(context) == nullptr; }, show_barrier);
+    p2p::engine().wait_until([&] { return find_connection(context) == nullptr; }, visit_barrier);
 }
 
 }  // namespace
 
-void bind_to_jobs(const Communicator& communicator) {
-    if (!Card::in_use()) return;
+void connect_jobs(const Communicator& communicator) {
+    if (!PackedAddress::in_use()) return;
     const std::uint32_t own_job = p2p::engine().self().job;
     std::set<std::uint32_t> jobs;
     for (Group* group : {&communicator.group(), &communicator.partners()}) {
@@ -92,32 +93,32 @@ void bind_to_jobs(const Communicator& communicator) {
             if (const std::uint32_t job = (*group)[rank].job; job != own_job) jobs.insert(job);
         }
     }
-    if (!jobs.empty()) bonds().try_emplace(communicator.context(), communicator, jobs);
+    if (!jobs.empty()) job_connections().try_emplace(communicator.context(), communicator, jobs);
 }
 
-void unbind(p2p::Context context) noexcept {
-    if (Bond* bond = find_bond(context)) bond->let_go_soon();
+void release_jobs(p2p::Context context) noexcept {
+    if (JobConnection* connection = find_connection(context)) connection->schedule_disconnect();
 }
 
 void disconnect(const Communicator& communicator) {
     // The barriers of duplicates that were just freed go first, so that they are over when this one is.
     p2p::engine().poll(p2p::nothing_awaited);
-    Bond* bond = find_bond(communicator.context());
-    if (bond == nullptr) return coll::run(communicator.team(), whole_barrier);
-    bond->let_go();
-    wait_until_parted(communicator.context());
+    JobConnection* connection = find_connection(communicator.context());
+    if (connection == nullptr) return coll::run(communicator.team(), disconnect_barrier);
+    connection->start_disconnect();
+    wait_disconnected(communicator.context());
 }
 
-void part_from_jobs(const Session* session) {
+void disconnect_all(const Session* session) {
     std::vector<p2p::Context> contexts;
-    for (const auto& [context, bond] : bonds()) {
-        if (bond.session() == session) contexts.push_back(context);
+    for (const auto& [context, connection] : job_connections()) {
+        if (connection.session() == session) contexts.push_back(context);
     }
     // All at once, since other members may disconnect them one by one, in any order.
     for (const p2p::Context context : contexts) {
-        if (Bond* bond = find_bond(context)) bond->let_go();
+        if (JobConnection* connection = find_connection(context)) connection->start_disconnect();
     }
-    for (const p2p::Context context : contexts) wait_until_parted(context);
+    for (const p2p::Context context : contexts) wait_disconnected(context);
 }
 
 }  // namespace weir::comm

@@ -8,12 +8,12 @@
 namespace weir::comm {
 
 /// For the communicator itself, when it gets its context and when it is destroyed. Neither waits.
-void bind_to_jobs(const Communicator& communicator);
-void unbind(p2p::Context context) noexcept;
+void connect_jobs(const Communicator& communicator);
+void release_jobs(p2p::Context context) noexcept;
 
 /// Returns once the other members have let go too.
 void disconnect(const Communicator& communicator);
 /// Disconnects all that still bind and come from this session, or from none if it is null.
-void part_from_jobs(const Session* session);
+void disconnect_all(const Session* session);
 
 }  // namespace weir::comm

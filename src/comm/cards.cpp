@@ -8,20 +8,20 @@
 namespace weir::comm {
 namespace {
 
-bool has_dealt_with_other_hosts = false;
+bool has_remote_hosts = false;
 
 }  // namespace
 
-transport::Reach needed_reach() {
-    const bool alone = !has_dealt_with_other_hosts && p2p::this_process.launcher().hosts().one_host();
-    return alone ? transport::Reach::host : transport::Reach::anywhere;
+transport::ListenScope needed_reach() {
+    const bool alone = !has_remote_hosts && p2p::this_process.launcher().hosts().one_host();
+    return alone ? transport::ListenScope::host : transport::ListenScope::anywhere;
 }
 
-void widen_reach(transport::Reach reach) { has_dealt_with_other_hosts |= reach != transport::Reach::host; }
+void widen_reach(transport::ListenScope reach) { has_remote_hosts |= reach != transport::ListenScope::host; }
 
-Card Card::own() {
-    const std::string words = p2p::engine().card(needed_reach());
-    Card card;
+PackedAddress PackedAddress::own() {
+    const std::string words = p2p::engine().contact_address(needed_reach());
+    PackedAddress card;
     if (words.size() > card.characters_.size()) {
         fail(ErrorClass::intern, "this process's address has {} characters, which no port name can hold", words.size());
     }
@@ -30,6 +30,8 @@ Card Card::own() {
     return card;
 }
 
-std::string_view Card::text() const { return {characters_.data(), strnlen(characters_.data(), characters_.size())}; }
+std::string_view PackedAddress::text() const {
+    return {characters_.data(), strnlen(characters_.data(), characters_.size())};
+}
 
 }  // namespace weir::comm

@@ -18,13 +18,13 @@ Communicator::Communicator(p2p::Engine& engine, int rank, Ref<Group> local, cons
       error_handler(std::move(handler)),
       session(session_of(*local_)) {}
 
-Communicator::~Communicator() { unbind(context_); }
+Communicator::~Communicator() { release_jobs(context_); }
 
 void Communicator::open(p2p::Context context) {
-    team_ =
-        make_ref<coll::Team>(engine_, in_lane(context, Lane::collective), rank_, local_, inter_ ? partners_ : nullptr);
+    team_ = make_ref<coll::Team>(engine_, context_for(context, ContextKind::collective), rank_, local_,
+                                 inter_ ? partners_ : nullptr);
     context_ = context;
-    bind_to_jobs(*this);
+    connect_jobs(*this);
 }
 
 void Communicator::fail_unopened() {
@@ -32,11 +32,12 @@ void Communicator::fail_unopened() {
                 "wait for its request first");
 }
 
-Likeness compare(const Communicator& first, const Communicator& second) {
-    if (&first == &second) return Likeness::identical;
-    if (first.inter() != second.inter()) return Likeness::unequal;
-    const Likeness remote = first.inter() ? compare(first.partners(), second.partners()) : Likeness::identical;
-    return std::max({Likeness::congruent, compare(first.group(), second.group()), remote});
+CompareResult compare(const Communicator& first, const Communicator& second) {
+    if (&first == &second) return CompareResult::identical;
+    if (first.inter() != second.inter()) return CompareResult::unequal;
+    const CompareResult remote =
+        first.inter() ? compare(first.partners(), second.partners()) : CompareResult::identical;
+    return std::max({CompareResult::congruent, compare(first.group(), second.group()), remote});
 }
 
 }  // namespace weir::comm

@@ -16,7 +16,7 @@ namespace weir::comm {
 
 /// One group of processes, or two, with contexts of their own. It takes constant memory, as it shares its groups.
 /// Requests keep it alive after the user has freed it.
-class Communicator : public Counted {
+class Communicator : public RefCounted {
 public:
     /// `remote` is null for an intra-communicator. No message can pass until `open`.
     Communicator(p2p::Engine& engine, int rank, Ref<Group> local, const Ref<Group>& remote,
@@ -71,13 +71,13 @@ public:
     /// Null if it has none.
     Ref<const Topology> topology;
     Attributes attributes;
-    Hints hints;
+    CommHints hints;
     /// What MPI_Comm_attach_buffer has attached, if anything.
-    Ref<Counted> attached_buffer;
+    Ref<RefCounted> attached_buffer;
     /// Operations under way whose requests the user has freed. MPI_Comm_disconnect waits for them.
-    Count orphans = 0;
+    Count freed_requests = 0;
 };
 
-[[nodiscard]] Likeness compare(const Communicator& first, const Communicator& second);
+[[nodiscard]] CompareResult compare(const Communicator& first, const Communicator& second);
 
 }  // namespace weir::comm

@@ -18,7 +18,7 @@ namespace weir::comm {
 [[nodiscard]] Ref<Communicator> unopened_duplicate(const Communicator& parent);
 void open_duplicate(Communicator& parent, Communicator& duplicate);
 /// The request is not started yet.
-[[nodiscard]] std::unique_ptr<p2p::Request> open_duplicate_later(Communicator& parent, Communicator& duplicate);
+[[nodiscard]] std::unique_ptr<p2p::Request> open_duplicate_nonblocking(Communicator& parent, Communicator& duplicate);
 
 /// A rank with no colour is left out. Colours are not negative.
 [[nodiscard]] Ref<Communicator> split(Communicator& parent, std::optional<std::int64_t> colour, int key);
@@ -26,7 +26,7 @@ void open_duplicate(Communicator& parent, Communicator& duplicate);
 /// Every rank of the parent calls this. Within one group of the parent, the groups are the same or disjoint.
 [[nodiscard]] Ref<Communicator> create(Communicator& parent, Group& group);
 /// Only the members of `group` call this.
-[[nodiscard]] Ref<Communicator> create_among(Communicator& parent, Group& group, int tag);
+[[nodiscard]] Ref<Communicator> create_group(Communicator& parent, Group& group, int tag);
 /// The same with no parent. The members may be of any jobs.
 [[nodiscard]] Ref<Communicator> create_from_group(Group& group, std::uint64_t key, const ErrorHandler& handler);
 

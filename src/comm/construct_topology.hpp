@@ -14,16 +14,17 @@ namespace weir::comm {
 [[nodiscard]] Ref<Communicator> create_graph(Communicator& parent, std::span<const int> index, const int* edges);
 
 /// Every rank gives its own neighbours.
-[[nodiscard]] Ref<Communicator> create_adjacent(Communicator& parent, DistributedGraph::Neighbours sources,
-                                                DistributedGraph::Neighbours destinations, bool weighted);
+[[nodiscard]] Ref<Communicator> create_dist_graph_adjacent(Communicator& parent, DistributedGraph::Neighbours sources,
+                                                           DistributedGraph::Neighbours destinations, bool weighted);
 
-struct Edge {
+struct GraphEdge {
     int source;
     int destination;
     int weight;
 };
 
 /// Any rank may give any edge. Neighbours are ordered by the rank that gave the edge, then as that rank listed them.
-[[nodiscard]] Ref<Communicator> create_from_edges(Communicator& parent, std::span<const Edge> edges, bool weighted);
+[[nodiscard]] Ref<Communicator> create_dist_graph(Communicator& parent, std::span<const GraphEdge> edges,
+                                                  bool weighted);
 
 }  // namespace weir::comm

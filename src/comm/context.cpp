@@ -4,13 +4,13 @@
 
 namespace weir::comm {
 
-p2p::Context ContextMint::next() {
+p2p::Context ContextAllocator::next() {
     if ((number_ + step_) >> number_bits != 0) {
         fail(ErrorClass::other, "this rank has led the making of {} communicators, and has no context left",
              number_ / step_);
     }
     number_ += step_;
-    return (base_ + number_) << lane_bits;
+    return (base_ + number_) << context_kind_bits;
 }
 
 }  // namespace weir::comm

@@ -8,42 +8,44 @@
 namespace weir::comm {
 
 /// A communicator's kinds of traffic, which never match each other. Each has a context of its own.
-enum class Lane : std::uint8_t {
+enum class ContextKind : std::uint8_t {
     point_to_point,
     collective,
     /// MPI_Comm_create_group, under the user's tag.
-    subgroup,
+    create_group,
     /// The leaders of two groups that meet, under the user's tag.
-    leaders,
+    intercomm_create,
     /// The barrier by which members of different jobs let go of it.
-    parting,
+    disconnect,
     /// The first message of each MPI_Psend_init, under the user's tag.
     partitioned,
-    /// As `subgroup` and `leaders`, for processes that have no communicator in common.
-    direct_subgroup,
-    direct_leaders,
+    /// As `create_group` and `intercomm_create`, for processes that have no communicator in common.
+    from_group,
+    from_groups,
 };
 
-inline constexpr int lane_bits = 3;
+inline constexpr int context_kind_bits = 3;
 
-constexpr p2p::Context in_lane(p2p::Context context, Lane lane) { return context | static_cast<p2p::Context>(lane); }
+constexpr p2p::Context context_for(p2p::Context context, ContextKind kind) {
+    return context | static_cast<p2p::Context>(kind);
+}
 
 /// For the direct lanes. The envelope names the sender, whichever job it is of, and has 59 bits of the call's key.
-constexpr p2p::Envelope direct_envelope(ProcessId sender, Lane lane, std::uint64_t key) {
+constexpr p2p::Envelope direct_envelope(ProcessId sender, ContextKind kind, std::uint64_t key) {
     constexpr int tag_bits = 30;
-    const p2p::Context context = (key >> tag_bits << 32 | sender.job) << lane_bits;
-    return {in_lane(context, lane), sender.rank, static_cast<int>(key % (1U << tag_bits))};
+    const p2p::Context context = (key >> tag_bits << 32 | sender.job) << context_kind_bits;
+    return {context_for(context, kind), sender.rank, static_cast<int>(key % (1U << tag_bits))};
 }
 
 /// Makes contexts that no other process makes, and none twice, so that no agreement is needed on which are free.
 /// Above the lane, a context holds `base + serial * job size + rank`. Each job has a random base, so two jobs that
 /// have each used a million numbers overlap with a chance of one in 2^40.
-class ContextMint {
+class ContextAllocator {
 public:
-    ContextMint(std::uint64_t base, int rank, int job_size) : base_(base), step_(job_size), number_(rank) {}
+    ContextAllocator(std::uint64_t base, int rank, int job_size) : base_(base), step_(job_size), number_(rank) {}
 
     /// The context of MPI_COMM_WORLD, on which the ranks of a job agree with no message.
-    [[nodiscard]] p2p::Context world() const { return base_ << lane_bits; }
+    [[nodiscard]] p2p::Context world() const { return base_ << context_kind_bits; }
     [[nodiscard]] p2p::Context next();
 
 private:

@@ -10,7 +10,7 @@ namespace weir::comm {
 namespace {
 
 /// No int is the product of this many factors above 1.
-constexpr int too_many_factors = std::numeric_limits<int>::digits;
+constexpr int max_factors = std::numeric_limits<int>::digits;
 
 bool power_exceeds(Count base, int exponent, Count limit) {
     Count power = 1;
@@ -18,7 +18,7 @@ bool power_exceeds(Count base, int exponent, Count limit) {
     return power > limit;
 }
 
-std::vector<int> rising_divisors(int number) {
+std::vector<int> sorted_divisors(int number) {
     std::vector<int> divisors;
     for (int divisor = 1; divisor <= number / divisor; ++divisor) {
         if (number % divisor != 0) continue;
@@ -39,7 +39,7 @@ bool is_better(const std::vector<int>& first, const std::vector<int>& second) {
 /// Tries the falling factorisations of a number in lexicographic order, and skips those that cannot beat the best.
 class FactorSearch {
 public:
-    FactorSearch(int number, int factors) : divisors_(rising_divisors(number)), trial_(factors) { extend(0, number); }
+    FactorSearch(int number, int factors) : divisors_(sorted_divisors(number)), trial_(factors) { extend(0, number); }
 
     [[nodiscard]] const std::vector<int>& best() const { return best_; }
 
@@ -71,16 +71,16 @@ private:
 
 }  // namespace
 
-void balance_dims(int nodes, std::span<int> dims) {
+void dims_create(int nodes, std::span<int> dims) {
     if (nodes < 1) fail(ErrorClass::dims, "a grid cannot have {} nodes", nodes);
     int rest = nodes;
     int open = 0;
-    for (const int extent : dims) {
-        if (extent < 0) fail(ErrorClass::dims, "a dimension cannot have the extent {}", extent);
-        if (extent == 0) {
+    for (const int length : dims) {
+        if (length < 0) fail(ErrorClass::dims, "a dimension cannot have the extent {}", length);
+        if (length == 0) {
             ++open;
-        } else if (rest % extent == 0) {
-            rest /= extent;
+        } else if (rest % length == 0) {
+            rest /= length;
         } else {
             fail(ErrorClass::dims, "{} nodes are no multiple of the product of the given extents", nodes);
         }
@@ -89,10 +89,10 @@ void balance_dims(int nodes, std::span<int> dims) {
         if (rest != 1) fail(ErrorClass::dims, "the given extents make {} nodes, not {}", nodes / rest, nodes);
         return;
     }
-    const FactorSearch search(rest, std::min(open, too_many_factors));
+    const FactorSearch search(rest, std::min(open, max_factors));
     auto factor = search.best().begin();
-    for (int& extent : dims) {
-        if (extent == 0) extent = factor == search.best().end() ? 1 : *factor++;
+    for (int& length : dims) {
+        if (length == 0) length = factor == search.best().end() ? 1 : *factor++;
     }
 }
 

@@ -10,8 +10,8 @@ namespace weir::comm {
 namespace {
 
 /// Where clients of any job write to. No direct envelope is in the lane of point-to-point messages.
-constexpr p2p::Envelope door{0, 0, 0};
-constexpr std::size_t most_visitors = 16384;
+constexpr p2p::Envelope server_envelope{0, 0, 0};
+constexpr std::size_t max_clients = 16384;
 
 class Deadline {
 public:
@@ -26,133 +26,135 @@ bool is_lost(ProcessId process) { return p2p::engine().loss_of(process).has_valu
 
 }  // namespace
 
-std::uint64_t Doorman::open() {
-    if (!bell_) {
-        bell_.emplace(p2p::Incoming{{nullptr, with_wildcards(door, p2p::open_source)}, bytes_of(arrived_)});
-        bell_->listener = this;
-        bell_->start();
+std::uint64_t PortHandshake::open() {
+    if (!receive_) {
+        receive_.emplace(
+            p2p::ReceiveArgs{{nullptr, with_wildcards(server_envelope, p2p::wild_source)}, bytes_of(received_)});
+        receive_->listener = this;
+        receive_->start();
     }
     return *ports_.insert(os::random_word()).first;
 }
 
-void Doorman::close(std::uint64_t port) {
+void PortHandshake::close(std::uint64_t port) {
     ports_.erase(port);
-    visitors_.remove_if([&](const Visitor& visitor) {
-        if (visitor.port != port || visitor.state != Visitor::State::waiting) return false;
-        answer(visitor, Note::Kind::closed);
+    clients_.remove_if([&](const Client& client) {
+        if (client.port != port || client.state != Client::State::waiting) return false;
+        send_reply(client, Message::Kind::closed);
         return true;
     });
     p2p::engine().notify();
 }
 
-void Doorman::run() noexcept {
+void PortHandshake::run() noexcept {
     try {
-        const Note note = arrived_;
-        const bool whole = !bell_->cancelled && bell_->message_bytes == sizeof note;
-        bell_->start();
-        if (whole && note.version == Note::current_version) take(note);
+        const Message message = received_;
+        const bool whole = !receive_->cancelled && receive_->message_bytes == sizeof message;
+        receive_->start();
+        if (whole && message.version == Message::current_version) handle(message);
     } catch (const std::exception&) {
         // The note is garbled, or there is no memory to keep it. Its sender times out, and the job goes on.
     }
 }
 
-void Doorman::take(const Note& note) {
-    if (note.kind == Note::Kind::knock) {
-        const Visitor visitor{note.client.introduce(), note.port, note.ticket};
-        if (!is_open(note.port)) return answer(visitor, Note::Kind::closed);
-        if (visitors_.size() >= most_visitors) return answer(visitor, Note::Kind::busy);
-        return visitors_.push_back(visitor);
+void PortHandshake::handle(const Message& message) {
+    if (message.kind == Message::Kind::request) {
+        const Client client{message.address.introduce(), message.port, message.reply_context};
+        if (!is_open(message.port)) return send_reply(client, Message::Kind::closed);
+        if (clients_.size() >= max_clients) return send_reply(client, Message::Kind::busy);
+        return clients_.push_back(client);
     }
-    const auto visitor = holder_of(note.ticket);
-    if (visitor == visitors_.end()) return;
-    if (note.kind == Note::Kind::confirm && visitor->state == Visitor::State::invited) {
-        visitor->state = Visitor::State::confirmed;
+    const auto client = find_client(message.reply_context);
+    if (client == clients_.end()) return;
+    if (message.kind == Message::Kind::confirm && client->state == Client::State::offered) {
+        client->state = Client::State::confirmed;
     } else {
-        visitors_.erase(visitor);
+        clients_.erase(client);
     }
 }
 
-Link Doorman::admit(std::uint64_t port, Timeout seconds) {
-    const p2p::Acquaintance with_outsiders;
+LeaderLink PortHandshake::accept(std::uint64_t port, Timeout seconds) {
+    const p2p::ExternalDependency with_outsiders;
     const Deadline deadline(seconds);
     const auto first_waiting = [&] {
-        return std::find_if(visitors_.begin(), visitors_.end(), [&](const Visitor& visitor) {
-            return visitor.port == port && visitor.state == Visitor::State::waiting;
+        return std::find_if(clients_.begin(), clients_.end(), [&](const Client& client) {
+            return client.port == port && client.state == Client::State::waiting;
         });
     };
     for (;;) {
         p2p::engine().poll(p2p::nothing_awaited);
         p2p::engine().wait_until(
-            [&] { return first_waiting() != visitors_.end() || !is_open(port) || deadline.passed(); },
+            [&] { return first_waiting() != clients_.end() || !is_open(port) || deadline.passed(); },
             p2p::nothing_awaited);
         if (!is_open(port)) fail(ErrorClass::port, "another thread has closed the port");
         const auto first = first_waiting();
-        if (first == visitors_.end()) fail(ErrorClass::port, "no client connected within {} s", seconds.value_or(0));
-        first->state = Visitor::State::invited;
-        if (const Visitor visitor = *first; confirms(visitor)) {
-            return Link::exclusive(visitor.process, visitor.ticket, true);
+        if (first == clients_.end()) fail(ErrorClass::port, "no client connected within {} s", seconds.value_or(0));
+        first->state = Client::State::offered;
+        if (const Client client = *first; offer_and_wait(client)) {
+            return LeaderLink::via_context(client.process, client.reply_context, true);
         }
     }
 }
 
 /// Invites a visitor, and forgets it once it has answered or is gone.
-bool Doorman::confirms(Visitor visitor) {
+bool PortHandshake::offer_and_wait(Client client) {
     const auto undecided = [&] {
-        const auto found = holder_of(visitor.ticket);
-        return found != visitors_.end() && found->state == Visitor::State::invited;
+        const auto found = find_client(client.reply_context);
+        return found != clients_.end() && found->state == Client::State::offered;
     };
-    answer(visitor, Note::Kind::invite);
-    p2p::engine().wait_until([&] { return !undecided() || is_lost(visitor.process); }, p2p::nothing_awaited);
-    const auto found = holder_of(visitor.ticket);
-    if (found == visitors_.end()) return false;
-    const bool confirmed = found->state == Visitor::State::confirmed && !is_lost(visitor.process);
-    visitors_.erase(found);
+    send_reply(client, Message::Kind::offer);
+    p2p::engine().wait_until([&] { return !undecided() || is_lost(client.process); }, p2p::nothing_awaited);
+    const auto found = find_client(client.reply_context);
+    if (found == clients_.end()) return false;
+    const bool confirmed = found->state == Client::State::confirmed && !is_lost(client.process);
+    clients_.erase(found);
     return confirmed;
 }
 
-Link Doorman::visit(ProcessId server, std::uint64_t port, Timeout seconds) {
-    const p2p::Acquaintance with_outsiders;
+LeaderLink PortHandshake::connect(ProcessId server, std::uint64_t port, Timeout seconds) {
+    const p2p::ExternalDependency with_outsiders;
     const Deadline deadline(seconds);
-    const p2p::Context ticket = mint_context();
-    Note reply;
-    p2p::ReceiveRequest replied({{&p2p::engine().peer(server), {ticket, 0, 0}}, bytes_of(reply)});
+    const p2p::Context reply_context = allocate_context();
+    Message reply;
+    p2p::ReceiveRequest replied({{&p2p::engine().peer(server), {reply_context, 0, 0}}, bytes_of(reply)});
     replied.start();
-    post(server, door, {.port = port, .ticket = ticket, .client = Card::own()});
+    send_message(server, server_envelope,
+                 {.port = port, .reply_context = reply_context, .address = PackedAddress::own()});
     p2p::engine().wait_until([&] { return replied.done() || is_lost(server) || deadline.passed(); },
                              [&](FunctionRef<void(p2p::Request&)> show) { show(replied); });
 
     const std::optional<std::string> loss = p2p::engine().loss_of(server);
-    if (loss && (!replied.done() || replied.cancelled || reply.kind == Note::Kind::invite)) {
+    if (loss && (!replied.done() || replied.cancelled || reply.kind == Message::Kind::offer)) {
         throw Error(ErrorClass::port, text("the process that opened the port cannot be reached: {}", *loss),
                     "check that the server still runs, and that the name is of this run of it");
     }
     if (!replied.done()) {
-        post(server, door, {.kind = Note::Kind::withdraw, .ticket = ticket});
+        send_message(server, server_envelope, {.kind = Message::Kind::withdraw, .reply_context = reply_context});
         throw Error(ErrorClass::port, text("the server did not accept within {} s", seconds.value_or(0)),
                     "to wait longer, set the info key \"timeout\" or WEIR_CONNECT_TIMEOUT");
     }
-    if (reply.kind == Note::Kind::busy) fail(ErrorClass::port, "{} clients wait at the server already", most_visitors);
-    if (reply.kind != Note::Kind::invite) fail(ErrorClass::port, "the server has closed the port");
-    post(server, door, {.kind = Note::Kind::confirm, .ticket = ticket});
-    return Link::exclusive(server, ticket, false);
+    if (reply.kind == Message::Kind::busy) fail(ErrorClass::port, "{} clients wait at the server already", max_clients);
+    if (reply.kind != Message::Kind::offer) fail(ErrorClass::port, "the server has closed the port");
+    send_message(server, server_envelope, {.kind = Message::Kind::confirm, .reply_context = reply_context});
+    return LeaderLink::via_context(server, reply_context, false);
 }
 
-void Doorman::post(ProcessId to, const p2p::Envelope& envelope, const Note& note) {
-    letters_.remove_if([](const Letter& letter) { return letter.send.done() || is_lost(letter.to); });
-    Letter& letter = letters_.emplace_back();
-    letter.to = to;
-    letter.note = note;
-    letter.send.prepare({&p2p::engine().peer(to), envelope, bytes_of(letter.note)});
-    letter.send.start();
+void PortHandshake::send_message(ProcessId to, const p2p::Envelope& envelope, const Message& message) {
+    sends_.remove_if([](const PendingSend& pending) { return pending.send.done() || is_lost(pending.to); });
+    PendingSend& pending = sends_.emplace_back();
+    pending.to = to;
+    pending.message = message;
+    pending.send.prepare({&p2p::engine().peer(to), envelope, bytes_of(pending.message)});
+    pending.send.start();
 }
 
-void Doorman::answer(const Visitor& visitor, Note::Kind kind) {
-    if (!is_lost(visitor.process)) post(visitor.process, {visitor.ticket, 0, 0}, {.kind = kind});
+void PortHandshake::send_reply(const Client& client, Message::Kind kind) {
+    if (!is_lost(client.process)) send_message(client.process, {client.reply_context, 0, 0}, {.kind = kind});
 }
 
-std::list<Doorman::Visitor>::iterator Doorman::holder_of(p2p::Context ticket) {
-    return std::find_if(visitors_.begin(), visitors_.end(),
-                        [&](const Visitor& visitor) { return visitor.ticket == ticket; });
+std::list<PortHandshake::Client>::iterator PortHandshake::find_client(p2p::Context reply_context) {
+    return std::find_if(clients_.begin(), clients_.end(),
+                        [&](const Client& client) { return client.reply_context == reply_context; });
 }
 
 }  // namespace weir::comm

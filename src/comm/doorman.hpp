@@ -19,12 +19,12 @@ namespace weir::comm {
 using Timeout = std::optional<int>;
 
 /// This process's side of all such handshakes. Once it has opened a port, it answers from within any MPI call.
-class Doorman final : p2p::Task, p2p::Listener {
+class PortHandshake final : p2p::Task, p2p::CompletionListener {
 public:
-    Doorman() = default;
-    Doorman(const Doorman&) = delete;
-    Doorman& operator=(const Doorman&) = delete;
-    ~Doorman() { p2p::engine().unschedule(*this); }
+    PortHandshake() = default;
+    PortHandshake(const PortHandshake&) = delete;
+    PortHandshake& operator=(const PortHandshake&) = delete;
+    ~PortHandshake() { p2p::engine().unschedule(*this); }
 
     /// Gives the port's number, which cannot be guessed.
     [[nodiscard]] std::uint64_t open();
@@ -33,54 +33,54 @@ public:
     void close(std::uint64_t port);
 
     /// Waits for the first client of a port.
-    [[nodiscard]] Link admit(std::uint64_t port, Timeout seconds);
+    [[nodiscard]] LeaderLink accept(std::uint64_t port, Timeout seconds);
     /// Waits to be admitted to a port of `server`.
-    [[nodiscard]] Link visit(ProcessId server, std::uint64_t port, Timeout seconds);
+    [[nodiscard]] LeaderLink connect(ProcessId server, std::uint64_t port, Timeout seconds);
 
 private:
-    struct Note {
-        enum class Kind : std::uint32_t { knock, confirm, withdraw, invite, closed, busy };
+    struct Message {
+        enum class Kind : std::uint32_t { request, confirm, withdraw, offer, closed, busy };
         static constexpr std::uint32_t current_version = 1;
 
         std::uint32_t version = current_version;
-        Kind kind = Kind::knock;
+        Kind kind = Kind::request;
         std::uint64_t port = 0;
         /// A context of the client's. It names the visit, and the server answers on it.
-        p2p::Context ticket = 0;
-        Card client;
+        p2p::Context reply_context = 0;
+        PackedAddress address;
     };
 
     /// A note on its way. Nobody waits for it, as its addressee may be computing.
-    struct Letter {
+    struct PendingSend {
         ProcessId to;
-        Note note;
+        Message message;
         p2p::SendRequest send;
     };
 
-    struct Visitor {
-        enum class State : std::uint8_t { waiting, invited, confirmed };
+    struct Client {
+        enum class State : std::uint8_t { waiting, offered, confirmed };
 
         ProcessId process;
         std::uint64_t port;
-        p2p::Context ticket;
+        p2p::Context reply_context;
         State state = State::waiting;
     };
 
     void on_done(p2p::Request& /*request*/) noexcept override { p2p::engine().schedule(*this); }
     void run() noexcept override;
-    void take(const Note& note);
-    [[nodiscard]] bool confirms(Visitor visitor);
+    void handle(const Message& message);
+    [[nodiscard]] bool offer_and_wait(Client client);
 
-    void post(ProcessId to, const p2p::Envelope& envelope, const Note& note);
-    void answer(const Visitor& visitor, Note::Kind kind);
-    [[nodiscard]] std::list<Visitor>::iterator holder_of(p2p::Context ticket);
+    void send_message(ProcessId to, const p2p::Envelope& envelope, const Message& message);
+    void send_reply(const Client& client, Message::Kind kind);
+    [[nodiscard]] std::list<Client>::iterator find_client(p2p::Context reply_context);
 
     std::set<std::uint64_t> ports_;
     /// In the order in which they came.
-    std::list<Visitor> visitors_;
-    std::list<Letter> letters_;
-    Note arrived_;
-    std::optional<p2p::ReceiveRequest> bell_;
+    std::list<Client> clients_;
+    std::list<PendingSend> sends_;
+    Message received_;
+    std::optional<p2p::ReceiveRequest> receive_;
 };
 
 }  // namespace weir::comm

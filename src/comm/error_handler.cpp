@@ -8,12 +8,12 @@ namespace weir::comm {
 
 void ErrorHandler::retain() const {
     const AnyThreadLock lock;
-    Counted::retain();
+    RefCounted::retain();
 }
 
 void ErrorHandler::release() const {
     const AnyThreadLock lock;
-    Counted::release();
+    RefCounted::release();
 }
 
 ErrorHandler& ErrorHandler::predefined(Action action) {

@@ -7,7 +7,7 @@
 namespace weir::comm {
 
 /// What becomes of a failure. The edge derives a class from it for the handlers that call the user.
-class ErrorHandler : public Counted {
+class ErrorHandler : public RefCounted {
 public:
     enum class Action : std::uint8_t { fatal, abort, return_code, callback };
 

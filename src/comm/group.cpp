@@ -6,24 +6,24 @@
 namespace weir::comm {
 namespace {
 
-class SessionGroup final : public p2p::Members {
+class SessionGroup final : public p2p::RankMap {
 public:
     template <class... Arguments>
-    explicit SessionGroup(Session* session, Arguments... members) : Members(std::move(members)...), session(session) {}
+    explicit SessionGroup(Session* session, Arguments... members) : RankMap(std::move(members)...), session(session) {}
 
     Ref<Session> session;
 };
 
 /// Appends the members of `group` that are in `other`, or those that are not.
-Ref<Group> with_members(std::vector<ProcessId> processes, Group& group, Group& other, bool in_other) {
+Ref<Group> append_filtered(std::vector<ProcessId> processes, Group& group, Group& other, bool in_other) {
     for (int rank = 0; rank < group.size(); ++rank) {
         if (other.rank_of(group[rank]).has_value() == in_other) processes.push_back(group[rank]);
     }
-    return group_in(session_of(group.size() > 0 ? group : other), std::move(processes));
+    return make_group(session_of(group.size() > 0 ? group : other), std::move(processes));
 }
 
 /// One flag per rank of the group, set for those listed.
-std::vector<bool> flag(Group& group, std::span<const int> ranks) {
+std::vector<bool> mark_ranks(Group& group, std::span<const int> ranks) {
     std::vector<bool> listed(group.size());
     for (const int rank : ranks) {
         if (rank < 0 || rank >= group.size()) {
@@ -37,9 +37,11 @@ std::vector<bool> flag(Group& group, std::span<const int> ranks) {
 
 }  // namespace
 
-Ref<Group> range_in(Session* session, ProcessId first, int size) { return new SessionGroup(session, first, size); }
+Ref<Group> make_range_group(Session* session, ProcessId first, int size) {
+    return new SessionGroup(session, first, size);
+}
 
-Ref<Group> group_in(Session* session, std::vector<ProcessId> processes) {
+Ref<Group> make_group(Session* session, std::vector<ProcessId> processes) {
     return new SessionGroup(session, std::move(processes));
 }
 
@@ -65,41 +67,44 @@ bool identical(Group& first, Group& second) {
     return true;
 }
 
-Likeness compare(Group& first, Group& second) {
-    if (identical(first, second)) return Likeness::identical;
-    return first.size() != second.size() || first_outsider(first, second) ? Likeness::unequal : Likeness::similar;
+CompareResult compare(Group& first, Group& second) {
+    if (identical(first, second)) return CompareResult::identical;
+    return first.size() != second.size() || first_non_member(first, second) ? CompareResult::unequal
+                                                                            : CompareResult::similar;
 }
 
-std::optional<int> first_outsider(Group& part, Group& whole) {
+std::optional<int> first_non_member(Group& part, Group& whole) {
     for (int rank = 0; rank < part.size(); ++rank) {
         if (!whole.rank_of(part[rank])) return rank;
     }
     return std::nullopt;
 }
 
-Ref<Group> group_union(Group& first, Group& second) { return with_members(processes_of(first), second, first, false); }
-Ref<Group> group_intersection(Group& first, Group& second) { return with_members({}, first, second, true); }
-Ref<Group> group_difference(Group& first, Group& second) { return with_members({}, first, second, false); }
+Ref<Group> group_union(Group& first, Group& second) {
+    return append_filtered(processes_of(first), second, first, false);
+}
+Ref<Group> group_intersection(Group& first, Group& second) { return append_filtered({}, first, second, true); }
+Ref<Group> group_difference(Group& first, Group& second) { return append_filtered({}, first, second, false); }
 
 Ref<Group> include(Group& group, std::span<const int> ranks) {
-    flag(group, ranks);
+    mark_ranks(group, ranks);
     std::vector<ProcessId> processes;
     processes.reserve(ranks.size());
     for (const int rank : ranks) processes.push_back(group[rank]);
-    return group_in(session_of(group), std::move(processes));
+    return make_group(session_of(group), std::move(processes));
 }
 
 Ref<Group> exclude(Group& group, std::span<const int> ranks) {
-    const std::vector<bool> listed = flag(group, ranks);
+    const std::vector<bool> listed = mark_ranks(group, ranks);
     std::vector<ProcessId> processes;
     processes.reserve(group.size() - ranks.size());
     for (int rank = 0; rank < group.size(); ++rank) {
         if (!listed[rank]) processes.push_back(group[rank]);
     }
-    return group_in(session_of(group), std::move(processes));
+    return make_group(session_of(group), std::move(processes));
 }
 
-std::vector<int> ranks_in(Group& group, std::span<const RankRange> ranges) {
+std::vector<int> expand_ranges(Group& group, std::span<const RankRange> ranges) {
     std::vector<int> ranks;
     for (const auto& [first, last, stride] : ranges) {
         if (stride == 0 || (stride > 0 ? first > last : first < last)) {

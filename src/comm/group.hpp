@@ -13,25 +13,25 @@ namespace weir::comm {
 class Session;
 
 /// Groups never change, so communicators and handles share them.
-using Group = const p2p::Members;
+using Group = const p2p::RankMap;
 
 /// From most alike to least. Only communicators can be congruent.
-enum class Likeness : std::uint8_t { identical, congruent, similar, unequal };
+enum class CompareResult : std::uint8_t { identical, congruent, similar, unequal };
 
 /// The first rank, the last and the stride, as MPI_Group_range_incl takes them.
 using RankRange = std::array<int, 3>;
 
 /// A group remembers the session that it comes from, and hands it on to those made of it. Null stands for none.
-[[nodiscard]] Ref<Group> range_in(Session* session, ProcessId first, int size);
-[[nodiscard]] Ref<Group> group_in(Session* session, std::vector<ProcessId> processes);
+[[nodiscard]] Ref<Group> make_range_group(Session* session, ProcessId first, int size);
+[[nodiscard]] Ref<Group> make_group(Session* session, std::vector<ProcessId> processes);
 [[nodiscard]] Session* session_of(Group& group);
 
 [[nodiscard]] Ref<Group> empty_group();
 [[nodiscard]] std::vector<ProcessId> processes_of(Group& group);
 [[nodiscard]] bool identical(Group& first, Group& second);
-[[nodiscard]] Likeness compare(Group& first, Group& second);
+[[nodiscard]] CompareResult compare(Group& first, Group& second);
 /// The lowest rank of `part` that is not in `whole`.
-[[nodiscard]] std::optional<int> first_outsider(Group& part, Group& whole);
+[[nodiscard]] std::optional<int> first_non_member(Group& part, Group& whole);
 
 [[nodiscard]] Ref<Group> group_union(Group& first, Group& second);
 [[nodiscard]] Ref<Group> group_intersection(Group& first, Group& second);
@@ -40,6 +40,6 @@ using RankRange = std::array<int, 3>;
 /// Both refuse a rank that is outside the group or listed twice.
 [[nodiscard]] Ref<Group> include(Group& group, std::span<const int> ranks);
 [[nodiscard]] Ref<Group> exclude(Group& group, std::span<const int> ranks);
-[[nodiscard]] std::vector<int> ranks_in(Group& group, std::span<const RankRange> ranges);
+[[nodiscard]] std::vector<int> expand_ranges(Group& group, std::span<const RankRange> ranges);
 
 }  // namespace weir::comm

@@ -19,22 +19,22 @@ constexpr std::string_view asserted_kinds_key = "mpi_assert_memory_alloc_kinds";
 
 }  // namespace
 
-void Hints::update(const Info* info) {
+void CommHints::update(const Info* info) {
     if (info == nullptr) return;
     for (std::size_t bit = 0; bit < assertion_keys.size(); ++bit) {
-        if (info->says(assertion_keys[bit], "true")) assertions_ |= 1U << bit;
-        if (info->says(assertion_keys[bit], "false")) assertions_ &= ~(1U << bit);
+        if (info->value_equals(assertion_keys[bit], "true")) assertions_ |= 1U << bit;
+        if (info->value_equals(assertion_keys[bit], "false")) assertions_ &= ~(1U << bit);
     }
     const std::string* kinds = info->find(asserted_kinds_key);
     if (kinds != nullptr && supports_all_memory_kinds(*kinds)) asserted_memory_kinds_ = *kinds;
 }
 
-Ref<Info> Hints::to_info(const Session* session) const {
+Ref<Info> CommHints::to_info(const Session* session) const {
     auto info = make_ref<Info>();
     for (std::size_t bit = 0; bit < assertion_keys.size(); ++bit) {
         info->set(assertion_keys[bit], (assertions_ >> bit & 1U) != 0 ? "true" : "false");
     }
-    info->set(memory_kinds_key, session != nullptr ? session->memory_kinds : startup().memory_kinds);
+    info->set(memory_kinds_key, session != nullptr ? session->memory_kinds : startup_info().memory_kinds);
     if (asserted_memory_kinds_) info->set(asserted_kinds_key, *asserted_memory_kinds_);
     if (!resource_type.empty()) info->set(resource_type_key, resource_type);
     return info;

@@ -9,7 +9,7 @@
 namespace weir::comm {
 
 /// The hints that a communicator keeps. Others, and values that the standard does not define, are ignored.
-class Hints {
+class CommHints {
 public:
     /// Changes those that `info` sets. It may be null.
     void update(const Info* info);

@@ -15,10 +15,10 @@ namespace weir::comm {
 namespace {
 
 /// How many slots a node of the Fenwick tree counts: its own, and those right before it.
-std::size_t span_of(std::size_t slot) { return std::size_t{1} << std::countr_one(slot); }
+std::size_t fenwick_span(std::size_t slot) { return std::size_t{1} << std::countr_one(slot); }
 
 std::vector<std::string> own_command_line() {
-    std::string line = limits::kernel_file("/proc/self/cmdline");
+    std::string line = limits::read_kernel_file("/proc/self/cmdline");
     if (line.empty()) return {};
     if (line.back() == '\0') line.pop_back();
     const std::vector<std::string_view> words = split_at('\0', line);
@@ -55,9 +55,9 @@ const std::string* Info::find(std::string_view key) const {
     return item == by_key_.end() ? nullptr : &item->second.text;
 }
 
-bool Info::says(std::string_view key, std::string_view word) const {
+bool Info::value_equals(std::string_view key, std::string_view word) const {
     const std::string* value = find(key);
-    return value != nullptr && same_word(*value, word);
+    return value != nullptr && equals_ignore_case(*value, word);
 }
 
 void Info::set(std::string_view key, std::string_view value) {
@@ -72,7 +72,7 @@ void Info::erase(std::string_view key) {
     const auto item = by_key_.find(key);
     if (item == by_key_.end()) fail(ErrorClass::info_nokey, "the info object has no key \"{}\"", key);
     slots_[item->second.slot].item = nullptr;
-    for (std::size_t slot = item->second.slot; slot < slots_.size(); slot += span_of(slot)) --slots_[slot].items;
+    for (std::size_t slot = item->second.slot; slot < slots_.size(); slot += fenwick_span(slot)) --slots_[slot].items;
     by_key_.erase(item);
     if (slots_.size() > 2 * by_key_.size()) drop_empty_slots();
 }
@@ -80,7 +80,7 @@ void Info::erase(std::string_view key) {
 void Info::append_slot(Item& item) {
     const std::size_t slot = item.second.slot = slots_.size();
     Count items = 1;
-    for (std::size_t back = 1; back < span_of(slot); back *= 2) items += slots_[slot - back].items;
+    for (std::size_t back = 1; back < fenwick_span(slot); back *= 2) items += slots_[slot - back].items;
     slots_.push_back({&item, items});
 }
 
@@ -88,11 +88,11 @@ void Info::drop_empty_slots() {
     std::erase_if(slots_, [](const Slot& slot) { return slot.item == nullptr; });
     for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
         slots_[slot].item->second.slot = slot;
-        slots_[slot].items = static_cast<Count>(span_of(slot));
+        slots_[slot].items = static_cast<Count>(fenwick_span(slot));
     }
 }
 
-void describe_process(Info& info, std::span<const char* const> arguments, std::size_t longest_value) {
+void fill_env_info(Info& info, std::span<const char* const> arguments, std::size_t longest_value) {
     const auto set = [&](std::string_view key, std::string_view value) {
         info.set(key, value.substr(0, longest_value));
     };

@@ -13,7 +13,7 @@ namespace weir::comm {
 
 /// Keys with their values, in the order in which the keys were first set. It needs no runtime.
 /// Finding, setting and erasing a key, and finding the nth, each take logarithmic time.
-class Info : public Counted {
+class Info : public RefCounted {
 public:
     struct Entry {
         std::string key;
@@ -30,7 +30,7 @@ public:
     /// Null when the key is not set.
     [[nodiscard]] const std::string* find(std::string_view key) const;
     /// Whether the key has this value, but for case and surrounding blanks.
-    [[nodiscard]] bool says(std::string_view key, std::string_view word) const;
+    [[nodiscard]] bool value_equals(std::string_view key, std::string_view word) const;
     void set(std::string_view key, std::string_view value);
     /// Throws when the key is not set.
     void erase(std::string_view key);
@@ -58,6 +58,6 @@ private:
 
 /// Sets the keys of MPI_INFO_ENV that hold before MPI_Init too: command, argv, host, arch and wdir.
 /// A value that would be longer than `longest_value` is cut. With no `arguments`, the process's own are used.
-void describe_process(Info& info, std::span<const char* const> arguments, std::size_t longest_value);
+void fill_env_info(Info& info, std::span<const char* const> arguments, std::size_t longest_value);
 
 }  // namespace weir::comm

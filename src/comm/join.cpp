@@ -11,45 +11,45 @@
 namespace weir::comm {
 namespace {
 
-struct Handshake {
+struct JoinMessage {
     /// With the version of the format.
     std::array<char, 8> signature{'w', 'e', 'i', 'r', 'j', 'o', 'i', '1'};
     p2p::Context context = 0;
-    Card card;
+    PackedAddress contact;
 };
 
 /// Repeats a nonblocking call on a socket until it has moved `size` bytes, while messages make progress.
-void move_all(std::size_t size, FunctionRef<ssize_t(std::size_t moved)> move) {
+void transfer_all(std::size_t size, FunctionRef<ssize_t(std::size_t moved)> move) {
     std::size_t moved = 0;
-    const char* trouble = nullptr;
+    const char* error = nullptr;
     const auto done = [&] {
-        if (moved == size || trouble != nullptr) return true;
+        if (moved == size || error != nullptr) return true;
         const ssize_t count = move(moved);
         if (count > 0) moved += count;
-        if (count == 0) trouble = "the other end has closed it";
-        if (count < 0 && !os::worth_retrying(errno)) trouble = std::strerror(errno);
-        return moved == size || trouble != nullptr;
+        if (count == 0) error = "the other end has closed it";
+        if (count < 0 && !os::is_retryable(errno)) error = std::strerror(errno);
+        return moved == size || error != nullptr;
     };
     p2p::engine().wait_until(done, p2p::nothing_awaited);
-    if (trouble != nullptr) {
-        throw Error(ErrorClass::other, text("the socket cannot be used: {}", trouble),
+    if (error != nullptr) {
+        throw Error(ErrorClass::other, text("the socket cannot be used: {}", error),
                     "pass a connected stream socket, whose other end calls MPI_Comm_join too");
     }
 }
 
 }  // namespace
 
-Link link_over_socket(int socket) {
-    const p2p::Acquaintance with_outsiders;
-    widen_reach(transport::Reach::anywhere);
-    const Handshake ours{.context = mint_context(), .card = Card::own()};
-    Handshake theirs;
-    move_all(sizeof ours, [&](std::size_t moved) {
+LeaderLink link_over_socket(int socket) {
+    const p2p::ExternalDependency with_outsiders;
+    widen_reach(transport::ListenScope::anywhere);
+    const JoinMessage ours{.context = allocate_context(), .contact = PackedAddress::own()};
+    JoinMessage theirs;
+    transfer_all(sizeof ours, [&](std::size_t moved) {
         return send(socket, reinterpret_cast<const char*>(&ours) + moved, sizeof ours - moved,
                     MSG_DONTWAIT | MSG_NOSIGNAL);
     });
     const auto receive = [&](auto& field) {
-        move_all(sizeof field, [&](std::size_t moved) {
+        transfer_all(sizeof field, [&](std::size_t moved) {
             return recv(socket, reinterpret_cast<char*>(&field) + moved, sizeof field - moved, MSG_DONTWAIT);
         });
     };
@@ -59,9 +59,9 @@ Link link_over_socket(int socket) {
                     "read all data from the socket first, and run both programs with the same release of Weir");
     }
     receive(theirs.context);
-    receive(theirs.card);
-    return Link::exclusive(theirs.card.introduce(), std::min(ours.context, theirs.context),
-                           ours.context < theirs.context);
+    receive(theirs.contact);
+    return LeaderLink::via_context(theirs.contact.introduce(), std::min(ours.context, theirs.context),
+                                   ours.context < theirs.context);
 }
 
 }  // namespace weir::comm

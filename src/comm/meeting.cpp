@@ -14,107 +14,107 @@ namespace weir::comm {
 namespace {
 
 /// What one leader tells the other before it sends its group, and then what both tell their own groups.
-struct Terms {
+struct LeaderHeader {
     static constexpr std::uint16_t current_version = 1;
 
     std::uint16_t version = current_version;
     /// Whether any two of the processes are of different jobs, and whether they may be on different hosts.
-    std::uint8_t mixed = 0;
-    std::uint8_t far = 0;
+    std::uint8_t multi_job = 0;
+    std::uint8_t multi_host = 0;
     std::int32_t size = 0;
     p2p::Context context = 0;
 };
 
-void swap_over(const Link& link, const datatype::Buffer& ours, const datatype::Buffer& theirs) {
+void leader_sendrecv(const LeaderLink& link, const datatype::Buffer& ours, const datatype::Buffer& theirs) {
     p2p::Peer* peer = &p2p::engine().peer(link.partner);
     p2p::SendRequest send({peer, link.outgoing, ours});
     send.start();
-    p2p::Receipt receipt;
-    p2p::engine().receive({{peer, link.incoming}, theirs}, receipt);
+    p2p::Status status;
+    p2p::engine().receive({{peer, link.incoming}, theirs}, status);
     p2p::engine().wait(send);
-    if (receipt.bytes != theirs.bytes()) {
-        fail(ErrorClass::other, "the remote leader sent {} bytes where {} were due", receipt.bytes, theirs.bytes());
+    if (status.bytes != theirs.bytes()) {
+        fail(ErrorClass::other, "the remote leader sent {} bytes where {} were due", status.bytes, theirs.bytes());
     }
 }
 
-Terms negotiate(const Link& link, const std::vector<ProcessId>& local) {
+LeaderHeader exchange_headers(const LeaderLink& link, const std::vector<ProcessId>& local) {
     const auto of_other_job = [&](ProcessId process) { return process.job != link.partner.job; };
-    const Terms ours{.mixed = std::any_of(local.begin(), local.end(), of_other_job),
-                     .far = needed_reach() != transport::Reach::host,
-                     .size = static_cast<std::int32_t>(local.size()),
-                     .context = mint_context()};
-    Terms terms;
-    swap_over(link, bytes_of(ours), bytes_of(terms));
-    if (terms.version != ours.version || terms.size <= 0) {
+    const LeaderHeader ours{.multi_job = std::any_of(local.begin(), local.end(), of_other_job),
+                            .multi_host = needed_reach() != transport::ListenScope::host,
+                            .size = static_cast<std::int32_t>(local.size()),
+                            .context = allocate_context()};
+    LeaderHeader header;
+    leader_sendrecv(link, bytes_of(ours), bytes_of(header));
+    if (header.version != ours.version || header.size <= 0) {
         throw Error(ErrorClass::other,
-                    text("the remote leader speaks version {} for {} processes, and this one version {}", terms.version,
-                         terms.size, ours.version),
+                    text("the remote leader speaks version {} for {} processes, and this one version {}",
+                         header.version, header.size, ours.version),
                     "run both jobs with the same release of Weir");
     }
-    terms.mixed |= ours.mixed;
-    terms.far |= ours.far;
-    terms.context = std::min(terms.context, ours.context);
-    return terms;
+    header.multi_job |= ours.multi_job;
+    header.multi_host |= ours.multi_host;
+    header.context = std::min(header.context, ours.context);
+    return header;
 }
 
 /// `link` is read on the leader only.
-void introduce_all(Communicator& local, int leader, const Link& link, int remote_size) {
+void exchange_addresses(Communicator& local, int leader, const LeaderLink& link, int remote_size) {
     const bool leads = local.rank() == leader;
-    const Card mine = Card::own();
-    std::vector<Card> ours(leads ? local.size() : 1);
-    std::vector<Card> theirs(remote_size);
-    coll::run(local.team(), [&](coll::Channel& channel) {
-        return coll::gather(channel, bytes_of(mine), coll::Blocks::in_a_row(bytes_of(ours[0])), leader);
+    const PackedAddress mine = PackedAddress::own();
+    std::vector<PackedAddress> ours(leads ? local.size() : 1);
+    std::vector<PackedAddress> theirs(remote_size);
+    coll::run(local.team(), [&](coll::CollContext& ctx) {
+        return coll::gather(ctx, bytes_of(mine), coll::Blocks::consecutive(bytes_of(ours[0])), leader);
     });
-    if (leads) swap_over(link, bytes_in(ours), bytes_in(theirs));
-    broadcast(local, bytes_in(theirs), leader);
-    for (const Card& card : theirs) card.introduce();
+    if (leads) leader_sendrecv(link, bytes_of_elements(ours), bytes_of_elements(theirs));
+    broadcast(local, bytes_of_elements(theirs), leader);
+    for (const PackedAddress& contact : theirs) contact.introduce();
 }
 
 }  // namespace
 
-Link Link::over(const Communicator& bridge, int remote_leader, int tag) {
-    const p2p::Context context = in_lane(bridge.context(), Lane::leaders);
+LeaderLink LeaderLink::via_comm(const Communicator& bridge, int remote_leader, int tag) {
+    const p2p::Context context = context_for(bridge.context(), ContextKind::intercomm_create);
     return {bridge.partners()[remote_leader], {context, bridge.rank(), tag}, {context, remote_leader, tag}};
 }
 
-Link Link::direct(ProcessId partner, std::uint64_t key) {
-    return {partner, direct_envelope(p2p::engine().self(), Lane::direct_leaders, key),
-            direct_envelope(partner, Lane::direct_leaders, key)};
+LeaderLink LeaderLink::via_key(ProcessId partner, std::uint64_t key) {
+    return {partner, direct_envelope(p2p::engine().self(), ContextKind::from_groups, key),
+            direct_envelope(partner, ContextKind::from_groups, key)};
 }
 
-Link Link::exclusive(ProcessId partner, p2p::Context context, bool first) {
-    context = in_lane(context, Lane::leaders);
+LeaderLink LeaderLink::via_context(ProcessId partner, p2p::Context context, bool first) {
+    context = context_for(context, ContextKind::intercomm_create);
     return {partner, {context, first ? 0 : 1, 0}, {context, first ? 1 : 0, 0}};
 }
 
-Ref<Communicator> meet(Communicator& local, int leader, FunctionRef<Link()> find_partner) {
-    Link link;
-    Terms terms;
+Ref<Communicator> create_intercomm(Communicator& local, int leader, FunctionRef<LeaderLink()> link_leaders) {
+    LeaderLink link;
+    LeaderHeader header;
     std::vector<ProcessId> processes;
     // The other leader's death ends the job from here on, rather than leave it waiting.
-    std::optional<p2p::Acquaintance> with_partner;
-    on_root(local, leader, [&] {
-        link = find_partner();
+    std::optional<p2p::ExternalDependency> with_partner;
+    run_on_root(local, leader, [&] {
+        link = link_leaders();
         if (link.partner.job != p2p::engine().self().job) with_partner.emplace(link.partner.job);
         const std::vector<ProcessId> ours = processes_of(local.group());
-        terms = negotiate(link, ours);
-        processes.resize(terms.size);
-        swap_over(link, bytes_in(ours), bytes_in(processes));
+        header = exchange_headers(link, ours);
+        processes.resize(header.size);
+        leader_sendrecv(link, bytes_of_elements(ours), bytes_of_elements(processes));
     });
-    broadcast(local, bytes_of(terms), leader);
-    processes.resize(terms.size);
-    broadcast(local, bytes_in(processes), leader);
+    broadcast(local, bytes_of(header), leader);
+    processes.resize(header.size);
+    broadcast(local, bytes_of_elements(processes), leader);
 
-    const Ref<Group> remote = group_in(session_of(local.group()), std::move(processes));
+    const Ref<Group> remote = make_group(session_of(local.group()), std::move(processes));
     if (const int common = group_intersection(local.group(), *remote)->size(); common > 0) {
         fail(ErrorClass::comm, "the two groups have {} processes in common, and must have none", common);
     }
-    if (terms.mixed != 0) {
-        if (terms.far != 0) widen_reach(transport::Reach::anywhere);
-        introduce_all(local, leader, link, terms.size);
+    if (header.multi_job != 0) {
+        if (header.multi_host != 0) widen_reach(transport::ListenScope::anywhere);
+        exchange_addresses(local, leader, link, header.size);
     }
-    return make_communicator(*local.error_handler, terms.context, local.group(), remote);
+    return make_communicator(*local.error_handler, header.context, local.group(), remote);
 }
 
 }  // namespace weir::comm

@@ -9,18 +9,19 @@
 namespace weir::comm {
 
 /// How the leader of one group talks to the leader of the other.
-struct Link {
+struct LeaderLink {
     ProcessId partner;
     p2p::Envelope outgoing;
     p2p::Envelope incoming;
 
-    [[nodiscard]] static Link over(const Communicator& bridge, int remote_leader, int tag);
-    [[nodiscard]] static Link direct(ProcessId partner, std::uint64_t key);
+    [[nodiscard]] static LeaderLink via_comm(const Communicator& bridge, int remote_leader, int tag);
+    [[nodiscard]] static LeaderLink via_key(ProcessId partner, std::uint64_t key);
     /// Over a context that only these two use. One of them is `first`.
-    [[nodiscard]] static Link exclusive(ProcessId partner, p2p::Context context, bool first);
+    [[nodiscard]] static LeaderLink via_context(ProcessId partner, p2p::Context context, bool first);
 };
 
-/// Only the leader runs `find_partner`. If that fails, its whole group does.
-[[nodiscard]] Ref<Communicator> meet(Communicator& local, int leader, FunctionRef<Link()> find_partner);
+/// Only the leader runs `link_leaders`. If that fails, its whole group does.
+[[nodiscard]] Ref<Communicator> create_intercomm(Communicator& local, int leader,
+                                                 FunctionRef<LeaderLink()> link_leaders);
 
 }  // namespace weir::comm

@@ -28,7 +28,7 @@ private:
     [[nodiscard]] std::string file_of(std::string_view service) const;
 
     std::string path_;
-    std::map<std::string, Descriptor> locks_by_file_;
+    std::map<std::string, FileDescriptor> locks_by_file_;
 };
 
 }  // namespace weir::comm

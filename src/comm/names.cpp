@@ -12,27 +12,27 @@ namespace {
 /// A plain pointer, since programs call MPI from their exit handlers.
 NameFolder* open_folder = nullptr;
 
-/// `question` takes a NameFolder or a Launcher.
-auto ask_keeper(auto question) {
+/// `operation` takes a NameFolder or a Launcher.
+auto with_name_service(auto operation) {
     if (open_folder == nullptr) {
         std::string path = value_of_setting("WEIR_NAMES");
-        if (!same_word(path, "launcher")) open_folder = new NameFolder(std::move(path));
+        if (!equals_ignore_case(path, "launcher")) open_folder = new NameFolder(std::move(path));
     }
-    if (open_folder != nullptr) return question(*open_folder);
+    if (open_folder != nullptr) return operation(*open_folder);
     const Call::Pause pause;
-    return question(p2p::this_process.launcher());
+    return operation(p2p::this_process.launcher());
 }
 
 std::optional<std::string> published_port(std::string_view service) {
     if (service.empty()) return std::nullopt;
-    return ask_keeper([&](auto& keeper) { return keeper.look_up(service); });
+    return with_name_service([&](auto& names) { return names.look_up(service); });
 }
 
 }  // namespace
 
 void publish_name(std::string_view service, std::string_view port) {
     if (service.empty()) fail(ErrorClass::service, "service_name is empty");
-    if (!ask_keeper([&](auto& keeper) { return keeper.publish(service, port); })) {
+    if (!with_name_service([&](auto& names) { return names.publish(service, port); })) {
         throw Error(ErrorClass::service, "this name is published already", "unpublish it first, or choose another");
     }
 }
@@ -40,7 +40,7 @@ void publish_name(std::string_view service, std::string_view port) {
 void unpublish_name(std::string_view service, std::string_view port) {
     const std::optional<std::string> published = published_port(service);
     if (published && *published != port) fail(ErrorClass::service, "this name is published for another port");
-    if (!published || !ask_keeper([&](auto& keeper) { return keeper.unpublish(service); })) {
+    if (!published || !with_name_service([&](auto& names) { return names.unpublish(service); })) {
         fail(ErrorClass::service, "this name is not published");
     }
 }

@@ -15,7 +15,7 @@ datatype::Buffer bytes_of(const T& object) {
 
 /// The elements of a vector or a span as a message.
 template <class Elements>
-datatype::Buffer bytes_in(const Elements& elements) {
+datatype::Buffer bytes_of_elements(const Elements& elements) {
     using Element = typename Elements::value_type;
     static_assert(std::has_unique_object_representations_v<Element>);
     return datatype::bytes_at(elements.data(), elements.size() * sizeof(Element));

@@ -9,10 +9,10 @@
 namespace weir::comm {
 
 void broadcast(Communicator& members, const datatype::Buffer& data, int root) {
-    coll::run(members.team(), [&](coll::Channel& channel) { return coll::bcast(channel, data, root); });
+    coll::run(members.team(), [&](coll::CollContext& ctx) { return coll::bcast(ctx, data, root); });
 }
 
-void on_root(Communicator& members, int root, FunctionRef<void()> work) {
+void run_on_root(Communicator& members, int root, FunctionRef<void()> work) {
     Error outcome(ErrorClass::success, "");
     try {
         if (members.rank() == root) work();
@@ -27,8 +27,8 @@ void on_root(Communicator& members, int root, FunctionRef<void()> work) {
 
     std::string cause = outcome.cause();
     std::string advice = outcome.advice();
-    broadcast_all(members, cause, root);
-    broadcast_all(members, advice, root);
+    broadcast_with_size(members, cause, root);
+    broadcast_with_size(members, advice, root);
     throw Error(error_class, members.rank() == root ? cause : text("on rank {}, {}", root, cause), advice);
 }
 

@@ -14,14 +14,14 @@ void broadcast(Communicator& members, const datatype::Buffer& data, int root);
 
 /// The other ranks need not know the length.
 template <class Elements>
-void broadcast_all(Communicator& members, Elements& elements, int root) {
+void broadcast_with_size(Communicator& members, Elements& elements, int root) {
     std::size_t count = elements.size();
     broadcast(members, bytes_of(count), root);
     elements.resize(count);
-    broadcast(members, bytes_in(elements), root);
+    broadcast(members, bytes_of_elements(elements), root);
 }
 
 /// Runs `work` on the root. If that fails, every rank fails with the same error, and none is left waiting.
-void on_root(Communicator& members, int root, FunctionRef<void()> work);
+void run_on_root(Communicator& members, int root, FunctionRef<void()> work);
 
 }  // namespace weir::comm

@@ -7,8 +7,9 @@
 namespace weir::comm {
 
 Ref<Group> find_process_set(Session& session, std::string_view name) {
-    if (same_word(name, process_set_names[0])) return range_in(&session, world_group()[0], world_group().size());
-    if (same_word(name, process_set_names[1])) return range_in(&session, p2p::engine().self(), 1);
+    if (equals_ignore_case(name, process_set_names[0]))
+        return make_range_group(&session, world_group()[0], world_group().size());
+    if (equals_ignore_case(name, process_set_names[1])) return make_range_group(&session, p2p::engine().self(), 1);
     return {};
 }
 

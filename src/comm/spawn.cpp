@@ -18,7 +18,7 @@ namespace {
 
 // What the parents bequeath: their port, and for each program "application number/error handler/memory kinds".
 constexpr std::string_view parent_port_key = "weir1-parent";
-std::string briefing_key(std::size_t program) { return text("weir1-program-{}", program); }
+std::string program_info_key(std::size_t program) { return text("weir1-program-{}", program); }
 
 /// Relative paths mean what they mean to the caller, wherever the launcher stands.
 std::string working_folder(const std::string* chosen) {
@@ -28,8 +28,8 @@ std::string working_folder(const std::string* chosen) {
     return chosen != nullptr ? text("{}/{}", here.data(), *chosen) : here.data();
 }
 
-bool may_leave_this_host(std::span<const bootstrap::Program> programs) {
-    for (const bootstrap::Program& program : programs) {
+bool may_leave_this_host(std::span<const bootstrap::SpawnProgram> programs) {
+    for (const bootstrap::SpawnProgram& program : programs) {
         for (const auto& hint : program.hints) {
             if (hint.first.starts_with("host")) return true;
         }
@@ -39,7 +39,7 @@ bool may_leave_this_host(std::span<const bootstrap::Program> programs) {
 
 /// A port that is closed again however the spawn ends.
 struct PortForChildren {
-    explicit PortForChildren(transport::Reach reach) : name(open_port(reach)) {}
+    explicit PortForChildren(transport::ListenScope reach) : name(open_port(reach)) {}
     PortForChildren(const PortForChildren&) = delete;
     PortForChildren& operator=(const PortForChildren&) = delete;
     ~PortForChildren() {
@@ -53,55 +53,57 @@ struct PortForChildren {
     std::string name;
 };
 
-Link start_children(std::span<const Order> orders) {
-    std::vector<bootstrap::Program> programs;
-    bootstrap::Pairs bequests;
-    for (const Order& order : orders) {
-        if (order.program.ranks == 0) continue;
-        bequests.emplace_back(briefing_key(programs.size()),
-                              text("{}/{}/{}", order.application_number, name_of(order.startup.error_action),
-                                   order.startup.memory_kinds));
-        programs.push_back(order.program);
+LeaderLink start_children(std::span<const SpawnCommand> commands) {
+    std::vector<bootstrap::SpawnProgram> programs;
+    bootstrap::KeyValueList preput;
+    for (const SpawnCommand& entry : commands) {
+        if (entry.program.ranks == 0) continue;
+        preput.emplace_back(program_info_key(programs.size()),
+                            text("{}/{}/{}", entry.application_number, errhandler_name(entry.startup_info.error_action),
+                                 entry.startup_info.memory_kinds));
+        programs.push_back(entry.program);
     }
     if (programs.empty()) fail(ErrorClass::spawn, "maxprocs and the key \"soft\" leave no process to start");
 
-    const PortForChildren port(may_leave_this_host(programs) ? transport::Reach::anywhere : transport::Reach::host);
-    bequests.emplace_back(parent_port_key, port.name);
+    const PortForChildren port(may_leave_this_host(programs) ? transport::ListenScope::anywhere
+                                                             : transport::ListenScope::host);
+    preput.emplace_back(parent_port_key, port.name);
     {
         const Call::Pause pause;
-        p2p::this_process.launcher().spawn(programs, bequests);
+        p2p::this_process.launcher().spawn(programs, preput);
     }
     return accept_at(port.name, std::nullopt);
 }
 
 }  // namespace
 
-Order::Order(int index, std::string command, std::vector<std::string> arguments, int most, const Info* info)
-    : program{std::move(command), std::move(arguments), most, {}},
-      most(most),
+SpawnCommand::SpawnCommand(int index, std::string command, std::vector<std::string> arguments, int max_procs,
+                           const Info* info)
+    : program{std::move(command), std::move(arguments), max_procs, {}},
+      max_procs(max_procs),
       application_number(index),
-      startup(comm::startup()) {
+      startup_info(comm::startup_info()) {
     const auto find = [&](std::string_view key) { return info != nullptr ? info->find(key) : nullptr; };
     program.hints.emplace_back("wdir", working_folder(find("wdir")));
     for (const char* key : {"path", "host", "hosts", "hostfile", "arch", "file"}) {
         if (const std::string* value = find(key)) program.hints.emplace_back(key, *value);
     }
-    if (const std::string* soft = find("soft")) program.ranks = largest_allowed(*soft, most);
-    if (const std::string* name = find("mpi_initial_errhandler")) startup.error_action = action_named(*name);
-    if (const std::string* kinds = find(memory_kinds_key)) startup.memory_kinds = supported_memory_kinds(*kinds);
+    if (const std::string* soft = find("soft")) program.ranks = largest_allowed(*soft, max_procs);
+    if (const std::string* name = find("mpi_initial_errhandler")) startup_info.error_action = parse_errhandler(*name);
+    if (const std::string* kinds = find(memory_kinds_key)) startup_info.memory_kinds = supported_memory_kinds(*kinds);
     if (const std::string* value = find("appnum")) {
-        application_number = integer_in(*value).value_or(-1);
+        application_number = parse_int(*value).value_or(-1);
         if (application_number < 0) fail(ErrorClass::info_value, "appnum is \"{}\", and must be 0 or more", *value);
     }
 }
 
-int largest_allowed(std::string_view soft, int most) {
+int largest_allowed(std::string_view soft, int max_procs) {
     Count largest = 0;
     for (const std::string_view triplet : split_at(',', soft)) {
         std::vector<Count> numbers;
         const std::vector<std::string_view> parts = split_at(':', triplet);
         for (const std::string_view part : parts) {
-            if (const std::optional<int> number = integer_in(part)) numbers.push_back(*number);
+            if (const std::optional<int> number = parse_int(part)) numbers.push_back(*number);
         }
         if (numbers.size() != parts.size() || numbers.size() > 3 || (numbers.size() == 3 && numbers[2] == 0)) {
             fail(ErrorClass::info_value, "soft is \"{}\", and must be a list of a, a:b and a:b:step", soft);
@@ -114,28 +116,29 @@ int largest_allowed(std::string_view soft, int most) {
             last = std::exchange(first, first + (last - first) / step * step);
             step = -step;
         }
-        if (first <= most) largest = std::max(largest, first + (std::min<Count>(last, most) - first) / step * step);
+        if (first <= max_procs)
+            largest = std::max(largest, first + (std::min<Count>(last, max_procs) - first) / step * step);
     }
     return static_cast<int>(largest);
 }
 
-Ref<Communicator> spawn(Communicator& parents, int root, std::span<const Order> orders) {
-    return meet(parents, root, [&] { return start_children(orders); });
+Ref<Communicator> spawn(Communicator& parents, int root, std::span<const SpawnCommand> commands) {
+    return create_intercomm(parents, root, [&] { return start_children(commands); });
 }
 
-void meet_parents() {
-    const std::optional<std::string> port = p2p::this_process.launcher().inherited(parent_port_key);
+void connect_to_parents() {
+    const std::optional<std::string> port = p2p::this_process.launcher().get_preput(parent_port_key);
     if (!port) return;
-    const std::string briefing =
-        p2p::this_process.launcher().inherited(briefing_key(job().application_number)).value_or("");
-    if (const std::vector<std::string_view> parts = split_at('/', briefing); parts.size() == 3) {
-        job().application_number = integer_in(parts[0]).value_or(job().application_number);
+    const std::string program_info =
+        p2p::this_process.launcher().get_preput(program_info_key(job().application_number)).value_or("");
+    if (const std::vector<std::string_view> parts = split_at('/', program_info); parts.size() == 3) {
+        job().application_number = parse_int(parts[0]).value_or(job().application_number);
         const AnyThreadLock lock;
-        startup() = {action_named(parts[1]), supported_memory_kinds(parts[2])};
+        startup_info() = {parse_errhandler(parts[1]), supported_memory_kinds(parts[2])};
     }
     const Ref<Communicator> children =
-        create_from_group(world_group(), 0, ErrorHandler::predefined(startup().error_action));
-    parent() = meet(*children, 0, [&] { return connect_to(*port, std::nullopt); });
+        create_from_group(world_group(), 0, ErrorHandler::predefined(startup_info().error_action));
+    parent() = create_intercomm(*children, 0, [&] { return connect_to(*port, std::nullopt); });
     parent()->name = "MPI_COMM_PARENT";
 }
 

@@ -30,31 +30,31 @@ std::string value_of_setting(std::string_view name) {
     }
 }
 
-Startup& startup() {
+StartupInfo& startup_info() {
     // Never destroyed, since programs call MPI from their exit handlers.
-    static auto& asked = *new Startup{action_named(value_of_setting("WEIR_INITIAL_ERRHANDLER")),
-                                      supported_memory_kinds(value_of_setting("WEIR_MEMORY_ALLOC_KINDS"))};
+    static auto& asked = *new StartupInfo{parse_errhandler(value_of_setting("WEIR_INITIAL_ERRHANDLER")),
+                                          supported_memory_kinds(value_of_setting("WEIR_MEMORY_ALLOC_KINDS"))};
     return asked;
 }
 
-std::string_view name_of(Action action) {
+std::string_view errhandler_name(Action action) {
     if (action == Action::return_code) return "mpi_errors_return";
     return action == Action::abort ? "mpi_errors_abort" : "mpi_errors_are_fatal";
 }
 
-Action action_named(std::string_view name) {
+Action parse_errhandler(std::string_view name) {
     for (const Action action : {Action::fatal, Action::abort, Action::return_code}) {
-        if (same_word(name, name_of(action))) return action;
+        if (equals_ignore_case(name, errhandler_name(action))) return action;
     }
     fail(ErrorClass::info_value, "mpi_initial_errhandler is \"{}\", and must be {}, {} or {}", name,
-         name_of(Action::fatal), name_of(Action::abort), name_of(Action::return_code));
+         errhandler_name(Action::fatal), errhandler_name(Action::abort), errhandler_name(Action::return_code));
 }
 
 std::string supported_memory_kinds(std::string_view asked) {
     const std::vector<std::string_view> words = split_at(',', asked);
     std::string kinds;
     for (std::size_t index = 0; index < memory_kinds.size(); ++index) {
-        const auto names_it = [&](std::string_view word) { return same_word(word, memory_kinds[index]); };
+        const auto names_it = [&](std::string_view word) { return equals_ignore_case(word, memory_kinds[index]); };
         if (index >= default_kinds && std::none_of(words.begin(), words.end(), names_it)) continue;
         kinds.append(index > 0 ? "," : "").append(memory_kinds[index]);
     }
@@ -64,7 +64,7 @@ std::string supported_memory_kinds(std::string_view asked) {
 bool supports_all_memory_kinds(std::string_view list) {
     const std::vector<std::string_view> words = split_at(',', list);
     return std::all_of(words.begin(), words.end(), [](std::string_view word) {
-        const auto is_named = [&](std::string_view kind) { return same_word(word, kind); };
+        const auto is_named = [&](std::string_view kind) { return equals_ignore_case(word, kind); };
         return trimmed(word).empty() || std::any_of(memory_kinds.begin(), memory_kinds.end(), is_named);
     });
 }

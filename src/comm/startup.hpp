@@ -9,7 +9,7 @@
 
 namespace weir::comm {
 
-struct Startup {
+struct StartupInfo {
     /// What the predefined communicators begin with.
     ErrorHandler::Action error_action = ErrorHandler::Action::fatal;
     /// The supported ones among those that were asked for.
@@ -20,11 +20,11 @@ struct Startup {
 [[nodiscard]] std::string value_of_setting(std::string_view name);
 
 /// It may be asked before the runtime is up.
-[[nodiscard]] Startup& startup();
+[[nodiscard]] StartupInfo& startup_info();
 
 /// As the key mpi_initial_errhandler has them.
-[[nodiscard]] std::string_view name_of(ErrorHandler::Action action);
-[[nodiscard]] ErrorHandler::Action action_named(std::string_view name);
+[[nodiscard]] std::string_view errhandler_name(ErrorHandler::Action action);
+[[nodiscard]] ErrorHandler::Action parse_errhandler(std::string_view name);
 
 inline constexpr std::string_view memory_kinds_key = "mpi_memory_alloc_kinds";
 

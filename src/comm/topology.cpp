@@ -8,9 +8,9 @@ namespace weir::comm {
 namespace {
 
 std::optional<int> wrap(Count coordinate, Cartesian::Dimension dimension) {
-    const Count extent = dimension.extent;
-    if (!dimension.periodic && (coordinate < 0 || coordinate >= extent)) return std::nullopt;
-    return static_cast<int>((coordinate % extent + extent) % extent);
+    const Count length = dimension.length;
+    if (!dimension.periodic && (coordinate < 0 || coordinate >= length)) return std::nullopt;
+    return static_cast<int>((coordinate % length + length) % length);
 }
 
 }  // namespace
@@ -18,8 +18,8 @@ std::optional<int> wrap(Count coordinate, Cartesian::Dimension dimension) {
 int Cartesian::count_nodes(std::span<const Dimension> dimensions, int ranks) {
     Count nodes = 1;
     for (const Dimension& dimension : dimensions) {
-        if (dimension.extent < 1) fail(ErrorClass::dims, "a dimension cannot have the extent {}", dimension.extent);
-        nodes *= dimension.extent;
+        if (dimension.length < 1) fail(ErrorClass::dims, "a dimension cannot have the extent {}", dimension.length);
+        nodes *= dimension.length;
         if (nodes > ranks) {
             throw Error(ErrorClass::arg,
                         text("the grid has at least {} nodes, and the communicator has {} ranks", nodes, ranks),
@@ -36,7 +36,7 @@ Cartesian::Cartesian(std::vector<Dimension> dimensions, int own_rank)
       own_rank_(own_rank) {
     const int count = static_cast<int>(dimensions_.size());
     for (int dimension = count - 1; dimension > 0; --dimension) {
-        strides_[dimension - 1] = strides_[dimension] * dimensions_[dimension].extent;
+        strides_[dimension - 1] = strides_[dimension] * dimensions_[dimension].length;
     }
     for (int dimension = 0; dimension < count; ++dimension) {
         sources_.push_back(shifted(dimension, -1));
@@ -51,32 +51,32 @@ int Cartesian::rank_at(std::span<const int> coordinates) const {
         const auto coordinate = wrap(coordinates[dimension], dimensions_[dimension]);
         if (!coordinate) {
             fail(ErrorClass::arg, "coordinate {} is outside dimension {}, which has the extent {} and is not periodic",
-                 coordinates[dimension], dimension, dimensions_[dimension].extent);
+                 coordinates[dimension], dimension, dimensions_[dimension].length);
         }
         rank += *coordinate * strides_[dimension];
     }
     return rank;
 }
 
-void Cartesian::locate(int rank, std::span<int> coordinates) const {
+void Cartesian::coordinates_of(int rank, std::span<int> coordinates) const {
     for (std::size_t dimension = 0; dimension < dimensions_.size(); ++dimension) {
-        coordinates[dimension] = rank / strides_[dimension] % dimensions_[dimension].extent;
+        coordinates[dimension] = rank / strides_[dimension] % dimensions_[dimension].length;
     }
 }
 
 int Cartesian::shifted(int dimension, std::int64_t steps) const {
-    const int from = own_rank_ / strides_[dimension] % dimensions_[dimension].extent;
+    const int from = own_rank_ / strides_[dimension] % dimensions_[dimension].length;
     const auto to = wrap(from + steps, dimensions_[dimension]);
     return to ? own_rank_ + (*to - from) * strides_[dimension] : no_neighbour;
 }
 
 std::vector<int> Cartesian::slice(const std::vector<bool>& kept) const {
     std::vector<int> own(dimensions_.size());
-    locate(own_rank_, own);
+    coordinates_of(own_rank_, own);
     std::vector<int> ranks{0};
     for (std::size_t dimension = 0; dimension < dimensions_.size(); ++dimension) {
         const int first = kept[dimension] ? 0 : own[dimension];
-        const int end = kept[dimension] ? dimensions_[dimension].extent : first + 1;
+        const int end = kept[dimension] ? dimensions_[dimension].length : first + 1;
         std::vector<int> longer;
         for (const int rank : ranks) {
             for (int at = first; at < end; ++at) longer.push_back(rank + at * strides_[dimension]);

@@ -12,7 +12,7 @@ namespace weir::comm {
 inline constexpr int no_neighbour = -3;
 
 /// A communicator's virtual topology, as one rank sees it. It never changes, so duplicates share it.
-class Topology : public Counted {
+class Topology : public RefCounted {
 public:
     enum class Kind : std::uint8_t { cartesian, graph, distributed_graph };
 
@@ -38,7 +38,7 @@ private:
 class Cartesian : public Topology {
 public:
     struct Dimension {
-        int extent;
+        int length;
         bool periodic;
     };
 
@@ -50,7 +50,7 @@ public:
     [[nodiscard]] std::span<const Dimension> dimensions() const { return dimensions_; }
     /// These two take one coordinate per dimension. Those of periodic dimensions wrap round.
     [[nodiscard]] int rank_at(std::span<const int> coordinates) const;
-    void locate(int rank, std::span<int> coordinates) const;
+    void coordinates_of(int rank, std::span<int> coordinates) const;
     /// The rank that lies `steps` from this one along a dimension, or `no_neighbour`.
     [[nodiscard]] int shifted(int dimension, std::int64_t steps) const;
     /// The ranks that differ from this one in the kept dimensions only, in rising order.

@@ -12,12 +12,12 @@ std::string_view trimmed(std::string_view value) {
     return first == std::string_view::npos ? "" : value.substr(first, value.find_last_not_of(blanks) + 1 - first);
 }
 
-bool same_word(std::string_view value, std::string_view word) {
+bool equals_ignore_case(std::string_view value, std::string_view word) {
     value = trimmed(value);
     return value.size() == word.size() && strncasecmp(value.data(), word.data(), word.size()) == 0;
 }
 
-std::optional<int> integer_in(std::string_view value) {
+std::optional<int> parse_int(std::string_view value) {
     value = trimmed(value);
     int number = 0;
     const auto [end, error] = std::from_chars(value.begin(), value.end(), number);

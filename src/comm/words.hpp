@@ -9,9 +9,9 @@
 namespace weir::comm {
 
 [[nodiscard]] std::string_view trimmed(std::string_view value);
-[[nodiscard]] bool same_word(std::string_view value, std::string_view word);
+[[nodiscard]] bool equals_ignore_case(std::string_view value, std::string_view word);
 /// Nothing, unless the whole value is a decimal number that fits.
-[[nodiscard]] std::optional<int> integer_in(std::string_view value);
+[[nodiscard]] std::optional<int> parse_int(std::string_view value);
 [[nodiscard]] std::vector<std::string_view> split_at(char separator, std::string_view value);
 
 }  // namespace weir::comm

@@ -7,24 +7,24 @@ namespace weir::comm {
 namespace {
 
 /// It outlasts the runtime, so that a session that begins later repeats no context.
-struct Membership {
-    p2p::Job job;
-    ContextMint mint;
+struct OwnJob {
+    p2p::JobInfo job;
+    ContextAllocator allocator;
     Ref<Group> processes;
 };
 
-struct World {
+struct PredefinedComms {
     Ref<Communicator> world;
     Ref<Communicator> self;
 };
 
 // Plain pointers, since programs call MPI from their exit handlers.
-Membership* membership = nullptr;
-World* current = nullptr;
+OwnJob* own_job_state = nullptr;
+PredefinedComms* predefined_comms = nullptr;
 
-Ref<Communicator> predefined(const char* name, int rank, const Ref<Group>& group, p2p::Context context) {
-    auto made =
-        make_ref<Communicator>(p2p::engine(), rank, group, nullptr, &ErrorHandler::predefined(startup().error_action));
+Ref<Communicator> make_predefined(const char* name, int rank, const Ref<Group>& group, p2p::Context context) {
+    auto made = make_ref<Communicator>(p2p::engine(), rank, group, nullptr,
+                                       &ErrorHandler::predefined(startup_info().error_action));
     made->name = name;
     made->open(context);
     return made;
@@ -32,24 +32,25 @@ Ref<Communicator> predefined(const char* name, int rank, const Ref<Group>& group
 
 }  // namespace
 
-void enter_job(const p2p::Job& job) {
-    if (membership != nullptr) return;
-    membership = new Membership{job, ContextMint(job.identity, job.rank, job.size),
-                                make_ref<Group>(ProcessId{p2p::engine().self().job, 0}, job.size)};
+void init_job(const p2p::JobInfo& job) {
+    if (own_job_state != nullptr) return;
+    own_job_state = new OwnJob{job, ContextAllocator(job.identity, job.rank, job.size),
+                               make_ref<Group>(ProcessId{p2p::engine().self().job, 0}, job.size)};
 }
 
-p2p::Job& job() { return membership->job; }
-Group& world_group() { return *membership->processes; }
-p2p::Context mint_context() { return membership->mint.next(); }
+p2p::JobInfo& job() { return own_job_state->job; }
+Group& world_group() { return *own_job_state->processes; }
+p2p::Context allocate_context() { return own_job_state->allocator.next(); }
 
 void make_world() {
-    current = new World{predefined("MPI_COMM_WORLD", job().rank, &world_group(), membership->mint.world()),
-                        predefined("MPI_COMM_SELF", 0, make_ref<Group>(p2p::engine().self(), 1), mint_context())};
+    predefined_comms = new PredefinedComms{
+        make_predefined("MPI_COMM_WORLD", job().rank, &world_group(), own_job_state->allocator.world()),
+        make_predefined("MPI_COMM_SELF", 0, make_ref<Group>(p2p::engine().self(), 1), allocate_context())};
 }
 
-void destroy_world() { delete std::exchange(current, nullptr); }
+void destroy_world() { delete std::exchange(predefined_comms, nullptr); }
 
-Communicator& world() { return *current->world; }
-Communicator& self() { return *current->self; }
+Communicator& world() { return *predefined_comms->world; }
+Communicator& self() { return *predefined_comms->self; }
 
 }  // namespace weir::comm

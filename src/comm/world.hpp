@@ -6,13 +6,13 @@
 namespace weir::comm {
 
 /// Tells this layer of the job, whenever the runtime has been acquired. The next three need it.
-void enter_job(const p2p::Job& job);
+void init_job(const p2p::JobInfo& job);
 
-[[nodiscard]] p2p::Job& job();
+[[nodiscard]] p2p::JobInfo& job();
 /// The processes of this job. It belongs to no session.
 [[nodiscard]] Group& world_group();
 /// A context that no communicator has had, on any process.
-[[nodiscard]] p2p::Context mint_context();
+[[nodiscard]] p2p::Context allocate_context();
 
 /// Makes MPI_COMM_WORLD and MPI_COMM_SELF, with the initial error handler.
 void make_world();

@@ -20,8 +20,8 @@ bool is_marker(const Datatype& type) { return type.named() != nullptr && type.na
 
 /// The one type that stands for all those which MPICH takes for the same.
 const Datatype& mpich_storage(const Datatype& type) {
-    if (type.recipe() != nullptr && !type.recipe()->is_fortran_kind()) {
-        return type.recipe()->mpich_alias != nullptr ? *type.recipe()->mpich_alias : type;
+    if (type.contents() != nullptr && !type.contents()->is_fortran_kind()) {
+        return type.contents()->mpich_alias != nullptr ? *type.contents()->mpich_alias : type;
     }
     const NamedType& named = *type.shape().uniform;
     if (named.id == Named::two_integer) return predefined(Named::two_int);
@@ -41,11 +41,12 @@ Bounds standard_bounds(const Shape& shape) {
     return padded({lower, shape.true_lower_bound + shape.true_extent}, shape.alignment);
 }
 
-const Datatype* mpich_alias_of(const Shape& shape, const Recipe& recipe) {
-    const bool lists_blocks = recipe.combiner >= Combiner::indexed && recipe.combiner <= Combiner::hindexed_block;
-    if (shape.size == 0 || (lists_blocks && recipe.arguments[0] != 1)) return nullptr;
+const Datatype* mpich_alias_of(const Shape& shape, const Contents& contents) {
+    const bool lists_blocks =
+        contents.combiner >= TypeCombiner::indexed && contents.combiner <= TypeCombiner::hindexed_block;
+    if (shape.size == 0 || (lists_blocks && contents.arguments[0] != 1)) return nullptr;
     const Datatype* only = nullptr;
-    for (const TypeRef& type : recipe.types) {
+    for (const TypeRef& type : contents.types) {
         if (!is_marker(*type) && std::exchange(only, type.get()) != nullptr) return nullptr;
     }
     const bool is_copy = only != nullptr && only->size() == shape.size &&
@@ -67,7 +68,8 @@ void MpichBounds::cover(const Shape& element, Count displacement, Count length) 
     alignment_ = std::max({alignment_, element.alignment, element.mpich_alignment});
 }
 
-MpichBounds MpichBounds::of_struct(Counts lengths, Counts displacements, std::span<const Datatype* const> types) {
+MpichBounds MpichBounds::of_struct(CountArray lengths, CountArray displacements,
+                                   std::span<const Datatype* const> types) {
     MpichBounds members;
     const Datatype* first_type = nullptr;
     bool mixes_types = false;

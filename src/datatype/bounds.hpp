@@ -29,7 +29,7 @@ Bounds standard_bounds(const Shape& shape);
 
 /// What MPICH takes a derived type for if that is one copy of an older type, unmoved and with the same bounds. Else
 /// null.
-const Datatype* mpich_alias_of(const Shape& shape, const Recipe& recipe);
+const Datatype* mpich_alias_of(const Shape& shape, const Contents& contents);
 
 /// The bounds that MPICH 4 and 5 are seen to give: the hull of the bounds of the blocks, with no regard to markers
 /// within.
@@ -37,7 +37,7 @@ class MpichBounds {
 public:
     /// For the constructors that repeat one type. Without data, that type moves no bound.
     void add_block(const Shape& element, Count displacement, Count length);
-    static MpichBounds of_struct(Counts lengths, Counts displacements, std::span<const Datatype* const> types);
+    static MpichBounds of_struct(CountArray lengths, CountArray displacements, std::span<const Datatype* const> types);
 
     [[nodiscard]] Bounds bounds() const { return hull_.value_or(Bounds{}); }
     [[nodiscard]] Count alignment() const { return alignment_; }

@@ -14,68 +14,68 @@ namespace {
 /// Addresses are numbers, because displacements from MPI_BOTTOM are not arithmetic on any one object.
 using Address = std::intptr_t;
 
-enum class Direction : std::uint8_t { pack, unpack };
+enum class PackDirection : std::uint8_t { pack, unpack };
 
 /// Small bodies are copied a run at a time across a tile of repeats, so that the loop for that run's size applies.
-constexpr Count largest_tiled_body = 256;
-constexpr Count least_tiled_repeats = 4;
+constexpr Count max_tiled_body = 256;
+constexpr Count min_tiled_repeats = 4;
 constexpr Count tile_repeats = 64;
 
 /// The same byte on both sides of a copy, or the step from one repeat to the next on both.
-struct Sides {
+struct AddressPair {
     Address memory;
     Address packed;
 
-    Sides operator+(Sides step) const { return {memory + step.memory, packed + step.packed}; }
-    Sides operator*(Count times) const { return {memory * times, packed * times}; }
+    AddressPair operator+(AddressPair step) const { return {memory + step.memory, packed + step.packed}; }
+    AddressPair operator*(Count times) const { return {memory * times, packed * times}; }
 };
 
 /// A stretch of the packed data of a loop. `at` has the loop's origin in memory, and the stretch's first packed byte.
-struct Stretch {
+struct LoopRange {
     Loop loop;
-    Sides at;
+    AddressPair at;
     Count skip;
     Count bytes;
 };
 
-template <Direction direction>
-class Copier {
+template <PackDirection direction>
+class PackEngine {
 public:
     /// It recurses only into parts of at most half the size, so the stack stays shallow however deep the layout.
-    static void stretch(Stretch part) {
+    static void copy_range(LoopRange part) {
         while (part.loop.count == 1 && part.loop.body != nullptr) {
             if (part.loop.body->loops.empty()) return runs(part);
             if (const Jump& jump = part.loop.body->jump; jump.holds(part.skip, part.bytes)) {
                 part = {{.size = jump.size, .body = jump.target},
-                        part.at + Sides{jump.offset, 0},
+                        part.at + AddressPair{jump.offset, 0},
                         part.skip - jump.packed_start,
                         part.bytes};
                 continue;
             }
-            const std::optional<Stretch> largest = pieces_but_largest(part);
+            const std::optional<LoopRange> largest = pieces_but_largest(part);
             if (!largest) return;
             part = *largest;
         }
-        if (part.loop.count == 1) return run(part.at + Sides{part.skip, 0}, part.bytes);
+        if (part.loop.count == 1) return run(part.at + AddressPair{part.skip, 0}, part.bytes);
         repeats(part);
     }
 
 private:
-    [[gnu::always_inline]] static void bytes(Sides at, Count size) { std::memcpy(target(at), source(at), size); }
+    [[gnu::always_inline]] static void bytes(AddressPair at, Count size) { std::memcpy(target(at), source(at), size); }
 
-    static std::byte* source(Sides at) {
-        return reinterpret_cast<std::byte*>(direction == Direction::pack ? at.memory : at.packed);
+    static std::byte* source(AddressPair at) {
+        return reinterpret_cast<std::byte*>(direction == PackDirection::pack ? at.memory : at.packed);
     }
-    static std::byte* target(Sides at) {
-        return reinterpret_cast<std::byte*>(direction == Direction::pack ? at.packed : at.memory);
+    static std::byte* target(AddressPair at) {
+        return reinterpret_cast<std::byte*>(direction == PackDirection::pack ? at.packed : at.memory);
     }
 
     template <Count width>
-    [[gnu::always_inline]] static void both_ends(Sides at, Count size) {
+    [[gnu::always_inline]] static void both_ends(AddressPair at, Count size) {
         copy_both_ends<width>(source(at), target(at), size);
     }
 
-    [[gnu::always_inline]] static void run(Sides at, Count size) {
+    [[gnu::always_inline]] static void run(AddressPair at, Count size) {
         copy_bytes(std::span(source(at), size), target(at));
     }
 
@@ -94,17 +94,17 @@ private:
         }
     }
 
-    static void strided_runs(Sides at, Sides step, Count size, Count count) {
+    static void strided_runs(AddressPair at, AddressPair step, Count size, Count count) {
         equal_runs(size, count, [at, step](Count index) { return at + step * index; });
     }
 
     /// Copies `count` repeats of a small layout, one run of it after another.
-    static void tile(const Layout& layout, Sides at, Sides step, Count count) {
-        for (std::size_t index = 0; index < layout.places.size(); ++index) {
+    static void tile(const Layout& layout, AddressPair at, AddressPair step, Count count) {
+        for (std::size_t index = 0; index < layout.positions.size(); ++index) {
             const auto [offset, loop] = layout.piece(index);
-            const Sides first = at + Sides{offset, layout.packed_start(index)};
+            const AddressPair first = at + AddressPair{offset, layout.packed_start(index)};
             for (Count repeat = 0; repeat < loop.count; ++repeat) {
-                const Sides inner = first + Sides{loop.stride, loop.size} * repeat;
+                const AddressPair inner = first + AddressPair{loop.stride, loop.size} * repeat;
                 if (loop.body == nullptr) {
                     strided_runs(inner, step, loop.size, count);
                 } else {
@@ -114,79 +114,80 @@ private:
         }
     }
 
-    static void whole_repeats(const Loop& loop, Sides at, Count count) {
-        const Sides step{loop.stride, loop.size};
+    static void whole_repeats(const Loop& loop, AddressPair at, Count count) {
+        const AddressPair step{loop.stride, loop.size};
         if (loop.body == nullptr) return strided_runs(at, step, loop.size, count);
-        if (loop.size <= largest_tiled_body && count >= least_tiled_repeats) {
+        if (loop.size <= max_tiled_body && count >= min_tiled_repeats) {
             for (Count done = 0; done < count; done += tile_repeats) {
                 tile(*loop.body, at + step * done, step, std::min(tile_repeats, count - done));
             }
             return;
         }
         const Loop once{.size = loop.size, .body = loop.body};
-        for (Count done = 0; done < count; ++done) stretch({once, at + step * done, 0, loop.size});
+        for (Count done = 0; done < count; ++done) copy_range({once, at + step * done, 0, loop.size});
     }
 
-    static void repeats(const Stretch& part) {
+    static void repeats(const LoopRange& part) {
         const Loop& loop = part.loop;
         if (part.bytes == loop.bytes()) return whole_repeats(loop, part.at, loop.count);
         const Loop once{.size = loop.size, .body = loop.body};
-        Sides at = part.at + Sides{part.skip / loop.size * loop.stride, 0};
+        AddressPair at = part.at + AddressPair{part.skip / loop.size * loop.stride, 0};
         Count left = part.bytes;
         if (const Count skip = part.skip % loop.size; skip > 0) {
             const Count head = std::min(left, loop.size - skip);
-            stretch({once, at, skip, head});
-            at = at + Sides{loop.stride, head};
+            copy_range({once, at, skip, head});
+            at = at + AddressPair{loop.stride, head};
             left -= head;
         }
         const Count count = left / loop.size;
         if (count > 0) whole_repeats(loop, at, count);
         if (const Count tail = left % loop.size; tail > 0) {
-            stretch({once, at + Sides{loop.stride, loop.size} * count, 0, tail});
+            copy_range({once, at + AddressPair{loop.stride, loop.size} * count, 0, tail});
         }
     }
 
     /// One pass over a layout that has only runs.
-    static void runs(const Stretch& part) {
+    static void runs(const LoopRange& part) {
         const Layout& layout = *part.loop.body;
-        const Sides origin = part.at + Sides{0, -part.skip};
+        const AddressPair origin = part.at + AddressPair{0, -part.skip};
         const Count end = part.skip + part.bytes;
         const std::size_t first = layout.index_at(part.skip);
-        const Place* place = &layout.places[first];
+        const PiecePosition* position = &layout.positions[first];
 
-        Count done = std::min(place->packed_end, end);
-        run(origin + Sides{place->offset + part.skip - layout.packed_start(first), part.skip}, done - part.skip);
-        ++place;
+        Count done = std::min(position->packed_end, end);
+        run(origin + AddressPair{position->offset + part.skip - layout.packed_start(first), part.skip},
+            done - part.skip);
+        ++position;
         if (const Count size = layout.run_size; size > 0) {
             const Count count = (end - done) / size;
             equal_runs(size, count, [=](Count index) {
-                return origin + Sides{place[index].offset, done + index * size};
+                return origin + AddressPair{position[index].offset, done + index * size};
             });
-            place += count;
+            position += count;
             done += count * size;
         }
-        for (; done < end; ++place) {
-            const Count next = std::min(place->packed_end, end);
-            run(origin + Sides{place->offset, done}, next - done);
+        for (; done < end; ++position) {
+            const Count next = std::min(position->packed_end, end);
+            run(origin + AddressPair{position->offset, done}, next - done);
             done = next;
         }
     }
 
     /// One pass over a layout that has loops. A piece that holds most of the layout's data is left to the caller.
-    static std::optional<Stretch> pieces_but_largest(const Stretch& part) {
+    static std::optional<LoopRange> pieces_but_largest(const LoopRange& part) {
         const Layout& layout = *part.loop.body;
         const Count end = part.skip + part.bytes;
-        std::optional<Stretch> largest;
+        std::optional<LoopRange> largest;
         Count done = part.skip;
         for (std::size_t index = layout.index_at(done); done < end; ++index) {
-            const Place& place = layout.places[index];
-            const Count next = std::min(place.packed_end, end);
-            const Stretch inner{layout.loops[index], part.at + Sides{place.offset, done - part.skip},
-                                done - layout.packed_start(index), next - done};
+            const PiecePosition& position = layout.positions[index];
+            const Count next = std::min(position.packed_end, end);
+            const LoopRange inner{layout.loops[index], part.at + AddressPair{position.offset, done - part.skip},
+                                  done - layout.packed_start(index), next - done};
             if (inner.loop.bytes() > part.loop.size / 2) {
                 largest = inner;
             } else {
-                stretch(inner);
+                copy_range(inner);
             }
             done = next;
         }
@@ -194,22 +195,22 @@ private:
     }
 };
 
-template <Direction direction>
+template <PackDirection direction>
 void copy_scattered(const Buffer& buffer, Count offset, std::span<const std::byte> packed) {
     const auto& [first, element] = buffer.type->shape().piece;
     const Count extent = buffer.type->extent();
-    const Place place{0, element.bytes()};
-    const Layout enclosed{{&place, 1}, {&element, 1}};
+    const PiecePosition position{0, element.bytes()};
+    const Layout enclosed{{&position, 1}, {&element, 1}};
     const Loop all =
         element.repeated(buffer.count, extent).value_or(Loop{buffer.count, extent, element.bytes(), &enclosed});
-    const Sides at{reinterpret_cast<Address>(buffer.base) + first, reinterpret_cast<Address>(packed.data())};
-    Copier<direction>::stretch({all, at, offset, std::ssize(packed)});
+    const AddressPair at{reinterpret_cast<Address>(buffer.base) + first, reinterpret_cast<Address>(packed.data())};
+    PackEngine<direction>::copy_range({all, at, offset, std::ssize(packed)});
 }
 
-template <Direction direction>
+template <PackDirection direction>
 void copy_runs(const Runs& runs, const std::byte* base, const std::byte* packed) {
-    const Sides at{reinterpret_cast<Address>(base) + runs.offset, reinterpret_cast<Address>(packed)};
-    Copier<direction>::stretch({{runs.count, runs.stride, runs.size}, at, 0, runs.bytes()});
+    const AddressPair at{reinterpret_cast<Address>(base) + runs.offset, reinterpret_cast<Address>(packed)};
+    PackEngine<direction>::copy_range({{runs.count, runs.stride, runs.size}, at, 0, runs.bytes()});
 }
 
 }  // namespace
@@ -219,20 +220,20 @@ void pack(const Buffer& from, Count offset, std::span<std::byte> to) {
     if (from.dense()) {
         copy_bytes({from.data() + offset, to.size()}, to.data());
     } else {
-        copy_scattered<Direction::pack>(from, offset, to);
+        copy_scattered<PackDirection::pack>(from, offset, to);
     }
 }
 
 void unpack(std::span<const std::byte> from, const Buffer& to, Count offset) {
     if (from.empty()) return;
-    if (!to.dense()) return copy_scattered<Direction::unpack>(to, offset, from);
+    if (!to.dense()) return copy_scattered<PackDirection::unpack>(to, offset, from);
     if (from.size() >= 4 * kib && overflows_cache(to.bytes())) return stream_bytes(from, to.data() + offset);
     copy_bytes(from, to.data() + offset);
 }
 
-void pack(const Runs& runs, const std::byte* base, std::byte* to) { copy_runs<Direction::pack>(runs, base, to); }
+void pack(const Runs& runs, const std::byte* base, std::byte* to) { copy_runs<PackDirection::pack>(runs, base, to); }
 void unpack(const std::byte* from, const Runs& runs, std::byte* base) {
-    copy_runs<Direction::unpack>(runs, base, from);
+    copy_runs<PackDirection::unpack>(runs, base, from);
 }
 
 void copy(const Buffer& from, Count from_offset, const Buffer& to, Count to_offset, Count bytes) {

@@ -10,31 +10,31 @@ namespace weir::datatype {
 namespace {
 
 /// A short nested layout is copied into its parent, which packs faster. The limit keeps long lists compact.
-constexpr std::size_t most_spliced_pieces = 32;
+constexpr std::size_t max_inlined_pieces = 32;
 
-class Derived final : public Datatype {
+class DerivedType final : public Datatype {
 public:
-    Derived(const Shape& shape, Recipe recipe, Builder memory) noexcept
-        : Datatype(shape, &kept_recipe_), kept_recipe_(std::move(recipe)), memory_(std::move(memory)) {}
+    DerivedType(const Shape& shape, Contents contents, ShapeBuilder memory) noexcept
+        : Datatype(shape, &owned_contents_), owned_contents_(std::move(contents)), memory_(std::move(memory)) {}
 
     /// Freeing a type releases those it was made from. They queue here, so a nest of any depth needs no recursion.
-    static void operator delete(Derived* type, std::destroying_delete_t /*tag*/) {
-        static Derived* doomed = nullptr;
+    static void operator delete(DerivedType* type, std::destroying_delete_t /*tag*/) {
+        static DerivedType* to_free = nullptr;
         static bool draining = false;
-        type->next_doomed_ = std::exchange(doomed, type);
+        type->next_to_free_ = std::exchange(to_free, type);
         if (std::exchange(draining, true)) return;
-        while (doomed != nullptr) {
-            Derived* next = std::exchange(doomed, doomed->next_doomed_);
-            next->~Derived();
+        while (to_free != nullptr) {
+            DerivedType* next = std::exchange(to_free, to_free->next_to_free_);
+            next->~DerivedType();
             ::operator delete(next);
         }
         draining = false;
     }
 
 private:
-    Recipe kept_recipe_;
-    Builder memory_;
-    Derived* next_doomed_ = nullptr;
+    Contents owned_contents_;
+    ShapeBuilder memory_;
+    DerivedType* next_to_free_ = nullptr;
 };
 
 /// Widens a range to cover a copy of it that lies `reach` bytes away.
@@ -45,9 +45,9 @@ void widen(Count& lower_bound, Count& extent, Count reach) {
 }
 
 /// The course of two stretches of data, if the second starts `distance` bytes after the first does.
-Course course_between(Count distance, Count first_true_extent, Count first_last_run) {
-    if (distance >= first_true_extent) return Course::ascending;
-    return distance >= first_last_run ? Course::overlapping : Course::unordered;
+RunOrder run_order_between(Count distance, Count first_true_extent, Count first_last_run_offset) {
+    if (distance >= first_true_extent) return RunOrder::ascending;
+    return distance >= first_last_run_offset ? RunOrder::overlapping : RunOrder::unordered;
 }
 
 /// The layouts in which each is the largest that the one before holds just once form a chain. Jumps along it have the
@@ -57,7 +57,7 @@ Jump jump_from(const Layout& layout) {
     for (std::size_t index = 0; index < layout.loops.size(); ++index) {
         const Loop& loop = layout.loops[index];
         if (loop.count != 1 || loop.body == nullptr || loop.size <= step.size) continue;
-        step = {loop.body, layout.places[index].offset, layout.packed_start(index), loop.size, 1};
+        step = {loop.body, layout.positions[index].offset, layout.packed_start(index), loop.size, 1};
     }
     if (step.target == nullptr || step.target->jump.target == nullptr) return step;
     const Jump& second = step.target->jump;
@@ -76,7 +76,7 @@ Shape with_bounds(Shape shape, Count lower_bound, Count extent) {
     return shape;
 }
 
-Shape Builder::repeat(const Shape& shape, Count count, Count stride) {
+Shape ShapeBuilder::repeat(const Shape& shape, Count count, Count stride) {
     if (count == 0) return {};
     Shape result = shape;
     const Count reach = checked::product(count - 1, stride);
@@ -89,63 +89,66 @@ Shape Builder::repeat(const Shape& shape, Count count, Count stride) {
     result.elements *= count;
     result.external_size *= count;
     result.piece = repeat(shape.piece, count, stride);
-    if (count > 1) result.course = std::max(shape.course, course_between(stride, shape.true_extent, shape.last_run));
-    result.last_run = result.piece.loop.is_run() ? 0 : shape.last_run + std::max<Count>(reach, 0);
+    if (count > 1)
+        result.run_order =
+            std::max(shape.run_order, run_order_between(stride, shape.true_extent, shape.last_run_offset));
+    result.last_run_offset = result.piece.loop.is_run() ? 0 : shape.last_run_offset + std::max<Count>(reach, 0);
     return result;
 }
 
-Piece Builder::repeat(const Piece& piece, Count count, Count stride) {
+Piece ShapeBuilder::repeat(const Piece& piece, Count count, Count stride) {
     if (const auto merged = piece.loop.repeated(count, stride)) return {piece.offset, *merged};
     return {piece.offset, {count, stride, piece.loop.bytes(), enclose(piece.loop)}};
 }
 
-const Layout* Builder::enclose(const Loop& loop) {
+const Layout* ShapeBuilder::enclose(const Loop& loop) {
     // All the blocks of an indexed type enclose the same loop.
     if (!layouts_.empty()) {
         const Layout& latest = layouts_.front().layout;
         if (latest.loops.size() == 1 && latest.loops[0] == loop) return &latest;
     }
-    return keep_layout({{0, loop.bytes()}}, {loop}, 0).body;
+    return store_layout({{0, loop.bytes()}}, {loop}, 0).body;
 }
 
-Loop Builder::keep_layout(std::vector<Place> places, std::vector<Loop> loops, Count run_size) {
-    KeptLayout& kept = layouts_.emplace_front(KeptLayout{std::move(places), std::move(loops)});
-    kept.places.shrink_to_fit();
+Loop ShapeBuilder::store_layout(std::vector<PiecePosition> positions, std::vector<Loop> loops, Count run_size) {
+    OwnedLayout& kept = layouts_.emplace_front(OwnedLayout{std::move(positions), std::move(loops)});
+    kept.positions.shrink_to_fit();
     kept.loops.shrink_to_fit();
-    kept.layout = {kept.places, kept.loops, run_size};
+    kept.layout = {kept.positions, kept.loops, run_size};
     kept.layout.jump = jump_from(kept.layout);
-    return {.size = kept.places.back().packed_end, .body = &kept.layout};
+    return {.size = kept.positions.back().packed_end, .body = &kept.layout};
 }
 
-const Signature* Builder::keep_signature(std::vector<Member> members, const Shape& whole) {
-    KeptSignature& kept = signatures_.emplace_front(KeptSignature{std::move(members)});
+const Signature* ShapeBuilder::store_signature(std::vector<SignatureEntry> members, const Shape& whole) {
+    OwnedSignature& kept = signatures_.emplace_front(OwnedSignature{std::move(members)});
     kept.signature = {kept.members, whole.size, whole.elements};
     return &kept.signature;
 }
 
-TypeRef Builder::finish(const Shape& shape, Recipe recipe) && {
-    recipe.mpich_alias = mpich_alias_of(shape, recipe);
-    return new Derived(shape, std::move(recipe), std::move(*this));
+TypeRef ShapeBuilder::finish(const Shape& shape, Contents contents) && {
+    contents.mpich_alias = mpich_alias_of(shape, contents);
+    return new DerivedType(shape, std::move(contents), std::move(*this));
 }
 
-void Sequence::Hull::reach_down(Count bound) { lower = std::min(lower.value_or(bound), bound); }
-void Sequence::Hull::reach_up(Count bound) { upper = std::max(upper.value_or(bound), bound); }
+void SequenceBuilder::Hull::extend_lower(Count bound) { lower = std::min(lower.value_or(bound), bound); }
+void SequenceBuilder::Hull::extend_upper(Count bound) { upper = std::max(upper.value_or(bound), bound); }
 
-void Sequence::append(Count displacement, const Shape& shape) {
-    if (shape.lower_marker) markers_.reach_down(checked::sum(displacement, *shape.lower_marker));
-    if (shape.upper_marker) markers_.reach_up(checked::sum(displacement, *shape.upper_marker));
+void SequenceBuilder::append(Count displacement, const Shape& shape) {
+    if (shape.lower_marker) markers_.extend_lower(checked::sum(displacement, *shape.lower_marker));
+    if (shape.upper_marker) markers_.extend_upper(checked::sum(displacement, *shape.upper_marker));
     if (shape.size > 0) append_data(displacement, shape);
 }
 
-void Sequence::append_data(Count displacement, const Shape& shape) {
+void SequenceBuilder::append_data(Count displacement, const Shape& shape) {
     const Count first_byte = checked::sum(displacement, shape.true_lower_bound);
     const Count start = data_.lower.value_or(first_byte);
     const Count true_extent = checked::difference(data_.upper.value_or(first_byte), start);
     const Count distance = checked::difference(first_byte, start);
-    shape_.course = std::max({shape_.course, shape.course, course_between(distance, true_extent, shape_.last_run)});
-    shape_.last_run = checked::sum(std::max<Count>(distance, 0), shape.last_run);
-    data_.reach_down(first_byte);
-    data_.reach_up(checked::sum(first_byte, shape.true_extent));
+    shape_.run_order =
+        std::max({shape_.run_order, shape.run_order, run_order_between(distance, true_extent, shape_.last_run_offset)});
+    shape_.last_run_offset = checked::sum(std::max<Count>(distance, 0), shape.last_run_offset);
+    data_.extend_lower(first_byte);
+    data_.extend_upper(checked::sum(first_byte, shape.true_extent));
 
     if (shape_.size == 0) {
         shape_.uniform = shape.uniform;
@@ -160,8 +163,9 @@ void Sequence::append_data(Count displacement, const Shape& shape) {
 
     const Count offset = displacement + shape.piece.offset;
     const Loop& loop = shape.piece.loop;
-    if (loop.count == 1 && loop.body != nullptr && places_.size() + loop.body->places.size() <= most_spliced_pieces) {
-        for (std::size_t index = 0; index < loop.body->places.size(); ++index) {
+    if (loop.count == 1 && loop.body != nullptr &&
+        positions_.size() + loop.body->positions.size() <= max_inlined_pieces) {
+        for (std::size_t index = 0; index < loop.body->positions.size(); ++index) {
             const Piece inner = loop.body->piece(index);
             append_piece({offset + inner.offset, inner.loop});
         }
@@ -170,53 +174,53 @@ void Sequence::append_data(Count displacement, const Shape& shape) {
     }
 }
 
-void Sequence::append_piece(const Piece& piece) {
-    if (!places_.empty() && piece.loop.is_run()) {
-        const Piece last = so_far().piece(places_.size() - 1);
+void SequenceBuilder::append_piece(const Piece& piece) {
+    if (!positions_.empty() && piece.loop.is_run()) {
+        const Piece last = current_layout().piece(positions_.size() - 1);
         if (last.loop.is_run() && last.offset + last.loop.size == piece.offset) {
-            places_.back().packed_end += piece.loop.size;
+            positions_.back().packed_end += piece.loop.size;
             if (!loops_.empty()) loops_.back().size += piece.loop.size;
             return;
         }
     }
     if (!loops_.empty() || !piece.loop.is_run()) {
         // The runs before the first real loop have had no entries.
-        const Layout runs{.places = places_};
-        while (loops_.size() < places_.size()) loops_.push_back(runs.piece(loops_.size()).loop);
+        const Layout runs{.positions = positions_};
+        while (loops_.size() < positions_.size()) loops_.push_back(runs.piece(loops_.size()).loop);
         loops_.push_back(piece.loop);
     }
-    places_.push_back({piece.offset, so_far().packed_start(places_.size()) + piece.loop.bytes()});
+    positions_.push_back({piece.offset, current_layout().packed_start(positions_.size()) + piece.loop.bytes()});
 }
 
-bool Sequence::pieces_alike() const {
-    const Layout layout = so_far();
-    for (std::size_t index = 1; index < places_.size(); ++index) {
+bool SequenceBuilder::pieces_alike() const {
+    const Layout layout = current_layout();
+    for (std::size_t index = 1; index < positions_.size(); ++index) {
         if (layout.piece(index).loop != layout.piece(0).loop) return false;
     }
     return true;
 }
 
-std::optional<Count> Sequence::even_spacing() const {
-    const Count spacing = places_.size() > 1 ? places_[1].offset - places_[0].offset : 0;
-    for (std::size_t index = 2; index < places_.size(); ++index) {
-        if (places_[index].offset - places_[index - 1].offset != spacing) return std::nullopt;
+std::optional<Count> SequenceBuilder::even_spacing() const {
+    const Count spacing = positions_.size() > 1 ? positions_[1].offset - positions_[0].offset : 0;
+    for (std::size_t index = 2; index < positions_.size(); ++index) {
+        if (positions_[index].offset - positions_[index - 1].offset != spacing) return std::nullopt;
     }
     return spacing;
 }
 
-Piece Sequence::finish_piece() {
-    const Piece first = so_far().piece(0);
+Piece SequenceBuilder::finish_piece() {
+    const Piece first = current_layout().piece(0);
     const bool alike = pieces_alike();
     if (const auto spacing = even_spacing(); alike && spacing) {
-        return builder_.repeat(first, std::ssize(places_), *spacing);
+        return builder_.repeat(first, std::ssize(positions_), *spacing);
     }
     // Offsets count from the first piece, so that every offset is that of a byte of data and none can overflow.
-    for (Place& place : places_) place.offset -= first.offset;
+    for (PiecePosition& position : positions_) position.offset -= first.offset;
     const Count run_size = alike && first.loop.is_run() ? first.loop.size : 0;
-    return {first.offset, builder_.keep_layout(std::move(places_), std::move(loops_), run_size)};
+    return {first.offset, builder_.store_layout(std::move(positions_), std::move(loops_), run_size)};
 }
 
-Shape Sequence::finish() && {
+Shape SequenceBuilder::finish() && {
     shape_.lower_marker = markers_.lower;
     shape_.upper_marker = markers_.upper;
     shape_.true_lower_bound = data_.lower.value_or(0);

@@ -12,7 +12,7 @@ namespace weir::datatype {
 
 /// Works out the shape of one derived type, and holds the memory that the shape points to.
 /// Repeating and joining shapes places their data and markers, and leaves the bounds for the constructor to set.
-class Builder {
+class ShapeBuilder {
 public:
     /// `count` copies of a shape, `stride` bytes apart.
     Shape repeat(const Shape& shape, Count count, Count stride);
@@ -20,36 +20,36 @@ public:
     Shape block(const Shape& element, Count count) { return repeat(element, count, element.extent); }
 
     /// One pass over the layout with these places and loops.
-    Loop keep_layout(std::vector<Place> places, std::vector<Loop> loops, Count run_size);
-    const Signature* keep_signature(std::vector<Member> members, const Shape& whole);
+    Loop store_layout(std::vector<PiecePosition> positions, std::vector<Loop> loops, Count run_size);
+    const Signature* store_signature(std::vector<SignatureEntry> members, const Shape& whole);
 
     /// Makes the type, and hands it the memory.
-    TypeRef finish(const Shape& shape, Recipe recipe) &&;
+    TypeRef finish(const Shape& shape, Contents contents) &&;
 
     /// The same data repeated, as one loop where that is possible.
     Piece repeat(const Piece& piece, Count count, Count stride);
 
 private:
-    struct KeptLayout {
-        std::vector<Place> places;
+    struct OwnedLayout {
+        std::vector<PiecePosition> positions;
         std::vector<Loop> loops;
         Layout layout;
     };
-    struct KeptSignature {
-        std::vector<Member> members;
+    struct OwnedSignature {
+        std::vector<SignatureEntry> members;
         Signature signature;
     };
 
     const Layout* enclose(const Loop& loop);
 
-    std::forward_list<KeptLayout> layouts_;
-    std::forward_list<KeptSignature> signatures_;
+    std::forward_list<OwnedLayout> layouts_;
+    std::forward_list<OwnedSignature> signatures_;
 };
 
 /// Joins shapes, each at its own displacement, into one.
-class Sequence {
+class SequenceBuilder {
 public:
-    explicit Sequence(Builder& builder) : builder_(builder) {}
+    explicit SequenceBuilder(ShapeBuilder& builder) : builder_(builder) {}
 
     void append(Count displacement, const Shape& shape);
 
@@ -61,22 +61,22 @@ private:
     struct Hull {
         std::optional<Count> lower;
         std::optional<Count> upper;
-        void reach_down(Count bound);
-        void reach_up(Count bound);
+        void extend_lower(Count bound);
+        void extend_upper(Count bound);
     };
 
     void append_data(Count displacement, const Shape& shape);
     void append_piece(const Piece& piece);
-    [[nodiscard]] Layout so_far() const { return {places_, loops_}; }
+    [[nodiscard]] Layout current_layout() const { return {positions_, loops_}; }
     [[nodiscard]] bool pieces_alike() const;
     [[nodiscard]] std::optional<Count> even_spacing() const;
     Piece finish_piece();
 
-    Builder& builder_;
+    ShapeBuilder& builder_;
     Shape shape_;
     Hull markers_;
     Hull data_;
-    std::vector<Place> places_;
+    std::vector<PiecePosition> positions_;
     std::vector<Loop> loops_;
 };
 

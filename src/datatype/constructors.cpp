@@ -18,7 +18,7 @@ void check_length(Count length) {
     if (length < 0) fail(ErrorClass::arg, "the block length is {}, and cannot be negative", length);
 }
 
-void check_lengths(Counts lengths) {
+void check_lengths(CountArray lengths) {
     for (Count index = 0; index < lengths.size(); ++index) {
         if (lengths[index] < 0) {
             fail(ErrorClass::arg, "block {} has length {}, which cannot be negative", index, lengths[index]);
@@ -26,57 +26,57 @@ void check_lengths(Counts lengths) {
     }
 }
 
-std::vector<Count> joined(std::initializer_list<Count> scalars, std::initializer_list<Counts> arrays) {
+std::vector<Count> joined(std::initializer_list<Count> scalars, std::initializer_list<CountArray> arrays) {
     std::size_t total = scalars.size();
-    for (const Counts array : arrays) total += array.size();
+    for (const CountArray array : arrays) total += array.size();
     std::vector<Count> all;
     all.reserve(total);
     all.assign(scalars);
-    for (const Counts array : arrays) {
+    for (const CountArray array : arrays) {
         for (Count index = 0; index < array.size(); ++index) all.push_back(array[index]);
     }
     return all;
 }
 
 std::optional<BoundsConflict> conflict_in(const Datatype& type) {
-    return type.recipe() != nullptr ? type.recipe()->conflict : std::nullopt;
+    return type.contents() != nullptr ? type.contents()->conflict : std::nullopt;
 }
 
-void inherit_conflict(Recipe& recipe) {
-    for (const TypeRef& old : recipe.types) {
-        recipe.conflict = conflict_in(*old);
-        if (!recipe.conflict) continue;
-        recipe.conflict->inherited = true;
+void inherit_conflict(Contents& contents) {
+    for (const TypeRef& old : contents.types) {
+        contents.conflict = conflict_in(*old);
+        if (!contents.conflict) continue;
+        contents.conflict->inherited = true;
         return;
     }
 }
 
 /// Makes a type whose bounds follow from its blocks, by the rule of this library.
-TypeRef bounded(Builder builder, Shape shape, const MpichBounds& mpich, Recipe recipe) {
+TypeRef finish_with_bounds(ShapeBuilder builder, Shape shape, const MpichBounds& mpich, Contents contents) {
     const Bounds standard = standard_bounds(shape);
     const auto [lower, upper] = bounds_rule == BoundsRule::mpich ? mpich.bounds() : standard;
     shape.lower_bound = lower;
     shape.extent = checked::difference(upper, lower);
     shape.mpich_alignment = mpich.alignment();
-    inherit_conflict(recipe);
-    if (!recipe.conflict && shape.size > 0 && standard != mpich.bounds()) {
-        recipe.conflict = {recipe.combiner, standard, mpich.bounds()};
+    inherit_conflict(contents);
+    if (!contents.conflict && shape.size > 0 && standard != mpich.bounds()) {
+        contents.conflict = {contents.combiner, standard, mpich.bounds()};
     }
-    return std::move(builder).finish(shape, std::move(recipe));
+    return std::move(builder).finish(shape, std::move(contents));
 }
 
 /// Makes a part of an array, whose bounds are those of the whole array by both rules.
-TypeRef array_part(Builder builder, Shape shape, Recipe recipe) {
-    shape.mpich_alignment = shape.size > 0 ? recipe.types[0]->shape().mpich_alignment : 1;
-    inherit_conflict(recipe);
-    return std::move(builder).finish(shape, std::move(recipe));
+TypeRef finish_array_part(ShapeBuilder builder, Shape shape, Contents contents) {
+    shape.mpich_alignment = shape.size > 0 ? contents.types[0]->shape().mpich_alignment : 1;
+    inherit_conflict(contents);
+    return std::move(builder).finish(shape, std::move(contents));
 }
 
 /// Strides and displacements count in units of `unit` bytes.
-TypeRef strided(Combiner combiner, Count count, Count length, Count stride, Count unit, const Datatype& old) {
+TypeRef make_vector(TypeCombiner combiner, Count count, Count length, Count stride, Count unit, const Datatype& old) {
     check_count(count);
     check_length(length);
-    Builder builder;
+    ShapeBuilder builder;
     const Count byte_stride = count > 1 ? checked::product(stride, unit) : 0;
     const Shape shape = builder.repeat(builder.block(old.shape(), length), count, byte_stride);
     MpichBounds mpich;
@@ -84,17 +84,18 @@ TypeRef strided(Combiner combiner, Count count, Count length, Count stride, Coun
         mpich.add_block(old.shape(), 0, length);
         mpich.add_block(old.shape(), checked::product(count - 1, byte_stride), length);
     }
-    return bounded(std::move(builder), shape, mpich, {combiner, {count, length, stride}, {&old}});
+    return finish_with_bounds(std::move(builder), shape, mpich, {combiner, {count, length, stride}, {&old}});
 }
 
 /// `lengths` has one entry for each block, or one for all.
-TypeRef listed(Combiner combiner, Counts lengths, Counts displacements, Count unit, const Datatype& old) {
+TypeRef make_indexed(TypeCombiner combiner, CountArray lengths, CountArray displacements, Count unit,
+                     const Datatype& old) {
     check_lengths(lengths);
-    Builder builder;
-    Sequence blocks(builder);
+    ShapeBuilder builder;
+    SequenceBuilder blocks(builder);
     MpichBounds mpich;
     // In MPICH, the empty blocks of these two move the bounds.
-    const bool one_length = combiner == Combiner::indexed_block || combiner == Combiner::hindexed_block;
+    const bool one_length = combiner == TypeCombiner::indexed_block || combiner == TypeCombiner::hindexed_block;
     for (Count index = 0; index < displacements.size(); ++index) {
         const Count length = lengths[one_length ? 0 : index];
         if (length == 0 && !one_length) continue;
@@ -103,8 +104,8 @@ TypeRef listed(Combiner combiner, Counts lengths, Counts displacements, Count un
         mpich.add_block(old.shape(), displacement, length);
     }
     const Shape shape = std::move(blocks).finish();
-    return bounded(std::move(builder), shape, mpich,
-                   {combiner, joined({displacements.size()}, {lengths, displacements}), {&old}});
+    return finish_with_bounds(std::move(builder), shape, mpich,
+                              {combiner, joined({displacements.size()}, {lengths, displacements}), {&old}});
 }
 
 void check_dimensions(std::size_t dimensions) {
@@ -112,14 +113,14 @@ void check_dimensions(std::size_t dimensions) {
 }
 
 /// The dimension that is `step` places from the one that varies fastest.
-std::size_t dimension_at(std::size_t step, std::size_t dimensions, Order order) {
-    return order == Order::fortran ? step : dimensions - 1 - step;
+std::size_t dimension_at(std::size_t step, std::size_t dimensions, ArrayOrder order) {
+    return order == ArrayOrder::fortran ? step : dimensions - 1 - step;
 }
 
 /// Of a row of `size` elements, blocks of `length` that start at `first` and every `period` after. The last may be cut.
-Shape row_part(Builder& builder, const Shape& element, Count size, Count first, Count length, Count period) {
+Shape row_part(ShapeBuilder& builder, const Shape& element, Count size, Count first, Count length, Count period) {
     const Count extent = checked::product(size, element.extent);
-    Sequence blocks(builder);
+    SequenceBuilder blocks(builder);
     if (first < size && length > 0) {
         const Count earlier_blocks = (size - first - 1) / period;
         const Count last = first + earlier_blocks * period;
@@ -135,8 +136,8 @@ Shape row_part(Builder& builder, const Shape& element, Count size, Count first, 
 }
 
 /// The length of the blocks in which a dimension is dealt out.
-Count block_length(const Dealing& dealing, std::size_t dimension) {
-    const auto& [size, distribution, block, processes] = dealing;
+Count block_length(const DarrayDim& dim, std::size_t dimension) {
+    const auto& [size, distribution, block, processes] = dim;
     if (distribution == Distribution::none) {
         if (processes == 1) return size;
         fail(ErrorClass::arg, "dimension {} is not distributed, so it needs 1 process and not {}", dimension,
@@ -155,30 +156,31 @@ Count block_length(const Dealing& dealing, std::size_t dimension) {
 }
 
 /// The coordinates of a rank in the grid of processes, which is in row-major order whatever the array's.
-std::vector<Count> grid_coordinates(Count processes, Count rank, std::span<const Dealing> dimensions) {
+std::vector<Count> grid_coordinates(Count processes, Count rank, std::span<const DarrayDim> dimensions) {
     if (processes < 1) fail(ErrorClass::arg, "the number of processes is {}, and must be positive", processes);
     if (rank < 0 || rank >= processes) fail(ErrorClass::rank, "rank {} is not among {} processes", rank, processes);
     std::vector<Count> coordinates(dimensions.size());
     Count grid = 1;
     for (std::size_t dimension = dimensions.size(); dimension-- > 0;) {
-        const Dealing& dealing = dimensions[dimension];
-        if (dealing.size < 0 || dealing.processes < 1) {
-            fail(ErrorClass::arg, "dimension {} cannot deal {} elements to {} processes", dimension, dealing.size,
-                 dealing.processes);
+        const DarrayDim& dim = dimensions[dimension];
+        if (dim.size < 0 || dim.processes < 1) {
+            fail(ErrorClass::arg, "dimension {} cannot deal {} elements to {} processes", dimension, dim.size,
+                 dim.processes);
         }
-        coordinates[dimension] = rank / grid % dealing.processes;
-        grid = checked::product(grid, dealing.processes);
+        coordinates[dimension] = rank / grid % dim.processes;
+        grid = checked::product(grid, dim.processes);
     }
     if (grid != processes) fail(ErrorClass::arg, "the grid has {} processes, and the group has {}", grid, processes);
     return coordinates;
 }
 
-std::vector<Count> darray_arguments(Count processes, Count rank, std::span<const Dealing> dimensions, Order order) {
+std::vector<Count> darray_arguments(Count processes, Count rank, std::span<const DarrayDim> dimensions,
+                                    ArrayOrder order) {
     std::vector<Count> arguments{processes, rank, std::ssize(dimensions)};
-    for (const Dealing& dealing : dimensions) arguments.push_back(dealing.size);
-    for (const Dealing& dealing : dimensions) arguments.push_back(static_cast<Count>(dealing.distribution));
-    for (const Dealing& dealing : dimensions) arguments.push_back(dealing.block.value_or(default_block));
-    for (const Dealing& dealing : dimensions) arguments.push_back(dealing.processes);
+    for (const DarrayDim& dim : dimensions) arguments.push_back(dim.size);
+    for (const DarrayDim& dim : dimensions) arguments.push_back(static_cast<Count>(dim.distribution));
+    for (const DarrayDim& dim : dimensions) arguments.push_back(dim.block.value_or(default_block));
+    for (const DarrayDim& dim : dimensions) arguments.push_back(dim.processes);
     arguments.push_back(static_cast<Count>(order));
     return arguments;
 }
@@ -186,49 +188,49 @@ std::vector<Count> darray_arguments(Count processes, Count rank, std::span<const
 }  // namespace
 
 TypeRef duplicate(const Datatype& old) {
-    TypeRef type = Builder().finish(old.shape(), {Combiner::dup, {}, {&old}, conflict_in(old)});
+    TypeRef type = ShapeBuilder().finish(old.shape(), {TypeCombiner::dup, {}, {&old}, conflict_in(old)});
     if (old.committed()) type->commit();
     return type;
 }
 
 TypeRef contiguous(Count count, const Datatype& old) {
     check_count(count);
-    Builder builder;
+    ShapeBuilder builder;
     const Shape shape = builder.block(old.shape(), count);
     MpichBounds mpich;
     if (count > 0) mpich.add_block(old.shape(), 0, count);
-    return bounded(std::move(builder), shape, mpich, {Combiner::contiguous, {count}, {&old}});
+    return finish_with_bounds(std::move(builder), shape, mpich, {TypeCombiner::contiguous, {count}, {&old}});
 }
 
 TypeRef vector(Count count, Count length, Count stride, const Datatype& old) {
-    return strided(Combiner::vector, count, length, stride, old.extent(), old);
+    return make_vector(TypeCombiner::vector, count, length, stride, old.extent(), old);
 }
 
 TypeRef hvector(Count count, Count length, Count byte_stride, const Datatype& old) {
-    return strided(Combiner::hvector, count, length, byte_stride, 1, old);
+    return make_vector(TypeCombiner::hvector, count, length, byte_stride, 1, old);
 }
 
-TypeRef indexed(Counts lengths, Counts displacements, const Datatype& old) {
-    return listed(Combiner::indexed, lengths, displacements, old.extent(), old);
+TypeRef indexed(CountArray lengths, CountArray displacements, const Datatype& old) {
+    return make_indexed(TypeCombiner::indexed, lengths, displacements, old.extent(), old);
 }
 
-TypeRef hindexed(Counts lengths, Counts byte_displacements, const Datatype& old) {
-    return listed(Combiner::hindexed, lengths, byte_displacements, 1, old);
+TypeRef hindexed(CountArray lengths, CountArray byte_displacements, const Datatype& old) {
+    return make_indexed(TypeCombiner::hindexed, lengths, byte_displacements, 1, old);
 }
 
-TypeRef indexed_block(Count length, Counts displacements, const Datatype& old) {
-    return listed(Combiner::indexed_block, {&length, 1}, displacements, old.extent(), old);
+TypeRef indexed_block(Count length, CountArray displacements, const Datatype& old) {
+    return make_indexed(TypeCombiner::indexed_block, {&length, 1}, displacements, old.extent(), old);
 }
 
-TypeRef hindexed_block(Count length, Counts byte_displacements, const Datatype& old) {
-    return listed(Combiner::hindexed_block, {&length, 1}, byte_displacements, 1, old);
+TypeRef hindexed_block(Count length, CountArray byte_displacements, const Datatype& old) {
+    return make_indexed(TypeCombiner::hindexed_block, {&length, 1}, byte_displacements, 1, old);
 }
 
-TypeRef structure(Counts lengths, Counts byte_displacements, std::span<const Datatype* const> types) {
+TypeRef structure(CountArray lengths, CountArray byte_displacements, std::span<const Datatype* const> types) {
     check_lengths(lengths);
-    Builder builder;
-    Sequence blocks(builder);
-    std::vector<Member> members;
+    ShapeBuilder builder;
+    SequenceBuilder blocks(builder);
+    std::vector<SignatureEntry> members;
     for (Count index = 0; index < std::ssize(types); ++index) {
         const Shape block = builder.block(types[index]->shape(), lengths[index]);
         blocks.append(byte_displacements[index], block);
@@ -238,24 +240,24 @@ TypeRef structure(Counts lengths, Counts byte_displacements, std::span<const Dat
     }
     Shape shape = std::move(blocks).finish();
     if (shape.uniform == nullptr && members.size() > 1) {
-        shape.signature = builder.keep_signature(std::move(members), shape);
+        shape.signature = builder.store_signature(std::move(members), shape);
     }
-    return bounded(std::move(builder), shape, MpichBounds::of_struct(lengths, byte_displacements, types),
-                   {Combiner::structure,
-                    joined({std::ssize(types)}, {lengths, byte_displacements}),
-                    {types.begin(), types.end()}});
+    return finish_with_bounds(std::move(builder), shape, MpichBounds::of_struct(lengths, byte_displacements, types),
+                              {TypeCombiner::structure,
+                               joined({std::ssize(types)}, {lengths, byte_displacements}),
+                               {types.begin(), types.end()}});
 }
 
 TypeRef resized(const Datatype& old, Count lower_bound, Count extent) {
     std::optional<BoundsConflict> conflict = conflict_in(old);
     if (conflict && !conflict->inherited) conflict.reset();
-    return Builder().finish(with_bounds(old.shape(), lower_bound, extent),
-                            {Combiner::resized, {lower_bound, extent}, {&old}, conflict});
+    return ShapeBuilder().finish(with_bounds(old.shape(), lower_bound, extent),
+                                 {TypeCombiner::resized, {lower_bound, extent}, {&old}, conflict});
 }
 
-TypeRef subarray(Counts sizes, Counts subsizes, Counts starts, Order order, const Datatype& old) {
+TypeRef subarray(CountArray sizes, CountArray subsizes, CountArray starts, ArrayOrder order, const Datatype& old) {
     check_dimensions(sizes.size());
-    Builder builder;
+    ShapeBuilder builder;
     Shape shape = old.shape();
     for (Count step = 0; step < sizes.size(); ++step) {
         const std::size_t dimension = dimension_at(step, sizes.size(), order);
@@ -269,24 +271,26 @@ TypeRef subarray(Counts sizes, Counts subsizes, Counts starts, Order order, cons
         shape = row_part(builder, shape, size, start, subsize, size);
     }
     const auto last = static_cast<Count>(order);
-    return array_part(std::move(builder), shape,
-                      {Combiner::subarray, joined({sizes.size()}, {sizes, subsizes, starts, {&last, 1}}), {&old}});
+    return finish_array_part(
+        std::move(builder), shape,
+        {TypeCombiner::subarray, joined({sizes.size()}, {sizes, subsizes, starts, {&last, 1}}), {&old}});
 }
 
-TypeRef darray(Count processes, Count rank, std::span<const Dealing> dimensions, Order order, const Datatype& old) {
+TypeRef darray(Count processes, Count rank, std::span<const DarrayDim> dimensions, ArrayOrder order,
+               const Datatype& old) {
     check_dimensions(dimensions.size());
     const std::vector<Count> coordinates = grid_coordinates(processes, rank, dimensions);
-    Builder builder;
+    ShapeBuilder builder;
     Shape shape = old.shape();
     for (std::size_t step = 0; step < dimensions.size(); ++step) {
         const std::size_t dimension = dimension_at(step, dimensions.size(), order);
-        const Dealing& dealing = dimensions[dimension];
-        const Count length = block_length(dealing, dimension);
-        const Count period = checked::product(length, dealing.processes);
-        shape = row_part(builder, shape, dealing.size, coordinates[dimension] * length, length, period);
+        const DarrayDim& dim = dimensions[dimension];
+        const Count length = block_length(dim, dimension);
+        const Count period = checked::product(length, dim.processes);
+        shape = row_part(builder, shape, dim.size, coordinates[dimension] * length, length, period);
     }
-    return array_part(std::move(builder), shape,
-                      {Combiner::darray, darray_arguments(processes, rank, dimensions, order), {&old}});
+    return finish_array_part(std::move(builder), shape,
+                             {TypeCombiner::darray, darray_arguments(processes, rank, dimensions, order), {&old}});
 }
 
 }  // namespace weir::datatype

@@ -14,18 +14,18 @@ TypeRef duplicate(const Datatype& old);
 TypeRef contiguous(Count count, const Datatype& old);
 TypeRef vector(Count count, Count length, Count stride, const Datatype& old);
 TypeRef hvector(Count count, Count length, Count byte_stride, const Datatype& old);
-TypeRef indexed(Counts lengths, Counts displacements, const Datatype& old);
-TypeRef hindexed(Counts lengths, Counts byte_displacements, const Datatype& old);
-TypeRef indexed_block(Count length, Counts displacements, const Datatype& old);
-TypeRef hindexed_block(Count length, Counts byte_displacements, const Datatype& old);
-TypeRef structure(Counts lengths, Counts byte_displacements, std::span<const Datatype* const> types);
+TypeRef indexed(CountArray lengths, CountArray displacements, const Datatype& old);
+TypeRef hindexed(CountArray lengths, CountArray byte_displacements, const Datatype& old);
+TypeRef indexed_block(Count length, CountArray displacements, const Datatype& old);
+TypeRef hindexed_block(Count length, CountArray byte_displacements, const Datatype& old);
+TypeRef structure(CountArray lengths, CountArray byte_displacements, std::span<const Datatype* const> types);
 TypeRef resized(const Datatype& old, Count lower_bound, Count extent);
 
-enum class Order : std::uint8_t { c, fortran };
+enum class ArrayOrder : std::uint8_t { c, fortran };
 enum class Distribution : std::uint8_t { block, cyclic, none };
 
 /// How one dimension of an array is dealt out to a grid of processes.
-struct Dealing {
+struct DarrayDim {
     Count size;
     Distribution distribution;
     /// Empty for the distribution's default.
@@ -36,7 +36,8 @@ struct Dealing {
 /// Stands in a recipe for a block size that was left to the default. It is no int, so it is none of the user's.
 inline constexpr Count default_block = INT64_MIN;
 
-TypeRef subarray(Counts sizes, Counts subsizes, Counts starts, Order order, const Datatype& old);
-TypeRef darray(Count processes, Count rank, std::span<const Dealing> dimensions, Order order, const Datatype& old);
+TypeRef subarray(CountArray sizes, CountArray subsizes, CountArray starts, ArrayOrder order, const Datatype& old);
+TypeRef darray(Count processes, Count rank, std::span<const DarrayDim> dimensions, ArrayOrder order,
+               const Datatype& old);
 
 }  // namespace weir::datatype

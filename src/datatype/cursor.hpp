@@ -9,16 +9,16 @@ namespace weir::datatype {
 
 /// Goes through the runs of a type that repeats without end, in the order of its packed data. It takes constant
 /// memory, and starts anywhere in a time that is logarithmic in the number of the type's blocks and in its depth.
-class Cursor {
+class RunCursor {
 public:
     /// Covers the packed bytes from `position` up to `end`. The first element lies at `origin`.
-    Cursor(const Datatype& type, Count origin, Count position, Count end);
+    RunCursor(const Datatype& type, Count origin, Count position, Count end);
 
     [[nodiscard]] bool done() const { return position_ == end_; }
     [[nodiscard]] Count position() const { return position_; }
 
-    /// The next runs, or the start of the next one: at least one byte, and at most `most_bytes`.
-    [[nodiscard]] Runs peek(Count most_bytes = INT64_MAX) const;
+    /// The next runs, or the start of the next one: at least one byte, and at most `max_bytes`.
+    [[nodiscard]] Runs peek(Count max_bytes = INT64_MAX) const;
     /// Passes no more than `peek` gives.
     void advance(Count bytes);
 
@@ -31,7 +31,7 @@ private:
     Count end_;
     /// The loop of runs that holds the position, and how many of its bytes are passed.
     Piece leaf_;
-    Count passed_ = 0;
+    Count leaf_done_ = 0;
     /// The layout in which the leaf is a piece, if any, so that the next piece needs no search.
     const Layout* layout_ = nullptr;
     Count layout_origin_ = 0;

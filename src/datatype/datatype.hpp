@@ -15,11 +15,11 @@
 namespace weir::datatype {
 
 class Datatype;
-struct Recipe;
+struct Contents;
 struct Signature;
 
 /// How the runs of a type's data follow each other in memory, from best to worst.
-enum class Course : std::uint8_t {
+enum class RunOrder : std::uint8_t {
     ascending,
     /// No run starts before the one that precedes it, but some share bytes.
     overlapping,
@@ -49,29 +49,29 @@ struct Shape {
     /// The outermost markers of the standard's type map. Resizing sets them, and they pass to the types made from this.
     std::optional<Count> lower_marker;
     std::optional<Count> upper_marker;
-    Course course = Course::ascending;
+    RunOrder run_order = RunOrder::ascending;
     /// How far the last run starts after the first, unless the course is unordered.
-    Count last_run = 0;
+    Count last_run_offset = 0;
 };
 
 /// What the layers above keep with a datatype, such as its handle and attributes. It is destroyed with the type.
-class Annex {
+class Extension {
 public:
-    Annex() = default;
-    Annex(const Annex&) = delete;
-    Annex& operator=(const Annex&) = delete;
-    virtual ~Annex() = default;
+    Extension() = default;
+    Extension(const Extension&) = delete;
+    Extension& operator=(const Extension&) = delete;
+    virtual ~Extension() = default;
 };
 
 /// Where the bytes of one element lie in memory. The shape never changes; the name, annex and commitment may.
-class Datatype : public Counted {
+class Datatype : public RefCounted {
 public:
     struct Predefined {
         const NamedType* named;
         Shape shape;
     };
     constexpr explicit Datatype(const Predefined& row)
-        : Counted(Immortal{}), dense_(is_dense(row.shape)), committed_(true), shape_(row.shape), named_(row.named) {}
+        : RefCounted(Immortal{}), dense_(is_dense(row.shape)), committed_(true), shape_(row.shape), named_(row.named) {}
 
     /// Bytes of data in one element.
     [[nodiscard]] Count size() const { return shape_.size; }
@@ -88,7 +88,7 @@ public:
     /// Null unless the type is predefined.
     [[nodiscard]] const NamedType* named() const { return named_; }
     /// The constructor and its arguments. Null if the type is predefined.
-    [[nodiscard]] const Recipe* recipe() const { return recipe_; }
+    [[nodiscard]] const Contents* contents() const { return contents_; }
 
     [[nodiscard]] bool committed() const { return committed_; }
     void commit() const { committed_ = true; }
@@ -103,10 +103,11 @@ public:
     /// For messages: the name, or else the constructor and the size.
     [[nodiscard]] std::string description() const;
 
-    [[nodiscard]] std::unique_ptr<Annex>& annex() const { return annex_; }
+    [[nodiscard]] std::unique_ptr<Extension>& extension() const { return extension_; }
 
 protected:
-    Datatype(const Shape& shape, const Recipe* recipe) : dense_(is_dense(shape)), shape_(shape), recipe_(recipe) {}
+    Datatype(const Shape& shape, const Contents* contents)
+        : dense_(is_dense(shape)), shape_(shape), contents_(contents) {}
 
 private:
     static constexpr bool is_dense(const Shape& shape) {
@@ -117,14 +118,14 @@ private:
     mutable bool committed_ = false;
     Shape shape_;
     const NamedType* named_ = nullptr;
-    const Recipe* recipe_ = nullptr;
+    const Contents* contents_ = nullptr;
     mutable std::unique_ptr<std::string> given_name_;
-    mutable std::unique_ptr<Annex> annex_;
+    mutable std::unique_ptr<Extension> extension_;
 };
 
 using TypeRef = Ref<const Datatype>;
 
-extern constinit LastingTable<Datatype, named_count> predefined_types;
+extern constinit StaticTable<Datatype, named_count> predefined_types;
 
 constexpr const Datatype& predefined(Named id) { return predefined_types[id]; }
 

@@ -10,9 +10,9 @@
 namespace weir::datatype {
 
 /// Goes through the basic elements of a buffer in order. A copy goes on from the same place.
-class Elements {
+class ElementCursor {
 public:
-    explicit Elements(const Buffer& buffer) { enter({buffer.count, buffer.type}); }
+    explicit ElementCursor(const Buffer& buffer) { enter({buffer.count, buffer.type}); }
 
     /// The type of the next element, which must exist.
     const Datatype& peek() {
@@ -42,7 +42,7 @@ private:
         std::size_t next = 0;
     };
 
-    void enter(Member member) {
+    void enter(SignatureEntry member) {
         const Shape& shape = member.type->shape();
         const Count bytes = member.count * shape.size;
         if (bytes == 0) return;

@@ -15,7 +15,7 @@ static_assert(std::endian::native == std::endian::little);
 using Value = std::array<std::byte, 16>;
 
 /// What fills the upper bytes of an integer whose external form has this highest byte.
-std::byte extension(const NamedType& type, std::byte highest) {
+std::byte sign_extension(const NamedType& type, std::byte highest) {
     const bool negative = type.format == Format::int64 && (highest & std::byte{0x80}) != std::byte{0};
     return negative ? std::byte{0xff} : std::byte{0};
 }
@@ -27,7 +27,7 @@ void encode(const NamedType& type, const std::byte* native, std::byte* external)
         native = converted.data();
     }
     std::reverse_copy(native, native + type.external_size, external);
-    const auto is_lost = [&](std::byte byte) { return byte != extension(type, external[0]); };
+    const auto is_lost = [&](std::byte byte) { return byte != sign_extension(type, external[0]); };
     if (std::any_of(native + type.external_size, native + size_of(type.format), is_lost)) {
         throw Error(
             ErrorClass::conversion,
@@ -38,7 +38,7 @@ void encode(const NamedType& type, const std::byte* native, std::byte* external)
 
 void decode(const NamedType& type, const std::byte* external, std::byte* native) {
     std::reverse_copy(external, external + type.external_size, native);
-    std::fill(native + type.external_size, native + size_of(type.format), extension(type, external[0]));
+    std::fill(native + type.external_size, native + size_of(type.format), sign_extension(type, external[0]));
     if (type.format == Format::long_real) store(static_cast<long double>(load<Real128>(native)), native);
 }
 
@@ -67,7 +67,7 @@ using Chunk = std::array<std::byte, 4 * kib>;
 /// Calls `convert` for the next elements that fit whole in `room`, a type at a time, and returns the part that they
 /// fill. It is given the number of values, of which a complex number has two.
 template <class Convert>
-std::span<std::byte> convert_chunk(Elements& elements, std::span<std::byte> room, Convert convert) {
+std::span<std::byte> convert_chunk(ElementCursor& elements, std::span<std::byte> room, Convert convert) {
     Count used = 0;
     while (used < std::ssize(room)) {
         const Datatype& type = elements.peek();
@@ -87,7 +87,7 @@ std::span<std::byte> room_for(Chunk& chunk, Count bytes) {
 
 Count external_bytes(Count count, const Datatype& type) { return checked::product(count, type.shape().external_size); }
 
-void pack_external(const Buffer& from, Elements next, Count offset, Count end, std::byte* to) {
+void pack_external(const Buffer& from, ElementCursor next, Count offset, Count end, std::byte* to) {
     const auto encode_all = [&to](const NamedType& type, Count count, const std::byte* native) {
         convert_values(type, count, native, size_of(type.format), to, type.external_size, encode);
         to += count * type.external_size;
@@ -100,7 +100,7 @@ void pack_external(const Buffer& from, Elements next, Count offset, Count end, s
     }
 }
 
-void unpack_external(const std::byte* from, const Buffer& to, Elements next, Count offset, Count end) {
+void unpack_external(const std::byte* from, const Buffer& to, ElementCursor next, Count offset, Count end) {
     const auto decode_all = [&from](const NamedType& type, Count count, std::byte* native) {
         convert_values(type, count, from, type.external_size, native, size_of(type.format), decode);
         from += count * type.external_size;

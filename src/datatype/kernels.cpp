@@ -78,7 +78,7 @@ void complex_product(const void* left, const void* right, void* out, Count bytes
 }
 
 template <Builtin operation, class Value, class Index>
-void locate(const void* left, const void* right, void* out, Count bytes) {
+void loc_loop(const void* left, const void* right, void* out, Count bytes) {
     constexpr Count index_at = sizeof(Value);
     for (Count at = 0; at < bytes; at += sizeof(Value) + sizeof(Index)) {
         const auto left_value = load<Value>(left, at);
@@ -140,23 +140,23 @@ Function real_kernel(Builtin operation, Family family) {
 }
 
 template <class Value, class Index = std::int32_t>
-Function location(Builtin operation) {
-    if (operation == Builtin::maxloc) return locate<Builtin::maxloc, Value, Index>;
-    if (operation == Builtin::minloc) return locate<Builtin::minloc, Value, Index>;
+Function loc_kernel(Builtin operation) {
+    if (operation == Builtin::maxloc) return loc_loop<Builtin::maxloc, Value, Index>;
+    if (operation == Builtin::minloc) return loc_loop<Builtin::minloc, Value, Index>;
     return nullptr;
 }
 
 Function pair_kernel(Builtin operation, Named pair) {
     switch (pair) {
-        case Named::float_int: return location<float>(operation);
-        case Named::double_int: return location<double>(operation);
-        case Named::long_int: return location<long>(operation);
-        case Named::short_int: return location<short>(operation);
+        case Named::float_int: return loc_kernel<float>(operation);
+        case Named::double_int: return loc_kernel<double>(operation);
+        case Named::long_int: return loc_kernel<long>(operation);
+        case Named::short_int: return loc_kernel<short>(operation);
         case Named::two_int:
-        case Named::two_integer: return location<int>(operation);
-        case Named::long_double_int: return location<long double>(operation);
-        case Named::two_real: return location<float, float>(operation);
-        case Named::two_double_precision: return location<double, double>(operation);
+        case Named::two_integer: return loc_kernel<int>(operation);
+        case Named::long_double_int: return loc_kernel<long double>(operation);
+        case Named::two_real: return loc_kernel<float, float>(operation);
+        case Named::two_double_precision: return loc_kernel<double, double>(operation);
         default: return nullptr;
     }
 }
@@ -177,7 +177,7 @@ Function find_kernel(Builtin operation, const NamedType& type) {
         case Format::uint32: return integer_kernel<std::uint32_t>(operation, family);
         case Format::uint64: return integer_kernel<std::uint64_t>(operation, family);
         case Format::real16: return real_kernel<Real16>(operation, family);
-        case Format::brain16: return real_kernel<Brain16>(operation, family);
+        case Format::bfloat16: return real_kernel<BFloat16>(operation, family);
         case Format::real32: return real_kernel<float>(operation, family);
         case Format::real64: return real_kernel<double>(operation, family);
         case Format::real128: return real_kernel<Real128>(operation, family);

@@ -8,11 +8,11 @@ namespace weir::datatype {
 
 /// A table that the compiler builds and that is never destroyed, since programs call MPI from their exit handlers.
 template <class T, std::size_t size>
-class LastingTable {
+class StaticTable {
 public:
     /// Each item is constructed from its row.
     template <class Row>
-    constexpr explicit LastingTable(const std::array<Row, size>& rows) {
+    constexpr explicit StaticTable(const std::array<Row, size>& rows) {
         for (std::size_t index = 0; index < size; ++index) std::construct_at(&slots_[index].item, rows[index]);
     }
 

@@ -53,7 +53,7 @@ struct Runs {
 };
 
 /// Where a piece of a layout starts in memory, and where it ends in the packed data.
-struct Place {
+struct PiecePosition {
     Count offset;
     Count packed_end;
 };
@@ -74,7 +74,7 @@ struct Jump {
 
 /// A sequence of pieces, none of them empty. It is plain data, which belongs to the datatype that made it.
 struct Layout {
-    std::span<const Place> places;
+    std::span<const PiecePosition> positions;
     /// One for each place, or none if every piece is a single run.
     std::span<const Loop> loops;
     /// The length of every run if there are only runs and all are alike, and otherwise zero.
@@ -93,19 +93,22 @@ struct Layout {
         return *layout;
     }
 
-    [[nodiscard]] Count packed_start(std::size_t index) const { return index == 0 ? 0 : places[index - 1].packed_end; }
+    [[nodiscard]] Count packed_start(std::size_t index) const {
+        return index == 0 ? 0 : positions[index - 1].packed_end;
+    }
 
     /// The index of the piece that holds this packed byte.
     [[nodiscard]] std::size_t index_at(Count byte) const {
         if (byte == 0) return 0;
         if (run_size > 0) return byte / run_size;
-        const auto ends_before = [byte](const Place& place) { return place.packed_end <= byte; };
-        return std::partition_point(places.begin(), places.end(), ends_before) - places.begin();
+        const auto ends_before = [byte](const PiecePosition& position) { return position.packed_end <= byte; };
+        return std::partition_point(positions.begin(), positions.end(), ends_before) - positions.begin();
     }
 
     [[nodiscard]] Piece piece(std::size_t index) const {
-        const Place& place = places[index];
-        return {place.offset, loops.empty() ? Loop{.size = place.packed_end - packed_start(index)} : loops[index]};
+        const PiecePosition& position = positions[index];
+        return {position.offset,
+                loops.empty() ? Loop{.size = position.packed_end - packed_start(index)} : loops[index]};
     }
 };
 

@@ -104,7 +104,7 @@ enum class Format : std::uint8_t {
     uint32,
     uint64,
     real16,
-    brain16,
+    bfloat16,
     real32,
     real64,
     real128,
@@ -165,7 +165,7 @@ inline constexpr std::array<NamedType, named_count> named_types{{
     {Named::c_double, "MPI_DOUBLE", Family::real, Format::real64},
     {Named::c_long_double, "MPI_LONG_DOUBLE", Family::real, Format::long_real},
     {Named::c_float16, "MPIX_C_FLOAT16", Family::real, Format::real16},
-    {Named::bfloat16, "MPIX_BFLOAT16", Family::real, Format::brain16},
+    {Named::bfloat16, "MPIX_BFLOAT16", Family::real, Format::bfloat16},
     {Named::c_bool, "MPI_C_BOOL", Family::logical, Format::uint8},
     {Named::cxx_bool, "MPI_CXX_BOOL", Family::logical, Format::uint8},
     {Named::c_float_complex, "MPI_C_COMPLEX", Family::complex, Format::real32},
@@ -214,6 +214,6 @@ inline constexpr std::array<NamedType, named_count> named_types{{
     pair_row(Named::two_double_precision, "MPI_2DOUBLE_PRECISION", Named::double_precision, Named::double_precision),
 }};
 
-constexpr const NamedType& facts_of(Named id) { return named_types[static_cast<std::size_t>(id)]; }
+constexpr const NamedType& info_of(Named id) { return named_types[static_cast<std::size_t>(id)]; }
 
 }  // namespace weir::datatype

@@ -54,10 +54,10 @@ private:
 };
 
 /// bfloat16: the upper half of a float, rounded to even.
-class Brain16 {
+class BFloat16 {
 public:
-    Brain16() = default;
-    Brain16(float value) {
+    BFloat16() = default;
+    BFloat16(float value) {
         const auto all = std::bit_cast<std::uint32_t>(value);
         bits_ = __builtin_isnan(value) ? 0x7fc0 : (all + 0x7fff + (all >> 16 & 1)) >> 16;
     }

@@ -9,27 +9,27 @@
 namespace weir::datatype {
 namespace {
 
-struct BuiltinFacts {
+struct BuiltinInfo {
     std::string_view name;
     std::string_view operands;
 };
 
 constexpr std::string_view ordered = "integer and real types";
 constexpr std::string_view numbers = "integer, real and complex types";
-constexpr std::string_view truths = "integer and logical types";
+constexpr std::string_view logicals = "integer and logical types";
 constexpr std::string_view bits = "integer types and MPI_BYTE";
 constexpr std::string_view pairs = "pair types such as MPI_DOUBLE_INT";
 
-constexpr std::array<BuiltinFacts, builtin_count> builtin_facts{{
+constexpr std::array<BuiltinInfo, builtin_count> builtin_info{{
     {"MPI_MAX", ordered},
     {"MPI_MIN", ordered},
     {"MPI_SUM", numbers},
     {"MPI_PROD", numbers},
-    {"MPI_LAND", truths},
+    {"MPI_LAND", logicals},
     {"MPI_BAND", bits},
-    {"MPI_LOR", truths},
+    {"MPI_LOR", logicals},
     {"MPI_BOR", bits},
-    {"MPI_LXOR", truths},
+    {"MPI_LXOR", logicals},
     {"MPI_BXOR", bits},
     {"MPI_MINLOC", pairs},
     {"MPI_MAXLOC", pairs},
@@ -37,7 +37,7 @@ constexpr std::array<BuiltinFacts, builtin_count> builtin_facts{{
     {"MPI_NO_OP"},
 }};
 
-const BuiltinFacts& facts_of(Builtin builtin) { return builtin_facts[static_cast<std::size_t>(builtin)]; }
+const BuiltinInfo& info_of(Builtin builtin) { return builtin_info[static_cast<std::size_t>(builtin)]; }
 
 constexpr std::array<Builtin, builtin_count> all_builtins() {
     std::array<Builtin, builtin_count> all{};
@@ -45,8 +45,8 @@ constexpr std::array<Builtin, builtin_count> all_builtins() {
     return all;
 }
 
-[[noreturn, gnu::cold]] void refuse(Builtin builtin, const Datatype& type) {
-    const auto [name, operands] = facts_of(builtin);
+[[noreturn, gnu::cold]] void fail_invalid_op(Builtin builtin, const Datatype& type) {
+    const auto [name, operands] = info_of(builtin);
     if (operands.empty()) fail(ErrorClass::op, "{} is for one-sided accumulates, and cannot reduce", name);
     const NamedType* uniform = type.shape().uniform;
     throw Error(ErrorClass::op,
@@ -78,12 +78,12 @@ void* advanced(void* base, Count bytes) {
 
 }  // namespace
 
-constinit LastingTable<Operation, builtin_count> builtin_operations(all_builtins());
+constinit StaticTable<Operation, builtin_count> builtin_operations(all_builtins());
 
-std::string_view Operation::name() const { return builtin_ ? facts_of(*builtin_).name : "the user's operation"; }
+std::string_view Operation::name() const { return builtin_ ? info_of(*builtin_).name : "the user's operation"; }
 
 void Operation::check(const Datatype& type) const {
-    if (builtin_ && !kernel(type)) refuse(*builtin_, type);
+    if (builtin_ && !kernel(type)) fail_invalid_op(*builtin_, type);
 }
 
 Kernel Operation::kernel(const Datatype& type) const {

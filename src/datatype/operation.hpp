@@ -58,10 +58,10 @@ public:
 };
 
 /// A reduction operation, built in or the user's.
-class Operation : public Counted {
+class Operation : public RefCounted {
 public:
     constexpr explicit Operation(Builtin builtin)
-        : Counted(Immortal{}), builtin_(builtin), commutative_(builtin < Builtin::replace) {}
+        : RefCounted(Immortal{}), builtin_(builtin), commutative_(builtin < Builtin::replace) {}
     Operation(std::unique_ptr<UserFunction> function, bool commutative)
         : commutative_(commutative), function_(std::move(function)) {}
 
@@ -87,7 +87,7 @@ private:
     std::unique_ptr<UserFunction> function_;
 };
 
-extern constinit LastingTable<Operation, builtin_count> builtin_operations;
+extern constinit StaticTable<Operation, builtin_count> builtin_operations;
 
 inline const Operation& predefined(Builtin id) { return builtin_operations[id]; }
 

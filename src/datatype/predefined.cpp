@@ -34,16 +34,17 @@ constexpr Shape scalar_shape(const NamedType& named) {
 /// A pair type lies as a C struct of the value and the index does.
 template <Named id>
 struct Pair {
-    static constexpr const NamedType& named = facts_of(id);
-    static constexpr Shape value = scalar_shape(facts_of(named.value));
-    static constexpr Shape index = scalar_shape(facts_of(named.index));
+    static constexpr const NamedType& named = info_of(id);
+    static constexpr Shape value = scalar_shape(info_of(named.value));
+    static constexpr Shape index = scalar_shape(info_of(named.index));
     static constexpr Count size = value.size + index.size;
     static constexpr Count index_offset = round_up(value.size, index.alignment);
     static constexpr Count alignment = std::max(value.alignment, index.alignment);
 
-    static constexpr std::array<Place, 2> places{{{0, value.size}, {index_offset, size}}};
-    static constexpr Layout layout{.places = places};
-    static constexpr std::array<Member, 2> members{{{1, &predefined(named.value)}, {1, &predefined(named.index)}}};
+    static constexpr std::array<PiecePosition, 2> positions{{{0, value.size}, {index_offset, size}}};
+    static constexpr Layout layout{.positions = positions};
+    static constexpr std::array<SignatureEntry, 2> members{
+        {{1, &predefined(named.value)}, {1, &predefined(named.index)}}};
     static constexpr Signature signature{members, size, 2};
 
     static constexpr Shape shape{
@@ -60,14 +61,14 @@ struct Pair {
 
 template <Named id>
 constexpr Shape shape_of() {
-    if constexpr (facts_of(id).family == Family::pair) {
+    if constexpr (info_of(id).family == Family::pair) {
         return Pair<id>::shape;
     } else if constexpr (id == Named::lb) {
         return {.lower_marker = 0};
     } else if constexpr (id == Named::ub) {
         return {.upper_marker = 0};
     } else {
-        return scalar_shape(facts_of(id));
+        return scalar_shape(info_of(id));
     }
 }
 
@@ -78,6 +79,6 @@ constexpr std::array<Datatype::Predefined, named_count> all_rows(std::index_sequ
 
 }  // namespace
 
-constinit LastingTable<Datatype, named_count> predefined_types(all_rows(std::make_index_sequence<named_count>()));
+constinit StaticTable<Datatype, named_count> predefined_types(all_rows(std::make_index_sequence<named_count>()));
 
 }  // namespace weir::datatype

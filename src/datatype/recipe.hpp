@@ -9,7 +9,7 @@
 
 namespace weir::datatype {
 
-enum class Combiner : std::uint8_t {
+enum class TypeCombiner : std::uint8_t {
     dup,
     contiguous,
     vector,
@@ -27,11 +27,11 @@ enum class Combiner : std::uint8_t {
     f90_integer,
 };
 
-std::string_view name_of(Combiner combiner);
+std::string_view name_of(TypeCombiner combiner);
 
 /// A type with data to which the two rules give different bounds.
 struct BoundsConflict {
-    Combiner combiner;
+    TypeCombiner combiner;
     Bounds standard;
     Bounds mpich;
     /// Whether a later constructor has placed copies of that type, so that resizing does not settle the matter.
@@ -39,8 +39,8 @@ struct BoundsConflict {
 };
 
 /// How a derived type was made. It keeps the older types alive, whose layouts the new one points into.
-struct Recipe {
-    Combiner combiner;
+struct Contents {
+    TypeCombiner combiner;
     /// Every number that the MPI constructor takes, in its order, with the arrays spelled out.
     std::vector<Count> arguments;
     std::vector<TypeRef> types;
@@ -52,7 +52,7 @@ struct Recipe {
     mutable bool large_counts = false;
 
     /// The types for Fortran's kinds count as predefined: they need no commit and are never freed.
-    [[nodiscard]] bool is_fortran_kind() const { return combiner >= Combiner::f90_real; }
+    [[nodiscard]] bool is_fortran_kind() const { return combiner >= TypeCombiner::f90_real; }
 };
 
 }  // namespace weir::datatype

@@ -36,16 +36,16 @@ constexpr std::array sized_types{Named::integer1, Named::integer2,  Named::integ
                                  Named::real2,    Named::real4,     Named::real8,    Named::real16,   Named::complex4,
                                  Named::complex8, Named::complex16, Named::complex32};
 
-const Datatype& kind_type(Combiner combiner, const std::vector<Count>& arguments, Named same_as) {
-    static auto& made = *new std::map<std::pair<Combiner, std::vector<Count>>, TypeRef>;
+const Datatype& kind_type(TypeCombiner combiner, const std::vector<Count>& arguments, Named same_as) {
+    static auto& made = *new std::map<std::pair<TypeCombiner, std::vector<Count>>, TypeRef>;
     TypeRef& type = made[{combiner, arguments}];
-    if (!type) type = Builder().finish(predefined(same_as).shape(), {combiner, arguments, {}});
+    if (!type) type = ShapeBuilder().finish(predefined(same_as).shape(), {combiner, arguments, {}});
     type->commit();
     return *type;
 }
 
 const RealKind& real_kind(Count precision, Count range) {
-    if (precision == any_amount && range == any_amount) {
+    if (precision == undefined_argument && range == undefined_argument) {
         fail(ErrorClass::arg, "the precision and the range cannot both be MPI_UNDEFINED");
     }
     for (const RealKind& kind : real_kinds) {
@@ -62,7 +62,7 @@ const RealKind& real_kind(Count precision, Count range) {
 
 const Datatype& match_size(Family family, Count size) {
     for (const Named id : sized_types) {
-        if (facts_of(id).family == family && predefined(id).size() == size) return predefined(id);
+        if (info_of(id).family == family && predefined(id).size() == size) return predefined(id);
     }
     fail(ErrorClass::arg, "no type of that class has {} bytes", size);
 }
@@ -77,16 +77,16 @@ const Datatype* pair_of(const Datatype& value, const Datatype& index) {
 }
 
 const Datatype& f90_real(Count precision, Count range) {
-    return kind_type(Combiner::f90_real, {precision, range}, real_kind(precision, range).real);
+    return kind_type(TypeCombiner::f90_real, {precision, range}, real_kind(precision, range).real);
 }
 
 const Datatype& f90_complex(Count precision, Count range) {
-    return kind_type(Combiner::f90_complex, {precision, range}, real_kind(precision, range).complex);
+    return kind_type(TypeCombiner::f90_complex, {precision, range}, real_kind(precision, range).complex);
 }
 
 const Datatype& f90_integer(Count range) {
     for (const IntegerKind& kind : integer_kinds) {
-        if (range <= kind.range) return kind_type(Combiner::f90_integer, {range}, kind.integer);
+        if (range <= kind.range) return kind_type(TypeCombiner::f90_integer, {range}, kind.integer);
     }
     fail(ErrorClass::arg, "no integer kind has {} decimal digits; the most is {}", range, integer_kinds.back().range);
 }

@@ -14,7 +14,7 @@ const Datatype& match_size(Family family, Count size);
 const Datatype* pair_of(const Datatype& value, const Datatype& index);
 
 /// Stands for a precision or range that the user leaves open, here and in the recipe.
-inline constexpr Count any_amount = INT64_MIN;
+inline constexpr Count undefined_argument = INT64_MIN;
 
 /// The types for the kinds that Fortran's SELECTED_REAL_KIND and SELECTED_INT_KIND choose, by decimal digits and
 /// decimal exponent. The same arguments give the same type, which lasts as long as the process.

@@ -28,7 +28,7 @@ Amount prefix_within(const Datatype& type, Count limit, Count Amount::*measure) 
         const Signature& signature = *shape->signature;
         take({signature.size, signature.elements}, INT64_MAX);
         // Less than one period is left, so it ends within some member.
-        for (const Member& member : signature.members) {
+        for (const SignatureEntry& member : signature.members) {
             shape = &member.type->shape();
             if (!take({shape->size, shape->elements}, member.count)) break;
         }

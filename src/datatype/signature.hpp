@@ -8,14 +8,14 @@
 namespace weir::datatype {
 
 /// `count` elements of a type that holds data.
-struct Member {
+struct SignatureEntry {
     Count count;
     const Datatype* type;
 };
 
 /// The members of a struct that mixes basic types. Types that only repeat the struct share its signature.
 struct Signature {
-    std::span<const Member> members;
+    std::span<const SignatureEntry> members;
     Count size;
     Count elements;
 };

@@ -9,22 +9,22 @@ namespace {
 /// A base of StridedType, so that it is made before the shape that points to it.
 struct StridedLayout {
     explicit StridedLayout(std::span<const Stride> strides) {
-        places.reserve(strides.size());
+        positions.reserve(strides.size());
         loops.reserve(strides.size());
         Count packed = 0;
         for (const Stride& stride : strides) {
-            places.push_back({stride.start, packed += stride.bytes()});
+            positions.push_back({stride.start, packed += stride.bytes()});
             loops.push_back({stride.count, stride.step, stride.length});
         }
-        layout = {places, loops};
+        layout = {positions, loops};
     }
 
     [[nodiscard]] Shape as_shape() const {
-        const Count size = places.back().packed_end;
+        const Count size = positions.back().packed_end;
         return {.size = size, .piece = {.loop = {.size = size, .body = &layout}}};
     }
 
-    std::vector<Place> places;
+    std::vector<PiecePosition> positions;
     std::vector<Loop> loops;
     Layout layout;
 };

@@ -29,11 +29,11 @@ struct CollectiveCall {
     std::optional<Data> received;
 
     /// For blocks that differ: `to` and `from` are ranks, and each block is named by its sender and by its receiver.
-    void sends(int from, int to, Count bytes);
-    void expects(int from, int to, Count bytes);
+    void add_send(int from, int to, Count bytes);
+    void add_receive(int from, int to, Count bytes);
     Count bytes_sent = 0;
     Count bytes_expected = 0;
-    std::uint64_t balance = 0;
+    std::uint64_t checksum = 0;
 };
 
 /// Collective. If the ranks disagree, a blocking call throws on all of them. Any other goes on at once, and a

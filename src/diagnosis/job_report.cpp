@@ -27,7 +27,7 @@ constexpr int json_version = 1;
 std::string json_string(std::string_view words) {
     std::string escaped;
     for (std::string_view rest = words; !rest.empty();) {
-        for (const char letter : evidence::printable(take_field(rest, '\n'))) {
+        for (const char letter : introspection::printable(take_field(rest, '\n'))) {
             escaped += letter == '<'                     ? "\\u003c"
                        : letter == '"' || letter == '\\' ? std::string{'\\', letter}
                                                          : std::string{letter};
@@ -89,7 +89,7 @@ void write_file(const std::string& path, std::string_view content) {
     if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < content.size()) {
         throw system_error(writing, EFBIG, std::ssize(content));
     }
-    const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
     if (!file.is_open()) fail_system(writing);
     while (!content.empty()) {
         const ssize_t written = write(file.number(), content.data(), content.size());
@@ -103,7 +103,7 @@ void write_beside_page(const std::string& page_path, const std::string& json) {
     const std::size_t dot = page_path.rfind('.');
     if (dot == std::string::npos || !page_path.substr(dot).starts_with(".htm")) return;
     const std::string path = page_path.substr(0, dot) + ".json";
-    if (access(path.c_str(), F_OK) == 0 && !limits::kernel_file(path).starts_with(json_opening)) {
+    if (access(path.c_str(), F_OK) == 0 && !limits::read_kernel_file(path).starts_with(json_opening)) {
         fail(ErrorClass::other, "{} exists, and is no report of Weir's; the page has a link to the same data", path);
     }
     write_file(path, json + '\n');
@@ -116,18 +116,18 @@ void require_writable(const std::string& path) {
     if (errno == ENOENT && access((path.substr(0, path.rfind('/') + 1) + '.').c_str(), W_OK) == 0) return;
     const Error refusal = system_error("access to it", errno);
     throw Error(ErrorClass::other, refusal.cause(), "name a file in a folder that rank 0's host can write to")
-        .leading_to(text("rank 0 cannot write the report {}", path));
+        .as_cause_of(text("rank 0 cannot write the report {}", path));
 }
 
-void write_job_report(const std::string& path, std::string_view accounts, int ranks, std::string_view deadlock) {
+void write_job_report(const std::string& path, std::string_view reports, int ranks, std::string_view deadlock) {
     try {
-        const std::string json = json_of(JobSummary(accounts, ranks), deadlock);
+        const std::string json = json_of(JobSummary(reports, ranks), deadlock);
         if (path.ends_with(".json")) return write_file(path, json + '\n');
         write_file(path, std::string(page).replace(page.find(data_mark), data_mark.size(), json));
         write_beside_page(path, json);
     } catch (const Error& error) {
-        say("weir: warning: a file of the job's report is not written\n" +
-            evidence::explanation(error, evidence::nowhere));
+        print_stderr("weir: warning: a file of the job's report is not written\n" +
+                     introspection::error_details(error, introspection::no_call_site));
     }
 }
 

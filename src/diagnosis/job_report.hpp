@@ -10,6 +10,6 @@ namespace weir::diagnosis {
 void require_writable(const std::string& path);
 
 /// `deadlock` is that report, if the job ends with one. A failure is a warning: the job's own work is done.
-void write_job_report(const std::string& path, std::string_view accounts, int ranks, std::string_view deadlock);
+void write_job_report(const std::string& path, std::string_view reports, int ranks, std::string_view deadlock);
 
 }  // namespace weir::diagnosis

@@ -12,7 +12,7 @@ namespace weir::diagnosis {
 
 /// What the recorders of all ranks have measured.
 struct JobSummary {
-    JobSummary(std::string_view accounts, int rank_count);
+    JobSummary(std::string_view reports, int rank_count);
 
     struct Rank {
         std::string host;

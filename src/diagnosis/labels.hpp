@@ -9,22 +9,22 @@
 namespace weir::diagnosis {
 
 /// A sequence of basic types in a few bits, which are never all zero.
-class TypePrint {
+class SignatureHash {
 public:
     /// It matches any other.
-    TypePrint() = default;
+    SignatureHash() = default;
     /// That of the first `bytes` of any number of elements.
-    TypePrint(const datatype::Datatype& type, Count bytes);
+    SignatureHash(const datatype::Datatype& type, Count bytes);
 
     /// Bytes and packed data match anything, and two names of one kind of number match each other.
-    [[nodiscard]] bool matches(TypePrint other) const;
+    [[nodiscard]] bool matches(SignatureHash other) const;
     /// As in "4 MPI_INT" or "24 bytes of mixed types".
     [[nodiscard]] std::string describe(Count bytes) const;
 
-    [[nodiscard]] std::uint64_t label(evidence::Place place) const {
-        return std::uint64_t{code_} << evidence::place_bits | place;
+    [[nodiscard]] std::uint64_t label(introspection::CallSite call_site) const {
+        return std::uint64_t{code_} << introspection::call_site_bits | call_site;
     }
-    [[nodiscard]] static TypePrint in(std::uint64_t label);
+    [[nodiscard]] static SignatureHash from_label(std::uint64_t label);
 
 private:
     static constexpr std::uint32_t untyped = 1;
@@ -37,8 +37,8 @@ private:
     std::uint32_t code_ = untyped;
 };
 
-constexpr evidence::Place place_in(std::uint64_t label) {
-    return label & ((std::uint64_t{1} << evidence::place_bits) - 1);
+constexpr introspection::CallSite call_site_in(std::uint64_t label) {
+    return label & ((std::uint64_t{1} << introspection::call_site_bits) - 1);
 }
 
 }  // namespace weir::diagnosis

@@ -11,7 +11,7 @@
 namespace weir::diagnosis {
 namespace {
 
-const comm::Communicator& communicator_of(const Counted& subject) {
+const comm::Communicator& communicator_of(const RefCounted& subject) {
     if (const auto* window = dynamic_cast<const rma::Window*>(&subject)) return window->communicator();
     if (const auto* file = dynamic_cast<const io::File*>(&subject)) return file->communicator();
     return static_cast<const comm::Communicator&>(subject);
@@ -19,40 +19,41 @@ const comm::Communicator& communicator_of(const Counted& subject) {
 
 /// A number that tells the contexts of a job apart, and is zero for MPI_COMM_WORLD.
 std::uint64_t serial_of(p2p::Context context) {
-    return (without_lane(context) - (comm::job().identity << comm::lane_bits)) >> comm::lane_bits;
+    return (base_context(context) - (comm::job().identity << comm::context_kind_bits)) >> comm::context_kind_bits;
 }
 
-std::string titled(const char* noun, const std::string& name, const comm::Communicator& communicator) {
-    if (!name.empty()) return text("{} \"{}\"", noun, evidence::printable(name));
+std::string display_name(const char* noun, const std::string& name, const comm::Communicator& communicator) {
+    if (!name.empty()) return text("{} \"{}\"", noun, introspection::printable(name));
     return text("{} #{} of size {}", noun, communicator.is_open() ? serial_of(communicator.context()) : 0,
                 communicator.size());
 }
 
 }  // namespace
 
-void for_each_communicator(FunctionRef<void(const comm::Communicator&, const Counted& owner)> visit) {
-    Diagnosis::of_this_process().for_each_subject([&](const Counted& subject) {
+void for_each_communicator(FunctionRef<void(const comm::Communicator&, const RefCounted& owner)> visit) {
+    DiagnosisObserver::of_this_process().for_each_context_owner([&](const RefCounted& subject) {
         const comm::Communicator& communicator = communicator_of(subject);
         if (communicator.is_open()) visit(communicator, subject);
     });
 }
 
-Owner owner_of(const Counted& subject) {
+ContextOwner owner_of(const RefCounted& subject) {
     const comm::Communicator& communicator = communicator_of(subject);
     if (const auto* window = dynamic_cast<const rma::Window*>(&subject)) {
-        return {titled("window", window->name, communicator), &communicator, false};
+        return {display_name("window", window->name, communicator), &communicator, false};
     }
     if (const auto* file = dynamic_cast<const io::File*>(&subject)) {
-        return {titled("file", file->name, communicator), &communicator, false};
+        return {display_name("file", file->name, communicator), &communicator, false};
     }
     const bool predefined = communicator.name == "MPI_COMM_WORLD" || communicator.name == "MPI_COMM_SELF";
-    return {predefined ? communicator.name : titled("communicator", communicator.name, communicator), &communicator};
+    return {predefined ? communicator.name : display_name("communicator", communicator.name, communicator),
+            &communicator};
 }
 
-Owner owner_of(p2p::Context context) {
-    const Counted* found = nullptr;
-    for_each_communicator([&](const comm::Communicator& communicator, const Counted& owner) {
-        if (communicator.context() == without_lane(context)) found = &owner;
+ContextOwner owner_of(p2p::Context context) {
+    const RefCounted* found = nullptr;
+    for_each_communicator([&](const comm::Communicator& communicator, const RefCounted& owner) {
+        if (communicator.context() == base_context(context)) found = &owner;
     });
     if (found != nullptr) return owner_of(*found);
     return {serial_of(context) == 0 ? "MPI_COMM_WORLD" : text("communicator #{} (freed)", serial_of(context))};
@@ -67,11 +68,12 @@ int job_rank(const p2p::Peer* peer) {
 }
 
 std::string envelope_text(const p2p::Peer* peer, const p2p::Envelope& envelope) {
-    const comm::Lane lane = lane_of(envelope.context);
-    const Owner owner = owner_of(envelope.context);
-    const bool has_users_tag = lane == comm::Lane::point_to_point ? owner.is_users : lane != comm::Lane::collective;
+    const comm::ContextKind kind = context_kind(envelope.context);
+    const ContextOwner owner = owner_of(envelope.context);
+    const bool has_users_tag =
+        kind == comm::ContextKind::point_to_point ? owner.user_visible : kind != comm::ContextKind::collective;
     // Those of the other lanes may be of no communicator.
-    const bool has_owner = owner.communicator != nullptr || lane <= comm::Lane::collective;
+    const bool has_owner = owner.communicator != nullptr || kind <= comm::ContextKind::collective;
     std::string words;
     if (has_users_tag && has_owner)
         words = envelope.tag == p2p::any_tag ? " with any tag" : text(" with tag {}", envelope.tag);

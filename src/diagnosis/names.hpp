@@ -8,28 +8,28 @@
 namespace weir::diagnosis {
 
 /// What the program knows a context as.
-struct Owner {
+struct ContextOwner {
     /// As in `MPI_COMM_WORLD`, `communicator "solver"` or `window "halo"`. It is the same on all ranks that gave the
     /// same name.
     std::string name;
     /// Null if the program has no handle of it.
     const comm::Communicator* communicator = nullptr;
     /// False for the private communicator of a window or a file.
-    bool is_users = true;
+    bool user_visible = true;
 };
 
 /// Visits MPI_COMM_WORLD first.
-void for_each_communicator(FunctionRef<void(const comm::Communicator&, const Counted& owner)> visit);
+void for_each_communicator(FunctionRef<void(const comm::Communicator&, const RefCounted& owner)> visit);
 /// `subject` is a communicator, a window or a file.
-[[nodiscard]] Owner owner_of(const Counted& subject);
+[[nodiscard]] ContextOwner owner_of(const RefCounted& subject);
 /// It searches all handles.
-[[nodiscard]] Owner owner_of(p2p::Context context);
+[[nodiscard]] ContextOwner owner_of(p2p::Context context);
 
-[[nodiscard]] constexpr p2p::Context without_lane(p2p::Context context) {
-    return context >> comm::lane_bits << comm::lane_bits;
+[[nodiscard]] constexpr p2p::Context base_context(p2p::Context context) {
+    return context >> comm::context_kind_bits << comm::context_kind_bits;
 }
-[[nodiscard]] constexpr comm::Lane lane_of(p2p::Context context) {
-    return static_cast<comm::Lane>(context - without_lane(context));
+[[nodiscard]] constexpr comm::ContextKind context_kind(p2p::Context context) {
+    return static_cast<comm::ContextKind>(context - base_context(context));
 }
 
 /// As in "rank 3". Reports count ranks as MPI_COMM_WORLD does.

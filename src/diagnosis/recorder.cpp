@@ -9,9 +9,9 @@
 namespace weir::diagnosis {
 namespace {
 
-constexpr std::size_t most_channels = 64;
+constexpr std::size_t max_contexts = 64;
 /// In place of the contexts beyond those.
-constexpr p2p::Context other_channels = 1;
+constexpr p2p::Context other_contexts = 1;
 
 struct OpenCall {
     const char* name = nullptr;
@@ -26,22 +26,23 @@ int named_partner(p2p::Request& request) {
     const p2p::SendRequest* send = request.as_send();
     const auto* receive = dynamic_cast<const p2p::ReceiveRequest*>(&request);
     if (send == nullptr && receive == nullptr) return -1;
-    if (lane_of((send != nullptr ? send->envelope : receive->envelope).context) != comm::Lane::point_to_point)
+    if (context_kind((send != nullptr ? send->envelope : receive->envelope).context) !=
+        comm::ContextKind::point_to_point)
         return -1;
     return job_rank(send != nullptr ? send->to : receive->from);
 }
 
 }  // namespace
 
-Recorder::Recorder(int ranks)
+Profiler::Profiler(int ranks)
     : ranks_per_cell_(ranks_per_cell(ranks)), sent_((ranks - 1) / ranks_per_cell_ + 1), waited_for_(sent_.size()) {}
 
-void Recorder::on_enter(const CallInfo& call, os::Nanoseconds now) {
+void Profiler::on_enter(const CallInfo& call, os::Nanoseconds now) {
     open_call = {call.name, call.call_class == CallInfo::poll, now, p2p::engine().progress_count()};
     in_mpi_.start(now);
 }
 
-void Recorder::on_leave(os::Nanoseconds now) {
+void Profiler::on_leave(os::Nanoseconds now) {
     const OpenCall call = std::exchange(open_call, {});
     if (call.name == nullptr) return;
     in_mpi_.stop(now);
@@ -49,26 +50,26 @@ void Recorder::on_leave(os::Nanoseconds now) {
     if (p2p::engine().progress_count() == call.progress && waiting_.running == 0 && call.polls)
         polling_ += now - call.since;
     peak_memory_ = std::max(peak_memory_, p2p::engine().budget().peak());
-    look_for_floods();
+    sample_unexpected();
 }
 
-void Recorder::on_wait_begins(p2p::Wait& wait) {
+void Profiler::on_wait_begins(p2p::WaitRecord& wait) {
     if (wait.polls || wait.done()) return;
-    wait.witnessed = true;
+    wait.report_end = true;
     wait.timed_from = os::now();
     waiting_.start(wait.timed_from);
     wait.awaited(
         [&](p2p::Request& request) { wait.partner = wait.partner < 0 ? named_partner(request) : wait.partner; });
 }
 
-void Recorder::on_wait_ends(const p2p::Wait& wait) {
+void Profiler::on_wait_ends(const p2p::WaitRecord& wait) {
     if (wait.timed_from == 0) return;
     const os::Nanoseconds now = os::now();
     waiting_.stop(now);
     if (wait.partner >= 0) waited_for_[wait.partner / ranks_per_cell_] += now - wait.timed_from;
 }
 
-void Recorder::on_send(const p2p::SendRequest& send) {
+void Profiler::on_send(const p2p::SendRequest& send) {
     const int receiver = job_rank(send.to);
     if (receiver < 0) return;
     sent_[receiver / ranks_per_cell_].add(send.data.bytes());
@@ -76,22 +77,22 @@ void Recorder::on_send(const p2p::SendRequest& send) {
         held_back_ = held_back;
         flooded_ = receiver;
     }
-    const p2p::Context context = without_lane(send.envelope.context);
-    const bool has_room = channels_.size() < most_channels || channels_.contains(context);
-    Channel& channel = channels_[has_room ? context : other_channels];
-    channel.sent.add(send.data.bytes());
+    const p2p::Context context = base_context(send.envelope.context);
+    const bool has_room = by_context_.size() < max_contexts || by_context_.contains(context);
+    CommTraffic& entry = by_context_[has_room ? context : other_contexts];
+    entry.sent.add(send.data.bytes());
     // Looking the name up takes long, and the program may set it late and free the communicator early.
-    if ((channel.sent.count & (channel.sent.count - 1)) != 0) return;
-    channel.name = has_room ? owner_of(context).name : "other communicators";
+    if ((entry.sent.count & (entry.sent.count - 1)) != 0) return;
+    entry.name = has_room ? owner_of(context).name : "other communicators";
 }
 
 /// It counts only when the queue has grown by a quarter, so the cost for each message is constant.
-void Recorder::look_for_floods() {
+void Profiler::sample_unexpected() {
     const auto& arrivals = p2p::engine().unexpected_queue();
-    if (arrivals.size() < next_look_at_) return;
-    next_look_at_ = arrivals.size() + arrivals.size() / 4 + 1;
+    if (arrivals.size() < next_sample_at_) return;
+    next_sample_at_ = arrivals.size() + arrivals.size() / 4 + 1;
     std::map<int, Amount> by_sender;
-    for (const p2p::Arrival* each = arrivals.front(); each != nullptr; each = arrivals.after(*each)) {
+    for (const p2p::UnexpectedMessage* each = arrivals.front(); each != nullptr; each = arrivals.after(*each)) {
         by_sender[job_rank(each->sender)].add(each->message.bytes);
     }
     for (const auto& [sender, amount] : by_sender) {
@@ -99,30 +100,31 @@ void Recorder::look_for_floods() {
     }
 }
 
-void Recorder::give_account(Account& account, const p2p::Wait& wait) const {
+void Profiler::add_to_report(RankReport& report, const p2p::WaitRecord& wait) const {
     const os::Nanoseconds now = os::now();
     const os::Nanoseconds in_mpi = in_mpi_.read(now);
-    account.add(Topic::times, os::host_name(), now - started_, in_mpi, std::min(in_mpi, waiting_.read(now) + polling_));
+    report.add(LineKind::times, os::host_name(), now - started_, in_mpi,
+               std::min(in_mpi, waiting_.read(now) + polling_));
     const Budget& budget = p2p::engine().budget();
-    account.add(Topic::memory, std::max(peak_memory_, budget.peak()), budget.limit(),
-                limits::process_status("VmHWM:").value_or(0) * kib);
-    for (const auto& [name, amount] : calls_) account.add(Topic::call, name, amount.count, amount.total);
-    if (open_call.name != nullptr) account.add(Topic::call, open_call.name, 1, now - open_call.since);
+    report.add(LineKind::memory, std::max(peak_memory_, budget.peak()), budget.limit(),
+               limits::process_status("VmHWM:").value_or(0) * kib);
+    for (const auto& [name, amount] : calls_) report.add(LineKind::call, name, amount.count, amount.total);
+    if (open_call.name != nullptr) report.add(LineKind::call, open_call.name, 1, now - open_call.since);
     for (int cell = 0; cell < std::ssize(sent_); ++cell) {
-        if (sent_[cell].count > 0) account.add(Topic::traffic, cell, sent_[cell].count, sent_[cell].total);
+        if (sent_[cell].count > 0) report.add(LineKind::traffic, cell, sent_[cell].count, sent_[cell].total);
     }
     std::vector<os::Nanoseconds> waited_for = waited_for_;
     if (wait.partner >= 0) waited_for[wait.partner / ranks_per_cell_] += now - wait.timed_from;
     const auto longest = std::max_element(waited_for.begin(), waited_for.end());
-    if (*longest > 0) account.add(Topic::waited, (longest - waited_for.begin()) * ranks_per_cell_, *longest);
-    for (const auto& [context, channel] : channels_) {
-        const Owner owner = owner_of(context);
-        account.add(Topic::channel,
-                    context != other_channels && owner.communicator != nullptr ? owner.name : channel.name,
-                    channel.sent.count, channel.sent.total);
+    if (*longest > 0) report.add(LineKind::waited, (longest - waited_for.begin()) * ranks_per_cell_, *longest);
+    for (const auto& [context, entry] : by_context_) {
+        const ContextOwner owner = owner_of(context);
+        report.add(LineKind::communicator,
+                   context != other_contexts && owner.communicator != nullptr ? owner.name : entry.name,
+                   entry.sent.count, entry.sent.total);
     }
-    if (flooder_ >= 0) account.add(Topic::flood, flooder_, flood_.count, flood_.total);
-    if (flooded_ >= 0) account.add(Topic::held_back, flooded_, held_back_);
+    if (flooder_ >= 0) report.add(LineKind::flood, flooder_, flood_.count, flood_.total);
+    if (flooded_ >= 0) report.add(LineKind::held_back, flooded_, held_back_);
 }
 
 }  // namespace weir::diagnosis

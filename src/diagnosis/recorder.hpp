@@ -13,19 +13,19 @@ namespace weir::diagnosis {
 constexpr int ranks_per_cell(int ranks) { return (ranks + 255) / 256; }
 
 /// Measures one rank for WEIR_REPORT, in a fixed amount of memory.
-class Recorder {
+class Profiler {
 public:
-    explicit Recorder(int ranks);
+    explicit Profiler(int ranks);
 
     /// For calls that are not within another of the same thread.
     void on_enter(const CallInfo& call, os::Nanoseconds now);
     void on_leave(os::Nanoseconds now);
-    void on_wait_begins(p2p::Wait& wait);
-    void on_wait_ends(const p2p::Wait& wait);
+    void on_wait_begins(p2p::WaitRecord& wait);
+    void on_wait_ends(const p2p::WaitRecord& wait);
     void on_send(const p2p::SendRequest& send);
 
     /// The calling thread's call and wait count up to now.
-    void give_account(Account& account, const p2p::Wait& wait) const;
+    void add_to_report(RankReport& report, const p2p::WaitRecord& wait) const;
 
 private:
     struct Amount {
@@ -35,7 +35,7 @@ private:
 
         void add(Count more) { ++count, total += more; }
     };
-    struct Channel {
+    struct CommTraffic {
         std::string name;
         Amount sent;
     };
@@ -52,7 +52,7 @@ private:
         }
     };
 
-    void look_for_floods();
+    void sample_unexpected();
 
     int ranks_per_cell_;
     os::Nanoseconds started_ = os::now();
@@ -62,11 +62,11 @@ private:
     std::unordered_map<const char*, Amount> calls_;
     std::vector<Amount> sent_;
     std::vector<os::Nanoseconds> waited_for_;
-    std::map<p2p::Context, Channel> channels_;
+    std::map<p2p::Context, CommTraffic> by_context_;
     Count peak_memory_ = 0;
 
     /// The most messages of one sender that lay unreceived here, and of this rank's that lay back for one receiver.
-    Count next_look_at_ = 1;
+    Count next_sample_at_ = 1;
     int flooder_ = -1;
     Amount flood_;
     int flooded_ = -1;

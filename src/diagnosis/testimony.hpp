@@ -7,9 +7,9 @@
 namespace weir::diagnosis {
 
 /// For a job that stands still. `own` is the calling thread's wait.
-void testify_to_standstill(Account& account, p2p::Wait& own);
+void report_rank_state(RankReport& report, p2p::WaitRecord& own);
 
 /// Under WEIR_CHECK, at the end of the job: the messages and handles that are left.
-void testify_to_leftovers(Account& account);
+void report_leftovers(RankReport& report);
 
 }  // namespace weir::diagnosis

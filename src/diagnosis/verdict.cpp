@@ -10,7 +10,7 @@
 namespace weir::diagnosis {
 namespace {
 
-using evidence::ranks_text;
+using introspection::ranks_text;
 using Ranks = std::vector<int>;
 
 /// Picks the verb's form for these ranks.
@@ -19,32 +19,33 @@ std::string with_verb(const Ranks& ranks, std::string_view one, std::string_view
 }
 
 /// Works out why a job stands still.
-class Inquest {
+class DeadlockAnalysis {
 public:
-    Inquest(std::string_view accounts, int ranks) : accounts_(accounts), partners_(ranks, -1), finalizing_(ranks) {
-        for (const Entry& wait : all(Topic::wait)) {
+    DeadlockAnalysis(std::string_view reports, int ranks)
+        : reports_(reports), partners_(ranks, -1), finalizing_(ranks) {
+        for (const ReportLine& wait : all(LineKind::wait)) {
             const Count partner = wait.number(2);
             if (partners_[wait.rank] < 0 && partner >= 0 && partner < ranks)
                 partners_[wait.rank] = static_cast<int>(partner);
         }
-        for (const Entry& entry : all(Topic::finalizing)) finalizing_[entry.rank] = true;
-        look_at_collectives();
-        look_at_finalize();
-        look_for_a_circle();
+        for (const ReportLine& entry : all(LineKind::finalizing)) finalizing_[entry.rank] = true;
+        analyze_collectives();
+        analyze_finalize();
+        find_cycle();
     }
 
-    [[nodiscard]] std::vector<Entry> all(Topic topic) const {
-        return entries(accounts_, topic, static_cast<int>(partners_.size()));
+    [[nodiscard]] std::vector<ReportLine> all(LineKind kind) const {
+        return lines_of_kind(reports_, kind, static_cast<int>(partners_.size()));
     }
 
     [[nodiscard]] std::string report() const {
-        const std::vector<Entry> unreceived = all(Topic::unreceived);
-        const std::vector<Entry> epochs = all(Topic::epoch);
-        std::string lines = sentences(all(Topic::wait)) + sentences(unreceived) + sentences(epochs);
+        const std::vector<ReportLine> unreceived = all(LineKind::unreceived);
+        const std::vector<ReportLine> epochs = all(LineKind::epoch);
+        std::string lines = merged_lines(all(LineKind::wait)) + merged_lines(unreceived) + merged_lines(epochs);
         for (const std::string& cause : causes_) lines += text("  cause: {}\n", cause);
-        const std::vector<Entry> starved = all(Topic::starved);
-        for (const Entry& entry : starved) {
-            if (entry.rank == starved[0].rank) lines += entry.words(0) + '\n';
+        const std::vector<ReportLine> starved = all(LineKind::no_buffer_space);
+        for (const ReportLine& entry : starved) {
+            if (entry.rank == starved[0].rank) lines += entry.field(0) + '\n';
         }
         if (!starved.empty()) return lines;
         std::string_view advice = advice_;
@@ -54,7 +55,7 @@ public:
             advice =
                 "give each receive its send; where ranks wait for each other, start with MPI_Irecv or use MPI_Sendrecv";
         if (std::any_of(unreceived.begin(), unreceived.end(),
-                        [](const Entry& entry) { return entry.number(2) != 0; })) {
+                        [](const ReportLine& entry) { return entry.number(2) != 0; })) {
             advice = "compare the source, tag and communicator of the receive with those of the unreceived message";
         }
         return text("{}  try:   {}\n", lines, advice);
@@ -68,26 +69,28 @@ private:
         if (advice_.empty()) advice_ = advice;
     }
 
-    void look_at_collectives() {
-        std::map<std::string, std::vector<Entry>> waiting;
-        std::map<std::string, std::vector<Entry>> members;
-        for (const Entry& entry : all(Topic::collective)) waiting[entry.words(0)].push_back(entry);
-        for (const Entry& entry : all(Topic::collectives)) members[entry.words(0)].push_back(entry);
-        for (const auto& [context, inside] : waiting) look_at_collective(inside, members[context]);
+    void analyze_collectives() {
+        std::map<std::string, std::vector<ReportLine>> waiting;
+        std::map<std::string, std::vector<ReportLine>> members;
+        for (const ReportLine& entry : all(LineKind::collective)) waiting[entry.field(0)].push_back(entry);
+        for (const ReportLine& entry : all(LineKind::collective_count)) members[entry.field(0)].push_back(entry);
+        for (const auto& [context, inside] : waiting) analyze_collective(inside, members[context]);
     }
 
     /// Explains the earliest unfinished collective of one communicator.
-    void look_at_collective(const std::vector<Entry>& inside, const std::vector<Entry>& members) {
+    void analyze_collective(const std::vector<ReportLine>& inside, const std::vector<ReportLine>& members) {
         constexpr std::string_view same_order =
             "call the same collectives, in the same order, on every rank of the communicator";
-        const auto earlier = [](const Entry& one, const Entry& other) { return one.number(1) < other.number(1); };
-        const Entry& first = *std::min_element(inside.begin(), inside.end(), earlier);
-        const std::string name = first.words(3);
+        const auto earlier = [](const ReportLine& one, const ReportLine& other) {
+            return one.number(1) < other.number(1);
+        };
+        const ReportLine& first = *std::min_element(inside.begin(), inside.end(), earlier);
+        const std::string name = first.field(3);
         std::map<std::string, Ranks> by_call;
         std::set<int> present;
-        for (const Entry& entry : inside) {
+        for (const ReportLine& entry : inside) {
             if (!present.insert(entry.rank).second || earlier(first, entry)) continue;
-            by_call[entry.words(4)].push_back(entry.rank);
+            by_call[entry.field(4)].push_back(entry.rank);
         }
         if (by_call.size() > 1) {
             std::string list;
@@ -98,12 +101,12 @@ private:
         }
 
         Ranks absent;
-        for (const Entry& member : members) {
+        for (const ReportLine& member : members) {
             if (earlier(member, first) && !present.contains(member.rank)) absent.push_back(member.rank);
         }
         if (!absent.empty()) {
             for (const int rank : present) partners_[rank] = absent[0];
-            return add_cause(text("{} not called {} on {}", with_verb(absent, "has", "have"), first.words(2), name),
+            return add_cause(text("{} not called {} on {}", with_verb(absent, "has", "have"), first.field(2), name),
                              same_order);
         }
         // A rank in MPI_Finalize no longer knows MPI_COMM_WORLD, but is sure to be a member.
@@ -113,12 +116,12 @@ private:
         } else if (gone == finalizing_.end() && members.size() > 1) {
             add_cause(text("every rank has begun a collective on {} where {} in {}, so the calls or their arguments do "
                            "not match",
-                           name, with_verb(by_call.begin()->second, "waits", "wait"), first.words(2)),
+                           name, with_verb(by_call.begin()->second, "waits", "wait"), first.field(2)),
                       "run with WEIR_CHECK=1, which compares the ranks' collectives");
         }
     }
 
-    void look_at_finalize() {
+    void analyze_finalize() {
         Ranks waiting;
         std::set<int> gone;
         for (int rank = 0; rank < std::ssize(partners_); ++rank) {
@@ -132,16 +135,16 @@ private:
                   "look for a send, a receive or a collective that the finalizing rank left out");
     }
 
-    void look_for_a_circle() {
+    void find_cycle() {
         std::vector<int> reached_from(partners_.size(), -1);
         for (int start = 0; start < std::ssize(partners_); ++start) {
             int rank = start;
             for (; rank >= 0 && reached_from[rank] < 0; rank = partners_[rank]) reached_from[rank] = start;
-            if (rank >= 0 && reached_from[rank] == start) return add_cause(circle_from(rank), "");
+            if (rank >= 0 && reached_from[rank] == start) return add_cause(describe_cycle(rank), "");
         }
     }
 
-    [[nodiscard]] std::string circle_from(int first) const {
+    [[nodiscard]] std::string describe_cycle(int first) const {
         constexpr int most_named = 4;
         if (partners_[first] == first) return text("rank {} waits for itself", first);
         std::string words = text("rank {} waits", first);
@@ -153,7 +156,7 @@ private:
                                     : text("{} for the next, in a circle of {} ranks", words, length);
     }
 
-    std::string_view accounts_;
+    std::string_view reports_;
     /// Whom each rank waits for, or -1.
     std::vector<int> partners_;
     std::vector<bool> finalizing_;
@@ -163,38 +166,38 @@ private:
 
 }  // namespace
 
-std::string deadlock_report(std::string_view accounts, int ranks, bool held, bool all_wait) {
-    const Inquest inquest(accounts, ranks);
+std::string deadlock_report(std::string_view reports, int ranks, bool held, bool all_wait) {
+    const DeadlockAnalysis analysis(reports, ranks);
     std::string lines =
         text("weir: deadlock: {}{}\n{}",
              all_wait ? "every rank waits, and no message is under way" : "a rank waits for one that has finalized",
-             held ? "" : ", so the job ends", inquest.report());
+             held ? "" : ", so the job ends", analysis.report());
     if (!held) return lines + "         WEIR_DEADLOCK=hold keeps the job alive for a debugger\n";
     constexpr int most_named = 16;
     lines += "  now:   WEIR_DEADLOCK=hold keeps the job alive for a debugger\n";
-    for (const Entry& process : inquest.all(Topic::process)) {
+    for (const ReportLine& process : analysis.all(LineKind::process)) {
         if (process.rank == most_named) return lines + "         `weir top` lists the others\n";
-        lines += text("         rank {} is process {} on {}\n", process.rank, process.words(1), process.words(0));
+        lines += text("         rank {} is process {} on {}\n", process.rank, process.field(1), process.field(0));
     }
     return lines;
 }
 
-std::string standstill_warning(std::string_view accounts, int ranks) {
-    const Inquest inquest(accounts, ranks);
+std::string standstill_warning(std::string_view reports, int ranks) {
+    const DeadlockAnalysis analysis(reports, ranks);
     std::map<std::string, Ranks> doubts;
-    for (const Entry& doubt : inquest.all(Topic::doubt)) doubts[doubt.words(0)].push_back(doubt.rank);
+    for (const ReportLine& doubt : analysis.all(LineKind::inconclusive)) doubts[doubt.field(0)].push_back(doubt.rank);
     std::string list;
     for (const auto& [doubt, doubted] : doubts)
         list += text("{} {} ({})", list.empty() ? ", because of" : " and", doubt, ranks_text(doubted));
     return text(
         "weir: warning: possible deadlock: every rank has waited for long, and no message has moved\n{}"
         "  now:   the job goes on: this is no proof{}; WEIR_STANDSTILL_WARNING sets the time\n",
-        inquest.report(), list);
+        analysis.report(), list);
 }
 
-std::string leftovers_warning(std::string_view accounts, int ranks) {
-    const std::string lines =
-        sentences(entries(accounts, Topic::unreceived, ranks)) + sentences(entries(accounts, Topic::leak, ranks));
+std::string leftovers_warning(std::string_view reports, int ranks) {
+    const std::string lines = merged_lines(lines_of_kind(reports, LineKind::unreceived, ranks)) +
+                              merged_lines(lines_of_kind(reports, LineKind::leak, ranks));
     if (lines.empty()) return "";
     return text(
         "weir: warning: WEIR_CHECK found what the program left behind at MPI_Finalize\n{}"

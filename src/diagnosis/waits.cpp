@@ -5,37 +5,37 @@
 namespace weir::diagnosis {
 namespace {
 
-constexpr Count most_requests_told = 3;
-WaitStory* being_made = nullptr;
+constexpr Count max_listed = 3;
+WaitSummary* current_summary = nullptr;
 
-std::string requests_text(const p2p::Wait& wait, WaitStory& story) {
-    struct Listening {
-        ~Listening() { being_made = nullptr; }
-    } const listening;
-    being_made = &story;
+std::string requests_text(const p2p::WaitRecord& wait, WaitSummary& summary) {
+    struct ClearCurrent {
+        ~ClearCurrent() { current_summary = nullptr; }
+    } const clear_current;
+    current_summary = &summary;
     std::string words;
     Count requests = 0;
     wait.awaited([&](p2p::Request& request) {
-        if (++requests <= most_requests_told) words += text("{}for {}", requests > 1 ? ", " : "", request.describe());
+        if (++requests <= max_listed) words += text("{}for {}", requests > 1 ? ", " : "", request.describe());
     });
-    return requests > most_requests_told ? text("{}, and for {} more", words, requests - most_requests_told) : words;
+    return requests > max_listed ? text("{}, and for {} more", words, requests - max_listed) : words;
 }
 
-std::optional<WaitStory::Collective> nonblocking_collective(const WaitStory& story) {
-    if (story.transfers.empty()) return std::nullopt;
-    const p2p::Envelope& envelope = story.transfers[0].envelope;
+std::optional<WaitSummary::Collective> nonblocking_collective(const WaitSummary& summary) {
+    if (summary.transfers.empty()) return std::nullopt;
+    const p2p::Envelope& envelope = summary.transfers[0].envelope;
     const comm::Communicator* communicator = owner_of(envelope.context).communicator;
-    if (lane_of(envelope.context) != comm::Lane::collective || communicator == nullptr) return std::nullopt;
-    const auto& turns = communicator->team().turns;
-    const coll::Turn* turn = turns.front();
-    while (turn != nullptr && turn->tag != (envelope.tag & ~coll::Team::between_groups_bit)) turn = turns.after(*turn);
-    if (turn == nullptr) return std::nullopt;
-    return {{without_lane(envelope.context), turn->number, turn->call->name, std::string(turn->call->generic_name())}};
+    if (context_kind(envelope.context) != comm::ContextKind::collective || communicator == nullptr) return std::nullopt;
+    const auto& outstanding = communicator->team().outstanding;
+    const coll::OutstandingOp* op = outstanding.front();
+    while (op != nullptr && op->tag != (envelope.tag & ~coll::Team::inter_tag_bit)) op = outstanding.after(*op);
+    if (op == nullptr) return std::nullopt;
+    return {{base_context(envelope.context), op->number, op->call->name, std::string(op->call->generic_name())}};
 }
 
 }  // namespace
 
-WaitStory::WaitStory(const p2p::Wait& wait) : call(wait.call->name) {
+WaitSummary::WaitSummary(const p2p::WaitRecord& wait) : call(wait.call->name) {
     awaited = requests_text(wait, *this);
     if (!transfers.empty()) partner = job_rank(transfers[0].peer);
     const Call::Subject& subject = wait.subject;
@@ -43,10 +43,11 @@ WaitStory::WaitStory(const p2p::Wait& wait) : call(wait.call->name) {
         collective = nonblocking_collective(*this);
         return;
     }
-    const Owner owner = owner_of(*subject.object);
+    const ContextOwner owner = owner_of(*subject.object);
     const bool is_collective = subject.root != Call::Subject::not_collective && owner.communicator->is_open();
-    const bool in_algorithm =
-        transfers.empty() ? awaited.empty() : lane_of(transfers[0].envelope.context) == comm::Lane::collective;
+    const bool in_algorithm = transfers.empty()
+                                  ? awaited.empty()
+                                  : context_kind(transfers[0].envelope.context) == comm::ContextKind::collective;
     if (is_collective) {
         const std::string root = subject.root >= 0 ? text("(root={})", subject.root) : "";
         call += root;
@@ -61,8 +62,9 @@ WaitStory::WaitStory(const p2p::Wait& wait) : call(wait.call->name) {
         awaited = text("on {}{}{}", owner.name, awaited.empty() ? "" : " ", awaited);
 }
 
-p2p::Witness::Mention WaitStory::mention(p2p::Witness::Way way, const p2p::Peer* peer, const p2p::Envelope& envelope) {
-    if (being_made != nullptr) being_made->transfers.push_back({way, peer, envelope});
+p2p::Observer::PeerText WaitSummary::describe_peer(p2p::Observer::Direction way, const p2p::Peer* peer,
+                                                   const p2p::Envelope& envelope) {
+    if (current_summary != nullptr) current_summary->transfers.push_back({way, peer, envelope});
     return {peer != nullptr ? rank_name(peer->process) : "any rank", envelope_text(peer, envelope)};
 }
 

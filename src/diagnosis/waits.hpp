@@ -9,15 +9,16 @@
 namespace weir::diagnosis {
 
 /// What one thread waits for.
-struct WaitStory {
+struct WaitSummary {
     /// Asks the wait's requests.
-    explicit WaitStory(const p2p::Wait& wait);
+    explicit WaitSummary(const p2p::WaitRecord& wait);
 
-    /// The Witness's `mention`. A story that is being made takes note of it, whatever request wraps the message.
-    static p2p::Witness::Mention mention(p2p::Witness::Way way, const p2p::Peer* peer, const p2p::Envelope& envelope);
+    /// The Observer's `describe_peer`. A story that is being made takes note of it, whatever request wraps the message.
+    static p2p::Observer::PeerText describe_peer(p2p::Observer::Direction way, const p2p::Peer* peer,
+                                                 const p2p::Envelope& envelope);
 
     struct Transfer {
-        p2p::Witness::Way way;
+        p2p::Observer::Direction way;
         const p2p::Peer* peer;
         p2p::Envelope envelope;
     };

@@ -10,10 +10,10 @@
 #include "base/descriptor.hpp"
 #include "evidence/words.hpp"
 
-namespace weir::evidence {
+namespace weir::introspection {
 
 /// What a rank shows of itself. Times are on the host's monotonic clock, and zero where they are not known.
-struct Facts {
+struct RankSnapshot {
     std::uint64_t job = 0;
     std::int32_t rank = 0;
     std::int32_t ranks = 0;
@@ -36,10 +36,10 @@ struct Facts {
     FixedText<600> awaited;
     /// The first rank that it waits for, or -1.
     std::int32_t partner = -1;
-    /// Only if the observer `wants_places`.
-    FixedText<256> place;
+    /// Only if the observer `wants_call_sites`.
+    FixedText<256> call_site;
 
-    os::Nanoseconds gauged = 0;
+    os::Nanoseconds counters_time = 0;
     Count unexpected_messages = 0;
     Count posted_receives = 0;
     Count backlogged_sends = 0;
@@ -49,35 +49,35 @@ struct Facts {
 
 /// A page of a rank's that its owner can map through /proc. It is a memfd, so it has no name in any file system and
 /// goes with the process.
-struct Board {
+struct StatusPage {
     /// The number changes with the layout.
     static constexpr const char* name = "weir-board-1";
 
-    Call::Reasons reasons;
+    Call::Flags entry_flags;
     // The observer's.
     std::atomic<os::Nanoseconds> observed_until;
-    std::atomic<bool> wants_places;
+    std::atomic<bool> wants_call_sites;
 
     /// Odd while the rank writes.
-    std::atomic<std::uint32_t> edition;
-    Facts facts;
+    std::atomic<std::uint32_t> sequence;
+    RankSnapshot snapshot;
 
     /// This process's board, which lasts as long as it does. Where the limits allow no memfd, nobody else can see it.
-    static Board& own();
+    static StatusPage& own();
 
-    void show(const Facts& now);
-    /// Nothing if the rank was stopped in the middle of `show`, or has shown nothing yet.
-    [[nodiscard]] std::optional<Facts> read() const;
+    void publish(const RankSnapshot& now);
+    /// Nothing if the rank was stopped in the middle of `publish`, or has shown nothing yet.
+    [[nodiscard]] std::optional<RankSnapshot> read() const;
     /// Has the rank follow its calls for this long.
-    void observe(os::Nanoseconds time, bool places);
+    void observe(os::Nanoseconds time, bool call_sites);
 };
 
-struct Unmap {
-    void operator()(Board* board) const noexcept;
+struct StatusPageUnmapper {
+    void operator()(StatusPage* page) const noexcept;
 };
-using MappedBoard = std::unique_ptr<Board, Unmap>;
+using MappedStatusPage = std::unique_ptr<StatusPage, StatusPageUnmapper>;
 
 /// Null unless the process is a rank that this user may look at.
-MappedBoard board_of(pid_t process);
+MappedStatusPage open_status_page(pid_t process);
 
-}  // namespace weir::evidence
+}  // namespace weir::introspection

@@ -16,7 +16,7 @@
 #include "base/text.hpp"
 #include "evidence/words.hpp"
 
-namespace weir::evidence {
+namespace weir::introspection {
 namespace {
 
 constexpr int offset_bits = 32;
@@ -27,30 +27,30 @@ std::string_view file_name(const char* path) {
 }
 
 /// One segment of machine code of a loaded file.
-struct Code {
+struct CodeSegment {
     std::string_view name;
     std::uintptr_t base;
     std::uintptr_t start;
     std::uintptr_t bytes;
 
-    [[nodiscard]] bool holds(std::uintptr_t address) const { return address - start < bytes; }
+    [[nodiscard]] bool contains(std::uintptr_t address) const { return address - start < bytes; }
 
     /// The upper bits of its places, which are not all zero.
-    [[nodiscard]] Place mark() const {
-        constexpr Place marks = (Place{1} << (place_bits - offset_bits)) - 1;
-        return ((std::hash<std::string_view>()(name) + bytes) % marks + 1) << offset_bits;
+    [[nodiscard]] CallSite id_bits() const {
+        constexpr CallSite id_count = (CallSite{1} << (call_site_bits - offset_bits)) - 1;
+        return ((std::hash<std::string_view>()(name) + bytes) % id_count + 1) << offset_bits;
     }
 
     [[nodiscard]] bool is_mpi() const {
-        return holds(reinterpret_cast<std::uintptr_t>(&caller)) || name.starts_with("libmpifort") ||
+        return contains(reinterpret_cast<std::uintptr_t>(&find_call_site)) || name.starts_with("libmpifort") ||
                name.starts_with("libmpicxx") || name.starts_with("libmpich");
     }
 };
 
-std::optional<Code> find_code(FunctionRef<bool(const Code&)> wanted) {
+std::optional<CodeSegment> find_code(FunctionRef<bool(const CodeSegment&)> wanted) {
     struct Search {
-        FunctionRef<bool(const Code&)> wanted;
-        std::optional<Code> found;
+        FunctionRef<bool(const CodeSegment&)> wanted;
+        std::optional<CodeSegment> found;
     } search{wanted};
     const auto look = [](dl_phdr_info* file, std::size_t /*size*/, void* data) {
         auto& search = *static_cast<Search*>(data);
@@ -60,7 +60,8 @@ std::optional<Code> find_code(FunctionRef<bool(const Code&)> wanted) {
         for (int index = 0; index < file->dlpi_phnum && !search.found; ++index) {
             const auto& segment = file->dlpi_phdr[index];
             if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-            const Code code{file_name(path), file->dlpi_addr, file->dlpi_addr + segment.p_vaddr, segment.p_memsz};
+            const CodeSegment code{file_name(path), file->dlpi_addr, file->dlpi_addr + segment.p_vaddr,
+                                   segment.p_memsz};
             if (search.wanted(code)) search.found = code;
         }
         return search.found ? 1 : 0;
@@ -79,7 +80,7 @@ std::string function_name(const char* symbol) {
     return std::string(name.substr(0, parameters == 0 ? name.size() : parameters));
 }
 
-struct Source {
+struct SourceLocation {
     const char* function = nullptr;
     const char* file = nullptr;
     int line = 0;
@@ -89,25 +90,25 @@ struct Source {
 thread_local std::optional<std::uintptr_t> only_file;
 
 /// What cannot be read stays unknown.
-Source source_of(const Code& code, std::uintptr_t offset) {
+SourceLocation source_of(const CodeSegment& code, std::uintptr_t offset) {
     // Never destroyed, since programs call MPI from their exit handlers.
     static auto& states = *new std::map<std::uintptr_t, backtrace_state*>;
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
-    const auto pass_over = [](void* /*data*/, const char* /*message*/, int /*number*/) {};
+    const auto ignore_error = [](void* /*data*/, const char* /*message*/, int /*number*/) {};
     backtrace_state*& state = states[code.base];
-    if (state == nullptr) state = backtrace_create_state(nullptr, /*threaded=*/0, pass_over, nullptr);
-    Source source;
+    if (state == nullptr) state = backtrace_create_state(nullptr, /*threaded=*/0, ignore_error, nullptr);
+    SourceLocation source;
     if (state == nullptr) return source;
     const auto on_line = [](void* data, std::uintptr_t /*address*/, const char* file, int line, const char* function) {
-        *static_cast<Source*>(data) = {function, file, line};
+        *static_cast<SourceLocation*>(data) = {function, file, line};
         return file_name(file) == "mpicxx.h" ? 0 : 1;
     };
     const auto on_symbol = [](void* data, std::uintptr_t /*address*/, const char* name, std::uintptr_t /*start*/,
-                              std::uintptr_t /*size*/) { static_cast<Source*>(data)->function = name; };
+                              std::uintptr_t /*size*/) { static_cast<SourceLocation*>(data)->function = name; };
     only_file = code.base;
-    backtrace_pcinfo(state, code.base + offset, on_line, pass_over, &source);
-    if (source.function == nullptr) backtrace_syminfo(state, code.base + offset, on_symbol, pass_over, &source);
+    backtrace_pcinfo(state, code.base + offset, on_line, ignore_error, &source);
+    if (source.function == nullptr) backtrace_syminfo(state, code.base + offset, on_symbol, ignore_error, &source);
     only_file.reset();
     return source;
 }
@@ -130,35 +131,36 @@ int list_files(FileVisitor visit, void* data) {
     return list_all_files(filter, &visitor);
 }
 
-Place caller() noexcept {
+CallSite find_call_site() noexcept {
     struct Search {
-        std::optional<Code> code;
-        Place place = nowhere;
+        std::optional<CodeSegment> code;
+        CallSite call_site = no_call_site;
     } search;
     const auto on_frame = [](_Unwind_Context* frame, void* data) {
-        auto& [code, place] = *static_cast<Search*>(data);
+        auto& [code, call_site] = *static_cast<Search*>(data);
         // The call is the instruction before the one that it returns to.
         const std::uintptr_t address = _Unwind_GetIP(frame) - 1;
-        if (code && code->holds(address)) return _URC_NO_REASON;
-        code = find_code([&](const Code& each) { return each.holds(address); });
+        if (code && code->contains(address)) return _URC_NO_REASON;
+        code = find_code([&](const CodeSegment& each) { return each.contains(address); });
         if (code && code->is_mpi()) return _URC_NO_REASON;
-        if (code && (address - code->base) >> offset_bits == 0) place = code->mark() | (address - code->base);
+        if (code && (address - code->base) >> offset_bits == 0) call_site = code->id_bits() | (address - code->base);
         return _URC_END_OF_STACK;
     };
     _Unwind_Backtrace(on_frame, &search);
-    return search.place;
+    return search.call_site;
 }
 
-std::string place_text(Place place) {
-    if (place == nowhere) return "an unknown place";
-    const auto offset = static_cast<std::uint32_t>(place);
-    const std::optional<Code> code =
-        find_code([&](const Code& each) { return each.holds(each.base + offset) && (each.mark() | offset) == place; });
+std::string call_site_text(CallSite call_site) {
+    if (call_site == no_call_site) return "an unknown place";
+    const auto offset = static_cast<std::uint32_t>(call_site);
+    const std::optional<CodeSegment> code = find_code([&](const CodeSegment& each) {
+        return each.contains(each.base + offset) && (each.id_bits() | offset) == call_site;
+    });
     if (!code) return "a place in another program";
-    const Source source = source_of(*code, offset);
+    const SourceLocation source = source_of(*code, offset);
     const std::string line = source.file != nullptr ? text("{}:{}", file_name(source.file), source.line)
                                                     : text("{}+{:#x}", code->name, offset);
     return printable(source.function != nullptr ? text("{} ({})", function_name(source.function), line) : line);
 }
 
-}  // namespace weir::evidence
+}  // namespace weir::introspection

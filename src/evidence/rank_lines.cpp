@@ -4,15 +4,15 @@
 
 #include "base/text.hpp"
 
-namespace weir::evidence {
+namespace weir::introspection {
 namespace {
 
-void put_in_order(std::vector<int>& ranks) {
+void sort_unique(std::vector<int>& ranks) {
     std::sort(ranks.begin(), ranks.end());
     ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
 }
 
-void by_lowest_rank(std::vector<RankLines::Line>& lines) {
+void sort_by_lowest_rank(std::vector<RankLines::Line>& lines) {
     std::stable_sort(lines.begin(), lines.end(),
                      [](const auto& one, const auto& other) { return one.ranks[0] < other.ranks[0]; });
 }
@@ -34,26 +34,26 @@ std::string ranks_text(std::span<const int> ranks) {
 }
 
 void RankLines::add(int rank, const std::string& words, const std::string& ending) {
-    std::string shape = words;
-    std::erase_if(shape, [](char letter) { return letter >= '0' && letter <= '9'; });
-    by_shape_[shape + ending][words + ending].push_back(rank);
+    std::string pattern = words;
+    std::erase_if(pattern, [](char letter) { return letter >= '0' && letter <= '9'; });
+    by_pattern_[pattern + ending][words + ending].push_back(rank);
 }
 
 std::vector<RankLines::Line> RankLines::lines(std::size_t variants) const {
     std::vector<Line> all;
-    for (const auto& [shape, by_words] : by_shape_) {
+    for (const auto& [pattern, by_words] : by_pattern_) {
         std::vector<Line> alike;
-        for (const auto& [words, ranks] : by_words) put_in_order(alike.emplace_back(Line{ranks, words}).ranks);
-        by_lowest_rank(alike);
+        for (const auto& [words, ranks] : by_words) sort_unique(alike.emplace_back(Line{ranks, words}).ranks);
+        sort_by_lowest_rank(alike);
         for (; alike.size() > variants; alike.pop_back()) {
-            std::vector<int>& likewise = alike[variants - 1].likewise;
-            likewise.insert(likewise.end(), alike.back().ranks.begin(), alike.back().ranks.end());
+            std::vector<int>& similar_ranks = alike[variants - 1].similar_ranks;
+            similar_ranks.insert(similar_ranks.end(), alike.back().ranks.begin(), alike.back().ranks.end());
         }
-        put_in_order(alike.back().likewise);
+        sort_unique(alike.back().similar_ranks);
         all.insert(all.end(), alike.begin(), alike.end());
     }
-    by_lowest_rank(all);
+    sort_by_lowest_rank(all);
     return all;
 }
 
-}  // namespace weir::evidence
+}  // namespace weir::introspection

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace weir::evidence {
+namespace weir::introspection {
 
 /// As in "rank 3" or "ranks 0-3, 8". The ranks are in order.
 std::string ranks_text(std::span<const int> ranks);
@@ -18,7 +18,7 @@ public:
         std::vector<int> ranks;
         std::string words;
         /// Further ranks, whose words differ from these only in numbers.
-        std::vector<int> likewise;
+        std::vector<int> similar_ranks;
     };
 
     /// The numbers in `ending` do count, as those of a line of code do.
@@ -28,7 +28,7 @@ public:
     [[nodiscard]] std::vector<Line> lines(std::size_t variants) const;
 
 private:
-    std::map<std::string, std::map<std::string, std::vector<int>>> by_shape_;
+    std::map<std::string, std::map<std::string, std::vector<int>>> by_pattern_;
 };
 
-}  // namespace weir::evidence
+}  // namespace weir::introspection

@@ -2,56 +2,56 @@
 
 #include <sys/uio.h>
 
-namespace weir::evidence {
+namespace weir::introspection {
 namespace {
 
 /// A rank that polls says so more often than this.
-constexpr os::Nanoseconds polls_last = 1500 * os::millisecond;
+constexpr os::Nanoseconds poll_expiry = 1500 * os::millisecond;
 
 template <class Value>
-bool peek(pid_t process, std::uint64_t address, Value& value) {
+bool read_remote(pid_t process, std::uint64_t address, Value& value) {
     const iovec here{&value, sizeof value};
     const iovec there{reinterpret_cast<void*>(address), sizeof value};
     return process_vm_readv(process, &here, 1, &there, 1, 0) > 0;
 }
 
 /// A call that nobody observed leaves only its name, in the rank's own memory, which not everybody may read.
-std::string unobserved_call(const Facts& facts, pid_t process) {
+std::string unobserved_call(const RankSnapshot& snapshot, pid_t process) {
     std::uint64_t address = 0;
     FixedText<48> name;
-    const bool known = peek(process, facts.name_address, address) && peek(process, address, name);
+    const bool known = read_remote(process, snapshot.name_address, address) && read_remote(process, address, name);
     return known && name.get().starts_with("MPI") ? name.get() : "";
 }
 
 }  // namespace
 
-Standing::Standing(const Facts& facts, pid_t process) {
-    if (facts.waiting || (facts.polled != 0 && os::now() - facts.polled < polls_last)) {
-        state = facts.waiting ? State::waiting : State::polling;
-        call = facts.waiting_call.get();
-        since = facts.waiting_since;
-        awaited = facts.awaited.get();
-        place = facts.place.get();
+RankActivity::RankActivity(const RankSnapshot& snapshot, pid_t process) {
+    if (snapshot.waiting || (snapshot.polled != 0 && os::now() - snapshot.polled < poll_expiry)) {
+        state = snapshot.waiting ? State::waiting : State::polling;
+        call = snapshot.waiting_call.get();
+        since = snapshot.waiting_since;
+        awaited = snapshot.awaited.get();
+        call_site = snapshot.call_site.get();
         return;
     }
-    state = facts.in_call ? State::in_call : State::outside;
-    since = facts.since;
-    call = since != 0 ? facts.call.get() : unobserved_call(facts, process);
+    state = snapshot.in_call ? State::in_call : State::outside;
+    since = snapshot.since;
+    call = since != 0 ? snapshot.call.get() : unobserved_call(snapshot, process);
 }
 
-void prepare_standing(pid_t process) {
-    if (const MappedBoard board = board_of(process)) board->observe(10 * os::second, /*places=*/true);
+void request_activity(pid_t process) {
+    if (const MappedStatusPage page = open_status_page(process)) page->observe(10 * os::second, /*places=*/true);
 }
 
-std::optional<std::string> standing_of(pid_t process) {
-    const MappedBoard board = board_of(process);
-    const std::optional<Facts> facts = board ? board->read() : std::nullopt;
-    if (!facts) return std::nullopt;
-    const auto [state, call, since, awaited, place] = Standing(*facts, process);
-    if (state == Standing::State::outside) return call.empty() ? "outside MPI" : "outside MPI, after " + call;
-    if (state == Standing::State::in_call) return "in " + call;
-    return text("in {}, {}{}{}{}{}", call, state == Standing::State::polling ? "polling" : "waiting",
-                awaited.empty() ? "" : " ", awaited, place.empty() ? "" : ", at ", place);
+std::optional<std::string> describe_activity(pid_t process) {
+    const MappedStatusPage page = open_status_page(process);
+    const std::optional<RankSnapshot> snapshot = page ? page->read() : std::nullopt;
+    if (!snapshot) return std::nullopt;
+    const auto [state, call, since, awaited, call_site] = RankActivity(*snapshot, process);
+    if (state == RankActivity::State::outside) return call.empty() ? "outside MPI" : "outside MPI, after " + call;
+    if (state == RankActivity::State::in_call) return "in " + call;
+    return text("in {}, {}{}{}{}{}", call, state == RankActivity::State::polling ? "polling" : "waiting",
+                awaited.empty() ? "" : " ", awaited, call_site.empty() ? "" : ", at ", call_site);
 }
 
-}  // namespace weir::evidence
+}  // namespace weir::introspection

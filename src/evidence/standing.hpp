@@ -8,27 +8,27 @@
 #include "evidence/board.hpp"
 
 // Where a rank of this host stands, as another process sees it. Nothing here waits for the rank.
-namespace weir::evidence {
+namespace weir::introspection {
 
-struct Standing {
+struct RankActivity {
     enum class State : std::uint8_t { outside, in_call, waiting, polling };
 
-    Standing(const Facts& facts, pid_t process);
+    RankActivity(const RankSnapshot& snapshot, pid_t process);
 
     State state = State::outside;
     /// Outside MPI it is the latest call, if that is known.
     std::string call;
     /// Of the state. Zero if it began before anybody observed the rank.
     os::Nanoseconds since = 0;
-    // As in Facts, for a rank that waits or polls.
+    // As in RankSnapshot, for a rank that waits or polls.
     std::string awaited;
-    std::string place;
+    std::string call_site;
 };
 
 /// Has the rank follow its calls and look up its file and line, which takes it up to a second and a half.
-void prepare_standing(pid_t process);
+void request_activity(pid_t process);
 
 /// As in "in MPI_Recv, waiting for a message from rank 1 with tag 7 on MPI_COMM_WORLD, at main (halo.c:12)".
-std::optional<std::string> standing_of(pid_t process);
+std::optional<std::string> describe_activity(pid_t process);
 
-}  // namespace weir::evidence
+}  // namespace weir::introspection

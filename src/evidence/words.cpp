@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace weir::evidence {
+namespace weir::introspection {
 namespace {
 
 /// The length of the printable character that `bytes` start with, or zero.
@@ -41,14 +41,14 @@ std::string time_text(os::Nanoseconds time) {
                           : text("{} h {} min", seconds / 3600, seconds / 60 % 60);
 }
 
-std::string explanation(const Error& error, Place place) {
+std::string error_details(const Error& error, CallSite call_site) {
     std::string lines = "  cause: " + error.cause() + '\n';
-    for (std::size_t link = 0; (link = lines.find(Error::link, link)) != std::string::npos;) {
-        lines.replace(link, Error::link.size(), ",\n         because ");
+    for (std::size_t link = 0; (link = lines.find(Error::cause_separator, link)) != std::string::npos;) {
+        lines.replace(link, Error::cause_separator.size(), ",\n         because ");
     }
-    if (place != nowhere) lines += text("  at:    {}\n", place_text(place));
+    if (call_site != no_call_site) lines += text("  at:    {}\n", call_site_text(call_site));
     if (!error.advice().empty()) lines += text("  try:   {}\n", error.advice());
     return lines;
 }
 
-}  // namespace weir::evidence
+}  // namespace weir::introspection

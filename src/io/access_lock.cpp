@@ -14,18 +14,18 @@ namespace {
 /// Both words count writers in their lower halves and readers in their upper ones. They may wrap around.
 constexpr int half_word = 32;
 
-Count ticket_of(Direction direction) { return direction == Direction::write ? 1 : Count{1} << half_word; }
+Count ticket_of(IoDirection direction) { return direction == IoDirection::write ? 1 : Count{1} << half_word; }
 
 /// How many of the tickets that were taken before this one must still be returned. Readers wait for writers only.
-Count tickets_ahead(Direction direction, std::uint64_t taken_before, std::uint64_t returned) {
+Count tickets_ahead(IoDirection direction, std::uint64_t taken_before, std::uint64_t returned) {
     const std::uint64_t out = taken_before - returned;
     const Count writers = static_cast<std::uint32_t>(out);
-    return direction == Direction::write ? writers + static_cast<Count>(out >> half_word) : writers;
+    return direction == IoDirection::write ? writers + static_cast<Count>(out >> half_word) : writers;
 }
 
 }  // namespace
 
-void AccessLock::prepare(coll::Team& team, const Descriptor& file) {
+void AccessLock::prepare(coll::Team& team, const PosixFile& file) {
     if (std::exchange(prepared_, true) || !remote_ranks_) return;
     lock_file_ = LockFile::create(team, directory_of(file.absolute_path()));
 }
@@ -36,28 +36,28 @@ void AccessLock::close(coll::Team& team) {
     lock_file_.reset();
 }
 
-void AccessLock::lock(Direction direction, Count first, Count end) {
+void AccessLock::lock(IoDirection direction, Count first, Count end) {
     if (lock_file_) return lock_file_->lock(first, end);
-    constexpr int most_yields = 200;
+    constexpr int max_yields = 200;
     constexpr os::Nanoseconds short_access = 20 * os::microsecond;
     constexpr os::Nanoseconds longest_pause = 2 * os::millisecond;
-    const Count taken_before = words_.fetch_add(SharedWords::tickets_taken, ticket_of(direction));
-    for (Count looks = 1;; ++looks) {
-        const Count ahead = tickets_ahead(direction, taken_before, words_.load(SharedWords::tickets_returned));
+    const Count taken_before = counters_.fetch_add(SharedCounters::tickets_taken, ticket_of(direction));
+    for (Count polls = 1;; ++polls) {
+        const Count ahead = tickets_ahead(direction, taken_before, counters_.load(SharedCounters::tickets_returned));
         if (ahead == 0) return;
-        if (remote_ranks_) p2p::engine().serve(false);
+        if (remote_ranks_) p2p::engine().progress(false);
         const Call::Pause pause;
-        if (ahead == 1 && looks <= most_yields) {
+        if (ahead == 1 && polls <= max_yields) {
             os::yield();
         } else {
-            os::sleep_for(std::min(short_access * (ahead + looks / most_yields), longest_pause));
+            os::sleep_for(std::min(short_access * (ahead + polls / max_yields), longest_pause));
         }
     }
 }
 
-void AccessLock::unlock(Direction direction, Count first, Count end) {
+void AccessLock::unlock(IoDirection direction, Count first, Count end) {
     if (lock_file_) return lock_file_->unlock(first, end);
-    words_.fetch_add(SharedWords::tickets_returned, ticket_of(direction));
+    counters_.fetch_add(SharedCounters::tickets_returned, ticket_of(direction));
 }
 
 }  // namespace weir::io

@@ -15,12 +15,12 @@ namespace weir::io {
 /// those, and so wait while that computes, it is a LockFile if the file system allows.
 class AccessLock {
 public:
-    explicit AccessLock(SharedWords& words) : words_(words) {}
+    explicit AccessLock(SharedCounters& counters) : counters_(counters) {}
 
     /// For all ranks, when the file is opened, if some cannot map the words.
     void note_remote_ranks() { remote_ranks_ = true; }
     /// Collective, before the first use. Only the first call does anything.
-    void prepare(coll::Team& team, const Descriptor& file);
+    void prepare(coll::Team& team, const PosixFile& file);
     /// Collective.
     void close(coll::Team& team);
 
@@ -28,11 +28,11 @@ public:
     [[nodiscard]] bool needs_messages() const { return remote_ranks_ && !lock_file_; }
 
     /// For the bytes from `first` up to `end`.
-    void lock(Direction direction, Count first, Count end);
-    void unlock(Direction direction, Count first, Count end);
+    void lock(IoDirection direction, Count first, Count end);
+    void unlock(IoDirection direction, Count first, Count end);
 
 private:
-    SharedWords& words_;
+    SharedCounters& counters_;
     bool remote_ranks_ = false;
     bool prepared_ = false;
     std::unique_ptr<LockFile> lock_file_;

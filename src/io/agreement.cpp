@@ -14,7 +14,7 @@ namespace weir::io {
 namespace {
 
 /// An error as a message. Longer texts are cut.
-struct ErrorReport {
+struct FileErrorMessage {
     ErrorClass error_class = ErrorClass::other;
     std::array<char, 640> cause{};
     std::array<char, 256> advice{};
@@ -32,38 +32,38 @@ Error error_of(const std::exception_ptr& failure) {
     }
 }
 
-coll::Routine spread_failure(coll::Channel& channel, Outcome* outcome, int culprit) {
-    ErrorReport report;
-    if (channel.rank() == culprit) {
+coll::Coroutine bcast_failure(coll::CollContext& ctx, Outcome* outcome, int failed_rank) {
+    FileErrorMessage report;
+    if (ctx.rank() == failed_rank) {
         const Error error = error_of(outcome->failure);
         report.error_class = error.error_class();
         error.cause().copy(report.cause.data(), report.cause.size());
         error.advice().copy(report.advice.data(), report.advice.size());
     }
-    co_await coll::bcast(channel, comm::bytes_of(report), culprit);
+    co_await coll::bcast(ctx, comm::bytes_of(report), failed_rank);
     report.cause.back() = report.advice.back() = '\0';
     outcome->attempt([&] {
         throw Error(std::clamp(report.error_class, ErrorClass::buffer, ErrorClass::abi),
-                    text("on rank {} of the file, {}", culprit, report.cause.data()), report.advice.data());
+                    text("on rank {} of the file, {}", failed_rank, report.cause.data()), report.advice.data());
     });
 }
 
 }  // namespace
 
-coll::Routine agree(coll::Channel& channel, Outcome* outcome, std::span<Count> greatest) {
-    std::array<Count, 8> values{outcome->failure ? channel.size() - channel.rank() : 0};
-    std::copy(greatest.begin(), greatest.end(), values.begin() + 1);
-    const datatype::Buffer all{values.data(), 1 + std::ssize(greatest), &predefined(datatype::Named::int64)};
+coll::Coroutine agree(coll::CollContext& ctx, Outcome* outcome, std::span<Count> maxima) {
+    std::array<Count, 8> values{outcome->failure ? ctx.size() - ctx.rank() : 0};
+    std::copy(maxima.begin(), maxima.end(), values.begin() + 1);
+    const datatype::Buffer all{values.data(), 1 + std::ssize(maxima), &predefined(datatype::Named::int64)};
     const coll::Reduction maximum{all, all.base, &predefined(datatype::Builtin::max)};
-    co_await coll::allreduce(channel, maximum);
-    std::copy_n(values.begin() + 1, greatest.size(), greatest.begin());
+    co_await coll::allreduce(ctx, maximum);
+    std::copy_n(values.begin() + 1, maxima.size(), maxima.begin());
     if (values[0] == 0) co_return;
-    const auto culprit = static_cast<int>(channel.size() - std::clamp<Count>(values[0], 1, channel.size()));
-    co_await spread_failure(channel, outcome, culprit);
+    const auto failed_rank = static_cast<int>(ctx.size() - std::clamp<Count>(values[0], 1, ctx.size()));
+    co_await bcast_failure(ctx, outcome, failed_rank);
 }
 
-void agree_or_fail(coll::Team& team, Outcome outcome, std::span<Count> greatest) {
-    coll::run(team, [&](coll::Channel& channel) { return agree(channel, &outcome, greatest); });
+void agree_or_fail(coll::Team& team, Outcome outcome, std::span<Count> maxima) {
+    coll::run(team, [&](coll::CollContext& ctx) { return agree(ctx, &outcome, maxima); });
     outcome.check();
 }
 

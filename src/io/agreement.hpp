@@ -12,9 +12,9 @@ inline constexpr Count protocol_version = 3;
 
 /// A barrier that replaces each of at most seven values by its greatest on any rank. If any rank has failed, those
 /// that have not get the failure of the lowest that has.
-coll::Routine agree(coll::Channel& channel, Outcome* outcome, std::span<Count> greatest = {});
+coll::Coroutine agree(coll::CollContext& ctx, Outcome* outcome, std::span<Count> maxima = {});
 
 /// The blocking form, which throws the failure.
-void agree_or_fail(coll::Team& team, Outcome outcome, std::span<Count> greatest = {});
+void agree_or_fail(coll::Team& team, Outcome outcome, std::span<Count> maxima = {});
 
 }  // namespace weir::io

@@ -4,62 +4,62 @@
 
 namespace weir::io {
 
-Conversion::Conversion(const Access& access, Count most_bytes)
+DatarepConverter::DatarepConverter(const FileAccess& access, Count max_bytes)
     : access_(access),
-      room_(std::min(access.bytes(), std::max(most_bytes, Room::least_granted))),
+      buffer_(std::min(access.bytes(), std::max(max_bytes, IoBuffer::min_bytes))),
       position_(access.first),
       end_(access.end),
-      after_(access.bytes() > 0 ? datatype::Buffer(access.memory) : datatype::bytes_at(nullptr, 0)),
-      portion_{after_} {}
+      remaining_(access.bytes() > 0 ? datatype::Buffer(access.memory) : datatype::bytes_at(nullptr, 0)),
+      chunk_{remaining_} {}
 
-Access Conversion::next() {
-    Access stored{access_.direction, access_.view};
+FileAccess DatarepConverter::next() {
+    FileAccess stored{access_.direction, access_.view};
     if (done()) return stored;
-    portion_ = {after_, portion_.end_element, portion_.end_element, portion_.end_byte, portion_.end_byte};
-    take_portion(room_.size());
-    if (portion_.file_bytes == 0) {
-        fail(ErrorClass::conversion, "one {} takes more than {} in \"{}\"", after_.peek().name(),
-             size_text(room_.size()), access_.view->representation().name());
+    chunk_ = {remaining_, chunk_.end_element, chunk_.end_element, chunk_.end_byte, chunk_.end_byte};
+    take_chunk(buffer_.size());
+    if (chunk_.file_bytes == 0) {
+        fail(ErrorClass::conversion, "one {} takes more than {} in \"{}\"", remaining_.peek().name(),
+             size_text(buffer_.size()), access_.view->datarep().name());
     }
     if (access_.writes()) convert();
-    stored.memory.assign(datatype::bytes_at(room_.memory(portion_.file_bytes), portion_.file_bytes));
+    stored.memory.assign(datatype::bytes_at(buffer_.memory(chunk_.file_bytes), chunk_.file_bytes));
     stored.first = position_;
-    stored.end = position_ + portion_.file_bytes;
+    stored.end = position_ + chunk_.file_bytes;
     return stored;
 }
 
-void Conversion::finish(const Outcome& moved, Progress& whole) {
+void DatarepConverter::finish(const Outcome& moved, AccessResult& whole) {
     if (done()) return moved.check();
-    const bool cut_short = moved.bytes < portion_.file_bytes;
-    if (cut_short) take_portion(moved.bytes);
-    if (!access_.writes() && portion_.file_bytes > 0) convert();
-    position_ += portion_.file_bytes;
+    const bool cut_short = moved.bytes < chunk_.file_bytes;
+    if (cut_short) take_chunk(moved.bytes);
+    if (!access_.writes() && chunk_.file_bytes > 0) convert();
+    position_ += chunk_.file_bytes;
     if (cut_short) end_ = position_;
-    whole.bytes = portion_.end_byte;
+    whole.bytes = chunk_.end_byte;
     whole.position = position_;
     moved.check();
 }
 
-/// Makes the portion as many elements long as `most_bytes` of the file hold.
-void Conversion::take_portion(Count most_bytes) {
-    after_ = portion_.start;
-    portion_.end_element = portion_.first_element;
-    portion_.end_byte = portion_.first_byte;
-    portion_.file_bytes = 0;
-    while (portion_.end_byte < access_.memory.bytes()) {
-        const datatype::Datatype& type = after_.peek();
-        const Count stored_size = access_.view->representation().size_of(type);
-        const Count count = after_.take((most_bytes - portion_.file_bytes) / stored_size);
+/// Makes the portion as many elements long as `max_bytes` of the file hold.
+void DatarepConverter::take_chunk(Count max_bytes) {
+    remaining_ = chunk_.start;
+    chunk_.end_element = chunk_.first_element;
+    chunk_.end_byte = chunk_.first_byte;
+    chunk_.file_bytes = 0;
+    while (chunk_.end_byte < access_.memory.bytes()) {
+        const datatype::Datatype& type = remaining_.peek();
+        const Count stored_size = access_.view->datarep().size_of(type);
+        const Count count = remaining_.take((max_bytes - chunk_.file_bytes) / stored_size);
         if (count == 0) break;
-        portion_.end_element += count;
-        portion_.end_byte += count * type.size();
-        portion_.file_bytes += count * stored_size;
+        chunk_.end_element += count;
+        chunk_.end_byte += count * type.size();
+        chunk_.file_bytes += count * stored_size;
     }
 }
 
-void Conversion::convert() {
-    std::byte* stored = room_.memory(portion_.file_bytes);
-    access_.view->representation().convert(access_.direction, access_.memory, portion_, stored);
+void DatarepConverter::convert() {
+    std::byte* stored = buffer_.memory(chunk_.file_bytes);
+    access_.view->datarep().convert(access_.direction, access_.memory, chunk_, stored);
 }
 
 }  // namespace weir::io

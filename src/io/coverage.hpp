@@ -11,14 +11,14 @@
 namespace weir::io {
 
 /// Which bytes of a window hold data, with one bit for each. Counting the bytes would not do: ranks may overlap.
-class Coverage {
+class CoverageBitmap {
 public:
-    static constexpr Count bytes_for(Count window) { return round_up(window, word_bits) / 8; }
+    static constexpr Count bytes_for(Count size) { return round_up(size, word_bits) / 8; }
 
-    /// `memory` has `bytes_for(window)`, and is aligned for words.
-    Coverage(std::byte* memory, Count window) : words_(reinterpret_cast<std::uint64_t*>(memory)), window_(window) {}
+    /// `memory` has `bytes_for(size)`, and is aligned for words.
+    CoverageBitmap(std::byte* memory, Count size) : words_(reinterpret_cast<std::uint64_t*>(memory)), size_(size) {}
 
-    void clear() { std::fill_n(words_, round_up(window_, word_bits) / word_bits, 0); }
+    void clear() { std::fill_n(words_, round_up(size_, word_bits) / word_bits, 0); }
 
     void add(const datatype::Runs& runs) {
         for (Count index = 0; index < runs.count; ++index) add(runs.offset + index * runs.stride, runs.size);
@@ -41,15 +41,15 @@ private:
     }
 
     [[nodiscard]] Count next(Count offset, std::uint64_t flip) const {
-        for (; offset < window_; offset = round_up(offset + 1, word_bits)) {
+        for (; offset < size_; offset = round_up(offset + 1, word_bits)) {
             const std::uint64_t bits = (words_[offset / word_bits] ^ flip) >> offset % word_bits;
-            if (bits != 0) return std::min(window_, offset + std::countr_zero(bits));
+            if (bits != 0) return std::min(size_, offset + std::countr_zero(bits));
         }
-        return window_;
+        return size_;
     }
 
     std::uint64_t* words_;
-    Count window_;
+    Count size_;
 };
 
 }  // namespace weir::io

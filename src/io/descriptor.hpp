@@ -11,9 +11,9 @@
 namespace weir::io {
 
 /// No file system goes further, and sums of an offset and a buffer's size cannot overflow below it.
-inline constexpr Count farthest_offset = Count{1} << 62;
+inline constexpr Count max_file_offset = Count{1} << 62;
 
-enum class Direction : std::uint8_t { read, write };
+enum class IoDirection : std::uint8_t { read, write };
 
 /// The standard's access modes.
 struct Mode {
@@ -35,31 +35,32 @@ struct Mode {
 };
 
 /// A file name without a prefix, such as "ufs:", that names a kind of file system.
-std::string path_of(std::string_view name);
+std::string strip_fs_prefix(std::string_view name);
 void delete_file(const std::string& path);
 
 /// One rank's hold on a file: the system calls, with their failures in MPI's classes. Each runs under a Call::Pause.
-class Descriptor {
+class PosixFile {
 public:
-    Descriptor() = default;
-    Descriptor(const Descriptor&) = delete;
-    Descriptor& operator=(const Descriptor&) = delete;
-    ~Descriptor();
+    PosixFile() = default;
+    PosixFile(const PosixFile&) = delete;
+    PosixFile& operator=(const PosixFile&) = delete;
+    ~PosixFile();
 
     /// The first rank, which creates the file if the mode says so.
     void open_first(const std::string& path, Mode mode, unsigned permissions);
     /// The other ranks, afterwards.
     void open_again(const std::string& path, Mode mode);
     /// Once it is open. Other hosts may use the file too, so this bypasses a cache that would not see their writes, or
-    /// would write over them. If `alone`, nobody else changes the file or needs to see its changes until it is closed.
-    void choose_caching(Mode mode, bool alone);
+    /// would write over them. If `unique_open`, nobody else changes the file or needs to see its changes until it is
+    /// closed.
+    void choose_caching(Mode mode, bool unique_open);
     void close();
 
     /// It holds wherever the working directory goes.
     [[nodiscard]] const std::string& absolute_path() const { return absolute_path_; }
     /// A file that is opened for writing only is readable too, where its permissions allow that.
     [[nodiscard]] bool readable() const { return readable_; }
-    [[nodiscard]] int number() const { return number_; }
+    [[nodiscard]] int fd() const { return fd_; }
     [[nodiscard]] FileSystem file_system() const { return file_system_; }
 
     /// These go on after short counts and signals. A read stops early only at the end of the file.
@@ -68,8 +69,8 @@ public:
     /// For bytes that are to be written back. Those past the end of the file are zero.
     void read_padded(Count offset, std::byte* to, Count bytes) const;
     /// For writes that bypass `write`: whether ulimit -f allows this size, and that there is something to sync.
-    [[nodiscard]] bool may_reach(Count bytes) const;
-    void note_change() { changed_ = true; }
+    [[nodiscard]] bool size_allowed(Count bytes) const;
+    void mark_changed() { changed_ = true; }
 
     [[nodiscard]] Count size() const;
     void resize(Count bytes);
@@ -89,7 +90,7 @@ private:
     void require_size_allowed(Count bytes) const;
     [[noreturn]] void fail_to(std::string_view action) const;
 
-    int number_ = -1;
+    int fd_ = -1;
     std::string path_;
     std::string absolute_path_;
     FileSystem file_system_ = FileSystem::coherent;

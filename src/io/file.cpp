@@ -38,96 +38,95 @@ void check_mode(Mode mode) {
 
 /// An agreement that fails unless all ranks pass the same value.
 void agree_on_same(coll::Team& team, const Outcome& outcome, Count value, std::string_view what) {
-    std::array<Count, 2> greatest{value, ~value};
-    agree_or_fail(team, outcome, greatest);
-    if (greatest[0] != ~greatest[1]) fail(ErrorClass::not_same, "the ranks of the file differ in {}", what);
+    std::array<Count, 2> maxima{value, ~value};
+    agree_or_fail(team, outcome, maxima);
+    if (maxima[0] != ~maxima[1]) fail(ErrorClass::not_same, "the ranks of the file differ in {}", what);
 }
 
 /// Runs a step on rank 0 alone, while the others wait for it.
 template <class Step>
-void on_first_rank(coll::Team& team, const Step& step, std::span<Count> greatest = {}) {
+void run_on_rank_zero(coll::Team& team, const Step& step, std::span<Count> maxima = {}) {
     Outcome outcome;
     if (team.rank() == 0) outcome.attempt(step);
-    agree_or_fail(team, outcome, greatest);
+    agree_or_fail(team, outcome, maxima);
 }
 
-coll::Routine outlast_others(coll::Channel& channel) { co_await channel.oldest(); }
+coll::Coroutine wait_for_earlier(coll::CollContext& ctx) { co_await ctx.wait_oldest(); }
 
 }  // namespace
 
-File::File(comm::Communicator& parent, std::string_view name, Checked<Mode> mode, const comm::Info* hints)
-    : name(name), ranks_(private_duplicate(parent)), store_(*ranks_) {
+File::File(comm::Communicator& parent, std::string_view name, Deferred<Mode> mode, const comm::Info* hints)
+    : name(name), comm_(private_duplicate(parent)), state_(*comm_) {
     open(mode, hints);
 }
 
-void File::open(Checked<Mode> mode, const comm::Info* hints) {
-    coll::Team& team = ranks_->team();
-    Descriptor& descriptor = store_.descriptor;
+void File::open(Deferred<Mode> mode, const comm::Info* hints) {
+    coll::Team& team = comm_->team();
+    PosixFile& file = state_.file;
     Outcome outcome;
     std::string path;
     outcome.attempt([&] {
         mode_ = mode();
         check_mode(mode_);
-        path = path_of(name);
-        store_.hints.update(hints);
+        path = strip_fs_prefix(name);
+        state_.hints.update(hints);
         const datatype::Datatype& byte = datatype::byte_type();
-        view_ = make_ref<View>(0, byte, byte, Representation::named("native"), true);
+        view_ = make_ref<FileView>(0, byte, byte, Datarep::named("native"), true);
     });
     agree_on_same(team, outcome, protocol_version << 32 | mode_.flags, "amode, or in their versions of Weir");
 
-    const bool alone = mode_.has(Mode::unique_open) && (team.size() == 1 || mode_.has(Mode::read_only));
-    enum FromFirst : std::uint8_t { segment, slot, start };
-    std::array<Count, 3> from_first{SharedWords::Address{}.segment, 0, 0};
+    const bool unique_open = mode_.has(Mode::unique_open) && (team.size() == 1 || mode_.has(Mode::read_only));
+    enum FromRankZero : std::uint8_t { segment, slot, start };
+    std::array<Count, 3> from_rank_zero{SharedCounters::Location{}.segment, 0, 0};
     const auto open_first = [&] {
-        descriptor.open_first(path, mode_, store_.hints.permissions);
-        descriptor.choose_caching(mode_, alone);
-        const SharedWords::Address address = store_.words.offer();
-        from_first = {address.segment, address.slot, mode_.has(Mode::append) ? size() : 0};
-        store_.words.store(SharedWords::file_pointer, from_first[start]);
+        file.open_first(path, mode_, state_.hints.permissions);
+        file.choose_caching(mode_, unique_open);
+        const SharedCounters::Location address = state_.counters.publish();
+        from_rank_zero = {address.segment, address.slot, mode_.has(Mode::append) ? size() : 0};
+        state_.counters.store(SharedCounters::file_pointer, from_rank_zero[start]);
     };
-    on_first_rank(team, open_first, from_first);
-    store_.hosts = coll::Placement::of(group()).hosts();
-    own_pointer_ = from_first[start];
+    run_on_rank_zero(team, open_first, from_rank_zero);
+    state_.hosts = coll::Hierarchy::of(group()).hosts();
+    individual_pointer_ = from_rank_zero[start];
 
-    enum Lack : std::uint8_t { words, reading };
-    std::array<Count, 2> lacks{};
+    enum Missing : std::uint8_t { counters, reading };
+    std::array<Count, 2> missing{};
     outcome.attempt([&] {
         if (team.rank() > 0) {
-            descriptor.open_again(path, mode_);
-            descriptor.choose_caching(mode_, alone);
+            file.open_again(path, mode_);
+            file.choose_caching(mode_, unique_open);
         }
-        lacks = {!store_.words.accept({from_first[segment], from_first[slot]}), !descriptor.readable()};
+        missing = {!state_.counters.try_map({from_rank_zero[segment], from_rank_zero[slot]}), !file.readable()};
     });
-    agree_or_fail(team, outcome, lacks);
-    all_read_ = lacks[reading] == 0;
-    if (lacks[words] != 0) store_.lock.note_remote_ranks();
+    agree_or_fail(team, outcome, missing);
+    all_readable_ = missing[reading] == 0;
+    if (missing[counters] != 0) state_.lock.note_remote_ranks();
 
     outcome.attempt([&] {
-        if (team.rank() == 0 && lacks[words] != 0) store_.words.start_answering();
+        if (team.rank() == 0 && missing[counters] != 0) state_.counters.start_server();
     });
-    adopt(outcome, store_.hints, view_);
+    apply_hints_and_view(outcome, state_.hints, view_);
 }
 
 /// Takes on new hints and a new view, and settles with the other ranks how to write under them.
-void File::adopt(const Outcome& outcome, const Hints& hints, const Ref<const View>& view) {
+void File::apply_hints_and_view(const Outcome& outcome, const FileHints& hints, const Ref<const FileView>& view) {
     enum AnyRank : std::uint8_t { forbids_sieving, has_holes, converts };
-    std::array<Count, 3> any{hints.writes.sieving != Choice::enable, view->has_holes(),
-                             !view->representation().native()};
-    agree_or_fail(ranks_->team(), outcome, any);
+    std::array<Count, 3> any{hints.writes.sieving != HintMode::enable, view->has_holes(), !view->datarep().native()};
+    agree_or_fail(comm_->team(), outcome, any);
     // A sieve is safe only if all who write take the lock, and only those who opened the file together can.
     const bool only_writers = mode_.has(Mode::unique_open) && !mode_.has(Mode::read_only);
-    const bool wants_sieve = any[forbids_sieving] == 0 && any[has_holes] != 0 && only_writers && all_read_;
-    if (wants_sieve) store_.lock.prepare(ranks_->team(), store_.descriptor);
+    const bool wants_sieve = any[forbids_sieving] == 0 && any[has_holes] != 0 && only_writers && all_readable_;
+    if (wants_sieve) state_.lock.prepare(comm_->team(), state_.file);
     // The writes of a nonblocking collective are tasks.
-    store_.sieves_writes = wants_sieve && !store_.lock.needs_messages();
-    store_.converts = any[converts] != 0;
-    store_.hints = hints;
+    state_.sieves_writes = wants_sieve && !state_.lock.needs_messages();
+    state_.converts = any[converts] != 0;
+    state_.hints = hints;
     view_ = view;
 }
 
 /// Waits for the nonblocking collective accesses, whose requests the user may have freed.
 void File::finish_nonblocking() {
-    const auto last = coll::make_request(ranks_->team(), coll::Form::nonblocking, &outlast_others);
+    const auto last = coll::make_request(comm_->team(), coll::CollForm::nonblocking, &wait_for_earlier);
     last->start();
     p2p::engine().wait(*last);
 }
@@ -136,54 +135,54 @@ void File::close() {
     finish_nonblocking();
     const bool deletes = mode_.has(Mode::delete_on_close);
     Outcome outcome;
-    if (!deletes) outcome.attempt([&] { store_.descriptor.sync(); });
-    store_.lock.close(ranks_->team());
+    if (!deletes) outcome.attempt([&] { state_.file.sync(); });
+    state_.lock.close(comm_->team());
     Outcome closing;
-    closing.attempt([&] { store_.descriptor.close(); });
+    closing.attempt([&] { state_.file.close(); });
     outcome.attempt([&] { closing.check(); });
 
     Outcome agreed;
-    agreed.attempt([&] { agree_or_fail(ranks_->team(), outcome); });
-    store_.words.close();
-    if (deletes) on_first_rank(ranks_->team(), [&] { delete_file(store_.descriptor.absolute_path()); });
+    agreed.attempt([&] { agree_or_fail(comm_->team(), outcome); });
+    state_.counters.close();
+    if (deletes) run_on_rank_zero(comm_->team(), [&] { delete_file(state_.file.absolute_path()); });
     agreed.check();
 }
 
 void File::sync() {
     finish_nonblocking();
     Outcome outcome;
-    outcome.attempt([&] { store_.descriptor.sync(); });
-    agree_or_fail(ranks_->team(), outcome);
-    store_.descriptor.invalidate_cache();
+    outcome.attempt([&] { state_.file.sync(); });
+    agree_or_fail(comm_->team(), outcome);
+    state_.file.invalidate_cache();
 }
 
-void File::resize(Count bytes) { change_size(bytes, &Descriptor::resize); }
-void File::preallocate(Count bytes) { change_size(bytes, &Descriptor::preallocate); }
+void File::resize(Count bytes) { change_size(bytes, &PosixFile::resize); }
+void File::preallocate(Count bytes) { change_size(bytes, &PosixFile::preallocate); }
 
-void File::change_size(Count bytes, void (Descriptor::*change)(Count)) {
+void File::change_size(Count bytes, void (PosixFile::*change)(Count)) {
     finish_nonblocking();
     Outcome outcome;
     outcome.attempt([&] {
         if (bytes < 0) fail(ErrorClass::arg, "size is {}, and must not be negative", bytes);
-        require_allowed(Direction::write);
+        require_allowed(IoDirection::write);
         require_seekable();
-        store_.flush_cache();
+        state_.flush_cache();
     });
-    agree_on_same(ranks_->team(), outcome, bytes, "size");
-    on_first_rank(ranks_->team(), [&] {
-        store_.invalidate_cache();
-        (store_.descriptor.*change)(bytes);
-        store_.flush_cache();
+    agree_on_same(comm_->team(), outcome, bytes, "size");
+    run_on_rank_zero(comm_->team(), [&] {
+        state_.invalidate_cache();
+        (state_.file.*change)(bytes);
+        state_.flush_cache();
     });
-    store_.descriptor.invalidate_cache();
+    state_.file.invalidate_cache();
 }
 
-void File::set_view(Checked<NewView> view, const comm::Info* hints) {
+void File::set_view(Deferred<NewView> view, const comm::Info* hints) {
     const bool sequential = mode_.has(Mode::sequential);
     // The shared pointer counts only once every rank has done with it.
-    if (sequential) agree_or_fail(ranks_->team(), {});
-    Hints new_hints = store_.hints;
-    Ref<const View> new_view = view_;
+    if (sequential) agree_or_fail(comm_->team(), {});
+    FileHints new_hints = state_.hints;
+    Ref<const FileView> new_view = view_;
     Outcome outcome;
     outcome.attempt([&] {
         new_hints.update(hints);
@@ -193,50 +192,52 @@ void File::set_view(Checked<NewView> view, const comm::Info* hints) {
         }
         const Count displacement =
             sequential ? view_->offset_at(view_->position_of(shared_pointer())) : *wanted.displacement;
-        new_view = make_ref<View>(displacement, wanted.etype, wanted.filetype,
-                                  Representation::named(wanted.representation), !mode_.has(Mode::read_only));
+        new_view = make_ref<FileView>(displacement, wanted.etype, wanted.filetype, Datarep::named(wanted.datarep),
+                                      !mode_.has(Mode::read_only));
     });
     finish_nonblocking();
-    adopt(outcome, new_hints, new_view);
-    own_pointer_ = 0;
-    on_first_rank(ranks_->team(), [&] { store_.words.store(SharedWords::file_pointer, 0); });
+    apply_hints_and_view(outcome, new_hints, new_view);
+    individual_pointer_ = 0;
+    run_on_rank_zero(comm_->team(), [&] { state_.counters.store(SharedCounters::file_pointer, 0); });
 }
 
 void File::set_hints(const comm::Info* hints) {
-    Hints new_hints = store_.hints;
+    FileHints new_hints = state_.hints;
     new_hints.update(hints);
     finish_nonblocking();
-    adopt({}, new_hints, view_);
+    apply_hints_and_view({}, new_hints, view_);
 }
 
 Ref<comm::Info> File::hints() const {
     auto info = make_ref<comm::Info>();
-    store_.hints.report(*info, ranks_->size(), store_.hosts);
-    const comm::Session* session = ranks_->session.get();
-    info->set(comm::memory_kinds_key, session != nullptr ? session->memory_kinds : comm::startup().memory_kinds);
+    state_.hints.report(*info, comm_->size(), state_.hosts);
+    const comm::Session* session = comm_->session.get();
+    info->set(comm::memory_kinds_key, session != nullptr ? session->memory_kinds : comm::startup_info().memory_kinds);
     return info;
 }
 
 void File::set_atomic(bool atomic) {
     finish_nonblocking();
     Outcome outcome;
-    outcome.attempt([&] { store_.flush_cache(); });
-    agree_on_same(ranks_->team(), outcome, atomic ? 1 : 0, "flag");
+    outcome.attempt([&] { state_.flush_cache(); });
+    agree_on_same(comm_->team(), outcome, atomic ? 1 : 0, "flag");
     atomic_ = atomic;
-    store_.atomic = atomic && !mode_.has(Mode::read_only);
-    if (store_.atomic) store_.lock.prepare(ranks_->team(), store_.descriptor);
+    state_.atomic = atomic && !mode_.has(Mode::read_only);
+    if (state_.atomic) state_.lock.prepare(comm_->team(), state_.file);
 }
 
-Count File::sought(Count etypes, Whence whence, Count current) const {
+Count File::seek_target(Count etypes, Whence whence, Count current) const {
     const Count base = whence == Whence::set ? 0 : whence == Whence::current ? current : view_->etypes_before(size());
     const Count target = datatype::checked::sum(base, etypes);
     if (target < 0) fail(ErrorClass::arg, "the file pointer would be {}, and must not be negative", target);
     return target;
 }
 
-void File::seek(Count etypes, Whence whence) { own_pointer_ = sought(etypes, whence, own_pointer()); }
+void File::seek(Count etypes, Whence whence) {
+    individual_pointer_ = seek_target(etypes, whence, individual_pointer());
+}
 
-void File::seek_shared(Count etypes, Checked<Whence> whence) {
+void File::seek_shared(Count etypes, Deferred<Whence> whence) {
     Whence checked_whence = Whence::set;
     Outcome outcome;
     outcome.attempt([&] {
@@ -244,33 +245,33 @@ void File::seek_shared(Count etypes, Checked<Whence> whence) {
         checked_whence = whence();
     });
     const auto both = static_cast<std::uint64_t>(etypes) << 2 | static_cast<std::uint64_t>(checked_whence);
-    agree_on_same(ranks_->team(), outcome, static_cast<Count>(both), "offset or whence");
-    on_first_rank(ranks_->team(), [&] {
-        store_.words.store(SharedWords::file_pointer, sought(etypes, checked_whence, shared_pointer()));
+    agree_on_same(comm_->team(), outcome, static_cast<Count>(both), "offset or whence");
+    run_on_rank_zero(comm_->team(), [&] {
+        state_.counters.store(SharedCounters::file_pointer, seek_target(etypes, checked_whence, shared_pointer()));
     });
 }
 
-Count File::own_pointer() const {
+Count File::individual_pointer() const {
     require_seekable();
-    return own_pointer_;
+    return individual_pointer_;
 }
 
 Count File::size() const {
-    store_.words.answer();
-    if (store_.atomic) store_.invalidate_cache();
-    return store_.descriptor.size();
+    state_.counters.serve_requests();
+    if (state_.atomic) state_.invalidate_cache();
+    return state_.file.size();
 }
 
 Count File::shared_pointer() {
-    store_.words.answer();
-    return store_.words.load(SharedWords::file_pointer);
+    state_.counters.serve_requests();
+    return state_.counters.load(SharedCounters::file_pointer);
 }
 
-void File::require_allowed(Direction direction) const {
-    if (direction == Direction::write && mode_.has(Mode::read_only)) {
+void File::require_allowed(IoDirection direction) const {
+    if (direction == IoDirection::write && mode_.has(Mode::read_only)) {
         fail(ErrorClass::read_only, "\"{}\" was opened with MPI_MODE_RDONLY", name);
     }
-    if (direction == Direction::read && mode_.has(Mode::write_only)) {
+    if (direction == IoDirection::read && mode_.has(Mode::write_only)) {
         fail(ErrorClass::access, "\"{}\" was opened with MPI_MODE_WRONLY", name);
     }
 }

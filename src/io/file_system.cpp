@@ -24,7 +24,7 @@ bool statx_is_missing(int error) { return error == ENOSYS || error == EINVAL || 
 
 int fetch_attributes(int descriptor, const char* path) {
     struct statx status {};
-    return call_system([&] {
+    return blocking_syscall([&] {
         return statx(descriptor, path, AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MTIME | STATX_SIZE, &status);
     });
 }
@@ -33,7 +33,8 @@ int fetch_attributes(int descriptor, const char* path) {
 void revalidate_directory(const std::string& path) {
     if (fetch_attributes(AT_FDCWD, path.c_str()) == 0 || !statx_is_missing(errno)) return;
     // Opening a directory asks the server too, unless the mount has `nocto`.
-    const weir::Descriptor opened(call_system([&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
+    const weir::FileDescriptor opened(
+        blocking_syscall([&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
 }
 
 bool is_listed_as_9p(dev_t device) {
@@ -65,7 +66,7 @@ bool is_9p(dev_t device) {
 FileSystem file_system_of(int descriptor, dev_t device) {
     if (is_9p(device)) return FileSystem::weakly_coherent;
     struct statfs status {};
-    if (call_system([&] { return fstatfs(descriptor, &status); }) != 0) return FileSystem::weakly_coherent;
+    if (blocking_syscall([&] { return fstatfs(descriptor, &status); }) != 0) return FileSystem::weakly_coherent;
     switch (static_cast<std::uint32_t>(status.f_type)) {
         case 0x0000ef53:  // ext4
         case 0x58465342:  // XFS

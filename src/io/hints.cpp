@@ -14,30 +14,30 @@
 namespace weir::io {
 namespace {
 
-/// In the order of Choice.
-constexpr std::array<std::string_view, 3> choice_words{"automatic", "enable", "disable"};
+/// In the order of HintMode.
+constexpr std::array<std::string_view, 3> mode_names{"automatic", "enable", "disable"};
 
 struct DirectionKeys {
-    Hints::OfDirection Hints::*hints;
+    FileHints::PerDirection FileHints::*hints;
     std::string_view two_phase;
     std::string_view sieving;
     std::string_view sieve_bytes;
 };
 constexpr std::array<DirectionKeys, 2> direction_keys{{
-    {&Hints::reads, "romio_cb_read", "romio_ds_read", "ind_rd_buffer_size"},
-    {&Hints::writes, "romio_cb_write", "romio_ds_write", "ind_wr_buffer_size"},
+    {&FileHints::reads, "romio_cb_read", "romio_ds_read", "ind_rd_buffer_size"},
+    {&FileHints::writes, "romio_cb_write", "romio_ds_write", "ind_wr_buffer_size"},
 }};
 
 constexpr std::string_view asserted_kinds_key = "mpi_assert_memory_alloc_kinds";
 
 /// Offsets within a buffer are sent in 32 bits.
-constexpr Count largest_buffer = gib;
+constexpr Count max_buffer_bytes = gib;
 /// A few aggregators share the copying, and more would only queue for one host's file.
-constexpr int least_default_aggregators = 4;
+constexpr int min_default_aggregators = 4;
 
-void read_choice(const comm::Info& info, std::string_view key, Choice& choice) {
-    for (std::size_t index = 0; index < choice_words.size(); ++index) {
-        if (info.says(key, choice_words[index])) choice = static_cast<Choice>(index);
+void read_mode(const comm::Info& info, std::string_view key, HintMode& mode) {
+    for (std::size_t index = 0; index < mode_names.size(); ++index) {
+        if (info.value_equals(key, mode_names[index])) mode = static_cast<HintMode>(index);
     }
 }
 
@@ -47,12 +47,12 @@ std::string_view value_of(const comm::Info& info, std::string_view key) {
 }
 
 void read_bytes(std::string_view value, Count& bytes) {
-    const Count given = size_in(value).value_or(0);
-    if (given > 0) bytes = std::clamp(given, page_bytes, largest_buffer);
+    const Count given = parse_size(value).value_or(0);
+    if (given > 0) bytes = std::clamp(given, page_bytes, max_buffer_bytes);
 }
 
 void read_ranks(std::string_view value, Count& ranks) {
-    const int given = comm::same_word(value, "*") ? INT_MAX : comm::integer_in(value).value_or(0);
+    const int given = comm::equals_ignore_case(value, "*") ? INT_MAX : comm::parse_int(value).value_or(0);
     if (given > 0) ranks = given;
 }
 
@@ -64,19 +64,19 @@ void read_permissions(std::string_view value, unsigned& permissions) {
 
 }  // namespace
 
-void Hints::update(const comm::Info* info) {
+void FileHints::update(const comm::Info* info) {
     if (info == nullptr) return;
     for (const DirectionKeys& keys : direction_keys) {
-        OfDirection& hints = this->*keys.hints;
-        if (info->says("collective_buffering", "true")) hints.two_phase = Choice::automatic;
-        if (info->says("collective_buffering", "false")) hints.two_phase = Choice::disable;
-        read_choice(*info, keys.two_phase, hints.two_phase);
-        read_choice(*info, keys.sieving, hints.sieving);
+        PerDirection& hints = this->*keys.hints;
+        if (info->value_equals("collective_buffering", "true")) hints.two_phase = HintMode::automatic;
+        if (info->value_equals("collective_buffering", "false")) hints.two_phase = HintMode::disable;
+        read_mode(*info, keys.two_phase, hints.two_phase);
+        read_mode(*info, keys.sieving, hints.sieving);
         read_bytes(value_of(*info, keys.sieve_bytes), hints.sieve_bytes);
     }
-    read_bytes(value_of(*info, "cb_buffer_size"), window_bytes);
+    read_bytes(value_of(*info, "cb_buffer_size"), cb_buffer_size);
     read_bytes(value_of(*info, "striping_unit"), stripe_bytes);
-    read_ranks(value_of(*info, "cb_nodes"), aggregators_in_all);
+    read_ranks(value_of(*info, "cb_nodes"), cb_nodes);
     const std::string_view list = value_of(*info, "cb_config_list");
     if (list.starts_with("*:")) read_ranks(list.substr(2), aggregators_per_host);
     read_permissions(value_of(*info, "file_perm"), permissions);
@@ -84,18 +84,18 @@ void Hints::update(const comm::Info* info) {
     if (kinds != nullptr && comm::supports_all_memory_kinds(*kinds)) asserted_memory_kinds = *kinds;
 }
 
-void Hints::report(comm::Info& info, int ranks, int hosts) const {
-    const bool independent = reads.two_phase == Choice::disable && writes.two_phase == Choice::disable;
+void FileHints::report(comm::Info& info, int ranks, int hosts) const {
+    const bool independent = reads.two_phase == HintMode::disable && writes.two_phase == HintMode::disable;
     info.set("collective_buffering", independent ? "false" : "true");
-    info.set("cb_buffer_size", std::to_string(window_bytes));
+    info.set("cb_buffer_size", std::to_string(cb_buffer_size));
     info.set("cb_nodes", std::to_string(aggregators(ranks, hosts)));
     if (aggregators_per_host > 0) {
         info.set("cb_config_list", aggregators_per_host == INT_MAX ? "*:*" : text("*:{}", aggregators_per_host));
     }
     for (const DirectionKeys& keys : direction_keys) {
-        const OfDirection& hints = this->*keys.hints;
-        info.set(keys.two_phase, choice_words[static_cast<std::size_t>(hints.two_phase)]);
-        info.set(keys.sieving, choice_words[static_cast<std::size_t>(hints.sieving)]);
+        const PerDirection& hints = this->*keys.hints;
+        info.set(keys.two_phase, mode_names[static_cast<std::size_t>(hints.two_phase)]);
+        info.set(keys.sieving, mode_names[static_cast<std::size_t>(hints.sieving)]);
         info.set(keys.sieve_bytes, std::to_string(hints.sieve_bytes));
     }
     if (stripe_bytes > 0) info.set("striping_unit", std::to_string(stripe_bytes));
@@ -103,9 +103,9 @@ void Hints::report(comm::Info& info, int ranks, int hosts) const {
     if (asserted_memory_kinds) info.set(asserted_kinds_key, *asserted_memory_kinds);
 }
 
-int Hints::aggregators(int ranks, int hosts) const {
-    Count count = aggregators_per_host > 0 ? aggregators_per_host * hosts : std::max(hosts, least_default_aggregators);
-    if (aggregators_in_all > 0) count = aggregators_in_all;
+int FileHints::aggregators(int ranks, int hosts) const {
+    Count count = aggregators_per_host > 0 ? aggregators_per_host * hosts : std::max(hosts, min_default_aggregators);
+    if (cb_nodes > 0) count = cb_nodes;
     return static_cast<int>(std::min<Count>(count, ranks));
 }
 

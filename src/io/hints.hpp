@@ -12,14 +12,14 @@ namespace weir::io {
 /// No buffer is smaller, whatever the hints say.
 inline constexpr Count page_bytes = 4 * kib;
 
-enum class Choice : std::uint8_t { automatic, enable, disable };
+enum class HintMode : std::uint8_t { automatic, enable, disable };
 
 /// The hints that a file uses. Others, and values that make no sense, are ignored.
-struct Hints {
+struct FileHints {
     /// Those that exist for reads and for writes.
-    struct OfDirection {
-        Choice two_phase = Choice::automatic;
-        Choice sieving = Choice::automatic;
+    struct PerDirection {
+        HintMode two_phase = HintMode::automatic;
+        HintMode sieving = HintMode::automatic;
         Count sieve_bytes = 512 * kib;
     };
 
@@ -28,11 +28,11 @@ struct Hints {
     void report(comm::Info& info, int ranks, int hosts) const;
     [[nodiscard]] int aggregators(int ranks, int hosts) const;
 
-    OfDirection reads;
-    OfDirection writes;
-    Count window_bytes = 4 * mib;
+    PerDirection reads;
+    PerDirection writes;
+    Count cb_buffer_size = 4 * mib;
     /// These three are zero unless they were given.
-    Count aggregators_in_all = 0;
+    Count cb_nodes = 0;
     Count aggregators_per_host = 0;
     Count stripe_bytes = 0;
     unsigned permissions = 0666;

@@ -39,7 +39,7 @@ std::unique_ptr<LockFile> LockFile::create(coll::Team& team, const std::string& 
     if (!true_on_all(team, !first || file->open(path, O_CREAT | O_EXCL))) return nullptr;
 
     const bool opened = true_on_all(team, first || file->open(path, 0));
-    const bool removed = !first || call_system([&] { return unlink(path.c_str()); }) == 0;
+    const bool removed = !first || blocking_syscall([&] { return unlink(path.c_str()); }) == 0;
     if (!true_on_all(team, opened && removed && (!first || file->set(F_WRLCK, 0, 1) == 0))) return nullptr;
 
     // A mount may grant locks that hold within its host only.
@@ -49,13 +49,14 @@ std::unique_ptr<LockFile> LockFile::create(coll::Team& team, const std::string& 
 }
 
 bool LockFile::open(const std::string& path, int flags) {
-    descriptor_ = weir::Descriptor(call_system([&] { return ::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600); }));
+    descriptor_ =
+        weir::FileDescriptor(blocking_syscall([&] { return ::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600); }));
     return descriptor_.is_open();
 }
 
 int LockFile::set(int type, Count first, Count end) const {
     struct flock range = {.l_type = static_cast<short>(type), .l_start = first, .l_len = end - first};
-    return call_system([&] { return fcntl(descriptor_.number(), F_OFD_SETLK, &range); }) == 0 ? 0 : errno;
+    return blocking_syscall([&] { return fcntl(descriptor_.number(), F_OFD_SETLK, &range); }) == 0 ? 0 : errno;
 }
 
 /// A client of NFS that is left to wait for a lock asks again only after seconds.
@@ -63,7 +64,7 @@ void LockFile::lock(Count first, Count end) {
     constexpr os::Nanoseconds longest_pause = 20 * os::millisecond;
     {
         const Call::Pause pause;
-        turns_.lock();
+        thread_mutex_.lock();
     }
     int error = 0;
     for (os::Nanoseconds time = 50 * os::microsecond; is_held_by_another(error = set(F_WRLCK, first, end));) {
@@ -72,13 +73,13 @@ void LockFile::lock(Count first, Count end) {
         time = std::min(2 * time, longest_pause);
     }
     if (error == 0) return;
-    turns_.unlock();
+    thread_mutex_.unlock();
     fail_to_set_lock(error);
 }
 
 void LockFile::unlock(Count first, Count end) {
     const int error = set(F_UNLCK, first, end);
-    turns_.unlock();
+    thread_mutex_.unlock();
     if (error != 0) fail_to_set_lock(error);
 }
 

@@ -26,9 +26,9 @@ private:
     /// Gives the errno, or zero. It does not wait.
     [[nodiscard]] int set(int type, Count first, Count end) const;
 
-    weir::Descriptor descriptor_;
+    weir::FileDescriptor descriptor_;
     /// The system's locks belong to the descriptor, so they do not keep its threads apart.
-    std::mutex turns_;
+    std::mutex thread_mutex_;
 };
 
 }  // namespace weir::io

@@ -5,18 +5,18 @@
 
 namespace weir::io {
 
-static_assert(Parcel::capacity <= Room::least_granted);
+static_assert(ExchangeMessage::capacity <= IoBuffer::min_bytes);
 
-Parcel::Header Parcel::header() const { return datatype::load<Header>(memory_); }
+ExchangeMessage::Header ExchangeMessage::header() const { return datatype::load<Header>(memory_); }
 
-void Parcel::list(datatype::Cursor& cursor, Count window_offset) {
+void ExchangeMessage::encode_runs(datatype::RunCursor& cursor, Count domain_offset) {
     const auto narrow = [](Count value) { return static_cast<std::uint32_t>(value); };
     Header header;
     while (!cursor.done()) {
         const Count room = capacity - list_bytes(header.entries + 1) - header.data_bytes;
         if (room <= 0) break;
         const datatype::Runs runs = cursor.peek(room);
-        const Entry entry{narrow(runs.offset - window_offset), narrow(runs.size), narrow(runs.count),
+        const Entry entry{narrow(runs.offset - domain_offset), narrow(runs.size), narrow(runs.count),
                           narrow(runs.count > 1 ? runs.stride : 0)};
         datatype::store(entry, memory_, list_bytes(header.entries++));
         header.data_bytes += runs.bytes();
@@ -26,7 +26,8 @@ void Parcel::list(datatype::Cursor& cursor, Count window_offset) {
     datatype::store(header, memory_);
 }
 
-void Parcel::for_each(Count window_bytes, FunctionRef<void(const datatype::Runs&, std::byte*)> visit) const {
+void ExchangeMessage::for_each_run(Count domain_bytes,
+                                   FunctionRef<void(const datatype::Runs&, std::byte*)> visit) const {
     const auto require = [](bool sound) {
         if (!sound) fail(ErrorClass::intern, "a message of a collective read or write is garbled");
     };
@@ -36,7 +37,7 @@ void Parcel::for_each(Count window_bytes, FunctionRef<void(const datatype::Runs&
         const auto entry = datatype::load<Entry>(memory_, list_bytes(index));
         const datatype::Runs runs{entry.offset, entry.size, entry.count, entry.stride};
         require(runs.size > 0 && runs.count > 0 && runs.count <= capacity);
-        require(runs.bytes() <= std::ssize(rest) && runs.end() <= window_bytes);
+        require(runs.bytes() <= std::ssize(rest) && runs.end() <= domain_bytes);
         visit(runs, rest.data());
         rest = rest.subspan(runs.bytes());
     }

@@ -11,17 +11,17 @@
 namespace weir::io {
 
 /// A message between a rank and an aggregator: a list of runs within the aggregator's window, and after it their data.
-class Parcel {
+class ExchangeMessage {
 public:
     /// Messages of this length need no round trip.
     static constexpr Count capacity = 64 * kib;
 
-    Parcel() : room_(capacity), memory_(room_.memory(capacity)) {}
+    ExchangeMessage() : buffer_(capacity), memory_(buffer_.memory(capacity)) {}
 
     /// Lists as many runs as fit with their data, in a window that starts at this offset.
-    void list(datatype::Cursor& cursor, Count window_offset);
+    void encode_runs(datatype::RunCursor& cursor, Count domain_offset);
     /// Calls `visit` with the runs and the place of their data. Throws unless they all lie within the window.
-    void for_each(Count window_bytes, FunctionRef<void(const datatype::Runs&, std::byte*)> visit) const;
+    void for_each_run(Count domain_bytes, FunctionRef<void(const datatype::Runs&, std::byte*)> visit) const;
 
     /// Whether another parcel follows for the same window.
     [[nodiscard]] bool more() const { return header().more != 0; }
@@ -53,7 +53,7 @@ private:
     [[nodiscard]] static Count list_bytes(Count entries) { return sizeof(Header) + entries * sizeof(Entry); }
     [[nodiscard]] Count list_bytes() const { return list_bytes(header().entries); }
 
-    Room room_;
+    IoBuffer buffer_;
     std::byte* memory_;
 };
 

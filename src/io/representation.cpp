@@ -11,50 +11,50 @@
 namespace weir::io {
 namespace {
 
-class Native final : public Representation {
+class NativeDatarep final : public Datarep {
 public:
-    using Representation::Representation;
+    using Datarep::Datarep;
 
     [[nodiscard]] bool native() const override { return true; }
     [[nodiscard]] Count size_of(const datatype::Datatype& basic) const override { return basic.size(); }
     [[nodiscard]] Count size_in_file(const datatype::Datatype& type) const override { return type.size(); }
-    void convert(Direction direction, const datatype::Buffer& memory, const Portion& portion,
+    void convert(IoDirection direction, const datatype::Buffer& memory, const DatarepChunk& chunk,
                  std::byte* stored) const override {
-        copy(direction, memory, portion, stored);
+        copy(direction, memory, chunk, stored);
     }
 };
 
-class External32 final : public Representation {
+class External32Datarep final : public Datarep {
 public:
-    using Representation::Representation;
+    using Datarep::Datarep;
 
     [[nodiscard]] Count size_of(const datatype::Datatype& basic) const override { return size_in_file(basic); }
     [[nodiscard]] Count size_in_file(const datatype::Datatype& type) const override { return external_bytes(1, type); }
-    void convert(Direction direction, const datatype::Buffer& memory, const Portion& portion,
+    void convert(IoDirection direction, const datatype::Buffer& memory, const DatarepChunk& chunk,
                  std::byte* stored) const override {
-        if (direction == Direction::write) {
-            pack_external(memory, portion.start, portion.first_byte, portion.end_byte, stored);
+        if (direction == IoDirection::write) {
+            pack_external(memory, chunk.start, chunk.first_byte, chunk.end_byte, stored);
         } else {
-            unpack_external(stored, memory, portion.start, portion.first_byte, portion.end_byte);
+            unpack_external(stored, memory, chunk.start, chunk.first_byte, chunk.end_byte);
         }
     }
 };
 
-constexpr std::size_t predefined_representations = 3;
+constexpr std::size_t predefined_datareps = 3;
 
 /// It is never destroyed, since programs call MPI from their exit handlers.
-std::vector<const Representation*>& representations() {
-    static auto& all = *new std::vector<const Representation*>{new Native("native"), new Native("internal"),
-                                                               new External32("external32")};
+std::vector<const Datarep*>& datareps() {
+    static auto& all = *new std::vector<const Datarep*>{new NativeDatarep("native"), new NativeDatarep("internal"),
+                                                        new External32Datarep("external32")};
     return all;
 }
 
 /// Fortran programs write the predefined names in capitals.
-const Representation* find_representation(const std::string& name) {
-    const auto& all = representations();
+const Datarep* find_datarep(const std::string& name) {
+    const auto& all = datareps();
     for (std::size_t index = 0; index < all.size(); ++index) {
         const std::string& known = all[index]->name();
-        if (index < predefined_representations ? strcasecmp(known.c_str(), name.c_str()) == 0 : known == name) {
+        if (index < predefined_datareps ? strcasecmp(known.c_str(), name.c_str()) == 0 : known == name) {
             return all[index];
         }
     }
@@ -63,37 +63,36 @@ const Representation* find_representation(const std::string& name) {
 
 }  // namespace
 
-const Representation& Representation::named(std::string_view name) {
-    if (const Representation* found = find_representation(std::string(name))) return *found;
+const Datarep& Datarep::named(std::string_view name) {
+    if (const Datarep* found = find_datarep(std::string(name))) return *found;
     throw Error(ErrorClass::unsupported_datarep, text("no data representation is called \"{}\"", name),
                 "use native, internal or external32, or call MPI_Register_datarep on every rank first");
 }
 
-void Representation::enroll(std::unique_ptr<Representation> representation) {
-    if (find_representation(representation->name()) != nullptr) {
-        fail(ErrorClass::dup_datarep, "a data representation is called \"{}\" already", representation->name());
+void Datarep::register_datarep(std::unique_ptr<Datarep> datarep) {
+    if (find_datarep(datarep->name()) != nullptr) {
+        fail(ErrorClass::dup_datarep, "a data representation is called \"{}\" already", datarep->name());
     }
-    representations().push_back(representation.get());
-    static_cast<void>(representation.release());
+    datareps().push_back(datarep.get());
+    static_cast<void>(datarep.release());
 }
 
-datatype::TypeRef Representation::in_file(const datatype::Datatype& type) const {
+datatype::TypeRef Datarep::in_file(const datatype::Datatype& type) const {
     if (native()) return &type;
     return rescaled(type, [this](const datatype::Datatype& basic) { return size_of(basic); });
 }
 
-Count Representation::size_in_file(const datatype::Datatype& type) const { return in_file(type)->size(); }
+Count Datarep::size_in_file(const datatype::Datatype& type) const { return in_file(type)->size(); }
 
-void Representation::copy(Direction direction, const datatype::Buffer& memory, const Portion& portion,
-                          std::byte* stored) {
-    const Count bytes = portion.end_byte - portion.first_byte;
-    if (bytes != portion.file_bytes) {
+void Datarep::copy(IoDirection direction, const datatype::Buffer& memory, const DatarepChunk& chunk,
+                   std::byte* stored) {
+    const Count bytes = chunk.end_byte - chunk.first_byte;
+    if (bytes != chunk.file_bytes) {
         fail(ErrorClass::conversion, "{} bytes of memory take {} in the file, and no function converts them", bytes,
-             portion.file_bytes);
+             chunk.file_bytes);
     }
     const std::span packed(stored, static_cast<std::size_t>(bytes));
-    direction == Direction::write ? pack(memory, portion.first_byte, packed)
-                                  : unpack(packed, memory, portion.first_byte);
+    direction == IoDirection::write ? pack(memory, chunk.first_byte, packed) : unpack(packed, memory, chunk.first_byte);
 }
 
 }  // namespace weir::io

@@ -10,9 +10,9 @@
 namespace weir::io {
 
 /// Whole basic elements of a buffer that are converted at once.
-struct Portion {
+struct DatarepChunk {
     /// Stands at the first of them.
-    datatype::Elements start;
+    datatype::ElementCursor start;
     /// Where they start and end among the buffer's basic elements, and in its packed data.
     Count first_element = 0;
     Count end_element = 0;
@@ -22,16 +22,16 @@ struct Portion {
 };
 
 /// How values are stored in a file. Representations last as long as the process.
-class Representation {
+class Datarep {
 public:
-    explicit Representation(std::string_view name) : name_(name) {}
-    Representation(const Representation&) = delete;
-    Representation& operator=(const Representation&) = delete;
-    virtual ~Representation() = default;
+    explicit Datarep(std::string_view name) : name_(name) {}
+    Datarep(const Datarep&) = delete;
+    Datarep& operator=(const Datarep&) = delete;
+    virtual ~Datarep() = default;
 
-    [[nodiscard]] static const Representation& named(std::string_view name);
+    [[nodiscard]] static const Datarep& named(std::string_view name);
     /// Throws if the name is taken.
-    static void enroll(std::unique_ptr<Representation> representation);
+    static void register_datarep(std::unique_ptr<Datarep> datarep);
 
     [[nodiscard]] const std::string& name() const { return name_; }
     /// Whether a file holds the very bytes of memory, which then need no conversion.
@@ -40,7 +40,7 @@ public:
     /// The bytes that a value of a basic type takes in the file, at least one.
     [[nodiscard]] virtual Count size_of(const datatype::Datatype& basic) const = 0;
     /// Converts a portion of `memory` from or to its `file_bytes` at `stored`.
-    virtual void convert(Direction direction, const datatype::Buffer& memory, const Portion& portion,
+    virtual void convert(IoDirection direction, const datatype::Buffer& memory, const DatarepChunk& chunk,
                          std::byte* stored) const = 0;
 
     /// A type's layout in the file.
@@ -50,7 +50,8 @@ public:
 
 protected:
     /// The conversion that changes nothing.
-    static void copy(Direction direction, const datatype::Buffer& memory, const Portion& portion, std::byte* stored);
+    static void copy(IoDirection direction, const datatype::Buffer& memory, const DatarepChunk& chunk,
+                     std::byte* stored);
 
 private:
     std::string name_;

@@ -10,19 +10,19 @@
 namespace weir::io {
 
 /// A buffer that is charged to the budget from the start, and allocated only as far as it is used.
-class Room {
+class IoBuffer {
 public:
     /// What any budget grants, within the fixed floor.
-    static constexpr Count least_granted = 128 * kib;
+    static constexpr Count min_bytes = 128 * kib;
 
     /// It takes at most half of what the budget has left, since messages need some too.
-    explicit Room(Count wanted)
-        : size_(std::min(wanted, std::max(least_granted, p2p::engine().budget().available() / 2))) {
+    explicit IoBuffer(Count wanted)
+        : size_(std::min(wanted, std::max(min_bytes, p2p::engine().budget().available() / 2))) {
         p2p::engine().budget().charge(Budget::Use::scratch, size_);
     }
-    Room(const Room&) = delete;
-    Room& operator=(const Room&) = delete;
-    ~Room() {
+    IoBuffer(const IoBuffer&) = delete;
+    IoBuffer& operator=(const IoBuffer&) = delete;
+    ~IoBuffer() {
         free();
         p2p::engine().budget().refund(Budget::Use::scratch, size_);
     }
@@ -33,14 +33,14 @@ public:
     std::byte* memory(Count bytes) {
         if (bytes > allocated_) {
             free();
-            memory_ = static_cast<std::byte*>(SpareBlocks::allocate(bytes));
+            memory_ = static_cast<std::byte*>(LargeAllocCache::allocate(bytes));
             allocated_ = bytes;
         }
         return memory_;
     }
 
 private:
-    void free() { SpareBlocks::free(std::exchange(memory_, nullptr), std::exchange(allocated_, 0)); }
+    void free() { LargeAllocCache::free(std::exchange(memory_, nullptr), std::exchange(allocated_, 0)); }
 
     Count size_;
     Count allocated_ = 0;

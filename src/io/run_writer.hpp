@@ -23,7 +23,7 @@ struct Run {
 /// which also finds the cause of a failure.
 class RunWriter {
 public:
-    explicit RunWriter(Descriptor& file) : file_(file) {}
+    explicit RunWriter(PosixFile& file) : file_(file) {}
     RunWriter(const RunWriter&) = delete;
     RunWriter& operator=(const RunWriter&) = delete;
     ~RunWriter() { unmap(); }
@@ -38,15 +38,15 @@ public:
 
 private:
     /// The most pieces that one system call takes.
-    static constexpr std::size_t longest_batch = 1024;
+    static constexpr std::size_t max_batch_runs = 1024;
 
     [[nodiscard]] bool continues_batch(Run run, const std::byte* data) const;
     [[nodiscard]] bool write_through_mapping(std::span<const Run> runs, Count bytes);
     [[nodiscard]] bool map(Count first, Count end);
     void unmap();
 
-    Descriptor& file_;
-    std::array<Run, longest_batch> runs_;
+    PosixFile& file_;
+    std::array<Run, max_batch_runs> runs_;
     std::size_t count_ = 0;
     const std::byte* data_ = nullptr;
     Count batch_bytes_ = 0;

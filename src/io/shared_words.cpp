@@ -7,129 +7,129 @@
 namespace weir::io {
 namespace {
 
-constexpr int question_tag = 0;
-constexpr int answer_tag = 1;
+constexpr int request_tag = 0;
+constexpr int reply_tag = 1;
 
-struct Question {
-    Count word = 0;
+struct FetchAddMessage {
+    Count counter = 0;
     Count addend = 0;
 };
 
-p2p::Outgoing message_to(const comm::Communicator& ranks, int rank, int tag, const datatype::Buffer& data) {
+p2p::SendArgs message_to(const comm::Communicator& ranks, int rank, int tag, const datatype::Buffer& data) {
     return {&ranks.peer(rank), {ranks.context(), ranks.rank(), tag}, data};
 }
 
 }  // namespace
 
 /// Answers one question after another. Whoever asks is waiting for the answer, so no answer holds up the next.
-class SharedWords::Clerk final : p2p::Listener, p2p::Task {
+class SharedCounters::Server final : p2p::CompletionListener, p2p::Task {
 public:
-    Clerk(const comm::Communicator& ranks, Words& words)
-        : ranks_(ranks),
-          words_(words),
-          question_({{nullptr, {ranks.context(), p2p::any_source, question_tag}}, comm::bytes_of(asked_)}) {
-        question_.listener = answer_.listener = this;
-        question_.start();
+    Server(const comm::Communicator& ranks, CounterArray& counters)
+        : comm_(ranks),
+          counters_(counters),
+          request_({{nullptr, {ranks.context(), p2p::any_source, request_tag}}, comm::bytes_of(message_)}) {
+        request_.listener = reply_.listener = this;
+        request_.start();
     }
-    Clerk(const Clerk&) = delete;
-    Clerk& operator=(const Clerk&) = delete;
-    ~Clerk() { stop_listening(); }
+    Server(const Server&) = delete;
+    Server& operator=(const Server&) = delete;
+    ~Server() { stop_listening(); }
 
     void finish() {
         stop_listening();
-        if (!question_.done()) question_.cancel();
-        p2p::engine().wait(question_);
-        p2p::engine().wait(answer_);
+        if (!request_.done()) request_.cancel();
+        p2p::engine().wait(request_);
+        p2p::engine().wait(reply_);
     }
 
 private:
     void stop_listening() {
-        question_.listener = answer_.listener = nullptr;
+        request_.listener = reply_.listener = nullptr;
         p2p::engine().unschedule(*this);
     }
 
     void on_done(p2p::Request& /*request*/) noexcept override { p2p::engine().schedule(*this); }
 
-    // NOLINTNEXTLINE(bugprone-exception-escape): end_for_exception catches what it throws again.
+    // NOLINTNEXTLINE(bugprone-exception-escape): abort_on_exception catches what it throws again.
     void run() noexcept override {
         try {
-            if (std::exchange(answering_, !answering_)) return question_.start();
-            before_ = words_.at(asked_.word).fetch_add(asked_.addend);
-            answer_.prepare(message_to(ranks_, question_.source, answer_tag, comm::bytes_of(before_)));
-            answer_.start();
+            if (std::exchange(replying_, !replying_)) return request_.start();
+            old_value_ = counters_.at(message_.counter).fetch_add(message_.addend);
+            reply_.prepare(message_to(comm_, request_.source, reply_tag, comm::bytes_of(old_value_)));
+            reply_.start();
         } catch (const std::exception&) {
             // The rank that asked would wait for ever.
-            p2p::end_for_exception("serve the shared pointer or the lock of a file");
+            p2p::abort_on_exception("serve the shared pointer or the lock of a file");
         }
     }
 
-    const comm::Communicator& ranks_;
-    Words& words_;
-    Question asked_;
-    Count before_ = 0;
-    bool answering_ = false;
-    p2p::ReceiveRequest question_;
-    p2p::SendRequest answer_;
+    const comm::Communicator& comm_;
+    CounterArray& counters_;
+    FetchAddMessage message_;
+    Count old_value_ = 0;
+    bool replying_ = false;
+    p2p::ReceiveRequest request_;
+    p2p::SendRequest reply_;
 };
 
-SharedWords::SharedWords(const comm::Communicator& ranks)
-    : ranks_(ranks), words_(ranks.rank() == 0 ? &own_words_ : nullptr) {}
+SharedCounters::SharedCounters(const comm::Communicator& ranks)
+    : comm_(ranks), counters_(ranks.rank() == 0 ? &own_counters_ : nullptr) {}
 
-SharedWords::~SharedWords() { leave_pool(); }
+SharedCounters::~SharedCounters() { leave_pool(); }
 
-SharedWords::Address SharedWords::offer() {
-    if (ranks_.size() == 1 || p2p::engine().host_ranks() == 1) return {};
+SharedCounters::Location SharedCounters::publish() {
+    if (comm_.size() == 1 || p2p::engine().host_ranks() == 1) return {};
     try {
-        pool_ = WordPool::with_room();
+        pool_ = CounterPool::with_free_slot();
     } catch (const Error&) {
         // A host has only so many segments, and that must not limit its open files.
         return {};
     }
     slot_ = pool_->take_slot();
-    words_ = &pool_->at(slot_);
+    counters_ = &pool_->at(slot_);
     return {pool_->id(), slot_};
 }
 
-bool SharedWords::accept(Address address) {
-    if (words_ != nullptr) return true;
-    if (address.segment < 0 || !p2p::engine().shares_memory_with(ranks_.group()[0])) return false;
+bool SharedCounters::try_map(Location address) {
+    if (counters_ != nullptr) return true;
+    if (address.segment < 0 || !p2p::engine().shares_memory_with(comm_.group()[0])) return false;
     try {
-        pool_ = WordPool::attach(static_cast<int>(address.segment));
+        pool_ = CounterPool::map(static_cast<int>(address.segment));
     } catch (const Error&) {
         return false;
     }
-    words_ = &pool_->at(address.slot);
+    counters_ = &pool_->at(address.slot);
     return true;
 }
 
-void SharedWords::start_answering() { clerk_ = std::make_unique<Clerk>(ranks_, *words_); }
+void SharedCounters::start_server() { server_ = std::make_unique<Server>(comm_, *counters_); }
 
-void SharedWords::answer() const {
-    if (clerk_) p2p::engine().poll([](FunctionRef<void(p2p::Request&)> /*visit*/) {});
+void SharedCounters::serve_requests() const {
+    if (server_) p2p::engine().poll([](FunctionRef<void(p2p::Request&)> /*visit*/) {});
 }
 
-void SharedWords::close() {
-    if (const std::unique_ptr<Clerk> clerk = std::move(clerk_)) clerk->finish();
+void SharedCounters::close() {
+    if (const std::unique_ptr<Server> server = std::move(server_)) server->finish();
     leave_pool();
 }
 
-void SharedWords::leave_pool() {
-    if (pool_ && ranks_.rank() == 0) pool_->return_slot(slot_);
+void SharedCounters::leave_pool() {
+    if (pool_ && comm_.rank() == 0) pool_->return_slot(slot_);
     pool_ = nullptr;
-    words_ = &own_words_;
+    counters_ = &own_counters_;
 }
 
-Count SharedWords::fetch_add(Word word, Count addend) {
-    if (words_ != nullptr) return (*words_)[word].fetch_add(addend);
-    const Question asked{word, addend};
+Count SharedCounters::fetch_add(Counter counter, Count addend) {
+    if (counters_ != nullptr) return (*counters_)[counter].fetch_add(addend);
+    const FetchAddMessage message{counter, addend};
     Count before = 0;
     // Both start under the engine's lock, so the answers to several threads come in the order of their receives.
-    p2p::ReceiveRequest answer({{&ranks_.peer(0), {ranks_.context(), 0, answer_tag}}, comm::bytes_of(before)});
-    p2p::SendRequest question(message_to(ranks_, 0, question_tag, comm::bytes_of(asked)));
-    answer.start();
-    question.start();
-    p2p::engine().wait(question);
-    p2p::engine().wait(answer);
+    p2p::ReceiveRequest reply({{&comm_.peer(0), {comm_.context(), 0, reply_tag}}, comm::bytes_of(before)});
+    p2p::SendRequest request(message_to(comm_, 0, request_tag, comm::bytes_of(message)));
+    reply.start();
+    request.start();
+    p2p::engine().wait(request);
+    p2p::engine().wait(reply);
     return before;
 }
 

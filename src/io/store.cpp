@@ -2,15 +2,15 @@
 
 namespace weir::io {
 
-void Store::flush_cache() {
-    if (caches_differ()) descriptor.sync_data();
+void FileState::flush_cache() {
+    if (caches_differ()) file.sync_data();
 }
 
-void Store::invalidate_cache() const {
-    if (caches_differ()) descriptor.invalidate_cache();
+void FileState::invalidate_cache() const {
+    if (caches_differ()) file.invalidate_cache();
 }
 
-void Store::while_locked(Direction direction, Count first, Count end, FunctionRef<void()> step) {
+void FileState::while_locked(IoDirection direction, Count first, Count end, FunctionRef<void()> step) {
     lock.lock(direction, first, end);
     Outcome outcome;
     outcome.attempt([&] {
@@ -22,8 +22,8 @@ void Store::while_locked(Direction direction, Count first, Count end, FunctionRe
     outcome.check();
 }
 
-void Store::while_sieving(Count first, Count end, FunctionRef<void()> step) {
-    atomic ? step() : while_locked(Direction::write, first, end, step);
+void FileState::while_sieving(Count first, Count end, FunctionRef<void()> step) {
+    atomic ? step() : while_locked(IoDirection::write, first, end, step);
 }
 
 }  // namespace weir::io

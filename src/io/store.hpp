@@ -9,11 +9,11 @@
 namespace weir::io {
 
 /// An open file as reads and writes see it.
-struct Store {
-    explicit Store(const comm::Communicator& ranks) : words(ranks) {}
+struct FileState {
+    explicit FileState(const comm::Communicator& ranks) : counters(ranks) {}
 
-    [[nodiscard]] const Hints::OfDirection& hints_for(Direction direction) const {
-        return direction == Direction::read ? hints.reads : hints.writes;
+    [[nodiscard]] const FileHints::PerDirection& hints_for(IoDirection direction) const {
+        return direction == IoDirection::read ? hints.reads : hints.writes;
     }
 
     /// Where a rank goes on from what one on another host has done, that one flushes, and then this one invalidates.
@@ -22,14 +22,14 @@ struct Store {
     void invalidate_cache() const;
 
     /// Runs a step under the lock for the bytes from `first` up to `end`. It sees what earlier holders have written.
-    void while_locked(Direction direction, Count first, Count end, FunctionRef<void()> step);
+    void while_locked(IoDirection direction, Count first, Count end, FunctionRef<void()> step);
     /// The same for a write while ranks sieve, unless atomic mode has locked the whole access already.
     void while_sieving(Count first, Count end, FunctionRef<void()> step);
 
-    Descriptor descriptor;
-    SharedWords words;
-    AccessLock lock{words};
-    Hints hints;
+    PosixFile file;
+    SharedCounters counters;
+    AccessLock lock{counters};
+    FileHints hints;
     /// The rest is the same on all ranks.
     int hosts = 1;
     /// Whether each access takes the lock.
@@ -40,9 +40,7 @@ struct Store {
     bool converts = false;
 
 private:
-    [[nodiscard]] bool caches_differ() const {
-        return hosts > 1 && descriptor.file_system() == FileSystem::weakly_coherent;
-    }
+    [[nodiscard]] bool caches_differ() const { return hosts > 1 && file.file_system() == FileSystem::weakly_coherent; }
 };
 
 }  // namespace weir::io

@@ -8,7 +8,7 @@ namespace weir::io {
 
 /// Makes a system call without the engine's lock, and again if a signal interrupts it.
 template <class SystemCall>
-auto call_system(const SystemCall& call) {
+auto blocking_syscall(const SystemCall& call) {
     decltype(call()) result = 0;
     int number = 0;
     {

@@ -7,8 +7,8 @@ namespace weir::io {
 
 /// Carries out the accesses of all ranks of a file. Those with short runs trade their data with aggregators, which
 /// read or write long stretches; the others work alone. All ranks end with a failure if any has one.
-/// `progress` comes with this rank's failure, if it has had one already. In atomic mode, the caller of a nonblocking
+/// `result` comes with this rank's failure, if it has had one already. In atomic mode, the caller of a nonblocking
 /// one has carried out its own access, and only the failures remain to be shared.
-coll::Routine transfer_together(coll::Channel& channel, Store* store, Access access, Progress* progress);
+coll::Coroutine transfer_collective(coll::CollContext& ctx, FileState* state, FileAccess access, AccessResult* result);
 
 }  // namespace weir::io

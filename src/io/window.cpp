@@ -7,17 +7,17 @@
 
 namespace weir::io {
 
-Outcome Window::open(Count offset, Count bytes) {
+Outcome AggregatorBuffer::open(Count offset, Count bytes) {
     offset_ = offset;
     bytes_ = bytes;
     Outcome outcome;
-    outcome.attempt([&] { store_.invalidate_cache(); });
+    outcome.attempt([&] { state_.invalidate_cache(); });
     if (writes_) {
-        coverage_ = Coverage(memory_, bytes);
+        coverage_ = CoverageBitmap(memory_, bytes);
         coverage_.clear();
         return outcome;
     }
-    if (!outcome.failure) outcome = store_.descriptor.read(offset, copy_, bytes);
+    if (!outcome.failure) outcome = state_.file.read(offset, copy_, bytes);
     if (outcome.bytes == bytes) return outcome;
     std::memset(copy_ + outcome.bytes, 0, bytes - outcome.bytes);
     outcome.attempt([&] {
@@ -27,33 +27,33 @@ Outcome Window::open(Count offset, Count bytes) {
     return outcome;
 }
 
-void Window::serve(const Parcel& parcel) {
-    parcel.for_each(bytes_, [this](const datatype::Runs& runs, std::byte* data) {
+void AggregatorBuffer::serve(const ExchangeMessage& message) {
+    message.for_each_run(bytes_, [this](const datatype::Runs& runs, std::byte* data) {
         if (!writes_) return pack(runs, copy_, data);
         unpack(data, runs, copy_);
         coverage_.add(runs);
     });
 }
 
-Outcome Window::flush(const Parcel& spare) {
+Outcome AggregatorBuffer::flush(const ExchangeMessage& spare) {
     Outcome outcome;
     outcome.attempt([&] {
-        store_.sieves_writes ? write_sieved(outcome, spare) : write_runs(outcome);
+        state_.sieves_writes ? write_sieved(outcome, spare) : write_runs(outcome);
         // Nothing counts as done if the flush fails.
         outcome.bytes = 0;
-        store_.flush_cache();
+        state_.flush_cache();
     });
     return outcome;
 }
 
 /// Short runs are moved together first, so that the writer can take them in batches.
-void Window::write_runs(Outcome& outcome) {
-    RunWriter writer(store_.descriptor);
+void AggregatorBuffer::write_runs(Outcome& outcome) {
+    RunWriter writer(state_.file);
     outcome.attempt([&] {
         Count start = coverage_.next_data(0);
         for (std::byte* packed = copy_ + start; start < bytes_;) {
             const Count bytes = coverage_.next_hole(start) - start;
-            if (bytes >= long_run) packed = copy_ + start;
+            if (bytes >= long_run_bytes) packed = copy_ + start;
             if (packed != copy_ + start) std::memmove(packed, copy_ + start, bytes);
             writer.add({offset_ + start, bytes}, packed);
             packed += bytes;
@@ -65,19 +65,19 @@ void Window::write_runs(Outcome& outcome) {
     outcome.check();
 }
 
-void Window::write_sieved(Outcome& outcome, const Parcel& spare) {
+void AggregatorBuffer::write_sieved(Outcome& outcome, const ExchangeMessage& spare) {
     for (Count start = coverage_.next_data(0); start < bytes_;) {
         outcome.bytes = start;
         const Count first_hole = coverage_.next_hole(start);
         Count end = first_hole;
         Count next = coverage_.next_data(end);
-        while (next < bytes_ && next - end <= longest_sieved_hole) {
+        while (next < bytes_ && next - end <= max_sieved_hole) {
             end = coverage_.next_hole(next);
             next = coverage_.next_data(end);
         }
-        store_.while_sieving(offset_ + start, offset_ + end, [&] {
+        state_.while_sieving(offset_ + start, offset_ + end, [&] {
             fill_holes(first_hole, end, spare.whole_space());
-            const Outcome written = store_.descriptor.write(offset_ + start, copy_ + start, end - start);
+            const Outcome written = state_.file.write(offset_ + start, copy_ + start, end - start);
             outcome.bytes += written.bytes;
             written.check();
         });
@@ -86,11 +86,11 @@ void Window::write_sieved(Outcome& outcome, const Parcel& spare) {
 }
 
 /// A hole begins at `start`, unless that is `end`.
-void Window::fill_holes(Count start, Count end, const datatype::Buffer& spare) {
+void AggregatorBuffer::fill_holes(Count start, Count end, const datatype::Buffer& spare) {
     while (start < end) {
         const Count piece_start = start;
         const Count piece_end = std::min(end, start + spare.bytes());
-        store_.descriptor.read_padded(offset_ + piece_start, spare.data(), piece_end - piece_start);
+        state_.file.read_padded(offset_ + piece_start, spare.data(), piece_end - piece_start);
         while (start < piece_end) {
             const Count hole_end = std::min(piece_end, coverage_.next_data(start));
             std::memcpy(copy_ + start, spare.data() + (start - piece_start), hole_end - start);

@@ -13,48 +13,50 @@ using transport::SharedMemory;
 static_assert(std::atomic<Count>::is_always_lock_free);
 
 constexpr Count slots_in_pool = 4096;
-constexpr Count pool_bytes = slots_in_pool * sizeof(Words);
-constexpr transport::Purpose pool_purpose{"the shared pointers of files", "close some files"};
+constexpr Count pool_bytes = slots_in_pool * sizeof(CounterArray);
+constexpr transport::MemoryPurpose pool_purpose{"the shared pointers of files", "close some files"};
 
 /// By the ids of their segments. Files that the program never closes outlive the static objects.
-std::map<int, WordPool*>& mapped_pools() {
-    static auto& pools = *new std::map<int, WordPool*>;
+std::map<int, CounterPool*>& mapped_pools() {
+    static auto& pools = *new std::map<int, CounterPool*>;
     return pools;
 }
 
 }  // namespace
 
-WordPool::WordPool(std::unique_ptr<SharedMemory> memory) : memory_(std::move(memory)) { mapped_pools()[id()] = this; }
+CounterPool::CounterPool(std::unique_ptr<SharedMemory> memory) : memory_(std::move(memory)) {
+    mapped_pools()[id()] = this;
+}
 
-WordPool::~WordPool() { mapped_pools().erase(id()); }
+CounterPool::~CounterPool() { mapped_pools().erase(id()); }
 
-Ref<WordPool> WordPool::with_room() {
+Ref<CounterPool> CounterPool::with_free_slot() {
     for (const auto& [id, pool] : mapped_pools()) {
         if (!pool->free_slots_.empty()) return pool;
     }
-    Ref<WordPool> pool(new WordPool(SharedMemory::create(pool_bytes, pool_purpose)));
+    Ref<CounterPool> pool(new CounterPool(SharedMemory::create(pool_bytes, pool_purpose)));
     pool->free_slots_.resize(slots_in_pool);
     std::iota(pool->free_slots_.rbegin(), pool->free_slots_.rend(), 0);
     return pool;
 }
 
-Ref<WordPool> WordPool::attach(int id) {
+Ref<CounterPool> CounterPool::map(int id) {
     const auto known = mapped_pools().find(id);
     return known != mapped_pools().end() ? known->second
-                                         : new WordPool(SharedMemory::map({id}, pool_bytes, pool_purpose));
+                                         : new CounterPool(SharedMemory::map({id}, pool_bytes, pool_purpose));
 }
 
-Words& WordPool::at(Count slot) const {
+CounterArray& CounterPool::at(Count slot) const {
     if (slot < 0 || slot >= slots_in_pool) {
         fail(ErrorClass::intern, "the slot {} of a file lies outside its segment", slot);
     }
-    return reinterpret_cast<Words*>(memory_->base)[slot];
+    return reinterpret_cast<CounterArray*>(memory_->base)[slot];
 }
 
-Count WordPool::take_slot() {
+Count CounterPool::take_slot() {
     const Count slot = free_slots_.back();
     free_slots_.pop_back();
-    for (std::atomic<Count>& word : at(slot)) word = 0;
+    for (std::atomic<Count>& counter : at(slot)) counter = 0;
     return slot;
 }
 

@@ -11,26 +11,26 @@
 namespace weir::io {
 
 /// The words that the ranks of one file share. They have a cache line to themselves.
-using Words = std::array<std::atomic<Count>, cache_line / sizeof(Count)>;
+using CounterArray = std::array<std::atomic<Count>, cache_line / sizeof(Count)>;
 
 /// A segment with the words of many files. A host allows few segments, so a process makes one for thousands of files,
 /// maps one of another process once, and lets go of it with the last file that uses it.
-class WordPool final : public Counted {
+class CounterPool final : public RefCounted {
 public:
     /// One of this process's that has a free slot. Both throw if the host refuses the segment.
-    [[nodiscard]] static Ref<WordPool> with_room();
-    [[nodiscard]] static Ref<WordPool> attach(int id);
-    ~WordPool() override;
+    [[nodiscard]] static Ref<CounterPool> with_free_slot();
+    [[nodiscard]] static Ref<CounterPool> map(int id);
+    ~CounterPool() override;
 
     [[nodiscard]] int id() const { return memory_->address.segment; }
-    [[nodiscard]] Words& at(Count slot) const;
+    [[nodiscard]] CounterArray& at(Count slot) const;
 
     /// For the process that made it. The words of a slot start as zero.
     [[nodiscard]] Count take_slot();
     void return_slot(Count slot) { free_slots_.push_back(static_cast<std::uint16_t>(slot)); }
 
 private:
-    explicit WordPool(std::unique_ptr<transport::SharedMemory> memory);
+    explicit CounterPool(std::unique_ptr<transport::SharedMemory> memory);
 
     std::unique_ptr<transport::SharedMemory> memory_;
     /// Empty in the pool of another process.

@@ -6,17 +6,17 @@ namespace weir::p2p {
 namespace {
 
 /// Never destroyed, since communicators may be freed by exit handlers.
-std::multiset<std::optional<std::uint32_t>>& ties() {
+std::multiset<std::optional<std::uint32_t>>& registry() {
     static auto& all = *new std::multiset<std::optional<std::uint32_t>>;
     return all;
 }
 
 }  // namespace
 
-Acquaintance::Acquaintance(std::optional<std::uint32_t> job) : job_(job) { ties().insert(job_); }
-Acquaintance::~Acquaintance() { ties().erase(ties().find(job_)); }
+ExternalDependency::ExternalDependency(std::optional<std::uint32_t> job) : job_(job) { registry().insert(job_); }
+ExternalDependency::~ExternalDependency() { registry().erase(registry().find(job_)); }
 
-bool Acquaintance::any() { return !ties().empty(); }
-bool Acquaintance::exists(std::uint32_t job) { return ties().contains(job); }
+bool ExternalDependency::any() { return !registry().empty(); }
+bool ExternalDependency::exists(std::uint32_t job) { return registry().contains(job); }
 
 }  // namespace weir::p2p

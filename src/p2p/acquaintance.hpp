@@ -6,13 +6,13 @@
 namespace weir::p2p {
 
 /// A tie to something outside this job. While one exists the rank is never provably blocked.
-class Acquaintance {
+class ExternalDependency {
 public:
     /// With no job, it stands for a wait for an outsider. With one, the death of a process of that job ends this job.
-    explicit Acquaintance(std::optional<std::uint32_t> job = std::nullopt);
-    Acquaintance(const Acquaintance&) = delete;
-    Acquaintance& operator=(const Acquaintance&) = delete;
-    ~Acquaintance();
+    explicit ExternalDependency(std::optional<std::uint32_t> job = std::nullopt);
+    ExternalDependency(const ExternalDependency&) = delete;
+    ExternalDependency& operator=(const ExternalDependency&) = delete;
+    ~ExternalDependency();
 
     [[nodiscard]] static bool any();
     [[nodiscard]] static bool exists(std::uint32_t job);

@@ -9,165 +9,173 @@
 namespace weir::p2p {
 namespace {
 
-using Command = Census::Command;
-using Tally = Census::Tally;
+using Command = TerminationDetector::Command;
+using Tally = TerminationDetector::Tally;
 
 constexpr int arity = 8;
 /// A wave wakes every rank, so they are rare beside the waits of a healthy job.
-constexpr os::Nanoseconds between_waves = 20 * os::millisecond;
+constexpr os::Nanoseconds wave_interval = 20 * os::millisecond;
 /// A wave that took longer was held up by a rank outside MPI, so the rest of its time was no standstill.
-constexpr os::Nanoseconds longest_idle_wave = 3 * os::second;
+constexpr os::Nanoseconds max_idle_wave = 3 * os::second;
 /// The ranks of another job are not counted, and may be computing.
-constexpr int patience_with_other_jobs = 6;
-constexpr std::size_t most_account_bytes = 64 * mib;
+constexpr int remote_job_factor = 6;
+constexpr std::size_t max_state_bytes = 64 * mib;
 
 void add(Tally& sum, const Tally& part) {
     sum.traffic.sent += part.traffic.sent;
     sum.traffic.received += part.traffic.received;
-    sum.traffic.chatter += part.traffic.chatter;
+    sum.traffic.control += part.traffic.control;
     sum.flags |= part.flags;
-    if (part.lot > sum.lot) std::tie(sum.lot, sum.wanted) = std::tie(part.lot, part.wanted);
+    if (part.priority > sum.priority) std::tie(sum.priority, sum.collective) = std::tie(part.priority, part.collective);
 }
 
 /// The clock's low bits give each rank's collective a chance in each wave.
-Tally own_tally(Census::Member& member, const Traffic& traffic, os::Nanoseconds now) {
-    const std::optional<Envelope> wanted = member.wanted();
-    const std::uint32_t lot = static_cast<std::uint32_t>(now) * 0x9e3779b1U | 1U;
-    return {traffic, member.flags(), wanted ? lot : 0, wanted.value_or(Envelope{})};
+Tally own_tally(TerminationDetector::Participant& participant, const Traffic& traffic, os::Nanoseconds now) {
+    const std::optional<Envelope> collective = participant.awaited_collective();
+    const std::uint32_t priority = static_cast<std::uint32_t>(now) * 0x9e3779b1U | 1U;
+    return {traffic, participant.flags(), collective ? priority : 0, collective.value_or(Envelope{})};
 }
 
 bool all_blocked(const Tally& total) {
-    return (total.flags & Tally::unsure) == 0 && total.traffic.sent == total.traffic.received;
+    return (total.flags & Tally::uncertain) == 0 && total.traffic.sent == total.traffic.received;
 }
 
 }  // namespace
 
-Census::Census(Peers& peers, ProcessId self, int ranks, os::Nanoseconds warn_after)
+TerminationDetector::TerminationDetector(PeerTable& peers, ProcessId self, int ranks, os::Nanoseconds warn_after)
     : peers_(peers),
       self_(self),
       first_child_(self.rank * arity + 1),
       children_(std::clamp(ranks - first_child_, 0, arity)),
       warn_after_(warn_after) {}
 
-void Census::on_frame(wire::Kind kind, std::span<const std::byte> payload) {
-    if (kind == wire::Kind::census_order) return begin(wire::read<Order>(payload));
-    if (kind == wire::Kind::census_account) {
-        if (accounts_.size() > most_account_bytes) return;
-        accounts_.append(reinterpret_cast<const char*>(payload.data()), payload.size());
+void TerminationDetector::on_frame(wire::FrameKind kind, std::span<const std::byte> payload) {
+    if (kind == wire::FrameKind::wave_down) return begin_wave(wire::read<Wave>(payload));
+    if (kind == wire::FrameKind::wave_states) {
+        if (states_.size() > max_state_bytes) return;
+        states_.append(reinterpret_cast<const char*>(payload.data()), payload.size());
         return;
     }
-    if (kind != wire::Kind::census_tally)
+    if (kind != wire::FrameKind::wave_up)
         fail(ErrorClass::intern, "a frame has the unknown kind {}", static_cast<int>(kind));
-    add(below_, wire::read<Tally>(payload));
-    ++heard_;
+    add(subtree_, wire::read<Tally>(payload));
+    ++children_done_;
 }
 
-void Census::begin(const Order& order) {
-    order_ = order;
-    any_finishing_ = any_finishing_ || order.any_finishing != 0;
-    order_->any_finishing = any_finishing_ ? 1 : 0;
-    told_ = heard_ = 0;
-    obeyed_ = false;
-    below_ = {};
-    accounts_passed_ = 0;
+void TerminationDetector::begin_wave(const Wave& wave) {
+    wave_ = wave;
+    any_finalizing_ = any_finalizing_ || wave.any_finalizing != 0;
+    wave_->any_finalizing = any_finalizing_ ? 1 : 0;
+    children_sent_ = children_done_ = 0;
+    executed_ = false;
+    subtree_ = {};
+    states_sent_ = 0;
 }
 
-void Census::step(Member& member, os::Nanoseconds now, os::Nanoseconds quiet_since, bool finishing) {
-    if (self_.rank == 0 && !order_ && !finished_) {
+void TerminationDetector::step(Participant& participant, os::Nanoseconds now, os::Nanoseconds quiet_since,
+                               bool finalizing) {
+    if (self_.rank == 0 && !wave_ && !finished_) {
         const os::Nanoseconds since = std::max(last_wave_, quiet_since);
-        if (now - since >= (finishing ? std::min(between_waves, since - quiet_since) : between_waves)) begin({});
+        if (now - since >= (finalizing ? std::min(wave_interval, since - quiet_since) : wave_interval)) begin_wave({});
     }
-    while (order_ && forward()) {
-        if (order_->command == Command::finish) {
+    while (wave_ && forward()) {
+        if (wave_->command == Command::finish) {
             finished_ = true;
-            return order_.reset();
+            return wave_.reset();
         }
-        const bool accounting = order_->command == Command::give_account;
-        if (!std::exchange(obeyed_, true)) {
-            if (accounting) {
-                accounts_ += member.account(order_->occasion);
+        const bool reporting = wave_->command == Command::report_state;
+        if (!std::exchange(executed_, true)) {
+            if (reporting) {
+                states_ += participant.rank_state(wave_->reason);
             } else if (peers_.traffic.progress() == progress_when_counted_) {
-                member.obey(*order_);
+                participant.execute(*wave_);
                 if (peers_.traffic.progress() != progress_when_counted_) return;
             }
         }
-        if (heard_ < children_ || (self_.rank != 0 && !pass_accounts_up())) return;
+        if (children_done_ < children_ || (self_.rank != 0 && !send_states_up())) return;
 
-        Tally total = below_;
-        add(total, own_tally(member, peers_.traffic, now));
+        Tally total = subtree_;
+        add(total, own_tally(participant, peers_.traffic, now));
         progress_when_counted_ = peers_.traffic.progress();
         if (self_.rank != 0) {
-            if (tell((self_.rank - 1) / arity, wire::Kind::census_tally, plain_bytes(total))) order_.reset();
+            if (send_to((self_.rank - 1) / arity, wire::FrameKind::wave_up, object_bytes(total))) wave_.reset();
             return;
         }
-        if (accounting) {
-            const std::string lines = std::exchange(accounts_, {});
+        if (reporting) {
+            const std::string lines = std::exchange(states_, {});
             const bool still = total.traffic.progress() == previous_->traffic.progress();
-            if (still || order_->occasion == Occasion::partner_finalized) member.on_accounts(order_->occasion, lines);
+            if (still || wave_->reason == ReportReason::partner_finalized)
+                participant.on_rank_states(wave_->reason, lines);
         }
-        const std::optional<Order> next = decide(total, std::exchange(order_, std::nullopt)->command, now);
+        const std::optional<Wave> next = decide(total, std::exchange(wave_, std::nullopt)->command, now);
         last_wave_ = now;
-        if (next) begin(*next);
+        if (next) begin_wave(*next);
     }
 }
 
-bool Census::forward() {
-    while (told_ < children_ && tell(first_child_ + told_, wire::Kind::census_order, plain_bytes(*order_))) ++told_;
-    return told_ == children_;
+bool TerminationDetector::forward() {
+    while (children_sent_ < children_ &&
+           send_to(first_child_ + children_sent_, wire::FrameKind::wave_down, object_bytes(*wave_)))
+        ++children_sent_;
+    return children_sent_ == children_;
 }
 
-std::optional<Census::Order> Census::decide(const Tally& total, Command last, os::Nanoseconds now) {
+std::optional<TerminationDetector::Wave> TerminationDetector::decide(const Tally& total, Command last,
+                                                                     os::Nanoseconds now) {
     const std::optional<Tally> before = std::exchange(previous_, total);
     const bool moved = !before || before->traffic.progress() != total.traffic.progress();
-    if (moved) accounted_ = false;
-    any_finishing_ = (total.flags & Tally::finishing) != 0;
+    if (moved) reported_ = false;
+    any_finalizing_ = (total.flags & Tally::finalizing) != 0;
     if (all_blocked(total)) {
         still_for_ = 0;
         const bool proven = before && all_blocked(*before) && before->traffic.sent == total.traffic.sent;
         if (!proven) {
-            accounted_ = false;
-            return Order{Command::count};
+            reported_ = false;
+            return Wave{Command::count};
         }
         const bool ends = (total.flags & Tally::working) == 0;
-        if (ends && (accounted_ || (total.flags & Tally::has_account) == 0)) return Order{Command::finish};
-        if ((total.flags & Tally::can_help) != 0) return Order{.command = Command::help, .wanted = total.wanted};
-        if ((total.flags & Tally::can_grow) != 0) return Order{Command::grow};
-        if (std::exchange(accounted_, true)) return std::nullopt;
-        return Order{.command = Command::give_account, .occasion = ends ? Occasion::end_of_job : Occasion::deadlock};
+        if (ends && (reported_ || (total.flags & Tally::has_state) == 0)) return Wave{Command::finish};
+        if ((total.flags & Tally::can_unblock) != 0)
+            return Wave{.command = Command::unblock, .collective = total.collective};
+        if ((total.flags & Tally::can_grow) != 0) return Wave{Command::grow};
+        if (std::exchange(reported_, true)) return std::nullopt;
+        return Wave{.command = Command::report_state,
+                    .reason = ends ? ReportReason::end_of_job : ReportReason::deadlock};
     }
-    if ((total.flags & Tally::partner_finalized) != 0 && !std::exchange(told_of_finalized_partner_, true)) {
-        accounted_ = true;
-        return Order{.command = Command::give_account, .occasion = Occasion::partner_finalized};
+    if ((total.flags & Tally::partner_finalized) != 0 && !std::exchange(finalized_reported_, true)) {
+        reported_ = true;
+        return Wave{.command = Command::report_state, .reason = ReportReason::partner_finalized};
     }
     // To let in one collective that a rank waits for needs no proof.
-    if ((total.flags & Tally::can_help) != 0 && total.lot != 0 && last == Command::count)
-        return Order{.command = Command::admit, .wanted = total.wanted};
+    if ((total.flags & Tally::can_unblock) != 0 && total.priority != 0 && last == Command::count)
+        return Wave{.command = Command::admit, .collective = total.collective};
     return warning_for(total, moved, now);
 }
 
-std::optional<Census::Order> Census::warning_for(const Tally& total, bool moved, os::Nanoseconds now) {
-    constexpr std::uint32_t hopeful = Tally::computing | Tally::can_help | Tally::can_grow;
-    still_for_ = moved || (total.flags & hopeful) != 0 ? 0 : still_for_ + std::min(now - last_wave_, longest_idle_wave);
-    const os::Nanoseconds patience =
-        warn_after_ * ((total.flags & Tally::acquainted) != 0 ? patience_with_other_jobs : 1);
-    if (patience == 0 || still_for_ < patience || std::exchange(accounted_, true)) return std::nullopt;
+std::optional<TerminationDetector::Wave> TerminationDetector::warning_for(const Tally& total, bool moved,
+                                                                          os::Nanoseconds now) {
+    constexpr std::uint32_t may_resolve = Tally::computing | Tally::can_unblock | Tally::can_grow;
+    still_for_ = moved || (total.flags & may_resolve) != 0 ? 0 : still_for_ + std::min(now - last_wave_, max_idle_wave);
+    const os::Nanoseconds timeout = warn_after_ * ((total.flags & Tally::external) != 0 ? remote_job_factor : 1);
+    if (timeout == 0 || still_for_ < timeout || std::exchange(reported_, true)) return std::nullopt;
     // A job that often stands still for good reasons hears of it ever more seldom.
     warn_after_ *= 2;
-    return Order{.command = Command::give_account, .occasion = Occasion::long_standstill};
+    return Wave{.command = Command::report_state, .reason = ReportReason::long_standstill};
 }
 
-bool Census::pass_accounts_up() {
-    while (accounts_passed_ < accounts_.size()) {
-        std::string_view lines = std::string_view(accounts_).substr(accounts_passed_, Witness::longest_line);
+bool TerminationDetector::send_states_up() {
+    while (states_sent_ < states_.size()) {
+        std::string_view lines = std::string_view(states_).substr(states_sent_, Observer::max_line_bytes);
         if (const std::size_t end = lines.rfind('\n'); end != std::string_view::npos) lines = lines.substr(0, end + 1);
-        if (!tell((self_.rank - 1) / arity, wire::Kind::census_account, std::as_bytes(std::span(lines)))) return false;
-        accounts_passed_ += lines.size();
+        if (!send_to((self_.rank - 1) / arity, wire::FrameKind::wave_states, std::as_bytes(std::span(lines))))
+            return false;
+        states_sent_ += lines.size();
     }
-    accounts_ = {};
+    states_ = {};
     return true;
 }
 
-bool Census::tell(int rank, wire::Kind kind, std::span<const std::byte> payload) {
+bool TerminationDetector::send_to(int rank, wire::FrameKind kind, std::span<const std::byte> payload) {
     Peer& peer = peers_[{self_.job, rank}];
     transport::Channel& channel = *peer.channel;
     std::byte* room = channel.reserve(std::ssize(payload));

@@ -16,12 +16,12 @@
 
 namespace weir::p2p {
 
-struct Arrival;
+struct UnexpectedMessage;
 struct EngineParts;
-class Standstill;
+class DeadlockMonitor;
 
 /// The state of the queues, for tools.
-struct Gauges {
+struct QueueStats {
     Count unexpected_messages = 0;
     Count posted_receives = 0;
     Count backlogged_sends = 0;
@@ -33,8 +33,8 @@ struct Gauges {
 /// Point-to-point messaging for this process, and its one wait loop. Every member needs a Call in scope.
 class Engine {
 public:
-    /// False before the first session or MPI_Init, and after the job has ended. Only `unschedule` and `defer` work
-    /// then.
+    /// False before the first session or MPI_Init, and after the job has ended. Only `unschedule` and `set_deferred`
+    /// work then.
     [[nodiscard]] bool running() const { return parts_ != nullptr; }
     [[nodiscard]] ProcessId self() const;
     [[nodiscard]] bool shares_memory_with(ProcessId process) const;
@@ -46,17 +46,17 @@ public:
     /// Whether `host_of` is the same for the whole job.
     [[nodiscard]] bool one_host() const;
     /// Whether this host's ranks outnumber the cores that they may use. All of them get the same answer.
-    [[nodiscard]] bool crowded() const;
+    [[nodiscard]] bool oversubscribed() const;
     /// Memory that the ranks of a crowded host may share. It is paid for in the budget.
-    [[nodiscard]] std::weak_ptr<transport::Commons> commons() const;
+    [[nodiscard]] std::weak_ptr<transport::BlockPool> block_pool() const;
     [[nodiscard]] Budget& budget();
     [[nodiscard]] const Settings& settings() const;
 
     /// A text by which processes of other jobs can reach this one, which listens for them from then on. It has at most
     /// 220 printable bytes, with no space or "=". It holds a key, so whoever has it gets in.
-    [[nodiscard]] std::string card(transport::Reach reach);
+    [[nodiscard]] std::string contact_address(transport::ListenScope reach);
     /// Makes the process of a card a usable peer, without touching the network. Throws if the text is no card.
-    ProcessId introduce(std::string_view card);
+    ProcessId add_remote_peer(std::string_view contact);
     /// Why a process of another job cannot be reached, once that is known. What is sent to it is dropped.
     [[nodiscard]] std::optional<std::string> loss_of(ProcessId process) const;
 
@@ -64,18 +64,18 @@ public:
     [[nodiscard]] Peer& peer(ProcessId process);
 
     /// Sends a short message at once and with no request. False means that nothing happened.
-    [[nodiscard]] bool try_send(const Outgoing& message);
+    [[nodiscard]] bool try_send(const SendArgs& message);
     /// The blocking forms, which allocate nothing. `receive` fills the receipt before it throws for truncation.
-    void send(const Outgoing& message);
-    void receive(const Incoming& message, Receipt& receipt);
+    void send(const SendArgs& message);
+    void receive(const ReceiveArgs& message, Status& status);
 
-    [[nodiscard]] Receipt probe(const Selector& selector);
-    [[nodiscard]] std::optional<Receipt> try_probe(const Selector& selector);
+    [[nodiscard]] Status probe(const Selector& selector);
+    [[nodiscard]] std::optional<Status> try_probe(const Selector& selector);
     /// The identity of the newest such message that is stored here, or null. It makes no progress, and asks no sender.
-    [[nodiscard]] const void* latest_arrival(const Envelope& pattern);
-    /// Matched probes. The request holds the message until its `start_claimed`. `try_claim` may give null.
-    [[nodiscard]] std::unique_ptr<ReceiveRequest> claim(const Selector& selector, Receipt& receipt);
-    [[nodiscard]] std::unique_ptr<ReceiveRequest> try_claim(const Selector& selector, Receipt& receipt);
+    [[nodiscard]] const void* newest_unexpected(const Envelope& pattern);
+    /// Matched probes. The request holds the message until its `start_matched`. `try_mprobe` may give null.
+    [[nodiscard]] std::unique_ptr<ReceiveRequest> mprobe(const Selector& selector, Status& status);
+    [[nodiscard]] std::unique_ptr<ReceiveRequest> try_mprobe(const Selector& selector, Status& status);
 
     void wait(Request& request);
     /// Makes progress until `done` holds: it spins, then yields, then sleeps. `done` should take constant time.
@@ -83,13 +83,13 @@ public:
     /// One step of progress, for the MPI_Test family.
     void poll(Awaited awaited);
     /// The same for a caller that may be doing real work, so that the census must not take it for idle.
-    void serve(bool may_yield);
+    void progress(bool may_yield);
 
     /// Has the wait loop run the task soon, once however often it is asked.
     void schedule(Task& task);
     void unschedule(Task& task);
     /// Gives the work its idle turns, until this is called with null.
-    void defer(Deferred* work);
+    void set_deferred(DeferredWork* work);
     /// Wakes the threads that wait, after a request was completed by something other than the engine.
     void notify();
     /// Wakes a rank that shares memory with this one, after a sequentially consistent store that it may wait for.
@@ -98,12 +98,12 @@ public:
     void note_progress();
 
     // For reports and tools.
-    [[nodiscard]] Gauges gauges() const;
+    [[nodiscard]] QueueStats stats() const;
     /// A count that rises whenever a message moves.
     [[nodiscard]] std::uint64_t progress_count() const;
-    [[nodiscard]] const MatchQueue<Arrival>& unexpected_queue() const;
+    [[nodiscard]] const MatchQueue<UnexpectedMessage>& unexpected_queue() const;
     void for_each_backlogged(FunctionRef<void(const SendRequest&)> visit) const;
-    [[nodiscard]] const Standstill& standstill() const;
+    [[nodiscard]] const DeadlockMonitor& monitor() const;
     /// The lines of a report that say why a blocked sender gets no room, or nothing if there is none.
     [[nodiscard]] std::string explain_refusal() const;
 
@@ -112,8 +112,8 @@ private:
     friend class ReceiveRequest;
     friend class SendRequest;
 
-    [[gnu::noinline]] void send_by_request(Outgoing message);
-    [[gnu::noinline]] void receive_by_request(const Incoming& message, Receipt& receipt);
+    [[gnu::noinline]] void send_by_request(SendArgs message);
+    [[gnu::noinline]] void receive_by_request(const ReceiveArgs& message, Status& status);
 
     EngineParts* parts_ = nullptr;
 };

@@ -7,18 +7,19 @@ namespace weir::p2p {
 /// The parts of an engine, each handed those that it uses. Making it is collective over the job.
 struct EngineParts {
     /// Rank 0's `identity` becomes the job's.
-    EngineParts(bootstrap::Launcher& launcher, Witness& witness, Settings chosen, std::uint64_t identity)
+    EngineParts(bootstrap::Launcher& launcher, Observer& observer, Settings chosen, std::uint64_t identity)
         : settings(std::move(chosen)),
           budget(settings.memory),
-          router(launcher, settings, budget, Lender::share_of(settings.memory, launcher.size()), identity),
-          protocol(router, witness, budget, router.self().job, launcher.size(), os::random_word()),
-          relief(protocol, budget, settings, {router.self(), launcher.size(), WaitLoop::round_of_turns(router)},
-                 {router.budget_growth(), router.sharing_ranks(), router.host_ranks()}),
-          standstill(protocol, relief, router.self(), launcher.size(), settings),
-          loop(router, protocol, relief, standstill) {
+          router(launcher, settings, budget, CreditManager::share_of(settings.memory, launcher.size()), identity),
+          protocol(router, observer, budget, router.self().job, launcher.size(), os::random_word()),
+          buffering(protocol, budget, settings,
+                    {router.self(), launcher.size(), ProgressLoop::scheduling_round(router)},
+                    {router.budget_growth(), router.sharing_ranks(), router.host_ranks()}),
+          monitor(protocol, buffering, router.self(), launcher.size(), settings),
+          loop(router, protocol, buffering, monitor) {
         budget.charge(Budget::Use::queues,
                       std::clamp<Count>(router.ring_bytes() - queue_floor, 0, settings.memory / 2));
-        if (router.crowded()) protocol.receiver.crowd = router.host_ranks();
+        if (router.oversubscribed()) protocol.receiver.competing_ranks = router.host_ranks();
         protocol.peers.single_copy = router.single_copy();
     }
 
@@ -29,9 +30,9 @@ struct EngineParts {
     Budget budget;
     transport::Router router;
     Protocol protocol;
-    Relief relief;
-    Standstill standstill;
-    WaitLoop loop;
+    BufferingPolicy buffering;
+    DeadlockMonitor monitor;
+    ProgressLoop loop;
 };
 
 }  // namespace weir::p2p

@@ -27,16 +27,16 @@ constexpr bool matches(const Envelope& pattern, const Envelope& message) {
 
 /// Which parts of an envelope a pattern leaves open.
 using Wildcards = unsigned;
-inline constexpr Wildcards open_tag = 1;
-inline constexpr Wildcards open_source = 2;
+inline constexpr Wildcards wild_tag = 1;
+inline constexpr Wildcards wild_source = 2;
 
 constexpr Wildcards wildcards_of(const Envelope& pattern) {
-    return (pattern.tag == any_tag ? open_tag : 0) | (pattern.source == any_source ? open_source : 0);
+    return (pattern.tag == any_tag ? wild_tag : 0) | (pattern.source == any_source ? wild_source : 0);
 }
 
-constexpr Envelope with_wildcards(const Envelope& envelope, Wildcards open) {
-    return {envelope.context, (open & open_source) != 0 ? any_source : envelope.source,
-            (open & open_tag) != 0 ? any_tag : envelope.tag};
+constexpr Envelope with_wildcards(const Envelope& envelope, Wildcards wild) {
+    return {envelope.context, (wild & wild_source) != 0 ? any_source : envelope.source,
+            (wild & wild_tag) != 0 ? any_tag : envelope.tag};
 }
 
 }  // namespace weir::p2p

@@ -6,36 +6,37 @@ namespace weir::p2p {
 namespace {
 
 /// Where the census can prove a deadlock, it has done so by then.
-constexpr os::Nanoseconds before_asking = 500 * os::millisecond;
+constexpr os::Nanoseconds query_delay = 500 * os::millisecond;
 
 }  // namespace
 
-void FinalizedPartners::on_answer(const Peer& partner) {
-    if (const auto found = questions_.find(partner.process.rank); found != questions_.end()) found->second.open = false;
+void FinalizedPartnerCheck::on_reply(const Peer& partner) {
+    if (const auto found = queries_.find(partner.process.rank); found != queries_.end()) found->second.open = false;
 }
 
-void FinalizedPartners::answer() {
-    std::erase_if(askers_, [&](int rank) {
-        Peer& asker = protocol_.peers[{self_.job, rank}];
-        if (!protocol_.settled_with(asker) || !protocol_.peers.say(asker, wire::Kind::finalized)) return false;
-        protocol_.peers.mark_busy(asker);
+void FinalizedPartnerCheck::send_replies() {
+    std::erase_if(requesters_, [&](int rank) {
+        Peer& requester = protocol_.peers[{self_.job, rank}];
+        if (!protocol_.quiescent_with(requester) || !protocol_.peers.send_frame(requester, wire::FrameKind::finalized))
+            return false;
+        protocol_.peers.mark_busy(requester);
         return true;
     });
 }
 
-const Peer* FinalizedPartners::find(const IdleTurn& turn) {
-    if (turn.waited() < before_asking) return nullptr;
-    const Dependency dependency = Dependency::of(turn);
-    Peer* partner = dependency.partner;
-    if (partner == nullptr || partner->outsider != 0 || partner->process == self_ || dependency.several ||
-        (dependency.cancellable && Call::threaded()) || !dependency.needs_a_call) {
+const Peer* FinalizedPartnerCheck::find(const IdleTick& tick) {
+    if (tick.waited() < query_delay) return nullptr;
+    const WaitTarget target = WaitTarget::of(tick);
+    Peer* partner = target.partner;
+    if (partner == nullptr || partner->remote_job != 0 || partner->process == self_ || target.several ||
+        (target.cancellable && Call::threaded()) || !target.needs_new_call) {
         return nullptr;
     }
-    Question& question = questions_[partner->process.rank];
-    if (question.open) return nullptr;
-    if (question.asked_at > turn.began) return protocol_.settled_with(*partner) ? partner : nullptr;
-    if (protocol_.peers.say(*partner, wire::Kind::ask_finalized)) {
-        question = {turn.now, true};
+    Query& query = queries_[partner->process.rank];
+    if (query.open) return nullptr;
+    if (query.asked_at > tick.began) return protocol_.quiescent_with(*partner) ? partner : nullptr;
+    if (protocol_.peers.send_frame(*partner, wire::FrameKind::query_finalized)) {
+        query = {tick.now, true};
         protocol_.peers.mark_busy(*partner);
     }
     return nullptr;

@@ -12,20 +12,20 @@ namespace weir::p2p {
 ///
 /// A rank that has waited for long asks its partner to say when it is in MPI_Finalize. That answer follows everything
 /// that the partner will ever send of its own accord, or in reply to what came before the question.
-class FinalizedPartners {
+class FinalizedPartnerCheck {
 public:
-    FinalizedPartners(Protocol& protocol, ProcessId self) : protocol_(protocol), self_(self) {}
+    FinalizedPartnerCheck(Protocol& protocol, ProcessId self) : protocol_(protocol), self_(self) {}
 
-    void on_question(const Peer& asker) { askers_.insert(asker.process.rank); }
-    void on_answer(const Peer& partner);
+    void on_query(const Peer& requester) { requesters_.insert(requester.process.rank); }
+    void on_reply(const Peer& partner);
 
     /// For a rank in MPI_Finalize.
-    void answer();
+    void send_replies();
     /// The partner that has left this turn's wait without hope, or null.
-    [[nodiscard]] const Peer* find(const IdleTurn& turn);
+    [[nodiscard]] const Peer* find(const IdleTick& tick);
 
 private:
-    struct Question {
+    struct Query {
         os::Nanoseconds asked_at = 0;
         bool open = false;
     };
@@ -33,8 +33,8 @@ private:
     Protocol& protocol_;
     ProcessId self_;
     /// By rank.
-    std::map<int, Question> questions_;
-    std::set<int> askers_;
+    std::map<int, Query> queries_;
+    std::set<int> requesters_;
 };
 
 }  // namespace weir::p2p

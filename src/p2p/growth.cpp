@@ -6,13 +6,13 @@
 
 namespace weir::p2p {
 
-Count Growth::ceiling() const {
+Count BudgetGrowth::ceiling() const {
     if (total_ == 0) total_ = host_.total();
     return total_ / 2;
 }
 
 /// How much more the budgets may grow, when they have `grown` so far.
-Count Growth::headroom(Count grown) const {
+Count BudgetGrowth::headroom(Count grown) const {
     const Count half = ceiling();
     const Count available = host_.available();
     // Ranks that share no memory do not know each other's growth. Past their equal shares, they go by what is free.
@@ -21,9 +21,9 @@ Count Growth::headroom(Count grown) const {
     return std::min({half - grown, std::max(share - grown, available - half), available - left_to_the_program});
 }
 
-bool Growth::possible(Count room) const { return !strict_ && shortfall(room) <= headroom(host_.grown); }
+bool BudgetGrowth::possible(Count room) const { return !strict_ && shortfall(room) <= headroom(host_.grown); }
 
-bool Growth::grow(Count room) {
+bool BudgetGrowth::grow(Count room) {
     if (strict_) return false;
     const Count least = shortfall(room);
     const Count limit = budget_.limit();
@@ -42,17 +42,17 @@ bool Growth::grow(Count room) {
     return true;
 }
 
-bool Growth::shrink() {
-    const Count limit = std::max(first_limit_, budget_.held());
+bool BudgetGrowth::shrink() {
+    const Count limit = std::max(initial_limit_, budget_.held());
     if (host_.grown < ceiling() / 2 || 2 * limit > budget_.limit()) return false;
     host_.grown -= budget_.limit() - limit;
     budget_.resize(limit);
     return true;
 }
 
-std::string Growth::explain_refusal(Count room) const {
+std::string BudgetGrowth::explain_refusal(Count room) const {
     const std::string state = text("its receiver needs {} for it, and has a budget of {}, which holds {}",
-                                   size_text(room), size_text(budget_.limit()), budget_.holders());
+                                   size_text(room), size_text(budget_.limit()), budget_.usage_text());
     if (strict_) {
         return text(
             "  cause: there is no room to buffer the send: {}, and WEIR_MEMORY_STRICT=1 keeps it from growing\n"

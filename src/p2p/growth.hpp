@@ -19,17 +19,17 @@ struct HostMemory {
 };
 
 /// Raises this rank's budget for a program that counts on more buffering, up to a ceiling that the host's ranks share.
-class Growth {
+class BudgetGrowth {
 public:
-    Growth(Budget& budget, bool strict, HostMemory host)
-        : budget_(budget), first_limit_(budget.limit()), strict_(strict), host_(host) {}
+    BudgetGrowth(Budget& budget, bool strict, HostMemory host)
+        : budget_(budget), initial_limit_(budget.limit()), strict_(strict), host_(host) {}
 
     /// Whether `grow` would succeed.
     [[nodiscard]] bool possible(Count room) const;
     /// Doubles the budget, more or less, so that it has `room` available. False if it may not grow that far.
     bool grow(Count room);
     /// Gives up growth that is not in use, once the host is halfway to its ceiling. True if the budget shrank.
-    bool shrink_if_wanted() { return budget_.limit() > first_limit_ && shrink(); }
+    bool shrink_if_needed() { return budget_.limit() > initial_limit_ && shrink(); }
 
     /// How far the budgets of the host may grow together.
     [[nodiscard]] Count ceiling() const;
@@ -42,7 +42,7 @@ private:
     bool shrink();
 
     Budget& budget_;
-    Count first_limit_;
+    Count initial_limit_;
     bool strict_;
     HostMemory host_;
     mutable Count total_ = 0;

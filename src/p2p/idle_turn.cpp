@@ -5,11 +5,11 @@
 
 namespace weir::p2p {
 
-Dependency Dependency::of(const IdleTurn& turn) {
-    if (turn.polls()) return {};
-    Dependency found;
+WaitTarget WaitTarget::of(const IdleTick& tick) {
+    if (tick.polls()) return {};
+    WaitTarget found;
     bool ambiguous = false;
-    turn.awaited([&](Request& request) {
+    tick.awaited([&](Request& request) {
         ReceiveRequest* receive = request.as_receive();
         SendRequest* send = receive == nullptr ? request.as_send() : nullptr;
         Peer* partner = send != nullptr ? send->to : receive != nullptr ? receive->partner() : nullptr;
@@ -17,8 +17,8 @@ Dependency Dependency::of(const IdleTurn& turn) {
             found = {.partner = partner, .cancellable = request.owner && !request.is_collective()};
             found.sends = send != nullptr;
             found.bufferable = found.sends && send->bufferable();
-            found.needs_a_call = found.sends ? send->unmatched() && !found.bufferable
-                                             : receive != nullptr && receive->stage == ReceiveStage::posted;
+            found.needs_new_call = found.sends ? send->unmatched() && !found.bufferable
+                                               : receive != nullptr && receive->stage == ReceiveStage::posted;
         } else if (send == &request && send->mode == SendMode::collective) {
             // A blocking collective needs all of its transfers, so the first will do.
             return;
@@ -27,7 +27,7 @@ Dependency Dependency::of(const IdleTurn& turn) {
         }
         ambiguous = ambiguous || partner == nullptr || partner != found.partner;
     });
-    return ambiguous ? Dependency{} : found;
+    return ambiguous ? WaitTarget{} : found;
 }
 
 }  // namespace weir::p2p

@@ -3,20 +3,20 @@
 namespace weir::p2p {
 namespace {
 
-using Open = Inquiry::Open;
-using wire::Kind;
+using Pending = RemoteMatch::Pending;
+using wire::FrameKind;
 
 /// Sets the bookmark to the first receive from `receive` on that could match a message of the peer's.
-void set_bookmark(Peer& peer, ReceiveRequest* receive) {
+void set_cursor(Peer& peer, ReceiveRequest* receive) {
     while (receive != nullptr && receive->from != nullptr && receive->from != &peer)
         receive = PostedQueue::after(*receive);
-    peer.inquiry.bookmark = receive;
-    if (receive != nullptr) receive->bookmarked = true;
+    peer.remote.cursor = receive;
+    if (receive != nullptr) receive->at_cursor = true;
 }
 
 }  // namespace
 
-void Inquirer::for_each_stalled(Peer* only, FunctionRef<void(Peer&)> visit) {
+void RemoteMatcher::for_each_stalled(Peer* only, FunctionRef<void(Peer&)> visit) {
     if (only != nullptr) {
         if (stalled_.contains(*only)) visit(*only);
         return;
@@ -24,129 +24,130 @@ void Inquirer::for_each_stalled(Peer* only, FunctionRef<void(Peer&)> visit) {
     for (Peer* peer = stalled_.front(); peer != nullptr; peer = stalled_.after(*peer)) visit(*peer);
 }
 
-void Inquirer::ask_about(ReceiveRequest& receive) {
+void RemoteMatcher::query_for(ReceiveRequest& receive) {
     for_each_stalled(receive.from, [&](Peer& peer) {
-        if (peer.inquiry.any_shown && peer.inquiry.bookmark == nullptr) set_bookmark(peer, &receive);
+        if (peer.remote.any_shown && peer.remote.cursor == nullptr) set_cursor(peer, &receive);
         peers_.mark_busy(peer);
     });
 }
 
-void Inquirer::move_bookmarks_past(ReceiveRequest& receive) {
-    receive.bookmarked = false;
+void RemoteMatcher::move_cursors_past(ReceiveRequest& receive) {
+    receive.at_cursor = false;
     for_each_stalled(receive.from, [&](Peer& peer) {
-        if (peer.inquiry.bookmark == &receive) set_bookmark(peer, PostedQueue::after(receive));
+        if (peer.remote.cursor == &receive) set_cursor(peer, PostedQueue::after(receive));
     });
 }
 
-void Inquirer::on_probe_missed(const Selector& selector) {
+void RemoteMatcher::on_probe_missed(const Selector& selector) {
     // By chance, so that no pattern of a cycle is always the one that finds the question taken.
-    coin_ = coin_ * 6364136223846793005 + 1442695040888963407;
-    if (coin_ >> 63 == 0) return;
+    random_ = random_ * 6364136223846793005 + 1442695040888963407;
+    if (random_ >> 63 == 0) return;
     for_each_stalled(selector.from, [&](Peer& peer) {
-        Inquiry& inquiry = peer.inquiry;
-        if (inquiry.probe || (inquiry.hidden == 0 && inquiry.fruitless_probe == selector.pattern)) return;
-        inquiry.probe = selector.pattern;
+        RemoteMatch& remote = peer.remote;
+        if (remote.probe || (remote.hidden == 0 && remote.missed_probe == selector.pattern)) return;
+        remote.probe = selector.pattern;
         peers_.mark_busy(peer);
     });
 }
 
-bool Inquirer::answer_pending(const Selector& selector) {
+bool RemoteMatcher::reply_pending(const Selector& selector) {
     bool pending = false;
     for_each_stalled(selector.from, [&](const Peer& peer) {
-        const Inquiry& inquiry = peer.inquiry;
-        pending = pending || (inquiry.overtaken && !inquiry.silent && inquiry.fruitless_probe != selector.pattern);
+        const RemoteMatch& remote = peer.remote;
+        pending = pending || (remote.overtaken && !remote.timed_out && remote.missed_probe != selector.pattern);
     });
     return pending;
 }
 
-void Inquirer::give_up_on(const Selector& selector) {
-    for_each_stalled(selector.from, [](Peer& peer) { peer.inquiry.silent = true; });
+void RemoteMatcher::time_out(const Selector& selector) {
+    for_each_stalled(selector.from, [](Peer& peer) { peer.remote.timed_out = true; });
 }
 
-void Inquirer::on_stalled(Peer& peer, const wire::Report& report) {
+void RemoteMatcher::on_stalled(Peer& peer, const wire::BacklogState& state) {
     if (!stalled_.contains(peer)) stalled_.push_back(peer);
-    peer.inquiry.hidden = report.hidden;
+    peer.remote.hidden = state.hidden;
     peers_.mark_busy(peer);
 }
 
-void Inquirer::on_resumed(Peer& peer) {
+void RemoteMatcher::on_resumed(Peer& peer) {
     if (stalled_.contains(peer)) stalled_.remove(peer);
-    peer.inquiry.overtaken = false;
-    learn(peer, {});
+    peer.remote.overtaken = false;
+    update_backlog(peer, {});
 }
 
-void Inquirer::learn(Peer& peer, const wire::Report& report) {
-    Inquiry& inquiry = peer.inquiry;
-    inquiry.silent = false;
-    inquiry.hidden = report.hidden;
-    inquiry.any_shown = report.any_shown != 0;
-    if (!inquiry.any_shown) inquiry.bookmark = nullptr;
+void RemoteMatcher::update_backlog(Peer& peer, const wire::BacklogState& state) {
+    RemoteMatch& remote = peer.remote;
+    remote.timed_out = false;
+    remote.hidden = state.hidden;
+    remote.any_shown = state.any_shown != 0;
+    if (!remote.any_shown) remote.cursor = nullptr;
     peers_.mark_busy(peer);
 }
 
-void Inquirer::on_nothing(Peer& peer, const wire::Report& report) {
-    Inquiry& inquiry = peer.inquiry;
-    const Open answered = std::exchange(inquiry.open, Open::none);
-    if (answered == Open::reveal) {
-        inquiry.fruitless_probe.reset();
-        set_bookmark(peer, posted_.front());
-    } else if (answered == Open::ask_for_probe) {
-        inquiry.fruitless_probe = std::exchange(inquiry.probe, std::nullopt);
-    } else if (answered == Open::ask_for_receive && inquiry.bookmark != nullptr &&
-               inquiry.bookmark->sequence == inquiry.asked_for) {
-        set_bookmark(peer, PostedQueue::after(*inquiry.bookmark));
+void RemoteMatcher::on_no_match(Peer& peer, const wire::BacklogState& state) {
+    RemoteMatch& remote = peer.remote;
+    const Pending answered = std::exchange(remote.pending, Pending::none);
+    if (answered == Pending::show_all) {
+        remote.missed_probe.reset();
+        set_cursor(peer, posted_.front());
+    } else if (answered == Pending::for_probe) {
+        remote.missed_probe = std::exchange(remote.probe, std::nullopt);
+    } else if (answered == Pending::for_receive && remote.cursor != nullptr &&
+               remote.cursor->sequence == remote.queried_sequence) {
+        set_cursor(peer, PostedQueue::after(*remote.cursor));
     }
-    learn(peer, report);
+    update_backlog(peer, state);
 }
 
-bool Inquirer::entitled(const Peer& peer, const ReceiveRequest& receive) {
-    const Inquiry& inquiry = peer.inquiry;
-    if (inquiry.open == Open::show) return inquiry.bookmark == nullptr || receive.sequence < inquiry.bookmark->sequence;
-    return inquiry.open == Open::ask_for_receive && receive.sequence == inquiry.asked_for;
+bool RemoteMatcher::may_accept(const Peer& peer, const ReceiveRequest& receive) {
+    const RemoteMatch& remote = peer.remote;
+    if (remote.pending == Pending::show_next)
+        return remote.cursor == nullptr || receive.sequence < remote.cursor->sequence;
+    return remote.pending == Pending::for_receive && receive.sequence == remote.queried_sequence;
 }
 
-void Inquirer::close_offer(const Notice& offered, bool accepted) {
-    Inquiry& inquiry = offered.sender->inquiry;
-    if (inquiry.open == Open::ask_for_probe) {
+void RemoteMatcher::close_offer(const MessageInfo& offered, bool accepted) {
+    RemoteMatch& remote = offered.sender->remote;
+    if (remote.pending == Pending::for_probe) {
         // A receive that was posted since the question comes first, and the probe will ask again.
-        if (posted_.earliest_match(offered.envelope) == nullptr) notes.add(offered, inquiry.probe->tag, false);
-        inquiry.probe.reset();
-    } else if (inquiry.open == Open::show && !accepted) {
-        inquiry.any_shown = true;
-        inquiry.fruitless_probe.reset();
+        if (posted_.earliest_match(offered.envelope) == nullptr) probe_cache.add(offered, remote.probe->tag, false);
+        remote.probe.reset();
+    } else if (remote.pending == Pending::show_next && !accepted) {
+        remote.any_shown = true;
+        remote.missed_probe.reset();
     }
-    inquiry.overtaken = inquiry.any_shown && (inquiry.overtaken || accepted);
-    inquiry.open = Open::none;
-    inquiry.verdict = accepted ? Kind::accept : Kind::decline;
+    remote.overtaken = remote.any_shown && (remote.overtaken || accepted);
+    remote.pending = Pending::none;
+    remote.offer_reply = accepted ? FrameKind::accept : FrameKind::decline;
 }
 
-bool Inquirer::flush(Peer& peer) {
-    Inquiry& inquiry = peer.inquiry;
-    if (!peers_.say_due(peer, inquiry.verdict)) return false;
-    if (inquiry.open != Open::none || !stalled_.contains(peer)) return true;
+bool RemoteMatcher::flush(Peer& peer) {
+    RemoteMatch& remote = peer.remote;
+    if (!peers_.send_pending(peer, remote.offer_reply)) return false;
+    if (remote.pending != Pending::none || !stalled_.contains(peer)) return true;
 
-    if (inquiry.bookmark != nullptr) {
-        inquiry.asked_for = inquiry.bookmark->sequence;
-        return put_question(peer, Open::ask_for_receive, Kind::ask, inquiry.bookmark->envelope);
+    if (remote.cursor != nullptr) {
+        remote.queried_sequence = remote.cursor->sequence;
+        return send_query(peer, Pending::for_receive, FrameKind::query, remote.cursor->envelope);
     }
     // A probe and new messages take turns, so that neither a polling loop nor a flood shuts the other out.
-    if (inquiry.probe && inquiry.any_shown && (inquiry.probe_has_turn || inquiry.hidden == 0)) {
-        return put_question(peer, Open::ask_for_probe, Kind::ask, *inquiry.probe);
+    if (remote.probe && remote.any_shown && (remote.probe_is_next || remote.hidden == 0)) {
+        return send_query(peer, Pending::for_probe, FrameKind::query, *remote.probe);
     }
-    if (inquiry.hidden == 0) {
-        inquiry.probe.reset();
+    if (remote.hidden == 0) {
+        remote.probe.reset();
         return true;
     }
-    const Count interested = posted_.open_to(peer) + (inquiry.probe ? 1 : 0);
+    const Count interested = posted_.count_for(peer) + (remote.probe ? 1 : 0);
     if (interested == 0) return true;
-    return inquiry.hidden <= interested ? put_question(peer, Open::show, Kind::show)
-                                        : put_question(peer, Open::reveal, Kind::reveal);
+    return remote.hidden <= interested ? send_query(peer, Pending::show_next, FrameKind::show_next)
+                                       : send_query(peer, Pending::show_all, FrameKind::show_all);
 }
 
-bool Inquirer::put_question(Peer& peer, Open question, Kind kind, const Envelope& pattern) {
-    if (!peers_.say(peer, kind, pattern)) return false;
-    peer.inquiry.open = question;
-    if (question != Open::ask_for_receive) peer.inquiry.probe_has_turn = question != Open::ask_for_probe;
+bool RemoteMatcher::send_query(Peer& peer, Pending query, FrameKind kind, const Envelope& pattern) {
+    if (!peers_.send_frame(peer, kind, pattern)) return false;
+    peer.remote.pending = query;
+    if (query != Pending::for_receive) peer.remote.probe_is_next = query != Pending::for_probe;
     return true;
 }
 

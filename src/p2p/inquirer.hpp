@@ -13,54 +13,54 @@ namespace weir::p2p {
 /// matched against the posted receives; each new receive is asked about once, and is matched against the shown
 /// messages. So neither side's queue is searched twice. Where the new messages outnumber the receives, they are
 /// revealed all at once and the receives are asked about again.
-class Inquirer {
+class RemoteMatcher {
 public:
-    Inquirer(Peers& peers, PostedQueue& posted) : peers_(peers), posted_(posted) {}
+    RemoteMatcher(PeerTable& peers, PostedQueue& posted) : peers_(peers), posted_(posted) {}
 
     /// Whether no sender has messages that wait at its end, as far as is known here.
-    [[nodiscard]] bool idle() const { return stalled_.empty() && notes.empty(); }
+    [[nodiscard]] bool idle() const { return stalled_.empty() && probe_cache.empty(); }
 
     void on_posted(ReceiveRequest& receive) {
-        if (!stalled_.empty()) ask_about(receive);
+        if (!stalled_.empty()) query_for(receive);
     }
     /// Before the receive leaves the posted queue.
-    void on_leaving(ReceiveRequest& receive) {
-        if (receive.bookmarked) move_bookmarks_past(receive);
+    void on_unposted(ReceiveRequest& receive) {
+        if (receive.at_cursor) move_cursors_past(receive);
     }
     /// An MPI_Iprobe found nothing here.
     void on_probe_missed(const Selector& selector);
 
     /// Whether the answer to such a probe is worth a short wait: a backlog that was overtaken may hold its message.
-    [[nodiscard]] bool answer_pending(const Selector& selector);
+    [[nodiscard]] bool reply_pending(const Selector& selector);
     /// That wait was in vain, and is not repeated until the senders have been heard again.
-    void give_up_on(const Selector& selector);
+    void time_out(const Selector& selector);
 
-    void on_stalled(Peer& peer, const wire::Report& report);
+    void on_stalled(Peer& peer, const wire::BacklogState& state);
     void on_resumed(Peer& peer);
-    void on_nothing(Peer& peer, const wire::Report& report);
+    void on_no_match(Peer& peer, const wire::BacklogState& state);
 
     /// An offer's report is learnt first. Then it is tried on the receives that it matches, and closed with the
     /// verdict.
-    void learn(Peer& peer, const wire::Report& report);
+    void update_backlog(Peer& peer, const wire::BacklogState& state);
     /// Whether the offered message is sure to be the earliest of its sender's for this receive.
-    [[nodiscard]] static bool entitled(const Peer& peer, const ReceiveRequest& receive);
-    void close_offer(const Notice& offered, bool accepted);
+    [[nodiscard]] static bool may_accept(const Peer& peer, const ReceiveRequest& receive);
+    void close_offer(const MessageInfo& offered, bool accepted);
 
     /// Writes the verdict and the next question. False if there is no room.
     [[nodiscard]] bool flush(Peer& peer);
 
-    ProbeNotes notes;
+    ProbeCache probe_cache;
 
 private:
-    void ask_about(ReceiveRequest& receive);
-    void move_bookmarks_past(ReceiveRequest& receive);
+    void query_for(ReceiveRequest& receive);
+    void move_cursors_past(ReceiveRequest& receive);
     void for_each_stalled(Peer* only, FunctionRef<void(Peer&)> visit);
-    bool put_question(Peer& peer, Inquiry::Open question, wire::Kind kind, const Envelope& pattern = {});
+    bool send_query(Peer& peer, RemoteMatch::Pending query, wire::FrameKind kind, const Envelope& pattern = {});
 
-    Peers& peers_;
+    PeerTable& peers_;
     PostedQueue& posted_;
-    List<Peer, &Peer::among_stalled> stalled_;
-    std::uint64_t coin_ = 1;
+    IntrusiveList<Peer, &Peer::stalled_link> stalled_;
+    std::uint64_t random_ = 1;
 };
 
 }  // namespace weir::p2p

@@ -9,15 +9,15 @@ namespace weir::p2p {
 ///
 /// A quarter of the budget is split into one share for each rank of the job. A peer starts with its share as credit, so
 /// its first messages need no handshake, and a flood from others never takes it away. The rest is one pool.
-class Lender {
+class CreditManager {
 public:
     [[nodiscard]] static Count share_of(Count budget, int ranks);
 
-    Lender(Peers& peers, Budget& budget, int ranks);
+    CreditManager(PeerTable& peers, Budget& budget, int ranks);
 
     /// A push has arrived, and was received at once.
     void on_consumed(Peer& peer, Count cost) {
-        ++peer.account.receipts;
+        ++peer.account.received;
         on_spent(peer, cost);
     }
 
@@ -26,19 +26,19 @@ public:
     void on_released(Peer& peer, Count cost);
 
     void on_need(Peer& peer, Count need);
-    void on_given_back(Peer& peer, Count credit);
+    void on_returned(Peer& peer, Count credit);
     /// What the pool must have for the peer's need to be met.
-    [[nodiscard]] static Count wanted_from_pool(const Peer& peer);
+    [[nodiscard]] static Count pool_demand(const Peer& peer);
     /// Meets the peer's need out of turn, and however little is left. False if the pool has too little.
-    bool lend_now(Peer& peer);
+    bool grant_now(Peer& peer);
     /// After the budget's limit has changed.
-    void fit_window();
+    void update_target();
     /// Takes back all the credit of a peer that has ended.
     void reclaim(Peer& peer);
 
     /// Lends to the stalled peers in turn, as far as the pool allows.
-    void feed_the_hungry() {
-        if (!hungry_.empty()) feed();
+    void grant_to_waiting() {
+        if (!waiting_.empty()) grant_or_recall();
     }
 
     /// Writes what is due. False if there is no room.
@@ -46,24 +46,24 @@ public:
 
 private:
     void on_spent(Peer& peer, Count cost) {
-        peer.account.lent -= cost;
-        if (2 * peer.account.lent < window_ || peer.account.borrowed > 0) settle(peer);
+        peer.account.granted -= cost;
+        if (2 * peer.account.granted < target_ || peer.account.pooled > 0) top_up(peer);
     }
 
-    void settle(Peer& peer);
-    bool try_lend(Peer& peer, bool from_pool);
-    void feed();
-    void lend(Peer& peer, Count amount);
-    void rebalance(Account& account);
+    void top_up(Peer& peer);
+    bool try_grant(Peer& peer, bool from_pool);
+    void grant_or_recall();
+    void grant(Peer& peer, Count amount);
+    void rebalance(CreditAccount& account);
 
-    Peers& peers_;
+    PeerTable& peers_;
     Budget& budget_;
     int ranks_;
     /// The unused credit that a peer is topped up to.
-    Count window_ = 0;
-    List<Peer, &Peer::among_hungry> hungry_;
+    Count target_ = 0;
+    IntrusiveList<Peer, &Peer::waiting_link> waiting_;
     /// Peers that may sit on unused credit from the pool.
-    List<Peer, &Peer::among_borrowers> borrowers_;
+    IntrusiveList<Peer, &Peer::pool_user_link> pool_users_;
 };
 
 }  // namespace weir::p2p

@@ -20,7 +20,7 @@ enum class SendMode : std::uint8_t {
 };
 
 /// A message to send.
-struct Outgoing {
+struct SendArgs {
     Peer* to = nullptr;
     Envelope envelope;
     datatype::Buffer data;
@@ -38,7 +38,7 @@ struct Selector {
 
 /// Takes a message's packed bytes where they arrive, in place of a copy to the buffer: a reduction, say.
 /// The pieces come in order, once each. All but the last are multiples of 64 bytes, and they are aligned to 8 only.
-/// It runs under the same rules as a Listener.
+/// It runs under the same rules as a CompletionListener.
 class Sink {
 public:
     virtual void take(Count offset, std::span<const std::byte> piece) noexcept = 0;
@@ -47,21 +47,21 @@ protected:
     ~Sink() = default;
 };
 
-/// A message to receive. With a sink, `space` only says how many bytes may come.
-struct Incoming {
+/// A message to receive. With a sink, `buffer` only says how many bytes may come.
+struct ReceiveArgs {
     Selector selector;
-    datatype::Buffer space;
+    datatype::Buffer buffer;
     Sink* sink = nullptr;
 };
 
 /// The buffer of a request, whose datatype the user may free while the request is under way.
 struct HeldBuffer : datatype::Buffer {
     void assign(const datatype::Buffer& buffer) {
-        if (buffer.type != type) keeps_alive = buffer.type;
+        if (buffer.type != type) type_ref = buffer.type;
         Buffer::operator=(buffer);
     }
 
-    Ref<const datatype::Datatype> keeps_alive;
+    Ref<const datatype::Datatype> type_ref;
 };
 
 }  // namespace weir::p2p

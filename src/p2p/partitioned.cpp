@@ -11,18 +11,18 @@ namespace {
 
 template <class Plain>
 datatype::Buffer as_message(const Plain& object) {
-    return datatype::bytes_at(plain_bytes(object).data(), sizeof object);
+    return datatype::bytes_at(object_bytes(object).data(), sizeof object);
 }
 
-datatype::Buffer elements_of(const datatype::Buffer& whole, Count first, Count count) {
-    const auto address = reinterpret_cast<std::uintptr_t>(whole.base) + first * whole.type->extent();
-    return {reinterpret_cast<void*>(address), count, whole.type};
+datatype::Buffer elements_of(const datatype::Buffer& buffer, Count first, Count count) {
+    const auto address = reinterpret_cast<std::uintptr_t>(buffer.base) + first * buffer.type->extent();
+    return {reinterpret_cast<void*>(address), count, buffer.type};
 }
 
 }  // namespace
 
-Partitioned::Partitioned(const datatype::Buffer& whole, int partitions) : partitions_(partitions) {
-    whole_.assign(whole);
+Partitioned::Partitioned(const datatype::Buffer& buffer, int partitions) : partitions_(partitions) {
+    buffer_.assign(buffer);
 }
 
 Partitioned::~Partitioned() { engine().unschedule(*this); }
@@ -32,8 +32,8 @@ void Partitioned::check(int partition) const {
     fail(ErrorClass::arg, "partition is {}, and the request's {} partitions count from 0", partition, partitions_);
 }
 
-void Partitioned::leave_to_finish(std::unique_ptr<Request> message) {
-    struct Deleter final : Listener {
+void Partitioned::free_when_done(std::unique_ptr<Request> message) {
+    struct Deleter final : CompletionListener {
         void on_done(Request& request) noexcept override { delete &request; }
     };
     static Deleter deleter;
@@ -50,29 +50,29 @@ void Partitioned::run() noexcept {
     mark_done();
 }
 
-void Partitioned::collect(Receipt& receipt) {
-    receipt = {};
+void Partitioned::collect(Status& status) {
+    status = {};
     if (failure_) std::rethrow_exception(failure_);
 }
 
 void Partitioned::on_done(Request& /*part*/) noexcept { engine().schedule(*this); }
 
-PartitionedSend::PartitionedSend(const Outgoing& message, int partitions, Context own_context)
+PartitionedSend::PartitionedSend(const SendArgs& message, int partitions, Context own_context)
     : Partitioned(message.data, partitions),
       to_(message.to),
       envelope_(message.envelope),
       own_context_(own_context),
       ready_(partitions) {
     runs_.reserve(std::max(partitions, 1));
-    for (Slot& slot : slots_) slot.heading.listener = slot.data.listener = this;
+    for (Slot& slot : slots_) slot.header.listener = slot.data.listener = this;
     if (to_ == nullptr) return;
-    introducer_ = std::make_unique<Introducer<SendRequest>>();
-    introducer_->introduction = {.context = own_context, .bytes = whole_.bytes()};
-    introducer_->prepare({to_, envelope_, as_message(introducer_->introduction)});
-    introducer_->start();
+    setup_ = std::make_unique<HandshakeRequest<SendRequest>>();
+    setup_->handshake = {.context = own_context, .bytes = buffer_.bytes()};
+    setup_->prepare({to_, envelope_, as_message(setup_->handshake)});
+    setup_->start();
 }
 
-PartitionedSend::~PartitionedSend() { leave_to_finish(std::move(introducer_)); }
+PartitionedSend::~PartitionedSend() { free_when_done(std::move(setup_)); }
 
 void PartitionedSend::start() {
     ready_.assign(partitions(), false);
@@ -81,7 +81,7 @@ void PartitionedSend::start() {
     runs_sent_ = 0;
     mark_started();
     if (unready_ > 0) return;
-    note_run({0, 0});
+    queue_run({0, 0});
     run();
 }
 
@@ -95,10 +95,10 @@ void PartitionedSend::mark_ready(int partition) {
     if (ready_[partition]) return;
     ready_[partition] = true;
     --unready_;
-    if (whole_.bytes() > 0 || unready_ == 0) note_run({partition, partition + 1});
+    if (buffer_.bytes() > 0 || unready_ == 0) queue_run({partition, partition + 1});
 }
 
-void PartitionedSend::note_run(Run run) {
+void PartitionedSend::queue_run(Run run) {
     if (to_ == nullptr) return;
     Run* const unsent = runs_sent_ < runs_.size() ? &runs_.back() : nullptr;
     if (unsent != nullptr && unsent->end == run.first) {
@@ -123,18 +123,18 @@ bool PartitionedSend::advance() {
 }
 
 void PartitionedSend::send(Run run, Slot& slot) {
-    const Count count = whole_.count / std::max(partitions(), 1);
-    const datatype::Buffer data = elements_of(whole_, run.first * count, (run.end - run.first) * count);
-    slot.stretch = {run.first * partition_bytes(), data.bytes()};
-    slot.heading.prepare({to_, {own_context_, envelope_.source, stretch_tag}, as_message(slot.stretch)});
+    const Count count = buffer_.count / std::max(partitions(), 1);
+    const datatype::Buffer data = elements_of(buffer_, run.first * count, (run.end - run.first) * count);
+    slot.range = {run.first * partition_bytes(), data.bytes()};
+    slot.header.prepare({to_, {own_context_, envelope_.source, header_tag}, as_message(slot.range)});
     slot.data.prepare({to_, {own_context_, envelope_.source, data_tag}, data});
-    slot.heading.start();
+    slot.header.start();
     if (data.bytes() > 0) slot.data.start();
 }
 
 SendRequest* PartitionedSend::as_send() {
     for (Slot& slot : slots_) {
-        if (!slot.free()) return slot.heading.done() ? &slot.data : &slot.heading;
+        if (!slot.free()) return slot.header.done() ? &slot.data : &slot.header;
     }
     return nullptr;
 }
@@ -146,24 +146,24 @@ std::string PartitionedSend::describe() const {
                 envelope_.tag, first);
 }
 
-PartitionedReceive::PartitionedReceive(const Incoming& message, int partitions)
-    : Partitioned(message.space, partitions), selector_(message.selector), missing_(partitions) {
-    heading_.listener = this;
+PartitionedReceive::PartitionedReceive(const ReceiveArgs& message, int partitions)
+    : Partitioned(message.buffer, partitions), selector_(message.selector), missing_(partitions) {
+    header_.listener = this;
     for (Slot& slot : slots_) {
-        slot.whole = &whole_;
+        slot.buffer = &buffer_;
         slot.data.listener = this;
     }
     if (selector_.from == nullptr) return;
-    introducer_ = std::make_unique<Introducer<ReceiveRequest>>();
-    introducer_->prepare({selector_, as_message(introducer_->introduction)});
-    introducer_->listener = this;
-    introducer_->start();
+    setup_ = std::make_unique<HandshakeRequest<ReceiveRequest>>();
+    setup_->prepare({selector_, as_message(setup_->handshake)});
+    setup_->listener = this;
+    setup_->start();
 }
 
-PartitionedReceive::~PartitionedReceive() { leave_to_finish(std::move(introducer_)); }
+PartitionedReceive::~PartitionedReceive() { free_when_done(std::move(setup_)); }
 
 void PartitionedReceive::start() {
-    if (introducer_ == nullptr) return;
+    if (setup_ == nullptr) return;
     missing_.assign(partitions(), partition_bytes());
     announced_ = 0;
     all_announced_ = false;
@@ -172,46 +172,46 @@ void PartitionedReceive::start() {
 }
 
 bool PartitionedReceive::advance() {
-    if (!introducer_->done()) return false;
-    const Introduction& sender = introducer_->introduction;
-    if (sender.version != Introduction::current_version || sender.bytes < 0) {
+    if (!setup_->done()) return false;
+    const Handshake& sender = setup_->handshake;
+    if (sender.version != Handshake::current_version || sender.bytes < 0) {
         fail(ErrorClass::intern, "the sender speaks version {} of partitioned communication, and this rank {}",
-             sender.version, Introduction::current_version);
+             sender.version, Handshake::current_version);
     }
     bool busy = false;
     for (Slot& slot : slots_) {
         while (slot.data.done()) {
-            count_arrival(std::exchange(slot.stretch, {}));
-            if (!all_announced_ && !std::exchange(heading_posted_, true)) {
-                heading_.prepare({selector(stretch_tag), as_message(next_)});
-                heading_.start();
+            count_arrival(std::exchange(slot.range, {}));
+            if (!all_announced_ && !std::exchange(header_posted_, true)) {
+                header_.prepare({selector(header_tag), as_message(next_)});
+                header_.start();
             }
-            if (!heading_posted_ || !heading_.done()) break;
+            if (!header_posted_ || !header_.done()) break;
             receive(slot);
         }
-        busy = busy || slot.stretch.bytes > 0;
+        busy = busy || slot.range.bytes > 0;
     }
     return !busy && all_announced_;
 }
 
 Selector PartitionedReceive::selector(Tag tag) const {
-    return {selector_.from, {introducer_->introduction.context, selector_.pattern.source, tag}};
+    return {selector_.from, {setup_->handshake.context, selector_.pattern.source, tag}};
 }
 
 void PartitionedReceive::receive(Slot& slot) {
-    heading_posted_ = false;
+    header_posted_ = false;
     const auto [offset, bytes] = next_;
-    const Count total = introducer_->introduction.bytes;
+    const Count total = setup_->handshake.bytes;
     if (bytes < std::min<Count>(1, total) || bytes > total - announced_ || offset < 0 || offset > total - bytes) {
         fail(ErrorClass::intern, "the sender names {} bytes from {} on, and has {} in all", bytes, offset, total);
     }
     announced_ += bytes;
     all_announced_ = announced_ == total;
     if (bytes == 0) return;
-    slot.stretch = next_;
-    const Count element = whole_.type->size();
-    if (offset + bytes <= whole_.bytes() && offset % element == 0 && bytes % element == 0) {
-        slot.data.prepare({selector(data_tag), elements_of(whole_, offset / element, bytes / element)});
+    slot.range = next_;
+    const Count element = buffer_.type->size();
+    if (offset + bytes <= buffer_.bytes() && offset % element == 0 && bytes % element == 0) {
+        slot.data.prepare({selector(data_tag), elements_of(buffer_, offset / element, bytes / element)});
     } else {
         slot.data.prepare({selector(data_tag), datatype::bytes_at(nullptr, bytes), &slot});
     }
@@ -219,36 +219,36 @@ void PartitionedReceive::receive(Slot& slot) {
 }
 
 void PartitionedReceive::Slot::take(Count offset, std::span<const std::byte> piece) noexcept {
-    const Count start = stretch.offset + offset;
-    const Count bytes = std::min<Count>(std::ssize(piece), whole->bytes() - start);
-    if (bytes > 0) datatype::unpack(piece.first(bytes), *whole, start);
+    const Count start = range.offset + offset;
+    const Count bytes = std::min<Count>(std::ssize(piece), buffer->bytes() - start);
+    if (bytes > 0) datatype::unpack(piece.first(bytes), *buffer, start);
 }
 
-void PartitionedReceive::count_arrival(Stretch stretch) {
-    const Count end = std::min(stretch.offset + stretch.bytes, whole_.bytes());
-    for (Count offset = stretch.offset; offset < end;) {
+void PartitionedReceive::count_arrival(ByteRange range) {
+    const Count end = std::min(range.offset + range.bytes, buffer_.bytes());
+    for (Count offset = range.offset; offset < end;) {
         const Count partition = offset / partition_bytes();
         const Count border = std::min(end, (partition + 1) * partition_bytes());
         missing_[partition] -= border - std::exchange(offset, border);
     }
 }
 
-void PartitionedReceive::collect(Receipt& receipt) {
-    Partitioned::collect(receipt);
-    const Count sent = introducer_ != nullptr ? introducer_->introduction.bytes : 0;
-    receipt = {selector_.pattern.source, selector_.pattern.tag, std::min(sent, whole_.bytes())};
-    if (sent <= whole_.bytes()) return;
+void PartitionedReceive::collect(Status& status) {
+    Partitioned::collect(status);
+    const Count sent = setup_ != nullptr ? setup_->handshake.bytes : 0;
+    status = {selector_.pattern.source, selector_.pattern.tag, std::min(sent, buffer_.bytes())};
+    if (sent <= buffer_.bytes()) return;
     throw Error(ErrorClass::truncate,
-                text("rank {} sent {} bytes, and the buffer holds {}", receipt.source, sent, whole_.bytes()),
+                text("rank {} sent {} bytes, and the buffer holds {}", status.source, sent, buffer_.bytes()),
                 "make partitions times count come to the same length in MPI_Psend_init and MPI_Precv_init");
 }
 
 std::string PartitionedReceive::describe() const {
     const int source = selector_.pattern.source;
     const int tag = selector_.pattern.tag;
-    if (!introducer_->done()) return text("an MPI_Psend_init of rank {} with tag {}", source, tag);
+    if (!setup_->done()) return text("an MPI_Psend_init of rank {} with tag {}", source, tag);
     return text("partitions from rank {} with tag {}, which has sent {} of {}", source, tag, size_text(announced_),
-                size_text(introducer_->introduction.bytes));
+                size_text(setup_->handshake.bytes));
 }
 
 }  // namespace weir::p2p

@@ -15,9 +15,9 @@ public:
     }
 
     /// How many could match a message of this peer's.
-    [[nodiscard]] Count open_to(const Peer& peer) const { return peer.posted + from_anyone_; }
+    [[nodiscard]] Count count_for(const Peer& peer) const { return peer.posted + with_any_source_; }
 
-    [[nodiscard]] bool any_promised() const { return promised_ > 0; }
+    [[nodiscard]] bool any_reserved() const { return reserved_ > 0; }
 
     void push_back(ReceiveRequest& receive) {
         receive.sequence = ++newest_;
@@ -33,25 +33,25 @@ public:
     [[nodiscard]] ReceiveRequest* earliest_match(const Envelope& message) {
         for (ReceiveRequest* receive = front(); receive != nullptr; receive = after(*receive)) {
             if (matches(receive->envelope, message)) return receive;
-            if (receives_.size() > MatchQueue<ReceiveRequest>::few) return look_up(message);
+            if (receives_.size() > MatchQueue<ReceiveRequest>::linear_limit) return look_up(message);
         }
         return nullptr;
     }
 
 private:
     void count(const ReceiveRequest& receive, Count change) {
-        (receive.from != nullptr ? receive.from->posted : from_anyone_) += change;
+        (receive.from != nullptr ? receive.from->posted : with_any_source_) += change;
         if (receive.envelope.tag == any_tag) with_any_tag_ += change;
-        if (receive.promised) promised_ += change;
+        if (receive.reserved) reserved_ += change;
     }
 
     /// Four patterns match a message, and the earliest of their oldest receives gets it.
     [[gnu::noinline]] ReceiveRequest* look_up(Envelope message) {
-        const Wildcards in_use = (with_any_tag_ > 0 ? open_tag : 0) | (from_anyone_ > 0 ? open_source : 0);
+        const Wildcards in_use = (with_any_tag_ > 0 ? wild_tag : 0) | (with_any_source_ > 0 ? wild_source : 0);
         ReceiveRequest* earliest = nullptr;
-        for (Wildcards open = 0; open < 4; ++open) {
-            if ((open & ~in_use) != 0) continue;
-            ReceiveRequest* oldest = receives_.look_up(with_wildcards(message, open), 0);
+        for (Wildcards wild = 0; wild < 4; ++wild) {
+            if ((wild & ~in_use) != 0) continue;
+            ReceiveRequest* oldest = receives_.look_up(with_wildcards(message, wild), 0);
             if (oldest != nullptr && (earliest == nullptr || oldest->sequence < earliest->sequence)) earliest = oldest;
         }
         return earliest;
@@ -59,9 +59,9 @@ private:
 
     MatchQueue<ReceiveRequest> receives_;
     std::uint64_t newest_ = 0;
-    Count from_anyone_ = 0;
+    Count with_any_source_ = 0;
     Count with_any_tag_ = 0;
-    Count promised_ = 0;
+    Count reserved_ = 0;
 };
 
 }  // namespace weir::p2p

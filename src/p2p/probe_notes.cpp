@@ -4,32 +4,32 @@
 
 namespace weir::p2p {
 
-void ProbeNotes::add(const Notice& found, int asked_tag, bool read) {
-    const Note note{found.sender, found.envelope, found.message.bytes, asked_tag == any_tag, read, misses_};
-    if (notes_.size() == most_notes) {
-        auto victim = std::find_if(notes_.begin(), notes_.end(), [](const Note& old) { return old.read; });
-        if (victim == notes_.end()) {
-            victim = notes_.begin();
-            if (misses_ - victim->misses_when_made < patience_) return;
-            patience_ *= 2;
+void ProbeCache::add(const MessageInfo& found, int asked_tag, bool read) {
+    const Entry entry{found.sender, found.envelope, found.message.bytes, asked_tag == any_tag, read, misses_};
+    if (entries_.size() == max_entries) {
+        auto victim = std::find_if(entries_.begin(), entries_.end(), [](const Entry& old) { return old.read; });
+        if (victim == entries_.end()) {
+            victim = entries_.begin();
+            if (misses_ - victim->misses_at_insert < max_age_) return;
+            max_age_ *= 2;
         }
-        notes_.erase(victim);
+        entries_.erase(victim);
     }
-    notes_.push_back(note);
+    entries_.push_back(entry);
 }
 
-const ProbeNotes::Note* ProbeNotes::find(const Envelope& pattern) {
-    for (Note& note : notes_) {
-        if (!matches(pattern, note.envelope) || (pattern.tag == any_tag && !note.asked_any_tag)) continue;
-        note.read = true;
-        return &note;
+const ProbeCache::Entry* ProbeCache::find(const Envelope& pattern) {
+    for (Entry& entry : entries_) {
+        if (!matches(pattern, entry.envelope) || (pattern.tag == any_tag && !entry.asked_any_tag)) continue;
+        entry.read = true;
+        return &entry;
     }
     ++misses_;
     return nullptr;
 }
 
-void ProbeNotes::forget(const Envelope& pattern) {
-    std::erase_if(notes_, [&](const Note& note) { return matches(pattern, note.envelope); });
+void ProbeCache::erase_matching(const Envelope& pattern) {
+    std::erase_if(entries_, [&](const Entry& entry) { return matches(pattern, entry.envelope); });
 }
 
 }  // namespace weir::p2p

@@ -7,8 +7,8 @@
 
 namespace weir::p2p {
 
-ProgressThread::ProgressThread(WaitLoop& loop, transport::Router& router) : router_(router) {
-    Call::allow_threads();
+ProgressThread::ProgressThread(ProgressLoop& loop, transport::Router& router) : router_(router) {
+    Call::enable_locking();
     // The program's signals must go to its own threads, so this one starts with all of them blocked.
     struct Blocked {
         Blocked() {
@@ -36,13 +36,13 @@ ProgressThread::~ProgressThread() {
     --os::library_threads;
 }
 
-void ProgressThread::run(WaitLoop& loop) const {
+void ProgressThread::run(ProgressLoop& loop) const {
     static constexpr CallInfo in_thread{"the progress thread", CallInfo::internal};
     const Call call(in_thread);
     try {
-        while (!stopping_) loop.serve_in_background();
+        while (!stopping_) loop.progress_in_background();
     } catch (const std::exception&) {
-        end_for_exception("make progress in the background");
+        abort_on_exception("make progress in the background");
     }
 }
 

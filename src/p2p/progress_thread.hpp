@@ -10,13 +10,13 @@ namespace weir::p2p {
 /// destroyed inside a call.
 class ProgressThread {
 public:
-    ProgressThread(WaitLoop& loop, transport::Router& router);
+    ProgressThread(ProgressLoop& loop, transport::Router& router);
     ProgressThread(const ProgressThread&) = delete;
     ProgressThread& operator=(const ProgressThread&) = delete;
     ~ProgressThread();
 
 private:
-    void run(WaitLoop& loop) const;
+    void run(ProgressLoop& loop) const;
 
     transport::Router& router_;
     bool stopping_ = false;

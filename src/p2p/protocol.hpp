@@ -10,16 +10,16 @@ namespace weir::p2p {
 class Protocol {
 public:
     /// `seed` makes this process's tickets unlike any other's.
-    Protocol(transport::Connector& connector, Witness& witness, Budget& budget, std::uint32_t job, int ranks,
+    Protocol(transport::Connector& connector, Observer& observer, Budget& budget, std::uint32_t job, int ranks,
              std::uint32_t seed)
-        : peers(connector, witness, job, Lender::share_of(budget.limit(), ranks)),
+        : peers(connector, observer, job, CreditManager::share_of(budget.limit(), ranks)),
           sender(peers, ranks, seed),
-          receiver(peers, budget, lender_, posted_, inquirer_, seed),
-          lender_(peers, budget, ranks),
-          inquirer_(peers, posted_) {}
+          receiver(peers, budget, credits_, posted_, matcher_, seed),
+          credits_(peers, budget, ranks),
+          matcher_(peers, posted_) {}
 
     [[gnu::always_inline]] void on_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload) {
-        if (wire::kind_of(header) == wire::Kind::eager) {
+        if (wire::kind_of(header) == wire::FrameKind::eager) {
             receiver.on_eager(peer, wire::envelope_of(header), payload);
         } else {
             on_other_frame(peer, header, payload);
@@ -30,7 +30,7 @@ public:
     /// Writes what has become due. Of the peers whose ring was full it tries one, in turn, so that the cost of a
     /// frame does not grow with their number.
     void flush() {
-        lender_.feed_the_hungry();
+        credits_.grant_to_waiting();
         if (Peer* peer = peers.blocked.pop_front()) peers.mark_busy(*peer);
         if (!peers.busy.empty()) flush_busy_peers();
     }
@@ -42,23 +42,24 @@ public:
     }
 
     /// A process of another job has ended: its credit comes back, and transfers to and from it are cancelled.
-    void on_departure(Peer& peer);
+    void on_peer_exit(Peer& peer);
     /// Frees the record of such a process. False while a request or a message still points to it.
-    [[nodiscard]] bool forget(Peer& peer);
+    [[nodiscard]] bool remove_peer(Peer& peer);
 
     [[nodiscard]] Count posted_receives() const { return posted_.size(); }
 
     /// After the budget's limit has changed.
-    void on_budget_resized() { lender_.fit_window(); }
+    void on_budget_resized() { credits_.update_target(); }
     /// Whether nothing is due to be written to the peer, and no question to it is open.
-    [[nodiscard]] bool settled_with(const Peer& peer) const {
-        return !peers.busy.contains(peer) && !peers.blocked.contains(peer) && peer.inquiry.open == Inquiry::Open::none;
+    [[nodiscard]] bool quiescent_with(const Peer& peer) const {
+        return !peers.busy.contains(peer) && !peers.blocked.contains(peer) &&
+               peer.remote.pending == RemoteMatch::Pending::none;
     }
-    /// As the Inquirer's.
-    [[nodiscard]] bool answer_pending(const Selector& selector) { return inquirer_.answer_pending(selector); }
-    void give_up_on(const Selector& selector) { inquirer_.give_up_on(selector); }
+    /// As the RemoteMatcher's.
+    [[nodiscard]] bool reply_pending(const Selector& selector) { return matcher_.reply_pending(selector); }
+    void time_out(const Selector& selector) { matcher_.time_out(selector); }
 
-    Peers peers;
+    PeerTable peers;
     Sender sender;
     Receiver receiver;
 
@@ -66,9 +67,9 @@ private:
     [[gnu::noinline]] void on_other_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload);
     void flush_busy_peers();
 
-    Lender lender_;
+    CreditManager credits_;
     PostedQueue posted_;
-    Inquirer inquirer_;
+    RemoteMatcher matcher_;
 };
 
 }  // namespace weir::p2p

@@ -9,47 +9,47 @@
 
 namespace weir::p2p {
 
-struct Arrival;
+struct UnexpectedMessage;
 
 enum class ReceiveStage : std::uint8_t {
     posted,
     /// It takes the pieces of its sender's newest push.
-    filling,
-    /// It owes its sender a `fetch`.
-    answering,
-    fetching,
+    receiving_eager,
+    /// It owes its sender a `cts`.
+    cts_pending,
+    receiving_data,
     /// It has matched a message that is being taken in, and gets the data when that is done.
-    inheriting,
+    awaiting_buffering,
 };
 
 /// One message on its way in. It keeps its datatype alive.
 class ReceiveRequest : public Request {
 public:
     ReceiveRequest() = default;
-    explicit ReceiveRequest(const Incoming& message)
+    explicit ReceiveRequest(const ReceiveArgs& message)
         : envelope(message.selector.pattern),
           from(message.selector.from),
-          space{message.space, message.space.type},
+          buffer{message.buffer, message.buffer.type},
           sink(message.sink) {}
     ~ReceiveRequest() override;
 
     /// Says what the next start receives.
-    void prepare(const Incoming& message) {
+    void prepare(const ReceiveArgs& message) {
         from = message.selector.from;
         envelope = message.selector.pattern;
-        space.assign(message.space);
+        buffer.assign(message.buffer);
         sink = message.sink;
     }
 
     void start() override;
     void cancel() override;
     /// Fills the receipt, then throws if the message was longer than the buffer.
-    void collect(Receipt& receipt) override;
+    void collect(Status& status) override;
     [[nodiscard]] std::string describe() const override;
     [[nodiscard]] ReceiveRequest* as_receive() override { return this; }
 
-    /// Starts to receive the message that Engine::claim set aside for this request.
-    void start_claimed(const datatype::Buffer& into);
+    /// Starts to receive the message that Engine::mprobe set aside for this request.
+    void start_matched(const datatype::Buffer& into);
 
     // The rest is the protocol's.
     using Request::mark_done;
@@ -59,24 +59,24 @@ public:
     [[nodiscard]] Peer* partner() const { return stage == ReceiveStage::posted ? from : sender; }
 
     /// Blocking probes wait among the receives, and so keep their place in the order.
-    enum class Role : std::uint8_t { receive, probe, claim };
+    enum class Role : std::uint8_t { receive, probe, mprobe };
 
     Role role = Role::receive;
     ReceiveStage stage = ReceiveStage::posted;
     bool cancelled = false;
     /// Whether an inquiry may have stopped at it.
-    bool bookmarked = false;
+    bool at_cursor = false;
     /// A claim that MPI_Improbe has already handed to the user, so that its message cannot be cancelled any more.
-    bool promised = false;
+    bool reserved = false;
     /// The witness has objected to its message.
-    bool mistyped = false;
+    bool type_mismatch = false;
     /// It is the Receiver's own, and buffers the message of a blocked sender.
-    bool takes_in = false;
+    bool internal = false;
 
     /// The pattern, and the peer that it names.
     Envelope envelope;
     Peer* from = nullptr;
-    HeldBuffer space;
+    HeldBuffer buffer;
     Sink* sink = nullptr;
     std::uint64_t sequence = 0;
 
@@ -86,16 +86,16 @@ public:
     int tag = any_tag;
     Count message_bytes = 0;
     Count arrived = 0;
-    std::uint64_t send_ticket = 0;
-    std::uint64_t ticket = 0;
+    std::uint64_t send_id = 0;
+    std::uint64_t id = 0;
     transport::DataDescriptor exposed;
-    /// The message of a claim, until `start_claimed`, or the one that it inherits.
-    Arrival* held = nullptr;
+    /// The message of a claim, until `start_matched`, or the one that it inherits.
+    UnexpectedMessage* held = nullptr;
 
     /// In the list of its stage.
-    Links<ReceiveRequest> in_order;
-    static constexpr Wildcards always_open = 0;
-    std::array<Links<ReceiveRequest>, 1> same_pattern;
+    ListLinks<ReceiveRequest> queue_link;
+    static constexpr Wildcards always_wild = 0;
+    std::array<ListLinks<ReceiveRequest>, 1> pattern_links;
 };
 
 }  // namespace weir::p2p

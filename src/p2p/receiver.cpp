@@ -13,61 +13,61 @@ namespace {
 
 using Role = ReceiveRequest::Role;
 
-void note_message(ReceiveRequest& receive, const Notice& notice) {
-    receive.sender = notice.sender;
-    receive.source = notice.envelope.source;
-    receive.tag = notice.envelope.tag;
-    receive.message_bytes = notice.message.bytes;
+void set_match(ReceiveRequest& receive, const MessageInfo& info) {
+    receive.sender = info.sender;
+    receive.source = info.envelope.source;
+    receive.tag = info.envelope.tag;
+    receive.message_bytes = info.message.bytes;
 }
 
-void hold(ReceiveRequest& claim, Arrival& arrival) {
-    note_message(claim, arrival);
-    claim.held = &arrival;
-    arrival.matched = true;
-    claim.mark_done();
+void reserve_message(ReceiveRequest& mprobe, UnexpectedMessage& unexpected) {
+    set_match(mprobe, unexpected);
+    mprobe.held = &unexpected;
+    unexpected.matched = true;
+    mprobe.mark_done();
 }
 
 /// The length of the part of the message that the buffer takes.
-Count wanted(const ReceiveRequest& receive) { return std::min(receive.message_bytes, receive.space.bytes()); }
+Count wanted(const ReceiveRequest& receive) { return std::min(receive.message_bytes, receive.buffer.bytes()); }
 
 /// Where the rest of the message goes. Empty unless it is copied there as it is.
 std::span<std::byte> rest_of_buffer(const ReceiveRequest& receive) {
     const Count left = wanted(receive) - receive.arrived;
-    if (receive.sink != nullptr || !receive.space.dense() || left <= 0) return {};
-    return {receive.space.data() + receive.arrived, static_cast<std::size_t>(left)};
+    if (receive.sink != nullptr || !receive.buffer.dense() || left <= 0) return {};
+    return {receive.buffer.data() + receive.arrived, static_cast<std::size_t>(left)};
 }
 
 }  // namespace
 
 void Receiver::start(ReceiveRequest& receive) {
-    Arrival* arrival = unexpected_.earliest_match(receive.envelope);
+    UnexpectedMessage* unexpected = unexpected_.earliest_match(receive.envelope);
     reset(receive);
-    if (receive.role != Role::probe) inquirer_.notes.forget_matching(receive.envelope);
-    if (arrival != nullptr) return match_stored(receive, *arrival);
+    if (receive.role != Role::probe) matcher_.probe_cache.invalidate(receive.envelope);
+    if (unexpected != nullptr) return match_unexpected(receive, *unexpected);
     posted_.push_back(receive);
-    inquirer_.on_posted(receive);
+    matcher_.on_posted(receive);
 }
 
-void Receiver::match_stored(ReceiveRequest& receive, Arrival& arrival) {
+void Receiver::match_unexpected(ReceiveRequest& receive, UnexpectedMessage& unexpected) {
     if (receive.role == Role::probe) {
-        note_message(receive, arrival);
+        set_match(receive, unexpected);
         return receive.mark_done();
     }
-    unexpected_.remove(arrival);
-    if (receive.role == Role::claim) return hold(receive, arrival);
-    begin_stored(receive, arrival);
+    unexpected_.remove(unexpected);
+    if (receive.role == Role::mprobe) return reserve_message(receive, unexpected);
+    begin_unexpected(receive, unexpected);
 }
 
-void Receiver::start_claimed(ReceiveRequest& claim, const datatype::Buffer& space) {
-    claim.role = Role::receive;
-    claim.space.assign(space);
-    if (claim.held == nullptr) return;
-    claim.mark_started();
-    begin_stored(claim, *std::exchange(claim.held, nullptr));
+void Receiver::start_matched(ReceiveRequest& mprobe, const datatype::Buffer& buffer) {
+    mprobe.role = Role::receive;
+    mprobe.buffer.assign(buffer);
+    if (mprobe.held == nullptr) return;
+    mprobe.mark_started();
+    begin_unexpected(mprobe, *std::exchange(mprobe.held, nullptr));
 }
 
 void Receiver::cancel(ReceiveRequest& receive) {
-    if (receive.done() || receive.stage != ReceiveStage::posted || receive.promised) return;
+    if (receive.done() || receive.stage != ReceiveStage::posted || receive.reserved) return;
     unpost(receive);
     receive.cancelled = true;
     receive.mark_done();
@@ -77,10 +77,10 @@ void Receiver::abandon(ReceiveRequest& receive) {
     if (receive.held != nullptr) return discard(*std::exchange(receive.held, nullptr));
     switch (receive.stage) {
         case ReceiveStage::posted: return unpost(receive);
-        case ReceiveStage::filling: receive.sender->in.filling = nullptr; return;
-        case ReceiveStage::answering: return receive.sender->in.answering.remove(receive);
-        case ReceiveStage::fetching: return stop_fetching(receive);
-        case ReceiveStage::inheriting: return;
+        case ReceiveStage::receiving_eager: receive.sender->in.receiving_eager = nullptr; return;
+        case ReceiveStage::cts_pending: return receive.sender->in.cts_pending.remove(receive);
+        case ReceiveStage::receiving_data: return stop_receiving(receive);
+        case ReceiveStage::awaiting_buffering: return;
     }
 }
 
@@ -90,9 +90,9 @@ void Receiver::close() {
         receive->cancelled = true;
         receive->mark_done();
     }
-    while (Arrival* arrival = unexpected_.front()) {
-        unexpected_.remove(*arrival);
-        discard(*arrival);
+    while (UnexpectedMessage* unexpected = unexpected_.front()) {
+        unexpected_.remove(*unexpected);
+        discard(*unexpected);
     }
 }
 
@@ -102,288 +102,290 @@ void Receiver::close(Peer& peer) {
         receive.cancelled = true;
         receive.mark_done();
     };
-    if (peer.in.filling != nullptr) end(*peer.in.filling);
-    while (!peer.in.answering.empty()) end(*peer.in.answering.front());
-    for (ReceiveRequest* next = fetching_.front(); next != nullptr;) {
-        ReceiveRequest& receive = *std::exchange(next, fetching_.after(*next));
+    if (peer.in.receiving_eager != nullptr) end(*peer.in.receiving_eager);
+    while (!peer.in.cts_pending.empty()) end(*peer.in.cts_pending.front());
+    for (ReceiveRequest* next = receiving_.front(); next != nullptr;) {
+        ReceiveRequest& receive = *std::exchange(next, receiving_.after(*next));
         if (receive.sender == &peer) end(receive);
     }
     if (blocked_senders_.contains(peer)) blocked_senders_.remove(peer);
 }
 
-std::optional<Receipt> Receiver::try_probe(const Selector& selector) {
-    if (const Arrival* arrival = unexpected_.earliest_match(selector.pattern)) {
-        return Receipt{arrival->envelope.source, arrival->envelope.tag, arrival->message.bytes};
+std::optional<Status> Receiver::try_probe(const Selector& selector) {
+    if (const UnexpectedMessage* unexpected = unexpected_.earliest_match(selector.pattern)) {
+        return Status{unexpected->envelope.source, unexpected->envelope.tag, unexpected->message.bytes};
     }
-    if (const ProbeNotes::Note* note = inquirer_.notes.find(selector.pattern)) {
-        return Receipt{note->envelope.source, note->envelope.tag, note->bytes};
+    if (const ProbeCache::Entry* entry = matcher_.probe_cache.find(selector.pattern)) {
+        return Status{entry->envelope.source, entry->envelope.tag, entry->bytes};
     }
-    inquirer_.on_probe_missed(selector);
+    matcher_.on_probe_missed(selector);
     return std::nullopt;
 }
 
-std::optional<Receipt> Receiver::try_claim(ReceiveRequest& claim) {
-    const std::optional<Receipt> found = try_probe({claim.from, claim.envelope});
+std::optional<Status> Receiver::try_mprobe(ReceiveRequest& mprobe) {
+    const std::optional<Status> found = try_probe({mprobe.from, mprobe.envelope});
     if (!found) return std::nullopt;
     // No posted receive matches the message, and it is its sender's earliest with its tag.
-    claim.envelope = {claim.envelope.context, found->source, found->tag};
-    if (unexpected_.earliest_match(claim.envelope) == nullptr)
-        claim.from = inquirer_.notes.find(claim.envelope)->sender;
-    claim.role = Role::claim;
-    claim.promised = true;
-    start(claim);
+    mprobe.envelope = {mprobe.envelope.context, found->source, found->tag};
+    if (unexpected_.earliest_match(mprobe.envelope) == nullptr)
+        mprobe.from = matcher_.probe_cache.find(mprobe.envelope)->sender;
+    mprobe.role = Role::mprobe;
+    mprobe.reserved = true;
+    start(mprobe);
     return found;
 }
 
-void Receiver::on_pushed(Peer& peer, const Envelope& envelope, const wire::Announcement& message,
-                         std::span<const std::byte> data) {
-    const Notice notice{envelope, &peer, message, wire::cost(message.pushed(), message.ticket != 0)};
-    if (notice.cost > peer.account.lent) {
-        fail(ErrorClass::intern, "rank {} pushed {} bytes without the credit", peer.process.rank, message.pushed());
+void Receiver::on_message(Peer& peer, const Envelope& envelope, const wire::Rts& message,
+                          std::span<const std::byte> data) {
+    const MessageInfo info{envelope, &peer, message, wire::cost(message.eager_bytes(), message.id != 0)};
+    if (info.cost > peer.account.granted) {
+        fail(ErrorClass::intern, "rank {} pushed {} bytes without the credit", peer.process.rank,
+             message.eager_bytes());
     }
     ReceiveRequest* receive = posted_.earliest_match(envelope);
     for (; receive != nullptr && receive->role == Role::probe; receive = posted_.earliest_match(envelope)) {
-        answer_probe(*receive, notice);
+        complete_probe(*receive, info);
     }
     if (receive != nullptr && receive->role == Role::receive) {
         unpost(*receive);
-        lender_.on_consumed(peer, notice.cost);
-        return begin(*receive, notice, data);
+        credits_.on_consumed(peer, info.cost);
+        return begin_receive(*receive, info, data);
     }
 
-    Arrival& arrival = keep(notice);
-    copy_bytes(data, arrival.data());
-    arrival.filled = static_cast<Count>(data.size());
-    if (arrival.filled < message.pushed()) peer.in.storing = &arrival;
-    lender_.on_stored(peer, notice.cost);
+    UnexpectedMessage& unexpected = make_unexpected(info);
+    copy_bytes(data, unexpected.data());
+    unexpected.filled = static_cast<Count>(data.size());
+    if (unexpected.filled < message.eager_bytes()) peer.in.storing = &unexpected;
+    credits_.on_stored(peer, info.cost);
     if (receive == nullptr) {
-        peers_.witness.raise_event(Event::unexpected_message, envelope.source, envelope.tag, message.bytes);
-        return unexpected_.push_back(arrival);
+        peers_.observer.raise_event(Event::unexpected_message, envelope.source, envelope.tag, message.bytes);
+        return unexpected_.push_back(unexpected);
     }
     unpost(*receive);
-    hold(*receive, arrival);
+    reserve_message(*receive, unexpected);
 }
 
-void Receiver::on_body(Peer& peer, Ticket ticket, std::span<const std::byte> piece) {
-    if (ticket != 0) {
+void Receiver::on_data(Peer& peer, RequestId id, std::span<const std::byte> piece) {
+    if (id != 0) {
         // The receive is gone if it has pulled the data itself.
-        ReceiveRequest* receive = tickets_.find(ticket);
+        ReceiveRequest* receive = ids_.find(id);
         if (receive == nullptr || receive->sender != &peer) return;
-        deliver_fetched(*receive, piece);
+        deliver_data(*receive, piece);
         if (receive->arrived < wanted(*receive)) return;
-        stop_fetching(*receive);
+        stop_receiving(*receive);
         receive->mark_done();
-    } else if (ReceiveRequest* receive = peer.in.filling) {
+    } else if (ReceiveRequest* receive = peer.in.receiving_eager) {
         deliver(*receive, piece);
         if (receive->arrived < receive->message_bytes) return;
-        peer.in.filling = nullptr;
-        after_push(*receive);
-    } else if (Arrival* arrival = peer.in.storing) {
-        const Count bytes = std::min(static_cast<Count>(piece.size()), arrival->message.pushed() - arrival->filled);
-        copy_bytes(piece.first(bytes), arrival->data() + arrival->filled);
-        arrival->filled += bytes;
-        if (arrival->filled == arrival->message.pushed()) peer.in.storing = nullptr;
+        peer.in.receiving_eager = nullptr;
+        after_eager(*receive);
+    } else if (UnexpectedMessage* unexpected = peer.in.storing) {
+        const Count bytes =
+            std::min(static_cast<Count>(piece.size()), unexpected->message.eager_bytes() - unexpected->filled);
+        copy_bytes(piece.first(bytes), unexpected->data() + unexpected->filled);
+        unexpected->filled += bytes;
+        if (unexpected->filled == unexpected->message.eager_bytes()) peer.in.storing = nullptr;
     }
 }
 
-void Receiver::deliver_fetched(ReceiveRequest& receive, std::span<const std::byte> piece) const {
-    const std::span<std::byte> place = fetches_overflow_cache_ ? rest_of_buffer(receive) : std::span<std::byte>();
+void Receiver::deliver_data(ReceiveRequest& receive, std::span<const std::byte> piece) const {
+    const std::span<std::byte> place = bypass_cache_ ? rest_of_buffer(receive) : std::span<std::byte>();
     if (place.size() < piece.size() || place.data() == piece.data()) return deliver(receive, piece);
     stream_bytes(piece, place.data());
     receive.arrived += std::ssize(piece);
 }
 
-std::span<std::byte> Receiver::place_for(const Peer& peer, Ticket ticket) const {
-    const ReceiveRequest* receive = ticket != 0 ? tickets_.find(ticket) : peer.in.filling;
+std::span<std::byte> Receiver::destination_for(const Peer& peer, RequestId id) const {
+    const ReceiveRequest* receive = id != 0 ? ids_.find(id) : peer.in.receiving_eager;
     return receive != nullptr && receive->sender == &peer ? rest_of_buffer(*receive) : std::span<std::byte>();
 }
 
-void Receiver::on_offer(Peer& peer, const Envelope& envelope, const wire::Offer& offer) {
-    const Notice notice{envelope, &peer, offer.message};
-    inquirer_.learn(peer, offer.report);
+void Receiver::on_offer(Peer& peer, const Envelope& envelope, const wire::BacklogOffer& offer) {
+    const MessageInfo info{envelope, &peer, offer.message};
+    matcher_.update_backlog(peer, offer.state);
     ReceiveRequest* receive = posted_.earliest_match(envelope);
-    while (receive != nullptr && receive->role == Role::probe && Inquirer::entitled(peer, *receive)) {
+    while (receive != nullptr && receive->role == Role::probe && RemoteMatcher::may_accept(peer, *receive)) {
         const int asked_tag = receive->envelope.tag;
-        answer_probe(*receive, notice);
+        complete_probe(*receive, info);
         receive = posted_.earliest_match(envelope);
-        if (receive == nullptr) inquirer_.notes.add(notice, asked_tag, true);
+        if (receive == nullptr) matcher_.probe_cache.add(info, asked_tag, true);
     }
-    if (receive == nullptr || !Inquirer::entitled(peer, *receive)) return inquirer_.close_offer(notice, false);
+    if (receive == nullptr || !RemoteMatcher::may_accept(peer, *receive)) return matcher_.close_offer(info, false);
 
-    Arrival* claimed = receive->role == Role::claim ? &keep(notice) : nullptr;
-    ++peer.account.receipts;
+    UnexpectedMessage* probed = receive->role == Role::mprobe ? &make_unexpected(info) : nullptr;
+    ++peer.account.received;
     peer.account.blocked = false;
-    inquirer_.close_offer(notice, true);
+    matcher_.close_offer(info, true);
     unpost(*receive);
-    if (claimed != nullptr) return hold(*receive, *claimed);
-    begin(*receive, notice, {});
+    if (probed != nullptr) return reserve_message(*receive, *probed);
+    begin_receive(*receive, info, {});
 }
 
-void Receiver::on_withdraw(Peer& peer, const Envelope& envelope, Ticket ticket) {
+void Receiver::on_cancel(Peer& peer, const Envelope& envelope, RequestId id) {
     bool withdrawn = false;
-    if (ticket == 0) {
+    if (id == 0) {
         withdrawn = true;
-        const ReceiveRequest* receive = posted_.any_promised() ? posted_.earliest_match(envelope) : nullptr;
+        const ReceiveRequest* receive = posted_.any_reserved() ? posted_.earliest_match(envelope) : nullptr;
         for (; receive != nullptr && withdrawn; receive = PostedQueue::after(*receive)) {
-            withdrawn = !receive->promised || receive->envelope != envelope;
+            withdrawn = !receive->reserved || receive->envelope != envelope;
         }
     } else {
-        const auto found = by_ticket_.find({&peer, ticket});
-        withdrawn = found != by_ticket_.end() && !found->second->matched;
+        const auto found = by_id_.find({&peer, id});
+        withdrawn = found != by_id_.end() && !found->second->matched;
         if (withdrawn) {
-            Arrival* arrival = found->second;
-            unexpected_.remove(*arrival);
-            discard(*arrival);
+            UnexpectedMessage* unexpected = found->second;
+            unexpected_.remove(*unexpected);
+            discard(*unexpected);
         }
     }
-    if (withdrawn) inquirer_.notes.forget_matching(envelope);
-    peer.in.cancel_verdict = withdrawn ? wire::Kind::withdrawn : wire::Kind::too_late;
+    if (withdrawn) matcher_.probe_cache.invalidate(envelope);
+    peer.in.cancel_reply = withdrawn ? wire::FrameKind::cancel_ack : wire::FrameKind::cancel_nack;
     peers_.mark_busy(peer);
 }
 
-void Receiver::answer_probe(ReceiveRequest& probe, const Notice& notice) {
+void Receiver::complete_probe(ReceiveRequest& probe, const MessageInfo& info) {
     unpost(probe);
-    note_message(probe, notice);
+    set_match(probe, info);
     probe.mark_done();
 }
 
-void Receiver::begin(ReceiveRequest& receive, const Notice& notice, std::span<const std::byte> data) {
-    note_message(receive, notice);
-    receive.send_ticket = notice.message.ticket;
-    receive.exposed = notice.message.data;
-    if (notice.message.label != 0) receive.mistyped = peers_.witness.objects_to(receive, notice.message.label);
+void Receiver::begin_receive(ReceiveRequest& receive, const MessageInfo& info, std::span<const std::byte> data) {
+    set_match(receive, info);
+    receive.send_id = info.message.id;
+    receive.exposed = info.message.data;
+    if (info.message.label != 0) receive.type_mismatch = peers_.observer.types_mismatch(receive, info.message.label);
     if (receive.exposed.in_shared_memory()) {
         // If the read fails, the answer asks for the data.
-        std::ignore = pull(receive);
-        return after_push(receive);
+        std::ignore = try_single_copy(receive);
+        return after_eager(receive);
     }
     deliver(receive, data);
-    if (receive.arrived == notice.message.pushed()) return after_push(receive);
-    receive.stage = ReceiveStage::filling;
-    notice.sender->in.filling = &receive;
+    if (receive.arrived == info.message.eager_bytes()) return after_eager(receive);
+    receive.stage = ReceiveStage::receiving_eager;
+    info.sender->in.receiving_eager = &receive;
 }
 
-Arrival& Receiver::keep(const Notice& notice) {
-    Arrival& arrival = Arrival::make(notice);
-    if (notice.message.ticket == 0) return arrival;
+UnexpectedMessage& Receiver::make_unexpected(const MessageInfo& info) {
+    UnexpectedMessage& unexpected = UnexpectedMessage::make(info);
+    if (info.message.id == 0) return unexpected;
     try {
-        if (!by_ticket_.try_emplace({notice.sender, notice.message.ticket}, &arrival).second) {
-            fail(ErrorClass::intern, "rank {} sent two messages with one ticket", notice.sender->process.rank);
+        if (!by_id_.try_emplace({info.sender, info.message.id}, &unexpected).second) {
+            fail(ErrorClass::intern, "rank {} sent two messages with one ticket", info.sender->process.rank);
         }
     } catch (...) {
-        arrival.destroy();
+        unexpected.destroy();
         throw;
     }
-    return arrival;
+    return unexpected;
 }
 
-void Receiver::forget_ticket(const Arrival& arrival) {
-    by_ticket_.erase({arrival.sender, arrival.message.ticket});
-    if (const auto& blocked = arrival.sender->in.blocked)
-        blocked->announced.erase({arrival.missing(), arrival.message.ticket});
+void Receiver::erase_id(const UnexpectedMessage& unexpected) {
+    by_id_.erase({unexpected.sender, unexpected.message.id});
+    if (const auto& blocked = unexpected.sender->in.blocked)
+        blocked->awaiting_cts.erase({unexpected.missing(), unexpected.message.id});
 }
 
-void Receiver::begin_stored(ReceiveRequest& receive, Arrival& arrival) {
-    if (is_being_taken_in(arrival)) {
-        note_message(receive, arrival);
-        receive.stage = ReceiveStage::inheriting;
-        receive.held = &arrival;
-        arrival.sender->in.blocked->heir = &receive;
+void Receiver::begin_unexpected(ReceiveRequest& receive, UnexpectedMessage& unexpected) {
+    if (is_buffering(unexpected)) {
+        set_match(receive, unexpected);
+        receive.stage = ReceiveStage::awaiting_buffering;
+        receive.held = &unexpected;
+        unexpected.sender->in.blocked->matched_receive = &receive;
         return;
     }
-    ++arrival.sender->account.receipts;
-    begin(receive, arrival, {arrival.data(), static_cast<std::size_t>(arrival.filled)});
-    release(arrival);
+    ++unexpected.sender->account.received;
+    begin_receive(receive, unexpected, {unexpected.data(), static_cast<std::size_t>(unexpected.filled)});
+    release(unexpected);
 }
 
-void Receiver::discard(Arrival& arrival) {
-    peers_.single_copy.release(arrival.message.data);
-    release(arrival);
+void Receiver::discard(UnexpectedMessage& unexpected) {
+    peers_.single_copy.release(unexpected.message.data);
+    release(unexpected);
 }
 
-void Receiver::after_push(ReceiveRequest& receive) {
-    if (receive.send_ticket == 0) return receive.mark_done();
-    answer(receive);
+void Receiver::after_eager(ReceiveRequest& receive) {
+    if (receive.send_id == 0) return receive.mark_done();
+    queue_cts(receive);
 }
 
-void Receiver::answer(ReceiveRequest& receive) {
-    receive.stage = ReceiveStage::answering;
-    receive.sender->in.answering.push_back(receive);
+void Receiver::queue_cts(ReceiveRequest& receive) {
+    receive.stage = ReceiveStage::cts_pending;
+    receive.sender->in.cts_pending.push_back(receive);
     peers_.mark_busy(*receive.sender);
 }
 
-void Receiver::release(Arrival& arrival) {
-    Peer& sender = *arrival.sender;
-    if (sender.in.storing == &arrival) sender.in.storing = nullptr;
-    if (is_being_taken_in(arrival)) abandon_intake(*sender.in.blocked);
-    if (arrival.message.ticket != 0) forget_ticket(arrival);
-    if (arrival.buffer != nullptr) free_buffer(arrival);
-    if (arrival.cost > 0) lender_.on_released(sender, arrival.cost);
-    arrival.destroy();
+void Receiver::release(UnexpectedMessage& unexpected) {
+    Peer& sender = *unexpected.sender;
+    if (sender.in.storing == &unexpected) sender.in.storing = nullptr;
+    if (is_buffering(unexpected)) abandon_buffering(*sender.in.blocked);
+    if (unexpected.message.id != 0) erase_id(unexpected);
+    if (unexpected.buffer != nullptr) free_buffer(unexpected);
+    if (unexpected.cost > 0) credits_.on_released(sender, unexpected.cost);
+    unexpected.destroy();
 }
 
-void Receiver::stop_fetching(ReceiveRequest& receive) {
-    fetching_.remove(receive);
-    fetching_bytes_ -= wanted(receive);
-    if (fetching_.empty()) fetches_overflow_cache_ = false;
-    tickets_.revoke(receive.ticket);
+void Receiver::stop_receiving(ReceiveRequest& receive) {
+    receiving_.remove(receive);
+    receiving_bytes_ -= wanted(receive);
+    if (receiving_.empty()) bypass_cache_ = false;
+    ids_.revoke(receive.id);
 }
 
 /// Where the channel does not favour it, one copy by the kernel beats two through the ring only if those cannot run
 /// side by side, nor within the cache.
-bool Receiver::gains_by_pulling(const ReceiveRequest& receive) const {
-    if (wanted(receive) <= wire::longest_push) return false;
+bool Receiver::prefers_single_copy(const ReceiveRequest& receive) const {
+    if (wanted(receive) <= wire::max_eager_limit) return false;
     const Count own = std::min(wanted(receive), gib);
-    const Count under_way = std::max({own, own * crowd, fetching_bytes_});
-    const bool favoured = receive.space.dense() && under_way >= receive.sender->channel->reading_pays_from();
-    return favoured || overflows_cache(own * crowd);
+    const Count in_flight = std::max({own, own * competing_ranks, receiving_bytes_});
+    const bool favoured = receive.buffer.dense() && in_flight >= receive.sender->channel->remote_read_threshold();
+    return favoured || overflows_cache(own * competing_ranks);
 }
 
 bool Receiver::flush(Peer& peer) {
-    if (!peers_.say_due(peer, peer.in.cancel_verdict)) return false;
-    while (ReceiveRequest* receive = peer.in.answering.front()) {
-        if (gains_by_pulling(*receive)) std::ignore = pull(*receive);
+    if (!peers_.send_pending(peer, peer.in.cancel_reply)) return false;
+    while (ReceiveRequest* receive = peer.in.cts_pending.front()) {
+        if (prefers_single_copy(*receive)) std::ignore = try_single_copy(*receive);
         const Count bytes = receive->arrived < wanted(*receive) ? wanted(*receive) : 0;
-        receive->ticket = bytes > 0 ? tickets_.issue(*receive) : 0;
-        const wire::Fetch fetch{receive->send_ticket, receive->ticket, bytes, receive->takes_in};
-        if (!peers_.say(peer, wire::Kind::fetch, {}, fetch)) {
-            if (bytes > 0) tickets_.revoke(receive->ticket);
+        receive->id = bytes > 0 ? ids_.issue(*receive) : 0;
+        const wire::Cts cts{receive->send_id, receive->id, bytes, receive->internal};
+        if (!peers_.send_frame(peer, wire::FrameKind::cts, {}, cts)) {
+            if (bytes > 0) ids_.revoke(receive->id);
             return false;
         }
-        peer.in.answering.remove(*receive);
+        peer.in.cts_pending.remove(*receive);
         if (bytes == 0) {
             receive->mark_done();
         } else {
-            receive->stage = ReceiveStage::fetching;
-            fetching_.push_back(*receive);
-            fetching_bytes_ += bytes;
-            fetches_overflow_cache_ = fetches_overflow_cache_ || overflows_cache(fetching_bytes_);
+            receive->stage = ReceiveStage::receiving_data;
+            receiving_.push_back(*receive);
+            receiving_bytes_ += bytes;
+            bypass_cache_ = bypass_cache_ || overflows_cache(receiving_bytes_);
         }
     }
     return true;
 }
 
-bool Receiver::pull_from_absent_senders() {
+bool Receiver::read_from_inactive_senders() {
     bool any = false;
-    for (ReceiveRequest* next = fetching_.front(); next != nullptr;) {
-        ReceiveRequest& receive = *std::exchange(next, fetching_.after(*next));
-        if (!pull(receive)) continue;
-        stop_fetching(receive);
-        answer(receive);
+    for (ReceiveRequest* next = receiving_.front(); next != nullptr;) {
+        ReceiveRequest& receive = *std::exchange(next, receiving_.after(*next));
+        if (!try_single_copy(receive)) continue;
+        stop_receiving(receive);
+        queue_cts(receive);
         any = true;
     }
     return any;
 }
 
-bool Receiver::pull(ReceiveRequest& receive) {
+bool Receiver::try_single_copy(ReceiveRequest& receive) {
     const transport::DataDescriptor data = std::exchange(receive.exposed, {});
     // After a read that fails, the sender's pieces are delivered over what was read. A sink takes each only once.
     if (receive.sink != nullptr && data.kind != wire::DataKind::staged) return false;
     const auto take = [&](Count offset, std::span<const std::byte> piece) {
-        store(piece, receive.space, receive.sink, offset);
+        store(piece, receive.buffer, receive.sink, offset);
     };
-    std::byte* buffer = receive.sink == nullptr && receive.space.dense() ? receive.space.data() : nullptr;
-    const bool read = peers_.single_copy.read(*receive.sender->channel, data, receive.send_ticket,
+    std::byte* buffer = receive.sink == nullptr && receive.buffer.dense() ? receive.buffer.data() : nullptr;
+    const bool read = peers_.single_copy.read(*receive.sender->channel, data, receive.send_id,
                                               {receive.arrived, wanted(receive), buffer, take});
     peers_.single_copy.release(data);
     if (read) receive.arrived = wanted(receive);

@@ -5,28 +5,29 @@
 namespace weir::p2p {
 namespace {
 
-bool is_blocked(const Peer& peer) { return peer.account.blocked || !peer.in.blocked->announced.empty(); }
+bool is_blocked(const Peer& peer) { return peer.account.blocked || !peer.in.blocked->awaiting_cts.empty(); }
 
 /// Whether credit is the cheapest way to let the peer go on.
 bool wants_credit(const Peer& peer) {
-    const auto& announced = peer.in.blocked->announced;
-    return announced.empty() || (peer.account.blocked && Lender::wanted_from_pool(peer) < announced.begin()->first);
+    const auto& awaiting_cts = peer.in.blocked->awaiting_cts;
+    return awaiting_cts.empty() ||
+           (peer.account.blocked && CreditManager::pool_demand(peer) < awaiting_cts.begin()->first);
 }
 
 }  // namespace
 
 void Receiver::on_blocked(Peer& peer, const Envelope& envelope, const wire::Blocked& blocked) {
     // The notice may have crossed the credit or the answer that ends the wait.
-    const auto found = by_ticket_.find({&peer, blocked.ticket});
-    if (blocked.ticket == 0 ? peer.account.need == 0 : found == by_ticket_.end()) return;
+    const auto found = by_id_.find({&peer, blocked.id});
+    if (blocked.id == 0 ? peer.account.need == 0 : found == by_id_.end()) return;
 
     if (peer.in.blocked == nullptr) peer.in.blocked = std::make_unique<BlockedSends>();
     BlockedSends& sends = *peer.in.blocked;
-    if (!is_blocked(peer)) sends.clock.blocked_since = 0;
-    if (blocked.ticket == 0) {
+    if (!is_blocked(peer)) sends.timers.blocked_since = 0;
+    if (blocked.id == 0) {
         peer.account.blocked = true;
     } else {
-        sends.announced.emplace(found->second->missing(), blocked.ticket);
+        sends.awaiting_cts.emplace(found->second->missing(), blocked.id);
     }
     sends.envelope = envelope;
     sends.notice = blocked;
@@ -39,87 +40,88 @@ void Receiver::for_each_blocked_sender(FunctionRef<void(Peer&)> visit) {
         Peer& peer = *std::exchange(next, blocked_senders_.after(*next));
         if (!is_blocked(peer)) {
             blocked_senders_.remove(peer);
-        } else if (peer.in.blocked->taking_in == nullptr) {
+        } else if (peer.in.blocked->buffering == nullptr) {
             visit(peer);
         }
     }
 }
 
-Count Receiver::room_wanted(const Peer& peer) {
-    return wants_credit(peer) ? Lender::wanted_from_pool(peer) : peer.in.blocked->announced.begin()->first;
+Count Receiver::bytes_needed(const Peer& peer) {
+    return wants_credit(peer) ? CreditManager::pool_demand(peer) : peer.in.blocked->awaiting_cts.begin()->first;
 }
 
-bool Receiver::take_in(Peer& peer) {
-    if (wants_credit(peer)) return lender_.lend_now(peer);
-    const auto [bytes, ticket] = *peer.in.blocked->announced.begin();
+bool Receiver::unblock(Peer& peer) {
+    if (wants_credit(peer)) return credits_.grant_now(peer);
+    const auto [bytes, id] = *peer.in.blocked->awaiting_cts.begin();
     if (bytes > budget_.available()) return false;
-    Arrival& arrival = *by_ticket_.at({&peer, ticket});
+    UnexpectedMessage& unexpected = *by_id_.at({&peer, id});
     try {
-        if (bytes > 0) arrival.buffer = static_cast<std::byte*>(SpareBlocks::allocate(bytes));
+        if (bytes > 0) unexpected.buffer = static_cast<std::byte*>(LargeAllocCache::allocate(bytes));
     } catch (const std::bad_alloc&) {
         // A safe program must not fail for want of a buffer that it does not need.
         return false;
     }
     budget_.charge(Budget::Use::buffered, bytes);
-    begin_intake(arrival);
+    begin_buffering(unexpected);
     return true;
 }
 
-bool Receiver::is_being_taken_in(const Arrival& arrival) {
-    const BlockedSends* sends = arrival.sender->in.blocked.get();
-    return sends != nullptr && sends->taking_in == &arrival;
+bool Receiver::is_buffering(const UnexpectedMessage& unexpected) {
+    const BlockedSends* sends = unexpected.sender->in.blocked.get();
+    return sends != nullptr && sends->buffering == &unexpected;
 }
 
-void Receiver::begin_intake(Arrival& arrival) {
-    forget_ticket(arrival);
-    BlockedSends& sends = *arrival.sender->in.blocked;
-    sends.taking_in = &arrival;
-    ReceiveRequest& intake = sends.intake;
-    intake.prepare({{arrival.sender, arrival.envelope}, datatype::bytes_at(arrival.buffer, arrival.missing())});
-    intake.takes_in = true;
-    intake.listener = this;
-    reset(intake);
+void Receiver::begin_buffering(UnexpectedMessage& unexpected) {
+    erase_id(unexpected);
+    BlockedSends& sends = *unexpected.sender->in.blocked;
+    sends.buffering = &unexpected;
+    ReceiveRequest& buffer_receive = sends.buffer_receive;
+    buffer_receive.prepare(
+        {{unexpected.sender, unexpected.envelope}, datatype::bytes_at(unexpected.buffer, unexpected.missing())});
+    buffer_receive.internal = true;
+    buffer_receive.listener = this;
+    reset(buffer_receive);
 
     // A message that is here already needs only its answer, and a label is for the program's receive.
-    Notice notice = arrival;
-    notice.message.label = 0;
-    if (arrival.missing() == 0) notice.message = {.ticket = arrival.message.ticket};
-    begin(intake, notice, {});
+    MessageInfo info = unexpected;
+    info.message.label = 0;
+    if (unexpected.missing() == 0) info.message = {.id = unexpected.message.id};
+    begin_receive(buffer_receive, info, {});
 }
 
 void Receiver::on_done(Request& request) noexcept {
-    const ReceiveRequest& intake = *request.as_receive();
-    BlockedSends& sends = *intake.sender->in.blocked;
-    Arrival& arrival = *std::exchange(sends.taking_in, nullptr);
-    ReceiveRequest* heir = std::exchange(sends.heir, nullptr);
-    if (heir != nullptr) heir->held = nullptr;
+    const ReceiveRequest& buffer_receive = *request.as_receive();
+    BlockedSends& sends = *buffer_receive.sender->in.blocked;
+    UnexpectedMessage& unexpected = *std::exchange(sends.buffering, nullptr);
+    ReceiveRequest* matched_receive = std::exchange(sends.matched_receive, nullptr);
+    if (matched_receive != nullptr) matched_receive->held = nullptr;
 
-    wire::Announcement& message = arrival.message;
-    if (!intake.cancelled) {
-        if (arrival.buffer != nullptr) {
-            arrival.filled = message.bytes;
+    wire::Rts& message = unexpected.message;
+    if (!buffer_receive.cancelled) {
+        if (unexpected.buffer != nullptr) {
+            unexpected.filled = message.bytes;
             message.data = {wire::DataKind::in_frames};
         }
-        message.ticket = 0;
-        if (heir != nullptr) begin_stored(*heir, arrival);
-    } else if (heir != nullptr) {
-        discard(arrival);
-        heir->cancelled = true;
-        heir->mark_done();
+        message.id = 0;
+        if (matched_receive != nullptr) begin_unexpected(*matched_receive, unexpected);
+    } else if (matched_receive != nullptr) {
+        discard(unexpected);
+        matched_receive->cancelled = true;
+        matched_receive->mark_done();
     }
 }
 
-void Receiver::abandon_intake(BlockedSends& sends) {
-    abandon(sends.intake);
-    sends.intake.listener = nullptr;
-    sends.intake.mark_done();
-    sends.taking_in = nullptr;
-    sends.heir = nullptr;
+void Receiver::abandon_buffering(BlockedSends& sends) {
+    abandon(sends.buffer_receive);
+    sends.buffer_receive.listener = nullptr;
+    sends.buffer_receive.mark_done();
+    sends.buffering = nullptr;
+    sends.matched_receive = nullptr;
 }
 
-void Receiver::free_buffer(const Arrival& arrival) {
-    SpareBlocks::free(arrival.buffer, arrival.message.bytes);
-    budget_.refund(Budget::Use::buffered, arrival.message.bytes);
+void Receiver::free_buffer(const UnexpectedMessage& unexpected) {
+    LargeAllocCache::free(unexpected.buffer, unexpected.message.bytes);
+    budget_.refund(Budget::Use::buffered, unexpected.message.bytes);
 }
 
 }  // namespace weir::p2p

@@ -10,7 +10,7 @@
 namespace weir::p2p {
 
 /// What a status says. The defaults are the standard's empty status.
-struct Receipt {
+struct Status {
     int source = any_source;
     int tag = any_tag;
     Count bytes = 0;
@@ -23,17 +23,17 @@ class SendRequest;
 
 /// Hears that a request is done. It runs in the middle of the protocol, so it may delete the request or
 /// schedule a Task, but must not throw, wait, start a message or call the user.
-class Listener {
+class CompletionListener {
 public:
     virtual void on_done(Request& request) noexcept = 0;
 
 protected:
-    ~Listener() = default;
+    ~CompletionListener() = default;
 };
 
 /// An operation that finishes later. It may live anywhere, but must not move. Destroying one that is still under
 /// way abandons it, which is for unwinding from an error only.
-class Request : public Recycled {
+class Request : public CacheAllocated {
 public:
     Request() = default;
     Request(const Request&) = delete;
@@ -45,7 +45,7 @@ public:
     /// Asks for it to end early. It is still waited for, and its receipt says whether it was cancelled.
     virtual void cancel() {}
     /// Gives the outcome once it is done, and throws the Error that it ended with, if any.
-    virtual void collect(Receipt& receipt) { receipt = {}; }
+    virtual void collect(Status& status) { status = {}; }
     /// What it waits for, for the standstill report: "a message from rank 1 with tag 7".
     [[nodiscard]] virtual std::string describe() const = 0;
     /// A send and a receive that this request is, or cannot end without.
@@ -56,9 +56,9 @@ public:
     /// True, too, before the first start.
     [[nodiscard]] bool done() const { return done_; }
 
-    Listener* listener = nullptr;
+    CompletionListener* listener = nullptr;
     /// The communicator, window or file whose error handler hears of a failure. The engine only keeps it alive.
-    Ref<Counted> owner;
+    Ref<RefCounted> owner;
     /// For the edge: whether the request outlives its completion, and whether it is started and not yet collected.
     bool persistent = false;
     bool active = false;

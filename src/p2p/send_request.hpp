@@ -12,21 +12,21 @@ namespace weir::p2p {
 enum class SendStage : std::uint8_t {
     backlogged,
     /// Its first frames are written, and the ring was full before the last.
-    pushing,
+    sending_eager,
     /// It waits to be matched.
-    announced,
-    streaming,
+    awaiting_cts,
+    sending_data,
 };
 
 /// One message on its way out. It keeps its datatype alive.
 class SendRequest : public Request {
 public:
     SendRequest() = default;
-    explicit SendRequest(const Outgoing& message) { prepare(message); }
+    explicit SendRequest(const SendArgs& message) { prepare(message); }
     ~SendRequest() override;
 
     /// Says what the next start sends.
-    void prepare(const Outgoing& message) {
+    void prepare(const SendArgs& message) {
         to = message.to;
         envelope = message.envelope;
         mode = message.mode;
@@ -36,7 +36,7 @@ public:
 
     void start() override;
     void cancel() override;
-    void collect(Receipt& receipt) override { receipt = {.cancelled = cancelled}; }
+    void collect(Status& status) override { status = {.cancelled = cancelled}; }
     [[nodiscard]] std::string describe() const override;
     [[nodiscard]] SendRequest* as_send() override { return this; }
 
@@ -45,7 +45,7 @@ public:
     using Request::mark_started;
 
     [[nodiscard]] bool unmatched() const {
-        return !done() && (stage == SendStage::backlogged || stage == SendStage::announced);
+        return !done() && (stage == SendStage::backlogged || stage == SendStage::awaiting_cts);
     }
     /// Whether its receiver could complete it with no receive.
     [[nodiscard]] bool bufferable() const { return unmatched() && mode != SendMode::synchronous; }
@@ -58,7 +58,7 @@ public:
     bool shown = false;
     bool was_offered = false;
     /// Whether the receiver was told, by its ticket, that the sender waits for it.
-    bool said_blocked = false;
+    bool sent_blocked = false;
     /// When an idle turn first found the program waiting for it, or zero.
     os::Nanoseconds awaited_since = 0;
 
@@ -67,18 +67,18 @@ public:
     HeldBuffer data;
     /// The witness's. A message that has one is always announced.
     std::uint64_t label = 0;
-    std::uint64_t ticket = 0;
-    std::uint64_t receive_ticket = 0;
+    std::uint64_t id = 0;
+    std::uint64_t receive_id = 0;
     /// The stretch of the data that is still to be written.
     Count offset = 0;
     Count end = 0;
 
     /// In the backlog, or among the streams.
-    Links<SendRequest> in_order;
+    ListLinks<SendRequest> queue_link;
     /// A process has one rank in each context, so a backlog is searched without regard to the source.
-    static constexpr Wildcards always_open = open_source;
-    std::array<Links<SendRequest>, 2> same_pattern;
-    Links<SendRequest> among_cancels;
+    static constexpr Wildcards always_wild = wild_source;
+    std::array<ListLinks<SendRequest>, 2> pattern_links;
+    ListLinks<SendRequest> cancel_link;
 };
 
 }  // namespace weir::p2p

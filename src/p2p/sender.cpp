@@ -7,7 +7,7 @@
 
 namespace weir::p2p {
 
-using wire::Kind;
+using wire::FrameKind;
 
 namespace {
 
@@ -19,29 +19,29 @@ bool receiver_can_map(const SendRequest& send) {
     return send.data.dense() && transport::SingleCopy::can_map(*send.to->channel, contiguous_data(send));
 }
 
-bool may_be_pushed(Count bytes, const Peer& peer) {
-    return bytes <= wire::longest_push || (bytes <= wire::longest_push_by_socket && peer.channel->is_socket());
+bool fits_eager(Count bytes, const Peer& peer) {
+    return bytes <= wire::max_eager_limit || (bytes <= wire::socket_eager_limit && peer.channel->is_socket());
 }
 
 bool worth_staging(const SendRequest& send) {
     const Count bytes = send.data.bytes();
-    return bytes > transport::common_payload && bytes <= wire::longest_push &&
-           (bytes <= wire::medium_message || !receiver_can_map(send));
+    return bytes > transport::common_payload && bytes <= wire::max_eager_limit &&
+           (bytes <= wire::eager_limit || !receiver_can_map(send));
 }
 
 }  // namespace
 
-Sender::Sender(Peers& peers, int ranks, std::uint32_t first_serial)
+Sender::Sender(PeerTable& peers, int ranks, std::uint32_t first_serial)
     : peers_(peers),
-      tickets_(first_serial),
+      ids_(first_serial),
       // All ranks together lead a root by 2 MiB or so.
-      run_ahead_window_(std::clamp(2 * mib / ranks, wire::small_message, 512 * kib)) {}
+      run_ahead_limit_(std::clamp(2 * mib / ranks, wire::always_eager_limit, 512 * kib)) {}
 
 void Sender::start(SendRequest& send) {
-    send.cancelled = send.shown = send.was_offered = send.said_blocked = false;
+    send.cancelled = send.shown = send.was_offered = send.sent_blocked = false;
     send.awaited_since = 0;
-    ++under_way_;
-    if (send.mode == SendMode::collective) ++collectives_under_way_;
+    ++in_flight_;
+    if (send.mode == SendMode::collective) ++collectives_in_flight_;
     send.stage = SendStage::backlogged;
     send.mark_started();
     Outbound& out = send.to->out;
@@ -51,7 +51,7 @@ void Sender::start(SendRequest& send) {
 }
 
 void Sender::cancel(SendRequest& send) {
-    if (send.done() || send.stage == SendStage::streaming) return;
+    if (send.done() || send.stage == SendStage::sending_data) return;
     Peer& peer = *send.to;
     peers_.mark_busy(peer);
     if (send.stage == SendStage::backlogged && !send.was_offered) return finish(send, true);
@@ -63,181 +63,182 @@ void Sender::abandon(SendRequest& send) {
     if (send.stage == SendStage::backlogged) {
         leave_backlog(send);
         peers_.mark_busy(*send.to);
-    } else if (send.stage == SendStage::streaming) {
-        out.streams.remove(send);
-        send.to->channel->let_go();
-    } else if (send.stage == SendStage::pushing) {
-        out.pushing = nullptr;
-        send.to->channel->let_go();
+    } else if (send.stage == SendStage::sending_data) {
+        out.data_queue.remove(send);
+        send.to->channel->release_source();
+    } else if (send.stage == SendStage::sending_eager) {
+        out.sending_eager = nullptr;
+        send.to->channel->release_source();
     }
-    --under_way_;
-    if (send.mode == SendMode::collective) --collectives_under_way_;
+    --in_flight_;
+    if (send.mode == SendMode::collective) --collectives_in_flight_;
     if (out.blocked == &send) out.blocked = nullptr;
     if (out.offered == &send) out.offered = nullptr;
     if (out.cancelling == &send) out.cancelling = nullptr;
     if (out.cancels.contains(send)) out.cancels.remove(send);
-    revoke_ticket(send);
+    revoke_id(send);
 }
 
 void Sender::close() {
-    peers_.for_each([&](Peer& peer) { end_unannounced(peer); });
-    tickets_.for_each([&](SendRequest& send) { finish(send, true); });
+    peers_.for_each([&](Peer& peer) { cancel_unsent(peer); });
+    ids_.for_each([&](SendRequest& send) { finish(send, true); });
 }
 
 void Sender::close(Peer& peer) {
-    end_unannounced(peer);
-    tickets_.for_each([&](SendRequest& send) {
+    cancel_unsent(peer);
+    ids_.for_each([&](SendRequest& send) {
         if (send.to == &peer) finish(send, true);
     });
 }
 
-void Sender::end_unannounced(Peer& peer) {
+void Sender::cancel_unsent(Peer& peer) {
     while (!peer.out.backlog.empty()) finish(*peer.out.backlog.front(), true);
-    if (peer.out.pushing != nullptr) finish(*peer.out.pushing, true);
+    if (peer.out.sending_eager != nullptr) finish(*peer.out.sending_eager, true);
 }
 
-void Sender::on_cancel_verdict(Peer& peer, bool withdrawn) {
+void Sender::on_cancel_reply(Peer& peer, bool withdrawn) {
     peer.out.cancel_open = false;
     SendRequest* send = std::exchange(peer.out.cancelling, nullptr);
     if (send != nullptr && withdrawn) finish(*send, true);
     peers_.mark_busy(peer);
 }
 
-void Sender::on_fetch(Peer& peer, const wire::Fetch& fetch) {
-    SendRequest* send = tickets_.find(fetch.send);
+void Sender::on_cts(Peer& peer, const wire::Cts& cts) {
+    SendRequest* send = ids_.find(cts.send);
     if (send == nullptr || send->to != &peer) return;
     // A network may bring the answer before it tells that the announcement has gone.
-    if (send == peer.out.pushing && send->offset == send->end) {
-        peer.out.pushing = nullptr;
-        send->stage = SendStage::announced;
+    if (send == peer.out.sending_eager && send->offset == send->end) {
+        peer.out.sending_eager = nullptr;
+        send->stage = SendStage::awaiting_cts;
         peers_.mark_busy(peer);
     }
-    peer.out.buffers = fetch.buffered != 0;
-    if (peer.out.buffers && send->stage == SendStage::announced) {
-        peers_.witness.raise_event(Event::send_buffered, peer.process.rank, send->envelope.tag, send->data.bytes());
+    peer.out.last_buffered = cts.buffered != 0;
+    if (peer.out.last_buffered && send->stage == SendStage::awaiting_cts) {
+        peers_.observer.raise_event(Event::send_buffered, peer.process.rank, send->envelope.tag, send->data.bytes());
     }
-    if (fetch.bytes == 0) return finish(*send);
-    if (send->stage != SendStage::announced || fetch.bytes < 0 || fetch.bytes > send->data.bytes()) {
-        fail(ErrorClass::intern, "rank {} asked for {} bytes that it was not offered", peer.process.rank, fetch.bytes);
+    if (cts.bytes == 0) return finish(*send);
+    if (send->stage != SendStage::awaiting_cts || cts.bytes < 0 || cts.bytes > send->data.bytes()) {
+        fail(ErrorClass::intern, "rank {} asked for {} bytes that it was not offered", peer.process.rank, cts.bytes);
     }
-    send->stage = SendStage::streaming;
-    send->receive_ticket = fetch.receive;
+    send->stage = SendStage::sending_data;
+    send->receive_id = cts.receive;
     send->offset = 0;
-    send->end = fetch.bytes;
-    peer.out.streams.push_back(*send);
+    send->end = cts.bytes;
+    peer.out.data_queue.push_back(*send);
     peers_.mark_busy(peer);
 }
 
 bool Sender::flush(Peer& peer) {
-    return send_cancel(peer) && answer_question(peer) && push_backlog(peer) && give_back_credit(peer) &&
-           report_backlog(peer) && say_blocked(peer) && write_streams(peer);
+    return send_cancel(peer) && answer_query(peer) && drain_backlog(peer) && return_credit(peer) &&
+           report_backlog(peer) && send_blocked(peer) && drain_data_queue(peer);
 }
 
 bool Sender::send_cancel(Peer& peer) {
     Outbound& out = peer.out;
     if (out.cancels.empty() || out.cancel_open || out.offer_open) return true;
     // The receiver must have the whole of a push before it hears that it is withdrawn.
-    if (out.pushing != nullptr && !finish_push(*out.pushing)) return false;
+    if (out.sending_eager != nullptr && !finish_eager(*out.sending_eager)) return false;
     SendRequest* send = out.cancels.front();
     if (send == nullptr) return true;
-    if (!peers_.say(peer, Kind::withdraw, send->envelope, send->ticket)) return false;
+    if (!peers_.send_frame(peer, FrameKind::cancel, send->envelope, send->id)) return false;
     out.cancelling = out.cancels.pop_front();
     out.cancel_open = true;
     return true;
 }
 
-bool Sender::push_backlog(Peer& peer) {
+bool Sender::drain_backlog(Peer& peer) {
     Outbound& out = peer.out;
     while (true) {
-        if (out.pushing != nullptr && !finish_push(*out.pushing)) return false;
+        if (out.sending_eager != nullptr && !finish_eager(*out.sending_eager)) return false;
         SendRequest* head = out.backlog.front();
-        if (head == nullptr || out.offer_open || out.cancel_open || least_cost(*head) > out.credit) return true;
-        if (!push(*head)) return false;
+        if (head == nullptr || out.offer_open || out.cancel_open || min_cost(*head) > out.credit) return true;
+        if (!send_first_frame(*head)) return false;
     }
 }
 
-bool Sender::push(SendRequest& send) {
+bool Sender::send_first_frame(SendRequest& send) {
     Peer& peer = *send.to;
     Outbound& out = peer.out;
     const Count bytes = send.data.bytes();
-    if (peers_.single_copy.can_stage(*peer.channel) && worth_staging(send) && deposit(send)) return true;
+    if (peers_.single_copy.can_stage(*peer.channel) && worth_staging(send) && send_staged(send)) return true;
     // A push that stopped halfway would leave its receiver waiting for a sender that may be computing by then.
-    const auto goes_through = [&] {
-        if (bytes <= wire::medium_message) return send.mode == SendMode::collective || peer.channel->has_room(bytes);
+    const auto can_complete = [&] {
+        if (bytes <= wire::eager_limit) return send.mode == SendMode::collective || peer.channel->has_room(bytes);
         return peer.channel->has_room(bytes) && !receiver_can_map(send);
     };
-    const bool synchronous = needs_answer(out, send.mode);
-    const bool whole = bytes <= wire::small_message ||
-                       (wire::cost(bytes, synchronous) <= out.credit && may_be_pushed(bytes, peer) && goes_through());
-    const Count pushed = whole ? bytes : 0;
-    const bool answered = !whole || synchronous;
-    const bool in_one_frame = !answered && bytes <= transport::common_payload && send.label == 0;
+    const bool synchronous = needs_cts(out, send.mode);
+    const bool whole = bytes <= wire::always_eager_limit ||
+                       (wire::cost(bytes, synchronous) <= out.credit && fits_eager(bytes, peer) && can_complete());
+    const Count eager_bytes = whole ? bytes : 0;
+    const bool wants_cts = !whole || synchronous;
+    const bool in_one_frame = !wants_cts && bytes <= transport::common_payload && send.label == 0;
 
-    if (in_one_frame ? !write_packed(peer, send.envelope, send.data)
-                     : !peers_.say(peer, Kind::announce, send.envelope, announcement(send, pushed, answered))) {
-        revoke_ticket(send);
+    if (in_one_frame
+            ? !write_packed(peer, send.envelope, send.data)
+            : !peers_.send_frame(peer, FrameKind::rts, send.envelope, make_rts(send, eager_bytes, wants_cts))) {
+        revoke_id(send);
         return false;
     }
-    spend(out, send.mode, wire::cost(pushed, answered));
-    begin_push(send, in_one_frame ? 0 : pushed);
+    spend(out, send.mode, wire::cost(eager_bytes, wants_cts));
+    begin_eager(send, in_one_frame ? 0 : eager_bytes);
     return true;
 }
 
 /// Leaves the message in the depot and announces it, if there is room for both.
-bool Sender::deposit(SendRequest& send) {
+bool Sender::send_staged(SendRequest& send) {
     Peer& peer = *send.to;
     if (!peer.channel->has_room(0)) return false;
     const Count bytes = send.data.bytes();
     // Issuing may throw, and so comes before the staging.
-    if (needs_answer(peer.out, send.mode)) send.ticket = tickets_.issue(send);
+    if (needs_cts(peer.out, send.mode)) send.id = ids_.issue(send);
     const auto fill = [&](std::span<std::byte> room) { datatype::pack(send.data, 0, room); };
-    const wire::Announcement message{bytes, send.ticket, peers_.single_copy.stage(bytes, fill), send.label};
-    if (message.data.kind == wire::DataKind::none || !peers_.say(peer, Kind::announce, send.envelope, message)) {
-        revoke_ticket(send);
+    const wire::Rts message{bytes, send.id, peers_.single_copy.stage(bytes, fill), send.label};
+    if (message.data.kind == wire::DataKind::none || !peers_.send_frame(peer, FrameKind::rts, send.envelope, message)) {
+        revoke_id(send);
         peers_.single_copy.release(message.data);
         return false;
     }
-    spend(peer.out, send.mode, wire::cost(0, send.ticket != 0));
+    spend(peer.out, send.mode, wire::cost(0, send.id != 0));
     if (send.mode == SendMode::collective) peer.out.run_ahead += bytes;
-    begin_push(send, 0);
+    begin_eager(send, 0);
     return true;
 }
 
 /// After the first frame. So many `bytes` are to follow it.
-void Sender::begin_push(SendRequest& send, Count bytes) {
+void Sender::begin_eager(SendRequest& send, Count bytes) {
     Outbound& out = send.to->out;
-    if (send.ticket != 0) out.run_ahead = 0;
+    if (send.id != 0) out.run_ahead = 0;
     leave_backlog(send);
-    send.stage = SendStage::pushing;
-    send.receive_ticket = 0;
+    send.stage = SendStage::sending_eager;
+    send.receive_id = 0;
     send.offset = 0;
     send.end = bytes;
-    out.pushing = &send;
+    out.sending_eager = &send;
 }
 
 bool Sender::write_packed(Peer& peer, Envelope envelope, datatype::Buffer data) {
     const auto fill = [&](std::span<std::byte> payload) { datatype::pack(data, 0, payload); };
-    return peers_.write(peer, Kind::eager, envelope, data.bytes(), fill);
+    return peers_.write(peer, FrameKind::eager, envelope, data.bytes(), fill);
 }
 
-bool Sender::finish_push(SendRequest& send) {
-    if (!write_body(send)) return false;
-    send.to->out.pushing = nullptr;
-    send.stage = SendStage::announced;
-    if (send.ticket == 0) finish(send);
+bool Sender::finish_eager(SendRequest& send) {
+    if (!write_data(send)) return false;
+    send.to->out.sending_eager = nullptr;
+    send.stage = SendStage::awaiting_cts;
+    if (send.id == 0) finish(send);
     return true;
 }
 
-bool Sender::write_streams(Peer& peer) {
-    while (SendRequest* send = peer.out.streams.front()) {
-        if (!write_body(*send)) return false;
+bool Sender::drain_data_queue(Peer& peer) {
+    while (SendRequest* send = peer.out.data_queue.front()) {
+        if (!write_data(*send)) return false;
         finish(*send);
     }
     return true;
 }
 
 /// True once all of it is on its way, so that the send may complete and its rank go off to compute.
-bool Sender::write_body(SendRequest& send) {
+bool Sender::write_data(SendRequest& send) {
     while (send.offset < send.end) {
         const Count bytes = write_piece(send);
         if (bytes == 0) return false;
@@ -251,31 +252,30 @@ Count Sender::write_piece(SendRequest& send) {
     const Count left = send.end - send.offset;
     if (send.data.dense()) {
         const std::span<const std::byte> rest(send.data.data() + send.offset, left);
-        return peers_.write_piece(peer, send.receive_ticket, rest, send.end);
+        return peers_.write_piece(peer, send.receive_id, rest, send.end);
     }
     // Where it costs no system call, short transfers take short pieces, so that the receiver starts to copy early.
     const Count wanted =
-        peer.channel->holds_frames_back() ? left : std::max(transport::least_piece, round_up(send.end / 32, kib));
+        peer.channel->needs_flush() ? left : std::max(transport::min_piece_bytes, round_up(send.end / 32, kib));
     const Count bytes = std::min({left, wanted, peer.channel->piece_bytes()});
     const auto fill = [&](std::span<std::byte> payload) { datatype::pack(send.data, send.offset, payload); };
-    return peers_.write(peer, Kind::body, {.context = send.receive_ticket}, bytes, fill) ? bytes : 0;
+    return peers_.write(peer, FrameKind::data, {.context = send.receive_id}, bytes, fill) ? bytes : 0;
 }
 
-wire::Announcement Sender::announcement(SendRequest& send, Count pushed, bool answered) {
-    wire::Announcement announcement{.bytes = send.data.bytes(), .label = send.label};
-    if (answered) announcement.ticket = send.ticket = tickets_.issue(send);
-    if (pushed > 0) {
-        announcement.data.kind = wire::DataKind::in_frames;
-    } else if (answered && send.data.dense()) {
-        announcement.data =
-            transport::SingleCopy::expose(*send.to->channel, contiguous_data(send), tickets_.record(send.ticket));
+wire::Rts Sender::make_rts(SendRequest& send, Count eager_bytes, bool wants_cts) {
+    wire::Rts rts{.bytes = send.data.bytes(), .label = send.label};
+    if (wants_cts) rts.id = send.id = ids_.issue(send);
+    if (eager_bytes > 0) {
+        rts.data.kind = wire::DataKind::in_frames;
+    } else if (wants_cts && send.data.dense()) {
+        rts.data = transport::SingleCopy::expose(*send.to->channel, contiguous_data(send), ids_.record(send.id));
     }
-    return announcement;
+    return rts;
 }
 
-void Sender::revoke_ticket(SendRequest& send) {
-    if (send.ticket == 0) return;
-    tickets_.revoke(std::exchange(send.ticket, 0));
+void Sender::revoke_id(SendRequest& send) {
+    if (send.id == 0) return;
+    ids_.revoke(std::exchange(send.id, 0));
     // A receiver that sees the user's next stores to the buffer must also see that the ticket is void.
     std::atomic_thread_fence(std::memory_order_release);
 }

@@ -7,98 +7,100 @@
 
 namespace weir::p2p {
 
-class Standstill;
+class DeadlockMonitor;
 
 /// One thread that is inside a blocking call, or one call of the MPI_Test family. It is among the rank's waits for its
 /// lifetime.
-class Wait {
+class WaitRecord {
 public:
-    Wait(Standstill& standstill, FunctionRef<bool()> done, Awaited awaited, bool polls = false);
-    Wait(const Wait&) = delete;
-    Wait& operator=(const Wait&) = delete;
-    ~Wait();
+    WaitRecord(DeadlockMonitor& monitor, FunctionRef<bool()> done, Awaited awaited, bool polls = false);
+    WaitRecord(const WaitRecord&) = delete;
+    WaitRecord& operator=(const WaitRecord&) = delete;
+    ~WaitRecord();
 
     const CallInfo* call = Call::info();
     const Call::Subject subject = Call::subject();
     FunctionRef<bool()> done;
     Awaited awaited;
     bool polls;
-    Links<Wait> links;
+    ListLinks<WaitRecord> links;
     /// When it began to idle, and since when it is known to wait for a rank in MPI_Finalize. Zero until then.
     os::Nanoseconds began = 0;
-    os::Nanoseconds hopeless_since = 0;
+    os::Nanoseconds partner_finalized_at = 0;
 
     // The witness's notes.
-    bool witnessed = false;
+    bool report_end = false;
     int partner = -1;
     os::Nanoseconds since = 0;
     os::Nanoseconds timed_from = 0;
-    std::uint64_t place = 0;
+    std::uint64_t call_site = 0;
 
 private:
-    Standstill& standstill_;
+    DeadlockMonitor& monitor_;
 };
 
 /// This rank's side of the census: what it says of itself, and what it does when the job stands still.
-class Standstill final : private Census::Member {
+class DeadlockMonitor final : private TerminationDetector::Participant {
 public:
-    Standstill(Protocol& protocol, Relief& relief, ProcessId self, int ranks, const Settings& settings)
-        : census_(protocol.peers, self, ranks, settings.standstill_warning * os::second),
-          finalized_partners_(protocol, self),
+    DeadlockMonitor(Protocol& protocol, BufferingPolicy& buffering, ProcessId self, int ranks, const Settings& settings)
+        : detector_(protocol.peers, self, ranks, settings.standstill_warning * os::second),
+          finalized_check_(protocol, self),
           peers_(protocol.peers),
-          relief_(relief),
+          buffering_(buffering),
           self_(self),
           holds_deadlock_(settings.hold_deadlock) {}
 
     void on_frame(ProcessId from, transport::Header header, std::span<const std::byte> payload);
 
     /// Ends the job with a report if the wait's partner is in MPI_Finalize, and answers others' questions about that.
-    void look_for_finalized_partner(Wait& wait, IdleTurn& turn);
+    void check_finalized_partner(WaitRecord& wait, IdleTick& tick);
 
     /// For a rank that has had nothing to do since `quiet_since`. The wait is the calling thread's.
-    void take_part(Wait& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
+    void on_idle(WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
 
-    [[nodiscard]] Witness& witness() const { return peers_.witness; }
-    [[nodiscard]] bool job_finished() const { return census_.finished(); }
+    [[nodiscard]] Observer& observer() const { return peers_.observer; }
+    [[nodiscard]] bool job_finished() const { return detector_.finished(); }
     [[nodiscard]] bool every_thread_is_blocked() const;
 
-    List<Wait, &Wait::links> waits;
+    IntrusiveList<WaitRecord, &WaitRecord::links> waits;
     /// Set once the rank is in MPI_Finalize.
-    bool finishing = false;
+    bool finalizing = false;
 
 private:
     [[nodiscard]] std::uint32_t flags() override;
-    [[nodiscard]] std::optional<Envelope> wanted() override;
-    void obey(const Census::Order& order) override;
-    [[nodiscard]] std::string account(Occasion occasion) override;
-    void on_accounts(Occasion occasion, std::string_view lines) override { witness().on_accounts(occasion, lines); }
+    [[nodiscard]] std::optional<Envelope> awaited_collective() override;
+    void execute(const TerminationDetector::Wave& wave) override;
+    [[nodiscard]] std::string rank_state(ReportReason reason) override;
+    void on_rank_states(ReportReason reason, std::string_view lines) override {
+        observer().on_rank_states(reason, lines);
+    }
 
-    void judge_work(const Wait& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
+    void measure_work(const WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
     void for_each_awaited(FunctionRef<void(Request&)> visit) const;
 
-    Census census_;
-    FinalizedPartners finalized_partners_;
-    Peers& peers_;
-    Relief& relief_;
+    TerminationDetector detector_;
+    FinalizedPartnerCheck finalized_check_;
+    PeerTable& peers_;
+    BufferingPolicy& buffering_;
     ProcessId self_;
-    Wait* taking_part_ = nullptr;
+    WaitRecord* idle_wait_ = nullptr;
     os::Nanoseconds quiet_for_ = 0;
     bool holds_deadlock_;
-    bool told_of_finalized_partner_ = false;
+    bool finalized_reported_ = false;
     /// Of a rank that polls or has threads, over the latest stretch of its quiet time.
     bool computes_ = true;
-    WorkMeter::Reading work_;
+    ComputeMeter::Sample work_;
 };
 
-inline Wait::Wait(Standstill& standstill, FunctionRef<bool()> done, Awaited awaited, bool polls)
-    : done(done), awaited(awaited), polls(polls), standstill_(standstill) {
-    standstill_.waits.push_back(*this);
-    if (Call::watched_calls() != 0) standstill_.witness().on_wait_begins(*this);
+inline WaitRecord::WaitRecord(DeadlockMonitor& monitor, FunctionRef<bool()> done, Awaited awaited, bool polls)
+    : done(done), awaited(awaited), polls(polls), monitor_(monitor) {
+    monitor_.waits.push_back(*this);
+    if (Call::observed_calls() != 0) monitor_.observer().on_wait_begins(*this);
 }
 
-inline Wait::~Wait() {
-    standstill_.waits.remove(*this);
-    if (witnessed) standstill_.witness().on_wait_ends(*this);
+inline WaitRecord::~WaitRecord() {
+    monitor_.waits.remove(*this);
+    if (report_end) monitor_.observer().on_wait_ends(*this);
 }
 
 }  // namespace weir::p2p

@@ -12,7 +12,7 @@ class Task {
 public:
     virtual void run() noexcept = 0;
 
-    Links<Task> links;
+    ListLinks<Task> links;
 
 protected:
     ~Task() = default;

@@ -12,17 +12,17 @@ namespace weir::rma {
 namespace {
 
 /// An Error as a message. The last character of each text stays a terminator.
-struct ErrorReport {
-    static constexpr std::size_t longest_text = 700;
+struct StepError {
+    static constexpr std::size_t max_text = 700;
 
     ErrorClass error_class{};
-    std::array<char, longest_text + 1> cause{};
-    std::array<char, longest_text + 1> advice{};
+    std::array<char, max_text + 1> cause{};
+    std::array<char, max_text + 1> advice{};
 };
 
 }  // namespace
 
-std::optional<Error> try_together(comm::Communicator& comm, FunctionRef<void()> step) {
+std::optional<Error> try_collectively(comm::Communicator& comm, FunctionRef<void()> step) {
     std::optional<Error> own;
     try {
         step();
@@ -32,24 +32,24 @@ std::optional<Error> try_together(comm::Communicator& comm, FunctionRef<void()> 
         own = p2p::this_process.out_of_memory();
     }
 
-    int culprit = own ? comm.rank() : comm.size();
-    const coll::Reduction lowest{{&culprit, 1, &datatype::predefined(datatype::Named::c_int)},
-                                 &culprit,
+    int failed_rank = own ? comm.rank() : comm.size();
+    const coll::Reduction lowest{{&failed_rank, 1, &datatype::predefined(datatype::Named::c_int)},
+                                 &failed_rank,
                                  &datatype::predefined(datatype::Builtin::min)};
-    coll::run(comm.team(), [&](coll::Channel& channel) { return coll::allreduce(channel, lowest); });
-    if (culprit == comm.size()) return std::nullopt;
+    coll::run(comm.team(), [&](coll::CollContext& ctx) { return coll::allreduce(ctx, lowest); });
+    if (failed_rank == comm.size()) return std::nullopt;
 
-    ErrorReport report;
+    StepError report;
     if (own) {
         report.error_class = own->error_class();
-        own->cause().copy(report.cause.data(), ErrorReport::longest_text);
-        own->advice().copy(report.advice.data(), ErrorReport::longest_text);
+        own->cause().copy(report.cause.data(), StepError::max_text);
+        own->advice().copy(report.advice.data(), StepError::max_text);
     }
     coll::run(comm.team(),
-              [&](coll::Channel& channel) { return coll::bcast(channel, comm::bytes_of(report), culprit); });
-    if (culprit == comm.rank()) return own;
+              [&](coll::CollContext& ctx) { return coll::bcast(ctx, comm::bytes_of(report), failed_rank); });
+    if (failed_rank == comm.rank()) return own;
     report.cause.back() = report.advice.back() = '\0';
-    return Error(report.error_class, text("on rank {}: {}", culprit, report.cause.data()), report.advice.data());
+    return Error(report.error_class, text("on rank {}: {}", failed_rank, report.cause.data()), report.advice.data());
 }
 
 }  // namespace weir::rma

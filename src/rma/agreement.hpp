@@ -8,10 +8,10 @@
 namespace weir::rma {
 
 /// Runs `step` on every rank. If it throws on any, all get the error of the lowest such rank.
-[[nodiscard]] std::optional<Error> try_together(comm::Communicator& comm, FunctionRef<void()> step);
+[[nodiscard]] std::optional<Error> try_collectively(comm::Communicator& comm, FunctionRef<void()> step);
 
-inline void together(comm::Communicator& comm, FunctionRef<void()> step) {
-    if (std::optional<Error> failure = try_together(comm, step)) throw Error(std::move(*failure));
+inline void run_collectively(comm::Communicator& comm, FunctionRef<void()> step) {
+    if (std::optional<Error> failure = try_collectively(comm, step)) throw Error(std::move(*failure));
 }
 
 }  // namespace weir::rma

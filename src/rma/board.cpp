@@ -4,19 +4,19 @@
 
 namespace weir::rma {
 
-bool Board::unlock(Entry& entry, PartLock::Ticket ticket) const {
+bool LockTable::unlock(Entry& entry, TargetLock::Ticket ticket) const {
     if (!entry.lock.release(ticket)) return false;
     wake_waiters();
-    return entry.applicants != 0;
+    return entry.remote_waiters != 0;
 }
 
-void Board::wake_waiters() const {
+void LockTable::wake_waiters() const {
     for (const Entry& other : entries_) {
         if (other.waiting_threads != 0) p2p::engine().wake(other.process);
     }
 }
 
-Waiter::~Waiter() {
+LockWaiter::~LockWaiter() {
     --count_;
     p2p::engine().note_progress();
 }

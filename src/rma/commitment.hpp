@@ -9,9 +9,9 @@
 namespace weir::rma {
 
 /// Throws MPI_ERR_NO_MEM unless the host and the cgroup have this much to spare.
-void require_spare_memory(Count bytes);
+void require_free_memory(Count bytes);
 
 /// Zeroes the memory. It stops with the same error if others take what was spare meanwhile.
-void commit(std::byte* start, Count bytes);
+void prefault(std::byte* start, Count bytes);
 
 }  // namespace weir::rma

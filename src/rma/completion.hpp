@@ -9,7 +9,7 @@
 namespace weir::rma {
 
 /// An access that a target found to lie outside its window.
-struct Refusal {
+struct RangeError {
     int rank;
     wire::Fault fault;
 
@@ -23,34 +23,34 @@ struct Refusal {
 
 /// The request of MPI_Rput and its kin. It is done once the operation is issued, and none of its orders needs the
 /// origin's buffers any more.
-class Completion final : public p2p::Request {
+class RmaRequest final : public p2p::Request {
 public:
     /// `window` is the window's private communicator.
-    Completion(const comm::Communicator& window, int rank) : window_(&window), rank_(rank) {}
+    RmaRequest(const comm::Communicator& window, int rank) : window_(&window), rank_(rank) {}
 
     /// Issuing the operation counts as one part.
     void start() override {
-        parts_ = 1;
+        outstanding_ = 1;
         mark_started();
     }
-    void add_part() { ++parts_; }
-    void finish_part() {
-        if (--parts_ == 0) mark_done();
+    void add_pending() { ++outstanding_; }
+    void finish_pending() {
+        if (--outstanding_ == 0) mark_done();
     }
 
-    void collect(p2p::Receipt& receipt) override {
-        receipt = {};
-        if (refusal) refusal->raise();
+    void collect(p2p::Status& status) override {
+        status = {};
+        if (range_error) range_error->raise();
     }
     [[nodiscard]] std::string describe() const override { return describe_service(*window_, rank_); }
 
-    std::optional<Refusal> refusal;
+    std::optional<RangeError> range_error;
 
 private:
     /// It outlives the operation, though not the request.
     const comm::Communicator* window_;
     int rank_;
-    Count parts_ = 0;
+    Count outstanding_ = 0;
 };
 
 }  // namespace weir::rma

@@ -7,104 +7,105 @@ namespace weir::rma {
 namespace {
 
 /// For the orders of all windows together.
-constinit Allowance orders_allowance;
+constinit OpQuota origin_quota;
 
 }  // namespace
 
-bool Dispatch::has_room() {
+bool PendingBatch::has_room() {
     // The batch before the order's own may have to go too.
-    constexpr Count dearest_order = 2 * (sizeof(Dispatch) + wire::longest_message);
-    return orders_allowance.has_room(dearest_order);
+    constexpr Count max_op_cost = 2 * (sizeof(PendingBatch) + wire::max_batch_bytes);
+    return origin_quota.has_room(max_op_cost);
 }
 
-Dispatch::Dispatch(int rank, std::uint64_t serial, const Records& records, const Enclosures& enclosures)
-    : records_(records), completion_(enclosures.completion), rank_(rank) {
-    if (enclosures.data != nullptr) borrower_ = &data_;
-    if (enclosures.result != nullptr) borrower_ = &reply_;
-    for (const Ledger::Stage stage : {Ledger::buffers_free, Ledger::finished}) {
-        if (stage == Ledger::buffers_free && borrower_ == nullptr) continue;
-        for (std::size_t ledger = 0; ledger < records_.ledgers.size(); ++ledger) {
-            entries_[stage][ledger] = {serial, rank};
-            records_.ledgers[ledger]->before[stage].push_back(entries_[stage][ledger]);
+PendingBatch::PendingBatch(int rank, std::uint64_t serial, const Tracking& tracking, const BatchExtras& extras)
+    : tracking_(tracking), user_request_(extras.request), rank_(rank) {
+    if (extras.data != nullptr) buffer_user_ = &data_;
+    if (extras.result != nullptr) buffer_user_ = &reply_;
+    for (const PendingOps::Stage stage : {PendingOps::buffers_free, PendingOps::finished}) {
+        if (stage == PendingOps::buffers_free && buffer_user_ == nullptr) continue;
+        for (std::size_t list = 0; list < tracking_.lists.size(); ++list) {
+            entries_[stage][list] = {serial, rank};
+            tracking_.lists[list]->before[stage].push_back(entries_[stage][list]);
         }
     }
-    if (borrower_ != nullptr && completion_ != nullptr) completion_->add_part();
-    orders_allowance.take(cost_);
+    if (buffer_user_ != nullptr && user_request_ != nullptr) user_request_->add_pending();
+    origin_quota.charge(cost_);
 }
 
-Dispatch::~Dispatch() {
-    if (borrower_ != nullptr) leave(Ledger::buffers_free);
-    leave(Ledger::finished);
-    orders_allowance.give_back(cost_);
+PendingBatch::~PendingBatch() {
+    if (buffer_user_ != nullptr) leave(PendingOps::buffers_free);
+    leave(PendingOps::finished);
+    origin_quota.release(cost_);
 }
 
-void Dispatch::start(std::unique_ptr<Dispatch> dispatch, const comm::Communicator& comm,
-                     std::span<const std::byte> orders, const Enclosures& enclosures) {
-    p2p::Peer& peer = comm.peer(dispatch->rank_);
-    if (enclosures.has_reply()) {
-        dispatch->expect_reply({&peer, {comm.context(), dispatch->rank_, enclosures.reply_tag}}, enclosures);
+void PendingBatch::start(std::unique_ptr<PendingBatch> batch, const comm::Communicator& comm,
+                         std::span<const std::byte> ops, const BatchExtras& extras) {
+    p2p::Peer& peer = comm.peer(batch->rank_);
+    if (extras.has_reply()) {
+        batch->expect_reply({&peer, {comm.context(), batch->rank_, extras.reply_tag}}, extras);
     }
-    if (!p2p::engine().try_send(message_of(peer, orders))) {
-        dispatch->copy_.assign(orders.begin(), orders.end());
-        dispatch->cost_ += std::ssize(dispatch->copy_);
-        orders_allowance.take(std::ssize(dispatch->copy_));
-        dispatch->send_.prepare(message_of(peer, dispatch->copy_));
-        dispatch->begin(dispatch->send_);
+    if (!p2p::engine().try_send(message_of(peer, ops))) {
+        batch->copy_.assign(ops.begin(), ops.end());
+        batch->cost_ += std::ssize(batch->copy_);
+        origin_quota.charge(std::ssize(batch->copy_));
+        batch->send_.prepare(message_of(peer, batch->copy_));
+        batch->begin(batch->send_);
     }
-    if (enclosures.data != nullptr) {
-        dispatch->data_.prepare({&peer, {comm.context(), comm.rank(), wire::long_put_tag}, *enclosures.data});
-        dispatch->begin(dispatch->data_);
+    if (extras.data != nullptr) {
+        batch->data_.prepare({&peer, {comm.context(), comm.rank(), wire::long_put_tag}, *extras.data});
+        batch->begin(batch->data_);
     }
-    dispatch.release()->finish_part();
+    batch.release()->finish_pending();
 }
 
-void Dispatch::expect_reply(const p2p::Selector& selector, const Enclosures& enclosures) {
-    p2p::Incoming reply{selector, datatype::bytes_at(&fault_, sizeof fault_)};
-    if (enclosures.result != nullptr) {
-        result_.assign(*enclosures.result);
-        result_offset_ = enclosures.result_offset;
-        fault_ = enclosures.asked;
-        reply.space = datatype::bytes_at(result_.dense() ? result_.data() + result_offset_ : nullptr, fault_.bytes);
+void PendingBatch::expect_reply(const p2p::Selector& selector, const BatchExtras& extras) {
+    p2p::ReceiveArgs reply{selector, datatype::bytes_at(&fault_, sizeof fault_)};
+    if (extras.result != nullptr) {
+        result_.assign(*extras.result);
+        result_offset_ = extras.result_offset;
+        fault_ = extras.range;
+        reply.buffer = datatype::bytes_at(result_.dense() ? result_.data() + result_offset_ : nullptr, fault_.bytes);
         if (!result_.dense()) reply.sink = this;
     }
     reply_.prepare(reply);
     begin(reply_);
 }
 
-void Dispatch::begin(p2p::Request& request) {
+void PendingBatch::begin(p2p::Request& request) {
     request.listener = this;
-    ++parts_;
+    ++outstanding_;
     request.start();
 }
 
-void Dispatch::on_done(p2p::Request& request) noexcept {
+void PendingBatch::on_done(p2p::Request& request) noexcept {
     if (&request == &reply_ && !reply_.cancelled) check_reply();
-    if (&request == borrower_) leave(Ledger::buffers_free);
-    finish_part();
+    if (&request == buffer_user_) leave(PendingOps::buffers_free);
+    finish_pending();
 }
 
-void Dispatch::take(Count offset, std::span<const std::byte> piece) noexcept {
+void PendingBatch::take(Count offset, std::span<const std::byte> piece) noexcept {
     datatype::unpack(piece, result_, result_offset_ + offset);
 }
 
-void Dispatch::check_reply() {
-    const bool reads = borrower_ == &reply_;
+void PendingBatch::check_reply() {
+    const bool reads = buffer_user_ == &reply_;
     if (reply_.message_bytes == (reads ? fault_.bytes : 0)) return;
-    std::optional<Refusal>& first = reads && completion_ != nullptr ? completion_->refusal : *records_.refusal;
-    if (!first) first = Refusal{rank_, fault_};
+    std::optional<RangeError>& first =
+        reads && user_request_ != nullptr ? user_request_->range_error : *tracking_.range_error;
+    if (!first) first = RangeError{rank_, fault_};
 }
 
-void Dispatch::leave(Ledger::Stage stage) {
-    for (std::size_t ledger = 0; ledger < records_.ledgers.size(); ++ledger) {
-        records_.ledgers[ledger]->before[stage].remove(entries_[stage][ledger]);
+void PendingBatch::leave(PendingOps::Stage stage) {
+    for (std::size_t list = 0; list < tracking_.lists.size(); ++list) {
+        tracking_.lists[list]->before[stage].remove(entries_[stage][list]);
     }
-    if (stage != Ledger::buffers_free) return;
-    borrower_ = nullptr;
-    if (completion_ != nullptr) std::exchange(completion_, nullptr)->finish_part();
+    if (stage != PendingOps::buffers_free) return;
+    buffer_user_ = nullptr;
+    if (user_request_ != nullptr) std::exchange(user_request_, nullptr)->finish_pending();
 }
 
-void Dispatch::finish_part() {
-    if (--parts_ == 0) delete this;
+void PendingBatch::finish_pending() {
+    if (--outstanding_ == 0) delete this;
 }
 
 }  // namespace weir::rma

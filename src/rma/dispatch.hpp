@@ -10,7 +10,7 @@
 namespace weir::rma {
 
 /// What goes with the last order of a batch.
-struct Enclosures {
+struct BatchExtras {
     /// The data of a long put.
     const Buffer* data = nullptr;
     /// The buffer in whose packed data the reply belongs, at `result_offset`.
@@ -18,23 +18,23 @@ struct Enclosures {
     Count result_offset = 0;
     /// Whether a reply without data is due.
     bool acknowledged = false;
-    Completion* completion = nullptr;
+    RmaRequest* request = nullptr;
     int reply_tag = wire::no_reply;
     /// Where the data of the reply starts in the window, and how long it is.
-    wire::Fault asked;
+    wire::Fault range;
 
     [[nodiscard]] bool has_reply() const { return acknowledged || result != nullptr; }
 };
 
 /// Dispatches under way, oldest first. A wait is for those up to a serial number, so other threads cannot prolong it.
-class Ledger {
+class PendingOps {
 public:
     struct Entry {
         std::uint64_t serial = 0;
         int rank = 0;
-        Links<Entry> links;
+        ListLinks<Entry> links;
     };
-    using Entries = List<Entry, &Entry::links>;
+    using Entries = IntrusiveList<Entry, &Entry::links>;
 
     /// How far a dispatch must have come.
     enum Stage : std::uint8_t { buffers_free, finished };
@@ -48,48 +48,48 @@ public:
 };
 
 /// A batch that did not end with one try to send it. Once it is started, it deletes itself when it is finished.
-class Dispatch final : public Recycled, p2p::Listener, p2p::Sink {
+class PendingBatch final : public CacheAllocated, p2p::CompletionListener, p2p::Sink {
 public:
     /// Where it is kept track of: the ledgers of its target and of its window, and the window's first refusal.
-    struct Records {
-        std::array<Ledger*, 2> ledgers;
-        std::optional<Refusal>* refusal;
+    struct Tracking {
+        std::array<PendingOps*, 2> lists;
+        std::optional<RangeError>* range_error;
     };
 
     /// Whether those under way leave room for what one more order may lead to.
     [[nodiscard]] static bool has_room();
 
-    Dispatch(int rank, std::uint64_t serial, const Records& records, const Enclosures& enclosures);
-    Dispatch(const Dispatch&) = delete;
-    Dispatch& operator=(const Dispatch&) = delete;
-    ~Dispatch();
+    PendingBatch(int rank, std::uint64_t serial, const Tracking& tracking, const BatchExtras& extras);
+    PendingBatch(const PendingBatch&) = delete;
+    PendingBatch& operator=(const PendingBatch&) = delete;
+    ~PendingBatch();
 
-    static void start(std::unique_ptr<Dispatch> dispatch, const comm::Communicator& comm,
-                      std::span<const std::byte> orders, const Enclosures& enclosures);
+    static void start(std::unique_ptr<PendingBatch> batch, const comm::Communicator& comm,
+                      std::span<const std::byte> ops, const BatchExtras& extras);
 
 private:
-    void expect_reply(const p2p::Selector& selector, const Enclosures& enclosures);
+    void expect_reply(const p2p::Selector& selector, const BatchExtras& extras);
     void begin(p2p::Request& request);
     void on_done(p2p::Request& request) noexcept override;
     void take(Count offset, std::span<const std::byte> piece) noexcept override;
     void check_reply();
-    void leave(Ledger::Stage stage);
-    void finish_part();
+    void leave(PendingOps::Stage stage);
+    void finish_pending();
 
-    Records records_;
-    std::array<std::array<Ledger::Entry, 2>, 2> entries_;
-    Completion* completion_;
+    Tracking tracking_;
+    std::array<std::array<PendingOps::Entry, 2>, 2> entries_;
+    RmaRequest* user_request_;
     int rank_;
     /// Its requests that are not done, and one more until all are started.
-    int parts_ = 1;
-    Count cost_ = sizeof(Dispatch);
+    int outstanding_ = 1;
+    Count cost_ = sizeof(PendingBatch);
 
     std::vector<std::byte> copy_;
     p2p::SendRequest send_;
     p2p::SendRequest data_;
     p2p::ReceiveRequest reply_;
     /// The one of those that uses a buffer of the program's, while it does.
-    p2p::Request* borrower_ = nullptr;
+    p2p::Request* buffer_user_ = nullptr;
 
     p2p::HeldBuffer result_;
     Count result_offset_ = 0;
@@ -97,8 +97,8 @@ private:
 };
 
 /// A batch as a message.
-[[nodiscard]] inline p2p::Outgoing message_of(p2p::Peer& to, std::span<const std::byte> orders) {
-    return {&to, {wire::orders_context, 0, 0}, datatype::bytes_at(orders.data(), std::ssize(orders))};
+[[nodiscard]] inline p2p::SendArgs message_of(p2p::Peer& to, std::span<const std::byte> ops) {
+    return {&to, {wire::op_context, 0, 0}, datatype::bytes_at(ops.data(), std::ssize(ops))};
 }
 
 }  // namespace weir::rma

@@ -13,14 +13,14 @@ namespace weir::rma {
 class Epochs {
 public:
     /// The lock that was taken. There is none under MPI_MODE_NOCHECK.
-    using Hold = std::optional<LockType>;
+    using HeldLock = std::optional<LockType>;
 
-    void operate_on(int rank) {
-        if (access_ != Access::all_locked && access_ != Access::fenced && !is_chosen(rank)) [[unlikely]]
+    void check_access(int rank) {
+        if (access_ != AccessState::all_locked && access_ != AccessState::fenced && !is_target(rank)) [[unlikely]]
             open_after_fence(rank);
     }
     void require_passive() const {
-        if (access_ != Access::all_locked && access_ != Access::locked) refuse_without_lock();
+        if (access_ != AccessState::all_locked && access_ != AccessState::locked) refuse_without_lock();
     }
     void require_none() const;
 
@@ -33,10 +33,10 @@ public:
     void require_posted() const;
     void end_exposure() { exposed_ = false; }
 
-    void lock(int rank, Hold hold);
+    void lock(int rank, HeldLock held_lock);
     /// The lock that `lock` asked for is this rank's now.
-    void acquired(int rank) { claims_[rank].acquired = true; }
-    [[nodiscard]] Hold unlock(int rank);
+    void acquired(int rank) { targets_[rank].acquired = true; }
+    [[nodiscard]] HeldLock unlock(int rank);
     void lock_all();
     void acquired_all() { holds_all_ = true; }
     /// False under MPI_MODE_NOCHECK.
@@ -46,7 +46,7 @@ public:
     [[nodiscard]] std::string describe(comm::Group& group) const;
 
 private:
-    enum class Access : std::uint8_t {
+    enum class AccessState : std::uint8_t {
         none,
         /// A fence opens an epoch only if an operation follows it.
         after_fence,
@@ -56,26 +56,26 @@ private:
         all_locked,
     };
 
-    struct Claim {
+    struct TargetEpoch {
         /// By MPI_Win_start or MPI_Win_lock.
-        bool chosen = false;
+        bool in_epoch = false;
         bool acquired = false;
-        Hold hold;
+        HeldLock held_lock;
     };
 
-    [[nodiscard]] bool is_chosen(int rank) const { return rank < std::ssize(claims_) && claims_[rank].chosen; }
-    void choose(int rank, Hold hold);
+    [[nodiscard]] bool is_target(int rank) const { return rank < std::ssize(targets_) && targets_[rank].in_epoch; }
+    void add_target(int rank, HeldLock held_lock);
     void open_after_fence(int rank);
     void require_no_access() const;
     void require_unexposed() const;
     [[noreturn, gnu::cold]] static void refuse_without_lock();
 
-    Access access_ = Access::none;
+    AccessState access_ = AccessState::none;
     bool exposed_ = false;
     bool holds_all_ = false;
     int locked_ranks_ = 0;
     /// By rank, up to the highest that was ever chosen.
-    std::vector<Claim> claims_;
+    std::vector<TargetEpoch> targets_;
     std::vector<int> started_;
 };
 

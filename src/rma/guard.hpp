@@ -7,7 +7,7 @@ namespace weir::rma {
 /// Makes the accumulates on one rank's memory atomic, whichever process runs them. One guard for all types and lengths
 /// costs a single number one atomic instruction, and lets long accumulates use vector instructions.
 /// Its holder never waits, so others spin for it. It is free when zeroed, and works in shared memory.
-class Guard {
+class SpinLock {
 public:
     void lock() {
         if (taken_.exchange(true, std::memory_order_acquire)) [[unlikely]]

@@ -10,7 +10,7 @@ namespace weir::rma {
 
 /// The hints that a window keeps. Others, and values that the standard does not define, are ignored. Weir gives the
 /// strongest guarantees whatever they say, so only those about the layout of memory change anything.
-class Hints {
+class WindowHints {
 public:
     /// Changes those that `info` sets. It may be null.
     void update(const comm::Info* info);
@@ -22,7 +22,7 @@ public:
 
 private:
     /// Those that the program has set.
-    comm::Info chosen_;
+    comm::Info values_;
 };
 
 inline constexpr std::string_view noncontiguous_key = "alloc_shared_noncontig";

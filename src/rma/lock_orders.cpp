@@ -6,15 +6,15 @@
 
 namespace weir::rma {
 
-void LockOrders::transmit(int rank, Message message) {
-    message.head.origin = comm_.rank();
-    message.head.window = comm_.context();
+void LockSender::transmit(int rank, Message message) {
+    message.header.origin = comm_.rank();
+    message.header.window = comm_.context();
     const auto outgoing = [&](const Message& kept) {
-        const std::size_t bytes = sizeof kept.head + kept.head.data_bytes();
+        const std::size_t bytes = sizeof kept.header + kept.header.data_bytes();
         return message_of(comm_.peer(rank), std::as_bytes(std::span(&kept, 1)).first(bytes));
     };
     if (p2p::engine().try_send(outgoing(message))) return;
-    forget_sent();
+    drop_completed();
     Pending& pending = pending_.emplace_back();
     pending.rank = rank;
     pending.message = message;
@@ -22,12 +22,12 @@ void LockOrders::transmit(int rank, Message message) {
     pending.request.start();
 }
 
-void LockOrders::wait() {
-    await([&] { return forget_sent(); },
+void LockSender::wait() {
+    await([&] { return drop_completed(); },
           [&] { return pending_.empty() ? "nothing" : describe_service(comm_, pending_.front().rank); });
 }
 
-bool LockOrders::forget_sent() {
+bool LockSender::drop_completed() {
     pending_.remove_if([](const Pending& pending) { return pending.request.done(); });
     return pending_.empty();
 }

@@ -10,13 +10,15 @@ namespace weir::rma {
 
 /// Sends the orders that ask for and grant the locks of a window. They pass the origin's ledger by, so a thread that
 /// waits for a lock holds up no flush of another. The protocols keep a few at most on their way to each rank.
-class LockOrders {
+class LockSender {
 public:
-    explicit LockOrders(const comm::Communicator& comm) : comm_(comm) {}
+    explicit LockSender(const comm::Communicator& comm) : comm_(comm) {}
 
     /// Neither waits, so both may be called while an order is served.
-    void send(int rank, const wire::Head& head) { transmit(rank, {head}); }
-    void send(int rank, const GroupLock::Notice& notice) { transmit(rank, {{.kind = wire::Kind::group}, notice}); }
+    void send(int rank, const wire::OpHeader& header) { transmit(rank, {header}); }
+    void send(int rank, const GlobalLock::Event& event) {
+        transmit(rank, {{.kind = wire::OpKind::global_lock}, event});
+    }
     /// Waits until all have left, so that none needs this rank once it is outside MPI.
     void flush() {
         if (!pending_.empty()) wait();
@@ -24,8 +26,8 @@ public:
 
 private:
     struct Message {
-        wire::Head head;
-        GroupLock::Notice notice;
+        wire::OpHeader header;
+        GlobalLock::Event event;
     };
     struct Pending {
         int rank = 0;
@@ -36,7 +38,7 @@ private:
     void transmit(int rank, Message message);
     void wait();
     /// True if none is left.
-    bool forget_sent();
+    bool drop_completed();
 
     const comm::Communicator& comm_;
     std::list<Pending> pending_;

@@ -13,22 +13,22 @@ namespace weir::rma {
 class LockServer {
 public:
     /// Both outlive it.
-    LockServer(const Board& board, LockOrders& orders) : board_(board), orders_(orders) {}
+    LockServer(const LockTable& lock_table, LockSender& sender) : lock_table_(lock_table), sender_(sender) {}
 
     /// Each throws for an order that no origin would send.
-    void lock(const wire::Head& order);
-    void insist(const wire::Head& order);
-    void unlock(const wire::Head& order);
+    void lock(const wire::OpHeader& op);
+    void try_bypass(const wire::OpHeader& op);
+    void unlock(const wire::OpHeader& op);
     /// Tells the applicants that have got the lock.
     void grant();
 
 private:
-    const Board& board_;
-    LockOrders& orders_;
+    const LockTable& lock_table_;
+    LockSender& sender_;
     /// By origin, of those that hold the lock or wait for it.
-    std::map<int, PartLock::Ticket> tickets_;
+    std::map<int, TargetLock::Ticket> tickets_;
     /// Those that wait, for each type in the order of asking.
-    std::array<std::list<int>, 2> applicants_;
+    std::array<std::list<int>, 2> waiters_;
 };
 
 }  // namespace weir::rma

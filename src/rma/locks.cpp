@@ -4,116 +4,118 @@
 
 namespace weir::rma {
 
-Locks::Locks(const comm::Communicator& comm, const Memory& memory, Origin* origin)
+LockManager::LockManager(const comm::Communicator& comm, const WindowMemory& memory, Origin* origin)
     : comm_(comm),
       memory_(memory),
       origin_(origin),
-      orders_(comm),
-      server_(memory.board(), orders_),
-      membership_(memory.board(), memory.one_board() ? nullptr : &orders_) {}
+      sender_(comm),
+      server_(memory.lock_table(), sender_),
+      global_lock_(memory.lock_table(), memory.one_lock_table() ? nullptr : &sender_) {}
 
-void Locks::lock(int rank, LockType type) {
-    Claim& claim = claims_[rank];
-    claim.rank = rank;
-    claim.entry = memory_.part(rank).entry;
+void LockManager::lock(int rank, LockType type) {
+    LockRequest& request = requests_[rank];
+    request.rank = rank;
+    request.entry = memory_.part(rank).entry;
     const auto description = [&] { return describe_lock(comm_, rank); };
-    type == LockType::shared ? lock_shared(claim, description) : lock_exclusive(claim, description);
-    orders_.flush();
+    type == LockType::shared ? lock_shared(request, description) : lock_exclusive(request, description);
+    sender_.flush();
 }
 
-bool Locks::unlock(int rank) {
-    const Claim claim = claims_.at(rank);
+bool LockManager::unlock(int rank) {
+    const LockRequest request = requests_.at(rank);
     const bool waited =
-        claim.entry == nullptr || (!memory_.part(rank).near() && origin_->flush(rank, Ledger::finished));
-    release(claim);
-    if (claim.ticket.type == LockType::exclusive) membership_.leave();
-    orders_.flush();
+        request.entry == nullptr || (!memory_.part(rank).is_mapped() && origin_->flush(rank, PendingOps::finished));
+    release(request);
+    if (request.ticket.type == LockType::exclusive) global_lock_.leave();
+    sender_.flush();
     return waited;
 }
 
-void Locks::lock_all() {
-    membership_.enter(Membership::Group::all, [&] { return text("the exclusive locks of {} to end", comm_.name); });
-    orders_.flush();
+void LockManager::lock_all() {
+    global_lock_.enter(GlobalLockDriver::Mode::all,
+                       [&] { return text("the exclusive locks of {} to end", comm_.name); });
+    sender_.flush();
 }
 
-void Locks::unlock_all() {
-    membership_.leave();
-    orders_.flush();
+void LockManager::unlock_all() {
+    global_lock_.leave();
+    sender_.flush();
 }
 
-void Locks::serve(const Order& order) {
+void LockManager::serve(const OpMessage& op) {
     if (closed_) return;
-    const wire::Head& head = order.head;
-    switch (head.kind) {
-        case wire::Kind::lock: return server_.lock(head);
-        case wire::Kind::insist: return server_.insist(head);
-        case wire::Kind::unlock: return server_.unlock(head);
-        case wire::Kind::remind: return server_.grant();
-        case wire::Kind::grant: claim_named_by(head).confirmed = true; return;
-        case wire::Kind::defer: claim_named_by(head).deadline = os::now() + head.bytes; return;
-        default: require_sound(!memory_.one_board(), head); return membership_.serve(order.notice);
+    const wire::OpHeader& header = op.header;
+    switch (header.kind) {
+        case wire::OpKind::lock: return server_.lock(header);
+        case wire::OpKind::try_bypass: return server_.try_bypass(header);
+        case wire::OpKind::unlock: return server_.unlock(header);
+        case wire::OpKind::released: return server_.grant();
+        case wire::OpKind::grant: request_for(header).confirmed = true; return;
+        case wire::OpKind::defer: request_for(header).deadline = os::now() + header.bytes; return;
+        default: require_valid(!memory_.one_lock_table(), header); return global_lock_.serve(op.event);
     }
 }
 
-void Locks::close() {
+void LockManager::close() {
     closed_ = true;
-    orders_.flush();
+    sender_.flush();
 }
 
-void Locks::ask(Claim& claim, LockType type) {
-    if (claim.entry != nullptr) {
-        claim.ticket = claim.entry->lock.ask(type);
+void LockManager::enqueue(LockRequest& request, LockType type) {
+    if (request.entry != nullptr) {
+        request.ticket = request.entry->lock.enqueue(type);
         return;
     }
-    claim = {.rank = claim.rank, .ticket = {.type = type}};
-    orders_.send(claim.rank, wire::Head{.kind = wire::Kind::lock, .lock_type = type});
+    request = {.rank = request.rank, .ticket = {.type = type}};
+    sender_.send(request.rank, wire::OpHeader{.kind = wire::OpKind::lock, .lock_type = type});
 }
 
-void Locks::lock_shared(Claim& claim, Description description) {
-    ask(claim, LockType::shared);
-    const auto granted = [&] { return claim.granted(); };
+void LockManager::lock_shared(LockRequest& request, Description description) {
+    enqueue(request, LockType::shared);
+    const auto granted = [&] { return request.granted(); };
     if (granted()) return;
-    const Waiter waiter(memory_.board());
+    const LockWaiter waiter(memory_.lock_table());
     while (!granted()) {
-        if (claim.entry != nullptr) {
-            await_until(granted, claim.entry->lock.insist(claim.ticket), description);
+        if (request.entry != nullptr) {
+            await_until(granted, request.entry->lock.try_bypass(request.ticket), description);
             continue;
         }
-        await([&] { return claim.confirmed || claim.deadline; }, description);
-        if (!await_until(granted, std::exchange(claim.deadline, std::nullopt), description))
-            orders_.send(claim.rank, wire::Head{.kind = wire::Kind::insist});
+        await([&] { return request.confirmed || request.deadline; }, description);
+        if (!await_until(granted, std::exchange(request.deadline, std::nullopt), description))
+            sender_.send(request.rank, wire::OpHeader{.kind = wire::OpKind::try_bypass});
     }
 }
 
-void Locks::lock_exclusive(Claim& claim, Description description) {
-    const auto granted = [&] { return claim.granted(); };
-    for (Patience patience;; release(claim)) {
-        membership_.enter(Membership::Group::exclusive, description);
-        ask(claim, LockType::exclusive);
+void LockManager::lock_exclusive(LockRequest& request, Description description) {
+    const auto granted = [&] { return request.granted(); };
+    for (BypassTimer timer;; release(request)) {
+        global_lock_.enter(GlobalLockDriver::Mode::exclusive, description);
+        enqueue(request, LockType::exclusive);
         if (granted()) return;
-        const Waiter waiter(memory_.board());
-        await([&] { return granted() || membership_.contested(); }, description);
-        if (await_until(granted, os::now() + patience.length(), description)) return;
+        const LockWaiter waiter(memory_.lock_table());
+        await([&] { return granted() || global_lock_.contended(); }, description);
+        if (await_until(granted, os::now() + timer.delay(), description)) return;
 
         // The part's holder may be waiting for a rank in MPI_Win_lock_all, which this request must then not keep out.
-        membership_.leave();
-        patience.run_out(os::now());
+        global_lock_.leave();
+        timer.expire(os::now());
         await(granted, description);
-        if (membership_.try_enter(Membership::Group::exclusive)) return;
-        patience.note_elders_left(os::now());
+        if (global_lock_.try_enter(GlobalLockDriver::Mode::exclusive)) return;
+        timer.on_old_holders_left(os::now());
     }
 }
 
-void Locks::release(const Claim& claim) {
-    if (claim.entry == nullptr) return origin_->unlock(claim.rank);
-    if (!memory_.board().unlock(*claim.entry, claim.ticket)) return;
-    claim.rank == comm_.rank() ? server_.grant() : orders_.send(claim.rank, wire::Head{.kind = wire::Kind::remind});
+void LockManager::release(const LockRequest& request) {
+    if (request.entry == nullptr) return origin_->unlock(request.rank);
+    if (!memory_.lock_table().unlock(*request.entry, request.ticket)) return;
+    request.rank == comm_.rank() ? server_.grant()
+                                 : sender_.send(request.rank, wire::OpHeader{.kind = wire::OpKind::released});
 }
 
-Locks::Claim& Locks::claim_named_by(const wire::Head& order) {
-    const auto claim = claims_.find(order.origin);
-    require_sound(claim != claims_.end(), order);
-    return claim->second;
+LockManager::LockRequest& LockManager::request_for(const wire::OpHeader& op) {
+    const auto request = requests_.find(op.origin);
+    require_valid(request != requests_.end(), op);
+    return request->second;
 }
 
 }  // namespace weir::rma

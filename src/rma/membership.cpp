@@ -5,55 +5,55 @@
 
 namespace weir::rma {
 
-void Membership::leave() {
-    if (const std::lock_guard guarded(own_.group_guard); own_.group.try_leave()) return;
-    take_step([&](GroupLock::Step& step) { own_.group.leave(step); });
+void GlobalLockDriver::leave() {
+    if (const std::lock_guard guard(own_.global_mutex); own_.global.try_leave()) return;
+    run_step([&](GlobalLock::Step& step) { own_.global.leave(step); });
 }
 
-void Membership::serve(const GroupLock::Notice& notice) {
-    take_step([&](GroupLock::Step& step) { own_.group.take(notice, step); });
+void GlobalLockDriver::serve(const GlobalLock::Event& event) {
+    run_step([&](GlobalLock::Step& step) { own_.global.handle(event, step); });
 }
 
-void Membership::wait_to_enter(Group group, Description description) {
-    GroupLock& node = own_.group;
-    const Waiter waiter(board_);
+void GlobalLockDriver::wait_to_enter(Mode mode, Description description) {
+    GlobalLock& node = own_.global;
+    const LockWaiter waiter(lock_table_);
     std::uint64_t ticket = 0;
-    take_step([&](GroupLock::Step& step) { ticket = node.ask(group, step); });
+    run_step([&](GlobalLock::Step& step) { ticket = node.enqueue(mode, step); });
     while (true) {
-        std::unique_lock guarded(own_.group_guard);
-        if (node.admits(group, ticket)) return;
+        std::unique_lock guard(own_.global_mutex);
+        if (node.is_admitted(mode, ticket)) return;
         const std::uint32_t round = node.round();
-        const std::optional<os::Nanoseconds> deadline = node.deadline_for(group);
-        guarded.unlock();
+        const std::optional<os::Nanoseconds> deadline = node.deadline_for(mode);
+        guard.unlock();
         if (await_until([&] { return node.round() != round; }, deadline, description)) continue;
-        take_step([&](GroupLock::Step& step) { node.urge(round, step); });
+        run_step([&](GlobalLock::Step& step) { node.request_advance(round, step); });
     }
 }
 
-void Membership::take_step(FunctionRef<void(GroupLock::Step&)> act) noexcept {
-    server::or_give_up([&] {
-        GroupLock::Step step{.now = os::now()};
-        const std::uint32_t round = own_.group.round();
+void GlobalLockDriver::run_step(FunctionRef<void(GlobalLock::Step&)> act) noexcept {
+    server::run_or_abort([&] {
+        GlobalLock::Step step{.now = os::now()};
+        const std::uint32_t round = own_.global.round();
         // One rank at a time delivers, which keeps the notices in order.
-        std::unique_lock delivering(board_.entries().front().tree_guard, std::defer_lock);
-        if (orders_ == nullptr) delivering.lock();
+        std::unique_lock delivering(lock_table_.entries().front().tree_mutex, std::defer_lock);
+        if (sender_ == nullptr) delivering.lock();
         {
-            const std::lock_guard guarded(own_.group_guard);
+            const std::lock_guard guard(own_.global_mutex);
             act(step);
         }
         for (std::size_t next = 0; next < step.outgoing.size(); ++next) {
-            const auto [to, notice] = step.outgoing[next];
-            if (orders_ != nullptr) {
-                orders_->send(to, notice);
+            const auto [to, event] = step.outgoing[next];
+            if (sender_ != nullptr) {
+                sender_->send(to, event);
                 continue;
             }
-            Board::Entry& entry = board_.entries()[to];
-            const std::lock_guard guarded(entry.group_guard);
-            entry.group.take(notice, step);
+            LockTable::Entry& entry = lock_table_.entries()[to];
+            const std::lock_guard guard(entry.global_mutex);
+            entry.global.handle(event, step);
         }
-        if (orders_ != nullptr) return p2p::engine().notify();
+        if (sender_ != nullptr) return p2p::engine().notify();
         delivering.unlock();
-        if (own_.group.round() != round) board_.wake_waiters();
+        if (own_.global.round() != round) lock_table_.wake_waiters();
     });
 }
 

@@ -8,36 +8,37 @@
 
 namespace weir::rma {
 
-/// Runs this rank's node of a window's GroupLock. If the whole window is on one board, the rank delivers each notice
+/// Runs this rank's node of a window's GlobalLock. If the whole window is on one board, the rank delivers each notice
 /// by taking the other node's step itself, so that no other rank need be inside MPI. Otherwise notices are orders.
-class Membership {
+class GlobalLockDriver {
 public:
-    using Group = GroupLock::Group;
+    using Mode = GlobalLock::Mode;
 
-    /// The board and the orders outlive it. `orders` is null if the whole window is on the board.
-    Membership(const Board& board, LockOrders* orders) : board_(board), own_(board.own()), orders_(orders) {}
+    /// The board and the orders outlive it. `sender` is null if the whole window is on the board.
+    GlobalLockDriver(const LockTable& lock_table, LockSender* sender)
+        : lock_table_(lock_table), own_(lock_table.own()), sender_(sender) {}
 
-    [[nodiscard]] bool try_enter(Group group) {
-        const std::lock_guard guarded(own_.group_guard);
-        return own_.group.try_enter(group);
+    [[nodiscard]] bool try_enter(Mode mode) {
+        const std::lock_guard guard(own_.global_mutex);
+        return own_.global.try_enter(mode);
     }
-    void enter(Group group, Description description) {
-        if (!try_enter(group)) wait_to_enter(group, description);
+    void enter(Mode mode, Description description) {
+        if (!try_enter(mode)) wait_to_enter(mode, description);
     }
     void leave();
     /// Whether the other group waits for the members to leave.
-    [[nodiscard]] bool contested() const { return own_.group.contested(); }
+    [[nodiscard]] bool contended() const { return own_.global.contended(); }
 
-    void serve(const GroupLock::Notice& notice);
+    void serve(const GlobalLock::Event& event);
 
 private:
-    void wait_to_enter(Group group, Description description);
+    void wait_to_enter(Mode mode, Description description);
     /// Has the own node take a step, and passes on the notices that follow.
-    void take_step(FunctionRef<void(GroupLock::Step&)> act) noexcept;
+    void run_step(FunctionRef<void(GlobalLock::Step&)> act) noexcept;
 
-    const Board& board_;
-    Board::Entry& own_;
-    LockOrders* orders_;
+    const LockTable& lock_table_;
+    LockTable::Entry& own_;
+    LockSender* sender_;
 };
 
 }  // namespace weir::rma

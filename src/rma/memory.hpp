@@ -15,7 +15,7 @@ enum class Flavor : std::uint8_t { created, allocated, dynamic, shared };
 constexpr bool allocates(Flavor flavor) { return flavor == Flavor::allocated || flavor == Flavor::shared; }
 
 /// What one rank asks of a new window.
-struct Wish {
+struct WindowSpec {
     Flavor flavor = Flavor::dynamic;
     /// Of a created window.
     void* base = nullptr;
@@ -26,61 +26,61 @@ struct Wish {
 };
 
 /// One rank's part of a window. It is near if this process operates on it itself, and otherwise distant.
-struct Part {
+struct WindowPart {
     Count size = 0;
     Count displacement_unit = 1;
     /// Null for a distant part.
     std::byte* base = nullptr;
     /// Null unless the part's rank is on this one's board, as that of every near part is.
-    Board::Entry* entry = nullptr;
+    LockTable::Entry* entry = nullptr;
     bool mapped = false;
 
-    [[nodiscard]] bool near() const { return mapped; }
+    [[nodiscard]] bool is_mapped() const { return mapped; }
 };
 
 /// Where the parts of a window lie. The ranks of a host share a board, and map each other's parts, where they can.
-class Memory {
+class WindowMemory {
 public:
     /// Collective, and it fails on all ranks or on none.
-    Memory(comm::Communicator& comm, const Wish& wish);
+    WindowMemory(comm::Communicator& comm, const WindowSpec& spec);
 
-    [[nodiscard]] const Part& part(int rank) const {
-        const auto index = static_cast<std::size_t>(rank - first_nearby_);
-        return index < nearby_.size() ? nearby_[index] : others_[others_.size() == 1 ? 0 : rank];
+    [[nodiscard]] const WindowPart& part(int rank) const {
+        const auto index = static_cast<std::size_t>(rank - first_host_rank_);
+        return index < host_parts_.size() ? host_parts_[index] : other_parts_[other_parts_.size() == 1 ? 0 : rank];
     }
     /// Where this process can load from a part, which in a shared window may be a distant one.
     [[nodiscard]] std::optional<std::byte*> address_of(int rank) const;
     /// For a part whose address the program is given: the child of a fork gets a copy of it.
-    void pass_on_to_children(int rank);
-    [[nodiscard]] const Board& board() const { return board_; }
-    [[nodiscard]] bool one_board() const { return one_board_; }
-    [[nodiscard]] bool all_near() const { return all_near_; }
+    void copy_on_fork(int rank);
+    [[nodiscard]] const LockTable& lock_table() const { return lock_table_; }
+    [[nodiscard]] bool one_lock_table() const { return one_lock_table_; }
+    [[nodiscard]] bool all_mapped() const { return all_mapped_; }
     [[nodiscard]] bool contiguous() const { return contiguous_; }
 
 private:
-    struct Offer;
-    struct Plan;
+    struct PartInfo;
+    struct ArenaPlan;
 
-    [[nodiscard]] std::optional<Error> carry_out(comm::Communicator& comm, const Plan& plan);
-    void make_block(const Plan& plan);
-    void join_block(const comm::Communicator& comm, const Plan& plan, const transport::SharedAddress& place);
-    void find_parts(const comm::Communicator& comm, const Plan& plan);
-    void pass_on(std::span<std::byte> bytes);
-    [[nodiscard]] Board::Entry* entries() const { return reinterpret_cast<Board::Entry*>(block_); }
+    [[nodiscard]] std::optional<Error> apply_plan(comm::Communicator& comm, const ArenaPlan& plan);
+    void allocate_arena(const ArenaPlan& plan);
+    void map_arena(const comm::Communicator& comm, const ArenaPlan& plan, const transport::SharedAddress& location);
+    void find_parts(const comm::Communicator& comm, const ArenaPlan& plan);
+    void add_fork_copy(std::span<std::byte> bytes);
+    [[nodiscard]] LockTable::Entry* entries() const { return reinterpret_cast<LockTable::Entry*>(arena_); }
 
     /// From the first rank that shares this one's block to the last.
-    std::vector<Part> nearby_;
-    int first_nearby_ = 0;
+    std::vector<WindowPart> host_parts_;
+    int first_host_rank_ = 0;
     /// For the rest: one for each rank of the window, or one for all if they are alike.
-    std::vector<Part> others_;
-    Board board_;
+    std::vector<WindowPart> other_parts_;
+    LockTable lock_table_;
     bool shared_;
-    bool one_board_ = false;
-    bool all_near_ = false;
+    bool one_lock_table_ = false;
+    bool all_mapped_ = false;
     bool contiguous_ = false;
 
     /// The board, and after it any parts that Weir allocated. The first of the ranks that share it owns it.
-    std::byte* block_ = nullptr;
+    std::byte* arena_ = nullptr;
     /// The block of a rank that shares it with no other.
     std::unique_ptr<void, void (*)(void*)> private_block_{nullptr, std::free};
     /// Any other block, and the parts of other ranks that lie in their shared heaps.

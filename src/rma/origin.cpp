@@ -8,153 +8,154 @@ namespace weir::rma {
 namespace {
 
 /// Enough for an order to describe its widest unit, a byte to a stride.
-constexpr Count least_room = 2 * kib;
+constexpr Count min_room = 2 * kib;
 
 }  // namespace
 
-void Origin::put(int rank, const Buffer& data, const Buffer& target, Completion* completion) {
-    if (data.bytes() > wire::longest_message - Draft::overhead) {
-        Link& link = link_to(rank);
-        Draft draft = begin_operation(link, wire::Kind::long_put, wire::longest_message);
-        draft.describe(target, 0, data.bytes(), Draft::Data::apart);
-        if (draft.head.bytes == data.bytes()) {
-            return finish(link, draft, {.data = &data, .acknowledged = true, .completion = completion});
+void Origin::put(int rank, const Buffer& data, const Buffer& target, RmaRequest* request) {
+    if (data.bytes() > wire::max_batch_bytes - OpEncoder::overhead) {
+        TargetState& state = state_of(rank);
+        OpEncoder encoder = begin_operation(state, wire::OpKind::long_put, wire::max_batch_bytes);
+        encoder.add_strides(target, 0, data.bytes(), OpEncoder::Payload::separate);
+        if (encoder.header.bytes == data.bytes()) {
+            return finish(state, encoder, {.data = &data, .acknowledged = true, .request = request});
         }
     }
-    update(rank, {.operand = &data}, target, 0, data.bytes(), completion);
+    update(rank, {.operand = &data}, target, 0, data.bytes(), request);
 }
 
-void Origin::get(int rank, const Buffer& result, const Buffer& target, Completion* completion) {
-    Link& link = link_to(rank);
+void Origin::get(int rank, const Buffer& result, const Buffer& target, RmaRequest* request) {
+    TargetState& state = state_of(rank);
     for (Count from = 0; from < target.bytes();) {
-        Draft draft = begin_operation(link, wire::Kind::get, least_room);
-        draft.describe(target, from, target.bytes(), Draft::Data::apart);
-        finish(link, draft, {.result = &result, .result_offset = from, .completion = completion});
-        from += draft.head.bytes;
+        OpEncoder encoder = begin_operation(state, wire::OpKind::get, min_room);
+        encoder.add_strides(target, from, target.bytes(), OpEncoder::Payload::separate);
+        finish(state, encoder, {.result = &result, .result_offset = from, .request = request});
+        from += encoder.header.bytes;
     }
 }
 
-void Origin::update(int rank, const Update& update, const Buffer& target, Count from, Count to,
-                    Completion* completion) {
-    Link& link = link_to(rank);
+void Origin::update(int rank, const Update& update, const Buffer& target, Count from, Count to, RmaRequest* request) {
+    TargetState& state = state_of(rank);
     while (from < to) {
-        Draft draft = begin_operation(link, wire::Kind::update, std::max(least_room, Draft::overhead + to - from));
-        draft.head.operation = update.operation;
-        if (update.kernel) draft.head.element = target.type->shape().uniform->id;
-        draft.describe(target, from, to, Draft::Data::along, update.kernel.unit);
-        if (update.operand != nullptr) draft.add(*update.operand, from);
-        finish(link, draft, {.result = update.result, .result_offset = from, .completion = completion});
-        from += draft.head.bytes;
+        OpEncoder encoder =
+            begin_operation(state, wire::OpKind::update, std::max(min_room, OpEncoder::overhead + to - from));
+        encoder.header.operation = update.operation;
+        if (update.kernel) encoder.header.element = target.type->shape().uniform->id;
+        encoder.add_strides(target, from, to, OpEncoder::Payload::inlined, update.kernel.unit);
+        if (update.operand != nullptr) encoder.add_data(*update.operand, from);
+        finish(state, encoder, {.result = update.result, .result_offset = from, .request = request});
+        from += encoder.header.bytes;
         // What comes for this rank meanwhile would otherwise fill its rings, and then be copied to the side.
-        if (from < to) p2p::engine().serve(false);
+        if (from < to) p2p::engine().progress(false);
     }
 }
 
-void Origin::compare_and_swap(int rank, const Swap& swap, const Buffer& target) {
-    Link& link = link_to(rank);
-    Draft draft = begin_operation(link, wire::Kind::swap, least_room);
-    draft.describe(target, 0, swap.bytes, Draft::Data::along);
-    draft.add(datatype::bytes_at(swap.replacement, swap.bytes), 0);
-    draft.add(datatype::bytes_at(swap.expected, swap.bytes), 0);
+void Origin::compare_and_swap(int rank, const CompareSwap& swap, const Buffer& target) {
+    TargetState& state = state_of(rank);
+    OpEncoder encoder = begin_operation(state, wire::OpKind::swap, min_room);
+    encoder.add_strides(target, 0, swap.bytes, OpEncoder::Payload::inlined);
+    encoder.add_data(datatype::bytes_at(swap.replacement, swap.bytes), 0);
+    encoder.add_data(datatype::bytes_at(swap.expected, swap.bytes), 0);
     const Buffer result = datatype::bytes_at(swap.result, swap.bytes);
-    finish(link, draft, {.result = &result});
+    finish(state, encoder, {.result = &result});
 }
 
 void Origin::unlock(int rank) {
-    Link& link = link_to(rank);
+    TargetState& state = state_of(rank);
     // The target may still be moving the data of a long put or get after it has read the next order.
-    wait(link.ledger, Ledger::finished);
-    command(link, wire::Kind::unlock, unconfirmed_.contains(link));
-    wait(link.ledger, Ledger::finished);
+    wait(state.pending, PendingOps::finished);
+    send_control(state, wire::OpKind::unlock, unconfirmed_.contains(state));
+    wait(state.pending, PendingOps::finished);
 }
 
 void Origin::complete(std::span<const int> ranks) {
-    wait(ledger_, Ledger::finished);
+    wait(pending_, PendingOps::finished);
     for (const int rank : ranks) {
         // The target's MPI_Win_wait ends after the orders before this one, so only their faults need a reply.
-        Link& link = link_to(rank);
-        command(link, wire::Kind::complete, dynamic_ && unconfirmed_.contains(link));
+        TargetState& state = state_of(rank);
+        send_control(state, wire::OpKind::complete, dynamic_ && unconfirmed_.contains(state));
     }
-    wait(ledger_, Ledger::finished);
+    wait(pending_, PendingOps::finished);
 }
 
-bool Origin::flush(int rank, Ledger::Stage stage) {
-    const auto found = links_.find(rank);
-    if (found == links_.end()) return false;
-    Link& link = found->second;
-    if (stage == Ledger::finished && unconfirmed_.contains(link)) command(link, wire::Kind::flush, true);
-    return wait(link.ledger, stage);
+bool Origin::flush(int rank, PendingOps::Stage stage) {
+    const auto found = targets_.find(rank);
+    if (found == targets_.end()) return false;
+    TargetState& state = found->second;
+    if (stage == PendingOps::finished && unconfirmed_.contains(state)) send_control(state, wire::OpKind::flush, true);
+    return wait(state.pending, stage);
 }
 
-bool Origin::flush_all(Ledger::Stage stage) {
+bool Origin::flush_all(PendingOps::Stage stage) {
     // Each of these costs a constant, as the record of its link does.
-    while (stage == Ledger::finished && !unconfirmed_.empty()) command(*unconfirmed_.front(), wire::Kind::flush, true);
-    return wait(ledger_, stage);
+    while (stage == PendingOps::finished && !unconfirmed_.empty())
+        send_control(*unconfirmed_.front(), wire::OpKind::flush, true);
+    return wait(pending_, stage);
 }
 
-Origin::Link& Origin::link_to(int rank) {
-    if (addressee_ != nullptr && addressee_->rank == rank) return *addressee_;
-    Link& link = links_[rank];
-    link.rank = rank;
-    return link;
+Origin::TargetState& Origin::state_of(int rank) {
+    if (batch_target_ != nullptr && batch_target_->rank == rank) return *batch_target_;
+    TargetState& state = targets_[rank];
+    state.rank = rank;
+    return state;
 }
 
-Draft Origin::begin(Link& link, wire::Kind kind, Count room) {
-    if (addressee_ != &link || batch_.room() < room) send_batch();
+OpEncoder Origin::begin(TargetState& state, wire::OpKind kind, Count room) {
+    if (batch_target_ != &state || batch_.room() < room) send_batch();
     return {batch_, {.kind = kind, .origin = comm_.rank(), .window = comm_.context()}};
 }
 
-Draft Origin::begin_operation(Link& link, wire::Kind kind, Count room) {
-    const auto has_room = [] { return Dispatch::has_room(); };
+OpEncoder Origin::begin_operation(TargetState& state, wire::OpKind kind, Count room) {
+    const auto has_room = [] { return PendingBatch::has_room(); };
     await(has_room, [&] {
-        const Ledger::Entry* oldest = ledger_.before[Ledger::finished].front();
+        const PendingOps::Entry* oldest = pending_.before[PendingOps::finished].front();
         return oldest != nullptr ? describe_service(comm_, oldest->rank) : "operations on other windows to be served";
     });
-    return begin(link, kind, room);
+    return begin(state, kind, room);
 }
 
-void Origin::finish(Link& link, Draft& draft, Enclosures enclosures) {
+void Origin::finish(TargetState& state, OpEncoder& encoder, BatchExtras extras) {
     // A target serves in order, so any reply vouches for the orders before it. But only an acknowledgement of a command
     // names their faults.
-    const bool was_unconfirmed = unconfirmed_.contains(link);
-    const bool hides_faults = dynamic_ && draft.head.bytes > 0 && (was_unconfirmed || enclosures.data != nullptr);
-    const bool unconfirmed = !enclosures.has_reply() || hides_faults;
-    if (unconfirmed != was_unconfirmed) unconfirmed ? unconfirmed_.push_back(link) : unconfirmed_.remove(link);
+    const bool was_unconfirmed = unconfirmed_.contains(state);
+    const bool hides_faults = dynamic_ && encoder.header.bytes > 0 && (was_unconfirmed || extras.data != nullptr);
+    const bool unconfirmed = !extras.has_reply() || hides_faults;
+    if (unconfirmed != was_unconfirmed) unconfirmed ? unconfirmed_.push_back(state) : unconfirmed_.remove(state);
 
     constexpr std::uint64_t reply_tags = 1U << 29;
-    if (enclosures.has_reply()) draft.head.reply_tag = wire::first_reply_tag + static_cast<int>(serial_ % reply_tags);
-    enclosures.reply_tag = draft.head.reply_tag;
-    enclosures.asked = {draft.first_address(), draft.head.bytes};
-    draft.finish();
-    addressee_ = &link;
-    if (enclosures.has_reply() || batch_.room() < least_room) return send_batch(enclosures);
+    if (extras.has_reply()) encoder.header.reply_tag = wire::first_reply_tag + static_cast<int>(serial_ % reply_tags);
+    extras.reply_tag = encoder.header.reply_tag;
+    extras.range = {encoder.first_address(), encoder.header.bytes};
+    encoder.finish();
+    batch_target_ = &state;
+    if (extras.has_reply() || batch_.room() < min_room) return send_batch(extras);
     p2p::engine().schedule(*this);
 }
 
-void Origin::command(Link& link, wire::Kind kind, bool acknowledged) {
-    Draft draft = begin(link, kind, sizeof(wire::Head));
-    finish(link, draft, {.acknowledged = acknowledged});
+void Origin::send_control(TargetState& state, wire::OpKind kind, bool acknowledged) {
+    OpEncoder encoder = begin(state, kind, sizeof(wire::OpHeader));
+    finish(state, encoder, {.acknowledged = acknowledged});
     send_batch();
 }
 
-void Origin::send_batch(const Enclosures& enclosures) {
-    Link* link = std::exchange(addressee_, nullptr);
-    if (link == nullptr) return;
-    const std::span<const std::byte> orders = batch_.take();
-    if (!enclosures.has_reply() && p2p::engine().try_send(message_of(comm_.peer(link->rank), orders))) return;
-    const Dispatch::Records records{{&link->ledger, &ledger_}, &refusal_};
-    Dispatch::start(std::make_unique<Dispatch>(link->rank, ++serial_, records, enclosures), comm_, orders, enclosures);
+void Origin::send_batch(const BatchExtras& extras) {
+    TargetState* state = std::exchange(batch_target_, nullptr);
+    if (state == nullptr) return;
+    const std::span<const std::byte> ops = batch_.take();
+    if (!extras.has_reply() && p2p::engine().try_send(message_of(comm_.peer(state->rank), ops))) return;
+    const PendingBatch::Tracking tracking{{&state->pending, &pending_}, &range_error_};
+    PendingBatch::start(std::make_unique<PendingBatch>(state->rank, ++serial_, tracking, extras), comm_, ops, extras);
 }
 
 void Origin::run() noexcept {
-    server::or_give_up([&] { send_batch(); });
+    server::run_or_abort([&] { send_batch(); });
 }
 
-bool Origin::wait(const Ledger& ledger, Ledger::Stage stage) const {
+bool Origin::wait(const PendingOps& pending, PendingOps::Stage stage) const {
     const std::uint64_t serial = serial_;
-    return await([&] { return ledger.reached(stage, serial); },
+    return await([&] { return pending.reached(stage, serial); },
                  [&] {
-                     const Ledger::Entry* oldest = ledger.before[stage].front();
+                     const PendingOps::Entry* oldest = pending.before[stage].front();
                      return oldest != nullptr ? describe_service(comm_, oldest->rank) : "nothing";
                  });
 }

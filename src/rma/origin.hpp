@@ -21,10 +21,10 @@ public:
     Origin& operator=(const Origin&) = delete;
     ~Origin() { p2p::engine().unschedule(*this); }
 
-    void put(int rank, const Buffer& data, const Buffer& target, Completion* completion);
-    void get(int rank, const Buffer& result, const Buffer& target, Completion* completion);
-    void update(int rank, const Update& update, const Buffer& target, Count from, Count to, Completion* completion);
-    void compare_and_swap(int rank, const Swap& swap, const Buffer& target);
+    void put(int rank, const Buffer& data, const Buffer& target, RmaRequest* request);
+    void get(int rank, const Buffer& result, const Buffer& target, RmaRequest* request);
+    void update(int rank, const Update& update, const Buffer& target, Count from, Count to, RmaRequest* request);
+    void compare_and_swap(int rank, const CompareSwap& swap, const Buffer& target);
 
     /// Releases the lock on a rank that is not on the board, after the operations so far.
     void unlock(int rank);
@@ -32,47 +32,47 @@ public:
     void complete(std::span<const int> ranks);
 
     /// Waits until the operations so far, to one rank or to all, have reached the stage. True if that took a wait.
-    bool flush(int rank, Ledger::Stage stage);
-    bool flush_all(Ledger::Stage stage);
+    bool flush(int rank, PendingOps::Stage stage);
+    bool flush_all(PendingOps::Stage stage);
 
     /// Throws, once, if a target has refused an operation.
-    void report_refusal() {
-        if (refusal_) std::exchange(refusal_, std::nullopt)->raise();
+    void report_range_error() {
+        if (range_error_) std::exchange(range_error_, std::nullopt)->raise();
     }
 
 private:
     /// What is known of a rank that has been a target.
-    struct Link {
+    struct TargetState {
         int rank = 0;
-        Ledger ledger;
-        Links<Link> among_unconfirmed;
+        PendingOps pending;
+        ListLinks<TargetState> unconfirmed_links;
     };
 
-    [[nodiscard]] Link& link_to(int rank);
+    [[nodiscard]] TargetState& state_of(int rank);
 
     /// Starts an order in a batch that has `room` bytes, or is empty. Nothing may wait until `finish`.
-    [[nodiscard]] Draft begin(Link& link, wire::Kind kind, Count room);
+    [[nodiscard]] OpEncoder begin(TargetState& state, wire::OpKind kind, Count room);
     /// The same for an operation, which first waits until those under way leave room for it.
-    [[nodiscard]] Draft begin_operation(Link& link, wire::Kind kind, Count room);
-    void finish(Link& link, Draft& draft, Enclosures enclosures);
-    void command(Link& link, wire::Kind kind, bool acknowledged);
-    void send_batch(const Enclosures& enclosures = {});
+    [[nodiscard]] OpEncoder begin_operation(TargetState& state, wire::OpKind kind, Count room);
+    void finish(TargetState& state, OpEncoder& encoder, BatchExtras extras);
+    void send_control(TargetState& state, wire::OpKind kind, bool acknowledged);
+    void send_batch(const BatchExtras& extras = {});
     void run() noexcept override;
 
-    bool wait(const Ledger& ledger, Ledger::Stage stage) const;
+    bool wait(const PendingOps& pending, PendingOps::Stage stage) const;
 
     const comm::Communicator& comm_;
     bool dynamic_;
-    Batch batch_;
+    OpBatch batch_;
     /// Whom the batch is for. Null while it is empty.
-    Link* addressee_ = nullptr;
-    /// Of the latest Dispatch.
+    TargetState* batch_target_ = nullptr;
+    /// Of the latest PendingBatch.
     std::uint64_t serial_ = 0;
-    Ledger ledger_;
-    std::unordered_map<int, Link> links_;
+    PendingOps pending_;
+    std::unordered_map<int, TargetState> targets_;
     /// Those with orders that no reply, come or still to come, vouches for.
-    List<Link, &Link::among_unconfirmed> unconfirmed_;
-    std::optional<Refusal> refusal_;
+    IntrusiveList<TargetState, &TargetState::unconfirmed_links> unconfirmed_;
+    std::optional<RangeError> range_error_;
 };
 
 }  // namespace weir::rma

@@ -5,48 +5,48 @@
 
 namespace weir::rma {
 
-PartLock::Ticket PartLock::ask(LockType type) {
-    const std::lock_guard guarded(guard_);
+TargetLock::Ticket TargetLock::enqueue(LockType type) {
+    const std::lock_guard guard(mutex_);
     if (type == LockType::exclusive) {
-        ++writers_asked_;
+        ++writers_queued_;
         admit_writer();
-        return {writers_asked_, type};
+        return {writers_queued_, type};
     }
-    const bool waits = written_ || (writers_wait() && !patience_.exhausted());
+    const bool waits = write_locked_ || (writers_wait() && !timer_.exhausted());
     ++(waits ? waiting_readers_ : readers_);
     return {reader_turn_ + (waits ? 1 : 0), type};
 }
 
-std::optional<os::Nanoseconds> PartLock::insist(Ticket ticket, Clock clock) {
+std::optional<os::Nanoseconds> TargetLock::try_bypass(Ticket ticket, Clock clock) {
     if (ticket.type == LockType::exclusive) return std::nullopt;
     const os::Nanoseconds now = clock();
-    const std::lock_guard guarded(guard_);
-    if (written_ || grants(ticket)) return std::nullopt;
-    if (deadline_ == 0) deadline_ = now + patience_.length();
+    const std::lock_guard guard(mutex_);
+    if (write_locked_ || is_granted(ticket)) return std::nullopt;
+    if (deadline_ == 0) deadline_ = now + timer_.delay();
     if (now < deadline_) return deadline_;
-    if (patience_.run_out(now)) {
-        elders_ = readers_;
-        elder_turn_ = reader_turn_;
+    if (timer_.expire(now)) {
+        old_readers_ = readers_;
+        old_turn_ = reader_turn_;
     }
     admit_readers();
     return std::nullopt;
 }
 
-bool PartLock::release(Ticket ticket, Clock clock) {
-    const std::lock_guard guarded(guard_);
+bool TargetLock::release(Ticket ticket, Clock clock) {
+    const std::lock_guard guard(mutex_);
     if (ticket.type == LockType::exclusive) {
-        written_ = false;
+        write_locked_ = false;
         return admit_readers() || admit_writer();
     }
     --readers_;
-    if (elders_ > 0 && ticket.turn <= elder_turn_ && --elders_ == 0) {
-        patience_.note_elders_left(clock());
+    if (old_readers_ > 0 && ticket.turn <= old_turn_ && --old_readers_ == 0) {
+        timer_.on_old_holders_left(clock());
         deadline_ = 0;
     }
     return admit_writer();
 }
 
-bool PartLock::admit_readers() {
+bool TargetLock::admit_readers() {
     if (waiting_readers_ == 0) return false;
     readers_ += std::exchange(waiting_readers_, 0);
     deadline_ = 0;
@@ -54,10 +54,10 @@ bool PartLock::admit_readers() {
     return true;
 }
 
-bool PartLock::admit_writer() {
-    if (written_ || readers_ > 0 || !writers_wait()) return false;
-    written_ = true;
-    patience_ = {};
+bool TargetLock::admit_writer() {
+    if (write_locked_ || readers_ > 0 || !writers_wait()) return false;
+    write_locked_ = true;
+    timer_ = {};
     ++writer_turn_;
     return true;
 }

@@ -13,30 +13,30 @@ namespace weir::rma {
 ///
 /// The patience grows each time that the elders leave, until it outlasts any holder that depends on nobody. It grows
 /// little if they leave as soon as the others have passed, since they then did depend on those. It works when zeroed.
-class Patience {
+class BypassTimer {
 public:
-    [[nodiscard]] os::Nanoseconds length() const { return least + growth_; }
+    [[nodiscard]] os::Nanoseconds delay() const { return min_delay + growth_; }
     /// The elders have stayed so long that keeping others back is of no use until they leave.
-    [[nodiscard]] bool exhausted() const { return passes_ >= most_passes; }
+    [[nodiscard]] bool exhausted() const { return bypasses_ >= max_bypasses; }
 
     /// True if the present holders become the elders.
-    bool run_out(os::Nanoseconds now) {
-        if (passes_++ > 0) return false;
-        first_pass_ = now;
+    bool expire(os::Nanoseconds now) {
+        if (bypasses_++ > 0) return false;
+        first_bypass_ = now;
         return true;
     }
-    void note_elders_left(os::Nanoseconds now) {
-        growth_ += std::min(length(), 2 * (now - first_pass_));
-        passes_ = 0;
+    void on_old_holders_left(os::Nanoseconds now) {
+        growth_ += std::min(delay(), 2 * (now - first_bypass_));
+        bypasses_ = 0;
     }
 
 private:
-    static constexpr os::Nanoseconds least = os::millisecond;
-    static constexpr std::uint32_t most_passes = 8;
+    static constexpr os::Nanoseconds min_delay = os::millisecond;
+    static constexpr std::uint32_t max_bypasses = 8;
 
     os::Nanoseconds growth_ = 0;
-    os::Nanoseconds first_pass_ = 0;
-    std::uint32_t passes_ = 0;
+    os::Nanoseconds first_bypass_ = 0;
+    std::uint32_t bypasses_ = 0;
 };
 
 }  // namespace weir::rma

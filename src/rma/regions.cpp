@@ -4,7 +4,7 @@
 
 namespace weir::rma {
 
-void Regions::attach(Count start, Count bytes) {
+void ExposedRegions::attach(Count start, Count bytes) {
     Count end = 0;
     if (__builtin_add_overflow(start, bytes, &end)) {
         fail(ErrorClass::size, "{} bytes at {:#x} reach past the last address", bytes, start);
@@ -20,7 +20,7 @@ void Regions::attach(Count start, Count bytes) {
     ends_.emplace(start, end);
 }
 
-void Regions::detach(Count start) {
+void ExposedRegions::detach(Count start) {
     if (const auto empty = empty_.find(start); empty != empty_.end()) {
         if (--empty->second == 0) empty_.erase(empty);
     } else if (ends_.erase(start) == 0) {
@@ -28,7 +28,7 @@ void Regions::detach(Count start) {
     }
 }
 
-bool Regions::cover(const datatype::Stride& stride) const {
+bool ExposedRegions::cover(const datatype::Stride& stride) const {
     const std::optional<datatype::Bounds> bounds = datatype::bounds_of(stride);
     if (!bounds) return false;
     if (cover(*bounds)) return true;
@@ -40,7 +40,7 @@ bool Regions::cover(const datatype::Stride& stride) const {
     return true;
 }
 
-bool Regions::cover(datatype::Bounds bounds) const {
+bool ExposedRegions::cover(datatype::Bounds bounds) const {
     auto region = ends_.upper_bound(bounds.lower);
     if (region == ends_.begin()) return false;
     for (--region; region != ends_.end() && region->first <= bounds.lower; ++region) {

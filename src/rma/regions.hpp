@@ -7,7 +7,7 @@
 namespace weir::rma {
 
 /// The memory of one rank that a window exposes, by its distance from the window's base.
-class Regions {
+class ExposedRegions {
 public:
     /// Throws if it overlaps another.
     void attach(Count start, Count bytes);

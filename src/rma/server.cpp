@@ -17,99 +17,99 @@
 namespace weir::rma::server {
 namespace {
 
-class Server final : p2p::Listener, p2p::Task {
+class OpServer final : p2p::CompletionListener, p2p::Task {
 public:
-    Server() { receive_.listener = this; }
+    OpServer() { receive_.listener = this; }
 
-    void enroll(p2p::Context window, Target& target) {
+    void add_target(p2p::Context window, Target& target) {
         targets_.emplace(window, &target);
-        listen();
+        post_receive();
     }
 
-    void dismiss(p2p::Context window) {
+    void remove_target(p2p::Context window) {
         targets_.erase(window);
         if (targets_.empty() && !receive_.done()) receive_.cancel();
     }
 
     [[nodiscard]] bool active() const { return !targets_.empty(); }
 
-    void take(Count bytes) { allowance_.take(bytes); }
-    void give_back(Count bytes) {
-        allowance_.give_back(bytes);
-        if (std::exchange(held_up_, false)) p2p::engine().schedule(*this);
+    void charge(Count bytes) { quota_.charge(bytes); }
+    void release(Count bytes) {
+        quota_.release(bytes);
+        if (std::exchange(throttled_, false)) p2p::engine().schedule(*this);
     }
 
 private:
     /// The most that one message leads to: a copy of old data, or a layout, and the requests.
-    static constexpr Count dearest_message = 2 * wire::longest_message;
+    static constexpr Count max_batch_cost = 2 * wire::max_batch_bytes;
 
-    void listen() {
-        if (!active() || has_orders_ || !receive_.done()) return;
-        held_up_ = !allowance_.has_room(dearest_message);
-        if (held_up_) return;
-        receive_.prepare({{nullptr, {wire::orders_context, p2p::any_source, 0}},
-                          datatype::bytes_at(orders_.data(), wire::longest_message)});
+    void post_receive() {
+        if (!active() || has_batch_ || !receive_.done()) return;
+        throttled_ = !quota_.has_room(max_batch_cost);
+        if (throttled_) return;
+        receive_.prepare({{nullptr, {wire::op_context, p2p::any_source, 0}},
+                          datatype::bytes_at(batch_.data(), wire::max_batch_bytes)});
         receive_.start();
     }
 
     void on_done(p2p::Request& /*request*/) noexcept override {
-        has_orders_ = !receive_.cancelled;
-        if (has_orders_) p2p::engine().schedule(*this);
+        has_batch_ = !receive_.cancelled;
+        if (has_batch_) p2p::engine().schedule(*this);
     }
 
     void run() noexcept override {
-        or_give_up([&] {
-            if (has_orders_) dispatch();
-            has_orders_ = false;
-            listen();
+        run_or_abort([&] {
+            if (has_batch_) dispatch();
+            has_batch_ = false;
+            post_receive();
         });
     }
 
     void dispatch() {
-        p2p::Receipt receipt;
-        receive_.collect(receipt);
-        const auto orders = std::span(orders_).first(receipt.bytes);
-        wire::Head head;
-        if (orders.size() >= sizeof head) std::memcpy(&head, orders.data(), sizeof head);
-        if (orders.size() < sizeof head || head.version != wire::version) {
+        p2p::Status status;
+        receive_.collect(status);
+        const auto batch = std::span(batch_).first(status.bytes);
+        wire::OpHeader header;
+        if (batch.size() >= sizeof header) std::memcpy(&header, batch.data(), sizeof header);
+        if (batch.size() < sizeof header || header.version != wire::version) {
             fail(ErrorClass::intern, "the origin runs another release of Weir");
         }
-        const auto target = targets_.find(head.window);
-        if (target == targets_.end() && wire::concerns_locks(head.kind)) return;
-        if (target == targets_.end()) fail(ErrorClass::intern, "rank {} names a window that is gone", head.origin);
-        target->second->serve(orders);
+        const auto target = targets_.find(header.window);
+        if (target == targets_.end() && wire::is_lock_op(header.kind)) return;
+        if (target == targets_.end()) fail(ErrorClass::intern, "rank {} names a window that is gone", header.origin);
+        target->second->serve(batch);
     }
 
     std::unordered_map<p2p::Context, Target*> targets_;
     p2p::ReceiveRequest receive_;
-    Allowance allowance_;
-    bool has_orders_ = false;
-    bool held_up_ = false;
-    alignas(cache_line) std::array<std::byte, wire::longest_message> orders_;
+    OpQuota quota_;
+    bool has_batch_ = false;
+    bool throttled_ = false;
+    alignas(cache_line) std::array<std::byte, wire::max_batch_bytes> batch_;
 };
 
 /// Made for the first window that needs it, and never destroyed.
-Server* the_server = nullptr;
+OpServer* instance = nullptr;
 /// The one that made the latest window.
 pthread_t serving_thread;
 
 /// What is left of an order once it has been read: data to receive, and a reply to send. It deletes itself.
-class Errand final : public Recycled, p2p::Listener, p2p::Task {
+class PendingReply final : public CacheAllocated, p2p::CompletionListener, p2p::Task {
 public:
-    Errand(const wire::Head& order, const p2p::Outgoing& reply, std::vector<std::byte> copy = {})
+    PendingReply(const wire::OpHeader& op, const p2p::SendArgs& reply, std::vector<std::byte> copy = {})
         : reply_(reply),
           copy_(std::move(copy)),
-          cost_(static_cast<Count>(sizeof(Errand) + copy_.size() +
-                                   order.strides * (sizeof(datatype::Place) + sizeof(datatype::Loop)))) {
+          cost_(static_cast<Count>(sizeof(PendingReply) + copy_.size() +
+                                   op.strides * (sizeof(datatype::PiecePosition) + sizeof(datatype::Loop)))) {
         reply_.listener = data_.listener = this;
-        the_server->take(cost_);
+        instance->charge(cost_);
     }
-    Errand(const Errand&) = delete;
-    Errand& operator=(const Errand&) = delete;
-    ~Errand() { the_server->give_back(cost_); }
+    PendingReply(const PendingReply&) = delete;
+    PendingReply& operator=(const PendingReply&) = delete;
+    ~PendingReply() { instance->release(cost_); }
 
     void send() { reply_.start(); }
-    void receive_and_send(const p2p::Incoming& data) {
+    void receive_and_send(const p2p::ReceiveArgs& data) {
         data_.prepare(data);
         data_.start();
     }
@@ -121,7 +121,7 @@ private:
     }
 
     void run() noexcept override {
-        or_give_up([&] { send(); });
+        run_or_abort([&] { send(); });
     }
 
     p2p::ReceiveRequest data_;
@@ -130,63 +130,63 @@ private:
     Count cost_;
 };
 
-p2p::Outgoing reply_to(const comm::Communicator& comm, const wire::Head& order, const Buffer& data) {
-    return {&comm.peer(order.origin), {comm.context(), comm.rank(), order.reply_tag}, data};
+p2p::SendArgs reply_to(const comm::Communicator& comm, const wire::OpHeader& op, const Buffer& data) {
+    return {&comm.peer(op.origin), {comm.context(), comm.rank(), op.reply_tag}, data};
 }
 
 }  // namespace
 
-void enroll(p2p::Context window, Target& target) {
-    if (the_server == nullptr) the_server = new Server;
-    the_server->enroll(window, target);
+void add_target(p2p::Context window, Target& target) {
+    if (instance == nullptr) instance = new OpServer;
+    instance->add_target(window, target);
     serving_thread = pthread_self();
 }
 
-void dismiss(p2p::Context window) noexcept {
-    or_give_up([&] { the_server->dismiss(window); });
+void remove_target(p2p::Context window) noexcept {
+    run_or_abort([&] { instance->remove_target(window); });
 }
 
-bool active() { return the_server != nullptr && the_server->active(); }
+bool active() { return instance != nullptr && instance->active(); }
 
 void serve_if_due() {
     // Programs ask for their rank from any thread, whatever level they were given.
     if (!Call::threaded() && pthread_equal(pthread_self(), serving_thread) == 0) return;
-    constexpr unsigned most_calls = 64;
+    constexpr unsigned calls_per_poll = 64;
     static unsigned calls = 0;
     static long last_tick = 0;
     timespec tick{};
     clock_gettime(CLOCK_MONOTONIC_COARSE, &tick);  // It fails only for an unknown clock or a bad address.
-    if (++calls < most_calls && tick.tv_nsec == last_tick) return;
+    if (++calls < calls_per_poll && tick.tv_nsec == last_tick) return;
     calls = 0;
     last_tick = tick.tv_nsec;
-    p2p::engine().serve(false);
+    p2p::engine().progress(false);
 }
 
-void or_give_up(FunctionRef<void()> work) noexcept {
+void run_or_abort(FunctionRef<void()> work) noexcept {
     try {
         work();
     } catch (const std::exception&) {
-        p2p::end_for_exception("carry out a one-sided operation");
+        p2p::abort_on_exception("carry out a one-sided operation");
     }
 }
 
-void reply(const comm::Communicator& comm, const wire::Head& order, const Buffer& data) {
-    const p2p::Outgoing message = reply_to(comm, order, data);
-    if (!p2p::engine().try_send(message)) (new Errand(order, message))->send();
+void reply(const comm::Communicator& comm, const wire::OpHeader& op, const Buffer& data) {
+    const p2p::SendArgs message = reply_to(comm, op, data);
+    if (!p2p::engine().try_send(message)) (new PendingReply(op, message))->send();
 }
 
-void reply_with_copy(const comm::Communicator& comm, const wire::Head& order, std::span<const std::byte> data) {
-    p2p::Outgoing message = reply_to(comm, order, datatype::bytes_at(data.data(), std::ssize(data)));
+void reply_with_copy(const comm::Communicator& comm, const wire::OpHeader& op, std::span<const std::byte> data) {
+    p2p::SendArgs message = reply_to(comm, op, datatype::bytes_at(data.data(), std::ssize(data)));
     if (p2p::engine().try_send(message)) return;
     std::vector<std::byte> copy(data.begin(), data.end());
     message.data.base = copy.data();
-    (new Errand(order, message, std::move(copy)))->send();
+    (new PendingReply(op, message, std::move(copy)))->send();
 }
 
-void receive_and_reply(const comm::Communicator& comm, const wire::Head& order, const Buffer& space) {
-    const p2p::Outgoing message = reply_to(comm, order, datatype::bytes_at(nullptr, 0));
-    const p2p::Selector data{message.to, {comm.context(), order.origin, wire::long_put_tag}};
-    (new Errand(order, message))->receive_and_send({data, space});
+void receive_and_reply(const comm::Communicator& comm, const wire::OpHeader& op, const Buffer& space) {
+    const p2p::SendArgs message = reply_to(comm, op, datatype::bytes_at(nullptr, 0));
+    const p2p::Selector data{message.to, {comm.context(), op.origin, wire::long_put_tag}};
+    (new PendingReply(op, message))->receive_and_send({data, space});
 }
 
 }  // namespace weir::rma::server

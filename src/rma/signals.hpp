@@ -9,7 +9,7 @@
 namespace weir::rma {
 
 /// The empty messages by which MPI_Win_post reaches its origins, and MPI_Win_complete its near targets.
-class Signals {
+class PscwSignals {
 public:
     void send(const comm::Communicator& comm, int rank, wire::Tag tag);
     void expect(const comm::Communicator& comm, int rank, wire::Tag tag);

@@ -14,13 +14,14 @@ namespace weir::rma {
 class Target {
 public:
     /// The communicator, the board, the locks and the regions outlive it.
-    Target(const comm::Communicator& comm, const Board& board, Locks& locks, std::byte* base, const Regions& regions);
+    Target(const comm::Communicator& comm, const LockTable& lock_table, LockManager& locks, std::byte* base,
+           const ExposedRegions& regions);
     Target(const Target&) = delete;
     Target& operator=(const Target&) = delete;
     ~Target();
 
     /// Carries out the orders of one message. Throws for any that no origin would send.
-    void serve(std::span<const std::byte> orders);
+    void serve(std::span<const std::byte> batch);
 
     /// For MPI_Win_post, and for the calls that end its epoch.
     void expect_completion(int origin) { count_completions(origin, 1); }
@@ -28,19 +29,19 @@ public:
     [[nodiscard]] std::optional<int> awaited_origin() const;
 
 private:
-    void serve(const Order& order);
-    void serve_transfer(const Order& order);
-    void refuse(const wire::Head& head, const datatype::Stride& stride);
-    void update(const Order& order, const Buffer& memory) const;
-    void compare_and_swap(const wire::Head& head, const Buffer& memory, std::span<const std::byte> data) const;
+    void serve(const OpMessage& op);
+    void serve_transfer(const OpMessage& op);
+    void refuse(const wire::OpHeader& header, const datatype::Stride& stride);
+    void update(const OpMessage& op, const Buffer& memory) const;
+    void compare_and_swap(const wire::OpHeader& header, const Buffer& memory, std::span<const std::byte> data) const;
     void count_completions(int origin, int more);
-    void acknowledge(const wire::Head& head);
+    void acknowledge(const wire::OpHeader& header);
 
     const comm::Communicator& comm_;
-    const Board& board_;
-    Locks& locks_;
+    const LockTable& lock_table_;
+    LockManager& locks_;
     std::byte* base_;
-    const Regions& regions_;
+    const ExposedRegions& regions_;
     /// These two hold at most one entry for each origin.
     std::map<int, wire::Fault> faults_;
     /// Negative for one that came before MPI_Win_post, which a careless MPI_MODE_NOCHECK allows.

@@ -9,11 +9,11 @@ namespace {
 
 /// `bytes` may be a constant, which spares the calls.
 template <class Length>
-void compare_and_swap(const Swap& swap, Guard& guard, void* target, Length bytes) {
+void compare_and_swap(const CompareSwap& swap, SpinLock& lock, void* target, Length bytes) {
     // The result may be one of the operands.
-    std::array<std::byte, Swap::widest> old;
+    std::array<std::byte, CompareSwap::max_bytes> old;
     {
-        const std::lock_guard guarded(guard);
+        const std::lock_guard guard(lock);
         std::memcpy(old.data(), target, bytes);
         if (std::memcmp(old.data(), swap.expected, bytes) == 0) std::memmove(target, swap.replacement, bytes);
     }
@@ -22,8 +22,8 @@ void compare_and_swap(const Swap& swap, Guard& guard, void* target, Length bytes
 
 }  // namespace
 
-void Update::apply(Guard& guard, const Buffer& target, Count from, Count to) const {
-    const std::lock_guard guarded(guard);
+void Update::apply(SpinLock& lock, const Buffer& target, Count from, Count to) const {
+    const std::lock_guard guard(lock);
     const auto plain = [](const Buffer* buffer) { return buffer == nullptr || buffer->dense(); };
     // The standard forbids one buffer as both operand and result, but programs do it.
     const bool in_place = operand != nullptr && result != nullptr && operand->base == result->base;
@@ -56,10 +56,10 @@ void Update::apply_in_chunks(const Buffer& target, Count from, Count to) const {
     }
 }
 
-void Swap::apply(Guard& guard, void* target) const {
-    if (bytes == 8) return compare_and_swap(*this, guard, target, std::integral_constant<std::size_t, 8>());
-    if (bytes == 4) return compare_and_swap(*this, guard, target, std::integral_constant<std::size_t, 4>());
-    compare_and_swap(*this, guard, target, bytes);
+void CompareSwap::apply(SpinLock& lock, void* target) const {
+    if (bytes == 8) return compare_and_swap(*this, lock, target, std::integral_constant<std::size_t, 8>());
+    if (bytes == 4) return compare_and_swap(*this, lock, target, std::integral_constant<std::size_t, 4>());
+    compare_and_swap(*this, lock, target, bytes);
 }
 
 }  // namespace weir::rma

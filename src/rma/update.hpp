@@ -42,22 +42,22 @@ struct Update {
     const Buffer* result = nullptr;
 
     /// Carries it out on the bytes from `from` to `to`, while it holds the guard.
-    void apply(Guard& guard, const Buffer& target, Count from, Count to) const;
+    void apply(SpinLock& lock, const Buffer& target, Count from, Count to) const;
 
 private:
     void apply_in_chunks(const Buffer& target, Count from, Count to) const;
 };
 
 /// The operands of MPI_Compare_and_swap, which are integers of `bytes` bytes.
-struct Swap {
-    static constexpr Count widest = 16;
+struct CompareSwap {
+    static constexpr Count max_bytes = 16;
 
     const void* replacement;
     const void* expected;
     void* result;
     Count bytes;
 
-    void apply(Guard& guard, void* target) const;
+    void apply(SpinLock& lock, void* target) const;
 };
 
 }  // namespace weir::rma

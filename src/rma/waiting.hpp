@@ -12,9 +12,9 @@ namespace weir::rma {
 using Description = FunctionRef<std::string()>;
 
 /// Stands for a condition in the standstill report.
-class Condition final : public p2p::Request {
+class WaitCondition final : public p2p::Request {
 public:
-    explicit Condition(Description description, p2p::Request* needed = nullptr)
+    explicit WaitCondition(Description description, p2p::Request* needed = nullptr)
         : description_(description), needed_(needed) {
         mark_started();
     }
@@ -35,7 +35,7 @@ private:
 template <class Done>
 bool await(const Done& done, Description description, p2p::Request* needed = nullptr) {
     if (done()) return false;
-    Condition condition(description, needed);
+    WaitCondition condition(description, needed);
     p2p::engine().wait_until(done, [&](FunctionRef<void(p2p::Request&)> visit) { visit(condition); });
     return true;
 }

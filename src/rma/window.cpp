@@ -28,22 +28,22 @@ Ref<comm::Communicator> private_copy(comm::Communicator& parent) {
 
 }  // namespace
 
-Window::Window(comm::Communicator& parent, const Wish& wish)
+Window::Window(comm::Communicator& parent, const WindowSpec& spec)
     : comm_(private_copy(parent)),
-      flavor_(wish.flavor),
-      memory_(std::in_place, *comm_, wish),
+      flavor_(spec.flavor),
+      memory_(std::in_place, *comm_, spec),
       error_handler(&comm::ErrorHandler::predefined(comm::ErrorHandler::Action::fatal)) {
     // No rank leaves before all can serve it.
-    together(*comm_, [&] {
-        hints.update(wish.hints);
+    run_collectively(*comm_, [&] {
+        hints.update(spec.hints);
         hints.noncontiguous = flavor_ == Flavor::shared && !memory_->contiguous();
-        if (allocates(flavor_)) hints.alignment = alignment_in(wish.hints);
-        if (flavor_ != Flavor::dynamic) regions_.attach(0, wish.size);
-        if (!memory_->all_near()) origin_ = std::make_unique<Origin>(*comm_, flavor_ == Flavor::dynamic);
-        locks_ = std::make_unique<Locks>(*comm_, *memory_, origin_.get());
+        if (allocates(flavor_)) hints.alignment = alignment_in(spec.hints);
+        if (flavor_ != Flavor::dynamic) regions_.attach(0, spec.size);
+        if (!memory_->all_mapped()) origin_ = std::make_unique<Origin>(*comm_, flavor_ == Flavor::dynamic);
+        locks_ = std::make_unique<LockManager>(*comm_, *memory_, origin_.get());
         if (!origin_) return;
         target_ =
-            std::make_unique<Target>(*comm_, memory_->board(), *locks_, static_cast<std::byte*>(base()), regions_);
+            std::make_unique<Target>(*comm_, memory_->lock_table(), *locks_, static_cast<std::byte*>(base()), regions_);
     });
 }
 
@@ -53,7 +53,7 @@ void Window::close() {
     finish_operations(std::nullopt);
     // Until all are here, others may still lock this rank's part and operate on it.
     coll::run(comm_->team(), coll::barrier);
-    if (!memory_->one_board()) {
+    if (!memory_->one_lock_table()) {
         // Orders about locks may still be on their way. None may touch the board once its owner has freed it.
         locks_->close();
         coll::run(comm_->team(), coll::barrier);
@@ -65,16 +65,16 @@ void Window::close() {
     comm_ = nullptr;
 }
 
-Part Window::reachable_part(std::optional<int> rank) {
+WindowPart Window::shared_query(std::optional<int> rank) {
     if (flavor_ == Flavor::dynamic) fail(ErrorClass::rma_flavor, "a dynamic window has no memory to ask about");
     if (!rank) {
         for (int each = 0; each < comm_->size(); ++each) {
-            if (memory_->part(each).size > 0 && memory_->address_of(each)) return reachable_part(each);
+            if (memory_->part(each).size > 0 && memory_->address_of(each)) return shared_query(each);
         }
     }
-    const Part& part = memory_->part(rank.value_or(0));
+    const WindowPart& part = memory_->part(rank.value_or(0));
     const std::optional<std::byte*> address = memory_->address_of(rank.value_or(0));
-    memory_->pass_on_to_children(rank.value_or(0));
+    memory_->copy_on_fork(rank.value_or(0));
     return {address ? part.size : 0, part.displacement_unit, address.value_or(nullptr)};
 }
 

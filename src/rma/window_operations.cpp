@@ -11,9 +11,9 @@ using datatype::Datatype;
 using datatype::Family;
 
 /// How much an accumulate changes before it lets others have a turn.
-constexpr Count longest_turn = 64 * kib;
+constexpr Count max_locked_run = 64 * kib;
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const Access& access, const Part& part) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const TargetAccess& access, const WindowPart& part) {
     throw Error(ErrorClass::rma_range,
                 text("{} elements of {} at displacement {} do not lie within the window of rank {}, which has {} bytes "
                      "and a displacement unit of {}",
@@ -30,12 +30,12 @@ void require_fit(const Buffer& from, const char* from_name, const Buffer& to, co
 }
 
 /// Types of other names may hold the same numbers, as MPI_INT and MPI_INT32_T do.
-bool same_numbers(const datatype::NamedType* first, const datatype::NamedType* second) {
+bool same_basic_type(const datatype::NamedType* first, const datatype::NamedType* second) {
     if (first == second) return true;
     if (first == nullptr || second == nullptr) return false;
     if (first->family == Family::pair && second->family == Family::pair) {
-        return same_numbers(&facts_of(first->value), &facts_of(second->value)) &&
-               same_numbers(&facts_of(first->index), &facts_of(second->index));
+        return same_basic_type(&info_of(first->value), &info_of(second->value)) &&
+               same_basic_type(&info_of(first->index), &info_of(second->index));
     }
     const auto is_real = [](const datatype::NamedType* type) {
         return type->family == Family::real || type->family == Family::complex;
@@ -50,7 +50,7 @@ datatype::Kernel kernel_for(const datatype::Operation& operation, const Buffer* 
     }
     const datatype::Kernel kernel = operation.kernel(type);
     if (!kernel) operation.check(type);
-    if (operand->bytes() > 0 && (!same_numbers(operand->type->shape().uniform, element) ||
+    if (operand->bytes() > 0 && (!same_basic_type(operand->type->shape().uniform, element) ||
                                  (operand->type != &type && operand->bytes() % kernel.unit != 0))) {
         fail(ErrorClass::type, "the origin's {} and the target's {} are not made of the same predefined type",
              operand->type->description(), type.description());
@@ -61,7 +61,7 @@ datatype::Kernel kernel_for(const datatype::Operation& operation, const Buffer* 
 }  // namespace
 
 /// For an access that is not plainly within its part, as none in a dynamic window is.
-Buffer Window::locate_outside(const Access& access) const {
+Buffer Window::locate_slow(const TargetAccess& access) const {
     Buffer target{nullptr, access.count, access.type};
     if (target.bytes() == 0) return target;
     if (flavor_ != Flavor::dynamic) {
@@ -69,7 +69,7 @@ Buffer Window::locate_outside(const Access& access) const {
         fail(ErrorClass::disp, "target_disp is {}, and must not be negative", access.displacement);
     }
     if (!lies_within(access.displacement, access.count, *access.type, INT64_MAX)) {
-        Refusal{access.rank, {access.displacement, target.bytes()}}.raise();
+        RangeError{access.rank, {access.displacement, target.bytes()}}.raise();
     }
     target.base = coll::displaced(nullptr, access.displacement);
     if (access.rank == comm_->rank()) require_attached(target);
@@ -79,25 +79,25 @@ Buffer Window::locate_outside(const Access& access) const {
 void Window::require_attached(const Buffer& target) const {
     for (Count done = 0; done < target.bytes();) {
         const datatype::Stride stride = datatype::stride_at(target, done, target.bytes() - done);
-        if (!regions_.cover(stride)) Refusal{comm_->rank(), {stride.start, stride.bytes()}}.raise();
+        if (!regions_.cover(stride)) RangeError{comm_->rank(), {stride.start, stride.bytes()}}.raise();
         done += stride.bytes();
     }
 }
 
-void Window::put_any(const Buffer& data, int rank, const Buffer& target, Completion* completion) {
+void Window::put_general(const Buffer& data, int rank, const Buffer& target, RmaRequest* request) {
     require_fit(data, "origin", target, "target");
     if (data.bytes() == 0) return;
-    memory_->part(rank).near() ? datatype::copy(data, target) : origin_->put(rank, data, target, completion);
+    memory_->part(rank).is_mapped() ? datatype::copy(data, target) : origin_->put(rank, data, target, request);
 }
 
-void Window::get_any(const Buffer& result, int rank, const Buffer& target, Completion* completion) {
+void Window::get_general(const Buffer& result, int rank, const Buffer& target, RmaRequest* request) {
     require_fit(target, "target", result, "origin");
     if (target.bytes() == 0) return;
-    memory_->part(rank).near() ? datatype::copy(target, result) : origin_->get(rank, result, target, completion);
+    memory_->part(rank).is_mapped() ? datatype::copy(target, result) : origin_->get(rank, result, target, request);
 }
 
-void Window::accumulate_any(const Buffer* operand, const Buffer* result, int rank, const Buffer& target,
-                            const datatype::Operation& operation, Completion* completion) {
+void Window::accumulate_general(const Buffer* operand, const Buffer* result, int rank, const Buffer& target,
+                                const datatype::Operation& operation, RmaRequest* request) {
     if (!operation.builtin()) fail(ErrorClass::op, "an accumulate takes only predefined operations");
     if (operand != nullptr) require_fit(*operand, "origin", target, "target");
     if (result != nullptr) require_fit(target, "target", *result, "result");
@@ -105,34 +105,35 @@ void Window::accumulate_any(const Buffer* operand, const Buffer* result, int ran
 
     const datatype::Kernel kernel = kernel_for(operation, operand, *target.type);
     const Count changed = operand != nullptr ? operand->bytes() : 0;
-    if (changed > 0) update(rank, {*operation.builtin(), kernel, operand, result}, target, 0, changed, completion);
+    if (changed > 0) update(rank, {*operation.builtin(), kernel, operand, result}, target, 0, changed, request);
     if (result != nullptr && changed < target.bytes()) {
         const Update fetch{Builtin::no_op, {nullptr, kernel.unit}, nullptr, result};
-        update(rank, fetch, target, changed, target.bytes(), completion);
+        update(rank, fetch, target, changed, target.bytes(), request);
     }
 }
 
-void Window::update(int rank, const Update& update, const Buffer& target, Count from, Count to,
-                    Completion* completion) {
-    const Part& part = memory_->part(rank);
-    if (!part.near()) return origin_->update(rank, update, target, from, to, completion);
+void Window::update(int rank, const Update& update, const Buffer& target, Count from, Count to, RmaRequest* request) {
+    const WindowPart& part = memory_->part(rank);
+    if (!part.is_mapped()) return origin_->update(rank, update, target, from, to, request);
     while (from < to) {
-        const Count end = to - from <= longest_turn ? to : from + longest_turn - longest_turn % update.kernel.unit;
-        update.apply(part.entry->guard, target, from, end);
+        const Count end =
+            to - from <= max_locked_run ? to : from + max_locked_run - max_locked_run % update.kernel.unit;
+        update.apply(part.entry->accumulate_lock, target, from, end);
         from = end;
     }
 }
 
-void Window::compare_and_swap(const Swap& swap, const Access& access) {
+void Window::compare_and_swap(const CompareSwap& swap, const TargetAccess& access) {
     const datatype::Shape& shape = access.type->shape();
     const Family family = shape.elements == 1 && shape.uniform != nullptr ? shape.uniform->family : Family::opaque;
     if ((family != Family::integer && family != Family::logical && family != Family::byte) ||
         shape.true_lower_bound != 0) {
         fail(ErrorClass::type, "{} is not a predefined integer, logical or byte type", access.type->description());
     }
-    const Part& part = memory_->part(access.rank);
+    const WindowPart& part = memory_->part(access.rank);
     const Buffer target = locate(access, part);
-    part.near() ? swap.apply(part.entry->guard, target.base) : origin_->compare_and_swap(access.rank, swap, target);
+    part.is_mapped() ? swap.apply(part.entry->accumulate_lock, target.base)
+                     : origin_->compare_and_swap(access.rank, swap, target);
 }
 
 }  // namespace weir::rma

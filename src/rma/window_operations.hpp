@@ -22,13 +22,13 @@ inline bool lies_within(Count offset, Count count, const datatype::Datatype& typ
 
 /// `operand` is null for MPI_NO_OP, and is otherwise added or stored. `result` may be null.
 template <class Number>
-[[gnu::always_inline]] inline void update_number(Guard& guard, void* target, const void* operand, bool adds,
+[[gnu::always_inline]] inline void update_number(SpinLock& lock, void* target, const void* operand, bool adds,
                                                  void* result) {
     Number value{};
     Number old;
     if (operand != nullptr) std::memcpy(&value, operand, sizeof value);
     {
-        const std::lock_guard guarded(guard);
+        const std::lock_guard guard(lock);
         std::memcpy(&old, target, sizeof old);
         if (adds) value += old;
         if (operand != nullptr) std::memcpy(target, &value, sizeof value);
@@ -36,35 +36,36 @@ template <class Number>
     if (result != nullptr) std::memcpy(result, &old, sizeof old);
 }
 
-[[gnu::always_inline]] inline Buffer Window::locate(const Access& access, const Part& part) {
-    epochs_.operate_on(access.rank);
+[[gnu::always_inline]] inline Buffer Window::locate(const TargetAccess& access, const WindowPart& part) {
+    epochs_.check_access(access.rank);
     Count offset = 0;
     if (access.displacement < 0 || __builtin_mul_overflow(access.displacement, part.displacement_unit, &offset) ||
         !lies_within(offset, access.count, *access.type, part.size)) [[unlikely]]
-        return locate_outside(access);
+        return locate_slow(access);
     return {coll::displaced(part.base, offset), access.count, access.type};
 }
 
-[[gnu::always_inline]] inline void Window::put(const Buffer& data, const Access& access, Completion* completion) {
-    const Part& part = memory_->part(access.rank);
+[[gnu::always_inline]] inline void Window::put(const Buffer& data, const TargetAccess& access, RmaRequest* request) {
+    const WindowPart& part = memory_->part(access.rank);
     const Buffer target = locate(access, part);
     wrote_ = true;
-    if (part.near() && data.dense() && target.dense() && data.bytes() <= target.bytes()) [[likely]]
+    if (part.is_mapped() && data.dense() && target.dense() && data.bytes() <= target.bytes()) [[likely]]
         return move_bytes(target.data(), data.data(), data.bytes());
-    put_any(data, access.rank, target, completion);
+    put_general(data, access.rank, target, request);
 }
 
-[[gnu::always_inline]] inline void Window::get(const Buffer& result, const Access& access, Completion* completion) {
-    const Part& part = memory_->part(access.rank);
+[[gnu::always_inline]] inline void Window::get(const Buffer& result, const TargetAccess& access, RmaRequest* request) {
+    const WindowPart& part = memory_->part(access.rank);
     const Buffer target = locate(access, part);
-    if (part.near() && result.dense() && target.dense() && target.bytes() <= result.bytes()) [[likely]]
+    if (part.is_mapped() && result.dense() && target.dense() && target.bytes() <= result.bytes()) [[likely]]
         return move_bytes(result.data(), target.data(), target.bytes());
-    get_any(result, access.rank, target, completion);
+    get_general(result, access.rank, target, request);
 }
 
-[[gnu::always_inline]] inline void Window::accumulate(const Buffer* operand, const Buffer* result, const Access& access,
-                                                      const datatype::Operation& operation, Completion* completion) {
-    const Part& part = memory_->part(access.rank);
+[[gnu::always_inline]] inline void Window::accumulate(const Buffer* operand, const Buffer* result,
+                                                      const TargetAccess& access, const datatype::Operation& operation,
+                                                      RmaRequest* request) {
+    const WindowPart& part = memory_->part(access.rank);
     const Buffer target = locate(access, part);
     if (operand != nullptr) wrote_ = true;
     const auto is_one = [&](const Buffer* buffer) {
@@ -72,20 +73,20 @@ template <class Number>
     };
     const datatype::NamedType* named = target.type->named();
     const bool adds = operation.builtin() == Builtin::sum;
-    if (part.near() && named != nullptr && is_one(&target) && is_one(operand) && is_one(result) &&
+    if (part.is_mapped() && named != nullptr && is_one(&target) && is_one(operand) && is_one(result) &&
         (adds || operation.builtin() >= Builtin::replace)) [[likely]] {
-        Guard& guard = part.entry->guard;
+        SpinLock& lock = part.entry->accumulate_lock;
         const void* from = operand != nullptr ? operand->base : nullptr;
         void* to = result != nullptr ? result->base : nullptr;
         const bool integer = named->family == datatype::Family::integer;
         const Count size = target.type->size();
-        if (integer && size == 8) return update_number<std::uint64_t>(guard, target.base, from, adds, to);
-        if (integer && size == 4) return update_number<std::uint32_t>(guard, target.base, from, adds, to);
+        if (integer && size == 8) return update_number<std::uint64_t>(lock, target.base, from, adds, to);
+        if (integer && size == 4) return update_number<std::uint32_t>(lock, target.base, from, adds, to);
         if (named->family == datatype::Family::real && named->format == datatype::Format::real64) {
-            return update_number<double>(guard, target.base, from, adds, to);
+            return update_number<double>(lock, target.base, from, adds, to);
         }
     }
-    accumulate_any(operand, result, access.rank, target, operation, completion);
+    accumulate_general(operand, result, access.rank, target, operation, request);
 }
 
 }  // namespace weir::rma

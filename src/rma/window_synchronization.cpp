@@ -17,24 +17,24 @@ void Window::fence(bool opens_another) {
     epochs_.fence(opens_another);
     finish_operations(std::nullopt);
     coll::run(comm_->team(), coll::barrier);
-    conclude(comm_->size() > 1);
+    finish_sync(comm_->size() > 1);
 }
 
-void Window::post(comm::Group& origins, bool unchecked) {
+void Window::post(comm::Group& origins, bool no_check) {
     const std::vector<int> ranks = ranks_of(origins);
     epochs_.post();
     for (const int rank : ranks) {
-        memory_->part(rank).near() ? exposure_.expect(*comm_, rank, wire::complete_tag)
-                                   : target_->expect_completion(rank);
-        if (!unchecked) exposure_.send(*comm_, rank, wire::post_tag);
+        memory_->part(rank).is_mapped() ? exposure_.expect(*comm_, rank, wire::complete_tag)
+                                        : target_->expect_completion(rank);
+        if (!no_check) exposure_.send(*comm_, rank, wire::post_tag);
     }
 }
 
-void Window::start(comm::Group& targets, bool unchecked) {
+void Window::start(comm::Group& targets, bool no_check) {
     const std::vector<int> ranks = ranks_of(targets);
     epochs_.start(ranks);
-    if (unchecked) return;
-    Signals posts;
+    if (no_check) return;
+    PscwSignals posts;
     for (const int rank : ranks) posts.expect(*comm_, rank, wire::post_tag);
     posts.wait(*comm_);
 }
@@ -42,13 +42,13 @@ void Window::start(comm::Group& targets, bool unchecked) {
 void Window::complete() {
     std::vector<int> ranks = epochs_.complete();
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    const auto distant =
-        std::partition(ranks.begin(), ranks.end(), [&](int rank) { return memory_->part(rank).near(); });
-    Signals completions;
-    for (const int rank : std::span(ranks.begin(), distant)) completions.send(*comm_, rank, wire::complete_tag);
-    if (origin_) origin_->complete({distant, ranks.end()});
+    const auto remote =
+        std::partition(ranks.begin(), ranks.end(), [&](int rank) { return memory_->part(rank).is_mapped(); });
+    PscwSignals completions;
+    for (const int rank : std::span(ranks.begin(), remote)) completions.send(*comm_, rank, wire::complete_tag);
+    if (origin_) origin_->complete({remote, ranks.end()});
     completions.wait(*comm_);
-    conclude(true);
+    finish_sync(true);
 }
 
 void Window::wait() {
@@ -61,7 +61,7 @@ bool Window::test() {
     epochs_.require_posted();
     if (!exposure_ended()) {
         const auto description = [&] { return describe_exposure(); };
-        Condition condition(description);
+        WaitCondition condition(description);
         p2p::engine().poll([&](FunctionRef<void(p2p::Request&)> visit) { visit(condition); });
         if (!exposure_ended()) return false;
     }
@@ -69,18 +69,18 @@ bool Window::test() {
     return true;
 }
 
-void Window::lock(int rank, LockType type, bool unchecked) {
-    epochs_.lock(rank, unchecked ? Epochs::Hold() : type);
-    if (unchecked) return;
+void Window::lock(int rank, LockType type, bool no_check) {
+    epochs_.lock(rank, no_check ? Epochs::HeldLock() : type);
+    if (no_check) return;
     locks_->lock(rank, type);
     epochs_.acquired(rank);
 }
 
-void Window::unlock(int rank) { conclude(epochs_.unlock(rank) ? locks_->unlock(rank) : finish_operations(rank)); }
+void Window::unlock(int rank) { finish_sync(epochs_.unlock(rank) ? locks_->unlock(rank) : finish_operations(rank)); }
 
-void Window::lock_all(bool unchecked) {
+void Window::lock_all(bool no_check) {
     epochs_.lock_all();
-    if (unchecked) return;
+    if (no_check) return;
     locks_->lock_all();
     epochs_.acquired_all();
 }
@@ -89,17 +89,17 @@ void Window::unlock_all() {
     const bool held = epochs_.unlock_all();
     const bool waited = finish_operations(std::nullopt);
     if (held) locks_->unlock_all();
-    conclude(waited);
+    finish_sync(waited);
 }
 
 void Window::flush_local(std::optional<int> rank) {
     epochs_.require_passive();
-    constexpr Ledger::Stage stage = Ledger::buffers_free;
-    conclude(origin_ && (rank ? origin_->flush(*rank, stage) : origin_->flush_all(stage)));
+    constexpr PendingOps::Stage stage = PendingOps::buffers_free;
+    finish_sync(origin_ && (rank ? origin_->flush(*rank, stage) : origin_->flush_all(stage)));
 }
 
 void Window::sync() {
-    origin_ ? look_up() : keep_moving();
+    origin_ ? make_progress() : progress_if_due();
     std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
@@ -122,20 +122,20 @@ std::string Window::describe_exposure() const {
 
 bool Window::finish_operations(std::optional<int> rank) {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (!origin_ || (rank && memory_->part(*rank).near())) return false;
-    return rank ? origin_->flush(*rank, Ledger::finished) : origin_->flush_all(Ledger::finished);
+    if (!origin_ || (rank && memory_->part(*rank).is_mapped())) return false;
+    return rank ? origin_->flush(*rank, PendingOps::finished) : origin_->flush_all(PendingOps::finished);
 }
 
-void Window::conclude(bool waited) {
-    if (!waited) keep_moving();
-    if (origin_) origin_->report_refusal();
+void Window::finish_sync(bool waited) {
+    if (!waited) progress_if_due();
+    if (origin_) origin_->report_range_error();
 }
 
-void Window::look_up() {
+void Window::make_progress() {
     // A rank that only reads is likely to wait for another, which may need its core. One that writes seldom does, and a
     // yield may cost it a whole time slice.
-    constexpr unsigned looks_per_yield = 64;
-    p2p::engine().serve(!std::exchange(wrote_, false) || ++looks_after_writes_ % looks_per_yield == 0);
+    constexpr unsigned polls_per_yield = 64;
+    p2p::engine().progress(!std::exchange(wrote_, false) || ++polls_after_writes_ % polls_per_yield == 0);
 }
 
 }  // namespace weir::rma

@@ -1,8 +1,8 @@
 #pragma once
 
-// The messages between ranks that are distant. An order is a Head, then its strides, then its data if that goes along.
-// A message holds orders for one window, of which only the last may want a reply. All such messages to a process arrive
-// in one context, in the order of their sending. The rest uses the window's own context.
+// The messages between ranks that are distant. An order is a OpHeader, then its strides, then its data if that goes
+// along. A message holds orders for one window, of which only the last may want a reply. All such messages to a process
+// arrive in one context, in the order of their sending. The rest uses the window's own context.
 
 #include <cstdint>
 
@@ -18,14 +18,14 @@ namespace weir::rma::wire {
 inline constexpr std::uint8_t version = 2;
 
 /// No communicator has this context.
-inline constexpr p2p::Context orders_context = ~p2p::Context{0};
-inline constexpr Count longest_message = transport::common_payload;
-inline constexpr Count order_alignment = 8;
+inline constexpr p2p::Context op_context = ~p2p::Context{0};
+inline constexpr Count max_batch_bytes = transport::common_payload;
+inline constexpr Count op_alignment = 8;
 
 /// Tags in a window's context. Every reply has one of its own, from `first_reply_tag` on.
 enum Tag : int { no_reply, post_tag, complete_tag, long_put_tag, first_reply_tag };
 
-enum class Kind : std::uint8_t {
+enum class OpKind : std::uint8_t {
     /// A short put, or any accumulate. If it wants a reply, that is the old data.
     update,
     /// The data is the replacement, then the expected value. The reply is the old value.
@@ -37,24 +37,24 @@ enum class Kind : std::uint8_t {
     flush,
     complete,
     unlock,
-    /// The rest have no reply. The target answers `lock` and `insist` with `grant`, or with `defer` to say when the
+    /// The rest have no reply. The target answers `lock` and `try_bypass` with `grant`, or with `defer` to say when the
     /// origin of a shared lock is to insist.
     lock,
-    insist,
+    try_bypass,
     grant,
     defer,
     /// From a rank on the target's board, which has released the lock.
-    remind,
-    /// The data is a notice of the GroupLock.
-    group,
+    released,
+    /// The data is a notice of the GlobalLock.
+    global_lock,
 };
 
 /// Nobody waits for some of these, so they may arrive when the window is gone.
-constexpr bool concerns_locks(Kind kind) { return kind >= Kind::unlock; }
+constexpr bool is_lock_op(OpKind kind) { return kind >= OpKind::unlock; }
 
-struct Head {
+struct OpHeader {
     std::uint8_t version = wire::version;
-    Kind kind = Kind::flush;
+    OpKind kind = OpKind::flush;
     Builtin operation = Builtin::replace;
     datatype::Named element = datatype::Named::byte;
     LockType lock_type = LockType::shared;
@@ -69,9 +69,9 @@ struct Head {
 
     /// The length of the data that goes along.
     [[nodiscard]] Count data_bytes() const {
-        if (kind == Kind::group) return sizeof(GroupLock::Notice);
-        if (kind == Kind::swap) return 2 * bytes;
-        return kind == Kind::update && operation != Builtin::no_op ? bytes : 0;
+        if (kind == OpKind::global_lock) return sizeof(GlobalLock::Event);
+        if (kind == OpKind::swap) return 2 * bytes;
+        return kind == OpKind::update && operation != Builtin::no_op ? bytes : 0;
     }
 };
 

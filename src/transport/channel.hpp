@@ -21,7 +21,7 @@ struct Header {
 /// Every channel can carry a payload of this length.
 inline constexpr Count common_payload = 8 * kib;
 /// A long message is cut into pieces of no less than this, but for its last.
-inline constexpr Count least_piece = 4 * kib;
+inline constexpr Count min_piece_bytes = 4 * kib;
 
 /// Ordered, reliable frames to one process.
 class Channel {
@@ -44,15 +44,15 @@ public:
 
     /// Writes one frame with the start of `rest`, which is what is left of a transfer of `total` bytes. Returns how
     /// much it took: all, a multiple of 64, or nothing while there is no room. The channel may go on reading that
-    /// memory until `flush` has returned true, or `let_go` was called.
+    /// memory until `flush` has returned true, or `release_source` was called.
     [[nodiscard]] virtual Count write_piece(Header header, std::span<const std::byte> rest, Count total) = 0;
-    virtual void let_go() {}
+    virtual void release_source() {}
 
     /// Whether a frame may stay in this process after `commit`, until `flush`.
-    [[nodiscard]] bool holds_frames_back() const { return holds_frames_back_; }
+    [[nodiscard]] bool needs_flush() const { return needs_flush_; }
     /// Sends off what was written. True once all of it will arrive though this process makes no more calls.
     /// After false, the network's `poll` goes on with it, and reports that as an event.
-    [[nodiscard]] bool flush() { return !holds_frames_back_ || send_off(); }
+    [[nodiscard]] bool flush() { return !needs_flush_ || do_flush(); }
 
     /// Whether about this many bytes could be written now, with no help from the other process.
     [[nodiscard]] virtual bool has_room(Count bytes) = 0;
@@ -66,18 +66,18 @@ public:
     /// Copies from the other process's own memory, with no help from it. False where that cannot be done.
     [[nodiscard]] virtual bool read_remote(std::uint64_t /*address*/, std::span<std::byte> /*to*/) { return false; }
     /// From how many bytes under way that is the fastest way, if it can be done.
-    [[nodiscard]] virtual Count reading_pays_from() const { return INT64_MAX; }
+    [[nodiscard]] virtual Count remote_read_threshold() const { return INT64_MAX; }
 
     /// The word that the other process published when it joined.
-    [[nodiscard]] virtual std::uint64_t greeting() const = 0;
+    [[nodiscard]] virtual std::uint64_t initial_credit() const = 0;
 
 protected:
-    explicit Channel(bool holds_frames_back = false) : holds_frames_back_(holds_frames_back) {}
+    explicit Channel(bool needs_flush = false) : needs_flush_(needs_flush) {}
 
 private:
-    virtual bool send_off() { return true; }
+    virtual bool do_flush() { return true; }
 
-    bool holds_frames_back_;
+    bool needs_flush_;
 };
 
 class Connector {
@@ -89,7 +89,7 @@ protected:
     ~Connector() = default;
 };
 
-/// None of these writes a frame, but `on_frame` may call `connect` and `let_go`.
+/// None of these writes a frame, but `on_frame` may call `connect` and `release_source`.
 class FrameHandler {
 public:
     /// The payload is aligned to 8 bytes, and valid during the call only. If the call throws, the same frame comes
@@ -106,7 +106,7 @@ public:
     /// Where the next bytes of a divisible frame belong, if they may be put there before they are handed over. It may
     /// be empty, or shorter or longer than the frame. It is the buffer of a receive that cannot end before they have
     /// come.
-    [[nodiscard]] virtual std::span<std::byte> place_for(ProcessId from, Header header) = 0;
+    [[nodiscard]] virtual std::span<std::byte> destination_for(ProcessId from, Header header) = 0;
 
     /// The process cannot be reached any more. `cause` names its host. This may end the job; if it returns, what is
     /// written to the process is dropped.

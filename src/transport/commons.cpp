@@ -4,23 +4,23 @@
 
 namespace weir::transport {
 
-std::uint64_t Commons::vacant_runs(int count) const {
-    const std::uint64_t vacant = ~rented_->load(std::memory_order_relaxed);
-    std::uint64_t starts = vacant;
-    for (int lot = 1; lot < count; ++lot) starts &= vacant >> lot;
+std::uint64_t BlockPool::free_runs(int count) const {
+    const std::uint64_t free = ~used_->load(std::memory_order_relaxed);
+    std::uint64_t starts = free;
+    for (int block = 1; block < count; ++block) starts &= free >> block;
     return starts;
 }
 
-bool Commons::try_rent(Lease lease) {
-    std::uint64_t rented = rented_->load(std::memory_order_relaxed);
-    return (rented & bits_of(lease)) == 0 &&
-           rented_->compare_exchange_strong(rented, rented | bits_of(lease), std::memory_order_acquire);
+bool BlockPool::try_allocate(Range range) {
+    std::uint64_t used = used_->load(std::memory_order_relaxed);
+    return (used & bits_of(range)) == 0 &&
+           used_->compare_exchange_strong(used, used | bits_of(range), std::memory_order_acquire);
 }
 
-Commons::Lease Commons::rent(int count) {
-    while (const std::uint64_t starts = vacant_runs(count)) {
-        const Lease lease{std::countr_zero(starts), count};
-        if (try_rent(lease)) return lease;
+BlockPool::Range BlockPool::allocate(int count) {
+    while (const std::uint64_t starts = free_runs(count)) {
+        const Range range{std::countr_zero(starts), count};
+        if (try_allocate(range)) return range;
     }
     return {};
 }

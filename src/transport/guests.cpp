@@ -6,70 +6,70 @@
 namespace weir::transport {
 namespace {
 
-constexpr std::string_view guest_card_version = "weir2";
+constexpr std::string_view contact_version = "weir2";
 
 }  // namespace
 
-Guests::Guests(ProcessId self, Reach reach, const Settings& settings, Budget& budget)
+RemoteJobs::RemoteJobs(ProcessId self, ListenScope scope, const Settings& settings, Budget& budget)
     : self_(self),
-      patience_(settings.link_timeout * os::second),
-      hub_({.self = self,
-            .secret = Secret::random(),
-            .reach = reach,
-            .settings = settings,
-            .budget = budget,
-            .address_of = [this](ProcessId process) {
-                const auto known = addresses_.find(process);
-                return known != addresses_.end() ? std::optional(known->second) : std::nullopt;
-            }}) {}
+      leave_timeout_(settings.link_timeout * os::second),
+      network_({.self = self,
+                .secret = Secret::random(),
+                .scope = scope,
+                .settings = settings,
+                .budget = budget,
+                .address_of = [this](ProcessId process) {
+                    const auto known = addresses_.find(process);
+                    return known != addresses_.end() ? std::optional(known->second) : std::nullopt;
+                }}) {}
 
-std::string Guests::card() const {
-    return text("{},{},{},{}", guest_card_version, self_.job, self_.rank, hub_.address());
+std::string RemoteJobs::contact_address() const {
+    return text("{},{},{},{}", contact_version, self_.job, self_.rank, network_.address());
 }
 
-ProcessId Guests::introduce(std::string_view card) {
-    const bool current = take_field(card, ',') == guest_card_version;
-    const auto job = number_in<std::uint32_t>(take_field(card, ','));
-    const int rank = number_in<int>(take_field(card, ',')).value_or(-1);
-    const std::optional<tcp::Card> address = tcp::Card::from_text(card);
-    if (!current || !job || rank < 0 || !address || !address->key || address->greeting != 0) {
+ProcessId RemoteJobs::add_process(std::string_view contact) {
+    const bool current = take_field(contact, ',') == contact_version;
+    const auto job = parse_number<std::uint32_t>(take_field(contact, ','));
+    const int rank = parse_number<int>(take_field(contact, ',')).value_or(-1);
+    const std::optional<tcp::ContactAddress> address = tcp::ContactAddress::from_text(contact);
+    if (!current || !job || rank < 0 || !address || !address->key || address->initial_credit != 0) {
         fail(ErrorClass::port, "the text is not the address of a Weir process");
     }
     const ProcessId process{*job, rank};
     if (process.job == self_.job) return process;
-    addresses_[process] = card;
+    addresses_[process] = contact;
     return process;
 }
 
-std::optional<std::string> Guests::loss_of(ProcessId process) const {
-    if (const tcp::Link* link = hub_.find_link(process)) return link->loss;
+std::optional<std::string> RemoteJobs::loss_of(ProcessId process) const {
+    if (const tcp::TcpPeer* peer = network_.find_peer(process)) return peer->loss;
     if (process.job == self_.job || addresses_.contains(process)) return std::nullopt;
     return "it has ended";
 }
 
-bool Guests::note_departure(ProcessId process) {
-    departed_.push_back(process);
-    return hub_.find_link(process)->said_farewell;
+bool RemoteJobs::record_exit(ProcessId process) {
+    exited_.push_back(process);
+    return network_.find_peer(process)->sent_exit;
 }
 
-void Guests::forget_departed(FunctionRef<bool(ProcessId)> let_go) {
-    std::erase_if(departed_, [&](ProcessId process) {
-        if (!let_go(process)) return false;
-        hub_.forget(process);
+void RemoteJobs::forget_exited(FunctionRef<bool(ProcessId)> drop_channel) {
+    std::erase_if(exited_, [&](ProcessId process) {
+        if (!drop_channel(process)) return false;
+        network_.forget(process);
         // Its job has ended with it, and from those who never talked to this process no word of that comes.
         auto next = addresses_.lower_bound({process.job, 0});
         while (next != addresses_.end() && next->first.job == process.job) {
-            next = hub_.find_link(next->first) == nullptr ? addresses_.erase(next) : std::next(next);
+            next = network_.find_peer(next->first) == nullptr ? addresses_.erase(next) : std::next(next);
         }
         return true;
     });
 }
 
-void Guests::leave(FrameHandler& handler) {
-    hub_.say_farewell();
+void RemoteJobs::leave(FrameHandler& handler) {
+    network_.send_exit();
     // Closing a socket that has unread data would discard what it has not delivered.
-    for (const os::Nanoseconds end = os::now() + patience_; !hub_.all_delivered() && os::now() < end;) {
-        if (!hub_.poll(handler)) os::sleep_for(200 * os::microsecond);
+    for (const os::Nanoseconds end = os::now() + leave_timeout_; !network_.all_delivered() && os::now() < end;) {
+        if (!network_.poll(handler)) os::sleep_for(200 * os::microsecond);
     }
 }
 

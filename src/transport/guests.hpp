@@ -8,31 +8,31 @@
 namespace weir::transport {
 
 /// The processes of other jobs, which come over TCP with a key of this process's own.
-class Guests {
+class RemoteJobs {
 public:
-    Guests(ProcessId self, Reach reach, const Settings& settings, Budget& budget);
+    RemoteJobs(ProcessId self, ListenScope scope, const Settings& settings, Budget& budget);
 
-    [[nodiscard]] tcp::Hub& hub() { return hub_; }
+    [[nodiscard]] tcp::TcpTransport& network() { return network_; }
 
-    [[nodiscard]] std::string card() const;
-    ProcessId introduce(std::string_view card);
+    [[nodiscard]] std::string contact_address() const;
+    ProcessId add_process(std::string_view contact);
     /// Why the process cannot be reached any more, if that is so.
     [[nodiscard]] std::optional<std::string> loss_of(ProcessId process) const;
 
     /// For a process that the hub has reported lost. True if it has ended in good order.
-    bool note_departure(ProcessId process);
-    /// Drops all that is known of each such process, if `let_go` has freed its channel.
-    void forget_departed(FunctionRef<bool(ProcessId)> let_go);
+    bool record_exit(ProcessId process);
+    /// Drops all that is known of each such process, if `drop_channel` has freed its channel.
+    void forget_exited(FunctionRef<bool(ProcessId)> drop_channel);
 
     /// Delivers what was sent, and says that this process ends in good order.
     void leave(FrameHandler& handler);
 
 private:
     ProcessId self_;
-    os::Nanoseconds patience_;
+    os::Nanoseconds leave_timeout_;
     std::map<ProcessId, std::string> addresses_;
-    std::vector<ProcessId> departed_;
-    tcp::Hub hub_;
+    std::vector<ProcessId> exited_;
+    tcp::TcpTransport network_;
 };
 
 }  // namespace weir::transport

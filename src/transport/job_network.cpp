@@ -16,59 +16,60 @@ constexpr std::string_view fabric_address = "fabric";
 
 std::string key_of(std::string_view kind, Count rank) { return text("weir-2-{}-{}", kind, rank); }
 
-Membership with_addresses(Membership membership, bootstrap::Launcher& launcher, std::string_view kind) {
-    membership.address_of = [&launcher, kind](ProcessId process) {
+NetworkConfig with_addresses(NetworkConfig config, bootstrap::Launcher& launcher, std::string_view kind) {
+    config.address_of = [&launcher, kind](ProcessId process) {
         return launcher.get(key_of(kind, process.rank), process.rank);
     };
-    return membership;
+    return config;
 }
 
 /// What some ranks have found out about libfabric: their common provider, or why they have none.
-struct Finding {
+struct ProviderReport {
     bool usable = false;
-    std::string words;
+    std::string detail;
 
     [[nodiscard]] std::string to_text() const {
         // Escaping may make three bytes of each.
-        return (usable ? '+' : '-') + bootstrap::pmi_escaped(words.substr(0, bootstrap::pmi_value_limit / 3 - 1));
+        return (usable ? '+' : '-') + bootstrap::pmi_escaped(detail.substr(0, bootstrap::pmi_value_limit / 3 - 1));
     }
-    static Finding from_text(std::string_view written) {
+    static ProviderReport from_text(std::string_view written) {
         return {written.starts_with('+'), bootstrap::pmi_unescaped(written.substr(written.empty() ? 0 : 1))};
     }
 };
 
 /// The finding of the whole job. It is gathered in two steps, so that no rank asks the launcher about all others.
-Finding agree(bootstrap::Launcher& launcher, Finding finding) {
+ProviderReport agree_on_provider(bootstrap::Launcher& launcher, ProviderReport report) {
     const int rank = launcher.rank();
     const Count ranks = launcher.size();
-    const auto group = static_cast<Count>(std::sqrt(ranks)) + 1;
-    for (Count stride = 1; stride < ranks; stride *= group) {
+    const auto fan_in = static_cast<Count>(std::sqrt(ranks)) + 1;
+    for (Count stride = 1; stride < ranks; stride *= fan_in) {
         const std::string kind = text("finding{}", stride);
-        const bool gathers = rank % (stride * group) == 0;
-        if (rank % stride == 0 && !gathers) launcher.put(key_of(kind, rank), finding.to_text());
+        const bool gathers = rank % (stride * fan_in) == 0;
+        if (rank % stride == 0 && !gathers) launcher.put(key_of(kind, rank), report.to_text());
         launcher.fence();
-        const Count end = gathers ? std::min(ranks, rank + stride * group) : 0;
-        for (Count other = rank + stride; other < end && finding.usable; other += stride) {
-            const Finding theirs = Finding::from_text(launcher.get(key_of(kind, other), static_cast<int>(other)));
+        const Count end = gathers ? std::min(ranks, rank + stride * fan_in) : 0;
+        for (Count other = rank + stride; other < end && report.usable; other += stride) {
+            const ProviderReport theirs =
+                ProviderReport::from_text(launcher.get(key_of(kind, other), static_cast<int>(other)));
             if (!theirs.usable) {
-                finding = theirs;
-            } else if (theirs.words != finding.words) {
-                finding = {false, text("rank {} has libfabric's provider {}, and rank {} has {}", rank, finding.words,
-                                       other, theirs.words)};
+                report = theirs;
+            } else if (theirs.detail != report.detail) {
+                report = {false, text("rank {} has libfabric's provider {}, and rank {} has {}", rank, report.detail,
+                                      other, theirs.detail)};
             }
         }
     }
-    if (rank == 0) launcher.put(key_of("verdict", 0), finding.to_text());
+    if (rank == 0) launcher.put(key_of("verdict", 0), report.to_text());
     launcher.fence();
-    return rank == 0 ? finding : Finding::from_text(launcher.get(key_of("verdict", 0), 0));
+    return rank == 0 ? report : ProviderReport::from_text(launcher.get(key_of("verdict", 0), 0));
 }
 
 /// Null on every rank, unless every rank has it.
-std::unique_ptr<Network> start_libfabric(bootstrap::Launcher& launcher, const Membership& membership, bool required) {
-    ofi::Started started;
-    Finding own;
+std::unique_ptr<Network> start_libfabric(bootstrap::Launcher& launcher, const NetworkConfig& config, bool required) {
+    ofi::OpenResult started;
+    ProviderReport own;
     try {
-        started = ofi::open(with_addresses(membership, launcher, fabric_address),
+        started = ofi::open(with_addresses(config, launcher, fabric_address),
                             required ? ofi::Providers::any : ofi::Providers::rdma_only);
         own = {true, started.provider};
     } catch (const Error& error) {
@@ -76,32 +77,32 @@ std::unique_ptr<Network> start_libfabric(bootstrap::Launcher& launcher, const Me
         own = {false, text("rank {} on {}: {}", launcher.rank(), os::host_name(), error.cause())};
     }
     if (own.usable) launcher.put(key_of(fabric_address, launcher.rank()), started.network->address());
-    const Finding verdict = agree(launcher, own);
-    if (verdict.usable) return std::move(started.network);
+    const ProviderReport agreed = agree_on_provider(launcher, own);
+    if (agreed.usable) return std::move(started.network);
     if (required) {
-        throw Error(ErrorClass::other, verdict.words,
+        throw Error(ErrorClass::other, agreed.detail,
                     "set FI_PROVIDER to one that every host has, or WEIR_NETWORK=tcp");
     }
     if (launcher.rank() == 0) {
-        say(
+        print_stderr(
             text("weir: warning: this host has an RDMA device, but the job uses TCP\n  cause: {}\n"
                  "  try:   weir doctor on that host; or set WEIR_NETWORK=tcp, which spares this warning\n",
-                 verdict.words));
+                 agreed.detail));
     }
     return nullptr;
 }
 
 }  // namespace
 
-std::unique_ptr<Network> start_job_network(bootstrap::Launcher& launcher, Membership membership,
+std::unique_ptr<Network> start_job_network(bootstrap::Launcher& launcher, NetworkConfig config,
                                            Settings::Network kind) {
     if (kind != Settings::Network::tcp) {
-        if (auto fabric = start_libfabric(launcher, membership, kind == Settings::Network::ofi)) return fabric;
+        if (auto fabric = start_libfabric(launcher, config, kind == Settings::Network::ofi)) return fabric;
     }
-    auto hub = std::make_unique<tcp::Hub>(with_addresses(std::move(membership), launcher, tcp_address));
-    launcher.put(key_of(tcp_address, launcher.rank()), hub->address());
+    auto network = std::make_unique<tcp::TcpTransport>(with_addresses(std::move(config), launcher, tcp_address));
+    launcher.put(key_of(tcp_address, launcher.rank()), network->address());
     launcher.fence();
-    return hub;
+    return network;
 }
 
 }  // namespace weir::transport

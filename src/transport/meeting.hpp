@@ -9,7 +9,7 @@
 namespace weir::transport {
 
 /// What rank 0 decides for the whole job.
-struct Terms {
+struct JobConfig {
     std::uint64_t identity = 0;
     Secret secret;
     bool shared_memory = true;
@@ -19,13 +19,13 @@ struct Terms {
 };
 
 /// The first step of a job's start, which takes one fence. It is collective.
-struct Meeting {
-    Meeting(bootstrap::Launcher& launcher, const Settings& settings, std::uint64_t identity);
+struct Wireup {
+    Wireup(bootstrap::Launcher& launcher, const Settings& settings, std::uint64_t identity);
 
     bootstrap::HostMap hosts;
     /// The ranks of this host.
-    std::vector<int> neighbours;
-    Terms terms;
+    std::vector<int> local_ranks;
+    JobConfig config;
     /// Theirs, unless this rank shares no memory with the first of them.
     std::optional<shm::Segment> segment;
 };

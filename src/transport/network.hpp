@@ -13,13 +13,13 @@
 namespace weir::transport {
 
 /// What a network is made from. The references outlive it.
-struct Membership {
+struct NetworkConfig {
     ProcessId self;
     /// Only a process that proves to know it gets in.
     Secret secret;
-    /// For the `greeting` of other processes' channels to this one.
-    std::uint64_t greeting = 0;
-    Reach reach = Reach::anywhere;
+    /// For the `initial_credit` of other processes' channels to this one.
+    std::uint64_t initial_credit = 0;
+    ListenScope scope = ListenScope::anywhere;
     const Settings& settings;
     /// Buffers beyond a fixed 256 KiB are charged as `queues`.
     Budget& budget;
@@ -45,7 +45,7 @@ public:
     [[nodiscard]] virtual int descriptor_to_sleep_on() = 0;
 
     /// Makes the connection to a process before it is needed. Both sides call this and `poll` until it is true.
-    [[nodiscard]] virtual bool meet(ProcessId process) = 0;
+    [[nodiscard]] virtual bool preconnect(ProcessId process) = 0;
 
     /// Takes the place of `poll` once this process wants no more frames, while others may still need it to acknowledge
     /// their last or to close a connection. It does not call `address_of`, since the launcher is busy with a fence.

@@ -5,6 +5,6 @@
 namespace weir::transport {
 
 /// From where a process may be reached.
-enum class Reach : std::uint8_t { host, anywhere };
+enum class ListenScope : std::uint8_t { host, anywhere };
 
 }  // namespace weir::transport

@@ -17,7 +17,8 @@ struct FreeInLibraryHeap {
         try {
             library_heap().free(block);
         } catch (const std::exception&) {
-            say("weir: warning: there is no memory to note that a window's memory is free, so it stays taken\n");
+            print_stderr(
+                "weir: warning: there is no memory to note that a window's memory is free, so it stays taken\n");
         }
     }
 };
@@ -51,20 +52,20 @@ auto kept_by(Keeper& keeper, const shm::Segment& segment, SharedAddress address,
 
 }  // namespace
 
-std::unique_ptr<SharedMemory> SharedMemory::create(Count bytes, Purpose purpose) {
+std::unique_ptr<SharedMemory> SharedMemory::create(Count bytes, MemoryPurpose purpose) {
     auto segment = std::make_unique<shm::Segment>(shm::Segment::create(bytes, purpose));
     return kept_by(segment, *segment, {segment->id()}, bytes);
 }
 
-std::unique_ptr<SharedMemory> SharedMemory::allocate(Count bytes, Count alignment, Purpose purpose) {
+std::unique_ptr<SharedMemory> SharedMemory::allocate(Count bytes, Count alignment, MemoryPurpose purpose) {
     shm::Heap& heap = library_heap();
     std::unique_ptr<std::byte, FreeInLibraryHeap> block(heap.allocate(bytes, alignment, INT64_MAX, purpose));
     if (block == nullptr) throw std::bad_alloc();
     return kept_by(block, *heap.segment_of(block.get()), heap.locate(block.get(), bytes), bytes);
 }
 
-std::unique_ptr<SharedMemory> SharedMemory::map(SharedAddress address, Count bytes, Purpose purpose) {
-    Ref<shm::Mapping> mapping = shm::Mapping::of(address.segment, purpose);
+std::unique_ptr<SharedMemory> SharedMemory::map(SharedAddress address, Count bytes, MemoryPurpose purpose) {
+    Ref<shm::HeapMapping> mapping = shm::HeapMapping::of(address.segment, purpose);
     const bool replaced = address.nonce != 0 && shm::nonce_of(mapping->segment()) != address.nonce;
     if (replaced || mapping->at(address.offset, bytes) == nullptr)
         fail(ErrorClass::intern, "segment {} does not hold the {} bytes of {}", address.segment, bytes, purpose.name);

@@ -10,9 +10,9 @@
 namespace weir::transport {
 
 /// For the text of errors: what shared memory is for, and how to need less of it.
-struct Purpose {
+struct MemoryPurpose {
     std::string_view name = "the message queues";
-    std::string_view smaller = "lower WEIR_MEMORY";
+    std::string_view advice = "lower WEIR_MEMORY";
 };
 
 /// How another process of the host finds shared memory. The default names none.
@@ -30,11 +30,11 @@ struct SharedAddress {
 class SharedMemory {
 public:
     /// Zeroed memory in a segment of its own. A host allows only a few thousand of those.
-    [[nodiscard]] static std::unique_ptr<SharedMemory> create(Count bytes, Purpose purpose);
+    [[nodiscard]] static std::unique_ptr<SharedMemory> create(Count bytes, MemoryPurpose purpose);
     /// Uninitialised memory in a segment that holds other blocks too.
-    [[nodiscard]] static std::unique_ptr<SharedMemory> allocate(Count bytes, Count alignment, Purpose purpose);
+    [[nodiscard]] static std::unique_ptr<SharedMemory> allocate(Count bytes, Count alignment, MemoryPurpose purpose);
     /// Memory of another process: one of the above, or a block of its shared heap.
-    [[nodiscard]] static std::unique_ptr<SharedMemory> map(SharedAddress address, Count bytes, Purpose purpose);
+    [[nodiscard]] static std::unique_ptr<SharedMemory> map(SharedAddress address, Count bytes, MemoryPurpose purpose);
     virtual ~SharedMemory() = default;
 
     /// Gives the child of a fork a private copy of `part`, as of ordinary memory. A part that lies elsewhere is

@@ -11,7 +11,7 @@ namespace {
 
 using DataKind = DataDescriptor::Kind;
 
-Commons::Lease staged_blocks(DataDescriptor data) { return {static_cast<int>(data.location), data.segment}; }
+BlockPool::Range staged_blocks(DataDescriptor data) { return {static_cast<int>(data.location), data.segment}; }
 
 SharedAddress address_in_heap(const Channel& to, std::span<const std::byte> data) {
     return to.shares_memory() ? shared_heap::locate(data.data(), std::ssize(data)) : SharedAddress{};
@@ -26,7 +26,7 @@ bool read_through_channel(Channel& from, std::uint64_t record, std::uint64_t sta
     if (before.stamp != stamp) return false;
 
     std::array<std::byte, 16 * kib> bounce;
-    const bool direct = to.buffer != nullptr && !slows_string_copy(before.data, to.buffer);
+    const bool direct = to.buffer != nullptr && !rep_movsb_is_slow(before.data, to.buffer);
     for (Count offset = to.begin; offset < to.end;) {
         const auto left = static_cast<std::size_t>(to.end - offset);
         const std::span<std::byte> piece =
@@ -42,9 +42,9 @@ bool read_through_channel(Channel& from, std::uint64_t record, std::uint64_t sta
 }  // namespace
 
 DataDescriptor SingleCopy::stage(Count bytes, FunctionRef<void(std::span<std::byte>)> fill) {
-    const Commons::Lease blocks = depot_->rent(bytes);
+    const BlockPool::Range blocks = staging_pool_->allocate(bytes);
     if (blocks.count == 0) return {};
-    fill(depot_->memory_of(blocks, bytes));
+    fill(staging_pool_->memory_of(blocks, bytes));
     return {DataKind::staged, static_cast<std::uint64_t>(blocks.first), blocks.count};
 }
 
@@ -64,7 +64,7 @@ bool SingleCopy::read(Channel& from, DataDescriptor data, std::uint64_t stamp, c
         if (to.begin < to.end) to.take(to.begin, all.subspan(to.begin));
     };
     switch (data.kind) {
-        case DataKind::staged: take_rest(depot_->memory_of(staged_blocks(data), to.end)); return true;
+        case DataKind::staged: take_rest(staging_pool_->memory_of(staged_blocks(data), to.end)); return true;
         case DataKind::mapped:
             return shm::read_at({data.segment, data.nonce, static_cast<Count>(data.location)}, to.end, take_rest);
         case DataKind::remote: return read_through_channel(from, data.location, stamp, to);
@@ -73,7 +73,7 @@ bool SingleCopy::read(Channel& from, DataDescriptor data, std::uint64_t stamp, c
 }
 
 void SingleCopy::release(DataDescriptor data) {
-    if (data.kind == DataKind::staged) depot_->give_back(staged_blocks(data));
+    if (data.kind == DataKind::staged) staging_pool_->release(staged_blocks(data));
 }
 
 }  // namespace weir::transport

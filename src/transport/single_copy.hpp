@@ -46,9 +46,10 @@ struct SourceRecord {
 /// and releases it. Today they are the staging pool, the shared heap and cross-memory attach.
 class SingleCopy {
 public:
-    explicit SingleCopy(std::optional<shm::Depot> depot = std::nullopt) : depot_(std::move(depot)) {}
+    explicit SingleCopy(std::optional<shm::StagingPool> staging_pool = std::nullopt)
+        : staging_pool_(std::move(staging_pool)) {}
 
-    [[nodiscard]] bool can_stage(const Channel& to) const { return depot_ && to.shares_memory(); }
+    [[nodiscard]] bool can_stage(const Channel& to) const { return staging_pool_ && to.shares_memory(); }
     /// Exposes a copy, which `fill` writes. The kind is `none` if there is no room.
     [[nodiscard]] DataDescriptor stage(Count bytes, FunctionRef<void(std::span<std::byte>)> fill);
 
@@ -73,7 +74,7 @@ public:
     void release(DataDescriptor data);
 
 private:
-    std::optional<shm::Depot> depot_;
+    std::optional<shm::StagingPool> staging_pool_;
 };
 
 }  // namespace weir::transport

@@ -28,7 +28,7 @@ bool without_failure(std::string_view input) {
     try {
         parse(input);
         return true;
-    } catch (const mpiexec::Failure&) {
+    } catch (const mpiexec::JobFailure&) {
         return false;
     } catch (const weir::Error&) {
         return false;
@@ -36,7 +36,7 @@ bool without_failure(std::string_view input) {
 }
 
 void refuse_unless(bool accepted) {
-    if (!accepted) throw mpiexec::Failure{};
+    if (!accepted) throw mpiexec::JobFailure{};
 }
 
 /// A file with these contents, while this lives.
@@ -46,11 +46,11 @@ struct File {
     }
     [[nodiscard]] std::string path() const { return "/proc/self/fd/" + std::to_string(descriptor.number()); }
 
-    weir::Descriptor descriptor;
+    weir::FileDescriptor descriptor;
 };
 
 void check_hosts(const mpiexec::HostList& hosts) {
-    for (const mpiexec::Slots& slots : hosts) {
+    for (const mpiexec::HostSlots& slots : hosts) {
         require(mpiexec::is_host_name(slots.host) && slots.count > 0, "each host has a name and slots");
     }
 }
@@ -59,7 +59,7 @@ void hostfile(std::string_view input) { check_hosts(mpiexec::read_hostfile(File(
 void host_list(std::string_view input) { check_hosts(mpiexec::parse_hosts(input)); }
 
 void elf_file(std::string_view input) {
-    const weir::command::ElfFile file(File(input).path());
+    const weir::command::MappedElf file(File(input).path());
     for (const auto& names : {file.needed(), file.imports(), file.definitions()}) {
         for (const std::string_view name : names) {
             require(input.find(name) != std::string_view::npos, "each name stands in the file");
@@ -85,34 +85,34 @@ void slurm_lists(std::string_view input) {
 }
 
 void parameter_file(std::string_view input) {
-    mpiexec::FileAllowance allowance;
-    for (const auto& variable : mpiexec::read_variables(File(input).path(), allowance)) {
+    mpiexec::SizeQuota quota;
+    for (const auto& variable : mpiexec::read_variables(File(input).path(), quota)) {
         require(mpiexec::is_variable_name(variable.first), "each name is valid");
     }
 }
 
 void program_file(std::string_view input) {
-    mpiexec::FileAllowance allowance;
-    mpiexec::read_lines(File(input).path(), allowance, [](std::string_view line) { mpiexec::split_words(line); });
+    mpiexec::SizeQuota quota;
+    mpiexec::read_lines(File(input).path(), quota, [](std::string_view line) { mpiexec::split_words(line); });
 }
 
 void notice(std::string_view input) {
-    const std::optional<mpiexec::Notice> read = mpiexec::Notice::from_line(input);
+    const std::optional<mpiexec::ControlMessage> read = mpiexec::ControlMessage::from_line(input);
     if (!read) return refuse_unless(false);
-    const std::optional<mpiexec::Notice> again = mpiexec::Notice::from_line(read->line());
-    require(again && mpiexec::pack(*again) == mpiexec::pack(*read), "a notice survives the way back");
+    const std::optional<mpiexec::ControlMessage> again = mpiexec::ControlMessage::from_line(read->line());
+    require(again && mpiexec::serialize(*again) == mpiexec::serialize(*read), "a notice survives the way back");
 }
 
 template <class Record>
 void record(std::string_view input) {
-    const std::string packed = mpiexec::pack(mpiexec::unpack<Record>(input));
-    require(mpiexec::pack(mpiexec::unpack<Record>(packed)) == packed, "a record survives the way back");
+    const std::string packed = mpiexec::serialize(mpiexec::deserialize<Record>(input));
+    require(mpiexec::serialize(mpiexec::deserialize<Record>(packed)) == packed, "a record survives the way back");
 }
 
 mpiexec::JobPlan plan_of_two() { return {.size = 2, .programs = {{{.ranks = 2, .command = {"a", "b"}}}}}; }
 
 void pmi_requests(std::string_view input) {
-    mpiexec::PmiServer::Common common;
+    mpiexec::PmiServer::SharedState common;
     mpiexec::PmiServer server(plan_of_two(), {}, {}, common, [](int) { return "a rank"; });
     for (int rank = 0; !input.empty(); rank = 1 - rank) {
         const std::string reply = server.serve(rank, weir::take_field(input, '\n'));
@@ -126,7 +126,7 @@ void spawn_request(std::string_view input) {
     // With a file's name in it, a request would have this process read any file.
     refuse_unless(input.find("file") == std::string_view::npos);
     while (!request.add(weir::take_field(input, '\n'))) refuse_unless(!input.empty());
-    std::ignore = request.bequests();
+    std::ignore = request.preput();
     const mpiexec::JobRequest job = request.programs(plan_of_two().programs, 0);
     for (const auto& program : job.programs.list) require(program.ranks > 0, "each program has ranks");
 }
@@ -134,11 +134,11 @@ void spawn_request(std::string_view input) {
 void pmi_replies(std::string_view input) {
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0, "there are sockets");
-    const weir::Descriptor launcher(ends[0]);
-    const weir::Descriptor rank(ends[1]);
+    const weir::FileDescriptor launcher(ends[0]);
+    const weir::FileDescriptor rank(ends[1]);
     require(write(launcher.number(), input.data(), input.size()) == std::ssize(input), "it is written");
     require(shutdown(launcher.number(), SHUT_WR) == 0 && setenv("PMI_ID", "0", 1) == 0, "all is prepared");
-    bootstrap::PmiClient client({bootstrap::PmiOffer::Kind::dialled, rank.number()});
+    bootstrap::PmiClient client({bootstrap::PmiConnection::Kind::connected, rank.number()});
     require(client.hosts().host_of(client.rank()) >= 0, "the rank has a host");
     client.fence();
     std::ignore = client.get("key", 0);
@@ -149,7 +149,7 @@ void process_mapping(std::string_view input) {
     constexpr int ranks = 50;
     const std::optional<bootstrap::HostMap> hosts = bootstrap::HostMap::parse(input, ranks);
     if (!hosts) return refuse_unless(false);
-    for (const int rank : hosts->ranks_beside(ranks - 1)) {
+    for (const int rank : hosts->ranks_on_same_host(ranks - 1)) {
         require(hosts->host_of(rank) == hosts->host_of(ranks - 1), "neighbours share a host");
     }
 }
@@ -157,7 +157,7 @@ void process_mapping(std::string_view input) {
 }  // namespace
 
 std::vector<Target> launcher_targets() {
-    const mpiexec::Briefing briefing{{.folder = "/", .variables = {{"A", "b"}}}, 1, {"h1", "h2"}};
+    const mpiexec::RelayConfig config{{.directory = "/", .variables = {{"A", "b"}}}, 1, {"h1", "h2"}};
     return {
         {"hostfile",
          without_failure<hostfile>,
@@ -166,9 +166,11 @@ std::vector<Target> launcher_targets() {
         {"slurm_lists", without_failure<slurm_lists>, {"a[08-10,15]b[1-2],c 4(x2),1"}},
         {"parameter_file", without_failure<parameter_file>, {"export A=1\nB = \"two words\" # comment\r\nC='x'\n"}},
         {"program_file", without_failure<program_file>, {"-n 1 ./a \"b c\" 'd' e\\ f # g\n-n 2 \\\n ./h\n"}},
-        {"notice", without_failure<notice>, {mpiexec::Notice{.rank = 3, .words = "a\nb", .detail = "c"}.line()}},
-        {"job_plan", without_failure<record<mpiexec::JobPlan>>, {mpiexec::pack(plan_of_two())}},
-        {"briefing", without_failure<record<mpiexec::Briefing>>, {mpiexec::pack(briefing)}},
+        {"notice",
+         without_failure<notice>,
+         {mpiexec::ControlMessage{.rank = 3, .payload = "a\nb", .detail = "c"}.line()}},
+        {"job_plan", without_failure<record<mpiexec::JobPlan>>, {mpiexec::serialize(plan_of_two())}},
+        {"briefing", without_failure<record<mpiexec::RelayConfig>>, {mpiexec::serialize(config)}},
         {"pmi_requests",
          without_failure<pmi_requests>,
          {"cmd=init pmi_version=1 pmi_subversion=1\ncmd=init pmi_version=1 pmi_subversion=1\ncmd=get_maxes\n"

@@ -25,7 +25,7 @@ namespace transport = weir::transport;
 namespace datatype = weir::datatype;
 
 /// Reads all that it is handed. A frame's header says whether it is divisible, and whether it has a place.
-struct Reader final : transport::DeafHandler {
+struct Reader final : transport::NullFrameHandler {
     void on_frame(weir::ProcessId from, transport::Header header, std::span<const std::byte> payload) override {
         on_part(from, header, payload);
     }
@@ -33,7 +33,7 @@ struct Reader final : transport::DeafHandler {
         seen.insert(seen.end(), part.begin(), part.end());
     }
     [[nodiscard]] bool divisible(transport::Header header) const override { return (header.first & 1) != 0; }
-    std::span<std::byte> place_for(weir::ProcessId /*from*/, transport::Header header) override {
+    std::span<std::byte> destination_for(weir::ProcessId /*from*/, transport::Header header) override {
         return std::span(place).first(header.second % place.size());
     }
 
@@ -46,8 +46,8 @@ bool tcp_stream(std::string_view input) {
     const std::size_t piece = 1 + take<std::uint8_t>(input) * 3;
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0, "there are sockets");
-    const weir::Descriptor sender(ends[0]);
-    const weir::Descriptor receiver(ends[1]);
+    const weir::FileDescriptor sender(ends[0]);
+    const weir::FileDescriptor receiver(ends[1]);
     std::vector<std::byte> buffer(transport::tcp::FrameReader::buffer_bytes);
     transport::tcp::FrameReader frames;
     Reader reader;
@@ -65,9 +65,9 @@ bool tcp_stream(std::string_view input) {
 }
 
 bool tcp_card(std::string_view input) {
-    const std::optional<transport::tcp::Card> card = transport::tcp::Card::from_text(input);
-    require(!card || (!card->addresses.empty() && card->port > 0), "a card has an address");
-    return card.has_value();
+    const std::optional<transport::tcp::ContactAddress> contact = transport::tcp::ContactAddress::from_text(input);
+    require(!contact || (!contact->addresses.empty() && contact->port > 0), "a card has an address");
+    return contact.has_value();
 }
 
 bool fabric_packet(std::string_view input) {
@@ -112,9 +112,9 @@ bool protocol_frames(std::string_view input) {
             };
             const p2p::Envelope envelope{0, 1, step.tag % 4};
             switch (step.deed % Step::deeds) {
-                case Step::send: rank.sender.start(sends.emplace_back(p2p::Outgoing{peer, envelope, buffer()})); break;
+                case Step::send: rank.sender.start(sends.emplace_back(p2p::SendArgs{peer, envelope, buffer()})); break;
                 case Step::receive:
-                    rank.receiver.start(receives.emplace_back(p2p::Incoming{{peer, envelope}, buffer()}));
+                    rank.receiver.start(receives.emplace_back(p2p::ReceiveArgs{{peer, envelope}, buffer()}));
                     break;
                 case Step::probe: std::ignore = rank.receiver.try_probe({peer, envelope}); break;
                 case Step::cancel:
@@ -124,14 +124,14 @@ bool protocol_frames(std::string_view input) {
             const std::string_view next = input.substr(0, step.payload_bytes);
             const std::vector<char> payload(next.begin(), next.end());
             input.remove_prefix(payload.size());
-            const auto kind = static_cast<wire::Kind>(step.kind % (1 << wire::kind_bits));
+            const auto kind = static_cast<wire::FrameKind>(step.kind % (1 << wire::kind_bits));
             rank.on_frame(*peer, wire::header(kind, {step.context, 1, envelope.tag}),
                           std::as_bytes(std::span(payload)));
         }
     } catch (const weir::Error&) {
         accepted = false;
     }
-    rank.on_departure(*peer);
+    rank.on_peer_exit(*peer);
     return accepted;
 }
 
@@ -139,7 +139,7 @@ bool protocol_frames(std::string_view input) {
 bool strides(std::string_view input) {
     constexpr Count most_bytes = 4096;
     std::vector<std::byte> window(1000);
-    weir::rma::Regions regions;
+    weir::rma::ExposedRegions regions;
     regions.attach(0, std::ssize(window));
     std::vector<datatype::Stride> list;
     std::vector<std::byte> expected;
@@ -165,10 +165,10 @@ bool one_sided_orders(std::string_view input) {
     const std::vector<std::byte> aligned(bytes.begin(), bytes.end());
     try {
         for (std::span<const std::byte> rest = aligned; !rest.empty();) {
-            const auto order = weir::rma::Order::take(rest, 4);
+            const auto order = weir::rma::OpMessage::decode(rest, 4);
             require(order.data.data() + order.data.size() <= rest.data(), "an order ends before the next");
             std::vector<std::byte> target(order.data.size());
-            if (order.kernel) order.kernel.run(order.data.data(), target.data(), target.data(), order.head.bytes);
+            if (order.kernel) order.kernel.run(order.data.data(), target.data(), target.data(), order.header.bytes);
         }
     } catch (const weir::Error&) {
         return false;
@@ -178,17 +178,17 @@ bool one_sided_orders(std::string_view input) {
 
 std::string sum_and_unlock() {
     namespace orders = weir::rma::wire;
-    const orders::Head sum{.kind = orders::Kind::update,
-                           .operation = datatype::Builtin::sum,
-                           .element = datatype::Named::int64,
-                           .strides = 1,
-                           .bytes = 16};
+    const orders::OpHeader sum{.kind = orders::OpKind::update,
+                               .operation = datatype::Builtin::sum,
+                               .element = datatype::Named::int64,
+                               .strides = 1,
+                               .bytes = 16};
     return bytes_of(sum, datatype::Stride{8, 16}, std::array<Count, 2>{3, 4},
-                    orders::Head{.kind = orders::Kind::unlock, .reply_tag = orders::first_reply_tag});
+                    orders::OpHeader{.kind = orders::OpKind::unlock, .reply_tag = orders::first_reply_tag});
 }
 
 template <class... Payload>
-std::string step(Step::Deed deed, std::uint32_t buffer_bytes, wire::Kind kind, const Payload&... payload) {
+std::string step(Step::Deed deed, std::uint32_t buffer_bytes, wire::FrameKind kind, const Payload&... payload) {
     const auto payload_bytes = static_cast<std::uint8_t>((sizeof payload + ... + 0));
     return bytes_of(Step{deed, static_cast<std::uint8_t>(kind), 0, payload_bytes, buffer_bytes, 0}, payload...);
 }
@@ -196,30 +196,36 @@ std::string step(Step::Deed deed, std::uint32_t buffer_bytes, wire::Kind kind, c
 }  // namespace
 
 std::vector<Target> network_targets() {
-    using transport::tcp::Prefix;
-    using wire::Kind;
+    using transport::tcp::FramePrefix;
+    using wire::FrameKind;
     const Count word = 7;
-    const p2p::Ticket first_ticket = p2p::Ticket{1} << 32 | 1;
+    const p2p::RequestId first_ticket = p2p::RequestId{1} << 32 | 1;
     const transport::tcp::Address loopback = transport::tcp::own_interfaces().front().subnet.address;
     return {
         {"tcp_stream",
          tcp_stream,
-         {bytes_of('\3', Prefix{8, 0, {}}, word, Prefix{72, 0, {1, 40}}, std::array<Count, 9>{}, Prefix{0, 2, {}})}},
-        {"tcp_card", tcp_card, {transport::tcp::Card{"h1", 5000, 7, weir::Secret(), {loopback, loopback}}.to_text()}},
+         {bytes_of('\3', FramePrefix{8, 0, {}}, word, FramePrefix{72, 0, {1, 40}}, std::array<Count, 9>{},
+                   FramePrefix{0, 2, {}})}},
+        {"tcp_card",
+         tcp_card,
+         {transport::tcp::ContactAddress{"h1", 5000, 7, weir::Secret(), {loopback, loopback}}.to_text()}},
         {"fabric_packet",
          fabric_packet,
-         {bytes_of(transport::ofi::FrameHead{{}, 8}, word, transport::ofi::FrameHead{})}},
+         {bytes_of(transport::ofi::PacketFrameHeader{{}, 8}, word, transport::ofi::PacketFrameHeader{})}},
         {"protocol_frames",
          protocol_frames,
-         {step(Step::receive, 8, Kind::eager, word) +
-              step(Step::nothing, 0, Kind::announce, wire::Announcement{8, 0, {wire::DataKind::in_frames}}) +
-              step(Step::receive, 8, Kind::body, word) + step(Step::nothing, 0, Kind::give_back, Count{256}),
-          step(Step::send, 90'000, Kind::fetch, wire::Fetch{first_ticket, 5, 90'000}) +
-              step(Step::send, 5000, Kind::show) + step(Step::nothing, 0, Kind::decline) +
-              step(Step::cancel, 0, Kind::credit, Count{10'000}) + step(Step::nothing, 0, Kind::recall),
-          step(Step::receive, 8, Kind::stalled, wire::Stall{300, {1, 0}}) +
-              step(Step::probe, 0, Kind::offer, wire::Offer{{8, 9}, {}}) +
-              step(Step::nothing, 0, Kind::withdraw, p2p::Ticket{9}) + step(Step::nothing, 0, Kind::resumed)}},
+         {step(Step::receive, 8, FrameKind::eager, word) +
+              step(Step::nothing, 0, FrameKind::rts, wire::Rts{8, 0, {wire::DataKind::in_frames}}) +
+              step(Step::receive, 8, FrameKind::data, word) +
+              step(Step::nothing, 0, FrameKind::credit_return, Count{256}),
+          step(Step::send, 90'000, FrameKind::cts, wire::Cts{first_ticket, 5, 90'000}) +
+              step(Step::send, 5000, FrameKind::show_next) + step(Step::nothing, 0, FrameKind::decline) +
+              step(Step::cancel, 0, FrameKind::credit, Count{10'000}) +
+              step(Step::nothing, 0, FrameKind::credit_recall),
+          step(Step::receive, 8, FrameKind::stalled, wire::Stall{300, {1, 0}}) +
+              step(Step::probe, 0, FrameKind::offer, wire::BacklogOffer{{8, 9}, {}}) +
+              step(Step::nothing, 0, FrameKind::cancel, p2p::RequestId{9}) +
+              step(Step::nothing, 0, FrameKind::resumed)}},
         {"one_sided_orders", one_sided_orders, {sum_and_unlock()}},
         {"strides", strides, {bytes_of(datatype::Stride{8, 4, 10, 16}, datatype::Stride{900, 50, 3, -100})}},
     };

@@ -208,8 +208,8 @@ class Garbled(Hosts):
     def test_a_message_of_an_unknown_kind_or_out_of_place_is_refused(self):
         header = Path(__file__).resolve().parents[2] / "tools/mpiexec/notice.hpp"
         kinds = re.findall(r"^ +(\w+), +///<", header.read_text(), re.MULTILINE)
-        reply, briefing = kinds.index("reply"), kinds.index("briefing")
-        for kind, said in ((99, "garbled"), (-1, "garbled"), (reply, "out of place"), (briefing, "out of place")):
+        reply, config = kinds.index("reply"), kinds.index("config")
+        for kind, said in ((99, "garbled"), (-1, "garbled"), (reply, "out of place"), (config, "out of place")):
             with self.subTest(kind):
                 errors = self.errors_of(1, MPIEXEC, *self.shell, "-hosts", f"kind{kind}", "true")
                 self.assertRegex(errors, f"lost kind{kind} .*{said}")

@@ -20,14 +20,14 @@ function(weir_bare_library target path soname)
     add_dependencies(mpiexec ${target})
 endfunction()
 
-weir_bare_library(drop_in lib/weir-drop-in.so weir-drop-in.so audit.cpp elf.cpp restart.cpp search.cpp)
-weir_bare_library(drop_in_preload lib/weir/weir-preload.so weir-preload.so dependency_walk.cpp elf.cpp preload.cpp
-                  search.cpp)
+weir_bare_library(drop_in lib/weir-drop-in.so weir-drop-in.so audit.cpp elf_reader.cpp restart.cpp library_search.cpp)
+weir_bare_library(drop_in_preload lib/weir/weir-preload.so weir-preload.so dependency_walk.cpp elf_reader.cpp preload.cpp
+                  library_search.cpp)
 target_link_libraries(drop_in_preload PRIVATE ${CMAKE_DL_LIBS} c)
 # The constructors of other libraries may read the environment.
 target_link_options(drop_in_preload PRIVATE LINKER:-z,initfirst)
 
-# weir_aliases(SONAME ALIAS...) follows a row of libraries.hpp.
+# weir_aliases(SONAME ALIAS...) follows a row of mpi_libraries.hpp.
 function(weir_aliases soname)
     # Linking to this gives an alias its one DT_NEEDED, without waiting for the real library.
     weir_bare_library(drop_in_${soname} tools/drop_in/${soname} ${soname} alias.cpp)

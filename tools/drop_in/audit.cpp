@@ -18,28 +18,28 @@ namespace {
 
 /// Tells when the loader has mapped the last library that the program starts with. It says so itself only after
 /// relocating them, which may fail for want of thread-local storage, or call malloc.
-class Dependencies {
+class DependencyTracker {
 public:
     /// The loader will not look for this name again.
     void note_known(const char* name) {
         if (name != nullptr) known_.add(name);
     }
 
-    [[nodiscard]] bool are_all_mapped(Process& process) {
-        if (object_ == nullptr) object_ = process.program;
+    [[nodiscard]] bool are_all_mapped(AuditState& state) {
+        if (object_ == nullptr) object_ = state.program;
         for (;; object_ = object_->l_next, entry_ = 0) {
             for (; object_->l_ld != nullptr && object_->l_ld[entry_].d_tag != DT_NULL; ++entry_) {
                 const Elf64_Dyn& entry = object_->l_ld[entry_];
-                if (entry.d_tag == DT_NEEDED && !is_mapped(process, string_of(*object_, entry))) return false;
+                if (entry.d_tag == DT_NEEDED && !is_mapped(state, string_of(*object_, entry))) return false;
             }
             if (object_->l_next == nullptr) return true;
         }
     }
 
 private:
-    bool is_mapped(Process& process, const char* name) const {
-        const int index = library_for(name);
-        return (index >= 0 && !process.chosen[index].is_empty()) || known_.contains(name);
+    bool is_mapped(AuditState& state, const char* name) const {
+        const int index = library_index(name);
+        return (index >= 0 && !state.chosen[index].is_empty()) || known_.contains(name);
     }
 
     NameSet known_;
@@ -48,56 +48,56 @@ private:
     int entry_;
 };
 
-Process process;
-Dependencies dependencies;
+AuditState state;
+DependencyTracker dependencies;
 bool may_restart = false;
 bool needs_restart = false;
 
 /// glibc keeps room for its own variables, and no malloc touches Weir's.
-bool is_affected(const link_map& library) {
-    const char* file = file_in(library.l_name);
-    if (after(file, "libc.so") != nullptr || is_chosen(process, library)) return false;
-    return ElfFile(library.l_name).has_thread_local_storage();
+bool has_foreign_tls(const link_map& library) {
+    const char* file = base_name(library.l_name);
+    if (skip_prefix(file, "libc.so") != nullptr || is_chosen(state, library)) return false;
+    return ElfReader(library.l_name).has_thread_local_storage();
 }
 
-void finish_starting() {
+void finish_startup() {
     if (may_restart && needs_restart) {
-        restart(process);
+        restart(state);
         static constexpr char warning[] =
             "weir: warning: this process cannot be executed afresh, so it runs under the loader's audit module\n"
             "  try:   if it crashes in malloc or lacks thread-local storage, give mpiexec -no-drop-in\n";
-        system_call(SYS_write, 2, +warning, sizeof warning - 1);
+        raw_syscall(SYS_write, 2, +warning, sizeof warning - 1);
     }
     may_restart = false;
 }
 
 void note_mapped(const link_map& object) {
-    if (process.program == nullptr) process.program = &object;
+    if (state.program == nullptr) state.program = &object;
     if (!may_restart) return;
     dependencies.note_known(string_of(object, DT_SONAME));
-    needs_restart = needs_restart || is_affected(object);
-    if (needs_restart && dependencies.are_all_mapped(process)) finish_starting();
+    needs_restart = needs_restart || has_foreign_tls(object);
+    if (needs_restart && dependencies.are_all_mapped(state)) finish_startup();
 }
 
 const char* substitute(const link_map& object, const char* wanted) {
-    const int index = library_for(wanted);
-    if (index < 0 || process.folder.is_empty()) return wanted;
+    const int index = library_index(wanted);
+    if (index < 0 || state.folder.is_empty()) return wanted;
     static Path found;
-    if (choose(process.folder.c_str(), requester_of(object), wanted, found) == Kind::no_mpi) return wanted;
+    if (choose_library(state.folder.c_str(), requester_of(object), wanted, found) == LibraryKind::no_mpi) return wanted;
     // The first choice stands, so that no process gets two copies.
-    Path& chosen = process.chosen[index];
+    Path& chosen = state.chosen[index];
     if (chosen.is_empty()) chosen.add(found.c_str());
     return chosen.c_str();
 }
 
 /// glibc passes constructors the arguments of main.
 [[gnu::constructor]] void start_module(int /*count*/, char** arguments, char** environment) {
-    process.arguments = arguments;
-    process.environment = environment;
-    find_own_folder(environment, process.folder);
-    start_searching(environment);
+    state.arguments = arguments;
+    state.environment = environment;
+    find_own_folder(environment, state.folder);
+    init_search(environment);
     // For ldd, the loader only lists the libraries.
-    may_restart = !process.folder.is_empty() && value_of("LD_TRACE_LOADED_OBJECTS", environment) == nullptr;
+    may_restart = !state.folder.is_empty() && env_value("LD_TRACE_LOADED_OBJECTS", environment) == nullptr;
 }
 
 }  // namespace
@@ -123,7 +123,7 @@ unsigned la_objopen(link_map* object, Lmid_t name_space, uintptr_t* /*cookie*/) 
 
 void la_activity(uintptr_t* cookie, unsigned activity) {
     using namespace weir::drop_in;
-    if (activity == LA_ACT_CONSISTENT && *cookie == reinterpret_cast<uintptr_t>(process.program)) finish_starting();
+    if (activity == LA_ACT_CONSISTENT && *cookie == reinterpret_cast<uintptr_t>(state.program)) finish_startup();
 }
 }
 #pragma GCC visibility pop

@@ -20,7 +20,7 @@ inline auto next_dlopen() { return next_function<void*(const char*, int) noexcep
 inline auto next_dlmopen() { return next_function<void*(Lmid_t, const char*, int) noexcept>("dlmopen"); }
 
 /// What dlopen or dlmopen is to open.
-struct Request {
+struct DlopenRequest {
     Lmid_t name_space;
     const char* file;
 };
@@ -30,10 +30,10 @@ struct Request {
 class DependencyWalk {
 public:
     /// Returns what to open in place of `request`.
-    Request prepare(const char* own_folder, const link_map& caller, Request request);
+    DlopenRequest prepare(const char* own_folder, const link_map& caller, DlopenRequest request);
 
 private:
-    static constexpr int most_levels = 16;
+    static constexpr int max_depth = 16;
 
     struct Level {
         Path file;
@@ -48,8 +48,8 @@ private:
     bool visit(const Requester& requester, const Requester& parent, const char* name, int depth);
     bool visit_mpi(const Requester& requester, const Requester& parent, const char* name, int depth);
     /// Those of the file at this level.
-    void visit_needs(const Requester& parent, int depth);
-    void put_profilers_in_front();
+    void visit_needed(const Requester& parent, int depth);
+    void promote_profilers();
     void* load(const char* file, int mode);
 
     const char* own_folder_;
@@ -58,9 +58,9 @@ private:
     bool is_loaded_[library_count];
     bool has_loaded_binding_;
     /// Those that are yet to be loaded, with colons.
-    Text<256 << 10> files_;
+    FixedString<256 << 10> files_;
     NameSet seen_;
-    Level levels_[most_levels];
+    Level levels_[max_depth];
 };
 
 }  // namespace weir::drop_in

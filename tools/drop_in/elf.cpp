@@ -39,7 +39,8 @@ const char* string_of(const link_map& object, Elf64_Sxword tag) {
 const char* name_needed_by(const link_map& object, const link_map& library) {
     for (const Elf64_Dyn* entry = object.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
         if (entry->d_tag != DT_NEEDED) continue;
-        if (const char* name = string_of(object, *entry); same(file_in(name), file_in(library.l_name))) return name;
+        if (const char* name = string_of(object, *entry); equal(base_name(name), base_name(library.l_name)))
+            return name;
     }
     return nullptr;
 }
@@ -77,31 +78,31 @@ bool defines_mpi(const link_map& library) {
     for (const Elf64_Sym& symbol : symbols_of(library)) {
         if (symbol.st_shndx == SHN_UNDEF) continue;
         const char* name = name_of(library, symbol);
-        if (after(name, "MPI_") != nullptr || after(name, "mpi_") != nullptr) return true;
+        if (skip_prefix(name, "MPI_") != nullptr || skip_prefix(name, "mpi_") != nullptr) return true;
     }
     return false;
 }
 
 template <class Record>
-bool ElfFile::read(Record& record, std::size_t offset) const {
-    return system_call(SYS_pread64, file_, &record, sizeof record, offset) == sizeof record;
+bool ElfReader::read(Record& record, std::size_t offset) const {
+    return raw_syscall(SYS_pread64, file_, &record, sizeof record, offset) == sizeof record;
 }
 
-ElfFile::ElfFile(const char* path) : file_(system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)) {
-    is_elf_ = read(header_, 0) && after(reinterpret_cast<const char*>(header_.e_ident), ELFMAG) != nullptr &&
+ElfReader::ElfReader(const char* path) : file_(raw_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)) {
+    is_elf_ = read(header_, 0) && skip_prefix(reinterpret_cast<const char*>(header_.e_ident), ELFMAG) != nullptr &&
               header_.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
-ElfFile::~ElfFile() {
-    if (file_ >= 0) system_call(SYS_close, file_);
+ElfReader::~ElfReader() {
+    if (file_ >= 0) raw_syscall(SYS_close, file_);
 }
 
-bool ElfFile::find_segment(Elf64_Word type, Elf64_Phdr& segment, Elf64_Addr address) const {
+bool ElfReader::find_segment(Elf64_Word type, Elf64_Phdr& segment, Elf64_Addr address) const {
     constexpr int batch = 16;
     Elf64_Phdr segments[batch];
     for (int first = 0; is_elf_ && first < header_.e_phnum; first += batch) {
         const long bytes =
-            system_call(SYS_pread64, file_, +segments, sizeof segments, header_.e_phoff + first * sizeof segment);
+            raw_syscall(SYS_pread64, file_, +segments, sizeof segments, header_.e_phoff + first * sizeof segment);
         for (int index = 0; first + index < header_.e_phnum && index < bytes / long{sizeof segment}; ++index) {
             segment = segments[index];
             if (segment.p_type == type && (address == 0 || address - segment.p_vaddr < segment.p_filesz)) return true;
@@ -110,16 +111,16 @@ bool ElfFile::find_segment(Elf64_Word type, Elf64_Phdr& segment, Elf64_Addr addr
     return false;
 }
 
-bool ElfFile::has_thread_local_storage() const {
+bool ElfReader::has_thread_local_storage() const {
     Elf64_Phdr segment{};
     return find_segment(PT_TLS, segment);
 }
 
-void ElfFile::read_dynamic_section() {
+void ElfReader::read_dynamic_section() {
     has_read_entries_ = true;
     Elf64_Phdr segment{};
     if (!find_segment(PT_DYNAMIC, segment)) return;
-    const long bytes = system_call(SYS_pread64, file_, +entries_, sizeof entries_, segment.p_offset);
+    const long bytes = raw_syscall(SYS_pread64, file_, +entries_, sizeof entries_, segment.p_offset);
     std::size_t count = 0;
     for (; static_cast<long>(count) < bytes / long{sizeof *entries_} && entries_[count].d_tag != DT_NULL; ++count) {
         const Elf64_Addr address = entries_[count].d_un.d_ptr;
@@ -131,43 +132,43 @@ void ElfFile::read_dynamic_section() {
     entry_count_ = strings_at_ != 0 ? count : 0;
 }
 
-bool ElfFile::read_string(Elf64_Sxword tag, std::size_t& next, Path& string) {
+bool ElfReader::read_string(Elf64_Sxword tag, std::size_t& next, Path& string) {
     if (!has_read_entries_) read_dynamic_section();
     while (next < entry_count_ && entries_[next].d_tag != tag) ++next;
     if (next == entry_count_) return false;
     char bytes[PATH_MAX];
-    const long count = system_call(SYS_pread64, file_, +bytes, sizeof bytes, strings_at_ + entries_[next++].d_un.d_val);
+    const long count = raw_syscall(SYS_pread64, file_, +bytes, sizeof bytes, strings_at_ + entries_[next++].d_un.d_val);
     string.clear().add(bytes, bytes + (count > 0 ? count : 0));
     return true;
 }
 
-bool ElfFile::mentions(std::initializer_list<const char*> texts) {
+bool ElfReader::has_name_with(std::initializer_list<const char*> texts) {
     if (!has_read_entries_) read_dynamic_section();
-    return holds(strings_at_, strings_size_, texts);
+    return range_contains(strings_at_, strings_size_, texts);
 }
 
-bool ElfFile::has_constant(const char* text) const {
+bool ElfReader::has_constant(const char* text) const {
     Elf64_Phdr last{};
     Elf64_Phdr each{};
     for (int index = 0; is_elf_ && index < header_.e_phnum && read(each, header_.e_phoff + index * sizeof each);
          ++index) {
         if (each.p_type == PT_LOAD && (each.p_flags & PF_W) == 0) last = each;
     }
-    return holds(last.p_offset, last.p_filesz, {text});
+    return range_contains(last.p_offset, last.p_filesz, {text});
 }
 
-bool ElfFile::holds(std::size_t offset, std::size_t size, std::initializer_list<const char*> texts) const {
+bool ElfReader::range_contains(std::size_t offset, std::size_t size, std::initializer_list<const char*> texts) const {
     constexpr std::size_t step = 4096;
     constexpr std::size_t overlap = 32;
     char block[step + overlap + 1];
     for (std::size_t done = 0; done < size; done += step) {
         const std::size_t wanted = size - done < step + overlap ? size - done : step + overlap;
-        const long count = system_call(SYS_pread64, file_, +block, wanted, offset + done);
+        const long count = raw_syscall(SYS_pread64, file_, +block, wanted, offset + done);
         if (count <= 0) break;
         block[count] = '\0';
         for (const char* text : texts) {
             for (const char* place = block; place < block + count; ++place) {
-                if (*place == *text && after(place, text) != nullptr) return true;
+                if (*place == *text && skip_prefix(place, text) != nullptr) return true;
             }
         }
     }

@@ -24,12 +24,12 @@ const char* name_of(const link_map& object, const Elf64_Sym& symbol);
 bool defines_mpi(const link_map& library);
 
 /// A file that is read without being mapped. One that is missing or garbled has no segments.
-class ElfFile {
+class ElfReader {
 public:
-    explicit ElfFile(const char* path);
-    ElfFile(const ElfFile&) = delete;
-    ElfFile& operator=(const ElfFile&) = delete;
-    ~ElfFile();
+    explicit ElfReader(const char* path);
+    ElfReader(const ElfReader&) = delete;
+    ElfReader& operator=(const ElfReader&) = delete;
+    ~ElfReader();
 
     /// Whether it is of 64 bits.
     [[nodiscard]] bool is_elf() const { return is_elf_; }
@@ -37,7 +37,7 @@ public:
     /// Reads the string of the first dynamic entry with this tag from the index `next` on, and moves `next` past it.
     bool read_string(Elf64_Sxword tag, std::size_t& next, Path& string);
     /// Whether a name that it defines or needs holds one of these short texts.
-    bool mentions(std::initializer_list<const char*> texts);
+    bool has_name_with(std::initializer_list<const char*> texts);
     /// Whether its last read-only segment, which has its constants, holds this short text.
     [[nodiscard]] bool has_constant(const char* text) const;
 
@@ -46,16 +46,17 @@ private:
     bool read(Record& record, std::size_t offset) const;
     /// With an address, the segment that holds it.
     bool find_segment(Elf64_Word type, Elf64_Phdr& segment, Elf64_Addr address = 0) const;
-    [[nodiscard]] bool holds(std::size_t offset, std::size_t size, std::initializer_list<const char*> texts) const;
+    [[nodiscard]] bool range_contains(std::size_t offset, std::size_t size,
+                                      std::initializer_list<const char*> texts) const;
     void read_dynamic_section();
 
-    static constexpr std::size_t most_entries = 256;
+    static constexpr std::size_t max_entries = 256;
 
     long file_;
     Elf64_Ehdr header_;
     bool is_elf_;
     bool has_read_entries_ = false;
-    Elf64_Dyn entries_[most_entries];
+    Elf64_Dyn entries_[max_entries];
     std::size_t entry_count_ = 0;
     std::size_t strings_at_ = 0;
     std::size_t strings_size_ = 0;

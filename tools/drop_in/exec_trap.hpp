@@ -16,15 +16,15 @@ constexpr unsigned long trap_set = 1UL << (SIGTRAP - 1);
 /// Returns false if SIGTRAP was blocked already, or cannot be.
 inline bool block_exec_trap() {
     unsigned long before = 0;
-    return system_call(SYS_rt_sigprocmask, SIG_BLOCK, &trap_set, &before, sizeof trap_set) == 0 &&
+    return raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &trap_set, &before, sizeof trap_set) == 0 &&
            (before & trap_set) == 0;
 }
 
 /// Drops the SIGTRAP if one is pending, and unblocks it. With these arguments, nothing else can fail.
 inline void drop_exec_trap() {
     const timespec no_wait{};
-    system_call(SYS_rt_sigtimedwait, &trap_set, 0L, &no_wait, sizeof trap_set);
-    system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &trap_set, 0L, sizeof trap_set);
+    raw_syscall(SYS_rt_sigtimedwait, &trap_set, 0L, &no_wait, sizeof trap_set);
+    raw_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &trap_set, 0L, sizeof trap_set);
 }
 
 }  // namespace weir::drop_in

@@ -15,48 +15,49 @@ namespace weir::drop_in {
 namespace {
 
 /// The kernel takes no longer variable.
-using Variable = Text<128 << 10>;
+using EnvString = FixedString<128 << 10>;
 
 /// A library that is preloaded wins over any RPATH, but moves ahead of the others, and inherits only the program's
 /// RPATH. So the list has the program's own libraries, for which that changes nothing, and of theirs only MPI's and
 /// those that must stay in front of it.
 class PreloadList {
 public:
-    Variable& make(Process& process) {
+    EnvString& make(AuditState& state) {
         list_.add("LD_PRELOAD=");
         int chosen_left = 0;
-        for (const Path& chosen : process.chosen) chosen_left += chosen.is_empty() ? 0 : 1;
+        for (const Path& chosen : state.chosen) chosen_left += chosen.is_empty() ? 0 : 1;
         bool has_own = false;
-        for (const link_map* each = process.program->l_next; each != nullptr; each = each->l_next) {
-            const char* file = file_in(each->l_name);
-            if (after(file, "linux-vdso.so") != nullptr || after(file, "ld-linux") != nullptr) continue;
-            const bool may_define_dlopen = after(file, "libc.so") != nullptr || after(file, "libdl.so") != nullptr;
-            if (may_define_dlopen && !has_own) add_own(process);
+        for (const link_map* each = state.program->l_next; each != nullptr; each = each->l_next) {
+            const char* file = base_name(each->l_name);
+            if (skip_prefix(file, "linux-vdso.so") != nullptr || skip_prefix(file, "ld-linux") != nullptr) continue;
+            const bool may_define_dlopen =
+                skip_prefix(file, "libc.so") != nullptr || skip_prefix(file, "libdl.so") != nullptr;
+            if (may_define_dlopen && !has_own) add_own(state);
             has_own = has_own || may_define_dlopen;
-            if (is_chosen(process, *each)) {
+            if (is_chosen(state, *each)) {
                 add(each->l_name);
                 --chosen_left;
-            } else if (parent_of(*each) == process.program) {
-                const char* name = name_needed_by(*process.program, *each);
-                add(can_list(each->l_name) || name == nullptr ? each->l_name : name);
+            } else if (parent_of(*each) == state.program) {
+                const char* name = name_needed_by(*state.program, *each);
+                add(is_preloadable(each->l_name) || name == nullptr ? each->l_name : name);
             } else if (chosen_left > 0 && defines_mpi(*each)) {
                 add(each->l_name);
             }
         }
-        if (!has_own) add_own(process);
+        if (!has_own) add_own(state);
         return list_;
     }
 
 private:
-    static bool can_list(const char* path) { return !contains(path, " ") && !contains(path, ":"); }
+    static bool is_preloadable(const char* path) { return !contains(path, " ") && !contains(path, ":"); }
 
     /// The library that watches dlopen, and those that answer to the other sonames of the chosen ones.
-    void add_own(Process& process) {
-        add(own_file(process.folder.c_str(), "preload.so", path_));
+    void add_own(AuditState& state) {
+        add(own_file(state.folder.c_str(), "preload.so", path_));
         for (int index = 0; index < library_count; ++index) {
-            if (process.chosen[index].is_empty()) continue;
-            for (const char* alias : libraries[index].aliases) {
-                if (alias != nullptr) add(own_file(process.folder.c_str(), alias, path_));
+            if (state.chosen[index].is_empty()) continue;
+            for (const char* alias : mpi_libraries[index].aliases) {
+                if (alias != nullptr) add(own_file(state.folder.c_str(), alias, path_));
             }
         }
     }
@@ -64,10 +65,10 @@ private:
     /// LD_PRELOAD cannot hold a space or a colon, so such a folder is named by a descriptor that stays open.
     void add(const char* path) {
         list_.add(":");
-        if (!can_list(path)) {
-            const char* file = file_in(path);
-            if (open_folder_.is_empty() || after(path, open_folder_.c_str()) != file) {
-                descriptor_ = system_call(SYS_openat, AT_FDCWD, open_folder_.clear().add(path, file).c_str(), O_PATH);
+        if (!is_preloadable(path)) {
+            const char* file = base_name(path);
+            if (open_folder_.is_empty() || skip_prefix(path, open_folder_.c_str()) != file) {
+                descriptor_ = raw_syscall(SYS_openat, AT_FDCWD, open_folder_.clear().add(path, file).c_str(), O_PATH);
             }
             if (descriptor_ >= 0) list_.add("/proc/self/fd/").add(descriptor_).add("/");
             path = file;
@@ -75,50 +76,51 @@ private:
         list_.add(path);
     }
 
-    Variable list_;
+    EnvString list_;
     Path path_;
     Path open_folder_;
     long descriptor_;
 };
 
 /// Without this module.
-char* other_audit_modules(const Process& process) {
-    static Variable list;
+char* other_audit_modules(const AuditState& state) {
+    static EnvString list;
     list.add("LD_AUDIT=");
-    any_entry(value_of("LD_AUDIT", process.environment), [](const char* start, const char* end) {
+    any_entry(env_value("LD_AUDIT", state.environment), [](const char* start, const char* end) {
         static Path entry;
-        if (!same(file_in(entry.clear().add(start, end).c_str()), file_in(module_file))) list.add(start, end).add(":");
+        if (!equal(base_name(entry.clear().add(start, end).c_str()), base_name(module_file)))
+            list.add(start, end).add(":");
         return false;
     });
     return list.c_str();
 }
 
 /// Returns only if that fails.
-void execute(Process& process, const char* program, char** arguments) {
+void execute(AuditState& state, const char* program, char** arguments) {
     static PreloadList preloads;
-    static Variable saved_preloads;
-    static Variable saved_modules;
-    static Variable program_entry;
+    static EnvString saved_preloads;
+    static EnvString saved_modules;
+    static EnvString program_entry;
     static Path name_entry;
     static Path trap_entry;
     char name[16] = {};
-    system_call(SYS_prctl, PR_GET_NAME, +name);
+    raw_syscall(SYS_prctl, PR_GET_NAME, +name);
 
     constexpr std::size_t added = 6;
     std::size_t count = 0;
-    while (process.environment[count] != nullptr) ++count;
+    while (state.environment[count] != nullptr) ++count;
     auto** environment = static_cast<char**>(__builtin_alloca((count + added) * sizeof(char*)));
     char** end = environment;
-    for (char** each = process.environment; *each != nullptr; ++each) {
-        Variable* saved = after(*each, "LD_PRELOAD=") != nullptr ? &saved_preloads
-                          : after(*each, "LD_AUDIT=") != nullptr ? &saved_modules
-                                                                 : nullptr;
+    for (char** each = state.environment; *each != nullptr; ++each) {
+        EnvString* saved = skip_prefix(*each, "LD_PRELOAD=") != nullptr ? &saved_preloads
+                           : skip_prefix(*each, "LD_AUDIT=") != nullptr ? &saved_modules
+                                                                        : nullptr;
         if (saved == nullptr) *end++ = *each;
         if (saved != nullptr && saved->is_empty()) *end++ = saved->add(saved_prefix).add(*each).c_str();
     }
-    Variable& list = preloads.make(process);
+    EnvString& list = preloads.make(state);
     *end++ = list.c_str();
-    *end++ = other_audit_modules(process);
+    *end++ = other_audit_modules(state);
     *end++ = program_entry.add(program_variable).add("=").add(program).c_str();
     *end++ = name_entry.add(name_variable).add("=").add(name).c_str();
     if (list.is_full()) return;
@@ -127,12 +129,12 @@ void execute(Process& process, const char* program, char** arguments) {
     *end = nullptr;
     // Valgrind lets go of a process that calls execve, unless it is told otherwise. That holds for this one call.
     set_valgrind_option("--trace-children=yes");
-    system_call(SYS_execve, program, arguments, environment);
+    raw_syscall(SYS_execve, program, arguments, environment);
     if (has_blocked_trap) drop_exec_trap();
 }
 
 /// Where the loader was run as a program, it has taken its own arguments from those of `main`.
-void execute_loader(Process& process) {
+void execute_loader(AuditState& state) {
     // The kernel keeps the arguments within a quarter of the stack's limit.
     const std::size_t size = read_command_line(nullptr, 0);
     if (size == 0) return;
@@ -146,21 +148,21 @@ void execute_loader(Process& process) {
         while (*bytes++ != '\0') continue;
     }
     arguments[count] = nullptr;
-    execute(process, executed_path(), arguments);
+    execute(state, executed_path(), arguments);
 }
 
 }  // namespace
 
-void restart(Process& process) {
-    if (auxiliary_value(AT_BASE, process.environment) == 0) {
-        execute_loader(process);
+void restart(AuditState& state) {
+    if (auxv_value(AT_BASE, state.environment) == 0) {
+        execute_loader(state);
         return;
     }
     // The arguments of a script are its interpreter's already. A file in memory, or a deleted one, has no path.
-    const auto* typed = reinterpret_cast<const char*>(auxiliary_value(AT_EXECFN, process.environment));
-    const char* program = ElfFile(typed).is_elf() ? typed : executed_path();
-    if (system_call(SYS_faccessat, AT_FDCWD, program, X_OK) != 0) program = "/proc/self/exe";
-    execute(process, program, process.arguments);
+    const auto* typed = reinterpret_cast<const char*>(auxv_value(AT_EXECFN, state.environment));
+    const char* program = ElfReader(typed).is_elf() ? typed : executed_path();
+    if (raw_syscall(SYS_faccessat, AT_FDCWD, program, X_OK) != 0) program = "/proc/self/exe";
+    execute(state, program, state.arguments);
 }
 
 }  // namespace weir::drop_in

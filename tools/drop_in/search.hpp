@@ -21,17 +21,17 @@ struct Requester {
 
 Requester requester_of(const link_map& object);
 
-/// What a request for one of `libraries` would lead to without mpiexec.
-enum class Kind : unsigned char { weir, no_mpi, other_mpi_or_none };
+/// What a request for one of `mpi_libraries` would lead to without mpiexec.
+enum class LibraryKind : unsigned char { weir, no_mpi, other_mpi_or_none };
 
 /// Notes the folders and the program that the process was started with. It comes before any search.
-void start_searching(char* const* environment);
+void init_search(char* const* environment);
 /// Searches as the loader would, short of the system's folders.
-bool find(const Requester& requester, const char* wanted, Path& found);
-/// False for a library that only shares its name with one of `libraries`.
+bool find_library(const Requester& requester, const char* wanted, Path& found);
+/// False for a library that only shares its name with one of `mpi_libraries`.
 bool is_mpi(const char* path);
-/// For one of `libraries`: the file that the requester would get anyway, or this build's in place of another MPI's.
-Kind choose(const char* own_folder, const Requester& requester, const char* wanted, Path& chosen);
+/// For one of `mpi_libraries`: the file that the requester would get anyway, or this build's in place of another MPI's.
+LibraryKind choose_library(const char* own_folder, const Requester& requester, const char* wanted, Path& chosen);
 
 /// Among the system's libraries, which /etc/ld.so.cache lists.
 bool find_in_cache(const char* wanted, Path& found);

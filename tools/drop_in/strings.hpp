@@ -11,27 +11,27 @@ namespace weir::drop_in {
 
 /// What follows `prefix` in `text`; null if `text` is null or starts otherwise.
 template <class Char>
-Char* after(Char* text, const char* prefix) {
+Char* skip_prefix(Char* text, const char* prefix) {
     for (; text != nullptr && *prefix != '\0'; ++text, ++prefix) {
         if (*text != *prefix) return nullptr;
     }
     return text;
 }
 
-inline bool same(const char* one, const char* other) {
-    const char* rest = after(one, other);
+inline bool equal(const char* one, const char* other) {
+    const char* rest = skip_prefix(one, other);
     return rest != nullptr && *rest == '\0';
 }
 
 inline bool contains(const char* text, const char* part) {
     for (; text != nullptr && *text != '\0'; ++text) {
-        if (after(text, part) != nullptr) return true;
+        if (skip_prefix(text, part) != nullptr) return true;
     }
     return false;
 }
 
 /// What follows the last slash, or all of `path`.
-inline const char* file_in(const char* path) {
+inline const char* base_name(const char* path) {
     const char* file = path;
     for (; *path != '\0'; ++path) {
         if (*path == '/') file = path + 1;
@@ -52,15 +52,15 @@ bool any_entry(const char* list, Visit visit) {
 }
 
 /// Null if the variable is not set.
-inline const char* value_of(const char* variable, char* const* environment) {
+inline const char* env_value(const char* variable, char* const* environment) {
     for (; environment != nullptr && *environment != nullptr; ++environment) {
-        if (const char* value = after(after(*environment, variable), "=")) return value;
+        if (const char* value = skip_prefix(skip_prefix(*environment, variable), "=")) return value;
     }
     return nullptr;
 }
 
 /// An entry of the auxiliary vector, which follows the environment that the process was started with; or 0.
-inline unsigned long auxiliary_value(unsigned long type, char* const* environment) {
+inline unsigned long auxv_value(unsigned long type, char* const* environment) {
     while (*environment != nullptr) ++environment;
     for (const auto* entry = reinterpret_cast<const Elf64_auxv_t*>(environment + 1); entry->a_type != AT_NULL;
          ++entry) {
@@ -71,25 +71,25 @@ inline unsigned long auxiliary_value(unsigned long type, char* const* environmen
 
 /// A string in a buffer of its own. A static one starts empty, and any other with `clear`.
 template <std::size_t Capacity>
-class Text {
+class FixedString {
 public:
-    Text& clear() { return cut(0); }
+    FixedString& clear() { return truncate(0); }
 
     /// Keeps the first `size` bytes.
-    Text& cut(std::size_t size) {
+    FixedString& truncate(std::size_t size) {
         size_ = size;
         bytes_[size] = '\0';
         return *this;
     }
 
     /// Adds `text` up to `end`, or all of it. Null adds nothing.
-    Text& add(const char* text, const char* end = nullptr) {
+    FixedString& add(const char* text, const char* end = nullptr) {
         for (; text != end && *text != '\0' && size_ < Capacity; ++text) bytes_[size_++] = *text;
         bytes_[size_] = '\0';
         return *this;
     }
 
-    Text& add(long number) {
+    FixedString& add(long number) {
         if (number >= 10) add(number / 10);
         const char* digit = &"0123456789"[number % 10];
         return add(digit, digit + 1);
@@ -106,7 +106,7 @@ private:
     char bytes_[Capacity + 1];
 };
 
-using Path = Text<PATH_MAX>;
+using Path = FixedString<PATH_MAX>;
 
 /// The hashes of libraries' names. It starts empty in memory that is zeroed.
 class NameSet {

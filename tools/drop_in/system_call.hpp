@@ -4,7 +4,7 @@ namespace weir::drop_in {
 
 /// A system call without the C library. It returns the negated errno on failure.
 template <class A, class B = long, class C = long, class D = long>
-long system_call(long number, A a, B b = 0, C c = 0, D d = 0) {
+long raw_syscall(long number, A a, B b = 0, C c = 0, D d = 0) {
 #if defined(__x86_64__)
     register long fourth asm("r10") = (long)d;
     asm volatile("syscall"

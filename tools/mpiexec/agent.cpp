@@ -12,40 +12,42 @@
 namespace weir::mpiexec {
 namespace {
 
-void serve_as_agent(const Job& job, const Inheritance& inheritance, std::span<const int> ranks, Channel& parent) {
+void agent_loop(const Job& job, const InheritedState& inherited, std::span<const int> ranks, LineChannel& parent) {
     // With a name of its own, the agent survives `killall -9 mpiexec` to end the ranks.
-    if (prctl(PR_SET_NAME, "weir-agent") != 0) fail_call("prctl");
+    if (prctl(PR_SET_NAME, "weir-agent") != 0) throw_errno("prctl");
     const Descendants descendants;
-    Output output;
-    const auto tell_parent = [&parent](const Notice& notice) { parent.send(notice.line()); };
-    std::unique_ptr<Crew> crew;
-    if (std::ssize(ranks) <= inheritance.fan_out()) {
-        crew = std::make_unique<RankCrew>(job, inheritance, ranks, descendants, output, tell_parent);
+    MergedOutput output;
+    const auto send_up = [&parent](const ControlMessage& message) { parent.send(message.line()); };
+    std::unique_ptr<ChildSet> children;
+    if (std::ssize(ranks) <= inherited.fan_out()) {
+        children = std::make_unique<ChildRanks>(job, inherited, ranks, descendants, output, send_up);
     } else {
-        crew = std::make_unique<AgentCrew>(job, inheritance, ranks, output, tell_parent);
+        children = std::make_unique<ChildAgents>(job, inherited, ranks, output, send_up);
     }
     while (parent.is_open()) {
         Poller poller;
-        crew->watch(poller);
-        const bool crew_is_gone = crew->is_gone();
-        if (crew_is_gone) output.expect_no_more();
+        children->watch(poller);
+        const bool all_ended = children->has_ended();
+        if (all_ended) output.set_writers_done();
         output.watch(poller);
-        parent.watch(poller, [&crew](std::string_view line) { crew->deliver(Notice::from_line(line).value()); });
-        if (crew_is_gone && output.is_done() && !parent.has_unsent()) return;
+        parent.watch(
+            poller, [&children](std::string_view line) { children->deliver(ControlMessage::from_line(line).value()); });
+        if (all_ended && output.is_done() && !parent.has_unsent()) return;
         poller.wait();
     }
 }
 
 }  // namespace
 
-void run_agent(const Job& job, const Inheritance& inheritance, std::span<const int> ranks, Channel parent) noexcept {
+void run_agent(const Job& job, const InheritedState& inherited, std::span<const int> ranks,
+               LineChannel parent) noexcept {
     try {
-        serve_as_agent(job, inheritance, ranks, parent);
+        agent_loop(job, inherited, ranks, parent);
         _exit(0);
     } catch (...) {
-        parent.send(notice_of(current_failure()).line());
+        parent.send(to_message(current_failure()).line());
         parent.flush();
-        _exit(status_failed);
+        _exit(exit_failure);
     }
 }
 

@@ -10,22 +10,22 @@
 namespace weir::mpiexec {
 
 /// Agents on this host, which share some ranks among them. Each is a fork of this process.
-class AgentCrew final : public Crew {
+class ChildAgents final : public ChildSet {
 public:
-    AgentCrew(const Job& job, const Inheritance& inheritance, std::span<const int> ranks, Output& output,
-              NoticeListener listener);
+    ChildAgents(const Job& job, const InheritedState& inherited, std::span<const int> ranks, MergedOutput& output,
+                MessageHandler handler);
 
-    void deliver(const Notice& notice) override;
+    void deliver(const ControlMessage& message) override;
     void watch(Poller& poller) override;
-    [[nodiscard]] bool is_gone() const override;
+    [[nodiscard]] bool has_ended() const override;
 
 private:
     /// Waits for an agent whose link has closed, and reports it if it did not end in good order.
-    void bury(Child& agent);
+    void reap(ChildProcess& agent);
 
     const Job& job_;
-    NoticeListener listener_;
-    std::vector<Child> agents_;
+    MessageHandler handler_;
+    std::vector<ChildProcess> agents_;
 };
 
 }  // namespace weir::mpiexec

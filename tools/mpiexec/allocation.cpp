@@ -13,13 +13,13 @@
 namespace weir::mpiexec {
 namespace {
 
-constexpr std::size_t most_nodes = 1 << 20;
-constexpr std::size_t longest_name = 64;
+constexpr std::size_t max_hosts = 1 << 20;
+constexpr std::size_t max_name_length = 64;
 
 /// One of Slurm's variables, under the first of its names that is set.
 class SlurmList {
 public:
-    SlurmList(const Variables& variables, const char* name, const char* other_name) {
+    SlurmList(const EnvVars& variables, const char* name, const char* other_name) {
         for (const char* each : {other_name, name}) {
             const auto found = variables.find(each);
             if (found != variables.end() && !found->second.empty()) std::tie(name_, value_) = *found;
@@ -27,12 +27,12 @@ public:
     }
 
     /// "a[08-10,15],b" is a08, a09, a10, a15 and b.
-    [[nodiscard]] Words names() const {
-        Words all;
+    [[nodiscard]] StringList names() const {
+        StringList all;
         for (std::string_view rest = value_; !rest.empty(); rest.remove_prefix(rest.empty() ? 0 : 1)) {
-            const Words some = take_names(rest);
+            const StringList some = take_names(rest);
             all.insert(all.end(), some.begin(), some.end());
-            require(all.size() <= most_nodes);
+            require(all.size() <= max_hosts);
         }
         require(std::all_of(all.begin(), all.end(), is_host_name));
         return all;
@@ -54,27 +54,28 @@ public:
 private:
     void require(bool condition) const {
         if (condition) return;
-        throw Failure{status_usage, text("cannot understand Slurm's {}={}", name_, excerpt(value_)),
-                      "name the hosts with -hosts"};
+        throw JobFailure{exit_usage, text("cannot understand Slurm's {}={}", name_, excerpt(value_)),
+                         "name the hosts with -hosts"};
     }
 
     [[nodiscard]] int number(std::string_view digits) const {
-        const int found = bootstrap::whole_number(digits).value_or(-1);
+        const int found = bootstrap::parse_int(digits).value_or(-1);
         require(found >= 0);
         return found;
     }
 
     /// Up to the next comma that is outside brackets.
-    Words take_names(std::string_view& rest) const {
-        Words names{""};
+    StringList take_names(std::string_view& rest) const {
+        StringList names{""};
         while (!rest.empty() && rest[0] != ',') {
             const bool ranged = rest[0] == '[';
             const std::size_t end = std::min(rest.find_first_of(ranged ? "]" : "[,"), rest.size());
             require(!ranged || end < rest.size());
-            const Words endings = ranged ? numbers_in(rest.substr(1, end - 1)) : Words{std::string(rest, 0, end)};
+            const StringList endings =
+                ranged ? expand_ranges(rest.substr(1, end - 1)) : StringList{std::string(rest, 0, end)};
             rest.remove_prefix(ranged ? end + 1 : end);
-            require(!endings.empty() && names.size() * endings.size() <= most_nodes);
-            require(names.back().size() + endings.back().size() <= longest_name);
+            require(!endings.empty() && names.size() * endings.size() <= max_hosts);
+            require(names.back().size() + endings.back().size() <= max_name_length);
             for (const std::string& start : std::exchange(names, {})) {
                 for (const std::string& ending : endings) names.push_back(start + ending);
             }
@@ -82,13 +83,13 @@ private:
         return names;
     }
 
-    [[nodiscard]] Words numbers_in(std::string_view ranges) const {
-        Words numbers;
+    [[nodiscard]] StringList expand_ranges(std::string_view ranges) const {
+        StringList numbers;
         for (const std::string_view range : split_list(ranges, ",")) {
             const std::string_view first = range.substr(0, range.find('-'));
             const Count last = number(range.substr(range.find('-') + 1));
-            require(first.size() <= longest_name && number(first) <= last &&
-                    numbers.size() + last - number(first) < most_nodes);
+            require(first.size() <= max_name_length && number(first) <= last &&
+                    numbers.size() + last - number(first) < max_hosts);
             for (Count each = number(first); each <= last; ++each)
                 numbers.push_back(text("{:0{}}", each, first.size()));
         }
@@ -101,10 +102,10 @@ private:
 
 }  // namespace
 
-bool is_in_slurm_job() { return !own_variable("SLURM_JOB_ID").empty() && !own_variable("SLURM_CLUSTER_NAME").empty(); }
+bool is_in_slurm_job() { return !own_env_var("SLURM_JOB_ID").empty() && !own_env_var("SLURM_CLUSTER_NAME").empty(); }
 
-HostList slurm_hosts(const Variables& variables) {
-    const Words names = SlurmList(variables, "SLURM_JOB_NODELIST", "SLURM_NODELIST").names();
+HostList slurm_hosts(const EnvVars& variables) {
+    const StringList names = SlurmList(variables, "SLURM_JOB_NODELIST", "SLURM_NODELIST").names();
     if (names.empty()) return {};
     const std::vector<int> counts =
         SlurmList(variables, "SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE").counts(names.size());
@@ -116,10 +117,10 @@ HostList slurm_hosts(const Variables& variables) {
 }
 
 HostList allocated_hosts() {
-    if (HostList hosts = slurm_hosts(own_variables()); !hosts.empty()) return hosts;
-    const std::string node_file = own_variable("PBS_NODEFILE");
+    if (HostList hosts = slurm_hosts(own_env()); !hosts.empty()) return hosts;
+    const std::string node_file = own_env_var("PBS_NODEFILE");
     // Only the batch job's first host has the file, and a rank elsewhere may run mpiexec too.
-    const bool inside_job = !own_variable("PMI_RANK").empty();
+    const bool inside_job = !own_env_var("PMI_RANK").empty();
     return node_file.empty() || inside_job ? HostList() : read_hostfile(node_file);
 }
 

@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t cache_capacity = 1 << 20;
 constexpr std::size_t bytes_per_entry = 128;
 
-bool has_common_answer(std::string_view request) {
+bool is_cacheable(std::string_view request) {
     for (const char* start : {"cmd=get ", "cmd=get_my_kvsname", "cmd=get_maxes", "cmd=get_universe_size"}) {
         if (request.starts_with(start)) return true;
     }
@@ -17,35 +17,35 @@ bool has_common_answer(std::string_view request) {
 
 }  // namespace
 
-void AnswerCache::ask(Notice request) {
-    if (!has_common_answer(request.words)) return up_(request);
-    const Key key{request.job, request.words};
-    if (const auto known = answers_.find(key); known != answers_.end()) return answer(request, known->second);
-    std::vector<Notice>& waiting = waiting_[key];
+void PmiCache::submit(ControlMessage request) {
+    if (!is_cacheable(request.payload)) return up_(request);
+    const Key key{request.job, request.payload};
+    if (const auto known = replies_.find(key); known != replies_.end()) return send_reply(request, known->second);
+    std::vector<ControlMessage>& waiting = waiting_[key];
     waiting.push_back(request);
-    request.kind = Notice::Kind::question;
+    request.kind = ControlKind::cacheable_request;
     if (waiting.size() == 1) up_(request);
 }
 
-void AnswerCache::hear(const Notice& heard) {
-    const Key key{heard.job, heard.detail};
-    if (bytes_ > cache_capacity) forget();
+void PmiCache::handle(const ControlMessage& reply) {
+    const Key key{reply.job, reply.detail};
+    if (bytes_ > cache_capacity) clear();
     // A key that is missing now may be put at any time. The others asked later, but no fence can lie between.
-    if (bootstrap::pmi_number(heard.words, "rc") == 0 && answers_.emplace(key, heard.words).second) {
-        bytes_ += bytes_per_entry + heard.detail.size() + heard.words.size();
+    if (bootstrap::pmi_number(reply.payload, "rc") == 0 && replies_.emplace(key, reply.payload).second) {
+        bytes_ += bytes_per_entry + reply.detail.size() + reply.payload.size();
     }
     if (const auto waiting = waiting_.extract(key)) {
-        for (const Notice& question : waiting.mapped()) answer(question, heard.words);
+        for (const ControlMessage& request : waiting.mapped()) send_reply(request, reply.payload);
     }
 }
 
-void AnswerCache::forget() {
-    answers_.clear();
+void PmiCache::clear() {
+    replies_.clear();
     bytes_ = 0;
 }
 
-void AnswerCache::answer(const Notice& question, const std::string& words) const {
-    down_({Notice::Kind::answer, question.host, question.job, question.rank, 0, words, question.words});
+void PmiCache::send_reply(const ControlMessage& request, const std::string& line) const {
+    down_({ControlKind::cacheable_reply, request.host, request.job, request.rank, 0, line, request.payload});
 }
 
 }  // namespace weir::mpiexec

@@ -14,19 +14,19 @@
 namespace weir::mpiexec {
 namespace {
 
-constexpr std::pair<const char*, hwloc_obj_type_t> kinds_of_place[] = {
+constexpr std::pair<const char*, hwloc_obj_type_t> binding_levels[] = {
     {"hwthread", HWLOC_OBJ_PU},     {"core", HWLOC_OBJ_CORE},       {"l1cache", HWLOC_OBJ_L1CACHE},
     {"l2cache", HWLOC_OBJ_L2CACHE}, {"l3cache", HWLOC_OBJ_L3CACHE}, {"numa", HWLOC_OBJ_NUMANODE},
     {"socket", HWLOC_OBJ_PACKAGE},  {"package", HWLOC_OBJ_PACKAGE},
 };
 
-hwloc_obj_type_t type_of_place(const std::string& kind) {
+hwloc_obj_type_t binding_level(const std::string& kind) {
     std::string known = "none";
-    for (const auto& [name, type] : kinds_of_place) {
+    for (const auto& [name, type] : binding_levels) {
         if (strcasecmp(name, kind.c_str()) == 0) return type;
         known += text(", {}", name);
     }
-    throw Failure{status_usage, text("cannot bind to \"{}\"", kind), text("one of {}", known)};
+    throw JobFailure{exit_usage, text("cannot bind to \"{}\"", kind), text("one of {}", known)};
 }
 
 /// hwloc is loaded on demand, since only jobs that bind should need it or wait for it.
@@ -34,8 +34,8 @@ void* hwloc_function(const char* name) {
     static void* const library = dlopen("libhwloc.so.15", RTLD_LAZY);
     void* function = library != nullptr ? dlsym(library, name) : nullptr;
     if (function == nullptr) {
-        throw Failure{status_failed, text("-bind-to needs hwloc: {}", dlerror()),
-                      "install it (libhwloc15 on Debian and Ubuntu), or leave -bind-to out"};
+        throw JobFailure{exit_failure, text("-bind-to needs hwloc: {}", dlerror()),
+                         "install it (libhwloc15 on Debian and Ubuntu), or leave -bind-to out"};
     }
     return function;
 }
@@ -44,11 +44,11 @@ void* hwloc_function(const char* name) {
 
 hwloc_topology_t load_topology() {
     // Plug-ins look for devices, and the x86 component visits every processor: slow, and of no use here.
-    // Children get their environment from `own_variables`, so they see neither setting.
-    if (setenv("HWLOC_PLUGINS_PATH", "", 0) != 0 || setenv("HWLOC_COMPONENTS", "-x86", 0) != 0) fail_call("setenv");
+    // Children get their environment from `own_env`, so they see neither setting.
+    if (setenv("HWLOC_PLUGINS_PATH", "", 0) != 0 || setenv("HWLOC_COMPONENTS", "-x86", 0) != 0) throw_errno("setenv");
     hwloc_topology_t topology = nullptr;
     if (WEIR_HWLOC(topology_init)(&topology) != 0 || WEIR_HWLOC(topology_load)(topology) != 0) {
-        fail_call("reading the host's topology");
+        throw_errno("reading the host's topology");
     }
     return topology;
 }
@@ -57,32 +57,32 @@ hwloc_topology_t load_topology() {
 
 CpuSet allowed_processors() {
     CpuSet allowed{};
-    if (sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) fail_call("sched_getaffinity");
+    if (sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) throw_errno("sched_getaffinity");
     return allowed;
 }
 
-std::vector<CpuSet> places_to_bind_to(const std::string& kind) {
+std::vector<CpuSet> binding_cpu_sets(const std::string& kind) {
     if (strcasecmp(kind.c_str(), "none") == 0) return {};
-    const hwloc_obj_type_t type = type_of_place(kind);
+    const hwloc_obj_type_t type = binding_level(kind);
     const CpuSet allowed = allowed_processors();
 
     hwloc_topology_t topology = load_topology();
     const auto object_at = WEIR_HWLOC(get_obj_by_depth);
     const auto next_cpu = WEIR_HWLOC(bitmap_next);
     const int depth = WEIR_HWLOC(get_type_depth)(topology, type);
-    std::vector<CpuSet> places;
+    std::vector<CpuSet> cpu_sets;
     for (hwloc_obj_t object = object_at(topology, depth, 0); object != nullptr; object = object->next_cousin) {
-        CpuSet place{};
+        CpuSet cpus{};
         for (int cpu = next_cpu(object->cpuset, -1); cpu >= 0; cpu = next_cpu(object->cpuset, cpu)) {
-            if (CPU_ISSET_S(cpu, sizeof allowed, allowed.data())) CPU_SET_S(cpu, sizeof place, place.data());
+            if (CPU_ISSET_S(cpu, sizeof allowed, allowed.data())) CPU_SET_S(cpu, sizeof cpus, cpus.data());
         }
-        if (CPU_COUNT_S(sizeof place, place.data()) > 0) places.push_back(place);
+        if (CPU_COUNT_S(sizeof cpus, cpus.data()) > 0) cpu_sets.push_back(cpus);
     }
     WEIR_HWLOC(topology_destroy)(topology);
-    if (places.empty()) {
-        throw Failure{status_failed, text("this host shows no {} to bind to", kind), "-bind-to hwthread"};
+    if (cpu_sets.empty()) {
+        throw JobFailure{exit_failure, text("this host shows no {} to bind to", kind), "-bind-to hwthread"};
     }
-    return places;
+    return cpu_sets;
 }
 
 }  // namespace weir::mpiexec

@@ -15,6 +15,6 @@ CpuSet allowed_processors();
 
 /// The processors of each core, socket or whatever `kind` names, as far as this process may use them.
 /// Nothing for "none".
-std::vector<CpuSet> places_to_bind_to(const std::string& kind);
+std::vector<CpuSet> binding_cpu_sets(const std::string& kind);
 
 }  // namespace weir::mpiexec

@@ -6,98 +6,99 @@
 
 namespace weir::mpiexec {
 
-Branch::Branch(const Origin& origin, Site site, const Inheritance& inheritance, Output& output, NoticeListener listener)
-    : origin_(origin),
-      site_(std::move(site)),
-      inheritance_(inheritance),
+Subtree::Subtree(const LaunchEnv& launch_env, LocalHost local_host, const InheritedState& inherited,
+                 MergedOutput& output, MessageHandler handler)
+    : launch_env_(launch_env),
+      local_host_(std::move(local_host)),
+      inherited_(inherited),
       output_(output),
-      listener_(std::move(listener)) {}
+      handler_(std::move(handler)) {}
 
-void Branch::reach(int first_host, std::span<const std::string> names) {
-    const Presence own = Presence::own();
+void Subtree::start_relays(int first_host, std::span<const std::string> names) {
+    const LivenessProbe own = LivenessProbe::own();
     // One child's worth of descriptors stays for this host's own ranks.
-    for (int links = std::min(origin_.shell.fan_out, inheritance_.fan_out() - 1); !names.empty(); --links) {
+    for (int links = std::min(launch_env_.shell.fan_out, inherited_.fan_out() - 1); !names.empty(); --links) {
         const std::span<const std::string> share = names.first((names.size() + links - 1) / links);
-        hosts_.emplace_back(Briefing{origin_, first_host, {share.begin(), share.end()}, own},
-                            site_.host != 0 ? site_.name : "", inheritance_, output_, listener_);
+        links_.emplace_back(RelayConfig{launch_env_, first_host, {share.begin(), share.end()}, own},
+                            local_host_.host != 0 ? local_host_.name : "", inherited_, output_, handler_);
         first_host += static_cast<int>(share.size());
         names = names.subspan(share.size());
     }
 }
 
-void Branch::deliver(const Notice& notice) {
-    const bool for_all = !notice.is_for_one_host();
-    for (RemoteHost& host : hosts_) {
-        if (for_all || host.leads_to(notice.host)) host.deliver(notice);
+void Subtree::deliver(const ControlMessage& message) {
+    const bool for_all = !message.is_for_one_host();
+    for (RelayLink& host : links_) {
+        if (for_all || host.routes_to(message.host)) host.deliver(message);
     }
-    if (for_all || notice.host == site_.host) deliver_here(notice);
+    if (for_all || message.host == local_host_.host) deliver_local(message);
 }
 
-void Branch::deliver_here(const Notice& notice) {
-    using Kind = Notice::Kind;
-    const auto found = parts_.find(notice.job);
-    if (notice.kind == Kind::prepare) {
-        prepare(notice);
-    } else if (notice.kind == Kind::dismiss) {
-        dismissed_ = true;
-    } else if (notice.is_for_all_jobs()) {
-        for (auto& [number, part] : parts_) {
-            if (part.agents) part.agents->deliver(notice);
+void Subtree::deliver_local(const ControlMessage& message) {
+    using Kind = ControlKind;
+    const auto found = local_jobs_.find(message.job);
+    if (message.kind == Kind::prepare) {
+        prepare(message);
+    } else if (message.kind == Kind::shutdown) {
+        shut_down_ = true;
+    } else if (message.is_for_all_jobs()) {
+        for (auto& [number, local] : local_jobs_) {
+            if (local.agents) local.agents->deliver(message);
         }
-    } else if (found == parts_.end()) {
+    } else if (found == local_jobs_.end()) {
         return;
-    } else if (notice.kind == Kind::start) {
+    } else if (message.kind == Kind::start) {
         start(found->second);
-    } else if (notice.kind == Kind::cancel) {
-        parts_.erase(found);
-    } else if (!notice.is_for_ranks()) {
-        notice.refuse();
+    } else if (message.kind == Kind::cancel) {
+        local_jobs_.erase(found);
+    } else if (!message.is_for_ranks()) {
+        message.reject();
     } else if (found->second.agents) {
-        found->second.agents->deliver(notice);
+        found->second.agents->deliver(message);
     }
 }
 
-void Branch::prepare(const Notice& notice) {
+void Subtree::prepare(const ControlMessage& message) {
     try {
-        Job job(unpack<JobPlan>(notice.words), origin_, site_);
+        Job job(deserialize<JobPlan>(message.payload), launch_env_, local_host_);
         if (job.ranks.empty()) return;
-        parts_.try_emplace(notice.job, Part{std::move(job)});
-        answers_.push_back(from_here({.kind = Notice::Kind::ready}, notice.job));
-    } catch (const Failure& failure) {
-        answers_.push_back(from_here(notice_of(failure, Notice::Kind::refused), notice.job));
+        local_jobs_.try_emplace(message.job, LocalJob{std::move(job)});
+        pending_.push_back(with_source({.kind = ControlKind::ready}, message.job));
+    } catch (const JobFailure& failure) {
+        pending_.push_back(with_source(to_message(failure, ControlKind::start_failed), message.job));
     }
 }
 
-void Branch::start(Part& part) {
-    const int job = part.job.plan.number;
-    site_.ranks_started += part.job.ranks.size();
+void Subtree::start(LocalJob& local) {
+    const int job = local.job.plan.number;
+    local_host_.ranks_started += local.job.ranks.size();
     try {
-        part.agents.emplace(part.job, inheritance_, part.job.ranks, output_,
-                            [this, job](const Notice& notice) { listener_(from_here(notice, job)); });
-    } catch (const Failure& failure) {
-        answers_.push_back(from_here(notice_of(failure, Notice::Kind::refused), job));
+        local.agents.emplace(local.job, inherited_, local.job.ranks, output_,
+                             [this, job](const ControlMessage& message) { handler_(with_source(message, job)); });
+    } catch (const JobFailure& failure) {
+        pending_.push_back(with_source(to_message(failure, ControlKind::start_failed), job));
     }
 }
 
-Notice Branch::from_here(Notice notice, int job) const {
-    notice.host = site_.host;
-    notice.job = job;
-    return notice;
+ControlMessage Subtree::with_source(ControlMessage message, int job) const {
+    message.host = local_host_.host;
+    message.job = job;
+    return message;
 }
 
-void Branch::watch(Poller& poller) {
-    while (!answers_.empty()) {
-        for (const Notice& answer : std::exchange(answers_, {})) listener_(answer);
+void Subtree::watch(Poller& poller) {
+    while (!pending_.empty()) {
+        for (const ControlMessage& answer : std::exchange(pending_, {})) handler_(answer);
     }
     // Those that end here wake the poller at once, which sends whatever the listener then delivered to the others.
-    for (auto& [number, part] : parts_) {
-        if (part.agents) part.agents->watch(poller);
+    for (auto& [number, local] : local_jobs_) {
+        if (local.agents) local.agents->watch(poller);
     }
-    for (RemoteHost& host : hosts_) host.watch(poller);
-    std::erase_if(parts_, [this](const auto& entry) {
-        return entry.second.agents ? entry.second.agents->is_gone() : dismissed_;
+    for (RelayLink& host : links_) host.watch(poller);
+    std::erase_if(local_jobs_, [this](const auto& entry) {
+        return entry.second.agents ? entry.second.agents->has_ended() : shut_down_;
     });
-    hosts_.remove_if([](const RemoteHost& host) { return host.is_gone(); });
+    links_.remove_if([](const RelayLink& host) { return host.has_ended(); });
 }
 
 }  // namespace weir::mpiexec

@@ -14,41 +14,42 @@ namespace weir::mpiexec {
 
 /// Everything below the supervisor or a relay: its own host's part of each job, and the hosts that it starts.
 /// The listener is called from `watch` and from the poller only, so it may deliver notices.
-class Branch {
+class Subtree {
 public:
-    Branch(const Origin& origin, Site site, const Inheritance& inheritance, Output& output, NoticeListener listener);
+    Subtree(const LaunchEnv& launch_env, LocalHost local_host, const InheritedState& inherited, MergedOutput& output,
+            MessageHandler handler);
 
     /// Starts relays on hosts, which are numbered from `first_host`: on a few itself, and through those on the rest.
-    void reach(int first_host, std::span<const std::string> names);
-    void deliver(const Notice& notice);
+    void start_relays(int first_host, std::span<const std::string> names);
+    void deliver(const ControlMessage& message);
     void watch(Poller& poller);
     /// Whether it has been dismissed, and every process below has ended and been reported.
-    [[nodiscard]] bool is_gone() const { return dismissed_ && parts_.empty() && hosts_.empty(); }
+    [[nodiscard]] bool has_ended() const { return shut_down_ && local_jobs_.empty() && links_.empty(); }
 
 private:
-    struct Part {
+    struct LocalJob {
         Job job;
         /// Empty until the job starts.
-        std::optional<AgentCrew> agents;
+        std::optional<ChildAgents> agents;
     };
 
-    void deliver_here(const Notice& notice);
-    void prepare(const Notice& notice);
-    void start(Part& part);
+    void deliver_local(const ControlMessage& message);
+    void prepare(const ControlMessage& message);
+    void start(LocalJob& local);
     /// Fills in where a notice comes from.
-    [[nodiscard]] Notice from_here(Notice notice, int job) const;
+    [[nodiscard]] ControlMessage with_source(ControlMessage message, int job) const;
 
-    const Origin& origin_;
-    Site site_;
-    const Inheritance& inheritance_;
-    Output& output_;
-    NoticeListener listener_;
+    const LaunchEnv& launch_env_;
+    LocalHost local_host_;
+    const InheritedState& inherited_;
+    MergedOutput& output_;
+    MessageHandler handler_;
     /// By the job's number.
-    std::map<int, Part> parts_;
-    std::list<RemoteHost> hosts_;
+    std::map<int, LocalJob> local_jobs_;
+    std::list<RelayLink> links_;
     /// What the listener hears at the next `watch`.
-    std::vector<Notice> answers_;
-    bool dismissed_ = false;
+    std::vector<ControlMessage> pending_;
+    bool shut_down_ = false;
 };
 
 }  // namespace weir::mpiexec

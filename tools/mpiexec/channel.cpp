@@ -9,19 +9,19 @@
 
 namespace weir::mpiexec {
 
-void Channel::send(std::string_view line) {
+void LineChannel::send(std::string_view line) {
     if (is_open()) unsent_.append(line).push_back('\n');
 }
 
-void Channel::watch(Poller& poller, Listener listener) {
+void LineChannel::watch(Poller& poller, LineHandler handler) {
     if (!is_open()) return;
     flush();
-    if (listener) poller.on_readable(socket_.number(), [this, listener = std::move(listener)] { receive(listener); });
-    const Descriptor& output = separate_output_.is_open() ? separate_output_ : socket_;
+    if (handler) poller.on_readable(socket_.number(), [this, handler = std::move(handler)] { receive(handler); });
+    const TrackedFd& output = separate_output_.is_open() ? separate_output_ : socket_;
     if (has_unsent()) poller.on_writable(output.number(), [this] { flush(); });
 }
 
-void Channel::flush() {
+void LineChannel::flush() {
     if (!has_unsent()) return;
     const std::string_view rest = std::string_view(unsent_).substr(sent_);
     const ssize_t sent = separate_output_.is_open()
@@ -31,16 +31,16 @@ void Channel::flush() {
         sent_ += sent;
         // Moving the rest up after each piece of a long line would take quadratic time.
         if (sent_ >= unsent_.size() / 2) unsent_.erase(0, std::exchange(sent_, 0));
-    } else if (!os::worth_retrying(errno)) {
+    } else if (!os::is_retryable(errno)) {
         sent_ = 0;
         unsent_.clear();  // The other end has gone, but its last lines are still to be read.
     }
 }
 
-ssize_t Channel::read_some(std::span<char> room) {
-    if (separate_output_.is_open()) return read(socket_.number(), room.data(), room.size());
+ssize_t LineChannel::read_some(std::span<char> buffer) {
+    if (separate_output_.is_open()) return read(socket_.number(), buffer.data(), buffer.size());
     alignas(cmsghdr) char control[CMSG_SPACE(sizeof(ucred))];
-    iovec part{room.data(), room.size()};
+    iovec part{buffer.data(), buffer.size()};
     msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
     const ssize_t count = recvmsg(socket_.number(), &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     const cmsghdr* header = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
@@ -52,22 +52,22 @@ ssize_t Channel::read_some(std::span<char> room) {
     return count;
 }
 
-bool Channel::receive(const Listener& listener) {
+bool LineChannel::receive(const LineHandler& handler) {
     if (!is_open()) return false;
     char bytes[16 << 10];
     const ssize_t count = read_some(bytes);
     if (count <= 0) {
-        if (count == 0 || !os::worth_retrying(errno)) close();
+        if (count == 0 || !os::is_retryable(errno)) close();
         return false;
     }
-    heard_ = true;
-    std::string_view rest = unfinished_line_.append(bytes, count);
+    activity_ = true;
+    std::string_view rest = partial_line_.append(bytes, count);
     for (std::size_t end = rest.find('\n', rest.size() - count); end != std::string_view::npos; end = rest.find('\n')) {
-        listener(rest.substr(0, end));
+        handler(rest.substr(0, end));
         rest.remove_prefix(end + 1);
     }
-    if (rest.size() > line_limit_) listener(std::exchange(rest, {}));
-    unfinished_line_.erase(0, unfinished_line_.size() - rest.size());
+    if (rest.size() > line_limit_) handler(std::exchange(rest, {}));
+    partial_line_.erase(0, partial_line_.size() - rest.size());
     return true;
 }
 

@@ -12,39 +12,39 @@
 namespace weir::mpiexec {
 
 /// A process that stands for some ranks: a rank itself, or an agent.
-struct Child {
+struct ChildProcess {
     /// In rising order.
     std::span<const int> ranks;
     /// 0 once it has been waited for.
     pid_t pid = 0;
-    Channel channel;
+    LineChannel channel;
 };
 
 /// One side's ends of what joins a child to its parent.
-struct Ends {
-    Descriptor socket;
-    Descriptor output;
+struct PipeEnds {
+    TrackedFd socket;
+    TrackedFd output;
     /// Closed if errors go with the output.
-    Descriptor errors;
+    TrackedFd errors;
 };
 
 /// Both ends are closed on exec, and `own` does not block.
-void open_pipe(Descriptor& reader, Descriptor& writer, const Descriptor& own);
-void make_nonblocking(const Descriptor& descriptor);
+void open_pipe(TrackedFd& reader, TrackedFd& writer, const TrackedFd& own);
+void make_nonblocking(const TrackedFd& descriptor);
 
 /// A socket pair and the pipes, all closed on exec. The parent's ends do not block.
-struct Wiring {
-    explicit Wiring(bool one_output);
+struct ChildPipes {
+    explicit ChildPipes(bool one_output);
 
     /// In the child: makes the pipes its standard output and error. Safe after vfork.
     [[nodiscard]] bool redirect_output() const;
 
-    Ends parent;
-    Ends child;
+    PipeEnds parent;
+    PipeEnds child;
 };
 
 /// This process's standard output and standard error, fed by those of its children.
-struct Output {
+struct MergedOutput {
     LineMerger output{STDOUT_FILENO};
     LineMerger errors{STDERR_FILENO};
 
@@ -52,9 +52,9 @@ struct Output {
     static constexpr int streams = 2;
     LineMerger& stream(int number) { return number == 0 ? output : errors; }
 
-    void add(Ends& ends, const std::string& label = "");
+    void add(PipeEnds& ends, const std::string& label = "");
     void watch(Poller& poller);
-    void expect_no_more();
+    void set_writers_done();
     [[nodiscard]] bool is_done() const { return output.is_done() && errors.is_done(); }
 };
 

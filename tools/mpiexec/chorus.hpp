@@ -12,19 +12,19 @@ namespace weir::mpiexec {
 /// I/O.
 ///
 /// A report comes in lines of "cmd=say text=PIECE", which get no reply. It ends with whatever else the rank
-/// does next. It holds `speaker_mark` where the names of its ranks belong.
-class Chorus {
+/// does next. It holds `ranks_placeholder` where the names of its ranks belong.
+class ReportMerger {
 public:
     static constexpr std::string_view command = "cmd=say ";
-    static constexpr char speaker_mark = '\x01';
+    static constexpr char ranks_placeholder = '\x01';
 
-    struct Speaker {
+    struct Reporter {
         int job = 0;
         int rank = 0;
         std::string host;
     };
 
-    void add(const Speaker& speaker, std::string_view line);
+    void add(const Reporter& reporter, std::string_view line);
     /// Ends the rank's report. Returns whether it had said anything.
     bool finish(int job, int rank);
     void finish_all();
@@ -34,29 +34,29 @@ public:
     std::string take();
 
 private:
-    struct Voice {
-        Speaker speaker;
+    struct Instance {
+        Reporter reporter;
         /// A hash of its report, but for addresses.
-        std::size_t wording = 0;
+        std::size_t fingerprint = 0;
     };
 
     /// Reports that differ only in their numbers.
-    struct Theme {
+    struct ReportClass {
         int job = 0;
-        std::string outline;
-        /// That of the lowest rank, which is the first of `voices`.
+        std::string pattern;
+        /// That of the lowest rank, which is the first of `instances`.
         std::string report;
-        std::vector<Voice> voices;
+        std::vector<Instance> instances;
 
         [[nodiscard]] std::string lines() const;
     };
 
-    void join(Speaker speaker, std::string report);
+    void merge(Reporter reporter, std::string report);
 
     /// By job and rank.
-    std::map<std::pair<int, int>, std::pair<Speaker, std::string>> unfinished_;
-    std::vector<Theme> themes_;
-    std::size_t left_out_ = 0;
+    std::map<std::pair<int, int>, std::pair<Reporter, std::string>> unfinished_;
+    std::vector<ReportClass> classes_;
+    std::size_t dropped_ = 0;
 };
 
 }  // namespace weir::mpiexec

@@ -14,36 +14,36 @@
 namespace weir::mpiexec {
 namespace {
 
-constexpr std::chrono::minutes time_between_counts{1};
+constexpr std::chrono::minutes oom_poll_interval{1};
 
-std::optional<Count> kills_listed_in(const std::string& path) {
+std::optional<Count> read_oom_kills(const std::string& path) {
     constexpr std::string_view label = "\noom_kill ";
-    const std::string lines = limits::kernel_file(path);
+    const std::string lines = limits::read_kernel_file(path);
     const std::size_t found = lines.find(label);
     return found == std::string::npos ? std::nullopt : limits::leading_number(lines.substr(found + label.size()));
 }
 
-std::optional<Count> kills_in_own_cgroup() {
-    const std::string groups = limits::kernel_file("/proc/self/cgroup");
+std::optional<Count> cgroup_oom_kills() {
+    const std::string groups = limits::read_kernel_file("/proc/self/cgroup");
     for (std::string_view rest = groups; !rest.empty();) {
         std::string_view line = take_field(rest, '\n');
         take_field(line, ':');
         const std::string_view controller = take_field(line, ':');
-        if (controller == "memory") return kills_listed_in(text("/sys/fs/cgroup/memory{}/memory.oom_control", line));
-        if (controller.empty()) return kills_listed_in(text("/sys/fs/cgroup{}/memory.events", line));
+        if (controller == "memory") return read_oom_kills(text("/sys/fs/cgroup/memory{}/memory.oom_control", line));
+        if (controller.empty()) return read_oom_kills(text("/sys/fs/cgroup{}/memory.events", line));
     }
     return std::nullopt;
 }
 
 /// The kernel counts by the tick for this limit, and exactly for `usage`.
-bool has_used(const rusage& usage, rlim_t seconds) {
+bool near_cpu_limit(const rusage& usage, rlim_t seconds) {
     const auto in_seconds = [](timeval time) {
         return static_cast<double>(time.tv_sec * 1000000 + time.tv_usec) / 1e6;
     };
     return in_seconds(usage.ru_utime) + in_seconds(usage.ru_stime) >= 0.75 * static_cast<double>(seconds);
 }
 
-void blame_processor_time(Failure& failure, rlim_t seconds) {
+void explain_cpu_limit(JobFailure& failure, rlim_t seconds) {
     failure.cause += ", at its limit on processor time";
     failure.advice = text("raise that limit: {}", ulimit_text(RLIMIT_CPU, seconds));
 }
@@ -51,7 +51,7 @@ void blame_processor_time(Failure& failure, rlim_t seconds) {
 std::string advice_on_crash(int signal, pid_t process) {
     std::string advice;
     const auto suggest = [&](int resource, const char* condition) {
-        const rlim_t limit = limit_of(resource, process).rlim_cur;
+        const rlim_t limit = get_rlimit(resource, process).rlim_cur;
         if (limit == RLIM_INFINITY) return;
         advice +=
             text("{}if {}, raise the limit: {}", advice.empty() ? "" : "; ", condition, ulimit_text(resource, limit));
@@ -63,17 +63,17 @@ std::string advice_on_crash(int signal, pid_t process) {
 
 }  // namespace
 
-Coroner::MemoryKills Coroner::MemoryKills::count() { return {kills_in_own_cgroup(), kills_listed_in("/proc/vmstat")}; }
+ChildReaper::OomKills ChildReaper::OomKills::count() { return {cgroup_oom_kills(), read_oom_kills("/proc/vmstat")}; }
 
-void Coroner::watch(Poller& poller) {
-    if (const Moment now = Clock::now(); now >= counted_at_ + time_between_counts) {
-        earlier_ = std::exchange(recent_, MemoryKills::count());
+void ChildReaper::watch(Poller& poller) {
+    if (const TimePoint now = Clock::now(); now >= counted_at_ + oom_poll_interval) {
+        earlier_ = std::exchange(recent_, OomKills::count());
         counted_at_ = now;
     }
-    poller.wake_at(counted_at_ + time_between_counts);
+    poller.wake_at(counted_at_ + oom_poll_interval);
 }
 
-std::optional<Coroner::Finding> Coroner::examine(pid_t wanted) const {
+std::optional<ChildReaper::ChildExit> ChildReaper::try_reap(pid_t wanted) const {
     // Until it is waited for, a child still shows its limits, which a wrapper may have lowered.
     // Only the bare system call gives its usage before that.
     siginfo_t ended{};
@@ -85,33 +85,33 @@ std::optional<Coroner::Finding> Coroner::examine(pid_t wanted) const {
     const bool killed = ended.si_code != CLD_EXITED;
     const int status = killed ? W_EXITCODE(0, ended.si_status) | (ended.si_code == CLD_DUMPED ? WCOREFLAG : 0)
                               : W_EXITCODE(ended.si_status, 0);
-    Finding finding{ended.si_pid, killed, process_ended(status)};
-    blame_limit(finding.failure, finding.process, usage);
-    if (waitpid(finding.process, nullptr, 0) < 0) fail_call("waitpid");
-    return finding;
+    ChildExit child_exit{ended.si_pid, killed, describe_exit(status)};
+    explain_limit(child_exit.failure, child_exit.process, usage);
+    if (waitpid(child_exit.process, nullptr, 0) < 0) throw_errno("waitpid");
+    return child_exit;
 }
 
-void Coroner::blame_limit(Failure& failure, pid_t process, const rusage& usage) const {
-    const int signal = failure.status - status_of_signal(0);
+void ChildReaper::explain_limit(JobFailure& failure, pid_t process, const rusage& usage) const {
+    const int signal = failure.exit_code - signal_exit_code(0);
     if (signal == SIGXFSZ) {
         // Behind a wrapper, the limit may have been the program's alone.
-        const rlim_t limit = limit_of(RLIMIT_FSIZE, process).rlim_cur;
+        const rlim_t limit = get_rlimit(RLIMIT_FSIZE, process).rlim_cur;
         failure.advice = text("raise the limit on a file's size: {}",
                               limit != RLIM_INFINITY ? ulimit_text(RLIMIT_FSIZE, limit) : "ulimit -f");
     } else if (signal == SIGXCPU) {
         // The kernel adds a second to the limit each time that it sends this.
-        const rlim_t limit = limit_of(RLIMIT_CPU, process).rlim_cur;
-        if (limit != RLIM_INFINITY) blame_processor_time(failure, has_used(usage, limit - 1) ? limit - 1 : limit);
+        const rlim_t limit = get_rlimit(RLIMIT_CPU, process).rlim_cur;
+        if (limit != RLIM_INFINITY) explain_cpu_limit(failure, near_cpu_limit(usage, limit - 1) ? limit - 1 : limit);
     } else if (signal == SIGKILL) {
-        const rlim_t limit = limit_of(RLIMIT_CPU, process).rlim_max;
-        has_used(usage, limit) ? blame_processor_time(failure, limit) : blame_memory(failure, usage);
+        const rlim_t limit = get_rlimit(RLIMIT_CPU, process).rlim_max;
+        near_cpu_limit(usage, limit) ? explain_cpu_limit(failure, limit) : explain_oom_kill(failure, usage);
     } else if (signal == SIGSEGV || signal == SIGABRT) {
         failure.advice = advice_on_crash(signal, process);
     }
 }
 
-void Coroner::blame_memory(Failure& failure, const rusage& usage) const {
-    const MemoryKills now = MemoryKills::count();
+void ChildReaper::explain_oom_kill(JobFailure& failure, const rusage& usage) const {
+    const OomKills now = OomKills::count();
     const bool in_cgroup = now.in_cgroup > earlier_.in_cgroup;
     if (!in_cgroup && now.on_host <= earlier_.on_host) return;
     const Count allowed = limits::host_memory();

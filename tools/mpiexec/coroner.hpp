@@ -12,35 +12,35 @@
 namespace weir::mpiexec {
 
 /// Waits for this process's children, and finds out whether a limit is what killed one.
-class Coroner {
+class ChildReaper {
 public:
-    struct Finding {
+    struct ChildExit {
         pid_t process = 0;
         bool killed = false;
-        /// As from `process_ended`.
-        Failure failure;
+        /// As from `describe_exit`.
+        JobFailure failure;
     };
 
     /// Waits for the child `wanted`, or with 0 for any, if it has ended.
-    [[nodiscard]] std::optional<Finding> examine(pid_t wanted) const;
+    [[nodiscard]] std::optional<ChildExit> try_reap(pid_t wanted) const;
     void watch(Poller& poller);
 
 private:
     /// How many processes the kernel has killed for their memory. It tells only root which ones.
-    struct MemoryKills {
+    struct OomKills {
         std::optional<Count> in_cgroup;
         std::optional<Count> on_host;
 
-        static MemoryKills count();
+        static OomKills count();
     };
 
-    void blame_limit(Failure& failure, pid_t process, const rusage& usage) const;
-    void blame_memory(Failure& failure, const rusage& usage) const;
+    void explain_limit(JobFailure& failure, pid_t process, const rusage& usage) const;
+    void explain_oom_kill(JobFailure& failure, const rusage& usage) const;
 
     /// A large process takes a while to die, and a kill from long ago is not this one. So both are kept moving.
-    MemoryKills earlier_ = MemoryKills::count();
-    MemoryKills recent_ = earlier_;
-    Moment counted_at_ = Clock::now();
+    OomKills earlier_ = OomKills::count();
+    OomKills recent_ = earlier_;
+    TimePoint counted_at_ = Clock::now();
 };
 
 }  // namespace weir::mpiexec

@@ -10,14 +10,14 @@ namespace weir::mpiexec {
 ///
 /// The crew of the supervisor or a relay is always agents, so that someone is left to end the ranks if either is
 /// killed. An agent's crew is ranks, or more agents where it has not the descriptors for so many ranks.
-class Crew {
+class ChildSet {
 public:
-    virtual ~Crew() = default;
+    virtual ~ChildSet() = default;
 
-    virtual void deliver(const Notice& notice) = 0;
+    virtual void deliver(const ControlMessage& message) = 0;
     virtual void watch(Poller& poller) = 0;
     /// Whether every process has ended, and been reported.
-    [[nodiscard]] virtual bool is_gone() const = 0;
+    [[nodiscard]] virtual bool has_ended() const = 0;
 };
 
 }  // namespace weir::mpiexec

@@ -24,7 +24,7 @@ namespace {
 /// In a new PID namespace /proc may still show the outer one, whose numbers mean other processes here.
 bool proc_shows_own_namespace() {
     char self[16] = {};
-    return readlink("/proc/self", self, sizeof self - 1) > 0 && bootstrap::whole_number(self) == getpid();
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && bootstrap::parse_int(self) == getpid();
 }
 
 std::multimap<pid_t, pid_t> children_by_parent() {
@@ -32,7 +32,7 @@ std::multimap<pid_t, pid_t> children_by_parent() {
     const std::unique_ptr<DIR, int (*)(DIR*)> proc(opendir("/proc"), closedir);
     if (!proc || !proc_shows_own_namespace()) return children;
     while (const dirent* entry = readdir(proc.get())) {
-        const auto process = bootstrap::whole_number(entry->d_name);
+        const auto process = bootstrap::parse_int(entry->d_name);
         if (const auto state = process ? state_of(*process) : std::nullopt) children.emplace(state->parent, *process);
     }
     return children;
@@ -41,7 +41,7 @@ std::multimap<pid_t, pid_t> children_by_parent() {
 }  // namespace
 
 std::optional<ProcessState> state_of(pid_t process) {
-    const Descriptor file(open(text("/proc/{}/stat", process).c_str(), O_RDONLY | O_CLOEXEC));
+    const TrackedFd file(open(text("/proc/{}/stat", process).c_str(), O_RDONLY | O_CLOEXEC));
     char line[512] = {};
     if (!file.is_open() || read(file.number(), line, sizeof line - 1) <= 0) return std::nullopt;
     // The line reads "pid (name) state parent ...", and the name may hold anything.
@@ -67,8 +67,8 @@ bool has_children() {
 
 Descendants::Descendants() {
     // Orphans become this process's children, and so stay within reach.
-    if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_call("prctl");
-    spared_ = list();
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) throw_errno("prctl");
+    preexisting_ = list();
 }
 
 Descendants::~Descendants() {
@@ -82,7 +82,7 @@ std::vector<pid_t> Descendants::list() const {
     std::vector<pid_t> found{getpid()};
     for (std::size_t next = 0; next < found.size(); ++next) {
         while (const auto child = children.extract(found[next])) {
-            if (std::find(spared_.begin(), spared_.end(), child.mapped()) == spared_.end()) {
+            if (std::find(preexisting_.begin(), preexisting_.end(), child.mapped()) == preexisting_.end()) {
                 found.push_back(child.mapped());
             }
         }
@@ -94,11 +94,11 @@ std::vector<pid_t> Descendants::list() const {
 void Descendants::kill_all() const {
     // One may start another between the listing and its death, hence the rounds.
     for (bool any_died = true; any_died;) {
-        std::vector<pid_t> doomed = list();
-        std::erase_if(doomed, [](pid_t process) { return kill(process, SIGKILL) != 0; });
+        std::vector<pid_t> targets = list();
+        std::erase_if(targets, [](pid_t process) { return kill(process, SIGKILL) != 0; });
         any_died = false;
         // Parents come first in the list, so each is a child of this process by its turn.
-        for (const pid_t process : doomed) any_died |= waitpid(process, nullptr, 0) == process;
+        for (const pid_t process : targets) any_died |= waitpid(process, nullptr, 0) == process;
     }
 }
 

@@ -26,7 +26,7 @@ public:
 
 private:
     /// Children from before, such as the `tee` of a shell's `> >(tee log)`.
-    std::vector<pid_t> spared_;
+    std::vector<pid_t> preexisting_;
 };
 
 struct ProcessState {

@@ -10,13 +10,13 @@
 namespace weir::mpiexec {
 
 /// A descriptor that a fork can close along with all the others.
-class Descriptor : public weir::Descriptor {
+class TrackedFd : public weir::FileDescriptor {
 public:
-    Descriptor() = default;
-    explicit Descriptor(int number) : weir::Descriptor(number) { highest_ = std::max(highest_, number); }
+    TrackedFd() = default;
+    explicit TrackedFd(int number) : weir::FileDescriptor(number) { highest_ = std::max(highest_, number); }
 
     /// For a fork that will neither exec nor return: closes what exec would, but for one descriptor.
-    static void close_all_but(const Descriptor& kept) {
+    static void close_all_but(const TrackedFd& kept) {
         for (int number = 0; number <= highest_; ++number) {
             if (number != kept.number() && fcntl(number, F_GETFD) == FD_CLOEXEC) ::close(number);
         }

@@ -24,11 +24,11 @@ std::string find_module() {
     std::string module = text("{}/lib{}", prefix, drop_in::module_file);
     if (access(module.c_str(), R_OK) != 0) {
         const std::string trouble = errno == ENOENT ? "is missing" : text("cannot be read: {}", std::strerror(errno));
-        throw Failure{status_failed, text("{} {}", module, trouble), text("install Weir again; or {}", do_without)};
+        throw JobFailure{exit_failure, text("{} {}", module, trouble), text("install Weir again; or {}", do_without)};
     }
     if (prefix.find(':') != std::string_view::npos) {
-        throw Failure{status_failed, text("the loader cannot use {}, since its path holds a colon", module),
-                      "move Weir to another folder"};
+        throw JobFailure{exit_failure, text("the loader cannot use {}, since its path holds a colon", module),
+                         "move Weir to another folder"};
     }
     return module;
 }
@@ -41,19 +41,19 @@ std::string own_program(const char* advice) {
     char program[PATH_MAX];
     if (realpath("/proc/self/exe", program) == nullptr) {
         const char* cause = errno == ENOENT ? "/proc is not mounted" : std::strerror(errno);
-        throw Failure{status_failed, text("cannot tell where Weir is installed: {}", cause), advice};
+        throw JobFailure{exit_failure, text("cannot tell where Weir is installed: {}", cause), advice};
     }
     return program;
 }
 
-void turn_drop_in_on(Variables& variables) {
+void enable_drop_in(EnvVars& variables) {
     append_to_list(variables["LD_AUDIT"], find_module());
     // Under any audit module, the tidying up that Valgrind asks of glibc at exit frees what malloc never gave out,
     // and Valgrind blames the program. The user's own options come later, and win.
     variables["VALGRIND_OPTS"].insert(0, "--run-libc-freeres=no ");
 }
 
-void turn_drop_in_off(Variables& variables) {
+void disable_drop_in(EnvVars& variables) {
     const auto modules = variables.extract("LD_AUDIT");
     for (const std::string_view module : split_list(modules ? std::string_view(modules.mapped()) : "")) {
         if (!module.ends_with(drop_in::module_file)) append_to_list(variables["LD_AUDIT"], module);

@@ -14,7 +14,7 @@
 namespace weir::mpiexec {
 namespace {
 
-std::string own_ulimit_text(int resource) { return ulimit_text(resource, limit_of(resource).rlim_cur); }
+std::string own_ulimit_text(int resource) { return ulimit_text(resource, get_rlimit(resource).rlim_cur); }
 
 std::string advice_on_error(int error) {
     switch (error) {
@@ -29,31 +29,31 @@ std::string advice_on_error(int error) {
 
 }  // namespace
 
-std::string Failure::message() const {
+std::string JobFailure::message() const {
     if (cause.empty()) return "";
     return text("mpiexec: {}\n", cause) + (advice.empty() ? "" : text("  try: {}\n", advice));
 }
 
-void fail_call(const char* call) {
+void throw_errno(const char* call) {
     const int error = errno;
-    throw Failure{status_failed, text("{} failed: {}", call, std::strerror(error)), advice_on_error(error)};
+    throw JobFailure{exit_failure, text("{} failed: {}", call, std::strerror(error)), advice_on_error(error)};
 }
 
-Failure current_failure() {
+JobFailure current_failure() {
     try {
         throw;
-    } catch (const Failure& failure) {
+    } catch (const JobFailure& failure) {
         return failure;
     } catch (const Error& error) {
-        return {status_failed, error.cause(), error.advice()};
+        return {exit_failure, error.cause(), error.advice()};
     } catch (const std::bad_alloc&) {
-        return {status_failed, "out of memory", advice_on_error(ENOMEM)};
+        return {exit_failure, "out of memory", advice_on_error(ENOMEM)};
     } catch (const std::exception& error) {
-        return {status_failed, error.what()};
+        return {exit_failure, error.what()};
     }
 }
 
-rlimit limit_of(int resource, pid_t process) {
+rlimit get_rlimit(int resource, pid_t process) {
     rlimit limit{};
     // It is refused for a process that has changed its user.
     if (prlimit(process, static_cast<decltype(RLIMIT_AS)>(resource), nullptr, &limit) != 0)
@@ -83,30 +83,30 @@ std::string signal_text(int signal) {
 
 std::string job_suffix(int job) { return job == 0 ? "" : text(" of spawned job {}", job); }
 
-Failure process_ended(int wait_status) {
+JobFailure describe_exit(int wait_status) {
     if (WIFSIGNALED(wait_status)) {
         const int signal = WTERMSIG(wait_status);
-        return {status_of_signal(signal),
+        return {signal_exit_code(signal),
                 text("was killed by {}{}", signal_text(signal), WCOREDUMP(wait_status) ? ", core dumped" : "")};
     }
     const int status = WEXITSTATUS(wait_status);
-    const int signal = status - status_of_signal(0);
+    const int signal = status - signal_exit_code(0);
     if (signal <= 0 || signal > SIGSYS) return {status, text("exited with status {}", status)};
     return {status, text("exited with status {}, which from a shell means {}", status, signal_text(signal))};
 }
 
-Failure cannot_run(const std::string& path, int error) {
+JobFailure cannot_run(const std::string& path, int error) {
     if (error == ENOENT) {
-        return {status_not_found, text("cannot run {}: its interpreter is missing", path),
+        return {exit_not_found, text("cannot run {}: its interpreter is missing", path),
                 "if it is a script, check its #! line, and that its lines do not end in CRLF"};
     }
-    return {status_cannot_run, text("cannot run {}: {}", path, std::strerror(error)), advice_on_error(error)};
+    return {exit_cannot_run, text("cannot run {}: {}", path, std::strerror(error)), advice_on_error(error)};
 }
 
-Failure cannot_write(const char* stream, int error) {
+JobFailure cannot_write(const char* stream, int error) {
     // The reader has seen enough, as `head` has. Any other command would end in silence too.
-    if (error == EPIPE) return {status_of_signal(SIGPIPE)};
-    return {error == EFBIG ? status_of_signal(SIGXFSZ) : status_failed,
+    if (error == EPIPE) return {signal_exit_code(SIGPIPE)};
+    return {error == EFBIG ? signal_exit_code(SIGXFSZ) : exit_failure,
             text("cannot write the job's {}: {}", stream, std::strerror(error)), advice_on_error(error)};
 }
 

@@ -19,21 +19,21 @@ public:
     Heartbeat(std::chrono::seconds link_timeout, End end);
 
     /// Beats if it is time. False once the other end has been silent for too long.
-    [[nodiscard]] bool keep(Channel& channel, Poller& poller);
-    void set_other_end(Presence presence) {
-        other_end_ = std::move(presence);
-        silent_beats_ = 0;
+    [[nodiscard]] bool tick(LineChannel& channel, Poller& poller);
+    void set_peer(LivenessProbe probe) {
+        peer_ = std::move(probe);
+        missed_beats_ = 0;
     }
     /// Silence is no fault while the other end is known to be suspended.
-    void excuse(bool excused) { excused_ = excused; }
+    void set_suspended(bool suspended) { suspended_ = suspended; }
 
 private:
-    Presence other_end_;
+    LivenessProbe peer_;
     std::chrono::milliseconds period_;
-    long patience_;
-    long silent_beats_ = 0;
-    Moment next_beat_ = Clock::now();
-    bool excused_ = false;
+    long max_missed_;
+    long missed_beats_ = 0;
+    TimePoint next_beat_ = Clock::now();
+    bool suspended_ = false;
 };
 
 }  // namespace weir::mpiexec

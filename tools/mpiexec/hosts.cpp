@@ -20,7 +20,7 @@ namespace weir::mpiexec {
 namespace {
 
 [[noreturn]] void fail_hosts(std::string cause) {
-    throw Failure{status_usage, std::move(cause), "write hosts as h1, as h1:4 or as h1 slots=4"};
+    throw JobFailure{exit_usage, std::move(cause), "write hosts as h1, as h1:4 or as h1 slots=4"};
 }
 
 bool is_all_digits(std::string_view word) { return word.find_first_not_of("0123456789") == std::string_view::npos; }
@@ -31,9 +31,9 @@ bool is_ipv6_address(std::string_view word) {
 }
 
 /// So that "h1 : 4" and "slots = 4" are one word each.
-std::string with_signs_joined(std::string_view line) {
+std::string join_separators(std::string_view line) {
     std::string joined;
-    for (const std::string_view word : split_list(line, blank_letters)) {
+    for (const std::string_view word : split_list(line, blank_chars)) {
         if (word.empty()) continue;
         const bool after_sign = joined.ends_with('=') || (joined.ends_with(':') && is_all_digits(word));
         const bool before_sign = word.starts_with('=') || (word.starts_with(':') && !word.starts_with("::"));
@@ -43,15 +43,15 @@ std::string with_signs_joined(std::string_view line) {
 }
 
 /// Reads one line: hosts, each followed by what is said about it.
-class HostLine {
+class HostLineParser {
 public:
-    HostLine(std::string_view line, HostList& hosts) : hosts_(hosts) {
-        const std::string joined = with_signs_joined(line.substr(0, line.find('#')));
+    HostLineParser(std::string_view line, HostList& hosts) : hosts_(hosts) {
+        const std::string joined = join_separators(line.substr(0, line.find('#')));
         for (const std::string_view word : split_list(joined, " ,;")) {
             if (word.empty()) continue;
             const std::size_t equals = word.find('=');
             if (!name_.empty() && equals != std::string_view::npos) {
-                read_attribute(in_lower_case(word.substr(0, equals)), word.substr(equals + 1));
+                read_attribute(to_lower(word.substr(0, equals)), word.substr(equals + 1));
             } else if (!name_.empty() && is_all_digits(word)) {
                 set_count(word);
             } else {
@@ -80,7 +80,7 @@ private:
         if (key == "slots" || key == "cpu" || key == "count") {
             set_count(value);
         } else if (key == "max_slots" || key == "max-slots") {
-            most_ = count_in(value);
+            max_slots_ = parse_count(value);
         } else if (key == "user" || key == "username") {
             name_ = text("{}@{}", value, name_);
             check_name();
@@ -93,32 +93,32 @@ private:
         if (!is_host_name(name_)) fail_hosts(text("{} is not the name of a host", excerpt(name_)));
     }
 
-    [[nodiscard]] int count_in(std::string_view word) const {
-        const int count = bootstrap::whole_number(word).value_or(-1);
+    [[nodiscard]] int parse_count(std::string_view word) const {
+        const int count = bootstrap::parse_int(word).value_or(-1);
         if (count < 0) fail_hosts(text("{} is not a number of slots for {}", excerpt(word), name_));
         return count;
     }
 
     void set_count(std::string_view word) {
         if (count_) fail_hosts(text("{} has two numbers of slots", name_));
-        count_ = count_in(word);
+        count_ = parse_count(word);
     }
 
     void finish_host() {
-        const int count = count_.value_or(most_.value_or(1));
+        const int count = count_.value_or(max_slots_.value_or(1));
         if (!name_.empty() && count > 0) hosts_.push_back({name_, count});
-        count_ = most_ = std::nullopt;
+        count_ = max_slots_ = std::nullopt;
     }
 
     HostList& hosts_;
     std::string name_;
     std::optional<int> count_;
-    std::optional<int> most_;
+    std::optional<int> max_slots_;
 };
 
 ifaddrs* list_interfaces() {
     ifaddrs* first = nullptr;
-    if (getifaddrs(&first) != 0) fail_call("listing the network interfaces");
+    if (getifaddrs(&first) != 0) throw_errno("listing the network interfaces");
     return first;
 }
 
@@ -145,31 +145,31 @@ bool is_own_address(const std::string& name) {
 HostList parse_hosts(std::string_view list) {
     HostList hosts;
     // `-hosts "$(cat file)"` has line ends.
-    for (const std::string_view line : split_list(list, "\r\n")) const HostLine read(line, hosts);
+    for (const std::string_view line : split_list(list, "\r\n")) const HostLineParser read(line, hosts);
     if (hosts.empty()) fail_hosts(text("{} names no host with a slot", excerpt(list)));
     return hosts;
 }
 
 HostList read_hostfile(const std::string& path) {
-    FileAllowance allowance;
-    return read_hostfile(path, allowance);
+    SizeQuota quota;
+    return read_hostfile(path, quota);
 }
 
-HostList read_hostfile(const std::string& path, FileAllowance& allowance) {
+HostList read_hostfile(const std::string& path, SizeQuota& quota) {
     HostList hosts;
-    read_lines(path, allowance, [&hosts](std::string_view line) { const HostLine read(line, hosts); });
+    read_lines(path, quota, [&hosts](std::string_view line) { const HostLineParser read(line, hosts); });
     if (hosts.empty()) fail_hosts(text("{} names no host with a slot", path));
     return hosts;
 }
 
 Count count_slots(const HostList& hosts) {
     Count total = 0;
-    for (const Slots& slots : hosts) total += slots.count;
+    for (const HostSlots& slots : hosts) total += slots.count;
     return total;
 }
 
 void check_job_size(Count ranks) {
-    if (ranks > most_ranks) throw Failure{status_usage, text("a job cannot run more than {} ranks", most_ranks)};
+    if (ranks > max_ranks) throw JobFailure{exit_usage, text("a job cannot run more than {} ranks", max_ranks)};
 }
 
 bool is_host_name(std::string_view name) {
@@ -189,11 +189,11 @@ std::string this_host_name() {
 }
 
 bool is_this_host(std::string_view name) {
-    static const std::string own = in_lower_case(this_host_name());
-    const std::string asked = in_lower_case(name);
+    static const std::string own = to_lower(this_host_name());
+    const std::string asked = to_lower(name);
     const auto shortened = [](std::string_view full) { return full.substr(0, full.find('.')); };
     return asked == own || shortened(asked) == own || asked == shortened(own) || shortened(asked) == "localhost" ||
-           name == own_variable("SLURMD_NODENAME") || is_own_address(asked);
+           name == own_env_var("SLURMD_NODENAME") || is_own_address(asked);
 }
 
 }  // namespace weir::mpiexec

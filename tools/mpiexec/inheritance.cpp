@@ -17,17 +17,17 @@ namespace {
 /// A socket and two pipes.
 constexpr int descriptors_per_child = 3;
 /// The link to the parent, the signals, /dev/null, and a child's ends while it starts.
-constexpr int descriptors_of_own = 3 + descriptors_per_child;
-constexpr int widest_fan_out = 256;
+constexpr int reserved_descriptors = 3 + descriptors_per_child;
+constexpr int max_fan_out = 256;
 
 /// Otherwise the next descriptor to be opened would take the place of a standard one.
 void fill_closed_standard_streams() {
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) fail_call("opening /dev/null");
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) throw_errno("opening /dev/null");
     }
 }
 
-bool are_one_file(int first, int second) {
+bool is_same_file(int first, int second) {
     struct stat a {};
     struct stat b {};
     return fstat(first, &a) == 0 && fstat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
@@ -35,71 +35,71 @@ bool are_one_file(int first, int second) {
 
 /// A terminal that polls as writable may still block a write, and the heartbeats with it. The flag against that belongs
 /// to an opening of the terminal, which the user's shell shares, so this takes one of its own if it may.
-void keep_terminal_from_blocking(int stream) {
+void reopen_tty_nonblocking(int stream) {
     const char* name = ttyname(stream);
     if (name == nullptr || std::string_view(name).ends_with("ptmx")) return;
-    const Descriptor own(open(name, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-    if (own.is_open() && dup2(own.number(), stream) < 0) fail_call("dup2");
+    const TrackedFd own(open(name, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (own.is_open() && dup2(own.number(), stream) < 0) throw_errno("dup2");
 }
 
 int count_free_descriptors(rlim_t limit) {
     constexpr rlim_t enough = 1024;
     std::vector<pollfd> slots(std::min(limit, enough));
     for (std::size_t number = 0; number < slots.size(); ++number) slots[number].fd = static_cast<int>(number);
-    if (poll(slots.data(), slots.size(), 0) < 0) fail_call("poll");
+    if (poll(slots.data(), slots.size(), 0) < 0) throw_errno("poll");
     const auto is_free = [](const pollfd& slot) { return slot.revents == POLLNVAL; };
     return static_cast<int>(std::count_if(slots.begin(), slots.end(), is_free));
 }
 
 }  // namespace
 
-Inheritance::Inheritance() {
+InheritedState::InheritedState() {
     fill_closed_standard_streams();
-    has_one_output_ = are_one_file(STDOUT_FILENO, STDERR_FILENO);
+    has_one_output_ = is_same_file(STDOUT_FILENO, STDERR_FILENO);
     raise_file_limit();
-    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) keep_terminal_from_blocking(stream);
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) reopen_tty_nonblocking(stream);
     block_signals();
 }
 
-bool Inheritance::restore() const {
+bool InheritedState::restore() const {
     return setrlimit(RLIMIT_NOFILE, &open_files_) == 0 && sigaction(SIGCHLD, &child_action_, nullptr) == 0 &&
            sigprocmask(SIG_SETMASK, &mask_, nullptr) == 0;
 }
 
-void Inheritance::block_signals() {
+void InheritedState::block_signals() {
     sigemptyset(&forwarded_);
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP}) {
         struct sigaction action {};
-        if (sigaction(signal, nullptr, &action) != 0) fail_call("sigaction");
+        if (sigaction(signal, nullptr, &action) != 0) throw_errno("sigaction");
         if (action.sa_handler != SIG_IGN) sigaddset(&forwarded_, signal);
     }
     sigset_t blocked = forwarded_;
     // With the last two blocked, a write that cannot be done fails with an error.
     for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);
-    if (sigprocmask(SIG_BLOCK, &blocked, &mask_) != 0) fail_call("sigprocmask");
+    if (sigprocmask(SIG_BLOCK, &blocked, &mask_) != 0) throw_errno("sigprocmask");
     // While SIGCHLD is ignored, the kernel discards the statuses of children.
     struct sigaction by_default {};
     by_default.sa_handler = SIG_DFL;
-    if (sigaction(SIGCHLD, &by_default, &child_action_) != 0) fail_call("sigaction");
+    if (sigaction(SIGCHLD, &by_default, &child_action_) != 0) throw_errno("sigaction");
 }
 
-void Inheritance::raise_file_limit() {
-    if (getrlimit(RLIMIT_NOFILE, &open_files_) != 0) fail_call("getrlimit");
+void InheritedState::raise_file_limit() {
+    if (getrlimit(RLIMIT_NOFILE, &open_files_) != 0) throw_errno("getrlimit");
     const rlimit raised{open_files_.rlim_max, open_files_.rlim_max};
     const rlim_t limit = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : open_files_.rlim_cur;
     const int free = count_free_descriptors(limit);
-    fan_out_ = std::min((free - descriptors_of_own) / descriptors_per_child, widest_fan_out);
+    fan_out_ = std::min((free - reserved_descriptors) / descriptors_per_child, max_fan_out);
     if (fan_out_ < 2) {
-        throw Failure{status_failed,
-                      text("{} more files can be opened, and a job needs {}", free,
-                           descriptors_of_own + 2 * descriptors_per_child),
-                      text("raise the limit on open files: {}", ulimit_text(RLIMIT_NOFILE, limit))};
+        throw JobFailure{exit_failure,
+                         text("{} more files can be opened, and a job needs {}", free,
+                              reserved_descriptors + 2 * descriptors_per_child),
+                         text("raise the limit on open files: {}", ulimit_text(RLIMIT_NOFILE, limit))};
     }
 }
 
-Descriptor open_signal_reader(const sigset_t& signals) {
-    Descriptor reader(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
-    if (!reader.is_open()) fail_call("signalfd");
+TrackedFd open_signal_reader(const sigset_t& signals) {
+    TrackedFd reader(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+    if (!reader.is_open()) throw_errno("signalfd");
     return reader;
 }
 

@@ -9,10 +9,10 @@
 namespace weir::mpiexec {
 
 /// What mpiexec was started with. It changes these for its own work, and gives the originals to the ranks.
-class Inheritance {
+class InheritedState {
 public:
     /// Blocks the signals that mpiexec reads, and raises its own limit on open files.
-    Inheritance();
+    InheritedState();
 
     /// Undoes that. It makes only system calls, so it is safe after vfork.
     [[nodiscard]] bool restore() const;
@@ -39,6 +39,6 @@ private:
 };
 
 /// A nonblocking signalfd for signals that are blocked.
-Descriptor open_signal_reader(const sigset_t& signals);
+TrackedFd open_signal_reader(const sigset_t& signals);
 
 }  // namespace weir::mpiexec

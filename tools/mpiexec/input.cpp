@@ -8,8 +8,8 @@
 
 namespace weir::mpiexec {
 
-void InputSender::watch(Poller& poller) {
-    if (ended_ || room_ <= 0) return;
+void StdinSender::watch(Poller& poller) {
+    if (ended_ || credit_ <= 0) return;
     // Reading the terminal from the background would stop mpiexec.
     if (const pid_t foreground = tcgetpgrp(STDIN_FILENO); foreground > 0 && foreground != getpgrp()) {
         poller.wake_at(Clock::now() + std::chrono::milliseconds(200));
@@ -18,41 +18,41 @@ void InputSender::watch(Poller& poller) {
     }
 }
 
-void InputSender::read_some() {
+void StdinSender::read_some() {
     char bytes[16 << 10];
     const ssize_t count = read(STDIN_FILENO, bytes, sizeof bytes);
-    if (count < 0 && os::worth_retrying(errno)) return;
+    if (count < 0 && os::is_retryable(errno)) return;
     ended_ = count <= 0;
     const std::string piece(bytes, ended_ ? 0 : count);
-    room_ -= static_cast<int>(piece.size());
-    down_({.kind = Notice::Kind::input, .host = host_, .words = piece});
+    credit_ -= static_cast<int>(piece.size());
+    down_({.kind = ControlKind::input, .host = host_, .payload = piece});
 }
 
-InputReceiver::InputReceiver(NoticeListener up) : up_(std::move(up)) {
-    Descriptor reader;
+StdinReceiver::StdinReceiver(MessageHandler up) : up_(std::move(up)) {
+    TrackedFd reader;
     open_pipe(reader, pipe_, pipe_);
-    if (dup2(reader.number(), STDIN_FILENO) < 0) fail_call("dup2");
+    if (dup2(reader.number(), STDIN_FILENO) < 0) throw_errno("dup2");
 }
 
-void InputReceiver::add(const std::string& bytes) {
-    held_ += bytes;
+void StdinReceiver::add(const std::string& bytes) {
+    buffer_ += bytes;
     ended_ = bytes.empty();
 }
 
-void InputReceiver::watch(Poller& poller) {
-    if (!held_.empty()) {
+void StdinReceiver::watch(Poller& poller) {
+    if (!buffer_.empty()) {
         poller.on_writable(pipe_.number(), [this] { write_some(); });
     } else if (ended_) {
         pipe_.close();
     }
 }
 
-void InputReceiver::write_some() {
-    const ssize_t count = write(pipe_.number(), held_.data(), held_.size());
-    if (count < 0 && !os::worth_retrying(errno)) fail_call("writing to rank 0");
+void StdinReceiver::write_some() {
+    const ssize_t count = write(pipe_.number(), buffer_.data(), buffer_.size());
+    if (count < 0 && !os::is_retryable(errno)) throw_errno("writing to rank 0");
     if (count <= 0) return;
-    held_.erase(0, count);
-    up_({.kind = Notice::Kind::input_taken, .number = static_cast<int>(count)});
+    buffer_.erase(0, count);
+    up_({.kind = ControlKind::input_credit, .number = static_cast<int>(count)});
 }
 
 }  // namespace weir::mpiexec

@@ -9,26 +9,26 @@
 /// The way of mpiexec's standard input to a rank 0 on another host. Only so much is under way at a time.
 namespace weir::mpiexec {
 
-class InputSender {
+class StdinSender {
 public:
-    InputSender(int host, NoticeListener down) : host_(host), down_(std::move(down)) {}
+    StdinSender(int host, MessageHandler down) : host_(host), down_(std::move(down)) {}
 
     void watch(Poller& poller);
-    void note_taken(int bytes) { room_ += bytes; }
+    void add_credit(int bytes) { credit_ += bytes; }
 
 private:
     void read_some();
 
     int host_;
-    NoticeListener down_;
-    int room_ = 256 << 10;
+    MessageHandler down_;
+    int credit_ = 256 << 10;
     bool ended_ = false;
 };
 
-class InputReceiver {
+class StdinReceiver {
 public:
     /// Makes a pipe this process's standard input, which rank 0 inherits.
-    explicit InputReceiver(NoticeListener up);
+    explicit StdinReceiver(MessageHandler up);
 
     void add(const std::string& bytes);
     void watch(Poller& poller);
@@ -36,9 +36,9 @@ public:
 private:
     void write_some();
 
-    NoticeListener up_;
-    Descriptor pipe_;
-    std::string held_;
+    MessageHandler up_;
+    TrackedFd pipe_;
+    std::string buffer_;
     bool ended_ = false;
 };
 

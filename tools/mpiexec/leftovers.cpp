@@ -8,37 +8,38 @@
 namespace weir::mpiexec {
 namespace {
 
-constexpr std::chrono::seconds between_samples{1};
+constexpr std::chrono::seconds sample_interval{1};
 /// A monitor that wakes now and then uses less than this between two samples.
-constexpr std::chrono::milliseconds least_work{50};
+constexpr std::chrono::milliseconds min_cpu_time{50};
 
 }  // namespace
 
-Leftovers::Leftovers(const Descendants& descendants, std::chrono::seconds limit)
-    : descendants_(descendants), limit_(limit), next_sample_(Clock::now() + between_samples) {
+LeftoverMonitor::LeftoverMonitor(const Descendants& descendants, std::chrono::seconds limit)
+    : descendants_(descendants), limit_(limit), next_sample_(Clock::now() + sample_interval) {
     std::ignore = take_sample();
 }
 
-std::optional<Notice> Leftovers::watch(Poller& poller) {
-    const Moment now = Clock::now();
+std::optional<ControlMessage> LeftoverMonitor::watch(Poller& poller) {
+    const TimePoint now = Clock::now();
     const bool due = now >= next_sample_;
-    if (due) next_sample_ = now + between_samples;
+    if (due) next_sample_ = now + sample_interval;
     poller.wake_at(next_sample_);
     const std::optional<Sample> sample = due && !stopped_ ? take_sample() : std::nullopt;
-    if (!sample || (sample->working && (waited_ += between_samples) < limit_)) return std::nullopt;
+    if (!sample || (sample->working && (waited_ += sample_interval) < limit_)) return std::nullopt;
 
     descendants_.kill_all();
-    const std::string deed = text("killed \"{}\", which a rank had left running", sample->name);
+    const std::string action = text("killed \"{}\", which a rank had left running", sample->name);
     if (!sample->working) {
-        return notice_of(
-            {status_failed, deed + ", and which was idle", "end it or wait for it in the program or its script"},
-            Notice::Kind::warning);
+        return to_message(
+            {exit_failure, action + ", and which was idle", "end it or wait for it in the program or its script"},
+            ControlKind::warning);
     }
-    return notice_of({status_failed, text("{}, and which still worked {} s after the last rank", deed, waited_.count()),
-                      "wait for it in the program or its script, or raise -grace"});
+    return to_message({exit_failure,
+                       text("{}, and which still worked {} s after the last rank", action, waited_.count()),
+                       "wait for it in the program or its script, or raise -grace"});
 }
 
-std::optional<Leftovers::Sample> Leftovers::take_sample() {
+std::optional<LeftoverMonitor::Sample> LeftoverMonitor::take_sample() {
     std::optional<ProcessState> busiest;
     std::chrono::milliseconds total{};
     for (const pid_t process : descendants_.list()) {
@@ -51,7 +52,7 @@ std::optional<Leftovers::Sample> Leftovers::take_sample() {
         }
     }
     // The total falls when a process that has worked ends, and the next in its pipeline may be about to start.
-    const bool worked = std::chrono::abs(total - std::exchange(processor_time_, total)) >= least_work;
+    const bool worked = std::chrono::abs(total - std::exchange(processor_time_, total)) >= min_cpu_time;
     return busiest ? std::optional(Sample{busiest->name, busiest->active || worked}) : std::nullopt;
 }
 

@@ -11,13 +11,13 @@ namespace weir::mpiexec {
 
 /// The processes that ranks have left running when a job ends by itself. One that works, such as a `gzip` of the
 /// results, is waited for. Idle ones, such as monitors and daemons, would never end, and are killed.
-class Leftovers {
+class LeftoverMonitor {
 public:
     /// The descendants outlive it. `limit` is how long they may go on working.
-    Leftovers(const Descendants& descendants, std::chrono::seconds limit);
+    LeftoverMonitor(const Descendants& descendants, std::chrono::seconds limit);
 
     /// Gives a notice, once, if it had to kill a process.
-    [[nodiscard]] std::optional<Notice> watch(Poller& poller);
+    [[nodiscard]] std::optional<ControlMessage> watch(Poller& poller);
     /// While the job is stopped, nothing counts as idle and the limit does not run.
     void set_stopped(bool stopped) { stopped_ = stopped; }
 
@@ -35,7 +35,7 @@ private:
     const Descendants& descendants_;
     std::chrono::seconds limit_;
     std::chrono::seconds waited_{};
-    Moment next_sample_;
+    TimePoint next_sample_;
     std::chrono::milliseconds processor_time_{};
     bool stopped_ = false;
 };

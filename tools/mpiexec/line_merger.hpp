@@ -20,24 +20,24 @@ public:
     /// What one source may hold, and what may wait for the destination before sources are held back.
     static constexpr std::size_t capacity = 64 << 10;
     /// As a destination: the merged output waits for `take`.
-    static constexpr int kept = -1;
+    static constexpr int in_memory = -1;
 
     /// A pipe, or another merger's output that someone feeds in.
     struct Source {
-        Descriptor pipe;
+        TrackedFd pipe;
         /// Goes before each line.
         std::string label;
         /// Set for as long as it is fed. It hears for how many more bytes there is room.
-        std::function<void(std::size_t count)> on_room;
-        std::string held;
-        /// When the line that `held` ends with began.
-        Moment line_began;
+        std::function<void(std::size_t count)> on_consumed;
+        std::string buffer;
+        /// When the line that `buffer` ends with began.
+        TimePoint line_began;
         /// The bytes read since the writer last flushed. If they are whole stdio buffers, an unfinished line is no
         /// prompt: its end is in the next buffer, however long that takes to fill.
         std::size_t since_flush = 0;
         bool in_line = false;
 
-        [[nodiscard]] bool is_open() const { return pipe.is_open() || on_room; }
+        [[nodiscard]] bool is_open() const { return pipe.is_open() || on_consumed; }
     };
 
     explicit LineMerger(int destination) : destination_(destination) {}
@@ -49,9 +49,9 @@ public:
     /// Moves what can be moved, and says what it waits for.
     void watch(Poller& poller);
     /// The writers have gone, so an empty pipe is at its end, even if some stranger holds it open.
-    void expect_no_more() { writers_gone_ = true; }
+    void set_writers_done() { writers_done_ = true; }
     /// Adds a message of mpiexec's own, on a fresh line.
-    void announce(std::string_view lines);
+    void add_message(std::string_view lines);
 
     [[nodiscard]] bool is_done() const;
     /// Why the destination takes nothing any more, or 0. What comes after an error is dropped.
@@ -59,13 +59,13 @@ public:
 
 private:
     void read_from(Source& source);
-    void pass(Source& source, std::size_t count);
-    void queue_with_labels(Source& source, std::string_view bytes);
-    void pass_whole_lines();
+    void enqueue(Source& source, std::size_t count);
+    void enqueue_with_labels(Source& source, std::string_view bytes);
+    void enqueue_whole_lines();
     void end_open_line();
     /// These two return when they want to be called again.
-    Moment serve_floor(Moment now);
-    Moment offer_floor(Moment now);
+    TimePoint serve_owner(TimePoint now);
+    TimePoint choose_owner(TimePoint now);
     void write_queue();
 
     int destination_;
@@ -73,11 +73,11 @@ private:
     std::list<Source> sources_;
     std::string queue_;
     /// The source whose unfinished line is the last thing in the output.
-    Source* floor_ = nullptr;
-    Moment others_wait_since_ = never;
+    Source* line_owner_ = nullptr;
+    TimePoint others_wait_since_ = never;
     std::size_t open_line_length_ = 0;
-    Moment last_passed_;
-    bool writers_gone_ = false;
+    TimePoint last_enqueued_;
+    bool writers_done_ = false;
     int error_ = 0;
 };
 

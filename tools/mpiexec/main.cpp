@@ -14,26 +14,26 @@
 namespace weir::mpiexec {
 namespace {
 
-int launch(std::string_view own_name, const Words& words) {
+int launch(std::string_view own_name, const StringList& words) {
     if (words.size() == 2 && words[0] == relay_flag) {
-        return run_relay(std::chrono::seconds(std::max(bootstrap::whole_number(words[1]).value_or(0), 1)));
+        return run_relay(std::chrono::seconds(std::max(bootstrap::parse_int(words[1]).value_or(0), 1)));
     }
     Options options = parse_options(words, own_name.ends_with("mpirun_rsh") ? Dialect::mpirun_rsh : Dialect::mpiexec);
-    if (!options.answer.empty()) {
-        if (std::fputs(options.answer.c_str(), stdout) < 0 || std::fflush(stdout) != 0) fail_call("writing");
+    if (!options.help_text.empty()) {
+        if (std::fputs(options.help_text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) throw_errno("writing");
         return 0;
     }
-    for (const std::string& warning : options.warnings) say(text("mpiexec: {}\n", warning));
-    const Inheritance inheritance;
+    for (const std::string& warning : options.warnings) print_stderr(text("mpiexec: {}\n", warning));
+    const InheritedState inherited;
     int status = 0;
-    bool ended_by_keyboard = false;
+    bool ended_by_ctrl_c = false;
     {
-        Supervisor supervisor(options, inheritance);
+        Supervisor supervisor(options, inherited);
         status = supervisor.run();
-        ended_by_keyboard = supervisor.ended_by_keyboard();
+        ended_by_ctrl_c = supervisor.ended_by_ctrl_c();
     }
     // A shell leaves its loop or script on Ctrl-C only if the command died of the signal.
-    if (ended_by_keyboard && inheritance.restore()) std::raise(SIGINT);
+    if (ended_by_ctrl_c && inherited.restore()) std::raise(SIGINT);
     return status;
 }
 
@@ -44,8 +44,8 @@ int main(int count, char** words) {
     try {
         return weir::mpiexec::launch(words[0], {words + 1, words + count});
     } catch (...) {
-        const weir::mpiexec::Failure failure = weir::mpiexec::current_failure();
-        weir::say(failure.message());
-        return failure.status;
+        const weir::mpiexec::JobFailure failure = weir::mpiexec::current_failure();
+        weir::print_stderr(failure.message());
+        return failure.exit_code;
     }
 }

@@ -7,16 +7,16 @@ namespace weir::mpiexec {
 namespace {
 
 // Notices travel as lines of text, since srun passes output on by the line.
-constexpr char notice_mark = '\x01';
+constexpr char message_mark = '\x01';
 /// The byte after it has its `escape_bit` flipped.
 constexpr char escape_mark = '\x02';
 constexpr char escape_bit = '\x40';
 
 }  // namespace
 
-std::string Notice::line() const {
-    std::string line(1, notice_mark);
-    for (const char byte : pack(*this)) {
+std::string ControlMessage::line() const {
+    std::string line(1, message_mark);
+    for (const char byte : serialize(*this)) {
         const bool special = byte == '\n' || byte == '\0' || byte == escape_mark;
         if (special) line += escape_mark;
         line += static_cast<char>(special ? byte ^ escape_bit : byte);
@@ -24,8 +24,8 @@ std::string Notice::line() const {
     return line;
 }
 
-std::optional<Notice> Notice::from_line(std::string_view line) {
-    const std::size_t start = line.find(notice_mark);
+std::optional<ControlMessage> ControlMessage::from_line(std::string_view line) {
+    const std::size_t start = line.find(message_mark);
     if (start == std::string_view::npos) return std::nullopt;
     std::string packed;
     bool escaped = false;
@@ -33,15 +33,15 @@ std::optional<Notice> Notice::from_line(std::string_view line) {
         if (byte != escape_mark) packed += static_cast<char>(escaped ? byte ^ escape_bit : byte);
         escaped = byte == escape_mark;
     }
-    return unpack<Notice>(packed);
+    return deserialize<ControlMessage>(packed);
 }
 
-void Notice::refuse() const {
-    throw Failure{status_failed, text("a message of the kind {} came out of place", static_cast<int>(kind))};
+void ControlMessage::reject() const {
+    throw JobFailure{exit_failure, text("a message of the kind {} came out of place", static_cast<int>(kind))};
 }
 
-Notice notice_of(const Failure& failure, Notice::Kind kind) {
-    return {.kind = kind, .number = failure.status, .words = failure.cause, .detail = failure.advice};
+ControlMessage to_message(const JobFailure& failure, ControlKind kind) {
+    return {.kind = kind, .number = failure.exit_code, .payload = failure.cause, .detail = failure.advice};
 }
 
 }  // namespace weir::mpiexec

@@ -22,7 +22,7 @@ struct Options {
     /// From the command line or the scheduler. Empty if neither names any, which means this host.
     HostList hosts;
     RemoteShell shell;
-    Treatment treatment;
+    RankOptions rank_options;
     std::optional<int> universe_size;
     /// How long ranks may take to end after a signal that asks them to.
     std::chrono::seconds grace{3};
@@ -31,15 +31,15 @@ struct Options {
     /// The PMI connection of the process that started mpiexec in order to spawn. It is the one rank of job 0.
     std::optional<int> singleton;
     /// A line for each flag that has no effect here.
-    Words warnings;
+    StringList warnings;
     /// The text that --help or --version asked for, in place of a job.
-    std::string answer;
+    std::string help_text;
 };
 
 /// mpirun_rsh takes hosts and NAME=VALUE as plain words before the program.
 enum class Dialect { mpiexec, mpirun_rsh };
 
-/// Throws a Failure for a command line that makes no sense.
-Options parse_options(const Words& words, Dialect dialect);
+/// Throws a JobFailure for a command line that makes no sense.
+Options parse_options(const StringList& words, Dialect dialect);
 
 }  // namespace weir::mpiexec

@@ -5,50 +5,50 @@
 
 namespace weir::mpiexec {
 
-void Packer::add(int number) { packed.append(std::to_string(number)).push_back(' '); }
+void Serializer::write(int number) { packed.append(std::to_string(number)).push_back(' '); }
 
-void Packer::add(const std::string& bytes) {
-    add(static_cast<int>(bytes.size()));
+void Serializer::write(const std::string& bytes) {
+    write(static_cast<int>(bytes.size()));
     packed += bytes;
 }
 
-void Packer::add(const std::map<std::string, std::string>& table) {
-    add(static_cast<int>(table.size()));
+void Serializer::write(const std::map<std::string, std::string>& table) {
+    write(static_cast<int>(table.size()));
     for (const auto& [key, value] : table) {
-        add(key);
-        add(value);
+        write(key);
+        write(value);
     }
 }
 
-void Unpacker::take(int& number) {
+void Deserializer::read(int& number) {
     const std::size_t space = rest_.find(' ');
-    const auto found = bootstrap::whole_number(rest_.substr(0, space));
+    const auto found = bootstrap::parse_int(rest_.substr(0, space));
     require(found && space != std::string_view::npos);
     rest_.remove_prefix(space + 1);
     number = *found;
 }
 
-void Unpacker::take(std::string& bytes) {
-    const std::size_t length = take_length();
+void Deserializer::read(std::string& bytes) {
+    const std::size_t length = read_length();
     bytes = rest_.substr(0, length);
     rest_.remove_prefix(length);
 }
 
-void Unpacker::take(std::map<std::string, std::string>& table) {
-    for (std::size_t left = take_length(); left > 0; --left) {
+void Deserializer::read(std::map<std::string, std::string>& table) {
+    for (std::size_t left = read_length(); left > 0; --left) {
         std::string key;
-        take(key);
-        take(table[key]);
+        read(key);
+        read(table[key]);
     }
 }
 
-void Unpacker::require(bool condition) {
-    if (!condition) throw Failure{status_failed, "an agent's message was garbled"};
+void Deserializer::require(bool condition) {
+    if (!condition) throw JobFailure{exit_failure, "an agent's message was garbled"};
 }
 
-std::size_t Unpacker::take_length() {
+std::size_t Deserializer::read_length() {
     int length = 0;
-    take(length);
+    read(length);
     require(length >= 0 && static_cast<std::size_t>(length) <= rest_.size());
     return length;
 }

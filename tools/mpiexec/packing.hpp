@@ -11,54 +11,54 @@
 /// enumeration names its highest value `last`.
 namespace weir::mpiexec {
 
-class Packer {
+class Serializer {
 public:
-    void add(int number);
-    void add(const std::string& bytes);
+    void write(int number);
+    void write(const std::string& bytes);
 
     template <class Item>
-    void add(const std::vector<Item>& items) {
-        add(static_cast<int>(items.size()));
-        for (const Item& item : items) add(item);
+    void write(const std::vector<Item>& items) {
+        write(static_cast<int>(items.size()));
+        for (const Item& item : items) write(item);
     }
 
-    void add(const std::map<std::string, std::string>& table);
+    void write(const std::map<std::string, std::string>& table);
 
     template <class Record>
-    void add(const Record& record) {
+    void write(const Record& record) {
         if constexpr (std::is_class_v<Record>) {
-            std::apply([&](const auto&... field) { (add(field), ...); }, const_cast<Record&>(record).fields());
+            std::apply([&](const auto&... field) { (write(field), ...); }, const_cast<Record&>(record).fields());
         } else {
-            add(static_cast<int>(record));
+            write(static_cast<int>(record));
         }
     }
 
     std::string packed;
 };
 
-/// Throws a Failure for bytes that no Packer made.
-class Unpacker {
+/// Throws a JobFailure for bytes that no Serializer made.
+class Deserializer {
 public:
-    explicit Unpacker(std::string_view packed) : rest_(packed) {}
+    explicit Deserializer(std::string_view packed) : rest_(packed) {}
 
-    void take(int& number);
-    void take(std::string& bytes);
+    void read(int& number);
+    void read(std::string& bytes);
 
     template <class Item>
-    void take(std::vector<Item>& items) {
+    void read(std::vector<Item>& items) {
         items.clear();
-        for (std::size_t left = take_length(); left > 0; --left) take(items.emplace_back());
+        for (std::size_t left = read_length(); left > 0; --left) read(items.emplace_back());
     }
 
-    void take(std::map<std::string, std::string>& table);
+    void read(std::map<std::string, std::string>& table);
 
     template <class Record>
-    void take(Record& record) {
+    void read(Record& record) {
         if constexpr (std::is_class_v<Record>) {
-            std::apply([&](auto&... field) { (take(field), ...); }, record.fields());
+            std::apply([&](auto&... field) { (read(field), ...); }, record.fields());
         } else {
             int number = 0;
-            take(number);
+            read(number);
             if constexpr (std::is_enum_v<Record>) {
                 require(number >= 0 && number <= static_cast<int>(Record::last));
             } else {
@@ -72,24 +72,24 @@ public:
 
 private:
     static void require(bool condition);
-    std::size_t take_length();
+    std::size_t read_length();
 
     std::string_view rest_;
 };
 
 template <class Record>
-std::string pack(const Record& record) {
-    Packer packer;
-    packer.add(record);
-    return std::move(packer.packed);
+std::string serialize(const Record& record) {
+    Serializer writer;
+    writer.write(record);
+    return std::move(writer.packed);
 }
 
 template <class Record>
-Record unpack(std::string_view packed) {
+Record deserialize(std::string_view packed) {
     Record record{};
-    Unpacker unpacker(packed);
-    unpacker.take(record);
-    unpacker.finish();
+    Deserializer reader(packed);
+    reader.read(record);
+    reader.finish();
     return record;
 }
 

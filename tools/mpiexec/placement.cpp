@@ -8,7 +8,7 @@ namespace weir::mpiexec {
 namespace {
 
 /// The shortest start of the list that gives all of it when repeated, found as Knuth, Morris and Pratt do.
-std::span<const int> one_period(std::span<const int> list) {
+std::span<const int> shortest_period(std::span<const int> list) {
     std::vector<std::size_t> overlaps(list.size());
     for (std::size_t end = 1, overlap = 0; end < list.size(); ++end) {
         while (overlap > 0 && list[end] != list[overlap]) overlap = overlaps[overlap - 1];
@@ -20,12 +20,11 @@ std::span<const int> one_period(std::span<const int> list) {
     return period == 1 ? list : list.first(period);
 }
 
-std::string identity_of(const std::string& name) { return is_this_host(name) ? "" : in_lower_case(name); }
+std::string canonical_name(const std::string& name) { return is_this_host(name) ? "" : to_lower(name); }
 
 }  // namespace
 
-Placer::Placer(HostList hosts)
-    : common_hosts_(hosts.empty() ? HostList{{"localhost", most_ranks}} : std::move(hosts)) {}
+Placer::Placer(HostList hosts) : common_hosts_(hosts.empty() ? HostList{{"localhost", max_ranks}} : std::move(hosts)) {}
 
 std::vector<int> Placer::place(const JobRequest& job) {
     Count size = 0;
@@ -43,7 +42,7 @@ std::vector<int> Placer::place(const JobRequest& job) {
 
 void Placer::fill(const HostList& hosts, Cursor& cursor, int ranks, std::vector<int>& placed) {
     while (ranks > 0) {
-        const Slots& slots = hosts[cursor.entry];
+        const HostSlots& slots = hosts[cursor.entry];
         const int count = std::min(ranks, slots.count - cursor.taken);
         placed.insert(placed.end(), count, number_of(slots.host));
         ranks -= count;
@@ -53,7 +52,7 @@ void Placer::fill(const HostList& hosts, Cursor& cursor, int ranks, std::vector<
 }
 
 int Placer::number_of(const std::string& name) {
-    const auto [entry, is_new] = numbers_.try_emplace(in_lower_case(name), 0);
+    const auto [entry, is_new] = numbers_.try_emplace(to_lower(name), 0);
     if (is_new && !is_this_host(name)) {
         entry->second = static_cast<int>(names_.size());
         names_.push_back(name);
@@ -61,13 +60,13 @@ int Placer::number_of(const std::string& name) {
     return entry->second;
 }
 
-void Placer::forget(int host) { numbers_.erase(in_lower_case(names_.at(host))); }
+void Placer::forget(int host) { numbers_.erase(to_lower(names_.at(host))); }
 
 bool Placer::is_only_common_host(std::span<const int> hosts) const {
-    const std::string only = identity_of(names_[hosts[0]]);
+    const std::string only = canonical_name(names_[hosts[0]]);
     return std::all_of(hosts.begin(), hosts.end(), [&](int host) { return host == hosts[0]; }) &&
            std::all_of(common_hosts_.begin(), common_hosts_.end(),
-                       [&](const Slots& slots) { return identity_of(slots.host) == only; });
+                       [&](const HostSlots& slots) { return canonical_name(slots.host) == only; });
 }
 
 std::string mapping_text(std::span<const int> hosts) {
@@ -75,7 +74,7 @@ std::string mapping_text(std::span<const int> hosts) {
         return std::find_if(rest.begin(), rest.end(), [&](int host) { return host != rest[0]; }) - rest.begin();
     };
     std::string mapping = "(vector";
-    for (std::span<const int> rest = one_period(hosts); !rest.empty();) {
+    for (std::span<const int> rest = shortest_period(hosts); !rest.empty();) {
         const int first_host = rest[0];
         const std::size_t ranks_each = run_at(rest);
         int count = 0;

@@ -22,7 +22,7 @@ public:
     void forget(int host);
 
     /// By number.
-    [[nodiscard]] const Words& names() const { return names_; }
+    [[nodiscard]] const StringList& names() const { return names_; }
     /// Whether these are all one host, and the common hosts hold no other.
     [[nodiscard]] bool is_only_common_host(std::span<const int> hosts) const;
 
@@ -38,7 +38,7 @@ private:
 
     HostList common_hosts_;
     Cursor common_cursor_;
-    Words names_{this_host_name()};
+    StringList names_{this_host_name()};
     /// By the name in lower case.
     std::map<std::string, int> numbers_;
 };

@@ -9,13 +9,13 @@
 #include "mpiexec/variables.hpp"
 #include "mpiexec/words.hpp"
 
-/// What the supervisor tells the hosts. A change here changes `notice_version`.
+/// What the supervisor tells the hosts. A change here changes `protocol_version`.
 namespace weir::mpiexec {
 
 /// One program of a job, as the user asked for it.
 struct ProgramPlan {
     int ranks = 0;
-    Words command;
+    StringList command;
     /// Indexes of Programs::flags: those that hold from this program on, and those for this program alone.
     int common_flags = 0;
     int own_flags = 0;
@@ -40,7 +40,7 @@ struct Programs {
 };
 
 /// How ranks are run, in every job of one mpiexec.
-struct Treatment {
+struct RankOptions {
     std::string bind_to = "none";
     bool drop_in = true;
     bool label_output = false;
@@ -55,9 +55,9 @@ struct JobPlan {
     Programs programs;
     /// The host of each rank, as a bootstrap::HostMap reads it. The supervisor's is host 0.
     std::string placement;
-    Treatment treatment;
+    RankOptions rank_options;
 
-    auto fields() { return std::tie(number, size, programs, placement, treatment); }
+    auto fields() { return std::tie(number, size, programs, placement, rank_options); }
 };
 
 /// How to start a relay on another host.
@@ -66,7 +66,7 @@ struct RemoteShell {
 
     Kind kind = Kind::ssh;
     /// In place of the usual program of its kind.
-    Words command;
+    StringList command;
     /// How many hosts one host starts.
     int fan_out = 16;
 
@@ -74,26 +74,26 @@ struct RemoteShell {
 };
 
 /// What every host needs to know of the circumstances in which mpiexec was started.
-struct Origin {
+struct LaunchEnv {
     RemoteShell shell;
     int link_timeout = 0;
     bool one_output = false;
-    std::string folder;
+    std::string directory;
     int file_mask = 0;
-    Variables variables;
+    EnvVars variables;
 
-    auto fields() { return std::tie(shell, link_timeout, one_output, folder, file_mask, variables); }
+    auto fields() { return std::tie(shell, link_timeout, one_output, directory, file_mask, variables); }
 };
 
 /// The first thing that a relay hears.
-struct Briefing {
-    Origin origin;
+struct RelayConfig {
+    LaunchEnv launch_env;
     int host = 0;
     /// Its own name, then those of the hosts that it is to start, whose numbers follow its own.
-    Words hosts;
-    Presence parent;
+    StringList hosts;
+    LivenessProbe parent;
 
-    auto fields() { return std::tie(origin, host, hosts, parent); }
+    auto fields() { return std::tie(launch_env, host, hosts, parent); }
 };
 
 }  // namespace weir::mpiexec

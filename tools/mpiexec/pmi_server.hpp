@@ -13,19 +13,19 @@
 namespace weir::mpiexec {
 
 /// The launcher's side of PMI-1 for one job, free of I/O: its store of keys, its barrier, and how far each rank has
-/// come. It throws a Failure where the job cannot go on.
+/// come. It throws a JobFailure where the job cannot go on.
 class PmiServer {
 public:
-    using Table = std::map<std::string, std::string>;
+    using KeyValues = std::map<std::string, std::string>;
 
     /// What the jobs of one mpiexec have in common.
-    struct Common {
+    struct SharedState {
         int universe_size = 0;
-        Table ports_by_service;
+        KeyValues ports_by_service;
     };
 
     /// Where the job's ranks are.
-    struct Layout {
+    struct RankLayout {
         /// Its PMI_process_mapping.
         std::string mapping;
         /// What it spawns stays on its one host, unless told otherwise, so it need listen on no outside interface.
@@ -33,10 +33,10 @@ public:
     };
 
     /// The one reply that is for every rank.
-    static constexpr std::string_view barrier_end = "cmd=barrier_out rc=0";
+    static constexpr std::string_view barrier_out = "cmd=barrier_out rc=0";
 
     /// `name_of` gives the words by which messages name a rank.
-    PmiServer(const JobPlan& plan, const Layout& layout, Table store, Common& common,
+    PmiServer(const JobPlan& plan, const RankLayout& layout, KeyValues kvs, SharedState& common,
               std::function<std::string(int rank)> name_of);
 
     /// Returns the reply, which is empty while the rank must wait for the others.
@@ -54,20 +54,20 @@ private:
     enum class Stage : char { started, initialized, in_barrier, finalized };
 
     /// Empty for a request that is not understood.
-    std::string answer(int rank, std::string_view command, std::string_view request);
-    std::string answer_about_names(std::string_view command, std::string_view request);
+    std::string dispatch(int rank, std::string_view command, std::string_view request);
+    std::string serve_name_service(std::string_view command, std::string_view request);
     std::string enter_barrier(int rank);
-    void require_that_barrier_can_end() const;
-    [[noreturn]] void refuse(int rank, std::string_view request) const;
+    void check_barrier_can_end() const;
+    [[noreturn]] void reject(int rank, std::string_view request) const;
 
     int job_;
     bool one_host_;
     /// For each program, the rank after its last.
     std::vector<int> program_ends_;
-    Common& common_;
+    SharedState& common_;
     std::function<std::string(int rank)> name_of_;
-    std::string store_name_;
-    Table store_;
+    std::string kvs_name_;
+    KeyValues kvs_;
     std::vector<Stage> stages_;
     std::size_t in_barrier_ = 0;
     std::optional<int> first_to_exit_;

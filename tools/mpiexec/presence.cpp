@@ -46,7 +46,7 @@ std::chrono::milliseconds silence_of(const tcp_info& state, const inet_diag_msg&
     return std::chrono::milliseconds(std::min(state.tcpi_last_ack_recv, state.tcpi_last_data_recv));
 }
 
-void read_connection(nlmsghdr* message, const Words& addresses, std::vector<TcpConnection>& found) {
+void read_connection(nlmsghdr* message, const StringList& addresses, std::vector<TcpConnection>& found) {
     auto* socket = static_cast<inet_diag_msg*>(NLMSG_DATA(message));
     const std::string own = address_text(socket->idiag_family, socket->id.idiag_src);
     const std::string other = address_text(socket->idiag_family, socket->id.idiag_dst);
@@ -62,10 +62,10 @@ void read_connection(nlmsghdr* message, const Words& addresses, std::vector<TcpC
 }
 
 /// As `ss` lists them, by sock_diag(7). Empty where the kernel does not tell.
-std::vector<TcpConnection> connections_to(const Words& addresses) {
+std::vector<TcpConnection> connections_to(const StringList& addresses) {
     std::vector<TcpConnection> found;
     for (const std::uint8_t family : {AF_INET, AF_INET6}) {
-        const weir::Descriptor kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+        const weir::FileDescriptor kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
         const struct {
             nlmsghdr header;
             inet_diag_req_v2 body;
@@ -85,18 +85,18 @@ std::vector<TcpConnection> connections_to(const Words& addresses) {
     return found;
 }
 
-std::string own_kernel() {
-    const std::string boot = bootstrap::proc_text("/proc/sys/kernel/random/boot_id");
+std::string own_kernel_id() {
+    const std::string boot = bootstrap::read_proc_file("/proc/sys/kernel/random/boot_id");
     struct stat name_space {};
     return boot.empty() || stat("/proc/self/ns/pid", &name_space) != 0 ? "" : text("{} {}", boot, name_space.st_ino);
 }
 
 /// Empty where the kernel does not tell.
-Words interface_addresses() {
+StringList interface_addresses() {
     ifaddrs* first = nullptr;
     if (getifaddrs(&first) != 0) return {};
     const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> interfaces(first, freeifaddrs);
-    Words addresses;
+    StringList addresses;
     for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
         if (each->ifa_addr == nullptr || (each->ifa_flags & IFF_LOOPBACK) != 0) continue;
         if (each->ifa_addr->sa_family == AF_INET) {
@@ -110,26 +110,26 @@ Words interface_addresses() {
 
 }  // namespace
 
-Presence Presence::own() { return {own_kernel(), getpid(), interface_addresses()}; }
+LivenessProbe LivenessProbe::own() { return {own_kernel_id(), getpid(), interface_addresses()}; }
 
-bool Presence::is_stopped() const {
-    if (kernel.empty() || kernel != own_kernel()) return false;
-    const std::string status = bootstrap::proc_text(text("/proc/{}/status", process));
+bool LivenessProbe::is_stopped() const {
+    if (kernel.empty() || kernel != own_kernel_id()) return false;
+    const std::string status = bootstrap::read_proc_file(text("/proc/{}/status", process));
     return status.find("State:\tT") != std::string::npos || status.find("State:\tt") != std::string::npos;
 }
 
-std::optional<std::chrono::milliseconds> Presence::host_silence() const {
+std::optional<std::chrono::milliseconds> LivenessProbe::host_silence() const {
     std::optional<std::chrono::milliseconds> least;
-    if (!kernel.empty() && kernel == own_kernel()) return least;
+    if (!kernel.empty() && kernel == own_kernel_id()) return least;
     for (const TcpConnection& each : connections_to(addresses))
         least = std::min(least.value_or(each.silence), each.silence);
     return least;
 }
 
-void narrow_to_login(Presence& parent, Presence& own, bool by_srun) {
+void narrow_to_login_link(LivenessProbe& parent, LivenessProbe& own, bool by_srun) {
     // sshd's variable starts with the client's address, which may have a zone.
-    const std::string told = own_variable(by_srun ? "SLURM_LAUNCH_NODE_IPADDR" : "SSH_CONNECTION");
-    const Words address{told.substr(0, told.find_first_of(" %"))};
+    const std::string told = own_env_var(by_srun ? "SLURM_LAUNCH_NODE_IPADDR" : "SSH_CONNECTION");
+    const StringList address{told.substr(0, told.find_first_of(" %"))};
     const std::vector<TcpConnection> connections = connections_to(address);
     if (connections.empty()) return;
     parent.addresses = address;

@@ -11,15 +11,15 @@ namespace weir::mpiexec {
 
 /// Where the process at the other end of a link is. When that process is silent, this host's kernel can still tell one
 /// that is stopped from a host that is gone.
-struct Presence {
+struct LivenessProbe {
     /// Names the kernel, and the namespace in which `process` counts. Empty if that is not known.
     std::string kernel;
     int process = 0;
     /// The addresses that its host may have on the remote shell's connection.
-    Words addresses;
+    StringList addresses;
 
     /// This process, with the addresses of all its host's interfaces.
-    static Presence own();
+    static LivenessProbe own();
 
     /// Whether it is on this kernel, and stopped by a signal or a debugger.
     [[nodiscard]] bool is_stopped() const;
@@ -32,6 +32,6 @@ struct Presence {
 
 /// For a relay: keeps only the addresses of the connection by which it was started, where sshd or Slurm tells them.
 /// Then a second network does not hide that the remote shell's is cut.
-void narrow_to_login(Presence& parent, Presence& own, bool by_srun);
+void narrow_to_login_link(LivenessProbe& parent, LivenessProbe& own, bool by_srun);
 
 }  // namespace weir::mpiexec

@@ -9,7 +9,7 @@ void ProgramFlags::add(const ProgramFlags& later) {
     passed_variables += later.passed_variables;
 }
 
-void PassedVariables::add(std::string_view list) {
+void EnvFilter::add(std::string_view list) {
     for (const std::string_view name : split_list(list, ", ")) {
         has_chosen_ = true;
         is_every_ = name == ProgramFlags::every_variable;
@@ -22,12 +22,11 @@ void PassedVariables::add(std::string_view list) {
     }
 }
 
-bool PassedVariables::lets_pass(const std::string& name, const PassedVariables& earlier,
-                                const PassedVariables& job) const {
+bool EnvFilter::allows(const std::string& name, const EnvFilter& earlier, const EnvFilter& job) const {
     // The ranks must agree on Weir's settings.
     if (name.starts_with("WEIR_")) return true;
-    const PassedVariables& last = has_chosen_ ? *this : earlier.has_chosen_ ? earlier : job;
-    if (last.is_every_) return !describes_host(name);
+    const EnvFilter& last = has_chosen_ ? *this : earlier.has_chosen_ ? earlier : job;
+    if (last.is_every_) return !is_host_specific(name);
     return last.names_.contains(name) || (!drops_earlier_ && earlier.names_.contains(name));
 }
 

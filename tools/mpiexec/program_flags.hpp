@@ -21,7 +21,7 @@ struct ProgramFlags {
     std::string directory;
     /// Where to look for the program before PATH: folders, each followed by a colon.
     std::string search_path;
-    Variables variables;
+    EnvVars variables;
     /// Which of mpiexec's own variables pass: names, each after a comma. Empty if no flag has chosen.
     std::string passed_variables;
 
@@ -35,12 +35,11 @@ struct ProgramFlags {
 };
 
 /// A `passed_variables`, read for look-ups.
-class PassedVariables {
+class EnvFilter {
 public:
     void add(std::string_view list);
     /// Whether a variable passes, where `earlier` is what this list adds to, and `job` holds if neither has chosen.
-    [[nodiscard]] bool lets_pass(const std::string& name, const PassedVariables& earlier,
-                                 const PassedVariables& job) const;
+    [[nodiscard]] bool allows(const std::string& name, const EnvFilter& earlier, const EnvFilter& job) const;
 
 private:
     bool has_chosen_ = false;

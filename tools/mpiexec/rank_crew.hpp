@@ -13,29 +13,29 @@
 namespace weir::mpiexec {
 
 /// The ranks that one agent starts and looks after, along with whatever they start.
-class RankCrew final : public Crew {
+class ChildRanks final : public ChildSet {
 public:
     /// If a rank cannot be started, the listener is told, and the later ones are not tried.
-    RankCrew(const Job& job, const Inheritance& inheritance, std::span<const int> ranks, const Descendants& descendants,
-             Output& output, NoticeListener listener);
+    ChildRanks(const Job& job, const InheritedState& inherited, std::span<const int> ranks,
+               const Descendants& descendants, MergedOutput& output, MessageHandler handler);
 
-    void deliver(const Notice& notice) override;
+    void deliver(const ControlMessage& message) override;
     void watch(Poller& poller) override;
-    [[nodiscard]] bool is_gone() const override { return !has_children(); }
+    [[nodiscard]] bool has_ended() const override { return !has_children(); }
 
 private:
-    [[nodiscard]] Channel::Listener requests_of(const Child& rank) const;
-    void send_signal(const Notice& notice);
+    [[nodiscard]] LineChannel::LineHandler request_handler(const ChildProcess& rank) const;
+    void send_signal(const ControlMessage& message);
     void reap();
-    [[nodiscard]] std::vector<pid_t> targets_of(int signal) const;
+    [[nodiscard]] std::vector<pid_t> signal_targets(int signal) const;
 
     const Job& job_;
     const Descendants& descendants_;
-    NoticeListener listener_;
-    Coroner coroner_;
-    Descriptor child_signals_;
-    std::vector<Child> ranks_;
-    std::optional<Leftovers> leftovers_;
+    MessageHandler handler_;
+    ChildReaper reaper_;
+    TrackedFd child_signals_;
+    std::vector<ChildProcess> ranks_;
+    std::optional<LeftoverMonitor> leftovers_;
 };
 
 }  // namespace weir::mpiexec

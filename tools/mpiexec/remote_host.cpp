@@ -17,164 +17,166 @@ namespace {
 using namespace std::chrono_literals;
 
 /// For a remote shell to end once its relay has. It may never, if a login script left something running.
-constexpr std::chrono::milliseconds time_to_hang_up = 2s;
-constexpr std::size_t longest_complaint = 600;
+constexpr std::chrono::milliseconds shell_exit_timeout = 2s;
+constexpr std::size_t max_stderr_tail = 600;
 
 }  // namespace
 
-RemoteHost::RemoteHost(const Briefing& briefing, std::string via, const Inheritance& inheritance, Output& output,
-                       NoticeListener listener)
-    : host_(briefing.host),
-      hosts_(static_cast<int>(briefing.hosts.size())),
+RelayLink::RelayLink(const RelayConfig& config, std::string via, const InheritedState& inherited, MergedOutput& output,
+                     MessageHandler handler)
+    : host_(config.host),
+      host_count_(static_cast<int>(config.hosts.size())),
       via_(std::move(via)),
-      command_(relay_command(briefing.origin, briefing.hosts.at(0))),
-      kind_(briefing.origin.shell.kind),
-      timeout_(briefing.origin.link_timeout),
-      listener_(std::move(listener)),
+      command_(relay_command(config.launch_env, config.hosts.at(0))),
+      kind_(config.launch_env.shell.kind),
+      timeout_(config.launch_env.link_timeout),
+      handler_(std::move(handler)),
       heartbeat_(timeout_, Heartbeat::End::parent),
       deadline_(Clock::now() + timeout_),
-      early_notices_{{.kind = Notice::Kind::briefing, .words = pack(briefing)}} {
-    Wiring wiring(true);
-    shell_ = start_remote_shell(command_, kind_, inheritance, wiring.child);
-    channel_ = Channel(std::move(wiring.parent.socket), notice_limit);
-    complaints_ = std::move(wiring.parent.output);
-    for (int stream = 0; stream < Output::streams; ++stream) {
-        const auto make_room = [this, stream](std::size_t count) {
+      early_messages_{{.kind = ControlKind::config, .payload = serialize(config)}} {
+    ChildPipes pipes(true);
+    shell_ = start_remote_shell(command_, kind_, inherited, pipes.child);
+    channel_ = LineChannel(std::move(pipes.parent.socket), max_message_size);
+    shell_stderr_ = std::move(pipes.parent.output);
+    for (int stream = 0; stream < MergedOutput::streams; ++stream) {
+        const auto grant_credit = [this, stream](std::size_t count) {
             channel_.send(
-                Notice{.kind = Notice::Kind::output_taken, .rank = stream, .number = static_cast<int>(count)}.line());
+                ControlMessage{.kind = ControlKind::output_credit, .rank = stream, .number = static_cast<int>(count)}
+                    .line());
             channel_.flush();
         };
-        streams_[stream] = &output.stream(stream).add({.on_room = make_room});
+        streams_[stream] = &output.stream(stream).add({.on_consumed = grant_credit});
     }
 }
 
-void RemoteHost::deliver(const Notice& notice) {
-    if (state_ == State::linked) {
-        channel_.send(notice.line());
-    } else if (state_ == State::connecting && notice.kind == Notice::Kind::dismiss) {
+void RelayLink::deliver(const ControlMessage& message) {
+    if (state_ == State::connected) {
+        channel_.send(message.line());
+    } else if (state_ == State::connecting && message.kind == ControlKind::shutdown) {
         end_is_expected_ = true;
         close(0ms);
     } else if (state_ == State::connecting) {
-        early_notices_.push_back(notice);
+        early_messages_.push_back(message);
     }
 }
 
-void RemoteHost::watch(Poller& poller) {
-    if (state_ != State::closing && !channel_.is_open()) close(time_to_hang_up);
-    if (state_ == State::connecting) keep_deadline_to_connect(poller);
-    if (state_ == State::linked && !heartbeat_.keep(channel_, poller)) {
-        close(0ms,
-              Failure{status_failed, "it fell silent, so the host is down or the link to it is cut",
-                      text("if the network may stall for so long, raise WEIR_LINK_TIMEOUT from {}", timeout_.count())});
+void RelayLink::watch(Poller& poller) {
+    if (state_ != State::closing && !channel_.is_open()) close(shell_exit_timeout);
+    if (state_ == State::connecting) check_connect_timeout(poller);
+    if (state_ == State::connected && !heartbeat_.tick(channel_, poller)) {
+        close(0ms, JobFailure{exit_failure, "it fell silent, so the host is down or the link to it is cut",
+                              text("if the network may stall for so long, raise WEIR_LINK_TIMEOUT from {}",
+                                   timeout_.count())});
     }
-    if (state_ == State::closing) bury(poller);
-    if (is_gone()) return;
-    if (complaints_.is_open()) poller.on_readable(complaints_.number(), [this] { read_complaints(); });
-    channel_.watch(poller, [this](std::string_view line) { hear(line); });
+    if (state_ == State::closing) reap(poller);
+    if (has_ended()) return;
+    if (shell_stderr_.is_open()) poller.on_readable(shell_stderr_.number(), [this] { read_stderr(); });
+    channel_.watch(poller, [this](std::string_view line) { handle(line); });
 }
 
-void RemoteHost::keep_deadline_to_connect(Poller& poller) {
+void RelayLink::check_connect_timeout(Poller& poller) {
     // Time in which this process was stopped does not count.
     constexpr std::chrono::milliseconds step = 250ms;
-    const Moment now = Clock::now();
+    const TimePoint now = Clock::now();
     if (const auto pause = now - std::exchange(last_watched_, now); pause > 2 * step) deadline_ += pause;
     poller.wake_at(std::min(deadline_, now + step));
     if (now < deadline_) return;
-    close(0ms, Failure{status_failed, text("it did not answer within {} s", timeout_.count()),
-                       "see that the host is up; or, if logging in is slow, raise WEIR_LINK_TIMEOUT"});
+    close(0ms, JobFailure{exit_failure, text("it did not answer within {} s", timeout_.count()),
+                          "see that the host is up; or, if logging in is slow, raise WEIR_LINK_TIMEOUT"});
 }
 
-void RemoteHost::hear(std::string_view line) {
-    if (state_ == State::connecting) return hear_greeting(line);
+void RelayLink::handle(std::string_view line) {
+    if (state_ == State::connecting) return handle_greeting(line);
     if (state_ == State::closing) return;
-    std::optional<Notice> notice;
+    std::optional<ControlMessage> message;
     try {
-        notice = Notice::from_line(line);
-        if (notice && !notice->is_for_supervisor()) take(*notice);
-    } catch (const Failure& garbled) {
-        close(0ms,
-              Failure{garbled.status, garbled.cause, "see that nothing that login scripts start goes on printing"});
+        message = ControlMessage::from_line(line);
+        if (message && !message->is_for_supervisor()) handle_link_message(*message);
+    } catch (const JobFailure& garbled) {
+        close(0ms, JobFailure{garbled.exit_code, garbled.cause,
+                              "see that nothing that login scripts start goes on printing"});
     }
-    if (notice && notice->is_for_supervisor()) listener_(*notice);
+    if (message && message->is_for_supervisor()) handler_(*message);
 }
 
-void RemoteHost::take(const Notice& notice) {
-    if (notice.kind == Notice::Kind::output && notice.rank >= 0 && notice.rank < Output::streams) {
-        take_output(notice);
-    } else if (notice.kind == Notice::Kind::presence) {
-        heartbeat_.set_other_end(unpack<Presence>(notice.words));
-    } else if (notice.kind == Notice::Kind::farewell) {
+void RelayLink::handle_link_message(const ControlMessage& message) {
+    if (message.kind == ControlKind::output && message.rank >= 0 && message.rank < MergedOutput::streams) {
+        handle_output(message);
+    } else if (message.kind == ControlKind::probe) {
+        heartbeat_.set_peer(deserialize<LivenessProbe>(message.payload));
+    } else if (message.kind == ControlKind::finished) {
         end_is_expected_ = true;
-        close(time_to_hang_up);
+        close(shell_exit_timeout);
     } else {
-        notice.refuse();
+        message.reject();
     }
 }
 
-void RemoteHost::hear_greeting(std::string_view line) {
+void RelayLink::handle_greeting(std::string_view line) {
     if (!line.starts_with(relay_greeting)) return;
-    if (line.substr(relay_greeting.size()) != text("{}", notice_version)) {
+    if (line.substr(relay_greeting.size()) != text("{}", protocol_version)) {
         return close(0ms,
-                     Failure{status_failed, "it has another version of Weir", "install the same one on every host"});
+                     JobFailure{exit_failure, "it has another version of Weir", "install the same one on every host"});
     }
     greeted_ = true;
-    state_ = State::linked;
-    for (const Notice& notice : std::exchange(early_notices_, {})) deliver(notice);
+    state_ = State::connected;
+    for (const ControlMessage& message : std::exchange(early_messages_, {})) deliver(message);
 }
 
-void RemoteHost::take_output(const Notice& notice) {
-    std::string& held = streams_[notice.rank]->held;
-    if (held.size() + notice.words.size() > LineMerger::capacity) {
-        return close(0ms, Failure{status_failed, "it sent more output than there was room for"});
+void RelayLink::handle_output(const ControlMessage& message) {
+    std::string& buffer = streams_[message.rank]->buffer;
+    if (buffer.size() + message.payload.size() > LineMerger::capacity) {
+        return close(0ms, JobFailure{exit_failure, "it sent more output than there was room for"});
     }
-    held += notice.words;
+    buffer += message.payload;
 }
 
-void RemoteHost::read_complaints() {
+void RelayLink::read_stderr() {
     char bytes[4096];
-    const ssize_t count = read(complaints_.number(), bytes, sizeof bytes);
-    if (count == 0 || (count < 0 && !os::worth_retrying(errno))) complaints_.close();
+    const ssize_t count = read(shell_stderr_.number(), bytes, sizeof bytes);
+    if (count == 0 || (count < 0 && !os::is_retryable(errno))) shell_stderr_.close();
     if (count <= 0) return;
-    last_complaints_.append(bytes, count);
-    last_complaints_.erase(0, last_complaints_.size() - std::min(last_complaints_.size(), longest_complaint));
+    stderr_tail_.append(bytes, count);
+    stderr_tail_.erase(0, stderr_tail_.size() - std::min(stderr_tail_.size(), max_stderr_tail));
 }
 
-void RemoteHost::close(std::chrono::milliseconds patience, std::optional<Failure> failure) {
+void RelayLink::close(std::chrono::milliseconds grace, std::optional<JobFailure> failure) {
     state_ = State::closing;
-    deadline_ = Clock::now() + patience;
+    deadline_ = Clock::now() + grace;
     failure_ = std::move(failure);
     channel_.close();
-    for (LineMerger::Source*& stream : streams_) std::exchange(stream, nullptr)->on_room = nullptr;
+    for (LineMerger::Source*& stream : streams_) std::exchange(stream, nullptr)->on_consumed = nullptr;
 }
 
-void RemoteHost::bury(Poller& poller) {
+void RelayLink::reap(Poller& poller) {
     const bool overdue = Clock::now() >= deadline_;
-    if (overdue && kill(shell_, SIGKILL) != 0) fail_call("ending a remote shell");
+    if (overdue && kill(shell_, SIGKILL) != 0) throw_errno("ending a remote shell");
     int status = 0;
     const pid_t ended = waitpid(shell_, &status, overdue ? 0 : WNOHANG);
-    if (ended < 0) fail_call("waitpid");
+    if (ended < 0) throw_errno("waitpid");
     poller.wake_at(Clock::now() + (ended == 0 ? 2ms : 0ms));
     if (ended == 0) return;
     shell_ = 0;
     if (end_is_expected_) return;
-    if (complaints_.is_open()) read_complaints();
-    Failure failure = failure_.value_or(overdue ? Failure{status_failed, "its link closed"} : explain_end(status));
-    for (const std::string_view line : split_list(last_complaints_, "\r\n")) {
+    if (shell_stderr_.is_open()) read_stderr();
+    JobFailure failure =
+        failure_.value_or(overdue ? JobFailure{exit_failure, "its link closed"} : describe_shell_exit(status));
+    for (const std::string_view line : split_list(stderr_tail_, "\r\n")) {
         if (!line.empty()) failure.cause += text("\n  {}", line);
     }
-    Notice notice = notice_of(failure, greeted_ ? Notice::Kind::lost : Notice::Kind::unreachable);
-    notice.host = host_;
-    notice.number = hosts_;
-    listener_(notice);
+    ControlMessage message = to_message(failure, greeted_ ? ControlKind::lost : ControlKind::unreachable);
+    message.host = host_;
+    message.number = host_count_;
+    handler_(message);
 }
 
-Failure RemoteHost::explain_end(int wait_status) const {
+JobFailure RelayLink::describe_shell_exit(int wait_status) const {
     const bool forked = kind_ == RemoteShell::Kind::fork;
-    Failure failure = process_ended(wait_status);
+    JobFailure failure = describe_exit(wait_status);
     failure.cause =
         text("{} {}", forked ? "its relay" : command_[0] + (via_.empty() ? "" : " on " + via_), failure.cause);
-    if (greeted_ || forked) return {status_failed, failure.cause};
-    if (failure.status == status_not_found) {
+    if (greeted_ || forked) return {exit_failure, failure.cause};
+    if (failure.exit_code == exit_not_found) {
         failure.advice = "install Weir at the same path on every host";
     } else if (kind_ != RemoteShell::Kind::slurm) {
         failure.advice = "see that the name is right, the host is up, and it lets you in without a password";

@@ -28,8 +28,8 @@ std::string quoted_for_shell(const std::string& word) {
 }
 
 /// Returns only if it fails.
-void become_remote_shell(const Words& command, RemoteShell::Kind kind, const Inheritance& inheritance,
-                         const Ends& child) {
+void exec_remote_shell(const StringList& command, RemoteShell::Kind kind, const InheritedState& inherited,
+                       const PipeEnds& child) {
     const int socket = child.socket.number();
     if (dup2(child.output.number(), STDERR_FILENO) < 0) return;
     if (dup2(socket, STDIN_FILENO) < 0 || dup2(socket, STDOUT_FILENO) < 0) return;
@@ -37,23 +37,23 @@ void become_remote_shell(const Words& command, RemoteShell::Kind kind, const Inh
     // where it can ask for a password. srun takes signals even if they are ignored, so it leaves.
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP}) std::signal(signal, SIG_IGN);
     if (kind == RemoteShell::Kind::slurm && setsid() < 0) return;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || !inheritance.restore()) return;
-    Variables variables = kind == RemoteShell::Kind::fork ? login_variables() : own_variables();
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || !inherited.restore()) return;
+    EnvVars variables = kind == RemoteShell::Kind::fork ? login_env() : own_env();
     // These would have srun change or divert the relay's bytes, or refuse --quiet. Ranks get them all the same.
     for (const char* name :
          {"SLURM_LABELIO", "SLURM_UNBUFFEREDIO", "SLURM_STDOUTMODE", "SLURM_STDERRMODE", "SLURM_DEBUG"})
         variables.erase(name);
-    const Words environment = environment_of(variables);
-    execvpe(command[0].c_str(), pointers_to(command).data(), pointers_to(environment).data());
+    const StringList environment = env_lines(variables);
+    execvpe(command[0].c_str(), to_argv(command).data(), to_argv(environment).data());
 }
 
 }  // namespace
 
-Words relay_command(const Origin& origin, const std::string& host) {
+StringList relay_command(const LaunchEnv& launch_env, const std::string& host) {
     using Kind = RemoteShell::Kind;
-    const Kind kind = origin.shell.kind;
+    const Kind kind = launch_env.shell.kind;
     const std::string program = own_program("");
-    Words command = origin.shell.command;
+    StringList command = launch_env.shell.command;
     if (kind == Kind::fork) {
         command = {program};
     } else if (kind == Kind::slurm) {
@@ -70,18 +70,18 @@ Words relay_command(const Origin& origin, const std::string& host) {
                                            "-oPermitLocalCommand=no", "-oClearAllForwardings=yes"});
         command.insert(command.end(), {host, quoted_for_shell(program)});
     }
-    command.insert(command.end(), {relay_flag, text("{}", origin.link_timeout)});
+    command.insert(command.end(), {relay_flag, text("{}", launch_env.link_timeout)});
     return command;
 }
 
-pid_t start_remote_shell(const Words& command, RemoteShell::Kind kind, const Inheritance& inheritance,
-                         const Ends& child) {
+pid_t start_remote_shell(const StringList& command, RemoteShell::Kind kind, const InheritedState& inherited,
+                         const PipeEnds& child) {
     const pid_t pid = fork();
-    if (pid < 0) fail_call("starting a remote shell");
+    if (pid < 0) throw_errno("starting a remote shell");
     if (pid > 0) return pid;
-    become_remote_shell(command, kind, inheritance, child);
-    say(text("cannot run {}: {}\n", command[0], std::strerror(errno)));
-    _exit(status_cannot_run);
+    exec_remote_shell(command, kind, inherited, child);
+    print_stderr(text("cannot run {}: {}\n", command[0], std::strerror(errno)));
+    _exit(exit_cannot_run);
 }
 
 }  // namespace weir::mpiexec

@@ -14,10 +14,10 @@ namespace weir::mpiexec {
 constexpr const char* relay_flag = "--relay";
 
 /// The command that starts a relay on a host. It holds nothing of the job, which follows on the standard input.
-Words relay_command(const Origin& origin, const std::string& host);
+StringList relay_command(const LaunchEnv& launch_env, const std::string& host);
 
 /// Runs that command, with the child's socket as its standard input and output, and the child's pipe for its errors.
-pid_t start_remote_shell(const Words& command, RemoteShell::Kind kind, const Inheritance& inheritance,
-                         const Ends& child);
+pid_t start_remote_shell(const StringList& command, RemoteShell::Kind kind, const InheritedState& inherited,
+                         const PipeEnds& child);
 
 }  // namespace weir::mpiexec

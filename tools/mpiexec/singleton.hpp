@@ -10,24 +10,24 @@ namespace weir::mpiexec {
 
 /// A program that no launcher started, and that has started mpiexec in order to spawn. It stands as the one rank of
 /// job 0, though it is mpiexec's parent. After MPI_Finalize it only waits for mpiexec, so that counts as its exit.
-class Singleton {
+class SingletonParent {
 public:
-    Singleton(int socket, NoticeListener listener);
+    SingletonParent(int socket, MessageHandler handler);
 
     void reply(std::string_view line);
     void watch(Poller& poller);
     /// Ends it, as any rank of a job that has failed.
-    void end(std::chrono::milliseconds time_to_clean_up) const;
+    void end(std::chrono::milliseconds sigkill_delay) const;
 
 private:
-    void hear(std::string_view line);
+    void handle(std::string_view line);
     [[nodiscard]] bool is_alive() const { return getppid() == pid_; }
 
-    Channel channel_;
-    NoticeListener listener_;
+    LineChannel channel_;
+    MessageHandler handler_;
     pid_t pid_ = getppid();
     bool finalized_ = false;
-    bool mourned_ = false;
+    bool exit_reported_ = false;
 };
 
 }  // namespace weir::mpiexec

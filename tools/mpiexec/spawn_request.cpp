@@ -11,17 +11,17 @@ namespace {
 
 using Pairs = SpawnRequest::Pairs;
 
-constexpr Count largest_request = 16 * mib;
+constexpr Count max_request_size = 16 * mib;
 
 const std::string& required(const Pairs& command, const std::string& key) {
     const auto found = command.find(key);
-    if (found == command.end()) throw Failure{status_failed, text("a spawn request lacks {}", key)};
+    if (found == command.end()) throw JobFailure{exit_failure, text("a spawn request lacks {}", key)};
     return found->second;
 }
 
 int count_of(const Pairs& command, const std::string& key, int least = 0) {
-    const int count = command.contains(key) ? bootstrap::whole_number(command.at(key)).value_or(-1) : 0;
-    if (count < least) throw Failure{status_failed, text("a spawn request needs {} of {} or more", key, least)};
+    const int count = command.contains(key) ? bootstrap::parse_int(command.at(key)).value_or(-1) : 0;
+    if (count < least) throw JobFailure{exit_failure, text("a spawn request needs {} of {} or more", key, least)};
     return count;
 }
 
@@ -34,22 +34,22 @@ Pairs pairs_of(const Pairs& command, const char* kind) {
 }
 
 /// Reads each hostfile once, however many commands name it.
-class Hostfiles {
+class HostfileCache {
 public:
     /// Each entry takes a rank, so no more than these are needed.
     HostList first_slots(const std::string& path, int ranks) {
         const auto [entry, is_new] = read_.try_emplace(path);
-        if (is_new) entry->second = read_hostfile(path, allowance_);
+        if (is_new) entry->second = read_hostfile(path, quota_);
         const HostList& all = entry->second;
         return {all.begin(), all.begin() + std::min<Count>(ranks, std::ssize(all))};
     }
 
 private:
-    FileAllowance allowance_;
+    SizeQuota quota_;
     std::map<std::string, HostList> read_;
 };
 
-void add_program(const Pairs& command, Hostfiles& hostfiles, JobRequest& job) {
+void add_program(const Pairs& command, HostfileCache& hostfiles, JobRequest& job) {
     ProgramPlan program{count_of(command, "nprocs", 1), {required(command, "execname")}};
     for (int index = 1; index <= count_of(command, "argcnt"); ++index) {
         program.command.push_back(required(command, text("arg{}", index)));
@@ -70,8 +70,8 @@ void add_program(const Pairs& command, Hostfiles& hostfiles, JobRequest& job) {
 
 bool SpawnRequest::add(std::string_view line) {
     bytes_ += line.size();
-    if (static_cast<Count>(bytes_) > largest_request) {
-        throw Failure{status_failed, text("a spawn request is larger than {}", size_text(largest_request))};
+    if (static_cast<Count>(bytes_) > max_request_size) {
+        throw JobFailure{exit_failure, text("a spawn request is larger than {}", size_text(max_request_size))};
     }
     if (line == first_line) {
         commands_.emplace_back();
@@ -80,7 +80,8 @@ bool SpawnRequest::add(std::string_view line) {
     Pairs& command = commands_.back();
     if (line == "endcmd") return count_of(command, "spawnssofar") >= count_of(command, "totspawns");
     const std::size_t equals = line.find('=');
-    if (equals == std::string_view::npos) throw Failure{status_failed, text("a spawn request holds {}", excerpt(line))};
+    if (equals == std::string_view::npos)
+        throw JobFailure{exit_failure, text("a spawn request holds {}", excerpt(line))};
     const bool continues = line.substr(0, equals).ends_with('+');
     const auto [entry, is_new] = command.try_emplace(std::string(line.substr(0, equals - (continues ? 1 : 0))));
     entry->second.append(is_new || continues ? "" : "\n").append(line.substr(equals + 1));
@@ -89,7 +90,7 @@ bool SpawnRequest::add(std::string_view line) {
 
 JobRequest SpawnRequest::programs(const Programs& parents, std::size_t index) const {
     JobRequest job{{.job_flags = parents.job_flags}};
-    Hostfiles hostfiles;
+    HostfileCache hostfiles;
     Count size = 0;
     for (const Pairs& command : commands_) {
         add_program(command, hostfiles, job);
@@ -101,7 +102,7 @@ JobRequest SpawnRequest::programs(const Programs& parents, std::size_t index) co
     return job;
 }
 
-SpawnRequest::Pairs SpawnRequest::bequests() const {
+SpawnRequest::Pairs SpawnRequest::preput() const {
     Pairs all;
     for (const Pairs& command : commands_) all.merge(pairs_of(command, "preput"));
     return all;

@@ -17,14 +17,14 @@ public:
 
     static constexpr std::string_view first_line = "mcmd=spawn";
 
-    /// Returns whether the request is whole. Throws a Failure for a line that does not belong in one.
+    /// Returns whether the request is whole. Throws a JobFailure for a line that does not belong in one.
     bool add(std::string_view line);
 
-    /// What a command does not say is as for the program `index` of `parents`. These two throw a Failure for what makes
-    /// no sense.
+    /// What a command does not say is as for the program `index` of `parents`. These two throw a JobFailure for what
+    /// makes no sense.
     [[nodiscard]] JobRequest programs(const Programs& parents, std::size_t index) const;
     /// What the new job's store starts with.
-    [[nodiscard]] Pairs bequests() const;
+    [[nodiscard]] Pairs preput() const;
 
 private:
     std::vector<Pairs> commands_;

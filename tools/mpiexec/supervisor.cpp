@@ -15,35 +15,35 @@ namespace weir::mpiexec {
 namespace {
 
 /// After a failure, the other ranks get this long to say why: often all fail alike, and only rank 0 explains.
-constexpr std::chrono::milliseconds time_to_explain{100};
+constexpr std::chrono::milliseconds sigterm_delay{100};
 /// Ranks that report get longer: until none is in the middle of it and they pause for this long, or else the second.
-constexpr std::chrono::milliseconds pause_in_reports{300};
-constexpr std::chrono::seconds time_for_reports{20};
+constexpr std::chrono::milliseconds report_quiet_time{300};
+constexpr std::chrono::seconds max_report_time{20};
 /// Between SIGTERM and SIGKILL.
-constexpr std::chrono::seconds time_to_clean_up{1};
+constexpr std::chrono::seconds sigkill_delay{1};
 /// What ranks leave running may work for this many times -grace.
-constexpr int graces_for_leftovers = 20;
+constexpr int leftover_grace_factor = 20;
 
-Origin find_origin(const Options& options, const Inheritance& inheritance) {
+LaunchEnv capture_launch_env(const Options& options, const InheritedState& inherited) {
     // This keeps the links in the shell's PWD, which other hosts are likelier to share than what they point to.
     const std::unique_ptr<char, void (*)(void*)> folder(get_current_dir_name(), std::free);
     const mode_t file_mask = umask(0);
     umask(file_mask);
     return {.shell = options.shell,
-            .one_output = inheritance.has_one_output(),
-            .folder = folder ? folder.get() : "",
+            .one_output = inherited.has_one_output(),
+            .directory = folder ? folder.get() : "",
             .file_mask = static_cast<int>(file_mask),
-            .variables = own_variables()};
+            .variables = own_env()};
 }
 
 /// As the ranks will see it.
 int read_link_timeout(const Programs& programs) {
-    Variables variables = programs.flags_of(0).variables;
+    EnvVars variables = programs.flags_of(0).variables;
     variables.insert(programs.job_flags.variables.begin(), programs.job_flags.variables.end());
     std::erase_if(variables, [](const auto& each) { return each.second == ProgramFlags::own_value; });
-    variables.insert(own_variables().begin(), own_variables().end());
-    const Words lines = environment_of(variables);
-    std::vector<char*> pointers = pointers_to(lines);
+    variables.insert(own_env().begin(), own_env().end());
+    const StringList lines = env_lines(variables);
+    std::vector<char*> pointers = to_argv(lines);
     // setenv would search the whole environment for each variable.
     const auto put_back = [](char** own) { environ = own; };
     const std::unique_ptr<char*, decltype(put_back)> own(std::exchange(environ, pointers.data()));
@@ -52,42 +52,43 @@ int read_link_timeout(const Programs& programs) {
 
 }  // namespace
 
-Supervisor::Supervisor(Options& options, const Inheritance& inheritance)
+Supervisor::Supervisor(Options& options, const InheritedState& inherited)
     : options_(options),
-      inheritance_(inheritance),
-      origin_(find_origin(options, inheritance)),
-      branch_(origin_, {0, this_host_name(), login_variables()}, inheritance, output_,
-              [this](const Notice& notice) { hear(notice); }),
-      universe_(
-          options, [this](const Notice& notice) { deliver(notice); },
+      inherited_(inherited),
+      launch_env_(capture_launch_env(options, inherited)),
+      subtree_(launch_env_, {0, this_host_name(), login_env()}, inherited, output_,
+               [this](const ControlMessage& message) { handle(message); }),
+      job_table_(
+          options, [this](const ControlMessage& message) { deliver(message); },
           [this](int first_host, std::span<const std::string> names) {
-              origin_.link_timeout = read_link_timeout(universe_.first_programs());
-              branch_.reach(first_host, names);
+              launch_env_.link_timeout = read_link_timeout(job_table_.first_programs());
+              subtree_.start_relays(first_host, names);
           }),
-      time_limit_(options.timeout),
-      signals_(open_signal_reader(inheritance.forwarded_signals())) {
-    if (options.singleton) singleton_.emplace(*options.singleton, [this](const Notice& notice) { hear(notice); });
+      timeout_(options.timeout),
+      signals_(open_signal_reader(inherited.forwarded_signals())) {
+    if (options.singleton)
+        singleton_.emplace(*options.singleton, [this](const ControlMessage& message) { handle(message); });
 }
 
 int Supervisor::run() {
-    if (const int input_host = universe_.launch_first_job(); input_host != 0) {
-        input_.emplace(input_host, [this](const Notice& notice) { branch_.deliver(notice); });
+    if (const int input_host = job_table_.launch_first_job(); input_host != 0) {
+        input_.emplace(input_host, [this](const ControlMessage& message) { subtree_.deliver(message); });
     }
-    const bool output_flows = serve_until_done();
-    if (output_flows) {
-        chorus_.finish_all();
-        error_stream().announce(chorus_.take());
-        error_stream().announce(warning_);
-        if (failure_) error_stream().announce(failure_->message());
+    const bool output_flushed = serve_until_done();
+    if (output_flushed) {
+        reports_.finish_all();
+        error_stream().add_message(reports_.take());
+        error_stream().add_message(warning_);
+        if (failure_) error_stream().add_message(failure_->message());
         serve_until_done();
     }
-    if (!failure_) return output_flows ? 0 : status_of_signal(interruption_);
-    if (singleton_) singleton_->end(time_to_clean_up);
-    return failure_->pardonable && all_exit_well_ && !singleton_ ? 0 : failure_->status;
+    if (!failure_) return output_flushed ? 0 : signal_exit_code(interruption_);
+    if (singleton_) singleton_->end(sigkill_delay);
+    return failure_->non_fatal && all_exits_clean_ && !singleton_ ? 0 : failure_->exit_code;
 }
 
-bool Supervisor::ended_by_keyboard() const {
-    return interrupted_by_terminal_ && failure_ && failure_->status == status_of_signal(SIGINT);
+bool Supervisor::ended_by_ctrl_c() const {
+    return interrupted_by_terminal_ && failure_ && failure_->exit_code == signal_exit_code(SIGINT);
 }
 
 bool Supervisor::serve_until_done() {
@@ -97,97 +98,97 @@ bool Supervisor::serve_until_done() {
         poller.on_readable(signals_.number(), [this] { forward_signals(); });
         if (const int error = output_.output.error()) end_job(cannot_write("standard output", error));
         if (const int error = output_.errors.error()) end_job(cannot_write("standard error", error));
-        keep_deadlines(poller);
+        check_deadlines(poller);
         if (singleton_) singleton_->watch(poller);
-        if (input_ && universe_.running() > 0) input_->watch(poller);
-        branch_.watch(poller);
+        if (input_ && job_table_.running() > 0) input_->watch(poller);
+        subtree_.watch(poller);
         if (std::exchange(suspending_, false)) {
             suspend();
             continue;
         }
-        if (branch_.is_gone()) output_.expect_no_more();
+        if (subtree_.has_ended()) output_.set_writers_done();
         output_.watch(poller);
-        if (branch_.is_gone() && output_.is_done()) return true;
+        if (subtree_.has_ended() && output_.is_done()) return true;
         poller.wait();
     }
     return false;
 }
 
-void Supervisor::deliver(const Notice& notice) {
-    if (singleton_ && notice.is_for_ranks() && notice.job == 0) {
-        singleton_->reply(notice.words);
+void Supervisor::deliver(const ControlMessage& message) {
+    if (singleton_ && message.is_for_ranks() && message.job == 0) {
+        singleton_->reply(message.payload);
     } else {
-        branch_.deliver(notice);
+        subtree_.deliver(message);
     }
 }
 
-void Supervisor::hear(const Notice& notice) {
-    using Kind = Notice::Kind;
+void Supervisor::handle(const ControlMessage& message) {
+    using Kind = ControlKind;
     try {
-        if (notice.kind == Kind::exited || notice.kind == Kind::killed) {
-            judge_exit(notice);
-        } else if (notice.kind == Kind::request) {
-            hear_request(notice);
-        } else if (notice.kind == Kind::failed) {
-            end_job(notice.failure());
-        } else if (notice.kind == Kind::warning) {
-            if (warning_.empty()) warning_ = notice.failure().message();
-        } else if (notice.kind == Kind::input_taken) {
-            if (input_) input_->note_taken(notice.number);
+        if (message.kind == Kind::exited || message.kind == Kind::killed) {
+            handle_exit(message);
+        } else if (message.kind == Kind::request) {
+            handle_request(message);
+        } else if (message.kind == Kind::failed) {
+            end_job(message.failure());
+        } else if (message.kind == Kind::warning) {
+            if (warning_.empty()) warning_ = message.failure().message();
+        } else if (message.kind == Kind::input_credit) {
+            if (input_) input_->add_credit(message.number);
         } else {
-            universe_.hear(notice);
+            job_table_.handle(message);
         }
-    } catch (const Failure& failure) {
+    } catch (const JobFailure& failure) {
         end_job(failure);
     }
 }
 
-void Supervisor::hear_request(const Notice& request) {
-    if (request.words.starts_with(Chorus::command)) {
-        chorus_.add({request.job, request.rank, universe_.host_name(request.host)}, request.words);
+void Supervisor::handle_request(const ControlMessage& request) {
+    if (request.payload.starts_with(ReportMerger::command)) {
+        reports_.add({request.job, request.rank, job_table_.host_name(request.host)}, request.payload);
         return note_report();
     }
-    const bool has_reported = chorus_.finish(request.job, request.rank);
+    const bool has_reported = reports_.finish(request.job, request.rank);
     if (has_reported) note_report();
     try {
-        universe_.hear(request);
-    } catch (const Failure& failure) {
-        const bool explained = has_reported && request.words.starts_with("cmd=abort");
-        end_job(explained ? Failure{failure.status} : failure);
+        job_table_.handle(request);
+    } catch (const JobFailure& failure) {
+        const bool explained = has_reported && request.payload.starts_with("cmd=abort");
+        end_job(explained ? JobFailure{failure.exit_code} : failure);
     }
 }
 
 void Supervisor::note_report() {
-    const Moment now = Clock::now();
-    reports_end_by_ = std::min(reports_end_by_, now + time_for_reports);
-    reports_end_at_ = std::min(reports_end_by_, now + pause_in_reports);
+    const TimePoint now = Clock::now();
+    reports_end_by_ = std::min(reports_end_by_, now + max_report_time);
+    reports_end_at_ = std::min(reports_end_by_, now + report_quiet_time);
 }
 
-void Supervisor::judge_exit(const Notice& notice) {
-    if (chorus_.finish(notice.job, notice.rank)) note_report();
-    if (notice.number != 0) {
-        Failure failure = notice.failure();
-        failure.cause = text("{} {}", universe_.name_with_host(notice.job, notice.rank), failure.cause);
+void Supervisor::handle_exit(const ControlMessage& message) {
+    if (reports_.finish(message.job, message.rank)) note_report();
+    if (message.number != 0) {
+        JobFailure failure = message.failure();
+        failure.cause = text("{} {}", job_table_.name_with_host(message.job, message.rank), failure.cause);
         // Nobody waits for a rank that has finalized, so the others may finish their work.
-        if (notice.kind == Notice::Kind::exited && universe_.has_finalized(notice.job, notice.rank)) {
+        if (message.kind == ControlKind::exited && job_table_.has_finalized(message.job, message.rank)) {
             record(failure);
         } else {
             end_job(failure);
         }
     }
-    if (universe_.running() == 1) {
-        dismiss();
-        const std::chrono::seconds limit = std::min(graces_for_leftovers * options_.grace, time_limit_.left());
-        time_limit_.cancel();
+    if (job_table_.running() == 1) {
+        stop_launching();
+        const std::chrono::seconds limit = std::min(leftover_grace_factor * options_.grace, timeout_.left());
+        timeout_.cancel();
         // After a failure or a signal, the time of SIGKILL is set already.
         if (!ending_ && interruption_ == 0)
-            branch_.deliver({.kind = Notice::Kind::ranks_ended, .number = static_cast<int>(limit.count())});
+            subtree_.deliver({.kind = ControlKind::ranks_ended, .number = static_cast<int>(limit.count())});
     }
-    universe_.note_exit(notice.job, notice.rank);
+    job_table_.note_exit(message.job, message.rank);
 }
 
-void Supervisor::dismiss() {
-    if (universe_.close()) branch_.deliver({.kind = Notice::Kind::dismiss});
+void Supervisor::stop_launching() {
+    if (job_table_.close()) subtree_.deliver({.kind = ControlKind::shutdown});
 }
 
 void Supervisor::suspend() {
@@ -196,26 +197,26 @@ void Supervisor::suspend() {
     sigaddset(&stop, SIGTSTP);
     if (std::raise(SIGTSTP) != 0 || sigprocmask(SIG_UNBLOCK, &stop, nullptr) != 0 ||
         sigprocmask(SIG_BLOCK, &stop, nullptr) != 0) {
-        fail_call("suspending");
+        throw_errno("suspending");
     }
-    branch_.deliver({.kind = Notice::Kind::signal, .number = SIGCONT});
+    subtree_.deliver({.kind = ControlKind::signal, .number = SIGCONT});
 }
 
-void Supervisor::record(const Failure& failure) {
-    all_exit_well_ = all_exit_well_ && failure.pardonable;
+void Supervisor::record(const JobFailure& failure) {
+    all_exits_clean_ = all_exits_clean_ && failure.non_fatal;
     if (failure_) return;
     failure_ = failure;
-    if (interruption_ != 0 && failure.status == status_of_signal(interruption_)) {
-        failure_ = Failure{failure.status, text("the job was ended by {}", signal_text(interruption_))};
+    if (interruption_ != 0 && failure.exit_code == signal_exit_code(interruption_)) {
+        failure_ = JobFailure{failure.exit_code, text("the job was ended by {}", signal_text(interruption_))};
     }
 }
 
-void Supervisor::end_job(const Failure& failure) {
+void Supervisor::end_job(const JobFailure& failure) {
     record(failure);
-    dismiss();
+    stop_launching();
     // After an interruption the ranks have their signal already, and the time that goes with it.
     if (std::exchange(ending_, true) || interruption_ != 0) return;
-    terminate_at_ = Clock::now() + time_to_explain;
+    terminate_at_ = Clock::now() + sigterm_delay;
 }
 
 void Supervisor::forward_signals() {
@@ -225,46 +226,46 @@ void Supervisor::forward_signals() {
         const bool from_terminal =
             received.ssi_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT || signal == SIGTSTP);
         // A process with no terminal behind it ignores SIGTSTP.
-        branch_.deliver({.kind = from_terminal ? Notice::Kind::terminal_signal : Notice::Kind::signal,
-                         .number = signal == SIGTSTP ? SIGSTOP : signal});
+        subtree_.deliver({.kind = from_terminal ? ControlKind::terminal_signal : ControlKind::signal,
+                          .number = signal == SIGTSTP ? SIGSTOP : signal});
         if (signal == SIGTSTP) suspending_ = true;
         if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGTSTP) continue;
         if (interruption_ == 0) {
             interruption_ = signal;
-            if (universe_.is_unstarted()) record({status_of_signal(signal)});
-            dismiss();
+            if (job_table_.is_unstarted()) record({signal_exit_code(signal)});
+            stop_launching();
             interrupted_by_terminal_ = from_terminal;
             kill_at_ = std::min(kill_at_, Clock::now() + options_.grace);
         } else if (from_terminal) {
             kill_at_ = Clock::now();  // The user will not wait.
         }
-        if (kill_at_ != never) abandon_output_at_ = kill_at_ + time_to_clean_up;
+        if (kill_at_ != never) abandon_output_at_ = kill_at_ + sigkill_delay;
     }
 }
 
-void Supervisor::keep_deadlines(Poller& poller) {
-    const auto to_all = [this](const Notice& notice) { branch_.deliver(notice); };
-    if (time_limit_.keep(poller, to_all, universe_.all_have_answered())) {
-        end_job({status_timed_out,
-                 text("the job timed out after {} s{}", options_.timeout.count(), universe_.standings())});
+void Supervisor::check_deadlines(Poller& poller) {
+    const auto to_all = [this](const ControlMessage& message) { subtree_.deliver(message); };
+    if (timeout_.tick(poller, to_all, job_table_.all_have_answered())) {
+        end_job({exit_timed_out,
+                 text("the job timed out after {} s{}", options_.timeout.count(), job_table_.rank_states())});
     }
-    const Moment now = Clock::now();
-    if (now >= terminate_at_ && chorus_.has_unfinished()) note_report();
+    const TimePoint now = Clock::now();
+    if (now >= terminate_at_ && reports_.has_unfinished()) note_report();
     if (now >= terminate_at_) terminate_at_ = std::max(terminate_at_, reports_end_at_);
     if (now >= terminate_at_) {
         terminate_at_ = never;
-        all_exit_well_ = all_exit_well_ && universe_.running() == 0;
-        kill_at_ = std::min(kill_at_, now + time_to_clean_up);
-        branch_.deliver({.kind = Notice::Kind::signal, .number = SIGTERM});
+        all_exits_clean_ = all_exits_clean_ && job_table_.running() == 0;
+        kill_at_ = std::min(kill_at_, now + sigkill_delay);
+        subtree_.deliver({.kind = ControlKind::signal, .number = SIGTERM});
     }
     if (now >= kill_at_) {
         kill_at_ = never;
-        if (universe_.running() > 0 && !failure_) {
-            failure_ = Failure{status_of_signal(interruption_),
-                               text("ranks went on after {}, and were killed", signal_text(interruption_)),
-                               text("give them more than {} s with -grace", options_.grace.count())};
+        if (job_table_.running() > 0 && !failure_) {
+            failure_ = JobFailure{signal_exit_code(interruption_),
+                                  text("ranks went on after {}, and were killed", signal_text(interruption_)),
+                                  text("give them more than {} s with -grace", options_.grace.count())};
         }
-        branch_.deliver({.kind = Notice::Kind::signal, .number = SIGKILL});
+        subtree_.deliver({.kind = ControlKind::signal, .number = SIGKILL});
     }
     poller.wake_at(std::min({terminate_at_, kill_at_, abandon_output_at_}));
 }

@@ -19,14 +19,14 @@ bool matches_any(const std::string& name, std::initializer_list<const char*> pat
 
 }  // namespace
 
-bool describes_host(const std::string& name) {
+bool is_host_specific(const std::string& name) {
     return matches_any(name, {"HOST", "HOSTNAME", "DISPLAY", "SSH_*", "XDG_SESSION_*", "XDG_RUNTIME_DIR", "KRB5CCNAME",
                               "SLURMD_NODENAME", "SLURM_NODEID"});
 }
 
-const Variables& own_variables() {
-    static const Variables variables = [] {
-        Variables found;
+const EnvVars& own_env() {
+    static const EnvVars variables = [] {
+        EnvVars found;
         for (char** each = environ; *each != nullptr; ++each) {
             const char* equals = std::strchr(*each, '=');
             if (equals != nullptr) found.emplace(std::string(*each, equals - *each), equals + 1);
@@ -36,15 +36,15 @@ const Variables& own_variables() {
     return variables;
 }
 
-std::string own_variable(const std::string& name) {
-    const auto found = own_variables().find(name);
-    return found != own_variables().end() ? found->second : "";
+std::string own_env_var(const std::string& name) {
+    const auto found = own_env().find(name);
+    return found != own_env().end() ? found->second : "";
 }
 
-Variables login_variables() {
-    Variables variables;
-    for (const auto& [name, value] : own_variables()) {
-        if (describes_host(name) || matches_any(name, {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG"})) {
+EnvVars login_env() {
+    EnvVars variables;
+    for (const auto& [name, value] : own_env()) {
+        if (is_host_specific(name) || matches_any(name, {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG"})) {
             variables.emplace(name, value);
         }
     }
@@ -56,8 +56,8 @@ bool is_variable_name(std::string_view name) {
     return !name.empty() && std::all_of(name.begin(), name.end(), fits);
 }
 
-Words environment_of(const Variables& variables) {
-    Words lines;
+StringList env_lines(const EnvVars& variables) {
+    StringList lines;
     for (const auto& [name, value] : variables) lines.push_back(text("{}={}", name, value));
     return lines;
 }

@@ -9,20 +9,20 @@
 namespace weir::mpiexec {
 
 /// Environment variables by name.
-using Variables = std::map<std::string, std::string>;
+using EnvVars = std::map<std::string, std::string>;
 
 /// What this process was started with.
-const Variables& own_variables();
+const EnvVars& own_env();
 /// One of those; empty if it is not set.
-std::string own_variable(const std::string& name);
+std::string own_env_var(const std::string& name);
 /// Those of them that a fresh login on this host would have too.
-Variables login_variables();
+EnvVars login_env();
 
 /// Whether a variable would be wrong on another host.
-bool describes_host(const std::string& name);
+bool is_host_specific(const std::string& name);
 
 bool is_variable_name(std::string_view name);
 /// Lines of NAME=VALUE.
-Words environment_of(const Variables& variables);
+StringList env_lines(const EnvVars& variables);
 
 }  // namespace weir::mpiexec

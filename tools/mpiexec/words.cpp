@@ -16,12 +16,12 @@ std::vector<std::string_view> split_list(std::string_view list, std::string_view
     return entries;
 }
 
-std::string_view without_blanks(std::string_view words) {
-    words.remove_prefix(std::min(words.find_first_not_of(blank_letters), words.size()));
-    return words.substr(0, words.find_last_not_of(blank_letters) + 1);
+std::string_view trim_blanks(std::string_view words) {
+    words.remove_prefix(std::min(words.find_first_not_of(blank_chars), words.size()));
+    return words.substr(0, words.find_last_not_of(blank_chars) + 1);
 }
 
-std::string in_lower_case(std::string_view words) {
+std::string to_lower(std::string_view words) {
     std::string lower;
     for (const unsigned char letter : words) lower += static_cast<char>(std::tolower(letter));
     return lower;
@@ -36,7 +36,7 @@ std::string excerpt(std::string_view words) {
     return text("\"{}{}\"", shown, words.size() > longest ? "..." : "");
 }
 
-std::vector<char*> pointers_to(const Words& words) {
+std::vector<char*> to_argv(const StringList& words) {
     std::vector<char*> pointers;
     pointers.reserve(words.size() + 1);
     for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));

@@ -17,17 +17,17 @@ namespace weir::command {
 namespace {
 
 constexpr int bench_format = 1;
-constexpr Count usual_buffer_bytes = 32 * mib;
+constexpr Count default_buffer_bytes = 32 * mib;
 
-struct Figure {
+struct Metric {
     const char* heading;
     const char* key;
     double value;
 };
 
-std::vector<Figure> figures_of(const Benchmark& benchmark, Count bytes, const Measurement& measured, bool full) {
+std::vector<Metric> metrics_of(const Benchmark& benchmark, Count bytes, const Measurement& measured, bool full) {
     constexpr double million = 1e6;
-    const double rate = static_cast<double>(measured.messages) / measured.most;
+    const double rate = static_cast<double>(measured.messages) / measured.max;
     const double megabytes = rate * static_cast<double>(bytes) / million;
     switch (benchmark.kind) {
         case Benchmark::Kind::latency: return {{"Latency (us)", "latency_us", million / rate}};
@@ -36,11 +36,11 @@ std::vector<Figure> figures_of(const Benchmark& benchmark, Count bytes, const Me
         case Benchmark::Kind::rate: return {{"MB/s", "mb_per_s", megabytes}, {"Messages/s", "messages_per_s", rate}};
         default: break;
     }
-    std::vector<Figure> figures{{"Avg Latency(us)", "latency_us", measured.mean * million},
-                                {"Min Latency(us)", "min_latency_us", measured.least * million},
-                                {"Max Latency(us)", "max_latency_us", measured.most * million}};
-    if (!full) figures.resize(1);
-    return figures;
+    std::vector<Metric> metrics{{"Avg Latency(us)", "latency_us", measured.mean * million},
+                                {"Min Latency(us)", "min_latency_us", measured.min * million},
+                                {"Max Latency(us)", "max_latency_us", measured.max * million}};
+    if (!full) metrics.resize(1);
+    return metrics;
 }
 
 /// A run of the benchmarks, on one rank of the job. Rank 0 writes the results.
@@ -55,9 +55,9 @@ public:
         MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
         MPI_Comm_size(host, &host_ranks);
         MPI_Comm_free(&host);
-        most_buffer_bytes_ = std::min(limits::available_memory() / 4 / host_ranks,
-                                      options.sizes.empty() ? usual_buffer_bytes : 2 * gib - 1);
-        MPI_Allreduce(MPI_IN_PLACE, &most_buffer_bytes_, 1, MPI_INT64_T, MPI_MIN, MPI_COMM_WORLD);
+        max_buffer_bytes_ = std::min(limits::available_memory() / 4 / host_ranks,
+                                     options.sizes.empty() ? default_buffer_bytes : 2 * gib - 1);
+        MPI_Allreduce(MPI_IN_PLACE, &max_buffer_bytes_, 1, MPI_INT64_T, MPI_MIN, MPI_COMM_WORLD);
     }
 
     int run_all() {
@@ -93,13 +93,13 @@ private:
         show(text("\n# Weir MPI {} Test v" WEIR_VERSION " ({}, {} ranks)\n", benchmark.title, benchmark.name, ranks_));
         const bool sized = benchmark.kind != Benchmark::Kind::barrier;
         std::string heading = sized ? "# Size    " : "#";
-        for (const Figure& figure : figures_of(benchmark, 0, {.most = 1}, options_.full))
-            heading += text("{:>20}", figure.heading);
+        for (const Metric& metric : metrics_of(benchmark, 0, {.max = 1}, options_.full))
+            heading += text("{:>20}", metric.heading);
         show(text("{}{}{:>20}\n", heading, options_.full ? text("{:>12}", "Iterations") : "", "Validation"));
         for (const Count bytes : sizes_for(benchmark)) {
-            if (benchmark.buffer_bytes(bytes, ranks_) > most_buffer_bytes_) {
-                return show(text("# Sizes from {} up would take over {} on each rank.\n", bytes,
-                                 size_text(most_buffer_bytes_)));
+            if (benchmark.buffer_bytes(bytes, ranks_) > max_buffer_bytes_) {
+                return show(
+                    text("# Sizes from {} up would take over {} on each rank.\n", bytes, size_text(max_buffer_bytes_)));
             }
             record(benchmark, bytes, measure(benchmark, bytes, options_.iterations),
                    sized ? text("{:<10}", bytes) : " ");
@@ -111,9 +111,9 @@ private:
                     {"bytes", bytes},
                     {"iterations", measured.iterations},
                     {"valid", !measured.wrong_rank}};
-        for (const Figure& figure : figures_of(benchmark, bytes, measured, options_.full || options_.json)) {
-            result[figure.key] = figure.value;
-            line += text("{:>20.2f}", figure.value);
+        for (const Metric& metric : metrics_of(benchmark, bytes, measured, options_.full || options_.json)) {
+            result[metric.key] = metric.value;
+            line += text("{:>20.2f}", metric.value);
         }
         results_.push_back(std::move(result));
         const char* validation = benchmark.kind == Benchmark::Kind::barrier ? "-"
@@ -131,14 +131,14 @@ private:
     }
 
     void fail_with(std::string_view cause) {
-        if (rank_ == 0) say(text("weir: {}\n", cause));
+        if (rank_ == 0) print_stderr(text("weir: {}\n", cause));
         status_ = EXIT_FAILURE;
     }
 
     const BenchOptions& options_;
     int rank_ = 0;
     int ranks_ = 0;
-    Count most_buffer_bytes_ = 0;
+    Count max_buffer_bytes_ = 0;
     Json results_ = Json::array();
     int status_ = EXIT_SUCCESS;
 };
@@ -149,7 +149,7 @@ private:
     std::vector<char*> words;
     words.reserve(start.size());
     for (std::string& word : start) words.push_back(word.data());
-    for (char** word = options.words + 1; *word != nullptr; ++word) words.push_back(*word);
+    for (char** word = options.argv + 1; *word != nullptr; ++word) words.push_back(*word);
     words.push_back(nullptr);
     execv(words[0], words.data());
     fail_system(text("starting {}", start[0]));

@@ -19,7 +19,7 @@ struct BenchOptions {
     bool full = false;
     bool json = false;
     /// The whole command line, with a null at its end.
-    char** words = nullptr;
+    char** argv = nullptr;
 };
 
 std::vector<std::string> benchmark_names();

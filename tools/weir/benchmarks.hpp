@@ -10,12 +10,12 @@
 /// What `weir bench` can measure. It calls MPI as any program would.
 namespace weir::command {
 
-struct Trial;
+struct BenchState;
 
 struct Benchmark {
     enum class Kind : std::uint8_t { latency, bandwidth, bidirectional, rate, collective, barrier };
     /// How many messages a buffer holds.
-    enum class Blocks : std::uint8_t { one, each_rank, window };
+    enum class Blocks : std::uint8_t { one, each_rank, burst };
     /// What a block must hold: the pattern of one of the senders' blocks, times a factor that tells whose.
     struct Source {
         std::uint32_t factor;
@@ -27,9 +27,9 @@ struct Benchmark {
     Kind kind;
     Blocks sent;
     Blocks received;
-    void (*run)(Trial&);
+    void (*run)(BenchState&);
     /// Nothing where this rank receives nothing.
-    std::optional<Source> (*source)(const Trial&, int block);
+    std::optional<Source> (*source)(const BenchState&, int block);
     /// The bytes of an element.
     Count unit = 1;
 
@@ -46,8 +46,8 @@ struct Measurement {
     Count messages = 1;
     /// The seconds of one iteration, over the ranks.
     double mean = 0;
-    double least = 0;
-    double most = 0;
+    double min = 0;
+    double max = 0;
     /// The lowest rank that received wrong data.
     std::optional<int> wrong_rank;
 };

@@ -11,51 +11,51 @@ namespace {
 
 constexpr int doctor_format = 1;
 
-struct Topic {
+struct CheckSection {
     std::string name;
-    Findings findings;
+    CheckResults results;
 };
 
-const char* name_of(Finding::Verdict verdict) {
-    return verdict == Finding::Verdict::ok ? "ok" : verdict == Finding::Verdict::note ? "note" : "problem";
+const char* name_of(CheckResult::Severity severity) {
+    return severity == CheckResult::Severity::ok ? "ok" : severity == CheckResult::Severity::note ? "note" : "problem";
 }
 
-std::vector<Topic> examine(const DoctorOptions& options) {
+std::vector<CheckSection> run_checks(const DoctorOptions& options) {
     if (options.programs.empty()) {
-        return {{"Settings", examine_settings()},
-                {"Limits", examine_limits()},
-                {"Shared memory", examine_shared_memory()},
-                {"Networks", examine_networks()},
-                {"Launchers", examine_launchers()}};
+        return {{"Settings", check_settings()},
+                {"Limits", check_limits()},
+                {"Shared memory", check_shared_memory()},
+                {"Networks", check_networks()},
+                {"Launchers", check_launchers()}};
     }
-    std::vector<Topic> topics;
+    std::vector<CheckSection> topics;
     topics.reserve(options.programs.size());
-    for (const std::string& program : options.programs) topics.push_back({program, examine_program(program)});
+    for (const std::string& program : options.programs) topics.push_back({program, check_program(program)});
     return topics;
 }
 
 }  // namespace
 
 int run_doctor(const DoctorOptions& options) {
-    Json findings = Json::array();
+    Json results = Json::array();
     std::string lines;
     int problems = 0;
-    for (const Topic& topic : examine(options)) {
+    for (const CheckSection& topic : run_checks(options)) {
         lines += printable(topic.name) + '\n';
-        for (const Finding& each : topic.findings) {
-            problems += each.verdict == Finding::Verdict::problem ? 1 : 0;
-            lines += text("  {:<9}{}: {}\n", name_of(each.verdict), each.subject, printable(each.found));
+        for (const CheckResult& each : topic.results) {
+            problems += each.severity == CheckResult::Severity::problem ? 1 : 0;
+            lines += text("  {:<9}{}: {}\n", name_of(each.severity), each.subject, printable(each.found));
             if (!each.consequence.empty()) lines += text("  {:<9}  {}\n", "", printable(each.consequence));
-            findings.push_back({{"topic", topic.name},
-                                {"subject", each.subject},
-                                {"found", each.found},
-                                {"consequence", each.consequence},
-                                {"verdict", name_of(each.verdict)}});
+            results.push_back({{"topic", topic.name},
+                               {"subject", each.subject},
+                               {"found", each.found},
+                               {"consequence", each.consequence},
+                               {"verdict", name_of(each.severity)}});
         }
         lines += '\n';
     }
     if (options.json) {
-        print_json({{"version", doctor_format}, {"findings", findings}});
+        print_json({{"version", doctor_format}, {"findings", results}});
     } else {
         print(lines + (problems == 0 ? "No problems.\n" : text("{} problem{}.\n", problems, problems > 1 ? "s" : "")));
     }

@@ -11,8 +11,8 @@
 
 namespace weir::command {
 
-ElfFile::ElfFile(std::string path) : path_(std::move(path)) {
-    const Descriptor file(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+MappedElf::MappedElf(std::string path) : path_(std::move(path)) {
+    const FileDescriptor file(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     struct stat about {};
     if (!file.is_open() || fstat(file.number(), &about) != 0) {
         fail(ErrorClass::other, "cannot read {}: {}", path_, std::strerror(errno));
@@ -24,23 +24,23 @@ ElfFile::ElfFile(std::string path) : path_(std::move(path)) {
     mapping_ = {static_cast<const char*>(start), Unmap{static_cast<std::size_t>(about.st_size)}};
 }
 
-void ElfFile::Unmap::operator()(const char* start) const { munmap(const_cast<char*>(start), size); }
+void MappedElf::Unmap::operator()(const char* start) const { munmap(const_cast<char*>(start), size); }
 
-std::string_view ElfFile::part(std::size_t offset, std::size_t size) const {
+std::string_view MappedElf::part(std::size_t offset, std::size_t size) const {
     if (offset > bytes().size() || size > bytes().size() - offset)
         fail(ErrorClass::other, "{} is cut short or damaged", path_);
     return bytes().substr(offset, size);
 }
 
 template <class Record>
-Record ElfFile::record_at(std::size_t offset) const {
+Record MappedElf::record_at(std::size_t offset) const {
     Record record;
     std::memcpy(&record, part(offset, sizeof record).data(), sizeof record);
     return record;
 }
 
 template <class Record, class Visit>
-void ElfFile::for_each_record(unsigned section_type, const Visit& visit) const {
+void MappedElf::for_each_record(unsigned section_type, const Visit& visit) const {
     const auto header = record_at<Elf64_Ehdr>(0);
     if (header.e_shnum == 0) fail(ErrorClass::other, "{} has no table of sections to tell what it needs", path_);
     const auto section_at = [&](std::size_t index) {
@@ -61,13 +61,13 @@ void ElfFile::for_each_record(unsigned section_type, const Visit& visit) const {
     }
 }
 
-bool ElfFile::is_like(const ElfFile& other) const {
+bool MappedElf::same_architecture(const MappedElf& other) const {
     const auto own = record_at<Elf64_Ehdr>(0);
     const auto theirs = other.record_at<Elf64_Ehdr>(0);
     return own.e_ident[EI_CLASS] == theirs.e_ident[EI_CLASS] && own.e_machine == theirs.e_machine;
 }
 
-std::vector<std::string_view> ElfFile::needed() const {
+std::vector<std::string_view> MappedElf::needed() const {
     std::vector<std::string_view> sonames;
     for_each_record<Elf64_Dyn>(SHT_DYNAMIC, [&](const Elf64_Dyn& entry, const auto& name_at) {
         if (entry.d_tag == DT_NEEDED) sonames.push_back(name_at(entry.d_un.d_val));
@@ -75,7 +75,7 @@ std::vector<std::string_view> ElfFile::needed() const {
     return sonames;
 }
 
-std::vector<std::string_view> ElfFile::imports() const {
+std::vector<std::string_view> MappedElf::imports() const {
     std::vector<std::string_view> symbols;
     for_each_record<Elf64_Sym>(SHT_DYNSYM, [&](const Elf64_Sym& symbol, const auto& name_at) {
         if (symbol.st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL)
@@ -84,7 +84,7 @@ std::vector<std::string_view> ElfFile::imports() const {
     return symbols;
 }
 
-std::vector<std::string_view> ElfFile::definitions(unsigned table) const {
+std::vector<std::string_view> MappedElf::definitions(unsigned table) const {
     std::vector<std::string_view> symbols;
     for_each_record<Elf64_Sym>(table, [&](const Elf64_Sym& symbol, const auto& name_at) {
         if (symbol.st_shndx != SHN_UNDEF) symbols.push_back(name_at(symbol.st_name));

@@ -10,14 +10,14 @@
 namespace weir::command {
 
 /// A program or a library, for reading. It may be any file, so every offset is checked, and a bad one throws.
-class ElfFile {
+class MappedElf {
 public:
-    explicit ElfFile(std::string path);
+    explicit MappedElf(std::string path);
 
     [[nodiscard]] std::string_view bytes() const { return {mapping_.get(), mapping_.get_deleter().size}; }
     [[nodiscard]] bool is_elf() const { return bytes().starts_with(ELFMAG); }
     /// Whether both are for one kind of processor. What follows is for a file that is like this program.
-    [[nodiscard]] bool is_like(const ElfFile& other) const;
+    [[nodiscard]] bool same_architecture(const MappedElf& other) const;
 
     /// The sonames of the libraries that it asks for itself.
     [[nodiscard]] std::vector<std::string_view> needed() const;

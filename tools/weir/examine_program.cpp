@@ -27,8 +27,8 @@ using Libraries = std::map<std::string, std::string, std::less<>>;
 std::string output_of_ldd(std::string program) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) fail_system("pipe2");
-    const Descriptor reading(ends[0]);
-    Descriptor writing(ends[1]);
+    const FileDescriptor reading(ends[0]);
+    FileDescriptor writing(ends[1]);
     std::string ldd = "ldd";
     char* words[] = {ldd.data(), program.data(), nullptr};
     pid_t process = 0;
@@ -82,7 +82,7 @@ bool is_mpi_symbol(std::string_view symbol) {
            std::ranges::any_of(starts, [&](std::string_view start) { return symbol.starts_with(start); });
 }
 
-std::string maker_of(std::string_view soname, const std::string& file) {
+std::string vendor_of(std::string_view soname, const std::string& file) {
     if (soname.starts_with("libmpi_abi.")) return "the standard ABI";
     if (!file.empty()) {
         // Those that derive from MPICH hold its name too.
@@ -90,9 +90,9 @@ std::string maker_of(std::string_view soname, const std::string& file) {
             {"WEIR_MEMORY", "Weir"},    {"Intel(R) MPI Library", "Intel MPI"},
             {"MVAPICH", "MVAPICH"},     {"CRAY MPICH", "Cray MPICH"},
             {"MPICH Version", "MPICH"}, {"Open MPI", "Open MPI"}};
-        const ElfFile library(file);
-        for (const auto& [mark, maker] : marks) {
-            if (library.bytes().find(mark) != std::string_view::npos) return maker;
+        const MappedElf library(file);
+        for (const auto& [mark, vendor] : marks) {
+            if (library.bytes().find(mark) != std::string_view::npos) return vendor;
         }
     }
     if (soname.ends_with(".so.40") || soname.ends_with(".so.20")) return "Open MPI";
@@ -101,7 +101,7 @@ std::string maker_of(std::string_view soname, const std::string& file) {
     return soname.ends_with(".so.12") ? "MPICH, Intel MPI or another with their ABI" : "an MPI that Weir does not know";
 }
 
-std::string some_of(const Names& names) {
+std::string abbreviated_list(const Names& names) {
     constexpr std::size_t most = 12;
     std::vector<std::string> shown(names.begin(), names.end());
     shown.resize(std::min(most, shown.size()));
@@ -109,12 +109,12 @@ std::string some_of(const Names& names) {
 }
 
 /// What a program and its libraries, but for those of its MPI, ask of the MPI.
-struct Demands {
+struct Requirements {
     Names sonames;
     Names symbols;
     Names missing_libraries;
 
-    Demands(const ElfFile& program, const Libraries& libraries) {
+    Requirements(const MappedElf& program, const Libraries& libraries) {
         Names defined;
         Names seen;
         add(program, libraries, defined, seen);
@@ -122,7 +122,7 @@ struct Demands {
     }
 
 private:
-    void add(const ElfFile& file, const Libraries& libraries, Names& defined, Names& seen) {
+    void add(const MappedElf& file, const Libraries& libraries, Names& defined, Names& seen) {
         for (const std::string_view symbol : file.imports()) {
             if (is_mpi_symbol(symbol)) symbols.emplace(symbol);
         }
@@ -137,21 +137,21 @@ private:
             } else if (found != libraries.end() && found->second.empty()) {
                 missing_libraries.insert(soname);
             } else if (found != libraries.end() && seen.insert(soname).second) {
-                add(ElfFile(found->second), libraries, defined, seen);
+                add(MappedElf(found->second), libraries, defined, seen);
             }
         }
     }
 };
 
-Finding cannot_run(std::string cause, std::string advice) {
-    return {"Weir can run it", "no: " + std::move(cause), std::move(advice), Finding::Verdict::problem};
+CheckResult cannot_run(std::string cause, std::string advice) {
+    return {"Weir can run it", "no: " + std::move(cause), std::move(advice), CheckResult::Severity::problem};
 }
 
-Finding verdict_on(const fs::path& path, Demands demands) {
+CheckResult check_compatibility(const fs::path& path, Requirements required) {
     const std::string build_again = "Build it again with Weir's mpicc, mpicxx or mpifort.";
     const fs::path folder = own_prefix() / "lib";
     Names foreign;
-    for (const std::string& soname : demands.sonames) {
+    for (const std::string& soname : required.sonames) {
         if (!fs::exists(folder / soname)) {
             foreign.insert(soname);
             continue;
@@ -159,25 +159,26 @@ Finding verdict_on(const fs::path& path, Demands demands) {
         // A library of bindings brings the C library along.
         for (const fs::path& file :
              {folder / soname, folder / (soname.starts_with("libmpi_abi") ? soname : "libmpi.so.12")}) {
-            const ElfFile library(file);
-            for (const std::string_view symbol : library.definitions()) demands.symbols.erase(std::string(symbol));
+            const MappedElf library(file);
+            for (const std::string_view symbol : library.definitions()) required.symbols.erase(std::string(symbol));
         }
     }
-    if (!foreign.empty()) return cannot_run(text("Weir has no {}", some_of(foreign)), build_again);
-    if (!demands.missing_libraries.empty()) {
-        return cannot_run(text("the loader does not find {}", some_of(demands.missing_libraries)),
+    if (!foreign.empty()) return cannot_run(text("Weir has no {}", abbreviated_list(foreign)), build_again);
+    if (!required.missing_libraries.empty()) {
+        return cannot_run(text("the loader does not find {}", abbreviated_list(required.missing_libraries)),
                           "Install it, or add its folder to LD_LIBRARY_PATH.");
     }
-    if (!demands.symbols.empty()) return cannot_run(text("Weir lacks {}", some_of(demands.symbols)), build_again);
+    if (!required.symbols.empty())
+        return cannot_run(text("Weir lacks {}", abbreviated_list(required.symbols)), build_again);
     if ((fs::status(path).permissions() & (fs::perms::set_uid | fs::perms::set_gid)) != fs::perms::none) {
         return {"Weir can run it", "only if it finds Weir by itself",
                 "It is setuid or setgid, so the loader lets nothing take the place of its MPI.",
-                Finding::Verdict::note};
+                CheckResult::Severity::note};
     }
     return {"Weir can run it", "yes", text("Start it with {}.", (own_prefix() / "bin/mpiexec").string())};
 }
 
-Findings examine_without_mpi_library(const ElfFile& program) {
+CheckResults check_without_mpi_library(const MappedElf& program) {
     for (const unsigned table : {SHT_DYNSYM, SHT_SYMTAB}) {
         if (std::ranges::count(program.definitions(table), "PMPI_Init") == 0) continue;
         return {
@@ -186,40 +187,40 @@ Findings examine_without_mpi_library(const ElfFile& program) {
     }
     return {{"built for", "no MPI that its file names",
              "If it loads one later, as Python does for mpi4py, give weir doctor the module that it loads.",
-             Finding::Verdict::note}};
+             CheckResult::Severity::note}};
 }
 
 }  // namespace
 
-Findings examine_program(const std::string& name) {
+CheckResults check_program(const std::string& name) {
     const bool is_path = name.find('/') != std::string::npos || fs::exists(name);
-    const fs::path path = is_path ? fs::path(name) : on_search_path(name).value_or(name);
-    const ElfFile program(path);
+    const fs::path path = is_path ? fs::path(name) : find_on_path(name).value_or(name);
+    const MappedElf program(path);
     if (program.bytes().starts_with("#!")) {
-        return {
-            {"built for", "it is a script", "Give weir doctor the program that it starts.", Finding::Verdict::note}};
+        return {{"built for", "it is a script", "Give weir doctor the program that it starts.",
+                 CheckResult::Severity::note}};
     }
     if (!program.is_elf()) fail(ErrorClass::other, "{} is neither a program nor a library", name);
-    if (!program.is_like(ElfFile(own_program()))) {
+    if (!program.same_architecture(MappedElf(own_program()))) {
         return {cannot_run("it is for another kind of processor", "Build it again on this host.")};
     }
-    if (program.needed().empty()) return examine_without_mpi_library(program);
+    if (program.needed().empty()) return check_without_mpi_library(program);
 
     const Libraries libraries = libraries_of(path);
-    const Demands demands(program, libraries);
-    if (demands.sonames.empty() && demands.missing_libraries.empty()) return examine_without_mpi_library(program);
-    if (demands.sonames.empty()) return {verdict_on(path, demands)};
+    const Requirements required(program, libraries);
+    if (required.sonames.empty() && required.missing_libraries.empty()) return check_without_mpi_library(program);
+    if (required.sonames.empty()) return {check_compatibility(path, required)};
 
     // The C library tells best who made it. It comes first in order, and a library of bindings asks for it.
     const auto first =
         std::ranges::find_if(libraries, [](const auto& library) { return is_mpi_library(library.first); });
     const auto& [soname, file] =
-        first != libraries.end() ? *first : Libraries::value_type(*demands.sonames.begin(), "");
+        first != libraries.end() ? *first : Libraries::value_type(*required.sonames.begin(), "");
     return {
-        {"built for", maker_of(soname, file)},
-        {"asks for", some_of(demands.sonames),
+        {"built for", vendor_of(soname, file)},
+        {"asks for", abbreviated_list(required.sonames),
          file.empty() ? text("The loader finds no {} by itself.", soname) : text("By itself it would load {}.", file)},
-        verdict_on(path, demands)};
+        check_compatibility(path, required)};
 }
 
 }  // namespace weir::command

@@ -7,24 +7,24 @@
 /// What `weir doctor` looks at.
 namespace weir::command {
 
-struct Finding {
+struct CheckResult {
     /// A `note` is something that Weir works round, and a `problem` stops jobs.
-    enum class Verdict : std::uint8_t { ok, note, problem };
+    enum class Severity : std::uint8_t { ok, note, problem };
 
     std::string subject;
     std::string found;
     /// What Weir will do about it, or what the user should.
     std::string consequence;
-    Verdict verdict = Verdict::ok;
+    Severity severity = Severity::ok;
 };
-using Findings = std::vector<Finding>;
+using CheckResults = std::vector<CheckResult>;
 
-Findings examine_settings();
-Findings examine_limits();
-Findings examine_shared_memory();
-Findings examine_networks();
-Findings examine_launchers();
+CheckResults check_settings();
+CheckResults check_limits();
+CheckResults check_shared_memory();
+CheckResults check_networks();
+CheckResults check_launchers();
 /// Throws if the file cannot be read. It is never run.
-Findings examine_program(const std::string& name);
+CheckResults check_program(const std::string& name);
 
 }  // namespace weir::command

@@ -36,14 +36,14 @@ public:
     int run(int count, char** words) {
         if (count > 1 && words[1][0] != '-' && std::find(names_.begin(), names_.end(), words[1]) == names_.end()) {
             const std::optional<std::string_view> meant = nearest_name(words[1], names_);
-            say(text("weir: unknown command \"{}\"\n  try:   {}weir --help for the list\n", words[1],
-                     meant ? text("weir {}, or ", *meant) : ""));
+            print_stderr(text("weir: unknown command \"{}\"\n  try:   {}weir --help for the list\n", words[1],
+                              meant ? text("weir {}, or ", *meant) : ""));
             return status_usage;
         }
         try {
             app_.parse(count, words);
         } catch (const CLI::ParseError& error) {
-            if (count == 1) say(app_.help());
+            if (count == 1) print_stderr(app_.help());
             return count > 1 && app_.exit(error) == 0 ? 0 : status_usage;
         }
         return status_;
@@ -93,7 +93,7 @@ void declare_top(CLI::App& app, TopOptions& options) {
                    "Only this job: the start of its id, or the process id of its launcher or a rank");
     app.add_flag("--once", options.once, "Look once, and exit");
     app.add_flag("--json", options.json, "Write a line of JSON for each look");
-    app.add_flag("--places", options.places, "Add the file and line of each wait");
+    app.add_flag("--places", options.call_sites, "Add the file and line of each wait");
     app.add_option("--interval", options.interval, "Seconds between looks")->check(CLI::Range(0.1, 3600.0));
 }
 
@@ -102,7 +102,7 @@ int run(int count, char** words) {
     line.add("doctor", "Say what Weir will do on this host, or whether it can run a program", declare_doctor,
              run_doctor);
     line.add("bench", "Measure latency, bandwidth, message rate and collectives, and check the data", declare_bench,
-             run_bench, {.words = words});
+             run_bench, {.argv = words});
     line.add("top", "Show the running jobs of this host, rank by rank", declare_top, show_top);
     line.add("settings", "Show every setting with its value, its source and its aliases", declare_settings,
              show_settings);
@@ -118,9 +118,10 @@ int main(int count, char** words) {
         if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) weir::fail_system("writing the output");
         return status;
     } catch (const weir::Error& error) {
-        weir::say("weir: " + error.cause() + (error.advice().empty() ? "" : "\n  try:   " + error.advice()) + '\n');
+        weir::print_stderr("weir: " + error.cause() + (error.advice().empty() ? "" : "\n  try:   " + error.advice()) +
+                           '\n');
     } catch (const std::exception& error) {
-        weir::say(std::string("weir: ") + error.what() + '\n');
+        weir::print_stderr(std::string("weir: ") + error.what() + '\n');
     }
     return EXIT_FAILURE;
 }

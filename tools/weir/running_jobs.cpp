@@ -10,11 +10,13 @@
 namespace weir::command {
 namespace {
 
-std::string job_id(const evidence::Facts& facts) { return text("{:08x}", static_cast<std::uint32_t>(facts.job)); }
+std::string job_id(const introspection::RankSnapshot& facts) {
+    return text("{:08x}", static_cast<std::uint32_t>(facts.job));
+}
 
 std::string program_of(pid_t process) {
-    const std::string line = limits::kernel_file(text("/proc/{}/comm", process));
-    return evidence::printable(line.substr(0, line.rfind('\n')));
+    const std::string line = limits::read_kernel_file(text("/proc/{}/comm", process));
+    return introspection::printable(line.substr(0, line.rfind('\n')));
 }
 
 bool descends_from(unsigned process, unsigned ancestor) {
@@ -24,28 +26,28 @@ bool descends_from(unsigned process, unsigned ancestor) {
 
 }  // namespace
 
-void RunningJobs::observe(os::Nanoseconds time, bool places) {
-    boards_.clear();
+void RunningJobs::observe(os::Nanoseconds time, bool call_sites) {
+    status_pages_.clear();
     std::map<pid_t, std::string> job_of;
     std::set<std::string> chosen;
     for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-        const std::optional<pid_t> process = number_in<pid_t>(entry.path().filename().native());
-        evidence::MappedBoard board = process ? evidence::board_of(*process) : nullptr;
-        const std::optional<evidence::Facts> facts = board ? board->read() : std::nullopt;
+        const std::optional<pid_t> process = parse_number<pid_t>(entry.path().filename().native());
+        introspection::MappedStatusPage board = process ? introspection::open_status_page(*process) : nullptr;
+        const std::optional<introspection::RankSnapshot> facts = board ? board->read() : std::nullopt;
         if (!facts) continue;
         const std::string& job = job_of[*process] = job_id(*facts);
-        if (job.starts_with(wanted_) || descends_from(*process, number_in<unsigned>(wanted_).value_or(0)))
+        if (job.starts_with(filter_) || descends_from(*process, parse_number<unsigned>(filter_).value_or(0)))
             chosen.insert(job);
-        boards_.emplace(*process, std::move(board));
+        status_pages_.emplace(*process, std::move(board));
     }
-    std::erase_if(boards_, [&](const auto& each) { return !chosen.contains(job_of[each.first]); });
-    for (const auto& [process, board] : boards_) board->observe(time, places);
+    std::erase_if(status_pages_, [&](const auto& each) { return !chosen.contains(job_of[each.first]); });
+    for (const auto& [process, board] : status_pages_) board->observe(time, call_sites);
 }
 
-std::vector<RunningJob> RunningJobs::look() const {
+std::vector<RunningJob> RunningJobs::snapshot() const {
     std::map<std::string, std::map<int, RunningRank>> found;
-    for (const auto& [process, board] : boards_) {
-        const std::optional<evidence::Facts> facts = board->read();
+    for (const auto& [process, board] : status_pages_) {
+        const std::optional<introspection::RankSnapshot> facts = board->read();
         if (!facts) continue;
         std::map<int, RunningRank>& ranks = found[job_id(*facts)];
         // A child that a rank has forked has the board too.

@@ -10,8 +10,8 @@ namespace weir::command {
 
 struct RunningRank {
     pid_t process;
-    evidence::Facts facts;
-    evidence::Standing standing;
+    introspection::RankSnapshot facts;
+    introspection::RankActivity standing;
 };
 
 struct RunningJob {
@@ -24,16 +24,16 @@ struct RunningJob {
 /// The jobs that have ranks on this host, as far as this user may look at them.
 class RunningJobs {
 public:
-    /// `wanted` is as TopOptions::job.
-    explicit RunningJobs(std::string wanted) : wanted_(std::move(wanted)) {}
+    /// `filter` is as TopOptions::job.
+    explicit RunningJobs(std::string filter) : filter_(std::move(filter)) {}
 
     /// Finds the ranks anew, and has them follow their calls for this long.
-    void observe(os::Nanoseconds time, bool places);
-    [[nodiscard]] std::vector<RunningJob> look() const;
+    void observe(os::Nanoseconds time, bool call_sites);
+    [[nodiscard]] std::vector<RunningJob> snapshot() const;
 
 private:
-    std::string wanted_;
-    std::map<pid_t, evidence::MappedBoard> boards_;
+    std::string filter_;
+    std::map<pid_t, introspection::MappedStatusPage> status_pages_;
 };
 
 }  // namespace weir::command

@@ -14,13 +14,13 @@
 namespace weir::command {
 namespace {
 
-using State = evidence::Standing::State;
+using State = introspection::RankActivity::State;
 
 constexpr int top_json_version = 1;
 /// How long a rank that sleeps in a young wait takes to notice the observer.
-constexpr os::Nanoseconds time_to_show = 250 * os::millisecond;
+constexpr os::Nanoseconds first_frame_delay = 250 * os::millisecond;
 /// Enough for one to wake from any wait, and to read its debug information.
-constexpr os::Nanoseconds time_for_places = 10 * os::second;
+constexpr os::Nanoseconds call_site_timeout = 10 * os::second;
 
 const char* state_name(State state) {
     constexpr std::array names{"computing", "in MPI", "waiting", "polling"};
@@ -42,13 +42,13 @@ Json rank_json(const RunningRank& rank, os::Nanoseconds now) {
             {"seconds", age(standing.since)},
             {"waits_for", waits(rank) && facts.partner >= 0 ? Json(facts.partner) : Json()},
             {"detail", words(standing.awaited)},
-            {"place", words(standing.place)},
+            {"place", words(standing.call_site)},
             {"unexpected_messages", facts.unexpected_messages},
             {"posted_receives", facts.posted_receives},
             {"backlogged_sends", facts.backlogged_sends},
             {"budget_used", facts.budget_used},
             {"budget", facts.budget},
-            {"age_of_counts", age(facts.gauged)}};
+            {"age_of_counts", age(facts.counters_time)}};
 }
 
 Json top_json(const std::vector<RunningJob>& jobs) {
@@ -66,7 +66,7 @@ Json top_json(const std::vector<RunningJob>& jobs) {
 /// `watched_since` bounds the time of a state that is older than the observer.
 std::string job_text(const RunningJob& job, os::Nanoseconds watched_since) {
     const os::Nanoseconds now = os::now();
-    const evidence::Facts& first = job.ranks[0].facts;
+    const introspection::RankSnapshot& first = job.ranks[0].facts;
     std::map<State, std::vector<int>> by_state;
     std::vector<Row> rows{{"RANK", "PID", "STATE", "CALL", "FOR", "UNEXP", "POSTED", "BACKLOG", "BUDGET", "WAITS"}};
     for (const auto& [process, facts, standing] : job.ranks) {
@@ -75,24 +75,24 @@ std::string job_text(const RunningJob& job, os::Nanoseconds watched_since) {
         rows.push_back(
             {std::to_string(facts.rank), std::to_string(process), state_name(standing.state),
              is_past ? "after " + standing.call : standing.call,
-             standing.since != 0 ? evidence::time_text(std::max<Count>(0, now - standing.since))
-                                 : ">" + evidence::time_text(now - std::max(watched_since, facts.started)),
+             standing.since != 0 ? introspection::time_text(std::max<Count>(0, now - standing.since))
+                                 : ">" + introspection::time_text(now - std::max(watched_since, facts.started)),
              std::to_string(facts.unexpected_messages), std::to_string(facts.posted_receives),
              std::to_string(facts.backlogged_sends),
              text("{} of {}", size_text(facts.budget_used), size_text(facts.budget)),
-             standing.place.empty() ? standing.awaited : text("{}, at {}", standing.awaited, standing.place)});
+             standing.call_site.empty() ? standing.awaited : text("{}, at {}", standing.awaited, standing.call_site)});
     }
     std::vector<std::string> states;
     states.reserve(by_state.size());
     for (const auto& [state, ranks] : by_state)
-        states.push_back(text("{}: {}", state_name(state), evidence::ranks_text(ranks)));
+        states.push_back(text("{}: {}", state_name(state), introspection::ranks_text(ranks)));
     return text("job {}: {}, up for {}, with {} of its {} ranks on {}\n{}\n{}", job.id, job.program,
-                evidence::time_text(now - first.started), job.ranks.size(), first.ranks, os::host_name(),
+                introspection::time_text(now - first.started), job.ranks.size(), first.ranks, os::host_name(),
                 joined(states, "; "), table_text(rows));
 }
 
 /// Draws over the last frame what fits the terminal.
-std::string screenful(std::string_view lines) {
+std::string fit_to_terminal(std::string_view lines) {
     winsize screen{};
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) != 0 || screen.ws_row < 3) return std::string(lines) + '\n';
     // Lines do not wrap meanwhile.
@@ -108,18 +108,18 @@ void print_frame(const std::vector<RunningJob>& jobs, const TopOptions& options,
     if (options.json) return print(top_json(jobs).dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
     std::string lines;
     for (const RunningJob& job : jobs) lines += (lines.empty() ? "" : "\n") + job_text(job, watched_since);
-    print(options.once ? lines : screenful(lines));
+    print(options.once ? lines : fit_to_terminal(lines));
 }
 
-void wait_for_places(RunningJobs& running) {
+void wait_for_call_sites(RunningJobs& running) {
     const auto lacks_one = [](const RunningJob& job) {
         return std::ranges::any_of(job.ranks,
-                                   [](const auto& rank) { return waits(rank) && rank.standing.place.empty(); });
+                                   [](const auto& rank) { return waits(rank) && rank.standing.call_site.empty(); });
     };
-    const os::Nanoseconds end = os::now() + time_for_places;
-    while (std::ranges::any_of(running.look(), lacks_one) && os::now() < end) {
+    const os::Nanoseconds end = os::now() + call_site_timeout;
+    while (std::ranges::any_of(running.snapshot(), lacks_one) && os::now() < end) {
         running.observe(os::second, true);
-        os::sleep_for(time_to_show);
+        os::sleep_for(first_frame_delay);
     }
 }
 
@@ -130,9 +130,9 @@ int show_top(const TopOptions& options) {
     const os::Nanoseconds started = os::now();
     RunningJobs running(options.job);
     for (bool first = true;; first = false) {
-        const os::Nanoseconds pause = first ? time_to_show : interval;
-        running.observe(pause + os::second, options.places);
-        if (running.look().empty()) {
+        const os::Nanoseconds pause = first ? first_frame_delay : interval;
+        running.observe(pause + os::second, options.call_sites);
+        if (running.snapshot().empty()) {
             if (!first) return EXIT_SUCCESS;
             if (options.json) print_frame({}, options, started);
             throw Error(ErrorClass::other,
@@ -141,10 +141,10 @@ int show_top(const TopOptions& options) {
                         "run it as the job's owner, on a host of the job, once the ranks have passed MPI_Init");
         }
         os::sleep_for(pause);
-        if (first && options.places) wait_for_places(running);
+        if (first && options.call_sites) wait_for_call_sites(running);
         // Ranks that have ended meanwhile drop out.
-        running.observe(os::second, options.places);
-        print_frame(running.look(), options, started);
+        running.observe(os::second, options.call_sites);
+        print_frame(running.snapshot(), options, started);
         if (options.once || std::fflush(stdout) != 0) return EXIT_SUCCESS;
     }
 }

@@ -10,7 +10,7 @@ struct TopOptions {
     double interval = 1;
     bool once = false;
     bool json = false;
-    bool places = false;
+    bool call_sites = false;
 };
 
 int show_top(const TopOptions& options);

@@ -79,9 +79,9 @@ def add_memory() -> None:
         KINDS[f"{prefix}memory"] = memory
         KINDS[f"{prefix}buffer"] = replace(buffer, convert=value("checked_buffer({raw}, {0}, {1}, {label})"))
         KINDS[f"lazy {prefix}buffer"] = replace(buffer, convert=value("LazyBuffer({raw}, {0}, {1}, {label})"))
-    address = "target(static_cast<void**>({raw}), {label})"
+    address = "deref(static_cast<void**>({raw}), {label})"
     # A LOGICAL of any size.
-    KINDS["sized logical"] = KINDS["out sized logical"] = pointer("void", "&target(static_cast<char*>({raw}), {label})")
+    KINDS["sized logical"] = KINDS["out sized logical"] = pointer("void", "&deref(static_cast<char*>({raw}), {label})")
     KINDS["out pointer"] = pointer("void", address)
     KINDS["out detached"] = pointer("void", address, Passing.DROPPED)
 
@@ -126,28 +126,29 @@ def add_objects() -> None:
     ):
         shown = name if name in ("comm", "datatype", "op", "win", "file") else ""
         KINDS[name] = scalar(c_type, f"object_of<{core}>({{raw}}, {{label}})", shown)
-        KINDS[f"inout {name}"] = pointer(c_type, f"Slot<{core}>({TARGET}, {{label}})")
+        KINDS[f"inout {name}"] = pointer(c_type, f"HandleSlot<{core}>({TARGET}, {{label}})")
         KINDS[f"out {name}"] = Kind(
             c_type + " *{}",
             f"{TARGET}; Ref<{core}> {{name}};",
             passing=Passing.REFERENCE,
-            store="*{raw} = hand_out({name}.get());",
+            store="*{raw} = acquire_handle({name}.get());",
             reset=f"if ({{raw}} != nullptr) *{{raw}} = Objects<{core}>::null;",
         )
-    KINDS["optional_comm"] = scalar("MPI_Comm", "Lazy<comm::Communicator>({raw}, {label})", "comm")
+    KINDS["optional_comm"] = scalar("MPI_Comm", "LazyHandle<comm::Communicator>({raw}, {label})", "comm")
     for name in SUBJECTS:
         for form, handle in ((name, "{raw}"), (f"inout {name}", "{raw} != nullptr ? *{raw} : 0")):
-            KINDS[form] = replace(KINDS[form], stage=Stage.SUBJECT, blame=f"Blame(HandleKind::{name}, {handle})")
-    KINDS["errhandler"] = replace(KINDS["errhandler"], blame="Blame(HandleKind::errhandler, {raw})")
+            target = f"ErrorTarget(HandleKind::{name}, {handle})"
+            KINDS[form] = replace(KINDS[form], stage=Stage.SUBJECT, error_target=target)
+    KINDS["errhandler"] = replace(KINDS["errhandler"], error_target="ErrorTarget(HandleKind::errhandler, {raw})")
     for form, passing in (("file", Passing.FILE), ("out file", Passing.FILE_OUT), ("inout file", Passing.FILE_OUT)):
         KINDS[form] = replace(KINDS[form], passing=passing)
     KINDS["optional_file"] = replace(KINDS["file"], convert=value("{raw}"))
     KINDS["element"] = scalar("MPI_Datatype", "element_type({raw}, {0}_, {label})", "datatype", ("",))
     KINDS["hints"] = scalar("MPI_Info", "checked_hints({raw}, {label})")
     KINDS["lazy datatype"] = scalar("MPI_Datatype", "LazyDatatype({raw}, {label})", "datatype")
-    KINDS["datatype[]"] = array("const MPI_Datatype", f"Datatypes({SPAN}, {{label}})")
+    KINDS["datatype[]"] = array("const MPI_Datatype", f"DatatypeArray({SPAN}, {{label}})")
     KINDS["lazy datatype[]"] = array("const MPI_Datatype", "LazyDatatypes({raw}, {label})")
-    KINDS["out datatype[]"] = array("MPI_Datatype", f"DatatypesOut({SPAN})")
+    KINDS["out datatype[]"] = array("MPI_Datatype", f"DatatypeArrayOut({SPAN})")
     for c_type in ("MPI_Fint", "MPI_File", *(f"MPI_{handle}" for handle in HANDLES)):
         KINDS[c_type] = scalar(c_type, "{raw}")
 

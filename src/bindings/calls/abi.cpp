@@ -43,12 +43,12 @@ Ref<comm::Info> describe_fortran() {
     return info;
 }
 
-void confirm_fortran(const comm::Info& stated) {
+void set_fortran_info(const comm::Info& stated) {
     static bool confirmed = false;
     if (confirmed) fail(ErrorClass::abi, "Fortran's types have been set already");
     const Ref<comm::Info> known = describe_fortran();
     for (const auto& [key, value] : known->entries()) {
-        if (key.ends_with("_size") && stated.find(key) != nullptr && !stated.says(key, value)) {
+        if (key.ends_with("_size") && stated.find(key) != nullptr && !stated.value_equals(key, value)) {
             throw Error(ErrorClass::abi, text("{} is {}, and in Weir it is {}", key, *stated.find(key), value),
                         "compile without flags that change the default kinds, such as -fdefault-integer-8");
         }
@@ -63,7 +63,7 @@ void get_booleans(int size, char* true_value, char* false_value) {
     *true_value = 1;
 }
 
-void confirm_booleans(int size, const char* true_value, const char* false_value) {
+void set_booleans(int size, const char* true_value, const char* false_value) {
     static int confirmed_sizes = 0;
     std::array<char, largest_logical> known_true{};
     std::array<char, largest_logical> known_false{};
@@ -85,7 +85,7 @@ void require_gpu_type(int type) {
 }
 #endif
 
-void refuse_without_stream() {
+void fail_no_gpu_stream() {
     throw Error(ErrorClass::other, "no communicator or request of Weir's belongs to a GPU stream",
                 "use the function of the same name without MPIX_ and _enqueue");
 }

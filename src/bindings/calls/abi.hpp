@@ -16,12 +16,12 @@ Ref<comm::Info> describe_abi();
 
 // Fortran's types are fixed when Weir is built. A program may state them once, and is refused unless they are the same.
 Ref<comm::Info> describe_fortran();
-void confirm_fortran(const comm::Info& stated);
+void set_fortran_info(const comm::Info& stated);
 void get_booleans(int size, char* true_value, char* false_value);
-void confirm_booleans(int size, const char* true_value, const char* false_value);
+void set_booleans(int size, const char* true_value, const char* false_value);
 
 void require_gpu_type(int type);
 /// What MPICH's MPIX_ functions that enqueue work answer where there is no GPU stream to put it on.
-[[noreturn]] void refuse_without_stream();
+[[noreturn]] void fail_no_gpu_stream();
 
 }  // namespace weir::calls

@@ -11,26 +11,26 @@ AttachedBuffer::AttachedBuffer(void* memory, Count size) : memory_(memory), size
 
 bool AttachedBuffer::automatic() const { return memory_ == MPI_BUFFER_AUTOMATIC; }
 
-void AttachedBuffer::send(const p2p::Outgoing& message) {
+void AttachedBuffer::send(const p2p::SendArgs& message) {
     const Count bytes = message.data.bytes();
     Count footprint = 0;
     if (__builtin_add_overflow(bytes, MPI_BSEND_OVERHEAD, &footprint))
         fail(ErrorClass::buffer, "no buffer can hold {} bytes", bytes);
-    if (!automatic()) require_room(footprint);
+    if (!automatic()) require_space(footprint);
     if (p2p::engine().try_send(message)) return;
 
     auto entry = std::make_unique<Entry>(*this, footprint);
-    p2p::Outgoing copy = message;
+    p2p::SendArgs copy = message;
     copy.data = datatype::bytes_at(find_memory(*entry, bytes), bytes);
     datatype::copy(message.data, copy.data);
     entry->send.prepare(copy);
     entry->send.start();
     if (entry->send.done()) return;
-    Entry* under_way = entry.release();
-    under_way->send.listener = under_way;
+    Entry* pending = entry.release();
+    pending->send.listener = pending;
 }
 
-void AttachedBuffer::require_room(Count footprint) {
+void AttachedBuffer::require_space(Count footprint) {
     // Messages may have left without this rank having heard of it.
     for (Count used_before = -1; footprint > size_ - used_ && used_ != used_before;) {
         used_before = used_;
@@ -45,7 +45,7 @@ void AttachedBuffer::require_room(Count footprint) {
                 "attach a larger buffer or MPI_BUFFER_AUTOMATIC, or wait for room with MPI_Buffer_flush");
 }
 
-std::optional<Count> AttachedBuffer::gap_for(Count footprint) const {
+std::optional<Count> AttachedBuffer::find_free_offset(Count footprint) const {
     if (automatic()) return std::nullopt;
     if (ring_.empty()) return 0;
     const Count oldest = ring_.front()->offset;
@@ -58,7 +58,7 @@ std::optional<Count> AttachedBuffer::gap_for(Count footprint) const {
 
 /// Where the free room lies in pieces that are too small, the heap stands in for it.
 std::byte* AttachedBuffer::find_memory(Entry& entry, Count bytes) {
-    if (const std::optional<Count> offset = gap_for(entry.footprint)) {
+    if (const std::optional<Count> offset = find_free_offset(entry.footprint)) {
         entry.offset = *offset;
         ring_.push_back(entry);
         return static_cast<std::byte*>(memory_) + *offset;
@@ -83,7 +83,7 @@ AttachedBuffer::Entry::~Entry() {
     buffer->pending_.remove(*this);
     if (buffer->ring_.contains(*this)) buffer->ring_.remove(*this);
     auto& flushes = buffer->flushes_;
-    while (!flushes.empty() && flushes.front()->reached()) flushes.pop_front()->mark_done();
+    while (!flushes.empty() && flushes.front()->is_complete()) flushes.pop_front()->mark_done();
 }
 
 std::unique_ptr<p2p::Request> AttachedBuffer::flush_request() { return std::make_unique<Flush>(*this); }
@@ -100,19 +100,21 @@ AttachedBuffer::Flush::~Flush() {
 
 void AttachedBuffer::Flush::start() {
     first_later_number_ = buffer_->next_number_;
-    if (reached()) return;
+    if (is_complete()) return;
     mark_started();
     buffer_->flushes_.push_back(*this);
 }
 
-bool AttachedBuffer::Flush::reached() const {
+bool AttachedBuffer::Flush::is_complete() const {
     return buffer_->pending_.empty() || buffer_->pending_.front()->number >= first_later_number_;
 }
 
-p2p::SendRequest* AttachedBuffer::Flush::as_send() { return reached() ? nullptr : &buffer_->pending_.front()->send; }
+p2p::SendRequest* AttachedBuffer::Flush::as_send() {
+    return is_complete() ? nullptr : &buffer_->pending_.front()->send;
+}
 
 std::string AttachedBuffer::Flush::describe() const {
-    return reached() ? "a flush" : buffer_->pending_.front()->send.describe() + ", from the attached buffer";
+    return is_complete() ? "a flush" : buffer_->pending_.front()->send.describe() + ", from the attached buffer";
 }
 
 }  // namespace weir::calls

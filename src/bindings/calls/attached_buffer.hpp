@@ -10,7 +10,7 @@ namespace weir::calls {
 
 /// Memory that the user has attached for buffered sends, and the messages that are leaving from it.
 /// It takes any messages that fit in sum, which is at least what the standard's model takes.
-class AttachedBuffer final : public Counted {
+class AttachedBuffer final : public RefCounted {
 public:
     /// `memory` may be MPI_BUFFER_AUTOMATIC.
     AttachedBuffer(void* memory, Count size);
@@ -19,7 +19,7 @@ public:
     [[nodiscard]] Count size() const { return size_; }
 
     /// Returns once the message's data may be changed, and never waits for the receiver.
-    void send(const p2p::Outgoing& message);
+    void send(const p2p::SendArgs& message);
 
     /// A request that is done once all messages that were in the buffer at its start have left.
     [[nodiscard]] std::unique_ptr<p2p::Request> flush_request();
@@ -27,7 +27,7 @@ public:
 
 private:
     /// One message. It deletes itself once it has left.
-    struct Entry final : Recycled, p2p::Listener {
+    struct Entry final : CacheAllocated, p2p::CompletionListener {
         Entry(AttachedBuffer& owner, Count footprint);
         ~Entry();
         void on_done(p2p::Request& /*request*/) noexcept override { delete this; }
@@ -40,8 +40,8 @@ private:
         Count offset = 0;
         std::unique_ptr<std::byte[]> allocated;
         p2p::SendRequest send;
-        Links<Entry> in_pending;
-        Links<Entry> in_ring;
+        ListLinks<Entry> in_pending;
+        ListLinks<Entry> in_ring;
     };
 
     class Flush final : public p2p::Request {
@@ -53,10 +53,10 @@ private:
         [[nodiscard]] std::string describe() const override;
         [[nodiscard]] p2p::SendRequest* as_send() override;
 
-        [[nodiscard]] bool reached() const;
+        [[nodiscard]] bool is_complete() const;
         using Request::mark_done;
 
-        Links<Flush> links;
+        ListLinks<Flush> links;
 
     private:
         Ref<AttachedBuffer> buffer_;
@@ -64,8 +64,8 @@ private:
     };
 
     [[nodiscard]] bool automatic() const;
-    void require_room(Count footprint);
-    [[nodiscard]] std::optional<Count> gap_for(Count footprint) const;
+    void require_space(Count footprint);
+    [[nodiscard]] std::optional<Count> find_free_offset(Count footprint) const;
     std::byte* find_memory(Entry& entry, Count bytes);
 
     void* memory_;
@@ -73,9 +73,9 @@ private:
     Count used_ = 0;
     Count next_number_ = 0;
     /// Both oldest first. Those in the user's memory follow each other round it.
-    List<Entry, &Entry::in_pending> pending_;
-    List<Entry, &Entry::in_ring> ring_;
-    List<Flush, &Flush::links> flushes_;
+    IntrusiveList<Entry, &Entry::in_pending> pending_;
+    IntrusiveList<Entry, &Entry::in_ring> ring_;
+    IntrusiveList<Flush, &Flush::links> flushes_;
 };
 
 }  // namespace weir::calls

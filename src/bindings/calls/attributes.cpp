@@ -11,13 +11,14 @@ namespace {
 
 class UserKeyval final : public comm::Keyval {
 public:
-    UserKeyval(Subject subject, const CopyFunction& copy, const DeleteFunction& erase)
+    UserKeyval(ObjectKind subject, const CopyFunction& copy, const DeleteFunction& erase)
         : Keyval(subject), copy_(copy), erase_(erase) {}
 
-    [[nodiscard]] std::optional<AttributeValue> copy(comm::Holder from, const AttributeValue& value) const override {
+    [[nodiscard]] std::optional<AttributeValue> copy(comm::ObjectHandle from,
+                                                     const AttributeValue& value) const override {
         return copy_(from, number(), value);
     }
-    void erase(comm::Holder from, const AttributeValue& value) const override { erase_(from, number(), value); }
+    void erase(comm::ObjectHandle from, const AttributeValue& value) const override { erase_(from, number(), value); }
 
 private:
     CopyFunction copy_;
@@ -25,7 +26,7 @@ private:
 };
 
 /// MPI_Wtime reads the host's clock.
-int world_has_one_clock() {
+int wtime_is_global() {
     comm::Group& world = comm::world_group();
     for (int rank = 0; rank < world.size(); ++rank) {
         if (rank != comm::job().rank && !p2p::engine().shares_memory_with(world[rank])) return 0;
@@ -33,7 +34,7 @@ int world_has_one_clock() {
     return 1;
 }
 
-struct Predefined {
+struct PredefinedAttribute {
     int keyval;
     const char* name;
     int (*read)();
@@ -41,12 +42,12 @@ struct Predefined {
     std::optional<AttributeValue> stored;
 };
 
-Predefined* find_predefined(int keyval) {
-    static std::array<Predefined, 7> table{{
+PredefinedAttribute* find_predefined(int keyval) {
+    static std::array<PredefinedAttribute, 7> table{{
         {MPI_TAG_UB, "MPI_TAG_UB", [] { return tag_upper_bound; }},
         {MPI_HOST, "MPI_HOST", [] { return MPI_PROC_NULL; }},
         {MPI_IO, "MPI_IO", [] { return MPI_ANY_SOURCE; }},
-        {MPI_WTIME_IS_GLOBAL, "MPI_WTIME_IS_GLOBAL", world_has_one_clock},
+        {MPI_WTIME_IS_GLOBAL, "MPI_WTIME_IS_GLOBAL", wtime_is_global},
         {MPI_UNIVERSE_SIZE, "MPI_UNIVERSE_SIZE", [] { return comm::job().universe_size; }},
         {MPI_APPNUM, "MPI_APPNUM", [] { return comm::job().application_number; }},
         {MPI_LASTUSEDCODE, "MPI_LASTUSEDCODE", [] { return last_used_code(); }},
@@ -58,10 +59,12 @@ Predefined* find_predefined(int keyval) {
 /// The key under which a window keeps one of its predefined attributes among the user's.
 class WindowKeyval final : public comm::Keyval {
 public:
-    WindowKeyval() : Keyval(Subject::window) {}
+    WindowKeyval() : Keyval(ObjectKind::window) {}
 
-    [[nodiscard]] std::optional<AttributeValue> copy(comm::Holder, const AttributeValue&) const override { return {}; }
-    void erase(comm::Holder /*from*/, const AttributeValue& /*value*/) const override {}
+    [[nodiscard]] std::optional<AttributeValue> copy(comm::ObjectHandle, const AttributeValue&) const override {
+        return {};
+    }
+    void erase(comm::ObjectHandle /*from*/, const AttributeValue& /*value*/) const override {}
 };
 
 /// Null unless the number is that of a window's predefined attribute.
@@ -73,15 +76,15 @@ const comm::Keyval* find_window_keyval(int number) {
     Ref<comm::Keyval>& keyval = keyvals[found - numbers.begin()];
     if (!keyval) {
         const Ref<comm::Keyval> made = make_ref<WindowKeyval>();
-        comm::Keyval::enroll(made);
+        comm::Keyval::register_key(made);
         keyval = made;
     }
     return keyval.get();
 }
 
-comm::Keyval& user_keyval(int number, Subject subject) {
+comm::Keyval& user_keyval(int number, ObjectKind subject) {
     if (number == MPI_KEYVAL_INVALID) fail(ErrorClass::keyval, "the keyval is MPI_KEYVAL_INVALID");
-    if (const Predefined* predefined = find_predefined(number)) {
+    if (const PredefinedAttribute* predefined = find_predefined(number)) {
         fail(ErrorClass::keyval, "{} is predefined, and can only be read, from a communicator", predefined->name);
     }
     if (find_window_keyval(number) != nullptr) {
@@ -90,21 +93,22 @@ comm::Keyval& user_keyval(int number, Subject subject) {
     return comm::Keyval::find(number, subject);
 }
 
-const AttributeValue* find_attribute(const Cache& cache, int number) {
-    if (Predefined* predefined = find_predefined(number); predefined && cache.subject == Subject::communicator) {
+const AttributeValue* find_attribute(const AttributeOwner& owner, int number) {
+    if (PredefinedAttribute* predefined = find_predefined(number);
+        predefined && owner.subject == ObjectKind::communicator) {
         return &predefined->stored.emplace(AttributeValue::Form::integer, predefined->read());
     }
-    const comm::Keyval* keyval = cache.subject == Subject::window ? find_window_keyval(number) : nullptr;
-    return cache.attributes.find(keyval != nullptr ? *keyval : user_keyval(number, cache.subject));
+    const comm::Keyval* keyval = owner.subject == ObjectKind::window ? find_window_keyval(number) : nullptr;
+    return owner.attributes.find(keyval != nullptr ? *keyval : user_keyval(number, owner.subject));
 }
 
 template <class Object>
 void copy_or_undo(Object& original, Object& duplicate) {
-    const Cache from(original);
+    const AttributeOwner from(original);
     try {
-        from.attributes.copy_to(from.holder, Cache(duplicate).attributes);
+        from.attributes.copy_to(from.holder, AttributeOwner(duplicate).attributes);
     } catch (...) {
-        const Lent<Object> lent(duplicate);
+        const ScopedHandle<Object> scoped(duplicate);
         delete_attributes(duplicate);
         throw;
     }
@@ -112,25 +116,26 @@ void copy_or_undo(Object& original, Object& duplicate) {
 
 }  // namespace
 
-int create_keyval(Subject subject, const CopyFunction& copy, const DeleteFunction& erase) {
-    return comm::Keyval::enroll(make_ref<UserKeyval>(subject, copy, erase));
+int create_keyval(ObjectKind subject, const CopyFunction& copy, const DeleteFunction& erase) {
+    return comm::Keyval::register_key(make_ref<UserKeyval>(subject, copy, erase));
 }
 
-void free_keyval(Subject subject, int& number) {
+void free_keyval(ObjectKind subject, int& number) {
     user_keyval(number, subject).free();
     number = MPI_KEYVAL_INVALID;
 }
 
-Cache::Cache(comm::Communicator& communicator)
-    : subject(Subject::communicator), holder(handle_of(communicator)), attributes(communicator.attributes) {}
+AttributeOwner::AttributeOwner(comm::Communicator& communicator)
+    : subject(ObjectKind::communicator), holder(handle_of(communicator)), attributes(communicator.attributes) {}
 
-Cache::Cache(const datatype::Datatype& type)
-    : subject(Subject::datatype), holder(handle_of(type)), attributes(TypeAnnex::of(type).attributes()) {}
+AttributeOwner::AttributeOwner(const datatype::Datatype& type)
+    : subject(ObjectKind::datatype), holder(handle_of(type)), attributes(TypeExtension::of(type).attributes()) {}
 
-Cache::Cache(rma::Window& window)
-    : subject(Subject::window), holder(handle_of(window)), attributes(window.attributes) {}
+AttributeOwner::AttributeOwner(rma::Window& window)
+    : subject(ObjectKind::window), holder(handle_of(window)), attributes(window.attributes) {}
 
-void describe_window(rma::Window& window, void* base, Count size, Count displacement_unit, int flavor, int model) {
+void set_window_attributes(rma::Window& window, void* base, Count size, Count displacement_unit, int flavor,
+                           int model) {
     using Form = AttributeValue::Form;
     const auto set = [&](int keyval, Form form, std::intptr_t value) {
         window.attributes.set(MPI_WIN_NULL, *find_window_keyval(keyval), {form, value});
@@ -142,28 +147,28 @@ void describe_window(rma::Window& window, void* base, Count size, Count displace
     set(MPI_WIN_MODEL, Form::integer, model);
 }
 
-void set_attribute(const Cache& cache, int keyval, const AttributeValue& value) {
-    cache.attributes.set(cache.holder, user_keyval(keyval, cache.subject), value);
+void set_attribute(const AttributeOwner& owner, int keyval, const AttributeValue& value) {
+    owner.attributes.set(owner.holder, user_keyval(keyval, owner.subject), value);
 }
 
-bool get_attribute(const Cache& cache, int keyval, AttributeSlot slot) {
-    const AttributeValue* value = find_attribute(cache, keyval);
+bool get_attribute(const AttributeOwner& owner, int keyval, AttributeSlot slot) {
+    const AttributeValue* value = find_attribute(owner, keyval);
     if (value != nullptr) slot.set(*value);
     return value != nullptr;
 }
 
-void delete_attribute(const Cache& cache, int keyval) {
-    cache.attributes.erase(cache.holder, user_keyval(keyval, cache.subject));
+void delete_attribute(const AttributeOwner& owner, int keyval) {
+    owner.attributes.erase(owner.holder, user_keyval(keyval, owner.subject));
 }
 
-void delete_attributes(const Cache& cache) { cache.attributes.clear(cache.holder); }
+void delete_attributes(const AttributeOwner& owner) { owner.attributes.clear(owner.holder); }
 
 void copy_attributes(comm::Communicator& original, comm::Communicator& duplicate) {
     if (!original.attributes.empty()) copy_or_undo(original, duplicate);
 }
 
 void copy_attributes(const datatype::Datatype& original, const datatype::Datatype& duplicate) {
-    if (original.annex()) copy_or_undo(original, duplicate);
+    if (original.extension()) copy_or_undo(original, duplicate);
 }
 
 void delete_attributes_of_predefined_objects() {
@@ -171,7 +176,7 @@ void delete_attributes_of_predefined_objects() {
     delete_attributes(comm::world());
     for (std::size_t id = 0; id < datatype::named_count; ++id) {
         const datatype::Datatype& type = datatype::predefined_types[id];
-        if (type.annex()) delete_attributes(type);
+        if (type.extension()) delete_attributes(type);
     }
 }
 

@@ -4,29 +4,29 @@
 
 namespace weir::calls {
 
-using Subject = comm::Keyval::Subject;
+using ObjectKind = comm::Keyval::ObjectKind;
 
-int create_keyval(Subject subject, const CopyFunction& copy, const DeleteFunction& erase);
-void free_keyval(Subject subject, int& number);
+int create_keyval(ObjectKind subject, const CopyFunction& copy, const DeleteFunction& erase);
+void free_keyval(ObjectKind subject, int& number);
 
 /// An object's attributes, as the calls below take them. It converts from each kind of object that has some.
-struct Cache {
-    Cache(comm::Communicator& communicator);
-    Cache(const datatype::Datatype& type);
-    Cache(rma::Window& window);
+struct AttributeOwner {
+    AttributeOwner(comm::Communicator& communicator);
+    AttributeOwner(const datatype::Datatype& type);
+    AttributeOwner(rma::Window& window);
 
-    Subject subject;
-    comm::Holder holder;
+    ObjectKind subject;
+    comm::ObjectHandle holder;
     comm::Attributes& attributes;
 };
 
-void set_attribute(const Cache& cache, int keyval, const AttributeValue& value);
-bool get_attribute(const Cache& cache, int keyval, AttributeSlot slot);
+void set_attribute(const AttributeOwner& owner, int keyval, const AttributeValue& value);
+bool get_attribute(const AttributeOwner& owner, int keyval, AttributeSlot slot);
 /// Gives a new window the values of MPI_WIN_BASE and its kin. The flavour and the model are the ABI's constants.
-void describe_window(rma::Window& window, void* base, Count size, Count displacement_unit, int flavor, int model);
-void delete_attribute(const Cache& cache, int keyval);
+void set_window_attributes(rma::Window& window, void* base, Count size, Count displacement_unit, int flavor, int model);
+void delete_attribute(const AttributeOwner& owner, int keyval);
 /// For when the object's last handle is freed.
-void delete_attributes(const Cache& cache);
+void delete_attributes(const AttributeOwner& owner);
 
 /// For a duplicate that has no handle yet. If a callback fails, the copies made so far are deleted.
 void copy_attributes(comm::Communicator& original, comm::Communicator& duplicate);

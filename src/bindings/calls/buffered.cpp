@@ -6,9 +6,11 @@ namespace weir::calls {
 namespace {
 
 /// The reference keeps the buffer through a wait in which another thread detaches it.
-Ref<AttachedBuffer> buffer_of(const Ref<Counted>& attachment) { return static_cast<AttachedBuffer*>(attachment.get()); }
+Ref<AttachedBuffer> buffer_of(const Ref<RefCounted>& attachment) {
+    return static_cast<AttachedBuffer*>(attachment.get());
+}
 
-const Ref<Counted>& nearest_attachment(const comm::Communicator& comm) {
+const Ref<RefCounted>& nearest_attachment(const comm::Communicator& comm) {
     if (comm.attached_buffer) return comm.attached_buffer;
     return comm.session && comm.session->attached_buffer ? comm.session->attached_buffer : process_buffer();
 }
@@ -30,27 +32,27 @@ private:
 
 }  // namespace
 
-Ref<Counted>& process_buffer() {
+Ref<RefCounted>& process_buffer() {
     // Never destroyed, since programs call MPI from their exit handlers.
-    static auto& attachment = *new Ref<Counted>;
+    static auto& attachment = *new Ref<RefCounted>;
     return attachment;
 }
 
-void attach_buffer(Ref<Counted>& attachment, void* memory, Count size) {
+void attach_buffer(Ref<RefCounted>& attachment, void* memory, Count size) {
     if (attachment) throw Error(ErrorClass::buffer, "a buffer is attached already", "detach that one first");
     attachment = make_ref<AttachedBuffer>(memory, size);
 }
 
-void flush_buffer(const Ref<Counted>& attachment) {
+void flush_buffer(const Ref<RefCounted>& attachment) {
     if (attachment) buffer_of(attachment)->flush();
 }
 
-void start_flush(const Ref<Counted>& attachment, Counted* owner, RequestSlot request) {
+void start_flush(const Ref<RefCounted>& attachment, RefCounted* owner, RequestSlot request) {
     if (!attachment) return request.set_completed_send();
-    launch(buffer_of(attachment)->flush_request(), owner, request);
+    start_and_publish(buffer_of(attachment)->flush_request(), owner, request);
 }
 
-std::pair<void*, Count> detach_buffer(Ref<Counted>& attachment) {
+std::pair<void*, Count> detach_buffer(Ref<RefCounted>& attachment) {
     const Ref<AttachedBuffer> buffer = buffer_of(std::exchange(attachment, {}));
     if (!buffer) return {nullptr, 0};
     buffer->flush();
@@ -67,7 +69,7 @@ void send_buffered(const datatype::Buffer& data, int dest, int tag, const comm::
 }
 
 void init_buffered(const datatype::Buffer& data, int dest, int tag, comm::Communicator& comm, RequestSlot request) {
-    keep_for_start(std::make_unique<PersistentBufferedSend>(data, dest, tag), comm, request);
+    publish_persistent(std::make_unique<PersistentBufferedSend>(data, dest, tag), comm, request);
 }
 
 }  // namespace weir::calls

@@ -6,14 +6,14 @@
 
 namespace weir::calls {
 
-Ref<Counted>& process_buffer();
+Ref<RefCounted>& process_buffer();
 
-void attach_buffer(Ref<Counted>& attachment, void* memory, Count size);
+void attach_buffer(Ref<RefCounted>& attachment, void* memory, Count size);
 /// These three accept an empty attachment. MPI_Comm_free and MPI_Finalize detach too.
-void flush_buffer(const Ref<Counted>& attachment);
-void start_flush(const Ref<Counted>& attachment, Counted* owner, RequestSlot request);
+void flush_buffer(const Ref<RefCounted>& attachment);
+void start_flush(const Ref<RefCounted>& attachment, RefCounted* owner, RequestSlot request);
 /// Waits for its messages to leave, and gives the memory and the size that were attached.
-std::pair<void*, Count> detach_buffer(Ref<Counted>& attachment);
+std::pair<void*, Count> detach_buffer(Ref<RefCounted>& attachment);
 
 void send_buffered(const datatype::Buffer& data, int dest, int tag, const comm::Communicator& comm);
 void init_buffered(const datatype::Buffer& data, int dest, int tag, comm::Communicator& comm, RequestSlot request);

@@ -17,46 +17,46 @@ namespace weir::calls {
 namespace {
 
 /// Any thread may begin sessions before a thread level is known, so the lock starts out on.
-[[gnu::constructor]] void lock_from_the_start() {
+[[gnu::constructor]] void enable_lock_at_load() {
     const Call scope(Call::no_call);
-    Call::allow_threads();
+    Call::enable_locking();
 }
 
 /// Beginning and ending wait for other processes, and let other threads in meanwhile.
-std::unique_lock<std::mutex> one_client_at_a_time() {
+std::unique_lock<std::mutex> lock_init_mutex() {
     static std::mutex turn;
     const Call::Pause pause;
     return std::unique_lock(turn);
 }
 
 /// A forked child inherits the exit handler, and must not act on it.
-pid_t own_process = 0;
+pid_t init_pid = 0;
 bool exiting = false;
 bool threads_expected = false;
 
-void count_clients(int change) {
+void add_runtime_refs(int change) {
     const AnyThreadLock lock;
-    client_count += change;
+    runtime_refs += change;
 }
 
 /// A session leaves the runtime up, since another may follow. Only the exit shows that none does.
 void leave_job_at_exit() {
-    if (getpid() != own_process) return;
+    if (getpid() != init_pid) return;
     static constexpr CallInfo at_exit{"exit", CallInfo::internal};
     const Call scope(at_exit);
     exiting = true;
-    if (client_count > 0 || !p2p::engine().running()) return;
+    if (runtime_refs > 0 || !p2p::engine().running()) return;
     try {
-        begin_client(false);
-        end_client(true);
+        acquire_runtime_ref(false);
+        release_runtime_ref(true);
     } catch (const std::exception&) {
-        p2p::end_for_exception("leave the job");
+        p2p::abort_on_exception("leave the job");
     }
 }
 
 }  // namespace
 
-const char* level_name(int level) {
+const char* thread_level_name(int level) {
     switch (level) {
         case MPI_THREAD_SINGLE: return "MPI_THREAD_SINGLE";
         case MPI_THREAD_FUNNELED: return "MPI_THREAD_FUNNELED";
@@ -66,45 +66,45 @@ const char* level_name(int level) {
     }
 }
 
-std::optional<int> level_named(std::string_view name) {
+std::optional<int> parse_thread_level(std::string_view name) {
     for (const int level : {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE}) {
-        if (comm::same_word(name, level_name(level))) return level;
+        if (comm::equals_ignore_case(name, thread_level_name(level))) return level;
     }
     return std::nullopt;
 }
 
 void expect_threads() {
     threads_expected = true;
-    Call::allow_threads();
+    Call::enable_locking();
 }
 
-void begin_client(bool others_may_come) {
-    const std::unique_lock turn = one_client_at_a_time();
-    const bool is_first = own_process == 0;
-    if (others_may_come) expect_threads();
-    if (is_first && !threads_expected) Call::forbid_threads();
+void acquire_runtime_ref(bool concurrent) {
+    const std::unique_lock turn = lock_init_mutex();
+    const bool is_first = init_pid == 0;
+    if (concurrent) expect_threads();
+    if (is_first && !threads_expected) Call::disable_locking();
     p2p::this_process.acquire(process_observer());
-    comm::enter_job(p2p::this_process.job());
+    comm::init_job(p2p::this_process.job());
     if (is_first) {
-        own_process = getpid();
+        init_pid = getpid();
         if (std::atexit(leave_job_at_exit) != 0) throw std::bad_alloc();
-        comm::meet_parents();
+        comm::connect_to_parents();
     }
-    count_clients(+1);
+    add_runtime_refs(+1);
 }
 
-void end_client(bool is_world) {
-    const std::unique_lock turn = one_client_at_a_time();
+void release_runtime_ref(bool is_world) {
+    const std::unique_lock turn = lock_init_mutex();
     const bool final = is_world || exiting;
-    if (client_count == 1) {
+    if (runtime_refs == 1) {
         flush_buffer(process_buffer());
         // A child that has only sessions has no MPI_Finalize in which to part from its parents.
-        if (final) comm::part_from_jobs(nullptr);
+        if (final) comm::disconnect_all(nullptr);
         comm::close_name_folder();
         comm::close_all_ports();
     }
-    count_clients(-1);
-    nothing_to_check = false;
+    add_runtime_refs(-1);
+    skip_running_check = false;
     p2p::this_process.release(final);
 }
 

@@ -10,14 +10,14 @@
 namespace weir::calls {
 
 /// Null for a number that is no thread level.
-[[nodiscard]] const char* level_name(int level);
-[[nodiscard]] std::optional<int> level_named(std::string_view name);
+[[nodiscard]] const char* thread_level_name(int level);
+[[nodiscard]] std::optional<int> parse_thread_level(std::string_view name);
 
 /// Keeps the lock on, whatever level a later client asks for.
 void expect_threads();
 
-/// `others_may_come` if another thread may begin a client of its own while this one is in a call.
-void begin_client(bool others_may_come);
-void end_client(bool is_world);
+/// `concurrent` if another thread may begin a client of its own while this one is in a call.
+void acquire_runtime_ref(bool concurrent);
+void release_runtime_ref(bool is_world);
 
 }  // namespace weir::calls

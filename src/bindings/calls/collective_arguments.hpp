@@ -11,11 +11,11 @@
 namespace weir::calls {
 
 /// What a collective's views point to. Moving it leaves them valid.
-class Holdings {
+class KeepAlive {
 public:
     /// The user may free a datatype or an operation while a collective uses it.
-    void keep(const Counted& object) {
-        for (Ref<const Counted>& kept : first_objects_) {
+    void keep(const RefCounted& object) {
+        for (Ref<const RefCounted>& kept : first_objects_) {
             if (!kept) kept = &object;
             if (kept.get() == &object) return;
         }
@@ -30,8 +30,8 @@ public:
     coll::Blocks keep(std::vector<datatype::Buffer> list) { return coll::Blocks(lists_.emplace_back(std::move(list))); }
 
 private:
-    std::array<Ref<const Counted>, 2> first_objects_;
-    std::vector<Ref<const Counted>> more_objects_;
+    std::array<Ref<const RefCounted>, 2> first_objects_;
+    std::vector<Ref<const RefCounted>> more_objects_;
     std::vector<std::vector<datatype::Buffer>> lists_;
 };
 
@@ -49,10 +49,10 @@ public:
 
     [[nodiscard]] bool in_place() const { return base_ == MPI_IN_PLACE; }
     [[nodiscard]] bool plain() const { return first_ != nullptr; }
-    [[nodiscard]] coll::Blocks get(int blocks, const char* name, Holdings& holdings) const;
+    [[nodiscard]] coll::Blocks get(int blocks, const char* name, KeepAlive& keep_alive) const;
 
 private:
-    [[nodiscard]] coll::Blocks get_listed(int blocks, const char* name, Holdings& holdings) const;
+    [[nodiscard]] coll::Blocks get_listed(int blocks, const char* name, KeepAlive& keep_alive) const;
 
     const void* base_;
     const LazyBuffer* first_ = nullptr;

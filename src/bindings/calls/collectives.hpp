@@ -4,30 +4,35 @@
 
 namespace weir::calls {
 
-void barrier(comm::Communicator& comm, const Form& form);
-void bcast(const LazyBuffer& buffer, int root, comm::Communicator& comm, const Form& form);
+void barrier(comm::Communicator& comm, const CallForm& form);
+void bcast(const LazyBuffer& buffer, int root, comm::Communicator& comm, const CallForm& form);
 
-void gather(const LazyBuffer& send, const LazyBlocks& receive, int root, comm::Communicator& comm, const Form& form);
-void scatter(const LazyBlocks& send, const LazyBuffer& receive, int root, comm::Communicator& comm, const Form& form);
-void allgather(const LazyBuffer& send, const LazyBlocks& receive, comm::Communicator& comm, const Form& form);
-void alltoall(const LazyBlocks& send, const LazyBlocks& receive, comm::Communicator& comm, const Form& form);
+void gather(const LazyBuffer& send, const LazyBlocks& receive, int root, comm::Communicator& comm,
+            const CallForm& form);
+void scatter(const LazyBlocks& send, const LazyBuffer& receive, int root, comm::Communicator& comm,
+             const CallForm& form);
+void allgather(const LazyBuffer& send, const LazyBlocks& receive, comm::Communicator& comm, const CallForm& form);
+void alltoall(const LazyBlocks& send, const LazyBlocks& receive, comm::Communicator& comm, const CallForm& form);
 
-void neighbor_allgather(const LazyBuffer& send, const LazyBlocks& receive, comm::Communicator& comm, const Form& form);
-void neighbor_alltoall(const LazyBlocks& send, const LazyBlocks& receive, comm::Communicator& comm, const Form& form);
+void neighbor_allgather(const LazyBuffer& send, const LazyBlocks& receive, comm::Communicator& comm,
+                        const CallForm& form);
+void neighbor_alltoall(const LazyBlocks& send, const LazyBlocks& receive, comm::Communicator& comm,
+                       const CallForm& form);
 
 /// The unchecked arguments that all reductions share.
-struct Operands {
+struct ReduceArguments {
     const void* send;
     void* receive;
     LazyDatatype type;
     const datatype::Operation& operation;
 };
 
-void reduce(const Operands& operands, Count count, int root, comm::Communicator& comm, const Form& form);
-void allreduce(const Operands& operands, Count count, comm::Communicator& comm, const Form& form);
-void reduce_scatter_block(const Operands& operands, Count count, comm::Communicator& comm, const Form& form);
-void reduce_scatter(const Operands& operands, const LazyCounts& counts, comm::Communicator& comm, const Form& form);
-void scan(const Operands& operands, Count count, comm::Communicator& comm, const Form& form);
-void exscan(const Operands& operands, Count count, comm::Communicator& comm, const Form& form);
+void reduce(const ReduceArguments& operands, Count count, int root, comm::Communicator& comm, const CallForm& form);
+void allreduce(const ReduceArguments& operands, Count count, comm::Communicator& comm, const CallForm& form);
+void reduce_scatter_block(const ReduceArguments& operands, Count count, comm::Communicator& comm, const CallForm& form);
+void reduce_scatter(const ReduceArguments& operands, const LazyCounts& counts, comm::Communicator& comm,
+                    const CallForm& form);
+void scan(const ReduceArguments& operands, Count count, comm::Communicator& comm, const CallForm& form);
+void exscan(const ReduceArguments& operands, Count count, comm::Communicator& comm, const CallForm& form);
 
 }  // namespace weir::calls

@@ -14,13 +14,13 @@ namespace {
 
 using comm::Communicator;
 
-Ref<Communicator> split_as_told(Communicator& parent, int type, int key, const comm::Info* hints) {
+Ref<Communicator> split_for_type(Communicator& parent, int type, int key, const comm::Info* hints) {
     const auto find = [&](std::string_view name) { return hints != nullptr ? hints->find(name) : nullptr; };
     const std::string* resource = find(comm::resource_type_key);
     switch (type) {
         case MPI_UNDEFINED: break;
         case MPI_COMM_TYPE_SHARED: return comm::split_by_resource(parent, comm::shared_memory_resource, key);
-        case MPI_COMM_TYPE_HW_UNGUIDED: return comm::split_by_next_resource(parent, key);
+        case MPI_COMM_TYPE_HW_UNGUIDED: return comm::split_unguided(parent, key);
         case MPI_COMM_TYPE_RESOURCE_GUIDED:
             if (const std::string* set = find("mpi_pset_name")) return comm::split_by_process_set(parent, *set, key);
             [[fallthrough]];
@@ -40,16 +40,17 @@ std::uint64_t key_for(std::string_view label) {
 }
 
 /// A leader that wrote to its own group would never be answered.
-comm::Link checked_link(const Communicator& local, const comm::Link& link) {
+comm::LeaderLink checked_link(const Communicator& local, const comm::LeaderLink& link) {
     if (local.group().rank_of(link.partner)) fail(ErrorClass::rank, "the remote leader is a member of the local group");
     return link;
 }
 
-void forget(Slot<Communicator>& slot) {
+void free_handle(HandleSlot<Communicator>& slot) {
     if (comm::parent().get() == &*slot) {
         comm::parent() = nullptr;
         // However often MPI_Comm_get_parent was called, there is one handle to free.
-        while (Objects<Communicator>::registry.copies_of(*slot) > 1) Objects<Communicator>::registry.take_back(*slot);
+        while (Objects<Communicator>::registry.user_refs_of(*slot) > 1)
+            Objects<Communicator>::registry.release_handle(*slot);
     }
     slot.free();
 }
@@ -91,7 +92,7 @@ Ref<Communicator> start_duplicate(Communicator& parent, const comm::Info* hints,
     Ref<Communicator> made = comm::unopened_duplicate(parent);
     made->hints.update(hints);
     copy_attributes(parent, *made);
-    launch(comm::open_duplicate_later(parent, *made), &parent, request);
+    start_and_publish(comm::open_duplicate_nonblocking(parent, *made), &parent, request);
     return made;
 }
 
@@ -106,7 +107,7 @@ Ref<Communicator> split_by_colour(Communicator& parent, int colour, int key) {
 
 Ref<Communicator> split_by_type(Communicator& parent, int type, int key, MPI_Info info) {
     const InfoSnapshot hints = checked_hints(info, "info");
-    Ref<Communicator> made = split_as_told(parent, type, key, hints);
+    Ref<Communicator> made = split_for_type(parent, type, key, hints);
     if (!made || hints == nullptr) return made;
     made->hints.update(hints);
     if (type == MPI_COMM_TYPE_HW_UNGUIDED) {
@@ -116,12 +117,12 @@ Ref<Communicator> split_by_type(Communicator& parent, int type, int key, MPI_Inf
     return made;
 }
 
-Ref<Communicator> join_groups(Communicator& local, int local_leader, Lazy<Communicator> peer, int remote_leader,
-                              int tag) {
-    return comm::meet(local, rank_below(intra(local).size(), local_leader, "local_leader"), [&] {
+Ref<Communicator> create_intercomm(Communicator& local, int local_leader, LazyHandle<Communicator> peer,
+                                   int remote_leader, int tag) {
+    return comm::create_intercomm(local, checked_rank(intra(local).size(), local_leader, "local_leader"), [&] {
         const Communicator& bridge = peer.get();
-        rank_below(bridge.partner_count(), remote_leader, "remote_leader");
-        return checked_link(local, comm::Link::over(bridge, remote_leader, checked_tag(tag, "tag")));
+        checked_rank(bridge.partner_count(), remote_leader, "remote_leader");
+        return checked_link(local, comm::LeaderLink::via_comm(bridge, remote_leader, checked_tag(tag, "tag")));
     });
 }
 
@@ -132,37 +133,38 @@ Ref<Communicator> create_from_group(comm::Group& group, std::string_view label, 
     return made;
 }
 
-Ref<Communicator> create_from_groups(comm::Group& local, int local_leader, Lazy<comm::Group> remote, int remote_leader,
-                                     std::string_view label, const comm::Info* hints,
+Ref<Communicator> create_from_groups(comm::Group& local, int local_leader, LazyHandle<comm::Group> remote,
+                                     int remote_leader, std::string_view label, const comm::Info* hints,
                                      const comm::ErrorHandler& handler) {
     if (local.size() == 0 || (!remote.null() && remote.get().size() == 0)) return {};
     const Ref<Communicator> ours = create_from_group(local, label, nullptr, handler);
     if (!ours) fail(ErrorClass::group, "this process is not in local_group");
-    Ref<Communicator> made = comm::meet(*ours, rank_below(local.size(), local_leader, "local_leader"), [&] {
-        comm::Group& theirs = remote.get();
-        const ProcessId leader = theirs[rank_below(theirs.size(), remote_leader, "remote_leader")];
-        return checked_link(*ours, comm::Link::direct(leader, key_for(label)));
-    });
+    Ref<Communicator> made =
+        comm::create_intercomm(*ours, checked_rank(local.size(), local_leader, "local_leader"), [&] {
+            comm::Group& theirs = remote.get();
+            const ProcessId leader = theirs[checked_rank(theirs.size(), remote_leader, "remote_leader")];
+            return checked_link(*ours, comm::LeaderLink::via_key(leader, key_for(label)));
+        });
     made->hints.update(hints);
     return made;
 }
 
-void free_communicator(Slot<Communicator>& slot) {
+void free_communicator(HandleSlot<Communicator>& slot) {
     if (!slot.predefined()) {
         delete_attributes(*slot);
         detach_buffer(slot->attached_buffer);
     }
-    forget(slot);
+    free_handle(slot);
 }
 
-void disconnect(Slot<Communicator>& slot) {
+void disconnect(HandleSlot<Communicator>& slot) {
     if (!slot.predefined()) {
         delete_attributes(*slot);
         detach_buffer(slot->attached_buffer);
-        p2p::engine().wait_until([&] { return slot->orphans == 0; }, p2p::nothing_awaited);
+        p2p::engine().wait_until([&] { return slot->freed_requests == 0; }, p2p::nothing_awaited);
         comm::disconnect(*slot);
     }
-    forget(slot);
+    free_handle(slot);
 }
 
 }  // namespace weir::calls

@@ -9,16 +9,17 @@
 namespace weir::calls {
 
 /// What becomes of a request that is found done. MPI_Request_get_status keeps it.
-enum class Then : bool { keep, retire };
+enum class OnCompletion : bool { keep, retire };
 
 void wait(RequestSlot request, StatusSlot status);
 void wait_all(RequestSlots requests, StatusSlots statuses);
 void wait_any(RequestSlots requests, int& index, StatusSlot status);
 void wait_some(RequestSlots requests, int& count, std::span<int> indices, StatusSlots statuses);
 
-void test(RequestSlot request, int& flag, StatusSlot status, Then then);
-void test_all(RequestSlots requests, int& flag, StatusSlots statuses, Then then);
-void test_any(RequestSlots requests, int& index, int& flag, StatusSlot status, Then then);
-void test_some(RequestSlots requests, int& count, std::span<int> indices, StatusSlots statuses, Then then);
+void test(RequestSlot request, int& flag, StatusSlot status, OnCompletion on_completion);
+void test_all(RequestSlots requests, int& flag, StatusSlots statuses, OnCompletion on_completion);
+void test_any(RequestSlots requests, int& index, int& flag, StatusSlot status, OnCompletion on_completion);
+void test_some(RequestSlots requests, int& count, std::span<int> indices, StatusSlots statuses,
+               OnCompletion on_completion);
 
 }  // namespace weir::calls

@@ -22,8 +22,8 @@ Enum choice_of(int value, std::span<const int> constants, std::string_view what,
     return static_cast<Enum>(found - constants.begin());
 }
 
-datatype::Order order_of(int order) {
-    return choice_of<datatype::Order>(order, order_constants, "order", "MPI_ORDER_C or MPI_ORDER_FORTRAN");
+datatype::ArrayOrder order_of(int order) {
+    return choice_of<datatype::ArrayOrder>(order, order_constants, "order", "MPI_ORDER_C or MPI_ORDER_FORTRAN");
 }
 
 datatype::Distribution distribution_of(int distribution) {
@@ -33,24 +33,24 @@ datatype::Distribution distribution_of(int distribution) {
 
 }  // namespace
 
-TypeRef made(TypeRef type, bool large_counts) {
-    type->recipe()->large_counts = large_counts;
+TypeRef with_width(TypeRef type, bool large_counts) {
+    type->contents()->large_counts = large_counts;
     return type;
 }
 
-TypeRef create_struct(Counts lengths, Counts displacements, const Datatypes& types) {
+TypeRef create_struct(CountArray lengths, CountArray displacements, const DatatypeArray& types) {
     std::vector<const Datatype*> members(lengths.size());
     for (Count index = 0; index < lengths.size(); ++index) members[index] = &types[index];
     return datatype::structure(lengths, displacements, members);
 }
 
-TypeRef create_subarray(Counts sizes, Counts subsizes, Counts starts, int order, const Datatype& old) {
+TypeRef create_subarray(CountArray sizes, CountArray subsizes, CountArray starts, int order, const Datatype& old) {
     return datatype::subarray(sizes, subsizes, starts, order_of(order), old);
 }
 
-TypeRef create_darray(int processes, int rank, Counts sizes, std::span<const int> distributions,
+TypeRef create_darray(int processes, int rank, CountArray sizes, std::span<const int> distributions,
                       std::span<const int> blocks, std::span<const int> grid, int order, const Datatype& old) {
-    std::vector<datatype::Dealing> dimensions;
+    std::vector<datatype::DarrayDim> dimensions;
     for (Count index = 0; index < sizes.size(); ++index) {
         dimensions.push_back({sizes[index], distribution_of(distributions[index]), std::nullopt, grid[index]});
         if (blocks[index] != MPI_DISTRIBUTE_DFLT_DARG) dimensions.back().block = blocks[index];
@@ -69,13 +69,13 @@ void commit_type(const Datatype& type) {
     type.commit();
 }
 
-void free_type(Slot<const Datatype>& type) {
-    if (type->recipe() != nullptr && type->recipe()->is_fortran_kind()) {
+void free_type(HandleSlot<const Datatype>& type) {
+    if (type->contents() != nullptr && type->contents()->is_fortran_kind()) {
         fail(ErrorClass::type, "the types of Fortran's kinds are predefined, and cannot be freed");
     }
     if (!type.predefined() && type.last()) {
         delete_attributes(*type);
-        TypeAnnex::reserve_handle(*type);
+        TypeExtension::reserve_handle(*type);
     }
     type.free();
 }

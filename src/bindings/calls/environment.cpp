@@ -35,47 +35,52 @@ double read_clock(int (*read)(clockid_t, timespec*)) {
 }  // namespace
 
 int initialize(int required) {
-    if (phase == Phase::running) {
+    if (init_state == InitState::running) {
         throw Error(ErrorClass::other, "MPI is initialised already", "ask MPI_Initialized first");
     }
-    if (phase == Phase::finalized) fail(ErrorClass::other, "MPI cannot be initialised again after MPI_Finalize");
-    if (level_name(required) == nullptr) fail(ErrorClass::arg, "required is {}, which is no thread level", required);
+    if (init_state == InitState::finalized)
+        fail(ErrorClass::other, "MPI cannot be initialised again after MPI_Finalize");
+    if (thread_level_name(required) == nullptr)
+        fail(ErrorClass::arg, "required is {}, which is no thread level", required);
 
-    begin_client(required == MPI_THREAD_MULTIPLE);
+    acquire_runtime_ref(required == MPI_THREAD_MULTIPLE);
     comm::make_world();
     const AnyThreadLock lock;
     provided_level = required;
     main_thread = pthread_self();
-    phase = Phase::running;
+    init_state = InitState::running;
     return required;
 }
 
 void finalize() {
-    if (phase != Phase::running) refuse_outside_mpi();
+    if (init_state != InitState::running) fail_outside_mpi();
     delete_attributes_of_predefined_objects();
     detach_buffer(comm::self().attached_buffer);
     detach_buffer(comm::world().attached_buffer);
-    comm::part_from_jobs(nullptr);
+    comm::disconnect_all(nullptr);
     {
         const AnyThreadLock lock;
-        phase = Phase::finalized;
+        init_state = InitState::finalized;
     }
     comm::parent() = nullptr;
     comm::destroy_world();
-    end_client(true);
+    release_runtime_ref(true);
 }
 
-int thread_level() { return phase != Phase::running && Call::threaded() ? MPI_THREAD_MULTIPLE : provided_level; }
+int thread_level() {
+    return init_state != InitState::running && Call::threaded() ? MPI_THREAD_MULTIPLE : provided_level;
+}
 
 bool is_main_thread() {
-    return phase == Phase::before_init ? gettid() == getpid() : pthread_equal(pthread_self(), main_thread) != 0;
+    return init_state == InitState::before_init ? gettid() == getpid()
+                                                : pthread_equal(pthread_self(), main_thread) != 0;
 }
 
 void abort_with(int code) {
-    const evidence::Place place = evidence::caller();
+    const introspection::CallSite place = introspection::find_call_site();
     p2p::this_process.report_failure([&] {
         return text("the program called MPI_Abort with the error code {}\n  at:    {}\n", code,
-                    evidence::place_text(place));
+                    introspection::call_site_text(place));
     });
     p2p::this_process.abort_job(code);
 }
@@ -87,7 +92,7 @@ void call_error_handler(int code) {
     } catch (const Error&) {
         // Programs raise numbers of their own too, which have no string.
     }
-    Failure failure(Error(ErrorClass::other, cause), nullptr);
+    CallError failure(Error(ErrorClass::other, cause), nullptr);
     failure.code = code;
     failure.requested = true;
     throw failure;
@@ -103,11 +108,11 @@ namespace weir::bindings {
 
 comm::Info& environment_info() {
     static const auto& info = *new Ref<comm::Info>(new comm::Info);
-    if (info->size() == 0) comm::describe_process(*info, {}, MPI_MAX_INFO_VAL - 1);
-    if (phase == Phase::running && info->find("maxprocs") == nullptr) {
-        info->set("thread_level", calls::level_name(calls::provided_level));
-        info->set("mpi_initial_errhandler", comm::name_of(comm::startup().error_action));
-        info->set(comm::memory_kinds_key, comm::startup().memory_kinds);
+    if (info->size() == 0) comm::fill_env_info(*info, {}, MPI_MAX_INFO_VAL - 1);
+    if (init_state == InitState::running && info->find("maxprocs") == nullptr) {
+        info->set("thread_level", calls::thread_level_name(calls::provided_level));
+        info->set("mpi_initial_errhandler", comm::errhandler_name(comm::startup_info().error_action));
+        info->set(comm::memory_kinds_key, comm::startup_info().memory_kinds);
         info->set("maxprocs", std::to_string(comm::job().size));
     }
     return *info;

@@ -6,13 +6,13 @@ namespace weir::calls {
 namespace {
 
 /// A send that could not leave at once, and the receive that goes with it.
-class Exchange final : public p2p::Request, private p2p::Listener {
+class SendrecvRequest final : public p2p::Request, private p2p::CompletionListener {
 public:
-    Exchange(const Leg& out, const Leg& in, Buffers buffers, const comm::Communicator& comm)
+    SendrecvRequest(const SendrecvSide& out, const SendrecvSide& in, BufferUse buffers, const comm::Communicator& comm)
         : receive_(receive_request(in.buffer, in.rank, in.tag, comm)) {
         // The partner may finish its send before it receives, so no part of the message can wait in the buffer.
-        const bool overwritten = buffers == Buffers::same && in.rank != proc_null;
-        send_.prepare(outgoing(overwritten ? set_aside(out.buffer) : out.buffer, out.rank, out.tag, comm));
+        const bool overwritten = buffers == BufferUse::same && in.rank != proc_null;
+        send_.prepare(outgoing(overwritten ? copy_to_temporary(out.buffer) : out.buffer, out.rank, out.tag, comm));
         send_.listener = receive_->listener = this;
     }
 
@@ -29,9 +29,9 @@ public:
         send_.cancel();
     }
 
-    void collect(p2p::Receipt& receipt) override {
-        send_.collect(receipt);
-        receive_->collect(receipt);
+    void collect(p2p::Status& result) override {
+        send_.collect(result);
+        receive_->collect(result);
     }
 
     [[nodiscard]] std::string describe() const override {
@@ -43,7 +43,7 @@ public:
     }
 
 private:
-    datatype::Buffer set_aside(const datatype::Buffer& data) {
+    datatype::Buffer copy_to_temporary(const datatype::Buffer& data) {
         copy_.reset(new std::byte[data.bytes()]);
         const datatype::Buffer packed = datatype::bytes_at(copy_.get(), data.bytes());
         datatype::copy(data, packed);
@@ -61,23 +61,26 @@ private:
 };
 
 /// If so, only a plain receive is left.
-bool sent_at_once(const Leg& out, const comm::Communicator& comm) {
+bool sent_immediately(const SendrecvSide& out, const comm::Communicator& comm) {
     return out.rank == proc_null || p2p::engine().try_send(outgoing(out.buffer, out.rank, out.tag, comm));
 }
 
 }  // namespace
 
-void exchange(const Leg& out, const Leg& in, Buffers buffers, const comm::Communicator& comm, StatusSlot status) {
-    if (sent_at_once(out, comm)) return receive(in.buffer, in.rank, in.tag, comm, status);
-    Exchange both(out, in, buffers, comm);
+void sendrecv(const SendrecvSide& out, const SendrecvSide& in, BufferUse buffers, const comm::Communicator& comm,
+              StatusSlot status) {
+    if (sent_immediately(out, comm)) return receive(in.buffer, in.rank, in.tag, comm, status);
+    SendrecvRequest both(out, in, buffers, comm);
     both.start();
     p2p::engine().wait(both);
-    fill_status(status, [&](p2p::Receipt& receipt) { both.collect(receipt); });
+    fill_status(status, [&](p2p::Status& result) { both.collect(result); });
 }
 
-void start_exchange(const Leg& out, const Leg& in, Buffers buffers, comm::Communicator& comm, RequestSlot request) {
-    if (sent_at_once(out, comm)) return launch(receive_request(in.buffer, in.rank, in.tag, comm), &comm, request);
-    launch(std::make_unique<Exchange>(out, in, buffers, comm), &comm, request);
+void start_sendrecv(const SendrecvSide& out, const SendrecvSide& in, BufferUse buffers, comm::Communicator& comm,
+                    RequestSlot request) {
+    if (sent_immediately(out, comm))
+        return start_and_publish(receive_request(in.buffer, in.rank, in.tag, comm), &comm, request);
+    start_and_publish(std::make_unique<SendrecvRequest>(out, in, buffers, comm), &comm, request);
 }
 
 }  // namespace weir::calls

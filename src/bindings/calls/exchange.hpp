@@ -7,16 +7,18 @@
 namespace weir::calls {
 
 /// One direction of an exchange.
-struct Leg {
+struct SendrecvSide {
     datatype::Buffer buffer;
     int rank;
     int tag;
 };
 
 /// Whether the incoming message replaces the outgoing one.
-enum class Buffers : bool { separate, same };
+enum class BufferUse : bool { separate, same };
 
-void exchange(const Leg& out, const Leg& in, Buffers buffers, const comm::Communicator& comm, StatusSlot status);
-void start_exchange(const Leg& out, const Leg& in, Buffers buffers, comm::Communicator& comm, RequestSlot request);
+void sendrecv(const SendrecvSide& out, const SendrecvSide& in, BufferUse buffers, const comm::Communicator& comm,
+              StatusSlot status);
+void start_sendrecv(const SendrecvSide& out, const SendrecvSide& in, BufferUse buffers, comm::Communicator& comm,
+                    RequestSlot request);
 
 }  // namespace weir::calls

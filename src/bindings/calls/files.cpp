@@ -38,16 +38,16 @@ io::Mode mode_of(int amode) {
 }
 
 /// The request of a read or write that was carried out in the call that began it.
-class FinishedTransfer final : public p2p::Request {
+class CompletedIoRequest final : public p2p::Request {
 public:
     void start() override {}
-    void collect(p2p::Receipt& receipt) override {
-        receipt = {.bytes = outcome.bytes};
-        outcome.check();
+    void collect(p2p::Status& result) override {
+        result = {.bytes = io_result.bytes};
+        io_result.check();
     }
     [[nodiscard]] std::string describe() const override { return "a file"; }
 
-    io::Outcome outcome;
+    io::Outcome io_result;
 };
 
 }  // namespace
@@ -59,12 +59,12 @@ Ref<io::File> open_file(comm::Communicator& comm, std::string_view name, int amo
     return file;
 }
 
-void close_file(Slot<io::File>& file) {
+void close_file(HandleSlot<io::File>& file) {
     try {
         file->close();
     } catch (const Error& error) {
         file.free();
-        throw Failure(error, &*file);
+        throw CallError(error, &*file);
     }
     file.free();
 }
@@ -101,40 +101,40 @@ void set_file_view(io::File& file, Count displacement, LazyDatatype etype, LazyD
     file.set_view(view, hints);
 }
 
-datatype::TypeRef type_to_hand_out(const datatype::Datatype& type) {
-    if (type.recipe() == nullptr || type.recipe()->is_fortran_kind()) return &type;
+datatype::TypeRef type_for_user(const datatype::Datatype& type) {
+    if (type.contents() == nullptr || type.contents()->is_fortran_kind()) return &type;
     return datatype::duplicate(type);
 }
 
-void report(const io::Outcome& outcome, StatusSlot status) {
-    status.set({.bytes = outcome.bytes});
-    outcome.check();
+void store_status(const io::Outcome& io_result, StatusSlot status) {
+    status.set({.bytes = io_result.bytes});
+    io_result.check();
 }
 
-void transfer(io::File& file, io::Direction direction, io::Start start, const datatype::Buffer& memory,
+void transfer(io::File& file, io::IoDirection direction, io::AccessStart start, const datatype::Buffer& memory,
               StatusSlot status) {
     status.set({});
-    report(file.transfer(direction, start, memory), status);
+    store_status(file.transfer(direction, start, memory), status);
 }
 
-void transfer(io::File& file, io::Direction direction, io::Start start, const datatype::Buffer& memory,
+void transfer(io::File& file, io::IoDirection direction, io::AccessStart start, const datatype::Buffer& memory,
               RequestSlot request) {
-    auto finished = std::make_unique<FinishedTransfer>();
-    finished->outcome = file.transfer(direction, start, memory);
-    launch(std::move(finished), &file, request);
+    auto finished = std::make_unique<CompletedIoRequest>();
+    finished->io_result = file.transfer(direction, start, memory);
+    start_and_publish(std::move(finished), &file, request);
 }
 
-void transfer_all(io::File& file, io::Direction direction, io::Start start, const LazyBuffer& memory,
+void transfer_all(io::File& file, io::IoDirection direction, io::AccessStart start, const LazyBuffer& memory,
                   StatusSlot status) {
-    report(file.transfer_all(direction, start, [&] { return memory.get(); }), status);
+    store_status(file.transfer_all(direction, start, [&] { return memory.get(); }), status);
 }
 
-void transfer_all(io::File& file, io::Direction direction, io::Start start, const LazyBuffer& memory,
+void transfer_all(io::File& file, io::IoDirection direction, io::AccessStart start, const LazyBuffer& memory,
                   RequestSlot request) {
-    launch(file.transfer_all_later(direction, start, [&] { return memory.get(); }), &file, request);
+    start_and_publish(file.transfer_all_nonblocking(direction, start, [&] { return memory.get(); }), &file, request);
 }
 
-void begin_split(io::File& file, io::Direction direction, io::Start start, const LazyBuffer& memory) {
+void begin_split(io::File& file, io::IoDirection direction, io::AccessStart start, const LazyBuffer& memory) {
     file.begin_split(direction, start, [&] { return memory.get(); });
 }
 

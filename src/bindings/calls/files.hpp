@@ -7,7 +7,7 @@ namespace weir::calls {
 
 Ref<io::File> open_file(comm::Communicator& comm, std::string_view name, int amode, const comm::Info* hints);
 /// The handle is freed even if it fails.
-void close_file(Slot<io::File>& file);
+void close_file(HandleSlot<io::File>& file);
 
 int amode_of(io::Mode mode);
 io::Whence whence_of(int whence);
@@ -16,26 +16,26 @@ Ref<comm::Info> file_hints(const io::File& file);
 void set_file_view(io::File& file, Count displacement, LazyDatatype etype, LazyDatatype filetype,
                    std::string_view representation, const comm::Info* hints);
 /// A copy for the user to free, unless the type is predefined.
-datatype::TypeRef type_to_hand_out(const datatype::Datatype& type);
+datatype::TypeRef type_for_user(const datatype::Datatype& type);
 
-inline constexpr io::Direction reading = io::Direction::read;
-inline constexpr io::Direction writing = io::Direction::write;
+inline constexpr io::IoDirection reading = io::IoDirection::read;
+inline constexpr io::IoDirection writing = io::IoDirection::write;
 
-constexpr io::Start at_offset(Count offset) { return {io::Start::From::offset, offset}; }
-inline constexpr io::Start at_own_pointer{io::Start::From::own_pointer};
-inline constexpr io::Start at_shared_pointer{io::Start::From::shared_pointer};
+constexpr io::AccessStart at_offset(Count offset) { return {io::AccessStart::From::offset, offset}; }
+inline constexpr io::AccessStart at_own_pointer{io::AccessStart::From::individual_pointer};
+inline constexpr io::AccessStart at_shared_pointer{io::AccessStart::From::shared_pointer};
 
 /// Stores the status, and then throws the failure if there is one.
-void report(const io::Outcome& outcome, StatusSlot status);
+void store_status(const io::Outcome& io_result, StatusSlot status);
 
-void transfer(io::File& file, io::Direction direction, io::Start start, const datatype::Buffer& memory,
+void transfer(io::File& file, io::IoDirection direction, io::AccessStart start, const datatype::Buffer& memory,
               StatusSlot status);
-void transfer(io::File& file, io::Direction direction, io::Start start, const datatype::Buffer& memory,
+void transfer(io::File& file, io::IoDirection direction, io::AccessStart start, const datatype::Buffer& memory,
               RequestSlot request);
-void transfer_all(io::File& file, io::Direction direction, io::Start start, const LazyBuffer& memory,
+void transfer_all(io::File& file, io::IoDirection direction, io::AccessStart start, const LazyBuffer& memory,
                   StatusSlot status);
-void transfer_all(io::File& file, io::Direction direction, io::Start start, const LazyBuffer& memory,
+void transfer_all(io::File& file, io::IoDirection direction, io::AccessStart start, const LazyBuffer& memory,
                   RequestSlot request);
-void begin_split(io::File& file, io::Direction direction, io::Start start, const LazyBuffer& memory);
+void begin_split(io::File& file, io::IoDirection direction, io::AccessStart start, const LazyBuffer& memory);
 
 }  // namespace weir::calls

@@ -2,7 +2,7 @@
 
 namespace weir::calls {
 
-int rank_below(int size, int rank, const char* label) {
+int checked_rank(int size, int rank, const char* label) {
     if (rank < 0 || rank >= size) fail(ErrorClass::rank, "{} is {}, and there are {} ranks", label, rank, size);
     return rank;
 }
@@ -15,16 +15,16 @@ void translate_ranks(comm::Group& from, std::span<const int> ranks, comm::Group&
         translated[index] =
             rank == MPI_PROC_NULL
                 ? MPI_PROC_NULL
-                : to.rank_of(from[rank_below(from.size(), rank, "one of ranks1")]).value_or(MPI_UNDEFINED);
+                : to.rank_of(from[checked_rank(from.size(), rank, "one of ranks1")]).value_or(MPI_UNDEFINED);
     }
 }
 
-int likeness_code(comm::Likeness likeness) {
+int comparison_code(comm::CompareResult likeness) {
     switch (likeness) {
-        case comm::Likeness::identical: return MPI_IDENT;
-        case comm::Likeness::congruent: return MPI_CONGRUENT;
-        case comm::Likeness::similar: return MPI_SIMILAR;
-        case comm::Likeness::unequal: break;
+        case comm::CompareResult::identical: return MPI_IDENT;
+        case comm::CompareResult::congruent: return MPI_CONGRUENT;
+        case comm::CompareResult::similar: return MPI_SIMILAR;
+        case comm::CompareResult::unequal: break;
     }
     return MPI_UNEQUAL;
 }

@@ -34,7 +34,7 @@ std::string_view nth_key(const comm::Info& info, int index) {
 Ref<comm::Info> environment_from(int argc, char** argv) {
     auto info = make_ref<comm::Info>();
     const std::size_t count = argv == nullptr ? 0 : not_negative(argc, "argc", ErrorClass::arg);
-    comm::describe_process(*info, {argv, count}, MPI_MAX_INFO_VAL - 1);
+    comm::fill_env_info(*info, {argv, count}, MPI_MAX_INFO_VAL - 1);
     return info;
 }
 

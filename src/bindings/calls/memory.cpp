@@ -18,7 +18,7 @@ Count shared_heap_cap() {
 }  // namespace
 
 void* allocate_memory(Count size, const comm::Info* hints) {
-    if (size < 0) refuse_negative(size, "size", ErrorClass::arg);
+    if (size < 0) fail_negative(size, "size", ErrorClass::arg);
     return transport::shared_heap::allocate(size, rma::alignment_in(hints), shared_heap_cap());
 }
 

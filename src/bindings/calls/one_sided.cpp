@@ -2,7 +2,7 @@
 
 namespace weir::calls {
 
-void accumulate(const datatype::Buffer& operand, const datatype::Operation& operation, const Remote& remote) {
+void accumulate(const datatype::Buffer& operand, const datatype::Operation& operation, const RmaTarget& remote) {
     if (operation.builtin() == datatype::Builtin::no_op) {
         fail(ErrorClass::op, "MPI_NO_OP is only for the accumulates that fetch");
     }
@@ -11,7 +11,7 @@ void accumulate(const datatype::Buffer& operand, const datatype::Operation& oper
     }
 }
 
-void compare_and_swap(const void* replacement, const void* expected, void* result, const Remote& remote) {
+void compare_and_swap(const void* replacement, const void* expected, void* result, const RmaTarget& remote) {
     const auto access = remote.checked();
     if (!access) return;
     checked_buffer(replacement, 1, remote.type, "origin_addr");
@@ -20,23 +20,23 @@ void compare_and_swap(const void* replacement, const void* expected, void* resul
     remote.window.compare_and_swap({replacement, expected, result, remote.type.size()}, *access);
 }
 
-void with_request(RequestSlot slot, Remote remote, FunctionRef<void(const Remote&)> operation) {
+void with_request(RequestSlot slot, RmaTarget remote, FunctionRef<void(const RmaTarget&)> operation) {
     // The handle comes first, since nothing may fail between an order and the handle that keeps its request alive.
-    rma::Completion& completion =
-        slot.set(std::make_unique<rma::Completion>(remote.window.communicator(), remote.rank));
+    rma::RmaRequest& completion =
+        slot.set(std::make_unique<rma::RmaRequest>(remote.window.communicator(), remote.rank));
     completion.owner = &remote.window;
     completion.start();
     remote.completion = &completion;
     try {
         operation(remote);
-        remote.window.keep_moving();
+        remote.window.progress_if_due();
     } catch (...) {
-        completion.finish_part();
+        completion.finish_pending();
         p2p::engine().wait(completion);
         slot.release();
         throw;
     }
-    completion.finish_part();
+    completion.finish_pending();
 }
 
 }  // namespace weir::calls

@@ -61,9 +61,9 @@ Count get_elements(const StatusSlot& status, const Datatype& type) {
 
 void set_elements(StatusSlot& status, const Datatype& type, Count count) {
     if (count < 0) fail(ErrorClass::count, "count is {}, and cannot be negative", count);
-    p2p::Receipt receipt = status.get();
-    receipt.bytes = datatype::bytes_of_elements(type, count);
-    status.set(receipt);
+    p2p::Status result = status.get();
+    result.bytes = datatype::bytes_of_elements(type, count);
+    status.set(result);
 }
 
 }  // namespace weir::calls

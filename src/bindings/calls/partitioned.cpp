@@ -7,7 +7,7 @@
 namespace weir::calls {
 namespace {
 
-datatype::Buffer whole_buffer(const Partitions& arguments) {
+datatype::Buffer whole_buffer(const PartitionedArguments& arguments) {
     const Count count = not_negative(arguments.count, "count", ErrorClass::count);
     return checked_buffer(arguments.base, checked_product(count, arguments.partitions, "buf"), arguments.type.get(),
                           "buf");
@@ -17,14 +17,16 @@ p2p::Peer* peer_or_null(int rank, const comm::Communicator& comm) {
     return rank == proc_null ? nullptr : &comm.peer(rank);
 }
 
-p2p::Context introductions(const comm::Communicator& comm) { return in_lane(comm.context(), comm::Lane::partitioned); }
+p2p::Context setup_context(const comm::Communicator& comm) {
+    return context_for(comm.context(), comm::ContextKind::partitioned);
+}
 
 template <class Side>
 Side& partitioned_request(RequestSlot slot, const char* maker) {
     p2p::Request* request = slot.get();
     if (request == nullptr) fail(ErrorClass::request, "the request was not made by {}", maker);
     auto* side = dynamic_cast<Side*>(request);
-    on_behalf_of(*request, [&] {
+    with_request_owner(*request, [&] {
         if (side == nullptr) fail(ErrorClass::request, "the request was not made by {}", maker);
     });
     return *side;
@@ -36,7 +38,7 @@ void make_progress() { p2p::engine().poll(p2p::nothing_awaited); }
 template <class PartitionAt>
 void mark_ready(RequestSlot slot, Count count, const PartitionAt& partition_at) {
     auto& send = partitioned_request<p2p::PartitionedSend>(slot, "MPI_Psend_init");
-    on_behalf_of(send, [&] {
+    with_request_owner(send, [&] {
         if (!send.active) throw Error(ErrorClass::request, "the request is not active", "call MPI_Start first");
         for (Count index = 0; index < count; ++index) send.check_unready(partition_at(index));
     });
@@ -48,16 +50,18 @@ void mark_ready(RequestSlot slot, Count count, const PartitionAt& partition_at) 
 
 }  // namespace
 
-void init_partitioned_send(const Partitions& data, int dest, int tag, comm::Communicator& comm, RequestSlot slot) {
-    const p2p::Outgoing message{peer_or_null(dest, comm), {introductions(comm), comm.rank(), tag}, whole_buffer(data)};
-    keep_for_start(std::make_unique<p2p::PartitionedSend>(message, data.partitions, comm::mint_context()), comm, slot);
+void init_partitioned_send(const PartitionedArguments& data, int dest, int tag, comm::Communicator& comm,
+                           RequestSlot slot) {
+    const p2p::SendArgs message{peer_or_null(dest, comm), {setup_context(comm), comm.rank(), tag}, whole_buffer(data)};
+    publish_persistent(std::make_unique<p2p::PartitionedSend>(message, data.partitions, comm::allocate_context()), comm,
+                       slot);
 }
 
-void init_partitioned_receive(const Partitions& space, int source, int tag, comm::Communicator& comm,
+void init_partitioned_receive(const PartitionedArguments& space, int source, int tag, comm::Communicator& comm,
                               RequestSlot slot) {
-    const p2p::Envelope pattern{introductions(comm), source, source == proc_null ? p2p::any_tag : tag};
-    const p2p::Incoming message{{peer_or_null(source, comm), pattern}, whole_buffer(space)};
-    keep_for_start(std::make_unique<p2p::PartitionedReceive>(message, space.partitions), comm, slot);
+    const p2p::Envelope pattern{setup_context(comm), source, source == proc_null ? p2p::any_tag : tag};
+    const p2p::ReceiveArgs message{{peer_or_null(source, comm), pattern}, whole_buffer(space)};
+    publish_persistent(std::make_unique<p2p::PartitionedReceive>(message, space.partitions), comm, slot);
 }
 
 void mark_range_ready(int low, int high, RequestSlot slot) {
@@ -73,7 +77,7 @@ void mark_list_ready(std::span<const int> partitions, RequestSlot slot) {
 bool has_arrived(RequestSlot slot, int partition) {
     if (slot.null()) return true;
     const auto& receive = partitioned_request<p2p::PartitionedReceive>(slot, "MPI_Precv_init");
-    on_behalf_of(receive, [&] { receive.check(partition); });
+    with_request_owner(receive, [&] { receive.check(partition); });
     if (!receive.arrived(partition)) make_progress();
     return receive.arrived(partition);
 }

@@ -5,15 +5,17 @@
 namespace weir::calls {
 
 /// The unchecked arguments that describe a partitioned buffer.
-struct Partitions {
+struct PartitionedArguments {
     const void* base;
     int partitions;
     Count count;
     LazyDatatype type;
 };
 
-void init_partitioned_send(const Partitions& data, int dest, int tag, comm::Communicator& comm, RequestSlot slot);
-void init_partitioned_receive(const Partitions& space, int source, int tag, comm::Communicator& comm, RequestSlot slot);
+void init_partitioned_send(const PartitionedArguments& data, int dest, int tag, comm::Communicator& comm,
+                           RequestSlot slot);
+void init_partitioned_receive(const PartitionedArguments& space, int source, int tag, comm::Communicator& comm,
+                              RequestSlot slot);
 
 void mark_range_ready(int low, int high, RequestSlot slot);
 void mark_list_ready(std::span<const int> partitions, RequestSlot slot);

@@ -14,11 +14,11 @@ void require_converted(int code, const char* function, const datatype::Datatype&
 }
 
 template <class Length>
-class UserRepresentation final : public io::Representation {
+class UserDatarep final : public io::Datarep {
 public:
-    UserRepresentation(std::string_view name, const ConversionFunction<Length>& read,
-                       const ConversionFunction<Length>& write, const ExtentFunction& extent)
-        : Representation(name), read_(read), write_(write), extent_(extent) {}
+    UserDatarep(std::string_view name, const ConversionFunction<Length>& read, const ConversionFunction<Length>& write,
+                const ExtentFunction& extent)
+        : Datarep(name), read_(read), write_(write), extent_(extent) {}
 
     [[nodiscard]] Count size_of(const datatype::Datatype& basic) const override {
         Count& known = sizes_[static_cast<std::size_t>(basic.named()->id)];
@@ -26,9 +26,9 @@ public:
         return known;
     }
 
-    void convert(io::Direction direction, const datatype::Buffer& memory, const io::Portion& portion,
+    void convert(io::IoDirection direction, const datatype::Buffer& memory, const io::DatarepChunk& portion,
                  std::byte* stored) const override {
-        const ConversionFunction<Length>& function = direction == io::Direction::read ? read_ : write_;
+        const ConversionFunction<Length>& function = direction == io::IoDirection::read ? read_ : write_;
         if (function.null()) return copy(direction, memory, portion, stored);
         function(memory, static_cast<Length>(portion.end_element - portion.first_element), stored,
                  portion.first_element);
@@ -47,8 +47,8 @@ private:
 template <class Length>
 void ConversionFunction<Length>::operator()(const datatype::Buffer& memory, Length count, void* stored,
                                             MPI_Offset position) const {
-    const Lent<datatype::Datatype> lent(*memory.type);
-    const MPI_Datatype type = lent.handle();
+    const ScopedHandle<datatype::Datatype> scoped(*memory.type);
+    const MPI_Datatype type = scoped.handle();
     auto fortran_type = static_cast<MPI_Fint>(type);
     void* state = this->extra_state_;
     const int code = this->language_ == Language::c
@@ -71,18 +71,18 @@ Count ExtentFunction::operator()(const datatype::Datatype& basic) const {
 }
 
 template <class Length>
-void register_representation(std::string_view name, const ConversionFunction<Length>& read,
-                             const ConversionFunction<Length>& write, const ExtentFunction& extent) {
+void register_datarep(std::string_view name, const ConversionFunction<Length>& read,
+                      const ConversionFunction<Length>& write, const ExtentFunction& extent) {
     if (name.empty() || name.size() >= MPI_MAX_DATAREP_STRING) {
         fail(ErrorClass::arg, "datarep has {} characters, and must have from 1 to {}", name.size(),
              MPI_MAX_DATAREP_STRING - 1);
     }
-    io::Representation::enroll(std::make_unique<UserRepresentation<Length>>(name, read, write, extent));
+    io::Datarep::register_datarep(std::make_unique<UserDatarep<Length>>(name, read, write, extent));
 }
 
-template void register_representation(std::string_view, const ConversionFunction<int>&, const ConversionFunction<int>&,
-                                      const ExtentFunction&);
-template void register_representation(std::string_view, const ConversionFunction<MPI_Count>&,
-                                      const ConversionFunction<MPI_Count>&, const ExtentFunction&);
+template void register_datarep(std::string_view, const ConversionFunction<int>&, const ConversionFunction<int>&,
+                               const ExtentFunction&);
+template void register_datarep(std::string_view, const ConversionFunction<MPI_Count>&,
+                               const ConversionFunction<MPI_Count>&, const ExtentFunction&);
 
 }  // namespace weir::calls

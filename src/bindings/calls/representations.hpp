@@ -8,9 +8,9 @@ namespace weir::calls {
 
 /// A function of a representation's. Fortran's gets a copy of the extra state, which may outlive the variable.
 template <class Function>
-class RepresentationCallback : public Callback<Function> {
+class DatarepCallback : public Callback<Function> {
 public:
-    RepresentationCallback(Function* function, void* extra_state, Language language)
+    DatarepCallback(Function* function, void* extra_state, Language language)
         : Callback<Function>(function, reinterpret_cast<void*>(attribute_from(extra_state, language).for_fortran()),
                              language) {}
 
@@ -18,26 +18,26 @@ public:
 };
 
 template <class Length>
-class ConversionFunction : public RepresentationCallback<int(void*, MPI_Datatype, Length, void*, MPI_Offset, void*)> {
+class ConversionFunction : public DatarepCallback<int(void*, MPI_Datatype, Length, void*, MPI_Offset, void*)> {
 public:
     ConversionFunction(int (*function)(void*, MPI_Datatype, Length, void*, MPI_Offset, void*), void* extra_state,
                        Language language)
-        : ConversionFunction::RepresentationCallback(function, extra_state, language) {}
+        : ConversionFunction::DatarepCallback(function, extra_state, language) {}
 
     /// Converts `count` basic elements of `memory`, from the one at `position` on.
     void operator()(const datatype::Buffer& memory, Length count, void* stored, MPI_Offset position) const;
 };
 
-class ExtentFunction : public RepresentationCallback<MPI_Datarep_extent_function> {
+class ExtentFunction : public DatarepCallback<MPI_Datarep_extent_function> {
 public:
-    using RepresentationCallback::RepresentationCallback;
+    using DatarepCallback::DatarepCallback;
 
     Count operator()(const datatype::Datatype& basic) const;
 };
 
 /// It exists for `int` and for `MPI_Count`.
 template <class Length>
-void register_representation(std::string_view name, const ConversionFunction<Length>& read,
-                             const ConversionFunction<Length>& write, const ExtentFunction& extent);
+void register_datarep(std::string_view name, const ConversionFunction<Length>& read,
+                      const ConversionFunction<Length>& write, const ExtentFunction& extent);
 
 }  // namespace weir::calls

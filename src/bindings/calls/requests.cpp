@@ -6,9 +6,9 @@ namespace weir::calls {
 namespace {
 
 /// An operation that the user's own code carries out.
-class Generalized final : public p2p::Request {
+class GeneralizedRequest final : public p2p::Request {
 public:
-    Generalized(const QueryFunction& query, const FreeFunction& free, const CancelFunction& cancel)
+    GeneralizedRequest(const QueryFunction& query, const FreeFunction& free, const CancelFunction& cancel)
         : query_(query), free_(free), cancel_(cancel) {}
 
     void start() override { mark_started(); }
@@ -16,10 +16,10 @@ public:
     [[nodiscard]] std::string describe() const override { return "a call of MPI_Grequest_complete"; }
 
     /// It is still active only if it is being looked at, and not retired.
-    void collect(p2p::Receipt& receipt) override {
-        if (active) return query_(receipt);
+    void collect(p2p::Status& result) override {
+        if (active) return query_(result);
         try {
-            query_(receipt);
+            query_(result);
         } catch (...) {
             free_();
             throw;
@@ -50,7 +50,7 @@ private:
 };
 
 /// Takes over the requests that the user frees while they are under way.
-class Reaper final : public p2p::Listener {
+class OrphanReaper final : public p2p::CompletionListener {
 public:
     void adopt(p2p::Request& request) {
         request.listener = this;
@@ -64,7 +64,7 @@ private:
     }
 
     static void count_orphan(const p2p::Request& request, Count change) {
-        if (auto* comm = dynamic_cast<comm::Communicator*>(request.owner.get())) comm->orphans += change;
+        if (auto* comm = dynamic_cast<comm::Communicator*>(request.owner.get())) comm->freed_requests += change;
     }
 };
 
@@ -80,7 +80,7 @@ void start(RequestSlot slot) {
     p2p::Request* request = require_request(slot);
     if (request == nullptr || !request->persistent)
         throw Error(ErrorClass::request, "the request is not persistent", "make it with a call that ends in _init");
-    on_behalf_of(*request, [&] {
+    with_request_owner(*request, [&] {
         if (request->active)
             throw Error(ErrorClass::request, "the request is active already", "complete it with MPI_Wait first");
         request->start();
@@ -91,24 +91,24 @@ void start(RequestSlot slot) {
 void cancel(RequestSlot slot) {
     p2p::Request* request = require_request(slot);
     if (request == nullptr || (request->persistent && !request->active)) return;
-    on_behalf_of(*request, [&] { request->cancel(); });
+    with_request_owner(*request, [&] { request->cancel(); });
     p2p::engine().notify();
 }
 
 void free_request(RequestSlot slot) {
-    if (auto* generalized = dynamic_cast<Generalized*>(require_request(slot))) return generalized->free(slot);
+    if (auto* generalized = dynamic_cast<GeneralizedRequest*>(require_request(slot))) return generalized->free(slot);
     std::unique_ptr<p2p::Request> request = slot.release();
-    static Reaper reaper;
+    static OrphanReaper reaper;
     if (request != nullptr && !request->done()) reaper.adopt(*request.release());
 }
 
 void start_generalized(const QueryFunction& query, const FreeFunction& free, const CancelFunction& cancel,
                        RequestSlot slot) {
-    launch(std::make_unique<Generalized>(query, free, cancel), nullptr, slot);
+    start_and_publish(std::make_unique<GeneralizedRequest>(query, free, cancel), nullptr, slot);
 }
 
 void complete_generalized(RequestSlot slot) {
-    auto* generalized = dynamic_cast<Generalized*>(require_request(slot));
+    auto* generalized = dynamic_cast<GeneralizedRequest*>(require_request(slot));
     if (generalized == nullptr) fail(ErrorClass::request, "the request was not made by MPI_Grequest_start");
     generalized->complete(slot);
 }

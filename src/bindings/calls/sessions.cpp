@@ -14,8 +14,8 @@ constexpr std::string_view thread_level_key = "thread_level";
 /// A session that names no level must not make a program that has chosen a lower one pay for the lock.
 int level_for_session(const comm::Info* hints) {
     const std::string* name = hints != nullptr ? hints->find(thread_level_key) : nullptr;
-    if (name == nullptr) return phase == Phase::running ? thread_level() : MPI_THREAD_MULTIPLE;
-    const std::optional<int> level = level_named(*name);
+    if (name == nullptr) return init_state == InitState::running ? thread_level() : MPI_THREAD_MULTIPLE;
+    const std::optional<int> level = parse_thread_level(*name);
     if (!level) {
         throw Error(ErrorClass::info_value, text("thread_level is \"{}\", which is no thread level", *name),
                     "pass MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE");
@@ -29,19 +29,20 @@ Ref<comm::Session> begin_session(const comm::Info* hints, const comm::ErrorHandl
     const int level = level_for_session(hints);
     auto session = make_ref<comm::Session>();
     session->error_handler = handler_for(HandleKind::session, handler);
-    session->thread_level = level_name(level);
+    session->thread_level = thread_level_name(level);
     // Below MPI_THREAD_MULTIPLE too, each thread may have a session to itself, unless MPI_Init has said otherwise.
-    begin_client(level == MPI_THREAD_MULTIPLE || (level != MPI_THREAD_SINGLE && phase != Phase::running));
+    acquire_runtime_ref(level == MPI_THREAD_MULTIPLE ||
+                        (level != MPI_THREAD_SINGLE && init_state != InitState::running));
     const std::string* kinds = hints != nullptr ? hints->find(comm::memory_kinds_key) : nullptr;
-    session->memory_kinds = kinds != nullptr ? comm::supported_memory_kinds(*kinds) : comm::startup().memory_kinds;
+    session->memory_kinds = kinds != nullptr ? comm::supported_memory_kinds(*kinds) : comm::startup_info().memory_kinds;
     return session;
 }
 
-void end_session(Slot<comm::Session>& slot) {
+void end_session(HandleSlot<comm::Session>& slot) {
     detach_buffer(slot->attached_buffer);
-    comm::part_from_jobs(&*slot);
+    comm::disconnect_all(&*slot);
     slot.free();
-    end_client(false);
+    release_runtime_ref(false);
 }
 
 Ref<comm::Info> describe_session(const comm::Session& session) {

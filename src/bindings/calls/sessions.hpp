@@ -9,7 +9,7 @@
 namespace weir::calls {
 
 Ref<comm::Session> begin_session(const comm::Info* hints, const comm::ErrorHandler& handler);
-void end_session(Slot<comm::Session>& slot);
+void end_session(HandleSlot<comm::Session>& slot);
 Ref<comm::Info> describe_session(const comm::Session& session);
 
 std::string_view nth_process_set(int index);

@@ -18,23 +18,23 @@ using p2p::EventValues;
 void on_event(Event event, const EventValues& values) noexcept;
 
 /// Ends a call with this MPI_T_ERR_ code. No error handler hears of it.
-[[noreturn]] void refuse(int code);
+[[noreturn]] void fail_mpit(int code);
 
 /// Runs a call under the lock, if the interface is open, and gives its code.
-int answer(FunctionRef<void()> call) noexcept;
-int open_interface(int required, int* provided) noexcept;
-void close_interface();
+int run(FunctionRef<void()> call) noexcept;
+int init(int required, int* provided) noexcept;
+void finalize();
 
 /// For an argument that must not be null.
 template <class T>
-T& needed(T* pointer) {
-    if (pointer == nullptr) refuse(MPI_T_ERR_INVALID);
+T& deref(T* pointer) {
+    if (pointer == nullptr) fail_mpit(MPI_T_ERR_INVALID);
     return *pointer;
 }
 
 /// For an output that may be null.
 template <class T, class Value>
-void tell(T* output, Value value) {
+void store_optional(T* output, Value value) {
     if (output != nullptr) *output = value;
 }
 
@@ -51,15 +51,15 @@ struct TextSlot {
 
 /// Objects that the user holds. A handle is a serial number, so none that was freed is ever valid again.
 template <class Handle, class Object, int invalid = MPI_T_ERR_INVALID_HANDLE>
-class Held {
+class MpitHandleMap {
 public:
     Handle add(Object object) {
-        const auto handle = reinterpret_cast<Handle>(++newest_);
+        const auto handle = reinterpret_cast<Handle>(++last_handle_);
         all().emplace(handle, std::move(object));
         return handle;
     }
     void check(Handle handle) {
-        if (!all().contains(handle)) refuse(invalid);
+        if (!all().contains(handle)) fail_mpit(invalid);
     }
     Object& operator[](Handle handle) {
         check(handle);
@@ -67,23 +67,23 @@ public:
     }
     /// Stores the null handle.
     void remove(Handle& handle) {
-        if (all().erase(handle) == 0) refuse(invalid);
+        if (all().erase(handle) == 0) fail_mpit(invalid);
         handle = nullptr;
     }
 
     /// Oldest first. It is never destroyed, since tools make their reports from exit handlers.
     static std::map<Handle, Object>& all() {
-        static union Lasting {
-            Lasting() : objects() {}
-            ~Lasting() {}
+        static union NeverDestroyed {
+            NeverDestroyed() : objects() {}
+            ~NeverDestroyed() {}
             std::map<Handle, Object> objects;
-        } lasting;
-        return lasting.objects;
+        } storage;
+        return storage.objects;
     }
 
 private:
     /// Those up to it are left to the predefined handles.
-    std::uintptr_t newest_ = 16;
+    std::uintptr_t last_handle_ = 16;
 };
 
 /// Names for the numbers from 0 up.
@@ -98,7 +98,7 @@ struct Enumeration {
 enum class Category : std::uint8_t { weir, settings, budget, queues, none };
 
 /// A variable, a type of event, a source or a category.
-struct Entry {
+struct CatalogEntry {
     std::string_view name;
     std::string_view meaning;
     Category category = Category::none;
@@ -108,28 +108,28 @@ struct Entry {
 /// All entries of one kind, by index.
 struct Catalog {
     void check(int index) const {
-        if (index < 0 || index >= size) refuse(MPI_T_ERR_INVALID_INDEX);
+        if (index < 0 || index >= size) fail_mpit(MPI_T_ERR_INVALID_INDEX);
     }
-    [[nodiscard]] Entry operator[](int index) const {
+    [[nodiscard]] CatalogEntry operator[](int index) const {
         check(index);
         return entry(index);
     }
 
     int size;
-    Entry (*entry)(int index);
+    CatalogEntry (*entry)(int index);
 };
 
 /// For a constant array of entries, or of something derived from them.
 template <const auto& table>
 Catalog catalog_of() {
-    return {static_cast<int>(table.size()), [](int index) -> Entry { return table[index]; }};
+    return {static_cast<int>(table.size()), [](int index) -> CatalogEntry { return table[index]; }};
 }
 
 int find(const Catalog& catalog, const char* name);
 
 /// The outputs that the calls which describe an entry have in common.
-struct Description {
-    void set(const Entry& entry) const;
+struct InfoOutputs {
+    void set(const CatalogEntry& entry) const;
 
     TextSlot name;
     TextSlot meaning;
@@ -145,8 +145,8 @@ void describe_item(MPI_T_enum handle, int index, int* value, TextSlot name);
 inline constexpr int category_changes = 0;
 
 Catalog categories();
-void describe_category(int index, const Description& description, int* controls_in_it, int* meters_in_it,
-                       int* categories_in_it);
+void describe_category(int index, const InfoOutputs& description, int* cvar_count, int* pvar_count,
+                       int* category_count);
 /// Stores the first `capacity` indices of the category's entries, and counts them all.
 int list_members(const Catalog& catalog, int category, int capacity, int* indices);
 

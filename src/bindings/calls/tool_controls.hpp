@@ -7,15 +7,15 @@
 namespace weir::calls::tool {
 
 /// For the first MPI_T_init_thread and the last MPI_T_finalize.
-void open_controls();
-void forget_controls();
+void init_cvars();
+void clear_cvar_handles();
 
-Catalog controls();
-void describe_control(int index, const Description& description, MPI_Datatype* type, int* scope);
+Catalog cvars();
+void describe_cvar(int index, const InfoOutputs& description, MPI_Datatype* type, int* scope);
 
-void open_control(int index, MPI_T_cvar_handle& handle, int* count);
-void close_control(MPI_T_cvar_handle& handle);
-void read_control(MPI_T_cvar_handle handle, void* buffer);
-void write_control(MPI_T_cvar_handle handle, const void* buffer);
+void alloc_cvar_handle(int index, MPI_T_cvar_handle& handle, int* count);
+void free_cvar_handle(MPI_T_cvar_handle& handle);
+void read_cvar(MPI_T_cvar_handle handle, void* buffer);
+void write_cvar(MPI_T_cvar_handle handle, const void* buffer);
 
 }  // namespace weir::calls::tool

@@ -10,7 +10,7 @@
 namespace weir::calls::tool {
 namespace {
 
-constexpr std::array source_rows{Entry{"engine", "Weir's messaging, timed by the clock of MPI_Wtime."}};
+constexpr std::array source_rows{CatalogEntry{"engine", "Weir's messaging, timed by the clock of MPI_Wtime."}};
 constexpr int only_source = 0;
 
 constexpr std::array<std::string_view, 3> arrival_items{"source", "tag", "bytes"};
@@ -26,15 +26,18 @@ constexpr Enumeration traffic_elements{"traffic", traffic_items};
 
 /// In the order of `Event`.
 constexpr std::array event_rows{
-    Entry{"unexpected_message", "A message came before its receive. The source is a rank of its communicator.",
-          Category::queues, &arrival_elements},
-    Entry{"send_buffered", "A send ended since its receiver buffered it. The destination is a rank of MPI_COMM_WORLD.",
-          Category::budget, &departure_elements},
-    Entry{"budget_grown", "The budget grew, since a sender could not go on.", Category::budget, &growth_elements},
-    Entry{"peer_met", "This process made a record of another, whose rank is that in its MPI_COMM_WORLD.",
-          Category::queues, &peer_elements},
-    Entry{"engine_stops", "MPI_Finalize, or the exit of a program with only sessions, has delivered every message.",
-          Category::queues, &traffic_elements},
+    CatalogEntry{"unexpected_message", "A message came before its receive. The source is a rank of its communicator.",
+                 Category::queues, &arrival_elements},
+    CatalogEntry{"send_buffered",
+                 "A send ended since its receiver buffered it. The destination is a rank of MPI_COMM_WORLD.",
+                 Category::budget, &departure_elements},
+    CatalogEntry{"budget_grown", "The budget grew, since a sender could not go on.", Category::budget,
+                 &growth_elements},
+    CatalogEntry{"peer_met", "This process made a record of another, whose rank is that in its MPI_COMM_WORLD.",
+                 Category::queues, &peer_elements},
+    CatalogEntry{"engine_stops",
+                 "MPI_Finalize, or the exit of a program with only sessions, has delivered every message.",
+                 Category::queues, &traffic_elements},
 };
 
 /// From the weakest promise to the strongest.
@@ -44,28 +47,28 @@ constexpr std::array<MPI_T_cb_safety, 4> safeties{MPI_T_CB_REQUIRE_NONE, MPI_T_C
 constexpr MPI_T_cb_safety needed_safety = MPI_T_CB_REQUIRE_NONE;
 
 template <class Function>
-struct Bound {
+struct BoundCallback {
     Function* function = nullptr;
     void* user_data = nullptr;
 };
 
-struct Registration {
+struct EventRegistration {
     /// The least restricted one, if there is any.
-    [[nodiscard]] Bound<MPI_T_event_cb_function> callback() const {
+    [[nodiscard]] BoundCallback<MPI_T_event_cb_function> callback() const {
         const auto* found = std::find_if(callbacks.begin(), callbacks.end(), [](auto each) { return each.function; });
         return found != callbacks.end() ? *found : callbacks.front();
     }
-    [[nodiscard]] bool hears(Event raised) const { return raised == event && callback().function != nullptr; }
+    [[nodiscard]] bool subscribes_to(Event raised) const { return raised == event && callback().function != nullptr; }
 
     Event event;
     /// How many events were recorded before it was made.
-    std::uint64_t first_heard;
-    std::array<Bound<MPI_T_event_cb_function>, safeties.size()> callbacks{};
+    std::uint64_t first_event;
+    std::array<BoundCallback<MPI_T_event_cb_function>, safeties.size()> callbacks{};
     MPI_T_event_dropped_cb_function* on_dropped = nullptr;
     Count dropped = 0;
 };
 
-struct Instance {
+struct EventInstance {
     [[nodiscard]] int elements() const {
         return static_cast<int>(event_rows[static_cast<int>(event)].enumeration->items.size());
     }
@@ -75,44 +78,44 @@ struct Instance {
     EventValues values;
 };
 
-constinit Held<MPI_T_event_registration, Registration> registrations;
+constinit MpitHandleMap<MPI_T_event_registration, EventRegistration> registrations;
 
-std::array<Instance, 256> instances;
+std::array<EventInstance, 256> instances;
 std::uint64_t recorded = 0;
 std::uint64_t delivered = 0;
 bool delivering = false;
 
 /// The registration whose callback is running, and what to call afterwards if it is freed meanwhile.
 MPI_T_event_registration in_callback = nullptr;
-Bound<MPI_T_event_free_cb_function> owed_farewell;
+BoundCallback<MPI_T_event_free_cb_function> pending_free_callback;
 
-struct Delivery final : p2p::Task {
+struct EventDeliveryTask final : p2p::Task {
     void run() noexcept override { deliver_events(); }
 };
-Delivery delivery;
+EventDeliveryTask delivery;
 
-void bid_farewell(MPI_T_event_registration handle, Bound<MPI_T_event_free_cb_function> on_free) {
+void call_free_callback(MPI_T_event_registration handle, BoundCallback<MPI_T_event_free_cb_function> on_free) {
     if (on_free.function == nullptr) return;
     const Call::Pause pause;
     on_free.function(handle, needed_safety, on_free.user_data);
 }
 
 /// `visit` may call the user, who may make and free registrations.
-void for_each_registration(FunctionRef<void(MPI_T_event_registration, Registration&)> visit) {
+void for_each_registration(FunctionRef<void(MPI_T_event_registration, EventRegistration&)> visit) {
     auto& all = registrations.all();
     for (auto next = all.begin(); next != all.end();) {
         MPI_T_event_registration handle = in_callback = next->first;
         visit(handle, next->second);
         in_callback = nullptr;
-        bid_farewell(handle, std::exchange(owed_farewell, {}));
+        call_free_callback(handle, std::exchange(pending_free_callback, {}));
         next = all.upper_bound(handle);
     }
 }
 
 void deliver_oldest() {
-    Instance& instance = instances[delivered % instances.size()];
-    for_each_registration([&](MPI_T_event_registration handle, Registration& registration) {
-        if (!registration.hears(instance.event) || delivered < registration.first_heard) return;
+    EventInstance& instance = instances[delivered % instances.size()];
+    for_each_registration([&](MPI_T_event_registration handle, EventRegistration& registration) {
+        if (!registration.subscribes_to(instance.event) || delivered < registration.first_event) return;
         const auto [function, user_data] = registration.callback();
         const Call::Pause pause;
         function(reinterpret_cast<MPI_T_event_instance>(&instance), handle, needed_safety, user_data);
@@ -120,7 +123,7 @@ void deliver_oldest() {
     ++delivered;
 }
 
-void report_dropped(MPI_T_event_registration handle, Registration& registration) {
+void report_dropped(MPI_T_event_registration handle, EventRegistration& registration) {
     MPI_T_event_dropped_cb_function* function = registration.on_dropped;
     if (function == nullptr || registration.dropped == 0) return;
     const Count count = std::exchange(registration.dropped, 0);
@@ -129,33 +132,33 @@ void report_dropped(MPI_T_event_registration handle, Registration& registration)
     function(count, handle, only_source, needed_safety, user_data);
 }
 
-const Instance& instance_of(MPI_T_event_instance handle) {
-    const Instance& oldest = instances[delivered % instances.size()];
-    if (!delivering || static_cast<const void*>(handle) != &oldest) refuse(MPI_T_ERR_INVALID_HANDLE);
+const EventInstance& instance_of(MPI_T_event_instance handle) {
+    const EventInstance& oldest = instances[delivered % instances.size()];
+    if (!delivering || static_cast<const void*>(handle) != &oldest) fail_mpit(MPI_T_ERR_INVALID_HANDLE);
     return oldest;
 }
 
 std::size_t level_of(MPI_T_cb_safety safety) {
     const auto* found = std::find(safeties.begin(), safeties.end(), safety);
-    if (found == safeties.end()) refuse(MPI_T_ERR_INVALID);
+    if (found == safeties.end()) fail_mpit(MPI_T_ERR_INVALID);
     return found - safeties.begin();
 }
 
-void give_empty_info(MPI_Info* info) {
-    if (info != nullptr) *info = hand_out(make_ref<comm::Info>().get());
+void store_empty_info(MPI_Info* info) {
+    if (info != nullptr) *info = acquire_handle(make_ref<comm::Info>().get());
 }
 
 }  // namespace
 
 void record(Event event, const EventValues& values) noexcept {
     const bool full = recorded - delivered == instances.size();
-    bool heard = false;
+    bool subscribed = false;
     for (auto& [handle, registration] : registrations.all()) {
-        if (!registration.hears(event)) continue;
-        heard = true;
+        if (!registration.subscribes_to(event)) continue;
+        subscribed = true;
         if (full) ++registration.dropped;
     }
-    if (!heard) return;
+    if (!subscribed) return;
     if (!full) instances[recorded++ % instances.size()] = {event, os::now(), values};
     if (p2p::engine().running()) p2p::engine().schedule(delivery);
 }
@@ -170,17 +173,17 @@ void deliver_events() noexcept {
 }
 
 void stop_delivering() noexcept { p2p::engine().unschedule(delivery); }
-void forget_registrations() { registrations.all().clear(); }
+void clear_registrations() { registrations.all().clear(); }
 
 Catalog sources() { return catalog_of<source_rows>(); }
 
-void describe_source(int index, const Description& description, MPI_T_source_order* ordering,
+void describe_source(int index, const InfoOutputs& description, MPI_T_source_order* ordering,
                      MPI_Count* ticks_per_second, MPI_Count* most_ticks, MPI_Info* info) {
     description.set(sources()[index]);
-    tell(ordering, MPI_T_SOURCE_ORDERED);
-    tell(ticks_per_second, os::second);
-    tell(most_ticks, std::numeric_limits<os::Nanoseconds>::max());
-    give_empty_info(info);
+    store_optional(ordering, MPI_T_SOURCE_ORDERED);
+    store_optional(ticks_per_second, os::second);
+    store_optional(most_ticks, std::numeric_limits<os::Nanoseconds>::max());
+    store_empty_info(info);
 }
 
 Count time_of_source(int index) {
@@ -190,10 +193,10 @@ Count time_of_source(int index) {
 
 Catalog event_types() { return catalog_of<event_rows>(); }
 
-void describe_event(int index, const Description& description, const ElementFacts& elements, MPI_Info* info) {
-    const Entry entry = event_types()[index];
+void describe_event(int index, const InfoOutputs& description, const ElementOutputs& elements, MPI_Info* info) {
+    const CatalogEntry entry = event_types()[index];
     description.set(entry);
-    give_empty_info(info);
+    store_empty_info(info);
     if (elements.count == nullptr) return;
     const auto count = static_cast<int>(entry.enumeration->items.size());
     const int stored = std::min(std::exchange(*elements.count, count), count);
@@ -203,23 +206,23 @@ void describe_event(int index, const Description& description, const ElementFact
     }
 }
 
-void open_registration(int index, MPI_Info info, MPI_T_event_registration& handle) {
+void alloc_registration(int index, MPI_Info info, MPI_T_event_registration& handle) {
     event_types().check(index);
     checked_hints(info, "info");
     handle = registrations.add({static_cast<Event>(index), recorded});
 }
 
-void close_registration(MPI_T_event_registration handle, MPI_T_event_free_cb_function* on_free, void* user_data) {
+void free_registration(MPI_T_event_registration handle, MPI_T_event_free_cb_function* on_free, void* user_data) {
     deliver_events();
     registrations.check(handle);
     registrations.all().erase(handle);
-    if (handle != in_callback) return bid_farewell(handle, {on_free, user_data});
-    owed_farewell = {on_free, user_data};
+    if (handle != in_callback) return call_free_callback(handle, {on_free, user_data});
+    pending_free_callback = {on_free, user_data};
 }
 
 void set_callback(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info info,
                   MPI_T_event_cb_function* function, void* user_data) {
-    take_hints(handle, safety, info);
+    set_hints(handle, safety, info);
     registrations[handle].callbacks[level_of(safety)] = {function, user_data};
 }
 
@@ -227,25 +230,25 @@ void set_dropped_handler(MPI_T_event_registration handle, MPI_T_event_dropped_cb
     registrations[handle].on_dropped = function;
 }
 
-void take_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info info) {
+void set_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info info) {
     registrations.check(handle);
     level_of(safety);
     checked_hints(info, "info");
 }
 
-void give_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info& info) {
-    take_hints(handle, safety, MPI_INFO_NULL);
-    give_empty_info(&info);
+void get_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info& info) {
+    set_hints(handle, safety, MPI_INFO_NULL);
+    store_empty_info(&info);
 }
 
 void read_element(MPI_T_event_instance instance, int index, void* buffer) {
-    const Instance& event = instance_of(instance);
-    if (index < 0 || index >= event.elements()) refuse(MPI_T_ERR_INVALID_INDEX);
+    const EventInstance& event = instance_of(instance);
+    if (index < 0 || index >= event.elements()) fail_mpit(MPI_T_ERR_INVALID_INDEX);
     copy_value(buffer, &event.values[index], sizeof(Count));
 }
 
 void copy_elements(MPI_T_event_instance instance, void* buffer) {
-    const Instance& event = instance_of(instance);
+    const EventInstance& event = instance_of(instance);
     copy_value(buffer, event.values.data(), event.elements() * sizeof(Count));
 }
 

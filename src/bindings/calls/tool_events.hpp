@@ -11,31 +11,31 @@ void record(Event event, const EventValues& values) noexcept;
 void deliver_events() noexcept;
 /// Takes the delivery out of the wait loop, until the next event.
 void stop_delivering() noexcept;
-void forget_registrations();
+void clear_registrations();
 
 Catalog sources();
-void describe_source(int index, const Description& description, MPI_T_source_order* ordering,
+void describe_source(int index, const InfoOutputs& description, MPI_T_source_order* ordering,
                      MPI_Count* ticks_per_second, MPI_Count* most_ticks, MPI_Info* info);
 Count time_of_source(int index);
 
 /// The outputs for an event's elements. `count` says at first how many the arrays hold.
-struct ElementFacts {
+struct ElementOutputs {
     MPI_Datatype* types;
     MPI_Aint* displacements;
     int* count;
 };
 
 Catalog event_types();
-void describe_event(int index, const Description& description, const ElementFacts& elements, MPI_Info* info);
+void describe_event(int index, const InfoOutputs& description, const ElementOutputs& elements, MPI_Info* info);
 
-void open_registration(int index, MPI_Info info, MPI_T_event_registration& handle);
-void close_registration(MPI_T_event_registration handle, MPI_T_event_free_cb_function* on_free, void* user_data);
+void alloc_registration(int index, MPI_Info info, MPI_T_event_registration& handle);
+void free_registration(MPI_T_event_registration handle, MPI_T_event_free_cb_function* on_free, void* user_data);
 void set_callback(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info info,
                   MPI_T_event_cb_function* function, void* user_data);
 void set_dropped_handler(MPI_T_event_registration handle, MPI_T_event_dropped_cb_function* function);
 /// No hint applies to events, so these only check their arguments, and give an empty info object.
-void take_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info info);
-void give_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info& info);
+void set_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info info);
+void get_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info& info);
 
 /// An instance is valid while its callback runs.
 void read_element(MPI_T_event_instance instance, int index, void* buffer);

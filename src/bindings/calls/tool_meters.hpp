@@ -8,9 +8,9 @@ namespace weir::calls::tool {
 
 /// Keeps what the engine has counted, just before it stops.
 void take_last_sample() noexcept;
-void forget_sessions();
+void clear_pvar_sessions();
 
-struct MeterFacts {
+struct PvarOutputs {
     int* variable_class;
     MPI_Datatype* type;
     int* read_only;
@@ -18,14 +18,14 @@ struct MeterFacts {
     int* atomic;
 };
 
-Catalog meters();
-int find_meter(const char* name, int variable_class);
-void describe_meter(int index, const Description& description, const MeterFacts& facts);
+Catalog pvars();
+int find_pvar(const char* name, int variable_class);
+void describe_pvar(int index, const InfoOutputs& description, const PvarOutputs& outputs);
 
-void open_session(MPI_T_pvar_session& session);
-void close_session(MPI_T_pvar_session& session);
-void open_reading(MPI_T_pvar_session session, int index, MPI_T_pvar_handle& handle, int* count);
-void close_reading(MPI_T_pvar_session session, MPI_T_pvar_handle& handle);
+void create_pvar_session(MPI_T_pvar_session& session);
+void free_pvar_session(MPI_T_pvar_session& session);
+void alloc_pvar_handle(MPI_T_pvar_session session, int index, MPI_T_pvar_handle& handle, int* count);
+void free_pvar_handle(MPI_T_pvar_session session, MPI_T_pvar_handle& handle);
 
 /// These two take MPI_T_PVAR_ALL_HANDLES too.
 void set_running(MPI_T_pvar_session session, MPI_T_pvar_handle handle, bool running);

@@ -21,7 +21,7 @@ const Shape& topology_as(const Communicator& communicator, Kind kind, const char
 }
 
 void check_neighbours(const Communicator& parent, std::span<const int> ranks, Weights weights, const char* label) {
-    for (const int rank : ranks) rank_below(parent.size(), rank, label);
+    for (const int rank : ranks) checked_rank(parent.size(), rank, label);
     if (!weights) return;
     for (const int weight : *weights) not_negative(weight, "a weight", ErrorClass::arg);
 }
@@ -43,7 +43,7 @@ int topology_code(const Communicator& communicator) {
     return MPI_DIST_GRAPH;
 }
 
-const comm::Cartesian& grid_of(const Communicator& communicator) {
+const comm::Cartesian& cartesian_of(const Communicator& communicator) {
     return topology_as<comm::Cartesian>(communicator, Kind::cartesian, "MPI_Cart_create");
 }
 
@@ -59,7 +59,7 @@ int rank_among_first(Communicator& communicator, int nodes) {
     return intra(communicator).rank() < nodes ? communicator.rank() : MPI_UNDEFINED;
 }
 
-void copy_what_fits(std::span<const int> from, std::span<int> to) {
+void copy_truncated(std::span<const int> from, std::span<int> to) {
     std::copy_n(from.begin(), std::min(from.size(), to.size()), to.begin());
 }
 
@@ -71,7 +71,7 @@ std::vector<comm::Cartesian::Dimension> dimensions_of(std::span<const int> exten
 }
 
 int dimension_count(const Communicator& communicator) {
-    return static_cast<int>(grid_of(communicator).dimensions().size());
+    return static_cast<int>(cartesian_of(communicator).dimensions().size());
 }
 
 int dimensions_within(const Communicator& communicator, int room) {
@@ -80,14 +80,14 @@ int dimensions_within(const Communicator& communicator, int room) {
     return count;
 }
 
-void describe_grid(const Communicator& communicator, std::span<int> extents, std::span<int> periods,
-                   std::span<int> coordinates) {
-    const comm::Cartesian& grid = grid_of(communicator);
+void describe_cartesian(const Communicator& communicator, std::span<int> extents, std::span<int> periods,
+                        std::span<int> coordinates) {
+    const comm::Cartesian& grid = cartesian_of(communicator);
     for (std::size_t index = 0; index < grid.dimensions().size(); ++index) {
-        extents[index] = grid.dimensions()[index].extent;
+        extents[index] = grid.dimensions()[index].length;
         periods[index] = grid.dimensions()[index].periodic;
     }
-    grid.locate(communicator.rank(), coordinates);
+    grid.coordinates_of(communicator.rank(), coordinates);
 }
 
 int shifted(const Communicator& communicator, int dimension, Count steps) {
@@ -95,13 +95,13 @@ int shifted(const Communicator& communicator, int dimension, Count steps) {
     if (dimension < 0 || dimension >= count) {
         fail(ErrorClass::arg, "direction is {}, and the grid's {} dimensions count from 0", dimension, count);
     }
-    const int rank = grid_of(communicator).shifted(dimension, steps);
+    const int rank = cartesian_of(communicator).shifted(dimension, steps);
     return rank == comm::no_neighbour ? MPI_PROC_NULL : rank;
 }
 
 Ref<Communicator> subgrid(Communicator& parent, LazyInts kept) {
     const std::span<const int> flags = kept.get(dimension_count(parent));
-    return comm::create_subgrid(parent, grid_of(parent), std::vector<bool>(flags.begin(), flags.end()));
+    return comm::create_subgrid(parent, cartesian_of(parent), std::vector<bool>(flags.begin(), flags.end()));
 }
 
 const int* edges_for(std::span<const int> index, LazyInts edges) {
@@ -109,10 +109,10 @@ const int* edges_for(std::span<const int> index, LazyInts edges) {
 }
 
 std::span<const int> graph_neighbours(const Communicator& communicator, int rank) {
-    return graph_of(communicator).neighbours_of(rank_below(communicator.size(), rank, "rank"));
+    return graph_of(communicator).neighbours_of(checked_rank(communicator.size(), rank, "rank"));
 }
 
-Ref<Communicator> graph_of_neighbours(Communicator& parent, std::span<const int> sources, Weights source_weights,
+Ref<Communicator> dist_graph_adjacent(Communicator& parent, std::span<const int> sources, Weights source_weights,
                                       std::span<const int> destinations, Weights destination_weights) {
     check_neighbours(intra(parent), sources, source_weights, "one of sources");
     check_neighbours(parent, destinations, destination_weights, "one of destinations");
@@ -121,8 +121,8 @@ Ref<Communicator> graph_of_neighbours(Communicator& parent, std::span<const int>
         throw Error(ErrorClass::arg, "only one of sourceweights and destweights is MPI_UNWEIGHTED",
                     "pass MPI_WEIGHTS_EMPTY for a side of a weighted graph that has no edges");
     }
-    return comm::create_adjacent(parent, neighbours_from(sources, source_weights),
-                                 neighbours_from(destinations, destination_weights), weighted);
+    return comm::create_dist_graph_adjacent(parent, neighbours_from(sources, source_weights),
+                                            neighbours_from(destinations, destination_weights), weighted);
 }
 
 int edge_count(std::span<const int> degrees) {
@@ -132,11 +132,12 @@ int edge_count(std::span<const int> degrees) {
     return static_cast<int>(edges);
 }
 
-Ref<Communicator> graph_of_edges(Communicator& parent, std::span<const int> sources, std::span<const int> degrees,
-                                 std::span<const int> destinations, Weights weights) {
+Ref<Communicator> dist_graph_from_edges(Communicator& parent, std::span<const int> sources,
+                                        std::span<const int> degrees, std::span<const int> destinations,
+                                        Weights weights) {
     check_neighbours(intra(parent), sources, std::nullopt, "one of sources");
     check_neighbours(parent, destinations, weights, "one of destinations");
-    std::vector<comm::Edge> edges;
+    std::vector<comm::GraphEdge> edges;
     edges.reserve(destinations.size());
     for (std::size_t node = 0; node < sources.size(); ++node) {
         for (int left = degrees[node]; left > 0; --left) {
@@ -144,7 +145,7 @@ Ref<Communicator> graph_of_edges(Communicator& parent, std::span<const int> sour
             edges.push_back({sources[node], destinations[edge], weights ? (*weights)[edge] : 0});
         }
     }
-    return comm::create_from_edges(parent, edges, weights.has_value());
+    return comm::create_dist_graph(parent, edges, weights.has_value());
 }
 
 }  // namespace weir::calls

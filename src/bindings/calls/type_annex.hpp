@@ -9,29 +9,29 @@
 namespace weir::calls {
 
 /// What the edge keeps with a datatype. It is made on first use.
-class TypeAnnex final : public datatype::Annex {
+class TypeExtension final : public datatype::Extension {
 public:
-    static TypeAnnex& of(const datatype::Datatype& type) {
-        if (!type.annex()) type.annex() = std::make_unique<TypeAnnex>();
-        return static_cast<TypeAnnex&>(*type.annex());
+    static TypeExtension& of(const datatype::Datatype& type) {
+        if (!type.extension()) type.extension() = std::make_unique<TypeExtension>();
+        return static_cast<TypeExtension&>(*type.extension());
     }
 
-    ~TypeAnnex() override {
-        if (reserved_for_ != nullptr) bindings::Objects<datatype::Datatype>::registry.forget(reserved_for_);
+    ~TypeExtension() override {
+        if (reserved_for_ != nullptr) bindings::Objects<datatype::Datatype>::registry.erase_record(reserved_for_);
     }
 
     [[nodiscard]] comm::Attributes& attributes() { return attributes_; }
 
     /// A reduction that is still under way must show its function the handle that the user passed, though it is freed.
     static void reserve_handle(const datatype::Datatype& type) {
-        TypeAnnex& annex = of(type);
+        TypeExtension& annex = of(type);
         bindings::Objects<datatype::Datatype>::registry.reserve(type);
         annex.reserved_for_ = &type;
     }
 
 private:
     comm::Attributes attributes_;
-    const Counted* reserved_for_ = nullptr;
+    const RefCounted* reserved_for_ = nullptr;
 };
 
 }  // namespace weir::calls

@@ -21,6 +21,6 @@ TypeEnvelope envelope_of(const datatype::Datatype& type);
 void require_small_counts(const datatype::Datatype& type);
 
 void get_contents(const datatype::Datatype& type, std::span<int> integers, std::span<MPI_Aint> addresses,
-                  std::span<MPI_Count> large_counts, DatatypesOut& types);
+                  std::span<MPI_Count> large_counts, DatatypeArrayOut& types);
 
 }  // namespace weir::calls

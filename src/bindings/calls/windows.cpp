@@ -17,15 +17,15 @@ int flavor_constant(Flavor flavor) {
 
 }  // namespace
 
-Ref<rma::Window> make_window(comm::Communicator& comm, const rma::Wish& wish) {
+Ref<rma::Window> make_window(comm::Communicator& comm, const rma::WindowSpec& wish) {
     auto window = make_ref<rma::Window>(comm, wish);
-    nothing_to_check = false;
-    describe_window(*window, window->base(), wish.size, wish.displacement_unit, flavor_constant(wish.flavor),
-                    MPI_WIN_UNIFIED);
+    skip_running_check = false;
+    set_window_attributes(*window, window->base(), wish.size, wish.displacement_unit, flavor_constant(wish.flavor),
+                          MPI_WIN_UNIFIED);
     return window;
 }
 
-void free_window(Slot<rma::Window>& slot) {
+void free_window(HandleSlot<rma::Window>& slot) {
     slot->require_idle();
     delete_attributes(*slot);
     slot->close();
@@ -50,12 +50,12 @@ Ref<comm::Info> window_info(const rma::Window& window) {
     return info;
 }
 
-void refuse_target(int rank, const rma::Window& window) {
+void fail_target_rank(int rank, const rma::Window& window) {
     fail(ErrorClass::rank, "the target is {}, and the window's ranks go from 0 to {}", rank,
          window.communicator().size() - 1);
 }
 
-bool asserts(int assertions, int mode) {
+bool has_assertion(int assertions, int mode) {
     constexpr int known =
         MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED;
     if ((assertions & ~known) != 0) {
@@ -68,7 +68,7 @@ void lock_window(rma::Window& window, int lock_type, int rank, int assertions) {
     if (lock_type != MPI_LOCK_SHARED && lock_type != MPI_LOCK_EXCLUSIVE) {
         fail(ErrorClass::locktype, "lock_type is {}, and must be MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE", lock_type);
     }
-    const bool unchecked = asserts(assertions, MPI_MODE_NOCHECK);
+    const bool unchecked = has_assertion(assertions, MPI_MODE_NOCHECK);
     const rma::LockType type = lock_type == MPI_LOCK_SHARED ? rma::LockType::shared : rma::LockType::exclusive;
     if (target_in(window, rank)) window.lock(rank, type, unchecked);
 }

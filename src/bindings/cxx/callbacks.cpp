@@ -29,7 +29,7 @@ auto with_object(Handle handle, const Use& use) {
 
 constexpr int capacity = 128;
 
-void refuse_another_function() {
+void fail_too_many_functions() {
     const int code = result_of(PMPI_Add_error_code, MPI_ERR_NO_MEM);
     PMPI_Add_error_string(code,
                           "the C++ bindings take 128 different functions of each kind; create this one through C");
@@ -38,56 +38,59 @@ void refuse_another_function() {
 }
 
 /// C gives operations and error handlers no extra state, so each function of the user's needs a C function of its own.
-/// `Relay::to<slot>` is that function.
-template <class Relay>
-class Relays {
+/// `Adapter::trampoline<slot>` is that function.
+template <class Adapter>
+class Trampolines {
 public:
-    using Function = typename Relay::Function;
+    using Function = typename Adapter::Function;
 
     static inline std::array<std::atomic<Function*>, capacity> functions{};
 
     /// Null for null, which C refuses.
-    static auto relay_to(Function* function) { return relay_to(function, std::make_integer_sequence<int, capacity>()); }
+    static auto trampoline_for(Function* function) {
+        return trampoline_for(function, std::make_integer_sequence<int, capacity>());
+    }
 
 private:
     template <int... slots>
-    static auto relay_to(Function* function, std::integer_sequence<int, slots...> /*all*/) {
-        static constexpr std::array relays{&Relay::template to<slots>...};
+    static auto trampoline_for(Function* function, std::integer_sequence<int, slots...> /*all*/) {
+        static constexpr std::array trampolines{&Adapter::template trampoline<slots>...};
         for (int slot = 0; slot < capacity && function != nullptr; ++slot) {
             Function* held = nullptr;
-            if (functions[slot].compare_exchange_strong(held, function) || held == function) return relays[slot];
+            if (functions[slot].compare_exchange_strong(held, function) || held == function) return trampolines[slot];
         }
-        if (function != nullptr) refuse_another_function();
-        return typename decltype(relays)::value_type{};
+        if (function != nullptr) fail_too_many_functions();
+        return typename decltype(trampolines)::value_type{};
     }
 };
 
-struct Reduction {
+struct ReductionAdapter {
     using Function = void(const void*, void*, int, Type);
     template <int slot>
-    static void to(void* in, void* inout, int* n, MPI_Datatype* type) {
+    static void trampoline(void* in, void* inout, int* n, MPI_Datatype* type) {
         call(slot, in, inout, *n, *type);
     }
     [[gnu::noinline]] static void call(int slot, void* in, void* inout, int n, MPI_Datatype type) {
-        Relays<Reduction>::functions[slot].load()(in, inout, n, Datatype(type));
+        Trampolines<ReductionAdapter>::functions[slot].load()(in, inout, n, Datatype(type));
     }
 };
 
 template <class Class, class Handle>
-struct Handler {
+struct ErrhandlerAdapter {
     using Function = void(Class&, int*, ...);
     template <int slot>
-    static void to(Handle* handle, int* code, ...) {
+    static void trampoline(Handle* handle, int* code, ...) {
         call(slot, *handle, code);
     }
     [[gnu::noinline]] static void call(int slot, Handle handle, int* code) {
-        with_object<Class>(handle, [&](Class& object) { Relays<Handler>::functions[slot].load()(object, code); });
+        with_object<Class>(
+            handle, [&](Class& object) { Trampolines<ErrhandlerAdapter>::functions[slot].load()(object, code); });
     }
 };
 
 /// An extra state that lasts. C does not say when a keyval is gone, so equal states are shared instead of freed.
 template <class State>
-void* kept(const State& state) {
+void* intern_state(const State& state) {
     static std::mutex lock;
     static auto& states = *new std::set<State>;
     const std::lock_guard guard(lock);
@@ -112,7 +115,7 @@ int create_keyval(Create create, Copy* copy, Erase* erase, void* state) {
     };
     int key = MPI_KEYVAL_INVALID;
     check(create(copy != nullptr ? +c_copy : nullptr, erase != nullptr ? +c_erase : nullptr, &key,
-                 kept(State(copy, erase, state))));
+                 intern_state(State(copy, erase, state))));
     return key;
 }
 
@@ -145,7 +148,7 @@ using Conversion = int(void*, Datatype&, int, void*, Offset, void*);
 using Extent = int(Type, MPI_Aint&, void*);
 
 template <class Offset>
-struct Representation {
+struct DatarepAdapter {
     using State = std::tuple<Conversion<Offset>*, Conversion<Offset>*, Extent*, void*>;
 
     template <int direction>
@@ -154,32 +157,34 @@ struct Representation {
         Datatype type(handle);
         return std::get<direction>(user)(data, type, n, file_data, position, std::get<3>(user));
     }
-    static int measure(MPI_Datatype handle, MPI_Aint* extent, void* extra) {
+    static int get_extent(MPI_Datatype handle, MPI_Aint* extent, void* extra) {
         const State& user = *static_cast<const State*>(extra);
         return std::get<2>(user)(Datatype(handle), *extent, std::get<3>(user));
     }
     static void add(const char* name, Conversion<Offset>* read, Conversion<Offset>* write, Extent* extent,
                     void* state) {
         check(MPI_Register_datarep(name, read != nullptr ? &convert<0> : nullptr,
-                                   write != nullptr ? &convert<1> : nullptr, extent != nullptr ? &measure : nullptr,
-                                   kept(State(read, write, extent, state))));
+                                   write != nullptr ? &convert<1> : nullptr, extent != nullptr ? &get_extent : nullptr,
+                                   intern_state(State(read, write, extent, state))));
     }
 };
 
 }  // namespace
 
 void Op::Init(void (*function)(const void*, void*, int, Type), bool commutes) {
-    check(MPI_Op_create(Relays<Reduction>::relay_to(function), commutes, &handle_));
+    check(MPI_Op_create(Trampolines<ReductionAdapter>::trampoline_for(function), commutes, &handle_));
 }
 
 Errhandler Comm::Create_errhandler(void (*function)(Comm&, int*, ...)) {
-    return result_of(MPI_Comm_create_errhandler, Relays<Handler<Comm, MPI_Comm>>::relay_to(function));
+    return result_of(MPI_Comm_create_errhandler,
+                     Trampolines<ErrhandlerAdapter<Comm, MPI_Comm>>::trampoline_for(function));
 }
 Errhandler File::Create_errhandler(void (*function)(File&, int*, ...)) {
-    return result_of(MPI_File_create_errhandler, Relays<Handler<File, MPI_File>>::relay_to(function));
+    return result_of(MPI_File_create_errhandler,
+                     Trampolines<ErrhandlerAdapter<File, MPI_File>>::trampoline_for(function));
 }
 Errhandler Win::Create_errhandler(void (*function)(Win&, int*, ...)) {
-    return result_of(MPI_Win_create_errhandler, Relays<Handler<Win, MPI_Win>>::relay_to(function));
+    return result_of(MPI_Win_create_errhandler, Trampolines<ErrhandlerAdapter<Win, MPI_Win>>::trampoline_for(function));
 }
 
 int Comm::Create_keyval(int (*copy)(const Comm&, int, void*, void*, void*, bool&),
@@ -203,11 +208,11 @@ Grequest Grequest::Start(int (*query)(void*, Status&), int (*free)(void*), int (
 // MPI_Offset is a long in some builds of MPICH, and a long long in others.
 WEIR_EXPORT void Register_datarep(const char* name, Conversion<long>* read, Conversion<long>* write, Extent* extent,
                                   void* state) {
-    Representation<long>::add(name, read, write, extent, state);
+    DatarepAdapter<long>::add(name, read, write, extent, state);
 }
 WEIR_EXPORT void Register_datarep(const char* name, Conversion<long long>* read, Conversion<long long>* write,
                                   Extent* extent, void* state) {
-    Representation<long long>::add(name, read, write, extent, state);
+    DatarepAdapter<long long>::add(name, read, write, extent, state);
 }
 
 }  // namespace MPI

@@ -74,12 +74,12 @@ private:
 };
 
 /// An attribute or an extra state, which C learns to be Fortran's until the end of the statement.
-class Announced {
+class LanguageMarker {
 public:
-    explicit Announced(void* argument) : argument_(argument), previous_(weir_fortran_announce(argument)) {}
-    Announced(const Announced&) = delete;
-    Announced& operator=(const Announced&) = delete;
-    ~Announced() { weir_fortran_announce(previous_); }
+    explicit LanguageMarker(void* argument) : argument_(argument), previous_(weir_fortran_announce(argument)) {}
+    LanguageMarker(const LanguageMarker&) = delete;
+    LanguageMarker& operator=(const LanguageMarker&) = delete;
+    ~LanguageMarker() { weir_fortran_announce(previous_); }
 
     [[nodiscard]] void* address() const { return argument_; }
 
@@ -89,12 +89,12 @@ private:
 };
 
 /// An address that one of MPI-1's functions stores in an INTEGER. Those that wrap round keep their differences.
-class OldAddress {
+class Mpi1Address {
 public:
-    explicit OldAddress(void* argument) : variable_(integer(argument)), address_(variable_) {}
-    OldAddress(const OldAddress&) = delete;
-    OldAddress& operator=(const OldAddress&) = delete;
-    ~OldAddress() { variable_ = static_cast<MPI_Fint>(address_); }
+    explicit Mpi1Address(void* argument) : variable_(integer(argument)), address_(variable_) {}
+    Mpi1Address(const Mpi1Address&) = delete;
+    Mpi1Address& operator=(const Mpi1Address&) = delete;
+    ~Mpi1Address() { variable_ = static_cast<MPI_Fint>(address_); }
 
     [[nodiscard]] MPI_Aint* address() { return &address_; }
 

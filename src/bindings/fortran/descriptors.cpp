@@ -28,17 +28,17 @@ struct GnuDescriptor {
     std::ptrdiff_t span;
 };
 
-void store_size(const Section& section, void* size, void* ierror) {
+void store_size(const ArraySection& section, void* size, void* ierror) {
     integer(size) = static_cast<MPI_Fint>(section.element);
     store(ierror, MPI_SUCCESS);
 }
 
 }  // namespace
 
-Section gfortran_section(const void* descriptor) {
+ArraySection gfortran_section(const void* descriptor) {
     const auto* array = static_cast<const GnuDescriptor*>(descriptor);
     const auto* dimensions = reinterpret_cast<const GnuDescriptor::Dimension*>(array + 1);
-    Section section(array->base, array->element_bytes);
+    ArraySection section(array->base, array->element_bytes);
     for (int index = 0; index < array->rank; ++index) {
         const auto& [stride, lower_bound, upper_bound] = dimensions[index];
         section.add({upper_bound - lower_bound + 1, stride * std::max(array->span, section.element)});
@@ -51,9 +51,9 @@ extern "C" WEIR_EXPORT void mpi_sizeof_f08ts_(void* x, void* size, void* ierror)
 }
 
 #ifdef WEIR_FORTRAN_BINDING_H
-Section interoperable_section(const void* descriptor) {
+ArraySection interoperable_section(const void* descriptor) {
     const auto* array = static_cast<const CFI_cdesc_t*>(descriptor);
-    Section section(array->base_addr, array->elem_len);
+    ArraySection section(array->base_addr, array->elem_len);
     for (int index = 0; index < array->rank; ++index) section.add({array->dim[index].extent, array->dim[index].sm});
     return section;
 }

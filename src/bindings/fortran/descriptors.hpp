@@ -6,14 +6,14 @@
 namespace weir::fortran {
 
 /// Where the elements of an array section lie: in runs of contiguous bytes, which repeat along each dimension.
-struct Section {
+struct ArraySection {
     struct Dimension {
         std::ptrdiff_t extent;
         /// In bytes. It may be negative.
         std::ptrdiff_t stride;
     };
 
-    Section(void* base, std::size_t element_bytes)
+    ArraySection(void* base, std::size_t element_bytes)
         : base(static_cast<char*>(base)), element(static_cast<std::ptrdiff_t>(element_bytes)), run(element) {}
 
     /// Adds the next outer dimension.
@@ -45,12 +45,12 @@ struct Section {
 };
 
 /// Reads the descriptor that a compiler passes for an argument of assumed rank.
-using Decoder = Section(const void* descriptor);
+using DescriptorDecoder = ArraySection(const void* descriptor);
 
 /// gfortran's own, from version 8 on, which MPICH's modules use too.
-Decoder gfortran_section;
+DescriptorDecoder gfortran_section;
 /// That of ISO_Fortran_binding.h, where another compiler builds the modules.
-Decoder interoperable_section;
+DescriptorDecoder interoperable_section;
 
 /// A string's characters, and its length as a hidden argument, from such a descriptor.
 inline void* text_of(const void* descriptor) { return interoperable_section(descriptor).base; }

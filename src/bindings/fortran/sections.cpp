@@ -6,20 +6,20 @@
 
 namespace weir::fortran {
 
-class Scratch final : public Copies {
+class PackedSections final : public SectionCopies {
 public:
     /// Gives the address of the section's copy.
-    void* add(const Section& section, bool written) {
+    void* add(const ArraySection& section, bool written) {
         std::unique_ptr<char[]> bytes(new char[section.bytes()]);
         const Copy& copy = copies_.emplace_back(Copy{section, written, std::move(bytes)});
-        fill(copy);
+        copy_in(copy);
         return copy.bytes.get();
     }
 
-    void fill() noexcept override {
-        for (const Copy& copy : copies_) fill(copy);
+    void copy_in() noexcept override {
+        for (const Copy& copy : copies_) copy_in(copy);
     }
-    void drain() noexcept override {
+    void copy_out() noexcept override {
         for (const Copy& copy : copies_) {
             if (!copy.written) continue;
             for_each_run(copy, [&](char* run, const char* packed) { std::memcpy(run, packed, copy.section.run); });
@@ -28,13 +28,13 @@ public:
 
 private:
     struct Copy {
-        Section section;
+        ArraySection section;
         bool written;
         std::unique_ptr<char[]> bytes;
     };
 
     /// Even a section that is only written is read first, as the call may leave parts of it alone.
-    static void fill(const Copy& copy) {
+    static void copy_in(const Copy& copy) {
         for_each_run(copy, [&](const char* run, char* packed) { std::memcpy(packed, run, copy.section.run); });
     }
 
@@ -60,12 +60,12 @@ private:
 namespace {
 
 /// Datatypes that are freed together. After a failure, which its handler has heard of, no more are made.
-class Parts {
+class TemporaryTypes {
 public:
-    Parts() = default;
-    Parts(const Parts&) = delete;
-    Parts& operator=(const Parts&) = delete;
-    ~Parts() {
+    TemporaryTypes() = default;
+    TemporaryTypes(const TemporaryTypes&) = delete;
+    TemporaryTypes& operator=(const TemporaryTypes&) = delete;
+    ~TemporaryTypes() {
         for (MPI_Datatype& type : types_) {
             if (type != MPI_DATATYPE_NULL) PMPI_Type_free(&type);
         }
@@ -82,17 +82,17 @@ private:
 };
 
 /// The first `count` items of the section, whose runs hold whole items that lie `extent` apart. Null after a failure.
-MPI_Datatype first_items(const Section& section, MPI_Count count, MPI_Datatype item, MPI_Count extent) {
-    struct Level {
+MPI_Datatype first_items(const ArraySection& section, MPI_Count count, MPI_Datatype item, MPI_Count extent) {
+    struct SectionLevel {
         MPI_Datatype step;
         MPI_Count items;
         MPI_Count stride;
     };
-    Parts parts;
-    std::vector<Level> levels{{item, 1, extent}};
+    TemporaryTypes parts;
+    std::vector<SectionLevel> levels{{item, 1, extent}};
     for (MPI_Count steps = section.run / extent;
          const auto& dimension : std::span(section.dimensions).first(section.rank)) {
-        const Level inner = levels.back();
+        const SectionLevel inner = levels.back();
         levels.push_back({parts.repeat(steps, inner.stride, inner.step), inner.items * steps, dimension.stride});
         steps = dimension.extent;
     }
@@ -102,7 +102,7 @@ MPI_Datatype first_items(const Section& section, MPI_Count count, MPI_Datatype i
     std::vector<MPI_Count> offsets;
     MPI_Count offset = 0;
     for (; count > 0; levels.pop_back()) {
-        const Level& level = levels.back();
+        const SectionLevel& level = levels.back();
         const MPI_Count steps = count / level.items;
         if (steps == 0) continue;
         types.push_back(parts.repeat(steps, level.stride, level.step));
@@ -119,8 +119,8 @@ MPI_Datatype first_items(const Section& section, MPI_Count count, MPI_Datatype i
 }
 
 /// The bytes that an item takes, from the buffer's start.
-struct Reach {
-    explicit Reach(MPI_Datatype type) {
+struct TypeBounds {
+    explicit TypeBounds(MPI_Datatype type) {
         MPI_Count lower_bound = 0;
         known = type != MPI_DATATYPE_NULL && PMPI_Type_get_extent_c(type, &lower_bound, &extent) == MPI_SUCCESS &&
                 PMPI_Type_get_true_extent_c(type, &first, &end) == MPI_SUCCESS;
@@ -135,62 +135,63 @@ struct Reach {
 
 }  // namespace
 
-Sections::Sections(const Plan& plan, Decoder* decode, void** arguments)
-    : plan_(plan), arguments_(arguments), ierror_(std::exchange(arguments[plan.ierror_place], &code_)) {
+SectionAdapter::SectionAdapter(const SectionPlan& plan, DescriptorDecoder* decode, void** arguments)
+    : plan_(plan), arguments_(arguments), ierror_(std::exchange(arguments[plan.ierror_position], &code_)) {
     for (int index = 0; index < plan.buffer_count && ready(); ++index) {
-        const Plan::Buffer& buffer = plan.buffers[index];
-        const Section section = decode(arguments[buffer.place]);
-        arguments[buffer.place] = section.base;
-        if (section.contiguous() || plan.lifetime == Plan::address_only) continue;
+        const SectionPlan::Buffer& buffer = plan.buffers[index];
+        const ArraySection section = decode(arguments[buffer.position]);
+        arguments[buffer.position] = section.base;
+        if (section.contiguous() || plan.lifetime == SectionPlan::address_only) continue;
 
         SectionFault fault = SectionFault::no_memory;
         try {
-            fault = adapt(section, buffer, descriptions_[index]);
+            fault = adapt(section, buffer, section_types_[index]);
         } catch (const std::bad_alloc&) {
             // It is raised below, since a handler may jump out.
         }
         if (fault == SectionFault::none) continue;
-        const int handle = plan.subject == Subject::none ? 0 : integer(arguments[plan.subject_place]);
+        const int handle = plan.subject == ErrorObjectKind::none ? 0 : integer(arguments[plan.subject_position]);
         code_ = weir_fortran_refuse(plan.function, plan.subject, handle, fault);
     }
 }
 
-SectionFault Sections::adapt(const Section& section, const Plan::Buffer& buffer, Description& description) {
+SectionFault SectionAdapter::adapt(const ArraySection& section, const SectionPlan::Buffer& buffer,
+                                   SectionDatatype& description) {
     if (buffer.typed) {
-        void*& count_argument = arguments_[buffer.place + 1];
-        void*& type_argument = arguments_[buffer.place + 2];
+        void*& count_argument = arguments_[buffer.position + 1];
+        void*& type_argument = arguments_[buffer.position + 2];
         const MPI_Count count = plan_.wide ? *static_cast<MPI_Count*>(count_argument) : integer(count_argument);
         if (count <= 0) return SectionFault::none;
-        const Reach reach(integer(type_argument));
-        if (!reach.known || reach.end == reach.first) return SectionFault::none;
+        const TypeBounds bounds(integer(type_argument));
+        if (!bounds.known || bounds.end == bounds.first) return SectionFault::none;
 
         MPI_Count last = 0;
-        if (__builtin_mul_overflow(count - 1, reach.extent, &last) || reach.first < std::max<MPI_Count>(0, -last) ||
-            std::max<MPI_Count>(0, last) > section.bytes() - reach.end) {
+        if (__builtin_mul_overflow(count - 1, bounds.extent, &last) || bounds.first < std::max<MPI_Count>(0, -last) ||
+            std::max<MPI_Count>(0, last) > section.bytes() - bounds.end) {
             return SectionFault::too_short;
         }
-        if (std::max<MPI_Count>(0, last) + reach.end <= section.run) return SectionFault::none;
-        if (reach.end <= reach.extent && section.run % reach.extent == 0) {
-            description.type = first_items(section, count, integer(type_argument), reach.extent);
+        if (std::max<MPI_Count>(0, last) + bounds.end <= section.run) return SectionFault::none;
+        if (bounds.end <= bounds.extent && section.run % bounds.extent == 0) {
+            description.type = first_items(section, count, integer(type_argument), bounds.extent);
             count_argument = plan_.wide ? static_cast<void*>(&description.wide_count) : &description.count;
             type_argument = &description.type;
             return SectionFault::none;
         }
     }
-    if (plan_.lifetime == Plan::indefinite) return SectionFault::must_be_contiguous;
-    if (!scratch_) scratch_ = std::make_unique<Scratch>();
-    arguments_[buffer.place] = scratch_->add(section, buffer.written);
+    if (plan_.lifetime == SectionPlan::indefinite) return SectionFault::must_be_contiguous;
+    if (!packed_) packed_ = std::make_unique<PackedSections>();
+    arguments_[buffer.position] = packed_->add(section, buffer.written);
     return SectionFault::none;
 }
 
-Sections::~Sections() {
-    for (Description& description : descriptions_) {
+SectionAdapter::~SectionAdapter() {
+    for (SectionDatatype& description : section_types_) {
         if (description.type != MPI_DATATYPE_NULL) PMPI_Type_free(&description.type);
     }
-    if (scratch_ && plan_.lifetime == Plan::call) {
-        scratch_->drain();
-    } else if (scratch_ && ready()) {
-        code_ = weir_fortran_attach(&integer(arguments_[plan_.ierror_place - 1]), scratch_.release());
+    if (packed_ && plan_.lifetime == SectionPlan::call) {
+        packed_->copy_out();
+    } else if (packed_ && ready()) {
+        code_ = weir_fortran_attach(&integer(arguments_[plan_.ierror_position - 1]), packed_.release());
     }
     store(ierror_, code_);
 }

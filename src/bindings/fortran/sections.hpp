@@ -11,13 +11,13 @@
 namespace weir::fortran {
 
 /// What a function does with its buffers, by the places of its arguments. The generator writes one for each.
-struct Plan {
-    static constexpr int most_buffers = 3;
+struct SectionPlan {
+    static constexpr int max_buffers = 3;
 
     /// For how long the function uses its buffers.
     enum Lifetime : char { address_only, call, request, indefinite };
     struct Buffer {
-        int place;
+        int position;
         bool written;
         /// Whether the next two arguments are a count and a datatype that describe this buffer alone, and all of it.
         bool typed;
@@ -26,52 +26,53 @@ struct Plan {
     CallInfo function;
     bool wide;
     Lifetime lifetime;
-    Subject subject;
-    int subject_place;
+    ErrorObjectKind subject;
+    int subject_position;
     /// A request comes just before it.
-    int ierror_place;
+    int ierror_position;
     int buffer_count;
-    std::array<Buffer, most_buffers> buffers;
+    std::array<Buffer, max_buffers> buffers;
 };
 
-class Scratch;
+class PackedSections;
 
 /// Turns the descriptors among a call's arguments into addresses. A section that is not contiguous becomes a datatype
 /// if one can describe it, and a copy otherwise.
-class Sections {
+class SectionAdapter {
 public:
-    Sections(const Plan& plan, Decoder* decode, void** arguments);
-    Sections(const Sections&) = delete;
-    Sections& operator=(const Sections&) = delete;
+    SectionAdapter(const SectionPlan& plan, DescriptorDecoder* decode, void** arguments);
+    SectionAdapter(const SectionAdapter&) = delete;
+    SectionAdapter& operator=(const SectionAdapter&) = delete;
     /// Stores ierror.
-    ~Sections();
+    ~SectionAdapter();
 
     /// False if a section was refused, and the error raised.
     [[nodiscard]] bool ready() const { return code_ == MPI_SUCCESS; }
 
 private:
     /// The arguments that stand in for a buffer's count and datatype.
-    struct Description {
+    struct SectionDatatype {
         MPI_Count wide_count = 1;
         MPI_Fint count = 1;
         MPI_Datatype type = MPI_DATATYPE_NULL;
     };
 
-    SectionFault adapt(const Section& section, const Plan::Buffer& buffer, Description& description);
+    SectionFault adapt(const ArraySection& section, const SectionPlan::Buffer& buffer, SectionDatatype& description);
 
-    const Plan& plan_;
+    const SectionPlan& plan_;
     void** arguments_;
     void* ierror_;
     MPI_Fint code_ = MPI_SUCCESS;
-    std::array<Description, Plan::most_buffers> descriptions_;
-    std::unique_ptr<Scratch> scratch_;
+    std::array<SectionDatatype, SectionPlan::max_buffers> section_types_;
+    std::unique_ptr<PackedSections> packed_;
 };
 
 /// Calls an entry that takes addresses, with arguments that hold descriptors. Every argument is a pointer.
 template <class... Pointers>
-[[gnu::noinline]] void with_sections(const Plan& plan, Decoder* decode, void (*entry)(Pointers...), Pointers... given) {
+[[gnu::noinline]] void with_sections(const SectionPlan& plan, DescriptorDecoder* decode, void (*entry)(Pointers...),
+                                     Pointers... given) {
     std::array arguments{given...};
-    Sections sections(plan, decode, arguments.data());
+    SectionAdapter sections(plan, decode, arguments.data());
     if (sections.ready()) std::apply(entry, arguments);
 }
 

@@ -65,7 +65,7 @@ bool is_one_of(const void* argument, const std::array<MPI_Fint*, 3>& spellings) 
     return std::find(spellings.begin(), spellings.end(), argument) != spellings.end();
 }
 
-[[gnu::constructor]] void show_ignored_statuses_to_c() {
+[[gnu::constructor]] void export_status_ignore() {
     MPI_F_STATUS_IGNORE = mpipriv1_.status_ignore;
     MPI_F_STATUSES_IGNORE = mpipriv2_.statuses_ignore;
     // If libmpi was loaded before on its own, as Python does it, then it has not seen the module's variables.

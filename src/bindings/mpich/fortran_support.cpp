@@ -6,23 +6,23 @@ namespace weir::bindings {
 namespace {
 
 /// A request that works on copies of array sections.
-class Staged final : public p2p::Request, private p2p::Listener {
+class SectionCopyRequest final : public p2p::Request, private p2p::CompletionListener {
 public:
     /// Takes the place of the request in `slot`, which may be under way.
-    static void replace(RequestSlot slot, fortran::Copies* copies) {
-        auto made = std::make_unique<Staged>();
-        Staged& staged = *made;
-        staged.inner_ = slot.exchange(std::move(made));
-        staged.copies_.reset(copies);
-        staged.owner = staged.inner_->owner;
-        staged.persistent = staged.inner_->persistent;
-        staged.active = staged.inner_->active;
-        staged.inner_->listener = &staged;
-        if (!staged.inner_->done()) staged.mark_started();
+    static void replace(RequestSlot slot, fortran::SectionCopies* copies) {
+        auto made = std::make_unique<SectionCopyRequest>();
+        SectionCopyRequest& wrapper = *made;
+        wrapper.inner_ = slot.exchange(std::move(made));
+        wrapper.copies_.reset(copies);
+        wrapper.owner = wrapper.inner_->owner;
+        wrapper.persistent = wrapper.inner_->persistent;
+        wrapper.active = wrapper.inner_->active;
+        wrapper.inner_->listener = &wrapper;
+        if (!wrapper.inner_->done()) wrapper.mark_started();
     }
 
     void start() override {
-        copies_->fill();
+        copies_->copy_in();
         mark_started();
         try {
             inner_->start();
@@ -34,9 +34,9 @@ public:
         if (inner_->done() && !done()) on_done(*inner_);
     }
     void cancel() override { inner_->cancel(); }
-    void collect(p2p::Receipt& receipt) override {
+    void collect(p2p::Status& result) override {
         inner_->active = active;
-        inner_->collect(receipt);
+        inner_->collect(result);
     }
     [[nodiscard]] std::string describe() const override { return inner_->describe(); }
     [[nodiscard]] p2p::SendRequest* as_send() override { return inner_->as_send(); }
@@ -44,16 +44,16 @@ public:
 
 private:
     void on_done(p2p::Request& /*request*/) noexcept override {
-        copies_->drain();
+        copies_->copy_out();
         mark_done();
     }
 
     /// It outlives the request that uses it.
-    std::unique_ptr<fortran::Copies> copies_;
+    std::unique_ptr<fortran::SectionCopies> copies_;
     std::unique_ptr<p2p::Request> inner_;
 };
 
-[[noreturn]] void refuse_section(fortran::SectionFault fault) {
+[[noreturn]] void fail_section(fortran::SectionFault fault) {
     if (fault == fortran::SectionFault::no_memory) throw std::bad_alloc();
     if (fault == fortran::SectionFault::too_short) {
         fail(ErrorClass::count, "the count and the datatype describe more than the array section holds");
@@ -62,12 +62,12 @@ private:
                 "pass a contiguous array; to move data, a datatype of the array's own element will do too");
 }
 
-Blame blame_of(fortran::Subject subject, int handle) {
+ErrorTarget error_target_of(fortran::ErrorObjectKind subject, int handle) {
     switch (subject) {
-        case fortran::Subject::comm: return {HandleKind::comm, handle};
-        case fortran::Subject::win: return {HandleKind::win, handle};
-        case fortran::Subject::file: return {HandleKind::file, handle};
-        case fortran::Subject::session: return {HandleKind::session, handle};
+        case fortran::ErrorObjectKind::comm: return {HandleKind::comm, handle};
+        case fortran::ErrorObjectKind::win: return {HandleKind::win, handle};
+        case fortran::ErrorObjectKind::file: return {HandleKind::file, handle};
+        case fortran::ErrorObjectKind::session: return {HandleKind::session, handle};
         default: return {};
     }
 }
@@ -77,37 +77,37 @@ Blame blame_of(fortran::Subject subject, int handle) {
 extern "C" {
 
 WEIR_EXPORT const void* weir_fortran_announce(const void* argument) {
-    return std::exchange(announced_by_fortran, argument);
+    return std::exchange(fortran_argument, argument);
 }
 
-WEIR_EXPORT int weir_fortran_attach(int* request, fortran::Copies* copies) {
+WEIR_EXPORT int weir_fortran_attach(int* request, fortran::SectionCopies* copies) {
     static constexpr CallInfo function{"a nonblocking call on an array section", CallInfo::internal};
-    Verdict verdict;
+    ErrorAction error_action;
     try {
         const Call scope(function);
         const RequestSlot slot(*request);
         if (const p2p::Request* inner = slot.get(); inner != nullptr && (inner->persistent || !inner->done())) {
-            Staged::replace(slot, copies);
+            SectionCopyRequest::replace(slot, copies);
         } else {
-            copies->drain();
+            copies->copy_out();
             delete copies;
         }
         return MPI_SUCCESS;
     } catch (...) {
-        verdict = judge(function, {}, {});
+        error_action = resolve_error(function, {}, {});
     }
-    return deliver(verdict);
+    return invoke_handler(error_action);
 }
 
-WEIR_EXPORT int weir_fortran_refuse(const CallInfo& function, fortran::Subject subject, int handle,
+WEIR_EXPORT int weir_fortran_refuse(const CallInfo& function, fortran::ErrorObjectKind subject, int handle,
                                     fortran::SectionFault fault) {
-    Verdict verdict;
+    ErrorAction error_action;
     try {
-        refuse_section(fault);
+        fail_section(fault);
     } catch (...) {
-        verdict = judge(function, blame_of(subject, handle), {});
+        error_action = resolve_error(function, error_target_of(subject, handle), {});
     }
-    return deliver(verdict);
+    return invoke_handler(error_action);
 }
 }
 

@@ -9,21 +9,21 @@
 namespace weir::fortran {
 
 /// The contiguous copies of a nonblocking call's array sections.
-class Copies {
+class SectionCopies {
 public:
-    Copies() = default;
-    Copies(const Copies&) = delete;
-    Copies& operator=(const Copies&) = delete;
-    virtual ~Copies() = default;
+    SectionCopies() = default;
+    SectionCopies(const SectionCopies&) = delete;
+    SectionCopies& operator=(const SectionCopies&) = delete;
+    virtual ~SectionCopies() = default;
 
     /// From the sections, before each start.
-    virtual void fill() noexcept = 0;
+    virtual void copy_in() noexcept = 0;
     /// To the sections that the call writes, after each completion.
-    virtual void drain() noexcept = 0;
+    virtual void copy_out() noexcept = 0;
 };
 
 /// The kind of object whose handler hears of a call's errors.
-enum class Subject : char { none, comm, win, file, session };
+enum class ErrorObjectKind : char { none, comm, win, file, session };
 enum class SectionFault : char { none, too_short, must_be_contiguous, no_memory };
 
 }  // namespace weir::fortran
@@ -34,9 +34,9 @@ extern "C" {
 WEIR_EXPORT const void* weir_fortran_announce(const void* argument);
 
 /// Hands the copies to the request, which deletes them. If that fails, they are leaked, as the operation uses them.
-WEIR_EXPORT int weir_fortran_attach(int* request, weir::fortran::Copies* copies);
+WEIR_EXPORT int weir_fortran_attach(int* request, weir::fortran::SectionCopies* copies);
 
 /// Raises the error, as `function` would have, and gives its code.
-WEIR_EXPORT int weir_fortran_refuse(const weir::CallInfo& function, weir::fortran::Subject subject, int handle,
+WEIR_EXPORT int weir_fortran_refuse(const weir::CallInfo& function, weir::fortran::ErrorObjectKind subject, int handle,
                                     weir::fortran::SectionFault fault);
 }

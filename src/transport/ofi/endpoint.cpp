@@ -15,7 +15,7 @@ namespace weir::transport::ofi {
 namespace {
 
 constexpr Count no_lock_limit = gib * gib;
-constexpr std::size_t longest_name = 256;
+constexpr std::size_t max_name_bytes = 256;
 
 /// The other half is left to the provider's own queues, and to the program.
 Count half_of_lock_limit() {
@@ -29,7 +29,7 @@ Count page_ends() { return 2 * sysconf(_SC_PAGESIZE); }
 
 /// Gives `owner` what a call of libfabric's opens, if that succeeds.
 template <class Object, class Open>
-int open_into(Opened<Object>& owner, const Open& open) {
+int open_into(FidPtr<Object>& owner, const Open& open) {
     Object* object = nullptr;
     const int result = open(&object);
     if (result == 0) owner.reset(object);
@@ -38,18 +38,18 @@ int open_into(Opened<Object>& owner, const Open& open) {
 
 }  // namespace
 
-Region::Region(Endpoint& endpoint, Opened<fid_mr> registration, Count locked_bytes)
+MemoryRegion::MemoryRegion(Endpoint& endpoint, FidPtr<fid_mr> registration, Count locked_bytes)
     : endpoint_(endpoint), registration_(std::move(registration)), locked_bytes_(locked_bytes) {
     endpoint_.lockable_bytes_ -= locked_bytes_;
     endpoint_.regions_.push_back(*this);
 }
 
-Region::~Region() {
+MemoryRegion::~MemoryRegion() {
     endpoint_.regions_.remove(*this);
     endpoint_.lockable_bytes_ += locked_bytes_;
 }
 
-Endpoint::Endpoint(const Library& library, ProviderInfo info)
+Endpoint::Endpoint(const Libfabric& library, ProviderInfo info)
     : library_(library),
       info_(std::move(info)),
       lockable_bytes_(needs(FI_MR_LOCAL | FI_MR_ALLOCATED) ? half_of_lock_limit() : no_lock_limit) {
@@ -84,12 +84,12 @@ void Endpoint::check(Count result, const char* call) const {
                 "check ulimit -l and ulimit -n, see what FI_LOG_LEVEL=warn says, or set WEIR_NETWORK=tcp");
 }
 
-Count Endpoint::longest_read() const {
-    return static_cast<Count>(std::min<std::size_t>(info_->ep_attr->max_msg_size, longest_offer));
+Count Endpoint::max_read_bytes() const {
+    return static_cast<Count>(std::min<std::size_t>(info_->ep_attr->max_msg_size, max_offer_bytes));
 }
 
 std::vector<std::byte> Endpoint::name() const {
-    std::size_t length = longest_name;
+    std::size_t length = max_name_bytes;
     std::vector<std::byte> name(length);
     check(fi_getname(&endpoint_->fid, name.data(), &length), "fi_getname");
     name.resize(length);
@@ -98,7 +98,7 @@ std::vector<std::byte> Endpoint::name() const {
 
 fi_addr_t Endpoint::insert(std::span<const std::byte> name) {
     // The provider reads as much as its format takes, whatever the length was.
-    std::array<std::byte, longest_name> padded{};
+    std::array<std::byte, max_name_bytes> padded{};
     std::copy_n(name.begin(), std::min(name.size(), padded.size()), padded.begin());
     fi_addr_t address = FI_ADDR_NOTAVAIL;
     const int inserted = fi_av_insert(addresses_.get(), padded.data(), 1, &address, 0, nullptr);
@@ -108,14 +108,14 @@ fi_addr_t Endpoint::insert(std::span<const std::byte> name) {
 
 Count Endpoint::lockable_bytes() const { return std::max<Count>(0, lockable_bytes_ - page_ends()); }
 
-std::unique_ptr<Region> Endpoint::try_register(std::span<const std::byte> memory, std::uint64_t access) {
-    if ((access & FI_REMOTE_READ) == 0 && !needs(FI_MR_LOCAL)) return std::make_unique<Region>(*this, nullptr, 0);
+std::unique_ptr<MemoryRegion> Endpoint::try_register(std::span<const std::byte> memory, std::uint64_t access) {
+    if ((access & FI_REMOTE_READ) == 0 && !needs(FI_MR_LOCAL)) return std::make_unique<MemoryRegion>(*this, nullptr, 0);
     if (static_cast<Count>(memory.size()) > lockable_bytes()) return nullptr;
 
     // The key is all that keeps a stranger from reading, so it is random where the provider lets Weir choose.
     const std::size_t key_bits = 8 * std::clamp<std::size_t>(info_->domain_attr->mr_key_size, 1, 8) - 1;
     const std::uint64_t key = needs(FI_MR_PROV_KEY) ? 0 : os::random_word() >> (64 - key_bits);
-    Opened<fid_mr> registration;
+    FidPtr<fid_mr> registration;
     const auto open = [&](auto** to) {
         return fi_mr_reg(domain_.get(), memory.data(), memory.size(), access, 0, key, 0, to, nullptr);
     };
@@ -124,23 +124,24 @@ std::unique_ptr<Region> Endpoint::try_register(std::span<const std::byte> memory
         (fi_mr_bind(registration.get(), &endpoint_->fid, 0) != 0 || fi_mr_enable(registration.get()) != 0)) {
         return nullptr;
     }
-    return std::make_unique<Region>(*this, std::move(registration), static_cast<Count>(memory.size()) + page_ends());
+    return std::make_unique<MemoryRegion>(*this, std::move(registration),
+                                          static_cast<Count>(memory.size()) + page_ends());
 }
 
 std::uint64_t Endpoint::remote_address(const std::byte* start) const {
     return needs(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(start) : 0;
 }
 
-Count Endpoint::send(std::span<const std::byte> packet, void* descriptor, fi_addr_t to, Operation& operation) {
+Count Endpoint::send(std::span<const std::byte> packet, void* descriptor, fi_addr_t to, OpContext& operation) {
     return fi_send(endpoint_.get(), packet.data(), packet.size(), descriptor, to, &operation);
 }
 
-Count Endpoint::receive(std::span<std::byte> buffer, void* descriptor, Operation& operation) {
+Count Endpoint::receive(std::span<std::byte> buffer, void* descriptor, OpContext& operation) {
     return fi_recv(endpoint_.get(), buffer.data(), buffer.size(), descriptor, FI_ADDR_UNSPEC, &operation);
 }
 
 Count Endpoint::read(std::span<std::byte> into, void* descriptor, fi_addr_t from, std::uint64_t address,
-                     std::uint64_t key, Operation& operation) {
+                     std::uint64_t key, OpContext& operation) {
     return fi_read(endpoint_.get(), into.data(), into.size(), descriptor, from, address, key, &operation);
 }
 
@@ -165,7 +166,8 @@ int Endpoint::descriptor_to_sleep_on() {
 void Endpoint::stop() {
     // A region that is bound to the endpoint has to be closed first.
     if (!needs(FI_MR_ENDPOINT)) endpoint_.reset();
-    for (Region* each = regions_.front(); each != nullptr; each = regions_.after(*each)) each->registration_.reset();
+    for (MemoryRegion* each = regions_.front(); each != nullptr; each = regions_.after(*each))
+        each->registration_.reset();
     endpoint_.reset();
 }
 

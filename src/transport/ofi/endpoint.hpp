@@ -11,36 +11,36 @@
 
 namespace weir::transport::ofi {
 
-struct Closer {
+struct FidCloser {
     template <class Object>
     void operator()(Object* object) const {
         fi_close(&object->fid);
     }
 };
 template <class Object>
-using Opened = std::unique_ptr<Object, Closer>;
+using FidPtr = std::unique_ptr<Object, FidCloser>;
 
-struct Link;
+struct OfiPeer;
 
 /// What a completion points back to.
-struct Operation {
-    enum class Kind : std::uint8_t { receive, send, receipt, read };
+struct OpContext {
+    enum class Kind : std::uint8_t { receive, send, read_ack, read };
 
     /// The provider's, while the operation is under way. It has to come first.
     fi_context2 scratch{};
     Kind kind = Kind::receive;
-    Link* link = nullptr;
+    OfiPeer* peer = nullptr;
 };
 
 class Endpoint;
 
 /// Registered memory. Where the provider wants no registration for an access, it stands for none.
-class Region {
+class MemoryRegion {
 public:
-    Region(Endpoint& endpoint, Opened<fid_mr> registration, Count locked_bytes);
-    Region(const Region&) = delete;
-    Region& operator=(const Region&) = delete;
-    ~Region();
+    MemoryRegion(Endpoint& endpoint, FidPtr<fid_mr> registration, Count locked_bytes);
+    MemoryRegion(const MemoryRegion&) = delete;
+    MemoryRegion& operator=(const MemoryRegion&) = delete;
+    ~MemoryRegion();
 
     [[nodiscard]] void* descriptor() const { return registration_ ? fi_mr_desc(registration_.get()) : nullptr; }
     [[nodiscard]] std::uint64_t key() const { return fi_mr_key(registration_.get()); }
@@ -49,22 +49,22 @@ private:
     friend class Endpoint;
 
     Endpoint& endpoint_;
-    Opened<fid_mr> registration_;
+    FidPtr<fid_mr> registration_;
     Count locked_bytes_;
-    Links<Region> links_;
+    ListLinks<MemoryRegion> links_;
 };
 
 /// One reliable, connectionless endpoint with its domain, its addresses and its one completion queue.
 /// The calls that start an operation return 0, or libfabric's negative error: -FI_EAGAIN asks for another try later.
 class Endpoint {
 public:
-    Endpoint(const Library& library, ProviderInfo info);
+    Endpoint(const Libfabric& library, ProviderInfo info);
 
     [[nodiscard]] std::string_view provider() const { return info_->fabric_attr->prov_name; }
     [[nodiscard]] bool uses_sockets() const { return is_software(*info_); }
     [[nodiscard]] bool can_read() const { return (info_->caps & FI_RMA) != 0; }
-    [[nodiscard]] Count most_receives() const { return static_cast<Count>(info_->rx_attr->size); }
-    [[nodiscard]] Count longest_read() const;
+    [[nodiscard]] Count max_receives() const { return static_cast<Count>(info_->rx_attr->size); }
+    [[nodiscard]] Count max_read_bytes() const;
     [[nodiscard]] const char* error_text(Count error) const { return library_.strerror(static_cast<int>(error)); }
 
     [[nodiscard]] std::vector<std::byte> name() const;
@@ -73,14 +73,14 @@ public:
     /// How long a region may be, beside those that exist, for the process to stay well under `ulimit -l`.
     [[nodiscard]] Count lockable_bytes() const;
     /// Null if the limit or the provider refuses.
-    [[nodiscard]] std::unique_ptr<Region> try_register(std::span<const std::byte> memory, std::uint64_t access);
+    [[nodiscard]] std::unique_ptr<MemoryRegion> try_register(std::span<const std::byte> memory, std::uint64_t access);
     /// What a reader calls the start of a region.
     [[nodiscard]] std::uint64_t remote_address(const std::byte* start) const;
 
-    [[nodiscard]] Count send(std::span<const std::byte> packet, void* descriptor, fi_addr_t to, Operation& operation);
-    [[nodiscard]] Count receive(std::span<std::byte> buffer, void* descriptor, Operation& operation);
+    [[nodiscard]] Count send(std::span<const std::byte> packet, void* descriptor, fi_addr_t to, OpContext& operation);
+    [[nodiscard]] Count receive(std::span<std::byte> buffer, void* descriptor, OpContext& operation);
     [[nodiscard]] Count read(std::span<std::byte> into, void* descriptor, fi_addr_t from, std::uint64_t address,
-                             std::uint64_t key, Operation& operation);
+                             std::uint64_t key, OpContext& operation);
 
     /// Lets the provider make progress. Returns the number of completions, or sets `failure` to an operation's error.
     [[nodiscard]] Count complete(std::span<fi_cq_msg_entry> into, std::optional<fi_cq_err_entry>& failure);
@@ -91,22 +91,22 @@ public:
     void stop();
 
 private:
-    friend class Region;
+    friend class MemoryRegion;
 
     void check(Count result, const char* call) const;
     void open_queue();
     [[nodiscard]] bool needs(int mode) const { return (info_->domain_attr->mr_mode & mode) != 0; }
 
-    Library library_;
+    Libfabric library_;
     ProviderInfo info_;
-    Opened<fid_fabric> fabric_;
-    Opened<fid_domain> domain_;
-    Opened<fid_av> addresses_;
-    Opened<fid_cq> queue_;
-    Opened<fid_ep> endpoint_;
+    FidPtr<fid_fabric> fabric_;
+    FidPtr<fid_domain> domain_;
+    FidPtr<fid_av> addresses_;
+    FidPtr<fid_cq> queue_;
+    FidPtr<fid_ep> endpoint_;
     int wait_descriptor_ = -1;
     Count lockable_bytes_;
-    List<Region, &Region::links_> regions_;
+    IntrusiveList<MemoryRegion, &MemoryRegion::links_> regions_;
 };
 
 }  // namespace weir::transport::ofi

@@ -7,7 +7,7 @@ namespace weir::transport::ofi {
 namespace {
 
 /// Far more than a sender ever has under way.
-constexpr std::uint64_t most_packets_ahead = 16384;
+constexpr std::uint64_t max_packets_ahead = 16384;
 constexpr Count bounce_bytes = 128 * kib;
 
 /// The bytes must be long enough.
@@ -20,153 +20,154 @@ Plain read_plain(std::span<const std::byte> bytes) {
 
 }  // namespace
 
-void Inbox::take(const PacketHead& head, std::span<const std::byte> packet, FrameHandler& handler) {
+void PacketReceiver::take(const PacketHeader& head, std::span<const std::byte> packet, FrameHandler& handler) {
     // A sequence number from the past wraps round to one far ahead.
-    if (head.sequence - next_sequence_ > most_packets_ahead || early_.contains(head.sequence)) {
-        return link_.lose_to_garbage();
+    if (head.sequence - next_sequence_ > max_packets_ahead || out_of_order_.contains(head.sequence)) {
+        return peer_.mark_corrupt();
     }
-    if (head.sequence == next_sequence_ && fetch_ == nullptr) return hand_over(packet, handler);
-    const Charged& copy = early_.try_emplace(head.sequence, link_.budget, packet.size()).first->second;
+    if (head.sequence == next_sequence_ && transfer_ == nullptr) return deliver(packet, handler);
+    const BudgetedBuffer& copy = out_of_order_.try_emplace(head.sequence, peer_.budget, packet.size()).first->second;
     std::copy(packet.begin(), packet.end(), copy.bytes().begin());
 }
 
-bool Inbox::advance(FrameHandler& handler) {
+bool PacketReceiver::advance(FrameHandler& handler) {
     bool any = false;
-    for (; !link_.loss; any = true) {
-        if (fetch_ != nullptr) {
-            if (!step_fetch(handler)) break;
+    for (; !peer_.loss; any = true) {
+        if (transfer_ != nullptr) {
+            if (!step_read(handler)) break;
             continue;
         }
-        const auto next = early_.find(next_sequence_);
-        if (next == early_.end()) break;
-        hand_over(next->second.bytes(), handler);
-        early_.erase(next);
+        const auto next = out_of_order_.find(next_sequence_);
+        if (next == out_of_order_.end()) break;
+        deliver(next->second.bytes(), handler);
+        out_of_order_.erase(next);
     }
     return any;
 }
 
-void Inbox::hand_over(std::span<const std::byte> packet, FrameHandler& handler) {
-    const std::span<const std::byte> body = packet.subspan(sizeof(PacketHead));
-    switch (read_plain<PacketHead>(packet).kind) {
-        case PacketKind::frames: hand_over_frames(body, handler); break;
-        case PacketKind::offer: start_fetch(body, handler); break;
-        default: link_.lose_to_garbage();
+void PacketReceiver::deliver(std::span<const std::byte> packet, FrameHandler& handler) {
+    const std::span<const std::byte> body = packet.subspan(sizeof(PacketHeader));
+    switch (read_plain<PacketHeader>(packet).kind) {
+        case PacketKind::frames: deliver_frames(body, handler); break;
+        case PacketKind::offer: start_read(body, handler); break;
+        default: peer_.mark_corrupt();
     }
     offset_ = 0;
     ++next_sequence_;
 }
 
-void Inbox::hand_over_frames(std::span<const std::byte> frames, FrameHandler& handler) {
+void PacketReceiver::deliver_frames(std::span<const std::byte> frames, FrameHandler& handler) {
     while (offset_ < frames.size()) {
         const std::optional<Frame> frame = first_frame(frames.subspan(offset_));
-        if (!frame) return link_.lose_to_garbage();
-        handler.on_frame(link_.process, frame->header, frame->payload);
+        if (!frame) return peer_.mark_corrupt();
+        handler.on_frame(peer_.process, frame->header, frame->payload);
         offset_ += frame_bytes(std::ssize(frame->payload));
     }
 }
 
-void Inbox::start_fetch(std::span<const std::byte> body, const FrameHandler& handler) {
-    if (body.size() != sizeof(Offer)) return link_.lose_to_garbage();
-    const auto offer = read_plain<Offer>(body);
-    if (offer.length == 0 || offer.length > std::uint64_t{longest_offer} || !handler.divisible(offer.header) ||
-        !link_.endpoint.can_read()) {
-        return link_.lose_to_garbage();
+void PacketReceiver::start_read(std::span<const std::byte> body, const FrameHandler& handler) {
+    if (body.size() != sizeof(ReadOffer)) return peer_.mark_corrupt();
+    const auto offer = read_plain<ReadOffer>(body);
+    if (offer.length == 0 || offer.length > std::uint64_t{max_offer_bytes} || !handler.divisible(offer.header) ||
+        !peer_.endpoint.can_read()) {
+        return peer_.mark_corrupt();
     }
-    fetch_ = std::make_unique<Fetch>();
-    fetch_->kind = Operation::Kind::read;
-    fetch_->link = &link_;
-    fetch_->offer = offer;
+    transfer_ = std::make_unique<RemoteRead>();
+    transfer_->kind = OpContext::Kind::read;
+    transfer_->peer = &peer_;
+    transfer_->offer = offer;
 }
 
 /// False if it has to wait.
-bool Inbox::step_fetch(FrameHandler& handler) {
-    using Stage = Fetch::Stage;
-    Fetch& fetch = *fetch_;
-    const Offer& offer = fetch.offer;
-    switch (fetch.stage) {
-        case Stage::unplaced:
-            if (!place_part(handler)) return false;
-            fetch.stage = Stage::placed;
+bool PacketReceiver::step_read(FrameHandler& handler) {
+    using Stage = RemoteRead::Stage;
+    RemoteRead& transfer = *transfer_;
+    const ReadOffer& offer = transfer.offer;
+    switch (transfer.stage) {
+        case Stage::needs_buffer:
+            if (!choose_buffer(handler)) return false;
+            transfer.stage = Stage::has_buffer;
             return true;
-        case Stage::placed: {
-            void* descriptor = fetch.region ? fetch.region->descriptor() : link_.pool.descriptor();
-            const Count result = link_.endpoint.read(fetch.part, descriptor, link_.address,
-                                                     offer.address + fetch.handed_over, offer.key, fetch);
-            if (!link_.started(result, "read from")) return false;
-            fetch.stage = Stage::reading;
+        case Stage::has_buffer: {
+            void* descriptor = transfer.region ? transfer.region->descriptor() : peer_.pool.descriptor();
+            const Count result = peer_.endpoint.read(transfer.part, descriptor, peer_.address,
+                                                     offer.address + transfer.delivered, offer.key, transfer);
+            if (!peer_.started(result, "read from")) return false;
+            transfer.stage = Stage::reading;
             return true;
         }
         case Stage::read:
             // The last part may end the receive and with it all polling, so the sender hears first.
-            if (fetch.handed_over + fetch.part.size() == offer.length) return send_receipt();
-            handler.on_part(link_.process, offer.header, fetch.part);
-            fetch.handed_over += static_cast<Count>(fetch.part.size());
+            if (transfer.delivered + transfer.part.size() == offer.length) return send_read_ack();
+            handler.on_part(peer_.process, offer.header, transfer.part);
+            transfer.delivered += static_cast<Count>(transfer.part.size());
             release_part();
-            fetch.stage = Stage::unplaced;
+            transfer.stage = Stage::needs_buffer;
             return true;
-        case Stage::confirmed:
-            handler.on_frame(link_.process, offer.header, fetch.part);
+        case Stage::acked:
+            handler.on_frame(peer_.process, offer.header, transfer.part);
             release_part();
-            fetch_.reset();
+            transfer_.reset();
             return true;
         default: return false;
     }
 }
 
-bool Inbox::place_part(FrameHandler& handler) {
-    Fetch& fetch = *fetch_;
+bool PacketReceiver::choose_buffer(FrameHandler& handler) {
+    RemoteRead& transfer = *transfer_;
     const auto try_part = [&](std::span<std::byte> room, Count longest) {
-        const std::size_t left = fetch.offer.length - fetch.handed_over;
-        fetch.part = room.first(std::min({room.size(), left, static_cast<std::size_t>(longest)}));
-        return !fetch.part.empty();
+        const std::size_t left = transfer.offer.length - transfer.delivered;
+        transfer.part = room.first(std::min({room.size(), left, static_cast<std::size_t>(longest)}));
+        return !transfer.part.empty();
     };
-    Endpoint& endpoint = link_.endpoint;
-    const Count longest = std::min(endpoint.longest_read(), endpoint.lockable_bytes()) / cache_line * cache_line;
+    Endpoint& endpoint = peer_.endpoint;
+    const Count longest = std::min(endpoint.max_read_bytes(), endpoint.lockable_bytes()) / cache_line * cache_line;
     const auto try_registered = [&](std::span<std::byte> room) {
         if (longest >= common_payload && try_part(room, longest))
-            fetch.region = endpoint.try_register(fetch.part, FI_READ);
-        return fetch.region != nullptr;
+            transfer.region = endpoint.try_register(transfer.part, FI_READ);
+        return transfer.region != nullptr;
     };
 
-    const std::span<std::byte> place = handler.place_for(link_.process, fetch.offer.header);
-    if (try_registered(place)) return true;
-    if (place.empty() && link_.budget.available() >= bounce_bytes) {
-        if (try_registered(fetch.bounce.emplace(link_.budget, bounce_bytes).bytes())) return true;
-        fetch.bounce.reset();
+    const std::span<std::byte> target = handler.destination_for(peer_.process, transfer.offer.header);
+    if (try_registered(target)) return true;
+    if (target.empty() && peer_.budget.available() >= bounce_bytes) {
+        if (try_registered(transfer.bounce.emplace(peer_.budget, bounce_bytes).bytes())) return true;
+        transfer.bounce.reset();
     }
-    fetch.slot = link_.pool.take(Operation::Kind::read, link_);
-    return fetch.slot != nullptr && try_part(fetch.slot->room, common_payload);
+    transfer.slot = peer_.pool.take(OpContext::Kind::read, peer_);
+    return transfer.slot != nullptr && try_part(transfer.slot->room, common_payload);
 }
 
-bool Inbox::send_receipt() {
-    Slot* slot = link_.pool.take(Operation::Kind::receipt, link_);
+bool PacketReceiver::send_read_ack() {
+    PacketBuffer* slot = peer_.pool.take(OpContext::Kind::read_ack, peer_);
     if (slot == nullptr) return false;
-    slot->head() = {link_.stamp.proof, link_.stamp.from, PacketKind::receipt, offers_read_ + 1};
-    slot->used = sizeof(PacketHead);
-    if (!link_.started(link_.endpoint.send(slot->packet(), link_.pool.descriptor(), link_.address, *slot), "send to")) {
-        link_.pool.give_back(*slot);
+    slot->head() = {peer_.send_header.mac, peer_.send_header.from, PacketKind::read_ack, offers_read_ + 1};
+    slot->used = sizeof(PacketHeader);
+    if (!peer_.started(peer_.endpoint.send(slot->packet(), peer_.pool.descriptor(), peer_.address, *slot), "send to")) {
+        peer_.pool.release(*slot);
         return false;
     }
     ++offers_read_;
-    fetch_->stage = Fetch::Stage::confirming;
+    transfer_->stage = RemoteRead::Stage::acking;
     return true;
 }
 
-void Inbox::release_part() {
-    fetch_->region.reset();
-    fetch_->bounce.reset();
-    if (Slot* slot = std::exchange(fetch_->slot, nullptr)) link_.pool.give_back(*slot);
+void PacketReceiver::release_part() {
+    transfer_->region.reset();
+    transfer_->bounce.reset();
+    if (PacketBuffer* slot = std::exchange(transfer_->slot, nullptr)) peer_.pool.release(*slot);
 }
 
-void Inbox::on_read() { fetch_->stage = Fetch::Stage::read; }
+void PacketReceiver::on_read() { transfer_->stage = RemoteRead::Stage::read; }
 
-void Inbox::on_receipt_sent(Slot& slot) {
-    link_.pool.give_back(slot);
-    fetch_->stage = Fetch::Stage::confirmed;
+void PacketReceiver::on_ack_sent(PacketBuffer& slot) {
+    peer_.pool.release(slot);
+    transfer_->stage = RemoteRead::Stage::acked;
 }
 
-bool Inbox::needs_retry() const {
-    return fetch_ != nullptr && fetch_->stage != Fetch::Stage::reading && fetch_->stage != Fetch::Stage::confirming;
+bool PacketReceiver::needs_retry() const {
+    return transfer_ != nullptr && transfer_->stage != RemoteRead::Stage::reading &&
+           transfer_->stage != RemoteRead::Stage::acking;
 }
 
 }  // namespace weir::transport::ofi

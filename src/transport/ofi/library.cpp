@@ -19,7 +19,7 @@ struct Tuning {
     const char* name;
     const char* value;
     /// Whether it holds against the user's own value.
-    bool insisted;
+    bool overrides;
 };
 
 constexpr Tuning tunings[] = {
@@ -51,7 +51,7 @@ std::map<std::string, std::string> whole_environment() {
 }
 
 void set_tuning(const Tuning& tuning) {
-    if (setenv(tuning.name, tuning.value, tuning.insisted ? 1 : 0) != 0) fail_system("setenv");
+    if (setenv(tuning.name, tuning.value, tuning.overrides ? 1 : 0) != 0) fail_system("setenv");
 }
 
 bool is_at(const fi_info& info, const tcp::Address& address) {
@@ -61,11 +61,11 @@ bool is_at(const fi_info& info, const tcp::Address& address) {
     return by_ip && info.src_addrlen == wanted.size() && std::memcmp(info.src_addr, wanted.get(), wanted.size()) == 0;
 }
 
-ProviderInfo providers_with(const Library& library, std::uint64_t abilities) {
+ProviderInfo providers_with(const Libfabric& library, std::uint64_t caps) {
     // Only the library knows how long its version of the structure is.
     const ProviderInfo hints(library.dupinfo(nullptr), library.freeinfo);
     if (hints == nullptr) throw std::bad_alloc();
-    hints->caps = FI_MSG | FI_SEND | FI_RECV | FI_LOCAL_COMM | abilities;
+    hints->caps = FI_MSG | FI_SEND | FI_RECV | FI_LOCAL_COMM | caps;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->ep_attr->max_msg_size = packet_bytes;
@@ -84,7 +84,7 @@ ProviderInfo providers_with(const Library& library, std::uint64_t abilities) {
 }
 
 /// The same provider may follow with other devices or addresses.
-const fi_info& best_placed(const fi_info& first, std::span<const tcp::Address> wanted) {
+const fi_info& best_address_match(const fi_info& first, std::span<const tcp::Address> wanted) {
     for (const tcp::Address& address : wanted) {
         for (const fi_info* each = &first; each != nullptr; each = each->next) {
             const bool same = std::strcmp(each->fabric_attr->prov_name, first.fabric_attr->prov_name) == 0;
@@ -101,7 +101,7 @@ const fi_info* first_provider(const fi_info* list, bool software) {
 
 }  // namespace
 
-Library Library::load() {
+Libfabric Libfabric::load() {
     const bootstrap::SharedLibrary library("libfabric.so.1",
                                            "install libfabric (Debian's libfabric1), add its folder to "
                                            "LD_LIBRARY_PATH, or set WEIR_NETWORK=tcp");
@@ -139,23 +139,23 @@ bool is_software(const fi_info& info) {
     return core == "tcp" || core == "net" || core == "udp" || core == "sockets";
 }
 
-ProviderInfo choose_provider(const Library& library, Providers providers, std::span<const tcp::Address> wanted) {
+ProviderInfo choose_provider(const Libfabric& library, Providers providers, std::span<const tcp::Address> wanted) {
     constexpr std::uint64_t reads = FI_RMA | FI_READ | FI_REMOTE_READ;
     // Without a device, only what the user named can be other than software, and asking again takes time.
     const bool rdma_may_exist = providers == Providers::rdma_only || device_present();
     for (const bool software : {!rdma_may_exist, rdma_may_exist}) {
         if (software && providers == Providers::rdma_only) break;
-        for (const std::uint64_t abilities : {reads, std::uint64_t{0}}) {
+        for (const std::uint64_t caps : {reads, std::uint64_t{0}}) {
             // To ask a software provider for remote hosts would hide the loopback interface.
-            const ProviderInfo found = providers_with(library, abilities | (software ? 0 : FI_REMOTE_COMM));
+            const ProviderInfo found = providers_with(library, caps | (software ? 0 : FI_REMOTE_COMM));
             const fi_info* first = first_provider(found.get(), software);
             if (first == nullptr) continue;
-            ProviderInfo chosen(library.dupinfo(&best_placed(*first, wanted)), library.freeinfo);
+            ProviderInfo chosen(library.dupinfo(&best_address_match(*first, wanted)), library.freeinfo);
             if (chosen == nullptr) throw std::bad_alloc();
             return chosen;
         }
     }
-    const std::string_view named = bootstrap::variable("FI_PROVIDER");
+    const std::string_view named = bootstrap::env_value("FI_PROVIDER");
     throw Error(
         ErrorClass::other,
         text("libfabric has no {}provider of reliable, ordered messages between hosts{}{}",

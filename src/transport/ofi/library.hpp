@@ -13,7 +13,7 @@
 namespace weir::transport::ofi {
 
 /// What libfabric exports. Every other call goes through the tables of the objects that these make.
-struct Library {
+struct Libfabric {
     decltype(fi_getinfo)* getinfo;
     decltype(fi_dupinfo)* dupinfo;
     decltype(fi_freeinfo)* freeinfo;
@@ -21,7 +21,7 @@ struct Library {
     decltype(fi_strerror)* strerror;
     decltype(fi_version)* version;
 
-    static Library load();
+    static Libfabric load();
 };
 
 /// libfabric is tuned through the environment alone. This sets what Weir needs while libfabric starts, and then puts
@@ -43,6 +43,6 @@ using ProviderInfo = std::unique_ptr<fi_info, decltype(fi_freeinfo)*>;
 bool is_software(const fi_info& info);
 
 /// The first provider that can serve, RDMA before software, on one of the `wanted` addresses if it has any of them.
-ProviderInfo choose_provider(const Library& library, Providers providers, std::span<const tcp::Address> wanted);
+ProviderInfo choose_provider(const Libfabric& library, Providers providers, std::span<const tcp::Address> wanted);
 
 }  // namespace weir::transport::ofi

@@ -14,51 +14,51 @@ namespace weir::transport::ofi {
 /// waiting for ever. So a rank that has long heard nothing opens a few TCP connections, which carry no messages, and
 /// which the other host's kernel keeps alive. The next rank always gets one, so that every rank is watched.
 /// A peer that keeps answering on its lifeline, and yet takes no first packet, is out of the fabric's reach.
-class Lifelines final : public Network, private DeafHandler {
+class FailureDetector final : public Network, private NullFrameHandler {
 public:
     /// The card has the host's name, and the addresses that the settings allow.
-    using Start = FunctionRef<std::unique_ptr<Fabric>(Membership, const tcp::Card&)>;
+    using Start = FunctionRef<std::unique_ptr<OfiTransport>(NetworkConfig, const tcp::ContactAddress&)>;
 
-    Lifelines(const Membership& membership, Start start);
+    FailureDetector(const NetworkConfig& config, Start start);
 
-    [[nodiscard]] std::string address() const override { return fabric_->address() + '|' + hub_.address(); }
+    [[nodiscard]] std::string address() const override { return fabric_->address() + '|' + tcp_.address(); }
     [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
     bool poll(FrameHandler& handler) override;
     [[nodiscard]] int descriptor_to_sleep_on() override { return fabric_->descriptor_to_sleep_on(); }
-    [[nodiscard]] bool meet(ProcessId process) override { return fabric_->meet(process); }
+    [[nodiscard]] bool preconnect(ProcessId process) override { return fabric_->preconnect(process); }
     void linger() override { fabric_->linger(); }
 
 private:
     /// The bits of a frame's header. The hub connects only for a frame, which is all that `hello` is for.
-    enum Word : std::uint8_t { hello = 1, question = 2, answer = 4 };
+    enum Signal : std::uint8_t { hello = 1, ping = 2, pong = 4 };
 
-    struct Lifeline {
+    struct Monitor {
         std::unique_ptr<Channel> channel;
-        std::uint64_t due = hello;
+        std::uint64_t pending = hello;
     };
     /// The peer that a first packet is waiting for.
     struct Suspect {
         ProcessId process;
         /// Unset while a question is open.
-        std::optional<os::Nanoseconds> ask_at;
-        int answers = 0;
+        std::optional<os::Nanoseconds> ping_at;
+        int pongs = 0;
     };
 
-    void question_suspect(os::Nanoseconds now);
-    void say_what_is_due(bool quiet);
+    void ping_suspect(os::Nanoseconds now);
+    void send_pending(bool quiet);
 
     // What the hub hands over.
     void on_frame(ProcessId from, Header header, std::span<const std::byte> payload) override;
     void on_lost(ProcessId process, std::string_view cause) override;
 
-    tcp::Hub hub_;
-    std::unique_ptr<Fabric> fabric_;
-    int most_answers_;
-    std::map<ProcessId, Lifeline> lifelines_;
+    tcp::TcpTransport tcp_;
+    std::unique_ptr<OfiTransport> fabric_;
+    int max_pongs_;
+    std::map<ProcessId, Monitor> monitors_;
     std::optional<Suspect> suspect_;
     std::optional<std::pair<ProcessId, std::string>> first_loss_;
     os::Nanoseconds last_event_;
-    os::Nanoseconds next_look_ = 0;
+    os::Nanoseconds next_check_ = 0;
 };
 
 }  // namespace weir::transport::ofi

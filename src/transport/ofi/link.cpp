@@ -4,21 +4,21 @@
 
 namespace weir::transport::ofi {
 
-bool Link::started(Count result, std::string_view deed) {
-    if (result != 0 && result != -FI_EAGAIN) lose_to_error(deed, -result);
+bool OfiPeer::started(Count result, std::string_view action) {
+    if (result != 0 && result != -FI_EAGAIN) mark_failed(action, -result);
     return result == 0;
 }
 
-void Link::lose(std::string cause) {
+void OfiPeer::mark_lost(std::string cause) {
     if (!loss) loss = std::move(cause);
-    outbox.drop_all();
+    sender.drop_all();
 }
 
-void Link::lose_to_error(std::string_view deed, Count error) {
-    lose(text("libfabric ({}) could not {} its process on {}: {}", endpoint.provider(), deed, host,
-              endpoint.error_text(error)));
+void OfiPeer::mark_failed(std::string_view action, Count error) {
+    mark_lost(text("libfabric ({}) could not {} its process on {}: {}", endpoint.provider(), action, host,
+                   endpoint.error_text(error)));
 }
 
-void Link::lose_to_garbage() { lose(text("a garbled packet came from {}", host)); }
+void OfiPeer::mark_corrupt() { mark_lost(text("a garbled packet came from {}", host)); }
 
 }  // namespace weir::transport::ofi

@@ -8,7 +8,7 @@ namespace weir::transport::ofi {
 
 bool device_present() { return false; }
 
-Started open(const Membership& /*membership*/, Providers /*providers*/) {
+OpenResult open(const NetworkConfig& /*membership*/, Providers /*providers*/) {
     throw Error(ErrorClass::other, "this Weir was built without libfabric's headers",
                 "unset WEIR_NETWORK, or install libfabric-dev and build Weir again");
 }
@@ -45,22 +45,22 @@ bool device_present() {
     if (paths_like("/dev/infiniband/uverbs*").empty()) return false;
     const std::vector<std::string> ports = paths_like("/sys/class/infiniband/*/ports/*/state");
     return std::any_of(ports.begin(), ports.end(),
-                       [](const std::string& state) { return bootstrap::proc_text(state).ends_with("ACTIVE\n"); });
+                       [](const std::string& state) { return bootstrap::read_proc_file(state).ends_with("ACTIVE\n"); });
 }
 
-Started open(const Membership& membership, Providers providers) {
-    Started started;
-    const auto start = [&](Membership inner, const tcp::Card& card) {
-        const bootstrap::ForeignCode starting;
-        const TunedEnvironment tuned(membership.settings.ports);
-        const Library library = Library::load();
-        ProviderInfo provider = choose_provider(library, providers, card.addresses);
+OpenResult open(const NetworkConfig& config, Providers providers) {
+    OpenResult started;
+    const auto start = [&](NetworkConfig inner, const tcp::ContactAddress& contact) {
+        const bootstrap::LibraryInitScope starting;
+        const TunedEnvironment tuned(config.settings.ports);
+        const Libfabric library = Libfabric::load();
+        ProviderInfo provider = choose_provider(library, providers, contact.addresses);
         started.provider = provider->fabric_attr->prov_name;
         started.description = text("version {}.{}, provider {} on {}", FI_MAJOR(library.version()),
                                    FI_MINOR(library.version()), started.provider, provider->domain_attr->name);
-        return std::make_unique<Fabric>(std::move(inner), card.host, library, std::move(provider));
+        return std::make_unique<OfiTransport>(std::move(inner), contact.host, library, std::move(provider));
     };
-    started.network = std::make_unique<Lifelines>(membership, start);
+    started.network = std::make_unique<FailureDetector>(config, start);
     return started;
 }
 

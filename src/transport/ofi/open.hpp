@@ -10,7 +10,7 @@ enum class Providers : std::uint8_t { rdma_only, any };
 /// Whether this host has an RDMA device that is up, and Weir was built to use one. It loads nothing.
 bool device_present();
 
-struct Started {
+struct OpenResult {
     std::unique_ptr<Network> network;
     std::string provider;
     /// For people: the library's version, the provider and its device.
@@ -18,6 +18,6 @@ struct Started {
 };
 
 /// For the ranks of one job. Throws if there is no library, no such provider, or too little memory to lock.
-Started open(const Membership& membership, Providers providers);
+OpenResult open(const NetworkConfig& config, Providers providers);
 
 }  // namespace weir::transport::ofi

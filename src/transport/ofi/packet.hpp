@@ -12,33 +12,33 @@ namespace weir::transport::ofi {
 inline constexpr std::string_view address_version = "ofi1";
 
 enum class PacketKind : std::uint32_t {
-    frames,   ///< Any number of frames, each a FrameHead and a payload that is padded to 8 bytes.
-    offer,    ///< An Offer: a frame whose payload the receiver is to read from the sender's memory.
-    receipt,  ///< Nothing more. It stands outside the sequence, and its `sequence` counts the offers that were read.
+    frames,    ///< Any number of frames, each a PacketFrameHeader and a payload that is padded to 8 bytes.
+    offer,     ///< An ReadOffer: a frame whose payload the receiver is to read from the sender's memory.
+    read_ack,  ///< Nothing more. It stands outside the sequence, and its `sequence` counts the offers that were read.
 };
 
-struct PacketHead {
+struct PacketHeader {
     /// Made from the job's secret, for this sender and this receiver.
-    std::uint64_t proof;
+    std::uint64_t mac;
     std::int32_t from;
     PacketKind kind;
     /// Providers match messages in order, but need not complete them in order.
     std::uint64_t sequence;
 };
 
-struct FrameHead {
+struct PacketFrameHeader {
     Header header;
     std::uint64_t length;
 };
 
-struct Offer {
+struct ReadOffer {
     Header header;
     std::uint64_t address;
     std::uint64_t key;
     std::uint64_t length;
 };
 
-constexpr Count frame_bytes(Count payload) { return Count{sizeof(FrameHead)} + round_up(payload, 8); }
+constexpr Count frame_bytes(Count payload) { return Count{sizeof(PacketFrameHeader)} + round_up(payload, 8); }
 
 struct Frame {
     Header header;
@@ -47,14 +47,14 @@ struct Frame {
 
 /// The frame that some bytes of a packet start with, unless they are too few for it.
 inline std::optional<Frame> first_frame(std::span<const std::byte> bytes) {
-    FrameHead head{};
+    PacketFrameHeader head{};
     if (bytes.size() < sizeof head) return std::nullopt;
     std::memcpy(&head, bytes.data(), sizeof head);
     if (head.length > bytes.size() - sizeof head) return std::nullopt;
     return Frame{head.header, bytes.subspan(sizeof head, head.length)};
 }
 
-inline constexpr Count packet_bytes = round_up(Count{sizeof(PacketHead)} + frame_bytes(common_payload), cache_line);
-inline constexpr Count longest_offer = 4 * mib;
+inline constexpr Count packet_bytes = round_up(Count{sizeof(PacketHeader)} + frame_bytes(common_payload), cache_line);
+inline constexpr Count max_offer_bytes = 4 * mib;
 
 }  // namespace weir::transport::ofi

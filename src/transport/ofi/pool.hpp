@@ -7,13 +7,13 @@
 namespace weir::transport::ofi {
 
 /// Memory that is charged to the budget for as long as it lives.
-class Charged {
+class BudgetedBuffer {
 public:
     /// The first `free_bytes` belong to the fixed floor.
-    Charged(Budget& budget, Count bytes, Count free_bytes = 0);
-    Charged(const Charged&) = delete;
-    Charged& operator=(const Charged&) = delete;
-    ~Charged() { budget_.refund(Budget::Use::queues, charge_); }
+    BudgetedBuffer(Budget& budget, Count bytes, Count free_bytes = 0);
+    BudgetedBuffer(const BudgetedBuffer&) = delete;
+    BudgetedBuffer& operator=(const BudgetedBuffer&) = delete;
+    ~BudgetedBuffer() { budget_.refund(Budget::Use::queues, charge_); }
 
     [[nodiscard]] std::span<std::byte> bytes() const { return {memory_.get(), size_}; }
 
@@ -26,47 +26,47 @@ private:
 
 /// Room for one packet. FI_MULTI_RECV would pack short ones better, but with it libfabric 1.17's rxm garbles long
 /// packets that come from several peers at once.
-struct Slot : Operation {
+struct PacketBuffer : OpContext {
     std::span<std::byte> room;
     Count used = 0;
-    Links<Slot> links;
+    ListLinks<PacketBuffer> links;
 
-    [[nodiscard]] PacketHead& head() const { return *reinterpret_cast<PacketHead*>(room.data()); }
+    [[nodiscard]] PacketHeader& head() const { return *reinterpret_cast<PacketHeader*>(room.data()); }
     [[nodiscard]] std::span<const std::byte> packet() const { return room.first(used); }
 };
-using Slots = List<Slot, &Slot::links>;
+using PacketBuffers = IntrusiveList<PacketBuffer, &PacketBuffer::links>;
 
 /// The buffers that all peers share, in one registration.
-class Pool {
+class PacketPool {
 public:
-    Pool(Endpoint& endpoint, Budget& budget);
+    PacketPool(Endpoint& endpoint, Budget& budget);
 
     [[nodiscard]] void* descriptor() const { return region_->descriptor(); }
 
     /// How many slots one peer may hold, so that one which computes does not keep packets from the others.
     [[nodiscard]] Count share() const { return share_; }
-    [[nodiscard]] Count available() const { return free_.size() - kept_for_receipts; }
+    [[nodiscard]] Count available() const { return free_.size() - reserved_for_acks; }
     /// Null if there is none.
-    [[nodiscard]] Slot* take(Operation::Kind kind, Link& link);
+    [[nodiscard]] PacketBuffer* take(OpContext::Kind kind, OfiPeer& peer);
     /// The last one back is the next one out, so a quiet rank touches few pages.
-    void give_back(Slot& slot) { free_.push_back(slot); }
+    void release(PacketBuffer& slot) { free_.push_back(slot); }
 
     [[nodiscard]] Count receives() const { return receives_; }
     /// For a received packet that has been handled.
-    void recycle(Slot& slot) { unposted_.push_back(slot); }
+    void recycle(PacketBuffer& slot) { unposted_.push_back(slot); }
     void post_receives();
     [[nodiscard]] bool all_posted() const { return unposted_.empty(); }
 
 private:
     /// A sender may be waiting for nothing else.
-    static constexpr Count kept_for_receipts = 1;
+    static constexpr Count reserved_for_acks = 1;
 
     Endpoint& endpoint_;
-    Charged memory_;
-    std::unique_ptr<Region> region_;
-    std::vector<Slot> slots_;
-    Slots free_;
-    Slots unposted_;
+    BudgetedBuffer memory_;
+    std::unique_ptr<MemoryRegion> region_;
+    std::vector<PacketBuffer> slots_;
+    PacketBuffers free_;
+    PacketBuffers unposted_;
     Count share_;
     Count receives_;
 };

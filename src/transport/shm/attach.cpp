@@ -24,15 +24,15 @@ int transfer(decltype(process_vm_readv) call, pid_t process, std::span<const std
 
 }  // namespace
 
-int read_process(pid_t process, std::uint64_t address, std::span<std::byte> to) {
+int cma_read(pid_t process, std::uint64_t address, std::span<std::byte> to) {
     return transfer(process_vm_readv, process, to, address);
 }
 
-int write_process(pid_t process, std::span<const std::byte> from, std::uint64_t address) {
+int cma_write(pid_t process, std::span<const std::byte> from, std::uint64_t address) {
     return transfer(process_vm_writev, process, from, address);
 }
 
-bool can_write_across() {
+bool cma_write_allowed() {
 #if defined(__x86_64__)
     // The client request that asks whether Valgrind is there. A real processor leaves the answer as it is.
     std::uint64_t answer = 0;
@@ -47,10 +47,10 @@ bool can_write_across() {
 #endif
 }
 
-Count attach_pays_from() {
+Count cma_threshold() {
 #if defined(__x86_64__)
     // A ring is faster as long as a rank's two buffers and the ring stay in its core's own cache.
-    static const Count bytes = limits::cache(2).value_or(mib) / 3;
+    static const Count bytes = limits::cache_size(2).value_or(mib) / 3;
     if (__builtin_cpu_is("intel")) return bytes;
 #endif
     return INT64_MAX;

@@ -12,14 +12,14 @@
 namespace weir::transport::shm {
 
 /// Each returns zero, or the errno that stopped it part of the way.
-[[nodiscard]] int read_process(pid_t process, std::uint64_t address, std::span<std::byte> to);
-[[nodiscard]] int write_process(pid_t process, std::span<const std::byte> from, std::uint64_t address);
+[[nodiscard]] int cma_read(pid_t process, std::uint64_t address, std::span<std::byte> to);
+[[nodiscard]] int cma_write(pid_t process, std::span<const std::byte> from, std::uint64_t address);
 
 /// Whether this process should write to others, and let them write to it. Valgrind does not see what another process
 /// writes, and would call a message uninitialised.
-[[nodiscard]] bool can_write_across();
+[[nodiscard]] bool cma_write_allowed();
 
 /// From how many bytes under way a joint read beats two copies through a ring. On some processors it never does.
-[[nodiscard]] Count attach_pays_from();
+[[nodiscard]] Count cma_threshold();
 
 }  // namespace weir::transport::shm

@@ -8,20 +8,20 @@ namespace weir::transport::shm {
 
 /// Wakes a rank that sleeps on sockets, and so cannot wait on a futex too. It is a datagram socket with an abstract
 /// name: no file, out of reach of other hosts, and what it receives is never looked at.
-class Bell {
+class WakeupSocket {
 public:
-    Bell();
+    WakeupSocket();
 
     /// Never zero.
     [[nodiscard]] std::uint32_t name() const { return name_; }
     [[nodiscard]] int descriptor() const { return socket_.number(); }
-    void silence() const;
+    void drain() const;
 
     /// If it fails, as between network namespaces, the sleeper's timeout stands in.
-    static void ring(std::uint32_t name) noexcept;
+    static void notify(std::uint32_t name) noexcept;
 
 private:
-    Descriptor socket_;
+    FileDescriptor socket_;
     std::uint32_t name_ = 0;
 };
 

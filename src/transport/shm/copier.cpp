@@ -13,13 +13,13 @@ namespace {
 constexpr double margin_to_start = 2.2;
 /// What was streamed has left the writer's cache, which slows a trial of the other way by up to this much. So after a
 /// smaller win, the other way gets a whole lap of the ring and is judged then.
-constexpr double margin_to_go_on = 8;
-constexpr Count longest_lap = mib;
+constexpr double margin_to_continue = 8;
+constexpr Count max_lap_bytes = mib;
 /// Each time that such a lap was in vain, the next comes twice as late.
-constexpr int most_comebacks = 3;
-constexpr int greatest_lead = 3;
-constexpr int pieces_between_doubtful_trials = 4;
-constexpr int pieces_between_trials = 512;
+constexpr int max_restarts = 3;
+constexpr int max_score = 3;
+constexpr int short_trial_interval = 4;
+constexpr int trial_interval = 512;
 
 void copy_piece(std::span<const std::byte> from, std::byte* to, bool stream) {
     stream ? stream_bytes(from, to) : overwrite_shared_bytes(from, to);
@@ -37,25 +37,25 @@ double timed_copy(std::span<const std::byte> from, std::byte* to, bool stream) {
 
 }  // namespace
 
-int StoreChoice::judge(double cached_time, double streamed_time, Count piece_bytes) {
+int StoreChoice::record_trial(double cached_time, double streamed_time, Count piece_bytes) {
     const bool streamed = streams();
-    lead_ += streamed_time * (streamed ? margin_to_go_on : margin_to_start) < cached_time ? 1 : -1;
+    score_ += streamed_time * (streamed ? margin_to_continue : margin_to_start) < cached_time ? 1 : -1;
     if (streams() && !streamed) {
-        lead_ = greatest_lead;
-        const int in_vain = std::exchange(comebacks_, std::min(comebacks_ + 1, most_comebacks));
-        return pieces_between_trials << in_vain;
+        score_ = max_score;
+        const int backoff = std::exchange(restarts_, std::min(restarts_ + 1, max_restarts));
+        return trial_interval << backoff;
     }
     if (streamed && !streams()) {
-        lead_ = -1;
-        return static_cast<int>(longest_lap / piece_bytes) + pieces_between_doubtful_trials;
+        score_ = -1;
+        return static_cast<int>(max_lap_bytes / piece_bytes) + short_trial_interval;
     }
-    lead_ = std::clamp(lead_, 1 - greatest_lead, greatest_lead);
-    if (lead_ > 1 - greatest_lead && lead_ < greatest_lead) return pieces_between_doubtful_trials;
-    comebacks_ = 0;
-    return pieces_between_trials;
+    score_ = std::clamp(score_, 1 - max_score, max_score);
+    if (score_ > 1 - max_score && score_ < max_score) return short_trial_interval;
+    restarts_ = 0;
+    return trial_interval;
 }
 
-void Copier::copy_long(std::span<const std::byte> from, std::byte* to) {
+void RingCopier::copy_long(std::span<const std::byte> from, std::byte* to) {
     const bool streams = choice_.streams();
     if (--until_trial_ > 1) return copy_piece(from, to, streams);
     if (until_trial_ == 1) {
@@ -63,8 +63,8 @@ void Copier::copy_long(std::span<const std::byte> from, std::byte* to) {
         return;
     }
     const double other_time = timed_copy(from, to, !streams);
-    until_trial_ = streams ? choice_.judge(other_time, usual_time_, std::ssize(from))
-                           : choice_.judge(usual_time_, other_time, std::ssize(from));
+    until_trial_ = streams ? choice_.record_trial(other_time, usual_time_, std::ssize(from))
+                           : choice_.record_trial(usual_time_, other_time, std::ssize(from));
 }
 
 }  // namespace weir::transport::shm

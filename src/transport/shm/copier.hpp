@@ -13,27 +13,27 @@ namespace weir::transport::shm {
 /// as fast. A virtual machine hides which it is, and changes it at any time. So the trials never end.
 class StoreChoice {
 public:
-    [[nodiscard]] bool streams() const { return lead_ > 0; }
+    [[nodiscard]] bool streams() const { return score_ > 0; }
     /// Takes the times of a trial, and returns after how many pieces of that length the next is due.
-    [[nodiscard]] int judge(double cached_time, double streamed_time, Count piece_bytes);
+    [[nodiscard]] int record_trial(double cached_time, double streamed_time, Count piece_bytes);
 
 private:
     /// By how many trials streaming has been ahead of late.
-    int lead_ = -1;
+    int score_ = -1;
     /// How often it has begun anew since either way last won for good.
-    int comebacks_ = 0;
+    int restarts_ = 0;
 };
 
 /// Copies long payloads into one ring, in the way that is faster.
-class Copier {
+class RingCopier {
 public:
     void copy(std::span<const std::byte> from, std::byte* to) {
-        from.size() >= shortest_streamed ? copy_long(from, to) : copy_bytes(from, to);
+        from.size() >= min_streamed_bytes ? copy_long(from, to) : copy_bytes(from, to);
     }
 
 private:
     /// Shorter copies cannot be timed, and do not pay for the fence that follows streaming.
-    static constexpr std::size_t shortest_streamed = 4 * kib;
+    static constexpr std::size_t min_streamed_bytes = 4 * kib;
 
     void copy_long(std::span<const std::byte> from, std::byte* to);
 

@@ -4,17 +4,18 @@
 
 namespace weir::transport::shm {
 
-Commons::Lease Depot::rent(Count bytes) {
-    constexpr int most_lots = 4;
-    if (bytes > most_lots * commons_.lot_bytes()) return {};
-    const auto count = static_cast<int>((bytes - 1) / commons_.lot_bytes() + 1);
+BlockPool::Range StagingPool::allocate(Count bytes) {
+    constexpr int max_blocks = 4;
+    if (bytes > max_blocks * block_pool_.block_bytes()) return {};
+    const auto count = static_cast<int>((bytes - 1) / block_pool_.block_bytes() + 1);
     while (true) {
-        const std::uint64_t starts = commons_.vacant_runs(count) >> first_lot << first_lot;
+        const std::uint64_t starts = block_pool_.free_runs(count) >> first_block << first_block;
         if (starts == 0) return {};
         const std::uint64_t best = (starts & warm_) != 0 ? starts & warm_ : starts;
-        const Commons::Lease lease{(own_lot_ + std::countr_zero(std::rotr(best, own_lot_))) % Commons::lots, count};
-        warm_ &= ~(std::uint64_t{1} << lease.first);
-        if (commons_.try_rent(lease)) return lease;
+        const BlockPool::Range range{
+            (own_block_ + std::countr_zero(std::rotr(best, own_block_))) % BlockPool::block_count, count};
+        warm_ &= ~(std::uint64_t{1} << range.first);
+        if (block_pool_.try_allocate(range)) return range;
     }
 }
 

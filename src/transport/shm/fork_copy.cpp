@@ -26,7 +26,7 @@ namespace {
 using Ranges = ForkCopy::Ranges;
 
 /// Any thread may fork at any time, and does not hold the engine's lock then.
-std::mutex changing;
+std::mutex ranges_mutex;
 /// Null until the first range, and in a child, whose copies are ordinary memory.
 Ranges* ranges = nullptr;
 bool handles_forks = false;
@@ -65,15 +65,15 @@ public:
 
         Count left = 0;
         for (const std::span<std::byte> run : runs_) left += std::ssize(run);
-        Count unweighed = 0;
+        Count until_check = 0;
         std::vector<std::byte> buffer(piece_bytes);
         for (const std::span<std::byte> run : runs_) {
             for (std::byte* piece = run.data(); piece != std::to_address(run.end()); piece = done_) {
                 const Count bytes = std::min<Count>(piece_bytes, std::to_address(run.end()) - piece);
                 // Other ranks may be forking too.
-                if ((unweighed -= bytes) < 0) {
+                if ((until_check -= bytes) < 0) {
                     require_memory(left);
-                    unweighed = bytes_per_look;
+                    until_check = bytes_per_check;
                 }
                 std::memcpy(buffer.data(), piece, bytes);
                 if (!replace_up_to(piece + bytes, PROT_READ | PROT_WRITE)) fail_system("mmap");
@@ -85,7 +85,7 @@ public:
     }
 
     /// What has not been copied must not show the parent's later stores.
-    void hide_the_rest() {
+    void protect_remainder() {
         std::byte* end = page_above(segment_.base() + segment_.bytes());
         if (!replace_up_to(end, PROT_NONE) && munmap(done_, end - done_) != 0) std::abort();
     }
@@ -93,7 +93,7 @@ public:
 private:
     /// A multiple of any processor's page.
     static constexpr Count piece_bytes = 64 * kib;
-    static constexpr Count bytes_per_look = 64 * mib;
+    static constexpr Count bytes_per_check = 64 * mib;
 
     static std::byte* page_above(std::byte* address) { return address + padding(address, os::page_bytes()); }
     static std::byte* page_below(std::byte* address) { return page_above(address + 1) - os::page_bytes(); }
@@ -108,7 +108,7 @@ private:
     }
 
     /// Visits the pages of the ranges, each once and in order.
-    void for_each_stretch(FunctionRef<void(std::byte* start, std::byte* end)> visit) {
+    void for_each_page_range(FunctionRef<void(std::byte* start, std::byte* end)> visit) {
         data_end_ = segment_.base();
         for (auto range = first_; range != last_;) {
             std::byte* start = page_below(range->first);
@@ -121,7 +121,7 @@ private:
     void find_touched_pages() {
         const Count page = os::page_bytes();
         std::vector<unsigned char> resident(4096);
-        for_each_stretch([&](std::byte* start, std::byte* end) {
+        for_each_page_range([&](std::byte* start, std::byte* end) {
             while (start != end) {
                 const Count pages = std::min(std::ssize(resident), (end - start) / page);
                 if (mincore(start, pages * page, resident.data()) != 0) fail_system("mincore");
@@ -137,7 +137,7 @@ private:
 
     void take_all_pages() {
         runs_.clear();
-        for_each_stretch([&](std::byte* start, std::byte* end) { runs_.emplace_back(start, end); });
+        for_each_page_range([&](std::byte* start, std::byte* end) { runs_.emplace_back(start, end); });
     }
 
     bool replace_up_to(std::byte* end, int access) {
@@ -193,14 +193,14 @@ void copy_segments(Ranges& all) noexcept {
         } catch (const std::exception&) {
             warn_of_missing_copy(std::strerror(ENOMEM));
         }
-        copier.hide_the_rest();
+        copier.protect_remainder();
     });
 }
 
 bool has_ranges() { return ranges != nullptr && !ranges->empty(); }
 
 void before_fork() {
-    changing.lock();
+    ranges_mutex.lock();
     if (has_ranges()) handshake_error = pipe2(handshake.data(), O_CLOEXEC) == 0 ? 0 : errno;
 }
 
@@ -212,7 +212,7 @@ void after_fork_in_parent() {
         close(handshake[0]);
         errno = fork_error;
     }
-    changing.unlock();
+    ranges_mutex.unlock();
 }
 
 void after_fork_in_child() {
@@ -224,7 +224,7 @@ void after_fork_in_child() {
             for (const int end : handshake) close(end);
         }
     }
-    changing.unlock();
+    ranges_mutex.unlock();
 }
 
 /// Handlers run in the order of their registration, and the program's own may use the memory.
@@ -239,14 +239,14 @@ ForkCopy::ForkCopy(const Segment& segment, std::span<std::byte> data) {
     // Nothing is allocated under the lock, which a fork may take after those of the allocator.
     Ranges made{{data.data(), {&segment, std::to_address(data.end())}}};
     static Ranges* const all = new Ranges;
-    const std::lock_guard lock(changing);
+    const std::lock_guard lock(ranges_mutex);
     ranges = all;
     range_ = all->insert(made.extract(made.begin()));
 }
 
 ForkCopy::~ForkCopy() {
     Ranges::node_type freed_after_unlocking;
-    const std::lock_guard lock(changing);
+    const std::lock_guard lock(ranges_mutex);
     if (ranges != nullptr) freed_after_unlocking = ranges->extract(range_);
 }
 

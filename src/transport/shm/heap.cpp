@@ -11,18 +11,18 @@
 namespace weir::transport::shm {
 namespace {
 
-constexpr Count smallest_heap_segment = 4 * mib;
+constexpr Count min_heap_segment = 4 * mib;
 /// The pages of a longer block go back to the host when it is freed.
-constexpr Count longest_kept_block = 8 * mib;
+constexpr Count max_kept_block = 8 * mib;
 
 /// The first page holds the nonce. It also keeps the gaps of neighbouring segments from merging.
 std::byte* first_block(const Segment& segment) { return segment.base() + os::page_bytes(); }
 Count capacity_of(const Segment& segment) { return segment.bytes() - os::page_bytes(); }
 
 /// This frees the pages even while peers have them mapped. If it fails, as for locked memory, they go with the segment.
-void give_back_pages(std::byte* start, Count bytes) { os::advise(start, bytes, MADV_REMOVE); }
+void release_pages(std::byte* start, Count bytes) { os::advise(start, bytes, MADV_REMOVE); }
 
-Segment new_heap_segment(Count least, Count preferred, Purpose purpose) {
+Segment new_heap_segment(Count least, Count preferred, MemoryPurpose purpose) {
     try {
         if (preferred > least) return Segment::create(os::page_bytes() + preferred, purpose);
     } catch (const Error&) {
@@ -33,7 +33,7 @@ Segment new_heap_segment(Count least, Count preferred, Purpose purpose) {
 
 }  // namespace
 
-std::byte* Heap::allocate(Count bytes, Count alignment, Count cap, Purpose purpose) {
+std::byte* Heap::allocate(Count bytes, Count alignment, Count cap, MemoryPurpose purpose) {
     if (bytes > cap || alignment > cap) return nullptr;
     bytes = round_up(std::max<Count>(bytes, 1), cache_line);
     alignment = std::max(alignment, cache_line);
@@ -57,7 +57,7 @@ void Heap::free(void* block) {
     if (found == blocks_.end()) fail(ErrorClass::base, "{} is not the start of a block that is allocated", block);
     auto [start, bytes] = std::pair<std::byte*, Count>(*found);
     blocks_.erase(found);
-    if (bytes > longest_kept_block) give_back_pages(start, bytes);
+    if (bytes > max_kept_block) release_pages(start, bytes);
 
     if (const auto after = gaps_.find(start + bytes); after != gaps_.end()) {
         bytes += after->second;
@@ -73,7 +73,7 @@ void Heap::free(void* block) {
 
     const Segment& segment = *segment_of(start);
     if (bytes < capacity_of(segment)) return;
-    std::byte* unused = bytes <= longest_kept_block ? std::exchange(spare_, segment.base()) : segment.base();
+    std::byte* unused = bytes <= max_kept_block ? std::exchange(spare_, segment.base()) : segment.base();
     if (unused != nullptr) drop_segment(unused);
 }
 
@@ -103,13 +103,13 @@ Heap::Gaps::iterator Heap::best_fit(Count bytes, Count alignment) {
     return gaps_.end();
 }
 
-Heap::Gaps::iterator Heap::grow(Count bytes, Count cap, Purpose purpose) {
+Heap::Gaps::iterator Heap::grow(Count bytes, Count cap, MemoryPurpose purpose) {
     if (spare_ != nullptr) drop_segment(std::exchange(spare_, nullptr));
     const Count least = round_up(bytes, os::page_bytes());
     if (least > cap - capacity_) return gaps_.end();
     // Room that is never used must not take much of a limited address space.
     const Count most = std::min(cap - capacity_, limits::address_space().value_or(INT64_MAX) / 32);
-    const Count preferred = std::min(std::max(smallest_heap_segment, capacity_), most);
+    const Count preferred = std::min(std::max(min_heap_segment, capacity_), most);
     Segment made = new_heap_segment(least, preferred / os::page_bytes() * os::page_bytes(), purpose);
     // A nonce is odd, so it is never what a segment reads as once its pages are given back.
     nonce_of(made) = static_cast<std::uint32_t>(os::random_word()) | 1U;
@@ -123,7 +123,7 @@ void Heap::drop_segment(std::byte* base) {
     const Segment& segment = segments_.at(base);
     remove_gap(gaps_.find(first_block(segment)));
     capacity_ -= capacity_of(segment);
-    give_back_pages(base, segment.bytes());
+    release_pages(base, segment.bytes());
     segments_.erase(base);
 }
 

@@ -19,7 +19,7 @@ inline std::atomic<std::uint32_t>& nonce_of(const Segment& segment) {
 class Heap {
 public:
     /// Null if the segments would come to hold more than `cap`. Throws if the host refuses a segment.
-    [[nodiscard]] std::byte* allocate(Count bytes, Count alignment, Count cap, Purpose purpose = {});
+    [[nodiscard]] std::byte* allocate(Count bytes, Count alignment, Count cap, MemoryPurpose purpose = {});
     /// Throws unless `allocate` gave this address.
     void free(void* block);
 
@@ -32,7 +32,7 @@ private:
     using Gaps = std::map<std::byte*, Count>;
 
     [[nodiscard]] Gaps::iterator best_fit(Count bytes, Count alignment);
-    [[nodiscard]] Gaps::iterator grow(Count bytes, Count cap, Purpose purpose);
+    [[nodiscard]] Gaps::iterator grow(Count bytes, Count cap, MemoryPurpose purpose);
     void drop_segment(std::byte* base);
     Gaps::iterator add_gap(std::byte* start, Count bytes);
     void remove_gap(Gaps::iterator gap);

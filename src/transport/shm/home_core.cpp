@@ -13,18 +13,18 @@ bool may_use(int cores, cpu_set_t& allowed) {
 
 }  // namespace
 
-HomeCore::HomeCore(int place, int ranks, int cores) : cores_(cores) {
+HomeCore::HomeCore(int local_rank, int ranks, int cores) : cores_(cores) {
     cpu_set_t allowed;
     if (cores < 2 || !may_use(cores, allowed)) return;
-    for (int left = index_for(place, ranks, cores); left >= 0;) {
+    for (int left = index_for(local_rank, ranks, cores); left >= 0;) {
         ++core_;
         if (CPU_ISSET(core_, &allowed)) --left;
     }
 }
 
-bool HomeCore::is_elsewhere() const { return exists() && sched_getcpu() != core_; }
+bool HomeCore::is_off_core() const { return exists() && sched_getcpu() != core_; }
 
-void HomeCore::go_there() {
+void HomeCore::migrate() {
     cpu_set_t allowed;
     cpu_set_t home{};
     CPU_SET(core_, &home);

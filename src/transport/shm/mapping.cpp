@@ -10,20 +10,20 @@ namespace weir::transport::shm {
 namespace {
 
 /// By segment. An id is not reused while anybody has it mapped, so an entry never stands for another segment.
-std::map<int, Mapping*>& live_mappings() {
-    static auto& mappings = *new std::map<int, Mapping*>;
+std::map<int, HeapMapping*>& live_mappings() {
+    static auto& mappings = *new std::map<int, HeapMapping*>;
     return mappings;
 }
 
 /// Zero once the owner has dropped the segment.
-std::uint32_t nonce_in(const Mapping& mapping) { return nonce_of(mapping.segment()).load(); }
+std::uint32_t nonce_in(const HeapMapping& mapping) { return nonce_of(mapping.segment()).load(); }
 
 /// The segments that messages were last read from, the latest first.
 class MappingCache {
 public:
     /// Null where mapping it is impossible or would not pay.
-    const Mapping* find(int segment) {
-        const auto same = [&](const Ref<Mapping>& mapping) { return mapping->segment().id() == segment; };
+    const HeapMapping* find(int segment) {
+        const auto same = [&](const Ref<HeapMapping>& mapping) { return mapping->segment().id() == segment; };
         auto found = std::find_if(recent_.begin(), recent_.end(), same);
         if (found == recent_.end()) {
             if (!admit(segment)) return nullptr;
@@ -34,7 +34,7 @@ public:
     }
 
 private:
-    static constexpr std::size_t most_mappings = 128;
+    static constexpr std::size_t max_mappings = 128;
     /// A fresh mapping costs more than a second copy, so a working set that does not fit must not churn the cache.
     static constexpr int misses_per_try = 64;
 
@@ -45,7 +45,7 @@ private:
         }
         misses_to_skip_ = misses_per_try;
         try {
-            Ref<Mapping> mapping = Mapping::of(segment, {});
+            Ref<HeapMapping> mapping = HeapMapping::of(segment, {});
             const Count room = limits::address_space().value_or(INT64_MAX) / 16 - mapping->segment().bytes();
             if (room < 0) return false;
             if (!make_room(room)) misses_to_skip_ = 0;
@@ -58,9 +58,9 @@ private:
 
     /// True if that took an eviction.
     bool make_room(Count room) {
-        std::erase_if(recent_, [](const Ref<Mapping>& mapping) { return nonce_in(*mapping) == 0; });
+        std::erase_if(recent_, [](const Ref<HeapMapping>& mapping) { return nonce_in(*mapping) == 0; });
         std::size_t kept = 0;
-        while (kept < std::min(recent_.size(), most_mappings - 1) && (room -= recent_[kept]->segment().bytes()) >= 0) {
+        while (kept < std::min(recent_.size(), max_mappings - 1) && (room -= recent_[kept]->segment().bytes()) >= 0) {
             ++kept;
         }
         const bool evicts = kept < recent_.size();
@@ -68,33 +68,33 @@ private:
         return evicts;
     }
 
-    std::vector<Ref<Mapping>> recent_;
+    std::vector<Ref<HeapMapping>> recent_;
     int misses_to_skip_ = 0;
 };
 
 }  // namespace
 
-Ref<Mapping> Mapping::of(int segment, Purpose purpose) {
+Ref<HeapMapping> HeapMapping::of(int segment, MemoryPurpose purpose) {
     if (const auto found = live_mappings().find(segment); found != live_mappings().end()) return found->second;
-    Ref<Mapping> mapping = new Mapping(Segment::attach(segment, purpose));
+    Ref<HeapMapping> mapping = new HeapMapping(Segment::open(segment, purpose));
     live_mappings().emplace(segment, mapping.get());
     return mapping;
 }
 
-Mapping::~Mapping() { live_mappings().erase(segment_.id()); }
+HeapMapping::~HeapMapping() { live_mappings().erase(segment_.id()); }
 
-std::byte* Mapping::at(Count offset, Count bytes) const {
+std::byte* HeapMapping::at(Count offset, Count bytes) const {
     return offset >= 0 && bytes >= 0 && bytes <= segment_.bytes() - offset ? segment_.base() + offset : nullptr;
 }
 
-bool read_at(const SharedAddress& place, Count bytes, FunctionRef<void(std::span<const std::byte>)> read) {
+bool read_at(const SharedAddress& location, Count bytes, FunctionRef<void(std::span<const std::byte>)> read) {
     static auto& cache = *new MappingCache;
-    const Mapping* mapping = cache.find(place.segment);
-    const std::byte* data = mapping != nullptr ? mapping->at(place.offset, bytes) : nullptr;
-    if (data == nullptr || nonce_in(*mapping) != place.nonce) return false;
+    const HeapMapping* mapping = cache.find(location.segment);
+    const std::byte* data = mapping != nullptr ? mapping->at(location.offset, bytes) : nullptr;
+    if (data == nullptr || nonce_in(*mapping) != location.nonce) return false;
     read({data, static_cast<std::size_t>(bytes)});
     std::atomic_thread_fence(std::memory_order_acquire);
-    return nonce_in(*mapping) == place.nonce;
+    return nonce_in(*mapping) == location.nonce;
 }
 
 }  // namespace weir::transport::shm

@@ -16,16 +16,16 @@ void map_pages(std::byte* start, const std::byte* end) {
 
 }  // namespace
 
-void Ring::map_whole() const { map_pages(reinterpret_cast<std::byte*>(slots), shuttle(shuttle_count)); }
+void Ring::map_whole() const { map_pages(reinterpret_cast<std::byte*>(slots), reply_buffer(reply_count)); }
 
 void Ring::map_slots() {
     map_pages(reinterpret_cast<std::byte*>(slots), area);
-    area_is_due = true;
+    area_unmapped = true;
 }
 
 void Ring::map_area() {
-    area_is_due = false;
-    map_pages(area, shuttle(shuttle_count));
+    area_unmapped = false;
+    map_pages(area, reply_buffer(reply_count));
 }
 
 }  // namespace weir::transport::shm

@@ -8,21 +8,21 @@ namespace weir::transport::shm {
 /// Writes to a rank's inbox and, once it has written a lot, to a lane of its own if one is free.
 class RingChannel final : public Channel {
 public:
-    /// `shuttles` is null on a crowded host, which has no lanes.
-    RingChannel(const Layout& layout, int from, int to, Shuttles* shuttles);
+    /// `reply_buffers` is null on a crowded host, which has no lanes.
+    RingChannel(const SegmentLayout& layout, int from, int to, ReplyBuffers* reply_buffers);
 
     [[nodiscard]] std::byte* reserve(Count payload_bytes) override { return producer_.reserve(payload_bytes); }
 
     void commit(Header header) override {
         producer_.commit(from_, header);
-        if (shuttles_ == nullptr) std::atomic_thread_fence(std::memory_order_seq_cst);
-        doorbell_.ring();
-        if (frames_until_lane_ > 0 && --frames_until_lane_ == 0) move_to_lane();
+        if (reply_buffers_ == nullptr) std::atomic_thread_fence(std::memory_order_seq_cst);
+        control_.notify();
+        if (frames_until_switch_ > 0 && --frames_until_switch_ == 0) switch_to_pair_ring();
     }
 
     [[nodiscard]] bool try_write(Header header, std::span<const std::byte> payload) override {
         if (!producer_.try_write_slot(from_, header, payload)) return write_in_two_steps(header, payload);
-        doorbell_.ring();
+        control_.notify();
         return true;
     }
 
@@ -32,25 +32,25 @@ public:
     void wake_on_room() override;
     [[nodiscard]] bool shares_memory() const override { return true; }
     [[nodiscard]] bool read_remote(std::uint64_t address, std::span<std::byte> to) override;
-    [[nodiscard]] Count reading_pays_from() const override;
-    [[nodiscard]] std::uint64_t greeting() const override { return doorbell_.greeting; }
+    [[nodiscard]] Count remote_read_threshold() const override;
+    [[nodiscard]] std::uint64_t initial_credit() const override { return control_.initial_credit; }
 
 private:
     [[gnu::noinline]] bool write_in_two_steps(Header header, std::span<const std::byte> payload);
     void fill(std::byte* room, std::span<const std::byte> payload);
-    void move_to_lane();
+    void switch_to_pair_ring();
 
     Producer producer_;
-    Doorbell& doorbell_;
+    RankControl& control_;
     std::uint16_t from_;
     std::uint16_t to_;
-    Shuttles* shuttles_;
-    int frames_until_lane_;
+    ReplyBuffers* reply_buffers_;
+    int frames_until_switch_;
     /// A lane that is taken, and whose opening frame has not found room yet.
-    std::optional<int> lane_;
+    std::optional<int> pair_ring_;
     bool readable_ = true;
-    Copier copier_;
-    const Layout& layout_;
+    RingCopier copier_;
+    const SegmentLayout& layout_;
 };
 
 }  // namespace weir::transport::shm

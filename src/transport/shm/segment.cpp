@@ -25,7 +25,7 @@ extern "C" int clone_unintercepted(int (*run)(void*), void* stack, int flags, vo
 namespace weir::transport::shm {
 namespace {
 
-[[noreturn]] void fail_to_map(Count bytes, int error_number, Purpose purpose) {
+[[noreturn]] void fail_to_map(Count bytes, int error_number, MemoryPurpose purpose) {
     const std::string cause =
         text("cannot map {} for {}: {}", size_text(bytes), purpose.name, std::strerror(error_number));
     const std::optional<Count> limit = limits::address_space();
@@ -33,11 +33,11 @@ namespace {
     throw Error(ErrorClass::no_mem,
                 text("{}; ulimit -v allows {}, and the process already holds {}", cause, size_text(*limit),
                      size_text(limits::process_status("VmSize:").value_or(0) * kib)),
-                text("raise ulimit -v, or {}", purpose.smaller));
+                text("raise ulimit -v, or {}", purpose.advice));
 }
 
 /// The three system calls that make a segment which goes with its last user. The kernel has no way to do it in one.
-struct Creation {
+struct SegmentCreation {
     Count bytes;
     int id = -1;
     void* base = MAP_FAILED;
@@ -59,14 +59,14 @@ struct Creation {
 /// A process that is killed between the calls leaves the segment behind. So a child makes them, which shares this
 /// address space, lives for microseconds, and is in no session or process group that anyone would know to kill.
 /// The program gets no SIGCHLD for it, and neither its `wait` nor a debugger sees it.
-void run_in_child(Creation& creation) {
+void run_in_child(SegmentCreation& creation) {
     // Valgrind would fork, and report on the child too.
     if (const char* preloads = std::getenv("LD_PRELOAD"); preloads != nullptr && std::strstr(preloads, "vgpreload"))
         return;
     constexpr std::size_t stack_bytes = 64 * kib;
     const auto stack = std::make_unique_for_overwrite<std::byte[]>(stack_bytes);
     const auto run = [](void* argument) {
-        if (syscall(SYS_setsid) >= 0) static_cast<Creation*>(argument)->run();
+        if (syscall(SYS_setsid) >= 0) static_cast<SegmentCreation*>(argument)->run();
         return 0;
     };
     // The child must run none of the program's handlers.
@@ -84,8 +84,8 @@ void run_in_child(Creation& creation) {
 
 }  // namespace
 
-Segment Segment::create(Count bytes, Purpose purpose) {
-    Creation creation{bytes};
+Segment Segment::create(Count bytes, MemoryPurpose purpose) {
+    SegmentCreation creation{bytes};
     run_in_child(creation);
     // There may be no child, as at ulimit -u.
     if (!creation.is_done) creation.run();
@@ -98,16 +98,16 @@ Segment Segment::create(Count bytes, Purpose purpose) {
     }
     const std::string cause = text("cannot make {} of System V shared memory for {}: {}", size_text(bytes),
                                    purpose.name, std::strerror(error_number));
-    const std::optional<Error> shortage = segment_shortage(error_number, bytes);
+    const std::optional<Error> shortage = shmget_error(error_number, bytes);
     if (!shortage) {
         throw Error(ErrorClass::other, cause,
                     "allow System V shared memory in this container or sandbox, or set WEIR_SHM=off");
     }
     throw Error(ErrorClass::no_mem, text("{}; {}", cause, shortage->cause()),
-                text("{}, or {}", shortage->advice(), purpose.smaller));
+                text("{}, or {}", shortage->advice(), purpose.advice));
 }
 
-Segment Segment::attach(int id, Purpose purpose) {
+Segment Segment::open(int id, MemoryPurpose purpose) {
     shmid_ds status{};
     if (shmctl(id, IPC_STAT, &status) != 0) {
         throw Error(ErrorClass::other,
@@ -127,7 +127,7 @@ Segment Segment::adopt(int id, void* base, Count bytes) {
     return segment;
 }
 
-Segment Segment::unshared(Count bytes, Purpose purpose) {
+Segment Segment::unshared(Count bytes, MemoryPurpose purpose) {
     void* base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (base == MAP_FAILED) fail_to_map(bytes, errno, purpose);
     return {-1, base, bytes};
@@ -135,7 +135,8 @@ Segment Segment::unshared(Count bytes, Purpose purpose) {
 
 Segment::~Segment() {
     if (base_ == nullptr) return;
-    if ((id_ >= 0 ? shmdt(base_) : munmap(base_, bytes_)) != 0) say("weir: warning: cannot unmap shared memory\n");
+    if ((id_ >= 0 ? shmdt(base_) : munmap(base_, bytes_)) != 0)
+        print_stderr("weir: warning: cannot unmap shared memory\n");
 }
 
 }  // namespace weir::transport::shm

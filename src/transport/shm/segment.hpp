@@ -10,10 +10,10 @@ namespace weir::transport::shm {
 /// System V segment that is marked for removal at once, so it goes with its last user, however that ends.
 class Segment {
 public:
-    static Segment create(Count bytes, Purpose purpose = {});
-    static Segment attach(int id, Purpose purpose = {});
+    static Segment create(Count bytes, MemoryPurpose purpose = {});
+    static Segment open(int id, MemoryPurpose purpose = {});
     /// For a rank that is alone, which so needs no segment of the host's.
-    static Segment unshared(Count bytes, Purpose purpose = {});
+    static Segment unshared(Count bytes, MemoryPurpose purpose = {});
 
     Segment(Segment&& other) noexcept
         : id_(other.id_), base_(std::exchange(other.base_, nullptr)), bytes_(other.bytes_) {}

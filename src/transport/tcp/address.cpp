@@ -65,7 +65,7 @@ std::optional<Subnet> Subnet::from_text(std::string_view written) {
     const std::optional<Address> address = Address::from_text(written.substr(0, slash));
     if (!address) return std::nullopt;
     const int all = address->family == AF_INET ? 32 : 128;
-    const int bits = slash == std::string_view::npos ? all : number_in<int>(written.substr(slash + 1)).value_or(-1);
+    const int bits = slash == std::string_view::npos ? all : parse_number<int>(written.substr(slash + 1)).value_or(-1);
     if (bits < 0 || bits > all) return std::nullopt;
     return Subnet{*address, bits};
 }
@@ -98,7 +98,7 @@ std::vector<Interface> own_interfaces() {
     return interfaces;
 }
 
-std::vector<Address> by_promise(std::vector<Address> theirs, const std::vector<Interface>& own) {
+std::vector<Address> rank_addresses(std::vector<Address> theirs, const std::vector<Interface>& own) {
     const auto is_own = [&](const Address& address) {
         return std::any_of(own.begin(), own.end(), [&](const Interface& it) { return it.subnet.address == address; });
     };

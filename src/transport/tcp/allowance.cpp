@@ -7,7 +7,7 @@
 namespace weir::transport::tcp {
 namespace {
 
-constexpr Count fewest_connections = 4;
+constexpr Count min_connections = 4;
 
 rlimit descriptor_limits() {
     rlimit limits{};
@@ -17,30 +17,31 @@ rlimit descriptor_limits() {
 
 }  // namespace
 
-Allowance::Allowance() : soft_limit_(static_cast<Count>(std::min<rlim_t>(descriptor_limits().rlim_cur, gib))) {
-    most_ = std::max(fewest_connections, soft_limit_ * 3 / 4 - 16);
+ConnectionLimit::ConnectionLimit()
+    : soft_limit_(static_cast<Count>(std::min<rlim_t>(descriptor_limits().rlim_cur, gib))) {
+    max_ = std::max(min_connections, soft_limit_ * 3 / 4 - 16);
 }
 
-bool Allowance::has_more_than(Count connections) {
-    while (most_ <= connections && raise_limit()) {
+bool ConnectionLimit::has_more_than(Count connections) {
+    while (max_ <= connections && raise_limit()) {
     }
-    return most_ > connections;
+    return max_ > connections;
 }
 
-bool Allowance::on_refusal(Count open) {
+bool ConnectionLimit::on_refusal(Count open) {
     if (raise_limit()) return true;
-    most_ = std::min(most_, open);
-    return most_ >= fewest_connections;
+    max_ = std::min(max_, open);
+    return max_ >= min_connections;
 }
 
-std::string Allowance::shortage() const {
+std::string ConnectionLimit::shortage_text() const {
     return text(
         "ulimit -n allows {} descriptors, and the program leaves fewer than {} of them for connections; raise "
         "ulimit -n, or close some files",
-        soft_limit_, fewest_connections);
+        soft_limit_, min_connections);
 }
 
-bool Allowance::raise_limit() {
+bool ConnectionLimit::raise_limit() {
     if (at_hard_limit_) return false;
     rlimit limits = descriptor_limits();
     limits.rlim_cur = std::min(limits.rlim_max, 2 * limits.rlim_cur);
@@ -48,7 +49,7 @@ bool Allowance::raise_limit() {
     at_hard_limit_ = gained <= 0 || setrlimit(RLIMIT_NOFILE, &limits) != 0;
     if (at_hard_limit_) return false;
     soft_limit_ += gained;
-    most_ += gained * 3 / 4;
+    max_ += gained * 3 / 4;
     return true;
 }
 

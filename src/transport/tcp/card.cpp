@@ -9,41 +9,42 @@ namespace weir::transport::tcp {
 namespace {
 
 /// The number changes with the card, the handshake or the frames.
-constexpr std::string_view card_version = "tcp1";
+constexpr std::string_view contact_version = "tcp1";
 constexpr std::string_view no_key = "-";
 
 }  // namespace
 
-std::optional<Card> Card::from_text(std::string_view written) {
-    if (written.size() > most_characters || take_field(written, ',') != card_version) return std::nullopt;
-    Card card{.host = plain_host_name(take_field(written, ','))};
-    const auto port = number_in<std::uint16_t>(take_field(written, ','));
-    const auto greeting = number_in<std::uint32_t>(take_field(written, ','));
+std::optional<ContactAddress> ContactAddress::from_text(std::string_view written) {
+    if (written.size() > max_length || take_field(written, ',') != contact_version) return std::nullopt;
+    ContactAddress contact{.host = plain_host_name(take_field(written, ','))};
+    const auto port = parse_number<std::uint16_t>(take_field(written, ','));
+    const auto initial_credit = parse_number<std::uint32_t>(take_field(written, ','));
     const std::string_view key = take_field(written, ',');
-    card.key = Secret::from_text(key);
-    if (!port || *port == 0 || !greeting || (!card.key && key != no_key) || written.empty()) return std::nullopt;
-    card.port = *port;
-    card.greeting = *greeting;
+    contact.key = Secret::from_text(key);
+    if (!port || *port == 0 || !initial_credit || (!contact.key && key != no_key) || written.empty())
+        return std::nullopt;
+    contact.port = *port;
+    contact.initial_credit = *initial_credit;
     while (!written.empty()) {
         const std::optional<Address> address = Address::from_text(take_field(written, ','));
         if (!address) return std::nullopt;
-        card.addresses.push_back(*address);
+        contact.addresses.push_back(*address);
     }
-    return card;
+    return contact;
 }
 
-std::string Card::to_text() const {
+std::string ContactAddress::to_text() const {
     std::string written =
-        text("{},{},{},{},{}", card_version, host, port, greeting, key ? key->to_text() : std::string(no_key));
+        text("{},{},{},{},{}", contact_version, host, port, initial_credit, key ? key->to_text() : std::string(no_key));
     for (const Address& address : addresses) {
         const std::string field = "," + address.to_text();
-        if (written.size() + field.size() <= most_characters) written += field;
+        if (written.size() + field.size() <= max_length) written += field;
     }
     return written;
 }
 
 std::string plain_host_name(std::string_view name) {
-    std::string plain(name.substr(0, std::min(name.find('\0'), Card::longest_host)));
+    std::string plain(name.substr(0, std::min(name.find('\0'), ContactAddress::max_host_length)));
     const auto is_odd = [](char letter) {
         const char lower = static_cast<char>(letter | ('a' - 'A'));
         return !(lower >= 'a' && lower <= 'z') && !(letter >= '0' && letter <= '9') && letter != '.' && letter != '-';

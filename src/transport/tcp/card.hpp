@@ -6,20 +6,20 @@
 namespace weir::transport::tcp {
 
 /// How to reach a process.
-struct Card {
+struct ContactAddress {
     /// With the process's name before it, the text must fit MPI's port names.
-    static constexpr std::size_t most_characters = 190;
-    static constexpr std::size_t longest_host = 39;
+    static constexpr std::size_t max_length = 190;
+    static constexpr std::size_t max_host_length = 39;
 
     /// For messages only.
     std::string host;
     int port = 0;
-    std::uint64_t greeting = 0;
+    std::uint64_t initial_credit = 0;
     /// For other jobs, which do not have this job's secret.
     std::optional<Secret> key;
     std::vector<Address> addresses;
 
-    static std::optional<Card> from_text(std::string_view written);
+    static std::optional<ContactAddress> from_text(std::string_view written);
     /// Leaves out the addresses that do not fit.
     [[nodiscard]] std::string to_text() const;
 };

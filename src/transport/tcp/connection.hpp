@@ -8,16 +8,16 @@
 
 namespace weir::transport::tcp {
 
-struct Link;
+struct TcpPeer;
 
 /// One socket to another process.
 ///
-/// Either side may close it: each says `bye`, and shuts the socket down once it has read the other's. So the end of
+/// Either side may close it: each says `fin`, and shuts the socket down once it has read the other's. So the end of
 /// the stream shows that the other side has read everything, and that a new connection cannot overtake this one.
 struct Connection {
     enum class Stage : std::uint8_t {
         awaits_hello,
-        awaits_welcome,
+        awaits_ack,
         /// It is not read until the connection that the other side dialled at the same time has ended.
         held,
         open,
@@ -25,23 +25,23 @@ struct Connection {
     };
 
     /// The attempts to reach the other side, until one is welcomed.
-    struct Dialling {
-        Card card;
+    struct ConnectState {
+        ContactAddress contact;
         Secret secret;
-        std::uint64_t proof = 0;
+        std::uint64_t mac = 0;
         std::size_t attempts = 0;
         /// Why the first round of them failed.
         std::string failures;
     };
 
-    Connection(Budget& budget, Stage first_stage) : stage(first_stage), outbox(budget) {}
+    Connection(Budget& budget, Stage first_stage) : stage(first_stage), output(budget) {}
 
-    Descriptor socket;
+    FileDescriptor socket;
     Stage stage;
     /// Null until a stranger has proved who it is.
-    Link* link = nullptr;
-    bool dialled = false;
-    std::unique_ptr<Dialling> dialling;
+    TcpPeer* peer = nullptr;
+    bool initiated = false;
+    std::unique_ptr<ConnectState> connecting;
     /// Of its Hello, or while it is held, of the connection that it waits for.
     std::uint64_t serial = 0;
     std::uint64_t held_for = 0;
@@ -50,15 +50,15 @@ struct Connection {
     std::array<std::byte, sizeof(Hello)> handshake{};
     std::size_t handshake_bytes = 0;
 
-    Outbox outbox;
+    OutputBuffer output;
     FrameReader reader;
     /// Null if it reads into the shared buffer.
     std::unique_ptr<std::byte[]> own_buffer;
     bool awaits_room = false;
     /// The errno of a failed write, which the kernel tells only once.
     int error = 0;
-    bool said_bye = false;
-    bool heard_bye = false;
+    bool sent_fin = false;
+    bool received_fin = false;
     bool shut_down = false;
     /// What epoll watches it for.
     std::uint32_t events = 0;
@@ -68,30 +68,30 @@ struct Connection {
     int burst = 0;
     std::uint64_t polls_at_write = 0;
 
-    Links<Connection> in_stage;
-    Links<Connection> in_link;
-    Links<Connection> among_coalescing;
+    ListLinks<Connection> in_stage;
+    ListLinks<Connection> in_peer;
+    ListLinks<Connection> in_coalescing;
 };
 
 /// All that is known of another process. It has one connection, but for a moment two, or none.
-struct Link {
+struct TcpPeer {
     ProcessId process;
     std::string host;
-    std::uint64_t greeting = 0;
+    std::uint64_t initial_credit = 0;
     /// Fetched for its greeting, and kept for the first connection.
-    std::optional<Card> card;
+    std::optional<ContactAddress> contact;
 
-    List<Connection, &Connection::in_link> connections;
+    IntrusiveList<Connection, &Connection::in_peer> connections;
     Connection* writer = nullptr;
-    /// The serials of this side's newest connection, of the other's, and of the other's newest whose `bye` was read.
-    std::uint64_t dialled = 0;
-    std::uint64_t admitted = 0;
+    /// The serials of this side's newest connection, of the other's, and of the other's newest whose `fin` was read.
+    std::uint64_t initiated = 0;
+    std::uint64_t accepted = 0;
     std::uint64_t finished = 0;
-    bool met = false;
-    bool said_farewell = false;
+    bool established = false;
+    bool sent_exit = false;
     /// Why it cannot be reached any more.
     std::optional<std::string> loss;
-    Links<Link> among_lost;
+    ListLinks<TcpPeer> in_lost_list;
 };
 
 }  // namespace weir::transport::tcp

@@ -12,7 +12,7 @@ class FrameReader {
 public:
     static constexpr Count buffer_bytes = 64 * kib;
 
-    struct Outcome {
+    struct ReadResult {
         bool any = false;
         /// Those of all frames together.
         std::uint32_t flags = 0;
@@ -22,15 +22,15 @@ public:
     };
 
     /// Reads once. `buffer` has `buffer_bytes`, and is aligned to 8.
-    Outcome read(int socket, std::byte* buffer, ProcessId from, FrameHandler& handler);
+    ReadResult read(int socket, std::byte* buffer, ProcessId from, FrameHandler& handler);
 
 private:
     /// Returns the bytes that now stand in the buffer, after any that went straight to their place.
     std::span<std::byte> receive(int socket, std::byte* buffer, ProcessId from, FrameHandler& handler,
-                                 Outcome& outcome);
+                                 ReadResult& result);
     /// Hands over what it can from the start of `unread`, and removes that. False if it needs more bytes.
-    bool take_next(std::span<std::byte>& unread, ProcessId from, FrameHandler& handler, Outcome& outcome);
-    void hand_over_part(std::span<const std::byte> part, ProcessId from, FrameHandler& handler);
+    bool take_next(std::span<std::byte>& unread, ProcessId from, FrameHandler& handler, ReadResult& result);
+    void deliver_part(std::span<const std::byte> part, ProcessId from, FrameHandler& handler);
 
     /// Bytes that were received and not handed over, and where in the stream they start.
     std::vector<std::byte> kept_;

@@ -38,8 +38,8 @@ Address loopback_address(const std::vector<Interface>& interfaces) {
 }
 
 /// A closed socket if the port is taken.
-Descriptor listen_at(const Address& address, int port) {
-    Descriptor socket(::socket(address.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+FileDescriptor listen_at(const Address& address, int port) {
+    FileDescriptor socket(::socket(address.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (!socket.is_open()) fail_system("socket");
     if (port != 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
     if (address.family == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
@@ -50,9 +50,9 @@ Descriptor listen_at(const Address& address, int port) {
     fail(ErrorClass::other, "cannot listen on {}, port {}: {}", address.to_text(), port, std::strerror(errno));
 }
 
-Descriptor listen_within(const Address& address, Settings::Ports ports) {
+FileDescriptor listen_within(const Address& address, Settings::Ports ports) {
     for (int port = ports.first; port <= ports.last; ++port) {
-        if (Descriptor socket = listen_at(address, port); socket.is_open()) return socket;
+        if (FileDescriptor socket = listen_at(address, port); socket.is_open()) return socket;
     }
     if (ports.first == 0) {
         throw Error(ErrorClass::other, "this host has no free port", "widen the sysctl net.ipv4.ip_local_port_range");
@@ -62,7 +62,7 @@ Descriptor listen_within(const Address& address, Settings::Ports ports) {
                 "widen WEIR_PORTS: each rank of a host takes a port");
 }
 
-int port_of(const Descriptor& socket) {
+int port_of(const FileDescriptor& socket) {
     sockaddr_in6 bound{};  // Both families have the port in the same place.
     socklen_t size = sizeof bound;
     if (getsockname(socket.number(), reinterpret_cast<sockaddr*>(&bound), &size) != 0) fail_system("getsockname");
@@ -71,11 +71,11 @@ int port_of(const Descriptor& socket) {
 
 }  // namespace
 
-Listener Listener::open(const Settings& settings, Reach reach, const std::vector<Interface>& interfaces) {
+Listener Listener::open(const Settings& settings, ListenScope scope, const std::vector<Interface>& interfaces) {
     Listener listener;
-    if (reach == Reach::anywhere && !settings.interface.empty()) {
+    if (scope == ListenScope::anywhere && !settings.interface.empty()) {
         listener.addresses = {address_of_chosen(settings.interface, interfaces)};
-    } else if (reach == Reach::anywhere) {
+    } else if (scope == ListenScope::anywhere) {
         for (const Interface& each : interfaces) {
             if (!each.loopback) listener.addresses.push_back(each.subnet.address);
         }
@@ -89,7 +89,7 @@ Listener Listener::open(const Settings& settings, Reach reach, const std::vector
     return listener;
 }
 
-void set_option(const Descriptor& socket, int level, int option, int value) {
+void set_option(const FileDescriptor& socket, int level, int option, int value) {
     if (setsockopt(socket.number(), level, option, &value, sizeof value) != 0) fail_system("setsockopt");
 }
 

@@ -8,12 +8,12 @@
 namespace weir::transport::tcp {
 
 /// What was written to a connection and the kernel has not taken. It holds no memory while there is none.
-class Outbox {
+class OutputBuffer {
 public:
-    explicit Outbox(Budget& budget) : budget_(budget) {}
-    Outbox(const Outbox&) = delete;
-    Outbox& operator=(const Outbox&) = delete;
-    ~Outbox() { budget_.refund(Budget::Use::queues, charged_); }
+    explicit OutputBuffer(Budget& budget) : budget_(budget) {}
+    OutputBuffer(const OutputBuffer&) = delete;
+    OutputBuffer& operator=(const OutputBuffer&) = delete;
+    ~OutputBuffer() { budget_.refund(Budget::Use::queues, charged_); }
 
     [[nodiscard]] Count unsent() const { return held() - sent_ + static_cast<Count>(borrowed_.size()); }
     [[nodiscard]] Count held() const { return static_cast<Count>(bytes_.size()); }
@@ -24,10 +24,10 @@ public:
     [[nodiscard]] std::byte* reserve(Count payload_bytes);
     void commit(Header header, std::uint32_t flags);
     /// Adds a frame whose payload stays in the caller's memory.
-    void lend(Header header, std::span<const std::byte> payload);
+    void append_borrowed(Header header, std::span<const std::byte> payload);
     [[nodiscard]] bool borrows() const { return !borrowed_.empty(); }
     /// Copies what is left of such a payload.
-    void let_go();
+    void release_source();
 
     /// Gives the kernel what it takes. Returns zero if that was all, and else an errno: EAGAIN while it has no room.
     [[nodiscard]] int send(int socket);
@@ -38,7 +38,7 @@ public:
     void rewind() { sent_ = 0; }
 
 private:
-    void tidy();
+    void trim();
 
     Budget& budget_;
     Count charged_ = 0;

@@ -7,7 +7,7 @@
 #include "transport/channel.hpp"
 #include "transport/tcp/card.hpp"
 
-// What a connection carries: a Hello one way and a Welcome the other, then frames. Numbers are in the hosts' own byte
+// What a connection carries: a Hello one way and a HelloAck the other, then frames. Numbers are in the hosts' own byte
 // order, which is the same on all that Weir runs on.
 namespace weir::transport::tcp {
 
@@ -20,37 +20,37 @@ struct Hello {
     ProcessId to;
     /// Counts the connections that `from` has dialled to `to`, so that one that is played again is refused.
     std::uint64_t serial = 0;
-    std::uint64_t greeting = 0;
-    std::array<char, Card::longest_host + 1> host{};
-    std::uint64_t proof = 0;
+    std::uint64_t initial_credit = 0;
+    std::array<char, ContactAddress::max_host_length + 1> host{};
+    std::uint64_t mac = 0;
 
-    [[nodiscard]] std::uint64_t proof_by(const Secret& secret) const {
-        return secret.sign(std::as_bytes(std::span(this, 1)).first(offsetof(Hello, proof)));
+    [[nodiscard]] std::uint64_t compute_mac(const Secret& secret) const {
+        return secret.sign(std::as_bytes(std::span(this, 1)).first(offsetof(Hello, mac)));
     }
 };
 
 /// The answer, which shows the side that dialled that it has reached the right process.
-struct Welcome {
+struct HelloAck {
     /// If both sides dialled at once: the serial of the other connection, whose frames come before those of this one.
     std::uint64_t after = 0;
-    std::uint64_t proof = 0;
+    std::uint64_t mac = 0;
 
-    [[nodiscard]] std::uint64_t proof_by(const Secret& secret, std::uint64_t proof_of_hello) const {
-        const std::array words{proof_of_hello, after};
+    [[nodiscard]] std::uint64_t compute_mac(const Secret& secret, std::uint64_t hello_mac) const {
+        const std::array words{hello_mac, after};
         return secret.sign(std::as_bytes(std::span(words)));
     }
 };
 
 /// Stands before each payload, at a multiple of 8 bytes in the stream.
-struct Prefix {
+struct FramePrefix {
     enum Flag : std::uint32_t {
         /// The sender's kernel may hold the next frames back until this one is acknowledged.
-        wants_acknowledgement = 1,
+        wants_ack = 1,
         /// This is no frame of the caller's, and none follows on this connection.
-        bye = 2,
-        /// With `bye`: the process ends, in good order.
-        farewell = 4,
-        all_flags = wants_acknowledgement | bye | farewell,
+        fin = 2,
+        /// With `fin`: the process ends, in good order.
+        process_exit = 4,
+        all_flags = wants_ack | fin | process_exit,
     };
 
     std::uint32_t bytes = 0;
@@ -60,6 +60,6 @@ struct Prefix {
 
 inline constexpr Count frame_alignment = 8;
 /// The longest divisible frame. Frames of other kinds wait behind one, so it is short beside a long message.
-inline constexpr Count longest_piece = mib;
+inline constexpr Count max_piece_bytes = mib;
 
 }  // namespace weir::transport::tcp

@@ -170,7 +170,7 @@ TEST(Split, OrdersByKeyThenByRank) {
 }
 
 /// The ranks that share this one's memory, as tests/CMakeLists.txt places them for each transport.
-Ints ranks_beside() {
+Ints ranks_on_same_host() {
     const auto set_to = [](const char* name, const std::string& value) {
         return std::getenv(name) != nullptr && std::getenv(name) == value;
     };
@@ -189,7 +189,7 @@ TEST(Split, BySharedMemoryKeepsOneHostTogether) {
     for (const int type : {MPI_COMM_TYPE_SHARED, MPI_COMM_TYPE_HW_GUIDED, MPI_COMM_TYPE_RESOURCE_GUIDED}) {
         Comm host;
         MPI_Comm_split_type(MPI_COMM_WORLD, type, -rank_in(), resource, host.out());
-        expect_partners(host, reversed(ranks_beside()));
+        expect_partners(host, reversed(ranks_on_same_host()));
         if (size_of(host) < size_of()) continue;
         EXPECT_EQ(likeness(host, MPI_COMM_WORLD), size_of() > 1 ? MPI_SIMILAR : MPI_CONGRUENT);
     }
@@ -200,7 +200,7 @@ TEST(Split, BySharedMemoryKeepsOneHostTogether) {
     }
     Comm part;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_UNGUIDED, 0, MPI_INFO_NULL, part.out());
-    if (std::ssize(ranks_beside()) < size_of()) return expect_partners(part, ranks_beside());
+    if (std::ssize(ranks_on_same_host()) < size_of()) return expect_partners(part, ranks_on_same_host());
     EXPECT_EQ(part, MPI_COMM_NULL);
 }
 
@@ -382,7 +382,7 @@ TEST_F(Inter, IsSplit) {
     MPI_Comm_split_type(inter, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, host.out());
     expect_partners(falling, reversed(theirs));
     Ints theirs_beside;
-    std::ranges::set_intersection(theirs, ranks_beside(), std::back_inserter(theirs_beside));
+    std::ranges::set_intersection(theirs, ranks_on_same_host(), std::back_inserter(theirs_beside));
     if (theirs_beside.empty()) {
         EXPECT_EQ(host, MPI_COMM_NULL);
     } else {

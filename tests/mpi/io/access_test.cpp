@@ -65,8 +65,8 @@ TEST(Access, EveryFormWritesAndReadsItsView) {
     for (const Form& form : forms()) {
         const Path path;
         const File file(path);
-        file.deal(3);
-        Ints data = dealt(count, 3);
+        file.interleave(3);
+        Ints data = interleaved(count, 3);
         MPI_Status status;
         form.write(file, data.data(), count, MPI_INT, &status);
         EXPECT_EQ(count_in(status), count);
@@ -89,12 +89,12 @@ TEST(Access, ReadsStopAtTheEndOfTheFile) {
     for (const char* representation : {"native", "external32"}) {
         for (const Form& form : forms()) {
             const File file(path, {{"cb_buffer_size", "4096"}}, MPI_MODE_RDONLY);
-            file.deal(1, representation);
+            file.interleave(1, representation);
             Ints got(2 * whole_rounds, -1);
             MPI_Status status;
             form.read(file, got.data(), 2 * whole_rounds, MPI_INT, &status);
             EXPECT_EQ(count_in(status), there);
-            Ints expected = dealt(there);
+            Ints expected = interleaved(there);
             if (representation[0] == 'e') std::transform(expected.begin(), expected.end(), expected.begin(), swapped);
             expected.resize(got.size(), -1);
             EXPECT_EQ(got, expected);
@@ -159,7 +159,7 @@ TEST(Access, RandomViewsHintsAndShortCountsGiveTheSameFile) {
 
         const Path path;
         path.fill(Ints(expected.size(), -1));
-        Disk disk;
+        MockDisk disk;
         disk.kind = std::array{tmpfs, lustre, nfs, fuse}[seed % 4];
         const File file(path, random_hints(random), read_write | (seed % 3 == 0 ? 0 : MPI_MODE_UNIQUE_OPEN));
         Type tile;
@@ -170,7 +170,7 @@ TEST(Access, RandomViewsHintsAndShortCountsGiveTheSameFile) {
         MPI_File_set_view(file, 0, MPI_INT, tile.committed(), external ? "external32" : "native", MPI_INFO_NULL);
         MPI_File_set_atomicity(file, random() % 8 == 0);
 
-        disk.stingy = random() % 2 == 0 ? 0 : 1 + 1000 * (1 + random() % 5);
+        disk.short_count = random() % 2 == 0 ? 0 : 1 + 1000 * (1 + random() % 5);
         MPI_Status status;
         all_forms[random() % all_forms.size()].write(file, data.data(), count, element.committed(), &status);
         EXPECT_EQ(count_in(status), count);
@@ -190,8 +190,8 @@ TEST(Access, ManyNonblockingCollectivesMayBeUnderWay) {
     constexpr int count = 500;
     const Path path;
     const File file(path);
-    file.deal();
-    const Ints data = dealt(parts * count);
+    file.interleave();
+    const Ints data = interleaved(parts * count);
     std::array<MPI_Request, parts> requests{};
     for (int part = 0; part < parts; ++part)
         MPI_File_iwrite_all(file, &data[part * count], count, MPI_INT, &requests[part]);
@@ -229,7 +229,7 @@ TEST(Pointers, SeekCountsEtypesOfTheView) {
     const Path path;
     path.fill(counting(31));
     const File file(path);
-    file.deal(2, "native", 1, 3);
+    file.interleave(2, "native", 1, 3);
     MPI_File_seek(file, -1, MPI_SEEK_END);
     EXPECT_EQ(file.position(), 9);
     MPI_File_seek(file, -4, MPI_SEEK_CUR);
@@ -257,7 +257,7 @@ TEST(Pointers, TheSharedOneGivesEachRecordAPlaceOfItsOwn) {
     const Path path;
     const File file(path);
     file.view_ints();
-    for (const int number : dealt(records)) {
+    for (const int number : interleaved(records)) {
         MPI_Request request = MPI_REQUEST_NULL;
         if (number % 3 == 0) MPI_File_write_shared(file, &number, 1, MPI_INT, MPI_STATUS_IGNORE);
         if (number % 3 != 0) MPI_File_iwrite_shared(file, &number, 1, MPI_INT, &request);
@@ -299,7 +299,7 @@ TEST(Pointers, OrderedAccessGoesByRank) {
 TEST(Pointers, ASequentialFileTakesItsNextViewWhereThePointerIs) {
     const Path path;
     const File file(path, {}, MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_SEQUENTIAL);
-    for (const int number : dealt(2)) {
+    for (const int number : interleaved(2)) {
         MPI_File_write_ordered(file, &number, 1, MPI_INT, MPI_STATUS_IGNORE);
         MPI_File_set_view(file, MPI_DISPLACEMENT_CURRENT, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
     }

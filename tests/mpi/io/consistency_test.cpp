@@ -18,12 +18,12 @@ int write_later(MPI_File file, MPI_Offset offset, const void* data, int count, M
 }
 
 /// All ranks write and read the same runs, one system call for each.
-void expect_atomic_accesses(const Path& path, Disk& disk) {
+void expect_atomic_accesses(const Path& path, MockDisk& disk) {
     constexpr int count = 32;
     disk.kind = lustre;
     disk.before_write = [] { sched_yield(); };
     const File file(path, {{"romio_ds_read", "disable"}});
-    file.deal(1, "native", 0, 2);
+    file.interleave(1, "native", 0, 2);
     MPI_File_set_atomicity(file, 1);
     int round = 0;
     for (const auto write : {MPI_File_write_at, MPI_File_write_at_all, write_later, MPI_File_write_at}) {
@@ -39,7 +39,7 @@ TEST(AtomicMode, ReadsSeeOneWholeWriteWhateverLocksTheFileSystemHas) {
     if (size_of() < 2) GTEST_SKIP() << "it takes two ranks";
     for (const Locks locks : {Locks::work, Locks::missing, Locks::unseen_by_others}) {
         const Path path;
-        Disk disk;
+        MockDisk disk;
         disk.locks = locks;
         expect_atomic_accesses(path, disk);
     }
@@ -90,8 +90,8 @@ TEST(TheProgramsLocks, StopNothingAndStayHeld) {
             }
             const int observer = open(path, O_RDWR);
             const File file(path, {{"romio_ds_write", "enable"}}, read_write | MPI_MODE_UNIQUE_OPEN);
-            file.deal();
-            const Ints data = dealt(200);
+            file.interleave();
+            const Ints data = interleaved(200);
             for (const int atomic : {0, 1}) {
                 MPI_File_set_atomicity(file, atomic);
                 MPI_File_write_at(file, 0, data.data(), 100, MPI_INT, MPI_STATUS_IGNORE);
@@ -116,7 +116,7 @@ TEST(Caches, AreBypassedUnlessNobodyElseUsesTheFile) {
     const auto is_direct = [](Kind kind, int mode) {
         const Path path;
         path.fill({0});
-        Disk disk;
+        MockDisk disk;
         disk.kind = kind;
         const File file(path, {}, mode);
         return disk.direct;
@@ -133,7 +133,7 @@ TEST(Caches, AreBypassedUnlessNobodyElseUsesTheFile) {
 TEST(Caches, NeedNoStatxOfAnOldKernelOrASandbox) {
     for (const int error : {EINVAL, ENOSYS, EPERM}) {
         const Path path;
-        Disk disk;
+        MockDisk disk;
         disk.kind = nfs;
         disk.statx_error = error;
         const File file(path);
@@ -151,17 +151,17 @@ TEST(Caches, ThatCannotBeBypassedAreFlushedAndInvalidated) {
     MPI_Comm_free(&host);
 
     const Path path;
-    Disk disk;
+    MockDisk disk;
     disk.kind = fuse;
     disk.refuses_direct_access = true;
     const File file(path, {{"romio_cb_write", "enable"}});
-    file.deal();
+    file.interleave();
     const auto expect_settled = [&](bool expected) {
         EXPECT_EQ(over_ranks(MPI_MAX, disk.unsynced) == 0, expected);
         EXPECT_EQ(std::exchange(disk.invalidated, false), expected);
     };
     expect_settled(true);
-    const Ints data = dealt(100);
+    const Ints data = interleaved(100);
     MPI_File_write_at(file, 0, data.data(), 1, MPI_INT, MPI_STATUS_IGNORE);
     expect_settled(false);
     MPI_File_write_at_all(file, 1, &data[1], 98, MPI_INT, MPI_STATUS_IGNORE);

@@ -16,7 +16,7 @@
 
 namespace {
 
-test::Disk* current_disk = nullptr;
+test::MockDisk* current_disk = nullptr;
 
 ssize_t fail_with(int error) {
     errno = error;
@@ -24,10 +24,10 @@ ssize_t fail_with(int error) {
 }
 
 ssize_t move_bytes(long call, int descriptor, const void* memory, size_t bytes, off_t offset) {
-    if (const test::Disk* disk = current_disk) {
+    if (const test::MockDisk* disk = current_disk) {
         if (disk->direct && disk->refuses_direct_access) return fail_with(EINVAL);
-        if (disk->stingy > 0 && (disk->reads + disk->writes) % 3 == 0) return fail_with(EINTR);
-        if (disk->stingy > 0) bytes = std::min(bytes, disk->stingy);
+        if (disk->short_count > 0 && (disk->reads + disk->writes) % 3 == 0) return fail_with(EINTR);
+        if (disk->short_count > 0) bytes = std::min(bytes, disk->short_count);
         const bool writes = call == SYS_pwrite64;
         const off_t end = writes ? disk->full_at : disk->broken_at;
         if (offset >= end) return fail_with(writes ? ENOSPC : EIO);
@@ -38,8 +38,8 @@ ssize_t move_bytes(long call, int descriptor, const void* memory, size_t bytes, 
 
 }  // namespace
 
-test::Disk::Disk() { current_disk = this; }
-test::Disk::~Disk() { current_disk = nullptr; }
+test::MockDisk::MockDisk() { current_disk = this; }
+test::MockDisk::~MockDisk() { current_disk = nullptr; }
 
 #pragma GCC visibility push(default)
 
@@ -49,7 +49,7 @@ extern "C" ssize_t pread(int fd, void* buf, size_t nbytes, off_t offset) {
 }
 
 extern "C" ssize_t pwrite(int fd, const void* buf, size_t n, off_t offset) {
-    if (test::Disk* disk = current_disk) {
+    if (test::MockDisk* disk = current_disk) {
         if (disk->before_write) disk->before_write();
         ++disk->writes;
         disk->written.emplace_back(offset, n);
@@ -94,7 +94,7 @@ extern "C" int fcntl(int fd, int cmd, ...) {
     va_start(rest, cmd);
     const long argument = va_arg(rest, long);
     va_end(rest);
-    if (test::Disk* disk = current_disk) {
+    if (test::MockDisk* disk = current_disk) {
         const bool locks = cmd == F_OFD_SETLK || cmd == F_OFD_SETLKW || cmd == F_OFD_GETLK;
         if (locks && disk->locks == test::Locks::missing) return static_cast<int>(fail_with(ENOLCK));
         if (locks && disk->locks == test::Locks::unseen_by_others) return 0;

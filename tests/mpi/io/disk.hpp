@@ -15,14 +15,14 @@ enum Kind : long { real = 0, tmpfs = 0x01021994, lustre = 0x0bd00bd0, nfs = 0x69
 enum class Locks { work, missing, unseen_by_others };
 
 /// While one lives, this rank's system calls on files are counted, and misbehave as it says.
-struct Disk {
-    Disk();
-    Disk(const Disk&) = delete;
-    Disk& operator=(const Disk&) = delete;
-    ~Disk();
+struct MockDisk {
+    MockDisk();
+    MockDisk(const MockDisk&) = delete;
+    MockDisk& operator=(const MockDisk&) = delete;
+    ~MockDisk();
 
     /// Every third call is interrupted by a signal, and the others move at most this many bytes. Zero: neither.
-    std::size_t stingy = 0;
+    std::size_t short_count = 0;
     /// From these offsets on, writing fails with ENOSPC and reading with EIO.
     off_t full_at = INT64_MAX;
     off_t broken_at = INT64_MAX;

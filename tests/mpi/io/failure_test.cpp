@@ -92,9 +92,9 @@ TEST(Size, ShrinksOnlyWhenItIsSet) {
 TEST(Arguments, ThatAreWrongOnOneRankFailOnAllAndChangeNothing) {
     const Path path;
     const File file(path);
-    file.deal();
+    file.interleave();
     file.return_errors();
-    const Ints data = dealt(4);
+    const Ints data = interleaved(4);
     const bool wrong = is_last_rank();
     EXPECT_CLASS(MPI_File_write_all(file, data.data(), wrong ? -1 : 4, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_COUNT);
     EXPECT_CLASS(MPI_File_write_at_all(file, wrong ? -1 : 0, data.data(), 4, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_ARG);
@@ -129,14 +129,14 @@ TEST(Arguments, MustFitTheMode) {
 
 TEST(FullDisk, OnOneRankReachesAllWithWhatWasWritten) {
     constexpr int count = 20'000;
-    const Ints data = dealt(count, 10);
+    const Ints data = interleaved(count, 10);
     for (const char* two_phase : {"enable", "disable"}) {
         for (const char* representation : {"native", "external32"}) {
             const Path path;
             const File file(path, {{"romio_cb_write", two_phase}, {"cb_buffer_size", "4096"}});
-            file.deal(10, representation);
+            file.interleave(10, representation);
             file.return_errors();
-            Disk disk;
+            MockDisk disk;
             if (is_last_rank()) disk.full_at = 50'002;
             MPI_Status status;
             const int code = MPI_File_write_all(file, data.data(), count, MPI_INT, &status);
@@ -163,9 +163,9 @@ TEST(FullDisk, OnOneRankReachesAllWithWhatWasWritten) {
 
 TEST(FullDisk, IsWhatDevFullIs) {
     const File file("/dev/full", {}, MPI_MODE_WRONLY);
-    file.deal();
+    file.interleave();
     file.return_errors();
-    const Ints data = dealt(1000);
+    const Ints data = interleaved(1000);
     EXPECT_CLASS(MPI_File_write(file, data.data(), 1000, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_NO_SPACE);
     EXPECT_CLASS(MPI_File_write_all(file, data.data(), 1000, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_NO_SPACE);
 }
@@ -174,16 +174,16 @@ TEST(BadDisk, FailsACollectiveReadEverywhere) {
     const Path path;
     path.fill(counting(10'000 * size_of()));
     const File file(path, {{"cb_buffer_size", "4096"}});
-    file.deal();
+    file.interleave();
     file.return_errors();
-    Disk disk;
+    MockDisk disk;
     if (is_last_rank()) disk.broken_at = 20'000;
     Ints got(10'000);
     MPI_Status status;
     EXPECT_CLASS(MPI_File_read_all(file, got.data(), 10'000, MPI_INT, &status), MPI_ERR_IO);
     EXPECT_GE(count_in(status), 5000 / size_of());
     got.resize(count_in(status));
-    EXPECT_EQ(got, dealt(count_in(status)));
+    EXPECT_EQ(got, interleaved(count_in(status)));
 }
 
 TEST(SizeLimit, IsAnErrorAndNoSignal) {
@@ -206,9 +206,9 @@ TEST(SizeLimit, IsAnErrorAndNoSignal) {
 TEST(Sync, AndCloseLeaveNothingUnsynced) {
     const Path path;
     File file(path);
-    file.deal();
-    const Disk disk;
-    const Ints data = dealt(100);
+    file.interleave();
+    const MockDisk disk;
+    const Ints data = interleaved(100);
     MPI_File_write_all(file, data.data(), 100, MPI_INT, MPI_STATUS_IGNORE);
     EXPECT_EQ(over_ranks(MPI_MAX, disk.unsynced), 1);
     MPI_File_sync(file);
@@ -222,7 +222,7 @@ TEST(Sync, NeverAcknowledgesDataThatWasLost) {
     const Path path;
     File file(path);
     file.return_errors();
-    Disk disk;
+    MockDisk disk;
     if (is_last_rank()) disk.sync_error = EDQUOT;
     MPI_File_write_ordered(file, "data", 4, MPI_CHAR, MPI_STATUS_IGNORE);
     MPI_File_write_shared(file, "data", 4, MPI_CHAR, MPI_STATUS_IGNORE);

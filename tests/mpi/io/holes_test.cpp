@@ -19,15 +19,15 @@ TEST(Holes, KeepWhatOthersWriteMeanwhile) {
     for (const Kind kind : {tmpfs, lustre, nfs, fuse}) {
         for (const char* sieving : {"automatic", "enable"}) {
             for (const auto write : {MPI_File_write_at, MPI_File_write_at_all}) {
-                const int players = size_of() + 1;
+                const int members = size_of() + 1;
                 const Path path;
-                path.fill(Ints(count * players, -1));
-                Disk disk;
+                path.fill(Ints(count * members, -1));
+                MockDisk disk;
                 disk.kind = kind;
                 const File file(path, {{"romio_ds_write", sieving}, {"romio_cb_write", "enable"}});
-                file.deal(1, "native", rank_in(), players);
+                file.interleave(1, "native", rank_in(), members);
                 const int descriptor = open(path, O_WRONLY);
-                const int hole = rank_in() * players + size_of();
+                const int hole = rank_in() * members + size_of();
                 const auto write_hole = [&] {
                     lseek(descriptor, hole * 4, SEEK_SET);
                     EXPECT_EQ(::write(descriptor, &hole, 4), 4);
@@ -39,9 +39,9 @@ TEST(Holes, KeepWhatOthersWriteMeanwhile) {
 
                 EXPECT_EQ(disk.reads, 0);
                 EXPECT_LE(disk.longest_write, 4U * size_of());
-                Ints expected = counting(count * players);
+                Ints expected = counting(count * members);
                 for (int& at : expected)
-                    at = at % players < size_of() ? at % players : at / players < size_of() ? at : -1;
+                    at = at % members < size_of() ? at % members : at / members < size_of() ? at : -1;
                 EXPECT_EQ(path.contents(), expected);
             }
         }
@@ -53,12 +53,12 @@ TEST(Holes, AreSievedOnlyOnRequestAndWithNoOtherWriter) {
     constexpr int step = 100;
     for (const char* sieving : {"automatic", "enable"}) {
         const Path path;
-        Disk disk;
+        MockDisk disk;
         disk.kind = lustre;
         disk.before_write = [] { sched_yield(); };
         const File file(path, {{"romio_ds_write", sieving}}, unique);
-        file.deal();
-        const Ints data = dealt(count);
+        file.interleave();
+        const Ints data = interleaved(count);
         for (int done = 0; done < count; done += step)
             MPI_File_write(file, &data[done], step, MPI_INT, MPI_STATUS_IGNORE);
         EXPECT_EQ(disk.writes, sieving[0] == 'e' || size_of() == 1 ? count / step : count);
@@ -70,17 +70,17 @@ TEST(StridedWrites, TakeFewSystemCallsAndEndTheFileAtTheirLastByte) {
     constexpr int count = 100'000;
     for (const Kind kind : {tmpfs, nfs}) {
         for (const auto write : {MPI_File_write_at, MPI_File_write_at_all}) {
-            const int players = size_of() + 1;
+            const int members = size_of() + 1;
             const int runs = kind == tmpfs ? count : 1000;
             const Path path;
-            Disk disk;
+            MockDisk disk;
             disk.kind = kind;
             const File file(path);
-            file.deal(1, "native", rank_in(), players);
+            file.interleave(1, "native", rank_in(), members);
             write(file, 0, Ints(runs, 1 + rank_in()).data(), runs, MPI_INT, MPI_STATUS_IGNORE);
             EXPECT_LE(disk.writes + disk.mapped_copies, runs / 200);
-            Ints expected = counting(runs * players - 1, 1);
-            for (int& number : expected) number %= players;
+            Ints expected = counting(runs * members - 1, 1);
+            for (int& number : expected) number %= members;
             EXPECT_TRUE(path.contents() == expected);
         }
     }
@@ -88,12 +88,12 @@ TEST(StridedWrites, TakeFewSystemCallsAndEndTheFileAtTheirLastByte) {
 
 TEST(StridedWrites, GoRunByRunWhereTheKernelRefusesToCopy) {
     const Path path;
-    Disk disk;
+    MockDisk disk;
     disk.kind = tmpfs;
     disk.refuses_mapped_copies = true;
     const File file(path);
-    file.deal();
-    MPI_File_write(file, dealt(500).data(), 500, MPI_INT, MPI_STATUS_IGNORE);
+    file.interleave();
+    MPI_File_write(file, interleaved(500).data(), 500, MPI_INT, MPI_STATUS_IGNORE);
     EXPECT_EQ(path.contents(), counting(500 * size_of()));
 }
 
@@ -102,11 +102,11 @@ TEST(StridedWrites, GoRunByRunWithNoAddressSpaceLeft) {
     GTEST_SKIP() << "a sanitizer needs address space of its own";
 #endif
     const Path path;
-    Disk disk;
+    MockDisk disk;
     disk.kind = tmpfs;
     disk.written.reserve(500);
     const File file(path);
-    file.deal(1, "native", rank_in(), size_of() + 1);
+    file.interleave(1, "native", rank_in(), size_of() + 1);
     const Ints data(500, 1 + rank_in());
     rlimit before{};
     getrlimit(RLIMIT_AS, &before);
@@ -130,8 +130,8 @@ TEST(StridedWrites, KeepTheirDataWhileOthersMakeTheFileLonger) {
     constexpr int count = 500 * step;
     const Path path;
     const File file(path);
-    file.deal();
-    const Ints data = dealt(count);
+    file.interleave();
+    const Ints data = interleaved(count);
     for (int done = 0; done < count; done += step) {
         if (done % (10 * step) == 0) MPI_Barrier(MPI_COMM_WORLD);
         MPI_File_write(file, &data[done], step, MPI_INT, MPI_STATUS_IGNORE);
@@ -143,10 +143,10 @@ TEST(StridedWrites, RaiseNoSignalWhenTheFileIsCutShortUnderThem) {
     constexpr int count = 1000;
     const Path path;
     if (rank_in() > 0) return;
-    Disk disk;
+    MockDisk disk;
     disk.kind = tmpfs;
     const File file(path, {}, read_write, MPI_COMM_SELF);
-    file.deal(1, "native", 0, 2);
+    file.interleave(1, "native", 0, 2);
     disk.before_mapped_copy = [&] { EXPECT_EQ(truncate(path, 0), 0); };
     MPI_File_write(file, counting(count).data(), count, MPI_INT, MPI_STATUS_IGNORE);
     EXPECT_EQ(disk.mapped_copies, 1);
@@ -158,10 +158,10 @@ TEST(StridedWrites, RaiseNoSignalWhenTheFileIsCutShortUnderThem) {
 TEST(StridedWrites, StopAtTheSizeLimitWithNoSignal) {
     for (const Kind kind : {tmpfs, nfs}) {
         const Path path;
-        Disk disk;
+        MockDisk disk;
         disk.kind = kind;
         const File file(path);
-        file.deal(1, "native", 0, 2);
+        file.interleave(1, "native", 0, 2);
         file.return_errors();
         rlimit before{};
         getrlimit(RLIMIT_FSIZE, &before);
@@ -179,7 +179,7 @@ TEST(StridedWrites, StopAtTheSizeLimitWithNoSignal) {
 TEST(Preallocation, WritesNothingAmongTheDataWhereTheFileSystemLacksIt) {
     const Path path;
     path.fill(Ints(5000, 0));
-    Disk disk;
+    MockDisk disk;
     disk.has_fallocate = false;
     const File file(path);
     MPI_File_preallocate(file, 3'000'001);

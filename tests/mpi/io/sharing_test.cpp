@@ -18,9 +18,9 @@ TEST(Aggregators, FollowTheHints) {
     for (const char* representation : {"native", "external32"}) {
         const Path path;
         const File file(path, {{"cb_nodes", "2"}, {"cb_buffer_size", "16384"}, {"romio_cb_write", "enable"}});
-        file.deal(1, representation);
-        const Disk disk;
-        MPI_File_write_all(file, dealt(count).data(), count, MPI_INT, MPI_STATUS_IGNORE);
+        file.interleave(1, representation);
+        const MockDisk disk;
+        MPI_File_write_all(file, interleaved(count).data(), count, MPI_INT, MPI_STATUS_IGNORE);
         EXPECT_EQ(over_ranks(MPI_SUM, disk.writes > 0 ? 1 : 0), aggregators);
         EXPECT_EQ(over_ranks(MPI_SUM, disk.writes), count * size_of() / 4096);
         EXPECT_LE(disk.longest_write, 16384U);
@@ -33,9 +33,9 @@ TEST(Aggregators, MergeShortRunsUnasked) {
     constexpr int count = 16 * 1024;
     const Path path;
     const File file(path);
-    file.deal();
-    const Disk disk;
-    Ints data = dealt(count);
+    file.interleave();
+    const MockDisk disk;
+    Ints data = interleaved(count);
     MPI_File_write_all(file, data.data(), count, MPI_INT, MPI_STATUS_IGNORE);
     MPI_File_read_at_all(file, 0, data.data(), count, MPI_INT, MPI_STATUS_IGNORE);
     EXPECT_LE(over_ranks(MPI_SUM, disk.writes), size_of());
@@ -65,9 +65,9 @@ TEST(Budget, BoundsBuffersWhateverTheHintsAsk) {
     for (const char* representation : {"native", "external32"}) {
         const Path path;
         const File file(path, {{"cb_nodes", "1"}, {"cb_buffer_size", "1G"}, {"ind_wr_buffer_size", "1G"}});
-        file.deal(1024, representation, rank_in(), 4);
+        file.interleave(1024, representation, rank_in(), 4);
         const long before = heap_in_use();
-        Disk disk;
+        MockDisk disk;
         disk.before_write = [&] { EXPECT_LE(heap_in_use() - before, allowed); };
         MPI_File_write_at_all(file, 0, data.data(), count, MPI_INT, MPI_STATUS_IGNORE);
         if (rank_in() == 0) MPI_File_write_at(file, 0, data.data(), count, MPI_INT, MPI_STATUS_IGNORE);

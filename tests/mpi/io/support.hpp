@@ -109,14 +109,14 @@ public:
     }
 
     /// Deals the file's ints out in turn, `block` at a time, and shows this player's.
-    void deal(int block = 1, const char* representation = "native", int player = rank_in(),
-              int players = size_of()) const {
+    void interleave(int block = 1, const char* representation = "native", int member = rank_in(),
+                    int members = size_of()) const {
         Type run;
         Type tile;
         const MPI_Aint bytes = block * MPI_Aint{sizeof(int)};
         MPI_Type_contiguous(block, MPI_INT, run.out());
-        MPI_Type_create_resized(run, 0, bytes * players, tile.out());
-        MPI_File_set_view(handle_, bytes * player, MPI_INT, tile.committed(), representation, MPI_INFO_NULL);
+        MPI_Type_create_resized(run, 0, bytes * members, tile.out());
+        MPI_File_set_view(handle_, bytes * member, MPI_INT, tile.committed(), representation, MPI_INFO_NULL);
     }
 
     [[nodiscard]] MPI_Offset position() const { return ask(MPI_File_get_position); }
@@ -145,7 +145,7 @@ private:
 };
 
 /// This rank's part of a file that counts from 0 and is dealt out.
-inline Ints dealt(int count, int block = 1) {
+inline Ints interleaved(int count, int block = 1) {
     Ints numbers(count);
     const int ranks = size_of();
     const int rank = rank_in();

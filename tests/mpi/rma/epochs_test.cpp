@@ -7,8 +7,8 @@ namespace {
 using namespace test;
 
 TEST(Epochs, FencesSeparateRounds) {
-    for_each_making([](Making making) {
-        Window<int> win(making, 2);
+    for_each_flavor([](WindowFlavor flavor) {
+        Window<int> win(flavor, 2);
         MPI_Win_fence(MPI_MODE_NOPRECEDE, win);
         for (int round = 0; round < 10; ++round) {
             const int value = 100 * round + rank_in();
@@ -20,9 +20,9 @@ TEST(Epochs, FencesSeparateRounds) {
 }
 
 TEST(Epochs, PostStartCompleteWait) {
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int longest = 30'000;
-        Window<int> win(making, longest);
+        Window<int> win(flavor, longest);
         const Group origin({previous_rank()});
         const Group target({next_rank()});
         for (int round = 0; round < 6; ++round) {
@@ -42,8 +42,8 @@ TEST(Epochs, PostStartCompleteWait) {
 }
 
 TEST(Epochs, WaitEndsOnlyAfterEveryOrigin) {
-    for_each_making([](Making making) {
-        Window<int> win(making, 1);
+    for_each_flavor([](WindowFlavor flavor) {
+        Window<int> win(flavor, 1);
         const Group all(counting(size_of(), 0));
         const int one = 1;
         for (int round = 1; round <= 5; ++round) {
@@ -59,9 +59,9 @@ TEST(Epochs, WaitEndsOnlyAfterEveryOrigin) {
 }
 
 TEST(Epochs, AnExclusiveLockKeepsOutEveryOther) {
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int rounds = 15;
-        Window<int> win(making, 2);
+        Window<int> win(flavor, 2);
         for (int round = 0; round < rounds; ++round) {
             int pair[2] = {};
             MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
@@ -87,7 +87,7 @@ TEST(Epochs, AnExclusiveLockKeepsOutEveryOther) {
 /// On several hosts, rank 1 releases the lock in shared memory, and the last rank has asked rank 0 for it.
 TEST(Epochs, ALockPassesFromANeighbourToAnyRank) {
     if (size_of() < 3) GTEST_SKIP() << "it takes three ranks";
-    Window<int> win(Making::allocated, 1);
+    Window<int> win(WindowFlavor::allocated, 1);
     const int last = size_of() - 1;
     int value = 0;
     if (rank_in() == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
@@ -112,8 +112,8 @@ TEST(Epochs, ALockPassesFromANeighbourToAnyRank) {
 }
 
 TEST(Epochs, SharedLocksAreHeldTogether) {
-    for_each_making([](Making making) {
-        Window<int> win(making, 1);
+    for_each_flavor([](WindowFlavor flavor) {
+        Window<int> win(flavor, 1);
         const int one = 1;
         MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win);
         MPI_Accumulate(&one, 1, MPI_INT, 0, win.at(0), 1, MPI_INT, MPI_SUM, win);
@@ -138,7 +138,7 @@ TEST(Progress, ATargetServesInAnyCall) {
         [&](MPI_Win) { MPI_Comm_rank(world, &ignored); },
     };
     for (const auto& call : calls) {
-        Window<int> win(Making::created, 1);
+        Window<int> win(WindowFlavor::created, 1);
         const int value = 9;
         if (rank_in() == 1) {
             MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
@@ -155,7 +155,7 @@ TEST(Progress, ATargetServesInAnyCall) {
 TEST(Progress, ATargetServesAStridedGetInsideASend) {
     if (size_of() < 2) GTEST_SKIP() << "it takes two ranks";
     constexpr int rows = 4096;
-    Window<int> win(Making::created, 2 * rows);
+    Window<int> win(WindowFlavor::created, 2 * rows);
     for (int row = 0; row < rows; ++row) win.memory[2 * row] = row;
     MPI_Datatype column;
     MPI_Type_vector(rows, 1, 2, MPI_INT, &column);
@@ -175,11 +175,11 @@ TEST(Progress, ATargetServesAStridedGetInsideASend) {
 }
 
 TEST(Progress, ALoopOnAMappedWindowMovesMessages) {
-    Window<int> win(Making::allocated, 1);
+    Window<int> win(WindowFlavor::allocated, 1);
     const int one = 1;
     int value = 0;
     MPI_Request request = post_int(value, previous_rank(), 0);
-    all_together(win, [&] {
+    in_lock_all_epoch(win, [&] {
         if (rank_in() == 0) {
             MPI_Request sending;
             MPI_Issend(&one, 1, MPI_INT, next_rank(), 0, world, &sending);
@@ -197,7 +197,7 @@ TEST(Progress, ALoopOnAMappedWindowMovesMessages) {
 }
 
 TEST(Refusals, CallsThatTheOpenEpochsForbid) {
-    Window<int> win(Making::allocated, 1);
+    Window<int> win(WindowFlavor::allocated, 1);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     const Group none({});
     const int self = rank_in();

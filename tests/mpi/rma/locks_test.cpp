@@ -53,9 +53,9 @@ void dawdle() {
 
 TEST(Locks, LockAllBesideExclusiveLocksInEitherOrder) {
     if (size_of() < 2) GTEST_SKIP() << "it takes two ranks";
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         for (const bool ascending : {true, false}) {
-            Window<int> win(making, 1);
+            Window<int> win(flavor, 1);
             for (int round = 0; round < 25; ++round) {
                 if (rank_in() % 2 == 0) {
                     const Reading reading(win, 0, true);
@@ -78,8 +78,8 @@ TEST(Locks, LockAllBesideExclusiveLocksInEitherOrder) {
 
 TEST(Locks, LockAllHoldsEveryRankWhenItReturns) {
     if (size_of() < 2) GTEST_SKIP() << "it takes two ranks";
-    for_each_making([](Making making) {
-        Window<int> win(making, 1);
+    for_each_flavor([](WindowFlavor flavor) {
+        Window<int> win(flavor, 1);
         const int last = size_of() - 1;
         if (rank_in() == 0) {
             MPI_Win_lock_all(0, win);
@@ -99,9 +99,9 @@ TEST(Locks, LockAllHoldsEveryRankWhenItReturns) {
 }
 
 /// Rank 0 holds `first`, the last rank asks for `blocked`, and rank 0 waits for rank 1 to get `second`.
-void pass_a_waiting_request(Making making, int first, int blocked, int second) {
+void pass_a_waiting_request(WindowFlavor flavor, int first, int blocked, int second) {
     constexpr int all = -1;
-    Window<int> win(making, 1);
+    Window<int> win(flavor, 1);
     const int last = size_of() - 1;
     const int kind = rank_in() == 0 ? first : rank_in() == 1 ? second : blocked;
     // An exclusive lock that passes is on another rank than the first lock.
@@ -132,22 +132,22 @@ void pass_a_waiting_request(Making making, int first, int blocked, int second) {
 
 TEST(Locks, ARequestThatWaitsKeepsOutNoneThatItsHolderWaitsFor) {
     if (size_of() < 3) GTEST_SKIP() << "it takes three ranks";
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int all = -1;
         for (const int first : {int{MPI_LOCK_SHARED}, all}) {
             for (const int second : {int{MPI_LOCK_SHARED}, all})
-                pass_a_waiting_request(making, first, MPI_LOCK_EXCLUSIVE, second);
+                pass_a_waiting_request(flavor, first, MPI_LOCK_EXCLUSIVE, second);
         }
-        pass_a_waiting_request(making, MPI_LOCK_EXCLUSIVE, all, MPI_LOCK_EXCLUSIVE);
+        pass_a_waiting_request(flavor, MPI_LOCK_EXCLUSIVE, all, MPI_LOCK_EXCLUSIVE);
     });
 }
 
 TEST(Locks, PollingUnderALockStarvesNobody) {
     if (size_of() < 2) GTEST_SKIP() << "it takes two ranks";
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int writes = 5;
         for (const bool all : {false, true}) {
-            Window<int> win(making, 1);
+            Window<int> win(flavor, 1);
             for (int done = 0; rank_in() == 1 && done < writes; ++done) add_under_lock(win, 0);
             for (int seen = 0; rank_in() != 1 && seen < writes;) {
                 const Reading reading(win, 0, all);
@@ -161,8 +161,8 @@ TEST(Locks, PollingUnderALockStarvesNobody) {
 
 TEST(Locks, ExclusiveLocksInALoopDoNotStarveLockAll) {
     if (size_of() < 2) GTEST_SKIP() << "it takes two ranks";
-    for_each_making([](Making making) {
-        Window<int> win(making, 1);
+    for_each_flavor([](WindowFlavor flavor) {
+        Window<int> win(flavor, 1);
         constexpr int stop = 7;
         if (rank_in() == 0) {
             dawdle();

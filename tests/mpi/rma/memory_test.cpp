@@ -84,8 +84,8 @@ TEST(SharedWindows, TheRanksOfAHostMapAnAllocatedWindowThoughItSpansHosts) {
     std::vector<int> neighbours(size_of(host));
     const int self = rank_in();
     MPI_Allgather(&self, 1, MPI_INT, neighbours.data(), 1, MPI_INT, host);
-    for (const Making making : {Making::allocated, Making::created_from_heap}) {
-        Window<int> win(making, 3);
+    for (const WindowFlavor flavor : {WindowFlavor::allocated, WindowFlavor::created_from_heap}) {
+        Window<int> win(flavor, 3);
         win.memory[2] = 10 + self;
         MPI_Win_fence(0, win);
         for (int rank = 0; rank < size_of(); ++rank) {
@@ -104,7 +104,7 @@ TEST(Windows, EachRankHasItsOwnSizeAndUnit) {
     MPI_Win_allocate(2 * unit_on(rank_in()), unit_on(rank_in()), MPI_INFO_NULL, world, &own, &win);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     const int value = 77;
-    all_together(win, [&] {
+    in_lock_all_epoch(win, [&] {
         EXPECT_EQ(MPI_Put(&value, 1, MPI_INT, next_rank(), 1, 1, MPI_INT, win), MPI_SUCCESS);
         EXPECT_EQ(class_of(MPI_Put(&value, 1, MPI_INT, next_rank(), 2, 1, MPI_INT, win)), MPI_ERR_RMA_RANGE);
     });

@@ -40,13 +40,13 @@ Type scattered(int count) {
 }
 
 TEST(Transfers, PutsAndGetsOfEveryLength) {
-    for_each_making([](Making making) {
-        Window<std::uint8_t> win(making, 300'001);
+    for_each_flavor([](WindowFlavor flavor) {
+        Window<std::uint8_t> win(flavor, 300'001);
         const int to = next_rank();
         for (const int size : {0, 1, 4, 8, 1000, 8128, 8129, 20'000, 300'000}) {
             const Bytes sent = pattern(size, rank_in());
             Bytes back(size);
-            all_together(win, [&] {
+            in_lock_all_epoch(win, [&] {
                 MPI_Put(sent.data(), size, MPI_BYTE, to, win.at(to, 1), size, MPI_BYTE, win);
                 MPI_Win_flush(to, win);
                 MPI_Get(back.data(), size, MPI_BYTE, to, win.at(to, 1), size, MPI_BYTE, win);
@@ -59,11 +59,11 @@ TEST(Transfers, PutsAndGetsOfEveryLength) {
 }
 
 TEST(Transfers, ManySmallPutsToRanksInTurn) {
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int each = 600;
-        Window<int> win(making, each * size_of());
+        Window<int> win(flavor, each * size_of());
         const std::vector<int> values = counting(each, each * rank_in());
-        all_together(win, [&] {
+        in_lock_all_epoch(win, [&] {
             for (int run = 0; run < each; run += 200) {
                 for (int to = 0; to < size_of(); ++to) {
                     for (int i = run; i < run + 200; ++i) {
@@ -77,15 +77,15 @@ TEST(Transfers, ManySmallPutsToRanksInTurn) {
 }
 
 TEST(Transfers, DerivedTypesOnBothSides) {
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         for (const int count : {3, 2500}) {
-            Window<int> win(making, 4 * count);
+            Window<int> win(flavor, 4 * count);
             const Type here = every_other(count);
             const Type there = scattered(count);
             const int to = next_rank();
             const std::vector<int> sent = counting(2 * count, 1);
             std::vector<int> back(2 * count);
-            all_together(win, [&] {
+            in_lock_all_epoch(win, [&] {
                 MPI_Put(sent.data(), 1, here, to, win.at(to), 1, there, win);
                 MPI_Win_flush(to, win);
                 MPI_Accumulate(sent.data(), 1, here, to, win.at(to), 1, there, MPI_SUM, win);
@@ -104,18 +104,19 @@ TEST(Transfers, DerivedTypesOnBothSides) {
 
 TEST(Transfers, ATypeMayBeFreedWhileItsOperationIsUnderWay) {
     constexpr int count = 30'000;
-    Window<int> win(Making::created, 2 * count);
+    Window<int> win(WindowFlavor::created, 2 * count);
     const std::vector<int> sent = counting(2 * count, 0);
-    all_together(win, [&] { MPI_Put(sent.data(), 1, every_other(count), next_rank(), 0, 1, every_other(count), win); });
+    in_lock_all_epoch(win,
+                      [&] { MPI_Put(sent.data(), 1, every_other(count), next_rank(), 0, 1, every_other(count), win); });
     for (int i = 0; i < 2 * count; ++i) ASSERT_EQ(win.memory[i], i % 2 == 0 ? i : 0);
 }
 
 TEST(Transfers, RequestsCompleteAtTheOrigin) {
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int count = 20'000;
-        Window<int> win(making, count);
+        Window<int> win(flavor, count);
         const int to = next_rank();
-        all_together(win, [&] {
+        in_lock_all_epoch(win, [&] {
             std::vector<int> data = counting(count, 0);
             std::vector<int> old(count);
             MPI_Request request;
@@ -138,13 +139,13 @@ TEST(Transfers, RequestsCompleteAtTheOrigin) {
 }
 
 template <class T>
-void expect_distinct_tickets(Making making, MPI_Datatype type) {
+void expect_distinct_tickets(WindowFlavor flavor, MPI_Datatype type) {
     constexpr int each = 20;
-    Window<T> win(making, 1);
+    Window<T> win(flavor, 1);
     const int owner = size_of() - 1;
     std::vector<T> tickets(each * size_of());
     const T one = 1;
-    all_together(win, [&] {
+    in_lock_all_epoch(win, [&] {
         for (int i = 0; i < each; ++i)
             MPI_Fetch_and_op(&one, &tickets[each * rank_in() + i], type, owner, win.at(owner), MPI_SUM, win);
     });
@@ -155,22 +156,22 @@ void expect_distinct_tickets(Making making, MPI_Datatype type) {
 }
 
 TEST(Atomics, FetchAndAddGivesEachValueOnce) {
-    for_each_making([](Making making) {
-        expect_distinct_tickets<short>(making, MPI_SHORT);
-        expect_distinct_tickets<int>(making, MPI_INT);
-        expect_distinct_tickets<long>(making, MPI_LONG);
-        expect_distinct_tickets<double>(making, MPI_DOUBLE);
+    for_each_flavor([](WindowFlavor flavor) {
+        expect_distinct_tickets<short>(flavor, MPI_SHORT);
+        expect_distinct_tickets<int>(flavor, MPI_INT);
+        expect_distinct_tickets<long>(flavor, MPI_LONG);
+        expect_distinct_tickets<double>(flavor, MPI_DOUBLE);
     });
 }
 
 TEST(Atomics, SingleAndLongAccumulatesLoseNothing) {
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int count = 3000;
         constexpr int rounds = 10;
         constexpr int singles = 30;
-        Window<long> win(making, count);
+        Window<long> win(flavor, count);
         const std::vector<long> ones(count, 1);
-        all_together(win, [&] {
+        in_lock_all_epoch(win, [&] {
             for (int round = 0; round < rounds; ++round) {
                 MPI_Accumulate(ones.data(), count, MPI_LONG, 0, win.at(0), count, MPI_LONG, MPI_SUM, win);
                 for (int i = 0; i < singles; ++i)
@@ -186,14 +187,14 @@ TEST(Atomics, SingleAndLongAccumulatesLoseNothing) {
 }
 
 TEST(Atomics, AccumulatesKeepTheirOrder) {
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int count = 5000;
-        Window<int> win(making, count);
+        Window<int> win(flavor, count);
         const int to = next_rank();
         const std::vector<int> first = counting(count, 0);
         const int factor = 3;
         std::array<int, 3> seen{};
-        all_together(win, [&] {
+        in_lock_all_epoch(win, [&] {
             const MPI_Aint last = win.at(to, count - 1);
             MPI_Accumulate(first.data(), count, MPI_INT, to, win.at(to), count, MPI_INT, MPI_REPLACE, win);
             MPI_Fetch_and_op(&factor, &seen[0], MPI_INT, to, last, MPI_PROD, win);
@@ -205,13 +206,13 @@ TEST(Atomics, AccumulatesKeepTheirOrder) {
 }
 
 template <class T>
-void expect_one_winner(Making making, MPI_Datatype type) {
-    Window<T> win(making, 2);
+void expect_one_winner(WindowFlavor flavor, MPI_Datatype type) {
+    Window<T> win(flavor, 2);
     const T vacant = 0;
     const int above_rank = rank_in() + 1;
     const auto mine = static_cast<T>(above_rank);
     T old = -1;
-    all_together(win, [&] { MPI_Compare_and_swap(&mine, &vacant, &old, type, 0, win.at(0), win); });
+    in_lock_all_epoch(win, [&] { MPI_Compare_and_swap(&mine, &vacant, &old, type, 0, win.at(0), win); });
     T winner = win.memory[0];
     MPI_Bcast(&winner, 1, type, 0, world);
     EXPECT_NE(winner, vacant);
@@ -220,10 +221,10 @@ void expect_one_winner(Making making, MPI_Datatype type) {
 }
 
 TEST(Atomics, CompareAndSwapHasOneWinner) {
-    for_each_making([](Making making) {
-        expect_one_winner<short>(making, MPI_SHORT);
-        expect_one_winner<int>(making, MPI_INT);
-        expect_one_winner<long>(making, MPI_LONG);
+    for_each_flavor([](WindowFlavor flavor) {
+        expect_one_winner<short>(flavor, MPI_SHORT);
+        expect_one_winner<int>(flavor, MPI_INT);
+        expect_one_winner<long>(flavor, MPI_LONG);
     });
 }
 
@@ -232,12 +233,12 @@ TEST(Atomics, PairsChangeAsOne) {
         double value;
         int index;
     };
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int count = 1500;
-        Window<Pair> win(making, count);
+        Window<Pair> win(flavor, count);
         std::vector<Pair> mine(count);
         for (int i = 0; i < count; ++i) mine[i] = {1.0 + (i + rank_in()) % size_of(), rank_in()};
-        all_together(win, [&] {
+        in_lock_all_epoch(win, [&] {
             MPI_Accumulate(mine.data(), count, MPI_DOUBLE_INT, 0, win.at(0), count, MPI_DOUBLE_INT, MPI_MAXLOC, win);
         });
         for (int i = 0; i < count && rank_in() == 0; ++i) {
@@ -248,15 +249,15 @@ TEST(Atomics, PairsChangeAsOne) {
 }
 
 TEST(Refusals, AnAccessOutsideTheWindowChangesNothing) {
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int count = 5000;
-        Window<int> win(making, count);
+        Window<int> win(flavor, count);
         MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
         const int to = next_rank();
         std::vector<int> data(count, 7);
         // Only the target of a dynamic window can tell, so there the flush fails.
         const auto outcome = [&](int code) { return class_of(code != MPI_SUCCESS ? code : MPI_Win_flush(to, win)); };
-        all_together(win, [&] {
+        in_lock_all_epoch(win, [&] {
             for (const int n : {1, count}) {
                 const MPI_Aint beyond = win.at(to, count - n + 1);
                 EXPECT_EQ(outcome(MPI_Put(data.data(), n, MPI_INT, to, beyond, n, MPI_INT, win)), MPI_ERR_RMA_RANGE);
@@ -272,10 +273,10 @@ TEST(Refusals, AnAccessOutsideTheWindowChangesNothing) {
 }
 
 TEST(Refusals, BadArguments) {
-    Window<double> win(Making::allocated, 2);
+    Window<double> win(WindowFlavor::allocated, 2);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     std::array<double, 2> data{};
-    all_together(win, [&] {
+    in_lock_all_epoch(win, [&] {
         const auto accumulate = [&](MPI_Datatype from, MPI_Op op) {
             return class_of(MPI_Accumulate(data.data(), 1, from, 0, 0, 1, MPI_DOUBLE, op, win));
         };

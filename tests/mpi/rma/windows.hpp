@@ -11,18 +11,18 @@ namespace test {
 
 /// The ways to come by a window. The first is reached by messages, and the second, of MPI_Alloc_mem's memory, is
 /// mapped.
-enum class Making { created, created_from_heap, allocated, dynamic };
+enum class WindowFlavor { created, created_from_heap, allocated, dynamic };
 
 /// A window over MPI_COMM_WORLD with `count` zeroes on each rank.
 template <class T>
 class Window {
 public:
-    Window(Making making, int count) : making_(making), starts_(size_of()) {
+    Window(WindowFlavor flavor, int count) : flavor_(flavor), starts_(size_of()) {
         const MPI_Aint bytes = count * sizeof(T);
         T* base = nullptr;
-        if (making == Making::allocated) {
+        if (flavor == WindowFlavor::allocated) {
             MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, world, &base, &win_);
-        } else if (making == Making::created_from_heap) {
+        } else if (flavor == WindowFlavor::created_from_heap) {
             MPI_Alloc_mem(bytes, MPI_INFO_NULL, &base);
         } else {
             own_.resize(count);
@@ -30,11 +30,11 @@ public:
         }
         memory = {base, static_cast<std::size_t>(count)};
         std::fill(memory.begin(), memory.end(), T{});
-        if (making == Making::dynamic) {
+        if (flavor == WindowFlavor::dynamic) {
             MPI_Win_create_dynamic(MPI_INFO_NULL, world, &win_);
             MPI_Win_attach(win_, base, bytes);
             MPI_Get_address(base, &starts_[rank_in()]);
-        } else if (making != Making::allocated) {
+        } else if (flavor != WindowFlavor::allocated) {
             MPI_Win_create(base, bytes, 1, MPI_INFO_NULL, world, &win_);
         }
         MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, starts_.data(), 1, MPI_AINT, world);
@@ -43,7 +43,7 @@ public:
     Window& operator=(const Window&) = delete;
     ~Window() {
         EXPECT_EQ(MPI_Win_free(&win_), MPI_SUCCESS);
-        if (making_ == Making::created_from_heap) MPI_Free_mem(memory.data());
+        if (flavor_ == WindowFlavor::created_from_heap) MPI_Free_mem(memory.data());
     }
 
     operator MPI_Win() const { return win_; }
@@ -54,21 +54,22 @@ public:
     std::span<T> memory;
 
 private:
-    Making making_;
+    WindowFlavor flavor_;
     std::vector<T> own_;
     std::vector<MPI_Aint> starts_;
     MPI_Win win_ = MPI_WIN_NULL;
 };
 
-inline void for_each_making(const std::function<void(Making)>& body) {
-    for (const Making making : {Making::created, Making::created_from_heap, Making::allocated, Making::dynamic}) {
-        SCOPED_TRACE(static_cast<int>(making));
-        body(making);
+inline void for_each_flavor(const std::function<void(WindowFlavor)>& body) {
+    for (const WindowFlavor flavor :
+         {WindowFlavor::created, WindowFlavor::created_from_heap, WindowFlavor::allocated, WindowFlavor::dynamic}) {
+        SCOPED_TRACE(static_cast<int>(flavor));
+        body(flavor);
     }
 }
 
 /// Runs `access` in an epoch of MPI_Win_lock_all, and returns once every rank's operations are in every rank's memory.
-inline void all_together(MPI_Win win, const std::function<void()>& access) {
+inline void in_lock_all_epoch(MPI_Win win, const std::function<void()>& access) {
     MPI_Barrier(world);
     MPI_Win_lock_all(0, win);
     access();

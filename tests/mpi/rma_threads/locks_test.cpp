@@ -22,9 +22,9 @@ void count_up(const Window<int>& win, int rank) {
 }
 
 TEST(ThreadsWithLocks, EachLocksItsOwnTargetBesideLockAll) {
-    for_each_making([](Making making) {
+    for_each_flavor([](WindowFlavor flavor) {
         constexpr int rounds = 20;
-        Window<int> win(making, 1);
+        Window<int> win(flavor, 1);
         std::vector<std::jthread> threads;
         for (int target = 0; rank_in() != 0 && target < size_of(); ++target) {
             threads.emplace_back([&win, target] {
@@ -49,8 +49,8 @@ TEST(ThreadsWithLocks, EachLocksItsOwnTargetBesideLockAll) {
 /// Rank 1 holds the lock that one thread of rank 0 waits for, until the other thread has flushed.
 TEST(ThreadsWithLocks, OneThatWaitsForALockHoldsUpNoFlush) {
     if (size_of() < 3) GTEST_SKIP() << "it takes three ranks";
-    for_each_making([](Making making) {
-        Window<int> win(making, 1);
+    for_each_flavor([](WindowFlavor flavor) {
+        Window<int> win(flavor, 1);
         if (rank_in() == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win);
         MPI_Barrier(world);
         if (rank_in() == 0) {

@@ -9,7 +9,7 @@ namespace weir::coll {
 namespace {
 
 /// Compares with a plain list of each host's ranks.
-void expect_placement(const std::vector<int>& host_of) {
+void expect_hierarchy(const std::vector<int>& host_of) {
     const auto ranks = static_cast<int>(host_of.size());
     std::vector<int> names;
     std::vector<std::vector<int>> hosts;
@@ -21,20 +21,20 @@ void expect_placement(const std::vector<int>& host_of) {
         }
         hosts[host].push_back(rank);
     }
-    const Placement placement(ranks, [&](int rank) { return host_of[rank]; });
-    ASSERT_EQ(placement.hosts(), std::ssize(hosts));
-    EXPECT_EQ(placement.layered(), hosts.size() > 1 && hosts.size() < host_of.size());
+    const Hierarchy hierarchy(ranks, [&](int rank) { return host_of[rank]; });
+    ASSERT_EQ(hierarchy.hosts(), std::ssize(hosts));
+    EXPECT_EQ(hierarchy.two_level(), hosts.size() > 1 && hosts.size() < host_of.size());
     int most = 0;
-    for (int host = 0; host < placement.hosts(); ++host) {
-        ASSERT_EQ(placement.ranks_on(host), std::ssize(hosts[host]));
-        most = std::max(most, placement.ranks_on(host));
-        for (int index = 0; index < placement.ranks_on(host); ++index) {
-            ASSERT_EQ(placement.rank_at({host, index}), hosts[host][index]);
-            ASSERT_EQ(placement.seat_of(hosts[host][index]).host, host);
-            ASSERT_EQ(placement.seat_of(hosts[host][index]).index, index);
+    for (int host = 0; host < hierarchy.hosts(); ++host) {
+        ASSERT_EQ(hierarchy.ranks_on(host), std::ssize(hosts[host]));
+        most = std::max(most, hierarchy.ranks_on(host));
+        for (int index = 0; index < hierarchy.ranks_on(host); ++index) {
+            ASSERT_EQ(hierarchy.rank_at({host, index}), hosts[host][index]);
+            ASSERT_EQ(hierarchy.locate(hosts[host][index]).host, host);
+            ASSERT_EQ(hierarchy.locate(hosts[host][index]).index, index);
         }
     }
-    EXPECT_EQ(placement.most_on_a_host(), most);
+    EXPECT_EQ(hierarchy.max_host_size(), most);
 }
 
 TEST(Placement, BlocksThatRepeatAndAreCutOffAnywhere) {
@@ -45,7 +45,7 @@ TEST(Placement, BlocksThatRepeatAndAreCutOffAnywhere) {
             period.insert(period.end(), 1 + random() % 3, host);
         std::vector<int> host_of(1 + random() % 30);
         for (std::size_t rank = 0; rank < host_of.size(); ++rank) host_of[rank] = period[rank % period.size()];
-        expect_placement(host_of);
+        expect_hierarchy(host_of);
     }
 }
 
@@ -55,7 +55,7 @@ TEST(Placement, AnyOrder) {
         std::vector<int> host_of(1 + random() % 12);
         const unsigned hosts = 1 + random() % 12;
         for (int& host : host_of) host = static_cast<int>(random() % hosts);
-        expect_placement(host_of);
+        expect_hierarchy(host_of);
     }
 }
 

@@ -17,7 +17,7 @@ namespace {
 using Ints = std::vector<int>;
 
 Ints balanced(int nodes, Ints dims) {
-    balance_dims(nodes, dims);
+    dims_create(nodes, dims);
     return dims;
 }
 
@@ -81,36 +81,37 @@ TEST(Dims, KeepTheGivenExtents) {
 TEST(ContextMint, NeverGivesAContextTwice) {
     std::set<p2p::Context> seen;
     const auto expect_new = [&](p2p::Context context) {
-        for (const Lane lane : {Lane::point_to_point, Lane::collective, Lane::subgroup, Lane::leaders, Lane::parting,
-                                Lane::partitioned, Lane::direct_subgroup, Lane::direct_leaders}) {
-            EXPECT_TRUE(seen.insert(in_lane(context, lane)).second);
+        for (const ContextKind kind : {ContextKind::point_to_point, ContextKind::collective, ContextKind::create_group,
+                                       ContextKind::intercomm_create, ContextKind::disconnect, ContextKind::partitioned,
+                                       ContextKind::from_group, ContextKind::from_groups}) {
+            EXPECT_TRUE(seen.insert(context_for(context, kind)).second);
         }
     };
     // The last base wraps round, within the bits above the lane.
     for (const std::uint64_t base : {1000UL, 0x123456789abcdefUL, ~0UL - 10}) {
-        expect_new(ContextMint(base, 0, 3).world());
+        expect_new(ContextAllocator(base, 0, 3).world());
         for (int rank = 0; rank < 3; ++rank) {
-            ContextMint mint(base, rank, 3);
-            EXPECT_EQ(mint.world(), ContextMint(base, 0, 3).world());
-            for (int serial = 0; serial < 100; ++serial) expect_new(mint.next());
+            ContextAllocator allocator(base, rank, 3);
+            EXPECT_EQ(allocator.world(), ContextAllocator(base, 0, 3).world());
+            for (int serial = 0; serial < 100; ++serial) expect_new(allocator.next());
         }
     }
 }
 
 TEST(DirectEnvelope, TellsApartKeysThatDifferInAnyOf59Bits) {
     const ProcessId sender{0xffffffff, 5};
-    const p2p::Envelope plain = direct_envelope(sender, Lane::direct_subgroup, 0);
+    const p2p::Envelope plain = direct_envelope(sender, ContextKind::from_group, 0);
     for (int bit = 0; bit < 59; ++bit) {
-        const p2p::Envelope other = direct_envelope(sender, Lane::direct_subgroup, std::uint64_t{1} << bit);
+        const p2p::Envelope other = direct_envelope(sender, ContextKind::from_group, std::uint64_t{1} << bit);
         EXPECT_FALSE(p2p::matches(plain, other)) << bit;
         EXPECT_GE(other.tag, 0);
     }
 }
 
 TEST(ContextMint, FailsRatherThanWrapRound) {
-    ContextMint mint(0, 0, 1 << 30);
-    for (int serial = 1; serial < 1 << 15; ++serial) ASSERT_NE(mint.next(), mint.world());
-    EXPECT_THROW((void)mint.next(), Error);
+    ContextAllocator allocator(0, 0, 1 << 30);
+    for (int serial = 1; serial < 1 << 15; ++serial) ASSERT_NE(allocator.next(), allocator.world());
+    EXPECT_THROW((void)allocator.next(), Error);
 }
 
 TEST(Soft, AllowsTheLargestListedNumberThatFits) {
@@ -149,12 +150,13 @@ TEST(Cartesian, SlicesThroughItsOwnRank) {
 /// Runs `on_erase` as its delete callback, and copies values as they are.
 class Scripted : public Keyval {
 public:
-    Scripted() : Keyval(Subject::window) {}
+    Scripted() : Keyval(ObjectKind::window) {}
 
-    [[nodiscard]] std::optional<AttributeValue> copy(Holder /*from*/, const AttributeValue& value) const override {
+    [[nodiscard]] std::optional<AttributeValue> copy(ObjectHandle /*from*/,
+                                                     const AttributeValue& value) const override {
         return value;
     }
-    void erase(Holder /*from*/, const AttributeValue& /*value*/) const override { on_erase(); }
+    void erase(ObjectHandle /*from*/, const AttributeValue& /*value*/) const override { on_erase(); }
 
     std::function<void()> on_erase = [] {};
 };
@@ -173,8 +175,8 @@ TEST(AttributeValue, GivesCAPointerToWhatFortranSet) {
 TEST(Attributes, SurviveCallbacksThatChangeThem) {
     const auto first = make_ref<Scripted>();
     const auto late = make_ref<Scripted>();
-    Keyval::enroll(first);
-    Keyval::enroll(late);
+    Keyval::register_key(first);
+    Keyval::register_key(late);
     Attributes attributes;
     Ints calls;
     first->on_erase = [&] {
@@ -193,16 +195,16 @@ TEST(Attributes, SurviveCallbacksThatChangeThem) {
 }
 
 TEST(Keyval, LastsUntilItsLastAttributeIsGone) {
-    const int number = Keyval::enroll(make_ref<Scripted>());
-    Keyval& keyval = Keyval::find(number, Keyval::Subject::window);
-    EXPECT_THROW((void)Keyval::find(number, Keyval::Subject::datatype), Error);
+    const int number = Keyval::register_key(make_ref<Scripted>());
+    Keyval& keyval = Keyval::find(number, Keyval::ObjectKind::window);
+    EXPECT_THROW((void)Keyval::find(number, Keyval::ObjectKind::datatype), Error);
     Attributes attributes;
     attributes.set(0, keyval, seven);
     keyval.free();
     keyval.free();
-    EXPECT_EQ(&Keyval::find(number, Keyval::Subject::window), &keyval);
+    EXPECT_EQ(&Keyval::find(number, Keyval::ObjectKind::window), &keyval);
     attributes.erase(0, keyval);
-    EXPECT_THROW((void)Keyval::find(number, Keyval::Subject::window), Error);
+    EXPECT_THROW((void)Keyval::find(number, Keyval::ObjectKind::window), Error);
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ TEST(DeepNest, EveryByteIsFoundInLogarithmicTime) {
         std::vector<std::byte> memory(3 * depth);
         for (std::size_t index = 0; index < memory.size(); ++index) memory[index] = static_cast<std::byte>(index % 251);
         const Buffer buffer{memory.data(), 1, nest.type.get()};
-        Cursor cursor(*nest.type, 0, 0, depth);
+        RunCursor cursor(*nest.type, 0, 0, depth);
         for (Count byte = 0; byte < depth; ++byte, cursor.advance(1)) {
             const Count offset = nest.offsets[byte];
             ASSERT_LE(steps_to(*nest.type, byte), 2 * std::bit_width(std::uint64_t{depth}));

@@ -40,7 +40,7 @@ void expect_integer(std::initializer_list<Named> ids) {
         ASSERT_EQ(predefined(id).size(), sizeof(T));
         for (const auto& [builtin, left, right, expected] : cases) {
             EXPECT_TRUE(reduced(builtin, id, left, right) == expected)
-                << predefined(builtin).name() << " of " << facts_of(id).name;
+                << predefined(builtin).name() << " of " << info_of(id).name;
         }
     }
 }
@@ -65,21 +65,21 @@ void expect_real(std::initializer_list<Named> reals, std::initializer_list<Named
         const auto result = [id](Builtin builtin) { return static_cast<float>(reduced<T>(builtin, id, 1.5F, -4.0F)); };
         EXPECT_EQ((std::array{result(Builtin::max), result(Builtin::min), result(Builtin::sum), result(Builtin::prod)}),
                   (std::array{1.5F, -4.0F, -2.5F, -6.0F}))
-            << facts_of(id).name;
+            << info_of(id).name;
     }
     for (const Named id : complexes) {
         const auto result = [id](Builtin builtin) {
             const auto parts = reduced<std::array<T, 2>>(builtin, id, {1.0F, 2.0F}, {3.0F, -4.0F});
             return std::complex(static_cast<float>(parts[0]), static_cast<float>(parts[1]));
         };
-        EXPECT_EQ(result(Builtin::sum), std::complex(4.0F, -2.0F)) << facts_of(id).name;
-        EXPECT_EQ(result(Builtin::prod), std::complex(11.0F, 2.0F)) << facts_of(id).name;
+        EXPECT_EQ(result(Builtin::sum), std::complex(4.0F, -2.0F)) << info_of(id).name;
+        EXPECT_EQ(result(Builtin::prod), std::complex(11.0F, 2.0F)) << info_of(id).name;
     }
 }
 
 TEST(Builtins, ReduceRealAndComplexNumbers) {
     expect_real<Real16>({Named::real2, Named::c_float16}, {Named::complex4});
-    expect_real<Brain16>({Named::bfloat16}, {});
+    expect_real<BFloat16>({Named::bfloat16}, {});
     expect_real<float>({Named::c_float, Named::real, Named::real4},
                        {Named::c_float_complex, Named::cxx_float_complex, Named::complex, Named::complex8});
     expect_real<double>({Named::c_double, Named::double_precision, Named::real8},
@@ -100,8 +100,8 @@ TEST(Builtins, HalfPrecisionRoundsToEven) {
         ASSERT_EQ(bits_of(value_of(bits)), bits);
         ASSERT_EQ(bits_of((value_of(bits) + value_of(bits + 1)) / 2), bits + bits % 2);
     }
-    EXPECT_EQ(static_cast<float>(Brain16(1.0F + 0x1p-8F)), 1.0F);
-    EXPECT_EQ(static_cast<float>(Brain16(1.0F + 0x3p-8F)), 1.0F + 0x1p-6F);
+    EXPECT_EQ(static_cast<float>(BFloat16(1.0F + 0x1p-8F)), 1.0F);
+    EXPECT_EQ(static_cast<float>(BFloat16(1.0F + 0x3p-8F)), 1.0F + 0x1p-6F);
 }
 
 template <class Value, class Index = int>

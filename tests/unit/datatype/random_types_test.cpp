@@ -95,7 +95,7 @@ private:
     Model basic() {
         static constexpr std::array choices{Named::c_char, Named::c_short,   Named::c_int,      Named::c_double,
                                             Named::real16, Named::short_int, Named::double_int, Named::two_int};
-        const NamedType& named = facts_of(choices[between(0, choices.size() - 1)]);
+        const NamedType& named = info_of(choices[between(0, choices.size() - 1)]);
         Model model{&predefined(named.id), {{0, predefined(named.value).size()}}};
         if (named.family == Family::pair) model.entries.push_back({std::max<Count>(model.entries[0].size, 4), 4});
         return model;
@@ -166,14 +166,14 @@ private:
 
     /// The elements of an array whose every index is `chosen(dimension, index)`.
     template <class Chosen>
-    static Model array_part(const Model& old, const Numbers& sizes, Order order, Chosen chosen) {
+    static Model array_part(const Model& old, const Numbers& sizes, ArrayOrder order, Chosen chosen) {
         Model model;
         const Count total = std::accumulate(sizes.begin(), sizes.end(), Count{1}, std::multiplies());
         for (Count element = 0; element < total; ++element) {
             bool inside = true;
             Count rest = element;
             for (std::size_t step = 0; step < sizes.size(); ++step) {
-                const std::size_t dimension = order == Order::c ? sizes.size() - 1 - step : step;
+                const std::size_t dimension = order == ArrayOrder::c ? sizes.size() - 1 - step : step;
                 inside = inside && chosen(dimension, rest % sizes[dimension]);
                 rest /= sizes[dimension];
             }
@@ -192,7 +192,7 @@ private:
             subsizes.push_back(std::min(size, length()));
             starts.push_back(between(0, size - subsizes.back()));
         }
-        const auto order = static_cast<Order>(between(0, 1));
+        const auto order = static_cast<ArrayOrder>(between(0, 1));
         Model model = array_part(old, sizes, order, [&](std::size_t dimension, Count index) {
             return index >= starts[dimension] && index < starts[dimension] + subsizes[dimension];
         });
@@ -204,7 +204,7 @@ private:
         Numbers sizes(between(1, 2));
         Numbers blocks;
         Numbers coordinates;
-        std::vector<Dealing> dimensions;
+        std::vector<DarrayDim> dimensions;
         Count processes = 1;
         Count rank = 0;
         for (Count& size : sizes) {
@@ -219,7 +219,7 @@ private:
             rank = rank * grid + coordinates.back();
             processes *= grid;
         }
-        const auto order = static_cast<Order>(between(0, 1));
+        const auto order = static_cast<ArrayOrder>(between(0, 1));
         Model model = array_part(old, sizes, order, [&](std::size_t dimension, Count index) {
             return index / blocks[dimension] % dimensions[dimension].processes == coordinates[dimension];
         });

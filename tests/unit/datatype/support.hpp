@@ -9,7 +9,7 @@ namespace weir::datatype {
 
 struct Numbers : std::vector<Count> {
     using std::vector<Count>::vector;
-    operator Counts() const { return {data(), std::ssize(*this)}; }
+    operator CountArray() const { return {data(), std::ssize(*this)}; }
 };
 
 using Types = std::vector<const Datatype*>;

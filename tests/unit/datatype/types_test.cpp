@@ -42,14 +42,14 @@ TEST(Predefined, AreFoundByWhatTheyHold) {
 }
 
 TEST(Predefined, FortranKindsFollowPrecisionAndRange) {
-    EXPECT_EQ(f90_real(6, any_amount).size(), 4);
+    EXPECT_EQ(f90_real(6, undefined_argument).size(), 4);
     EXPECT_EQ(f90_real(6, 38).size(), 8);
-    EXPECT_EQ(f90_complex(30, any_amount).size(), 32);
+    EXPECT_EQ(f90_complex(30, undefined_argument).size(), 32);
     EXPECT_EQ(f90_integer(10).size(), 8);
     EXPECT_EQ(&f90_integer(9), &f90_integer(9));
     EXPECT_NE(&f90_integer(9), &f90_integer(8));
     EXPECT_EQ(failure_of([] { f90_real(34, 1); }), ErrorClass::arg);
-    EXPECT_EQ(failure_of([] { f90_real(any_amount, any_amount); }), ErrorClass::arg);
+    EXPECT_EQ(failure_of([] { f90_real(undefined_argument, undefined_argument); }), ErrorClass::arg);
     EXPECT_EQ(failure_of([] { f90_integer(39); }), ErrorClass::arg);
 }
 
@@ -119,14 +119,14 @@ TEST(Layout, AVeryDeepNestNeedsNoDeepStack) {
 }
 
 TEST(Lifetime, ATypeLastsAsLongAsThoseMadeFromIt) {
-    struct Witness : Annex {
-        explicit Witness(bool& gone) : gone(gone) {}
-        ~Witness() override { gone = true; }
+    struct DestructionFlag : Extension {
+        explicit DestructionFlag(bool& gone) : gone(gone) {}
+        ~DestructionFlag() override { gone = true; }
         bool& gone;
     };
     bool gone = false;
     TypeRef type = contiguous(2, int_type);
-    type->annex() = std::make_unique<Witness>(gone);
+    type->extension() = std::make_unique<DestructionFlag>(gone);
     type = duplicate(*type);
     EXPECT_FALSE(gone);
     type = {};
@@ -140,7 +140,7 @@ TEST(Constructors, RefuseWhatOverflows) {
     EXPECT_EQ(failure_of([&] { vector(2, 1, huge, int_type); }), ErrorClass::arg);
     EXPECT_EQ(failure_of([&] { hindexed_block(1, Numbers{-huge, huge}, int_type); }), ErrorClass::arg);
     EXPECT_EQ(failure_of([&] { resized(int_type, huge, huge); }), ErrorClass::arg);
-    EXPECT_EQ(failure_of([&] { subarray(Numbers{huge}, Numbers{1}, Numbers{0}, Order::c, int_type); }),
+    EXPECT_EQ(failure_of([&] { subarray(Numbers{huge}, Numbers{1}, Numbers{0}, ArrayOrder::c, int_type); }),
               ErrorClass::arg);
     EXPECT_EQ(contiguous(huge, char_type)->size(), huge);
 }

@@ -14,14 +14,14 @@ protected:
 
     SendRequest& send(int from, int tag, SendMode mode = SendMode::standard) {
         SendRequest& request =
-            sends_.emplace_back(Outgoing{job().peer(from, 0), {0, from, tag}, datatype::bytes_at(&word_, 8), mode});
+            sends_.emplace_back(SendArgs{job().peer(from, 0), {0, from, tag}, datatype::bytes_at(&word_, 8), mode});
         job()[from].sender.start(request);
         return request;
     }
 
     ReceiveRequest& receive(int from, int tag) {
-        ReceiveRequest& request =
-            receives_.emplace_back(Incoming{{job().peer(0, from), {0, from, tag}}, datatype::bytes_at(&landing_, 8)});
+        ReceiveRequest& request = receives_.emplace_back(
+            ReceiveArgs{{job().peer(0, from), {0, from, tag}}, datatype::bytes_at(&landing_, 8)});
         job()[0].receiver.start(request);
         return request;
     }
@@ -133,7 +133,7 @@ bool ends_unreceived(Count bytes, Count budget, bool by_socket) {
     const std::vector<std::byte> data(bytes);
     SimulatedJob job({budget, 0}, 64);
     job.of_sockets = by_socket;
-    SendRequest send(Outgoing{job.peer(1, 0), {0, 1, 0}, datatype::bytes_at(data.data(), bytes)});
+    SendRequest send(SendArgs{job.peer(1, 0), {0, 1, 0}, datatype::bytes_at(data.data(), bytes)});
     job[1].sender.start(send);
     job.settle();
     const bool done = send.done();

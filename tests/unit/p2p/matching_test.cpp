@@ -26,16 +26,17 @@ private:
 };
 
 TEST_P(Matching, APatternFindsTheOldestMessage) {
-    MatchQueue<Arrival> queue;
-    std::list<Arrival> plain;
+    MatchQueue<UnexpectedMessage> queue;
+    std::list<UnexpectedMessage> plain;
     for (int step = 0; step < 12000; ++step) {
         if (should_add(step)) {
-            queue.push_back(plain.emplace_back(Arrival{{.envelope = message()}}));
+            queue.push_back(plain.emplace_back(UnexpectedMessage{{.envelope = message()}}));
             continue;
         }
         const Envelope wanted = pattern();
-        const auto expected = std::find_if(plain.begin(), plain.end(),
-                                           [&](const Arrival& arrival) { return matches(wanted, arrival.envelope); });
+        const auto expected = std::find_if(plain.begin(), plain.end(), [&](const UnexpectedMessage& unexpected) {
+            return matches(wanted, unexpected.envelope);
+        });
         ASSERT_EQ(queue.earliest_match(wanted), expected == plain.end() ? nullptr : &*expected);
         if (expected == plain.end()) continue;
         queue.remove(*expected);
@@ -64,30 +65,30 @@ TEST_P(Matching, AMessageFindsTheOldestReceive) {
         queue.remove(*expected);
         plain.erase(expected);
     }
-    EXPECT_EQ(queue.open_to(peer), std::ssize(plain));
+    EXPECT_EQ(queue.count_for(peer), std::ssize(plain));
 }
 
 INSTANTIATE_TEST_SUITE_P(Tags, Matching, testing::Values(1, 7, 400));
 
 TEST(Tickets, AStaleOrMadeUpTicketFindsNothing) {
-    Tickets<int> tickets(0xffffffff);
+    RequestTable<int> table(0xffffffff);
     int first = 0;
     int second = 0;
-    const Ticket stale = tickets.issue(first);
-    EXPECT_EQ(tickets.find(stale), &first);
-    tickets.revoke(stale);
-    const Ticket fresh = tickets.issue(second);
-    EXPECT_EQ(tickets.find(fresh), &second);
-    for (const Ticket bad : {stale, Ticket{0}, fresh + 1, ~Ticket{0}}) EXPECT_EQ(tickets.find(bad), nullptr);
+    const RequestId stale = table.issue(first);
+    EXPECT_EQ(table.find(stale), &first);
+    table.revoke(stale);
+    const RequestId fresh = table.issue(second);
+    EXPECT_EQ(table.find(fresh), &second);
+    for (const RequestId bad : {stale, RequestId{0}, fresh + 1, ~RequestId{0}}) EXPECT_EQ(table.find(bad), nullptr);
 }
 
 TEST(Members, FindsRanksInRangesAndLists) {
-    const Members falling({{0, 9}, {0, 6}, {0, 3}});
+    const RankMap falling({{0, 9}, {0, 6}, {0, 3}});
     EXPECT_EQ(falling[2], (ProcessId{0, 3}));
     EXPECT_EQ(falling.rank_of({0, 6}), 1);
     for (const ProcessId outsider : {ProcessId{0, 0}, {0, 12}, {0, 7}, {1, 6}}) EXPECT_FALSE(falling.rank_of(outsider));
 
-    const Members listed({{0, 4}, {1, 4}, {0, 2}});
+    const RankMap listed({{0, 4}, {1, 4}, {0, 2}});
     EXPECT_EQ(listed[1], (ProcessId{1, 4}));
     EXPECT_EQ(listed.rank_of({0, 2}), 2);
     EXPECT_FALSE(listed.rank_of({1, 2}));

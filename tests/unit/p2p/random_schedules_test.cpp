@@ -26,7 +26,7 @@ struct Sent {
 struct Posted {
     Envelope pattern;
     bool only_looks = false;
-    std::optional<Receipt> promised;
+    std::optional<Status> promised;
     std::vector<std::byte> buffer;
     ReceiveRequest request;
 };
@@ -85,8 +85,8 @@ private:
         } else if (choice == 28) {
             disturb(rank);
         } else if (choice == 29) {
-            receive_claims(rank);
-            job_[rank].receiver.pull_from_absent_senders();
+            receive_matched(rank);
+            job_[rank].receiver.read_from_inactive_senders();
         } else {
             send(rank);
         }
@@ -99,7 +99,7 @@ private:
         sent.original.resize(below(12) == 0 ? pick({9000, 20000, 70000}) : pick({0, 8, 8, 300}));
         for (std::size_t at = 0; at < sent.original.size(); at += 97) sent.original[at] = std::byte(below(255) + 1);
         sent.buffer = sent.original;
-        const Outgoing message{job_.peer(rank, sent.to), sent.envelope,
+        const SendArgs message{job_.peer(rank, sent.to), sent.envelope,
                                datatype::bytes_at(sent.buffer.data(), std::ssize(sent.buffer)),
                                static_cast<SendMode>(pick({0, 0, 0, 1, 2}))};
         sent.request.prepare(message);
@@ -112,11 +112,11 @@ private:
         posted.pattern = pattern;
         // Some are too short for the longer messages.
         posted.buffer.resize(pick({300, 300, 300, 12000, 70000}));
-        posted.request.prepare({{job_.peer(rank, pattern.source), pattern}, space_of(posted)});
+        posted.request.prepare({{job_.peer(rank, pattern.source), pattern}, buffer_of(posted)});
         return posted;
     }
 
-    static datatype::Buffer space_of(Posted& posted) {
+    static datatype::Buffer buffer_of(Posted& posted) {
         return datatype::bytes_at(posted.buffer.data(), std::ssize(posted.buffer));
     }
 
@@ -127,20 +127,20 @@ private:
         job_[rank].receiver.start(posted.request);
     }
 
-    bool try_probe(int rank, const Envelope& pattern, bool claim) {
+    bool try_probe(int rank, const Envelope& pattern, bool mprobe) {
         Posted& posted = prepare(rank, pattern);
-        posted.only_looks = !claim;
-        posted.promised = claim ? job_[rank].receiver.try_claim(posted.request)
-                                : job_[rank].receiver.try_probe({posted.request.from, pattern});
+        posted.only_looks = !mprobe;
+        posted.promised = mprobe ? job_[rank].receiver.try_mprobe(posted.request)
+                                 : job_[rank].receiver.try_probe({posted.request.from, pattern});
         if (posted.promised) return true;
         posted_[rank].pop_back();
         return false;
     }
 
-    void receive_claims(int rank) {
+    void receive_matched(int rank) {
         for (Posted& posted : posted_[rank]) {
-            if (posted.request.role == Role::claim && (posted.request.held != nullptr || posted.promised)) {
-                job_[rank].receiver.start_claimed(posted.request, space_of(posted));
+            if (posted.request.role == Role::mprobe && (posted.request.held != nullptr || posted.promised)) {
+                job_[rank].receiver.start_matched(posted.request, buffer_of(posted));
             }
         }
     }
@@ -159,22 +159,22 @@ private:
 
     /// A sender says that it is blocked, or a receiver takes messages in, perhaps with a larger budget.
     void buffer(int rank) {
-        if (below(2) == 0) return take_in(rank, below(30) == 0);
+        if (below(2) == 0) return unblock(rank, below(30) == 0);
         if (sent_.empty()) return;
         Sent& sent = recent_send();
         job_[sent.envelope.source].sender.report_blocked(sent.request, "MPI_Wait");
     }
 
-    void take_in(int rank, bool may_grow) {
+    void unblock(int rank, bool may_grow) {
         job_[rank].receiver.for_each_blocked_sender([&](Peer& peer) {
             Budget& budget = job_.budget(rank);
-            const Count room = Receiver::room_wanted(peer);
+            const Count room = Receiver::bytes_needed(peer);
             if (may_grow && room > budget.available()) {
                 budget.resize(budget.held() + room);
                 job_[rank].on_budget_resized();
             }
             const bool fits = room <= budget.available();
-            ASSERT_EQ(job_[rank].receiver.take_in(peer), fits);
+            ASSERT_EQ(job_[rank].receiver.unblock(peer), fits);
         });
     }
 
@@ -186,7 +186,7 @@ private:
                 const std::size_t frames = job_.frames_delivered();
                 sender.report_blocked(sent.request, "MPI_Wait");
                 job_.settle();
-                take_in(sent.to, true);
+                unblock(sent.to, true);
                 job_.settle();
                 check_bounds();
                 ASSERT_GT(job_.frames_delivered(), frames) << "a blocked send gets no help";
@@ -197,7 +197,7 @@ private:
     void settle() {
         for (int round = 0; round < 2; ++round) {
             job_.settle();
-            for (int rank = 0; rank < job_.size(); ++rank) receive_claims(rank);
+            for (int rank = 0; rank < job_.size(); ++rank) receive_matched(rank);
         }
         job_.settle();
     }
@@ -239,7 +239,7 @@ private:
             ASSERT_EQ(earliest(rank, posted.pattern), nullptr) << "a receive waits though its message is there";
             return;
         }
-        const Receipt got = posted.promised.value_or(Receipt{request.source, request.tag, request.message_bytes});
+        const Status got = posted.promised.value_or(Status{request.source, request.tag, request.message_bytes});
         ASSERT_TRUE(matches(posted.pattern, {posted.pattern.context, got.source, got.tag}));
         const Envelope from_that_source{posted.pattern.context, got.source, posted.pattern.tag};
         // A probe may have seen a message that was cancelled afterwards.
@@ -274,7 +274,7 @@ private:
     }
 
     /// The user may reuse a buffer as soon as its send is done.
-    struct Scribbler final : Listener {
+    struct Scribbler final : CompletionListener {
         void on_done(Request& request) noexcept override {
             const datatype::Buffer& data = request.as_send()->data;
             if (data.count > 0) std::memset(data.base, 0xee, data.count);

@@ -27,14 +27,14 @@ protected:
     Reliefs() : job_(std::vector<Count>(ranks, budget), 64) {
         host_available_now = host_total();
         for (int rank = 0; rank < ranks; ++rank) {
-            reliefs_.emplace_back(job_[rank], job_.budget(rank), Settings{}, Relief::Place{{0, rank}, ranks},
-                                  HostMemory{grown_, ranks, ranks, host_total, host_available});
+            policies_.emplace_back(job_[rank], job_.budget(rank), Settings{}, BufferingPolicy::Config{{0, rank}, ranks},
+                                   HostMemory{grown_, ranks, ranks, host_total, host_available});
         }
         job_.on_idle_frame = [this](int from, int to, const SimulatedJob::Frame& frame) {
-            const wire::Kind kind = wire::kind_of(frame.header);
-            if (kind == wire::Kind::trace) reliefs_[to].chain.on_trace(wire::read<wire::Trace>(frame.payload));
-            if (kind == wire::Kind::traced) reliefs_[to].chain.on_traced(*job_.peer(to, from));
-            if (kind == wire::Kind::warning) ++warnings;
+            const wire::FrameKind kind = wire::kind_of(frame.header);
+            if (kind == wire::FrameKind::trace) policies_[to].tracer.on_trace(wire::read<wire::Trace>(frame.payload));
+            if (kind == wire::FrameKind::trace_reply) policies_[to].tracer.on_trace_reply(*job_.peer(to, from));
+            if (kind == wire::FrameKind::warning) ++warnings;
         };
     }
     ~Reliefs() override { job_.close(); }
@@ -44,8 +44,8 @@ protected:
     void leaves(int rank) { doings_[rank] = {}; }
 
     ReceiveRequest& receive(int rank, int source, int tag) {
-        ReceiveRequest& request = receives_.emplace_back(
-            Incoming{{job_.peer(rank, source), {0, source, tag}}, datatype::bytes_at(landing_.data(), long_message)});
+        ReceiveRequest& request = receives_.emplace_back(ReceiveArgs{
+            {job_.peer(rank, source), {0, source, tag}}, datatype::bytes_at(landing_.data(), long_message)});
         job_[rank].receiver.start(request);
         return request;
     }
@@ -66,7 +66,7 @@ protected:
                     job_.settle();
                     doings_[1] = {true, &send_, now_};
                 }
-                for (int rank = 0; rank < ranks; ++rank) take_turn(rank);
+                for (int rank = 0; rank < ranks; ++rank) run_tick(rank);
                 job_.settle();
             }
         }
@@ -83,13 +83,13 @@ private:
         os::Nanoseconds since = 0;
     };
 
-    void take_turn(int rank) {
+    void run_tick(int rank) {
         const Doing& doing = doings_[rank];
         const auto awaited = [&](FunctionRef<void(Request&)> visit) {
             if (doing.awaited != nullptr && !doing.awaited->done()) visit(*doing.awaited);
         };
-        IdleTurn turn{awaited, now_, doing.since};
-        if (doing.inside) reliefs_[rank].on_turn(turn);
+        IdleTick tick{awaited, now_, doing.since};
+        if (doing.inside) policies_[rank].on_tick(tick);
     }
 
     std::vector<std::byte> data_ = std::vector<std::byte>(long_message);
@@ -98,9 +98,9 @@ private:
     std::deque<ReceiveRequest> receives_;
     SimulatedJob job_;
     std::atomic<Count> grown_ = 0;
-    std::deque<Relief> reliefs_;
+    std::deque<BufferingPolicy> policies_;
     std::array<Doing, ranks> doings_;
-    Outgoing message_;
+    SendArgs message_;
     Count unsent_ = 0;
     os::Nanoseconds now_ = second;
 };
@@ -202,8 +202,8 @@ private:
 };
 
 TEST_F(Growths, TheRanksOfAHostShareHalfOfItsMemory) {
-    Growth one(first, false, host());
-    Growth another(other, false, host());
+    BudgetGrowth one(first, false, host());
+    BudgetGrowth another(other, false, host());
     EXPECT_FALSE(one.grow(33 * mib));
     ASSERT_TRUE(one.grow(20 * mib));
     EXPECT_FALSE(another.possible(13 * mib));
@@ -212,37 +212,37 @@ TEST_F(Growths, TheRanksOfAHostShareHalfOfItsMemory) {
 }
 
 TEST_F(Growths, UnusedGrowthGoesBackNearTheCeiling) {
-    Growth one(first, false, host());
-    Growth another(other, false, host());
+    BudgetGrowth one(first, false, host());
+    BudgetGrowth another(other, false, host());
     ASSERT_TRUE(one.grow(20 * mib));
     ASSERT_FALSE(another.possible(20 * mib));
-    EXPECT_TRUE(one.shrink_if_wanted());
+    EXPECT_TRUE(one.shrink_if_needed());
     EXPECT_TRUE(another.grow(20 * mib));
 }
 
 TEST_F(Growths, ItStopsBeforeTheHostRunsOut) {
     host_available_now = 10 * mib;
-    Growth one(first, false, host());
+    BudgetGrowth one(first, false, host());
     EXPECT_FALSE(one.possible(9 * mib));
     EXPECT_TRUE(one.possible(8 * mib));
 }
 
 TEST_F(Growths, ARankThatSharesNoMemoryGoesByWhatIsFree) {
-    Growth alone(first, false, host(1));
+    BudgetGrowth alone(first, false, host(1));
     EXPECT_TRUE(alone.possible(30 * mib));
     host_available_now = 30 * mib;
     EXPECT_TRUE(alone.possible(2 * mib));
     EXPECT_FALSE(alone.possible(3 * mib));
 }
 
-TEST_F(Growths, AStrictBudgetStays) { EXPECT_FALSE(Growth(first, true, host()).grow(1)); }
+TEST_F(Growths, AStrictBudgetStays) { EXPECT_FALSE(BudgetGrowth(first, true, host()).grow(1)); }
 
 TEST(CensusFrames, OfAnUnknownKindAreRefused) {
     SimulatedJob job({0, 0}, 1);
-    Census census(job[0].peers, {0, 0}, 2, 0);
-    const Census::Tally tally;
-    EXPECT_NO_THROW(census.on_frame(wire::Kind::census_tally, plain_bytes(tally)));
-    EXPECT_THROW(census.on_frame(static_cast<wire::Kind>(31), plain_bytes(tally)), Error);
+    TerminationDetector detector(job[0].peers, {0, 0}, 2, 0);
+    const TerminationDetector::Tally tally;
+    EXPECT_NO_THROW(detector.on_frame(wire::FrameKind::wave_up, object_bytes(tally)));
+    EXPECT_THROW(detector.on_frame(static_cast<wire::FrameKind>(31), object_bytes(tally)), Error);
 }
 
 }  // namespace

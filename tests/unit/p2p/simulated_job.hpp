@@ -9,7 +9,7 @@
 
 namespace weir::p2p::test {
 
-class SilentWitness : public Witness {
+class NullObserver : public Observer {
     void on_enter(const CallInfo& /*call*/) noexcept override {}
     void on_leave() noexcept override {}
     void on_event(Event /*event*/, const EventValues& /*values*/) noexcept override {}
@@ -18,16 +18,18 @@ class SilentWitness : public Witness {
     }
     void on_start() override {}
     void on_stop() noexcept override {}
-    Mention mention(Way /*way*/, const Peer* /*peer*/, const Envelope& /*envelope*/) override { return {}; }
-    void on_wait_begins(Wait& /*wait*/) noexcept override {}
-    void on_idle(Wait& /*wait*/, os::Nanoseconds /*now*/, os::Nanoseconds /*quiet_since*/) noexcept override {}
-    void on_wait_ends(Wait& /*wait*/) noexcept override {}
-    std::string account(Occasion /*occasion*/, Wait& /*wait*/) override { return ""; }
-    void on_accounts(Occasion /*occasion*/, std::string_view /*lines*/) override {}
-    void on_partner_finalized(Wait& /*wait*/, int /*partner*/) override {}
+    PeerText describe_peer(Direction /*way*/, const Peer* /*peer*/, const Envelope& /*envelope*/) override {
+        return {};
+    }
+    void on_wait_begins(WaitRecord& /*wait*/) noexcept override {}
+    void on_idle(WaitRecord& /*wait*/, os::Nanoseconds /*now*/, os::Nanoseconds /*quiet_since*/) noexcept override {}
+    void on_wait_ends(WaitRecord& /*wait*/) noexcept override {}
+    std::string rank_state(ReportReason /*occasion*/, WaitRecord& /*wait*/) override { return ""; }
+    void on_rank_states(ReportReason /*occasion*/, std::string_view /*lines*/) override {}
+    void on_partner_finalized(WaitRecord& /*wait*/, int /*partner*/) override {}
     void on_send(SendRequest& /*send*/) override {}
-    bool objects_to(const ReceiveRequest& /*receive*/, std::uint64_t /*label*/) noexcept override { return false; }
-    [[noreturn]] void fail_mistyped(const ReceiveRequest& /*receive*/) override { std::abort(); }
+    bool types_mismatch(const ReceiveRequest& /*receive*/, std::uint64_t /*label*/) noexcept override { return false; }
+    [[noreturn]] void fail_type_mismatch(const ReceiveRequest& /*receive*/) override { std::abort(); }
 };
 
 /// Ranks in one process, whose frames move only when the test says so.
@@ -64,7 +66,7 @@ public:
         std::deque<Frame>& wire = wires_[from * size_ + to];
         if (wire.empty()) return false;
         const Frame& frame = wire.front();
-        if (wire::kind_of(frame.header) >= wire::Kind::trace) {
+        if (wire::kind_of(frame.header) >= wire::FrameKind::trace) {
             on_idle_frame(from, to, frame);
         } else {
             (*this)[to].on_frame(*peer(to, from), frame.header, frame.payload);
@@ -112,7 +114,7 @@ private:
             if (job_.readable_) std::memcpy(to.data(), reinterpret_cast<const void*>(address), to.size());
             return job_.readable_;
         }
-        [[nodiscard]] std::uint64_t greeting() const override { return job_.ranks_[to_]->share; }
+        [[nodiscard]] std::uint64_t initial_credit() const override { return job_.ranks_[to_]->share; }
 
     private:
         SimulatedJob& job_;
@@ -126,9 +128,9 @@ private:
         Rank(SimulatedJob& job, int rank, Count limit)
             : job(job),
               rank(rank),
-              share(Lender::share_of(limit, job.size_)),
+              share(CreditManager::share_of(limit, job.size_)),
               budget(limit),
-              protocol(*this, witness, budget, 0, job.size_, 1000 * rank) {}
+              protocol(*this, observer, budget, 0, job.size_, 1000 * rank) {}
 
         std::unique_ptr<transport::Channel> connect(ProcessId process) override {
             return std::make_unique<Channel>(job, rank, process.rank);
@@ -138,7 +140,7 @@ private:
         int rank;
         Count share;
         Budget budget;
-        SilentWitness witness;
+        NullObserver observer;
         Protocol protocol;
     };
 

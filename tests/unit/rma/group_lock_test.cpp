@@ -11,8 +11,8 @@
 namespace {
 
 using namespace weir;
-using rma::GroupLock;
-using Group = GroupLock::Group;
+using rma::GlobalLock;
+using Mode = GlobalLock::Mode;
 
 class Tree {
 public:
@@ -20,25 +20,25 @@ public:
         for (int rank = 0; rank < size; ++rank) ranks_[rank].node.join(rank, size);
     }
 
-    void ask(int rank, Group group) {
+    void enqueue(int rank, Mode mode) {
         Rank& asking = ranks_[rank];
-        asking.group = group;
-        act(rank, [&](GroupLock::Step& step) { asking.ticket = asking.node.ask(group, step); });
+        asking.mode = mode;
+        act(rank, [&](GlobalLock::Step& step) { asking.ticket = asking.node.enqueue(mode, step); });
     }
 
     void leave(int rank) {
-        ranks_[rank].group.reset();
-        if (!ranks_[rank].node.try_leave()) act(rank, [&](GroupLock::Step& step) { ranks_[rank].node.leave(step); });
+        ranks_[rank].mode.reset();
+        if (!ranks_[rank].node.try_leave()) act(rank, [&](GlobalLock::Step& step) { ranks_[rank].node.leave(step); });
     }
 
-    [[nodiscard]] bool idle(int rank) const { return !ranks_[rank].group; }
+    [[nodiscard]] bool idle(int rank) const { return !ranks_[rank].mode; }
     [[nodiscard]] bool holds(int rank) const {
-        return !idle(rank) && ranks_[rank].node.admits(*ranks_[rank].group, ranks_[rank].ticket);
+        return !idle(rank) && ranks_[rank].node.is_admitted(*ranks_[rank].mode, ranks_[rank].ticket);
     }
-    [[nodiscard]] bool groups_are_apart() const {
+    [[nodiscard]] bool modes_are_exclusive() const {
         std::array<bool, 2> held{};
         for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
-            if (holds(rank)) held[static_cast<std::size_t>(*ranks_[rank].group)] = true;
+            if (holds(rank)) held[static_cast<std::size_t>(*ranks_[rank].mode)] = true;
         }
         return !held[0] || !held[1];
     }
@@ -49,19 +49,19 @@ public:
         if (!links_.empty()) {
             const auto link = std::next(links_.begin(), below(std::ssize(links_)));
             const int to = link->first.second;
-            const GroupLock::Notice notice = link->second.front();
+            const GlobalLock::Event event = link->second.front();
             link->second.pop_front();
             if (link->second.empty()) links_.erase(link);
-            act(to, [&](GroupLock::Step& step) { ranks_[to].node.take(notice, step); });
+            act(to, [&](GlobalLock::Step& step) { ranks_[to].node.handle(event, step); });
         }
         const int rank = below(std::ssize(ranks_));
         if (idle(rank) || holds(rank)) return;
-        GroupLock& node = ranks_[rank].node;
-        if (node.deadline_for(*ranks_[rank].group).value_or(INT64_MAX) <= now)
-            act(rank, [&](GroupLock::Step& step) { node.urge(node.round(), step); });
+        GlobalLock& node = ranks_[rank].node;
+        if (node.deadline_for(*ranks_[rank].mode).value_or(INT64_MAX) <= now)
+            act(rank, [&](GlobalLock::Step& step) { node.request_advance(node.round(), step); });
     }
 
-    bool comes_to_hold(int rank) {
+    bool eventually_holds(int rank) {
         for (int turn = 0; turn < 20'000 && !holds(rank); ++turn) advance(10 * os::microsecond);
         return holds(rank);
     }
@@ -69,25 +69,25 @@ public:
     int below(std::int64_t end) { return static_cast<int>(random_() % end); }
 
     os::Nanoseconds now = 0;
-    int notices = 0;
+    int events = 0;
 
 private:
     struct Rank {
-        GroupLock node;
-        std::optional<Group> group;
+        GlobalLock node;
+        std::optional<Mode> mode;
         std::uint64_t ticket = 0;
     };
 
     template <class Act>
     void act(int rank, const Act& act) {
-        GroupLock::Step step{.now = now};
+        GlobalLock::Step step{.now = now};
         act(step);
-        for (const auto& [to, notice] : step.outgoing) links_[{rank, to}].push_back(notice);
-        notices += static_cast<int>(step.outgoing.size());
+        for (const auto& [to, event] : step.outgoing) links_[{rank, to}].push_back(event);
+        events += static_cast<int>(step.outgoing.size());
     }
 
     std::vector<Rank> ranks_;
-    std::map<std::pair<int, int>, std::deque<GroupLock::Notice>> links_;
+    std::map<std::pair<int, int>, std::deque<GlobalLock::Event>> links_;
     std::mt19937 random_;
 };
 
@@ -101,33 +101,33 @@ TEST(GroupLock, TheGroupsStayApartAndAllGetIn) {
             tree.advance(tree.below(seed % 5 == 0 ? 2000 : 50) * os::microsecond);
             const int rank = tree.below(size);
             if (tree.idle(rank) && turn < 2000) {
-                tree.ask(rank, tree.below(2) == 0 ? Group::all : Group::exclusive);
+                tree.enqueue(rank, tree.below(2) == 0 ? Mode::all : Mode::exclusive);
                 ++open;
             } else if (tree.holds(rank) && tree.below(3) == 0) {
                 tree.leave(rank);
                 --open;
             }
-            ASSERT_TRUE(tree.groups_are_apart()) << "seed " << seed;
+            ASSERT_TRUE(tree.modes_are_exclusive()) << "seed " << seed;
         }
     }
 }
 
 TEST(GroupLock, ThoseThatAMemberWaitsForGetIn) {
-    for (const auto& [group, other] : {std::pair(Group::all, Group::exclusive), {Group::exclusive, Group::all}}) {
+    for (const auto& [mode, other] : {std::pair(Mode::all, Mode::exclusive), {Mode::exclusive, Mode::all}}) {
         Tree tree(12, 1);
-        tree.ask(10, group);
-        ASSERT_TRUE(tree.comes_to_hold(10));
-        tree.ask(3, other);
-        ASSERT_FALSE(tree.comes_to_hold(3));
+        tree.enqueue(10, mode);
+        ASSERT_TRUE(tree.eventually_holds(10));
+        tree.enqueue(3, other);
+        ASSERT_FALSE(tree.eventually_holds(3));
         const os::Nanoseconds start = tree.now;
         for (int turn = 0; turn < 1000; ++turn) {
-            tree.ask(turn % 3, group);
-            ASSERT_TRUE(tree.comes_to_hold(turn % 3));
+            tree.enqueue(turn % 3, mode);
+            ASSERT_TRUE(tree.eventually_holds(turn % 3));
             tree.leave(turn % 3);
         }
         EXPECT_LT(tree.now - start, 50 * os::millisecond);
         tree.leave(10);
-        EXPECT_TRUE(tree.comes_to_hold(3));
+        EXPECT_TRUE(tree.eventually_holds(3));
     }
 }
 
@@ -137,34 +137,34 @@ TEST(GroupLock, MembersThatOverlapForEverStarveNobody) {
     Tree tree(members + 1, 2);
     std::vector<os::Nanoseconds> ends(members);
     for (int rank = 0; rank < members; ++rank) {
-        tree.ask(rank, Group::exclusive);
+        tree.enqueue(rank, Mode::exclusive);
         ends[rank] = 1 + rank * hold / members;
     }
-    for (tree.ask(members, Group::all); !tree.holds(members); tree.advance(50 * os::microsecond)) {
+    for (tree.enqueue(members, Mode::all); !tree.holds(members); tree.advance(50 * os::microsecond)) {
         ASSERT_LT(tree.now, 20 * hold);
         for (int rank = 0; rank < members; ++rank) {
             if (!tree.holds(rank)) continue;
             if (ends[rank] == 0) ends[rank] = tree.now + hold;
             if (tree.now < ends[rank]) continue;
             tree.leave(rank);
-            tree.ask(rank, Group::exclusive);
+            tree.enqueue(rank, Mode::exclusive);
             ends[rank] = 0;
         }
     }
-    EXPECT_TRUE(tree.groups_are_apart());
+    EXPECT_TRUE(tree.modes_are_exclusive());
 }
 
 TEST(GroupLock, OnlyAChangeOfGroupTakesNoticesAndThoseAreFewForEachRank) {
     constexpr int size = 500;
     Tree tree(size, 3);
     for (int round = 0; round < 10; ++round) {
-        for (int rank = 0; rank < size; ++rank) tree.ask(rank, Group::all);
+        for (int rank = 0; rank < size; ++rank) tree.enqueue(rank, Mode::all);
         for (int rank = 0; rank < size; ++rank) {
-            ASSERT_TRUE(tree.comes_to_hold(rank));
+            ASSERT_TRUE(tree.eventually_holds(rank));
             tree.leave(rank);
         }
     }
-    EXPECT_LE(tree.notices, 4 * size);
+    EXPECT_LE(tree.events, 4 * size);
 }
 
 }  // namespace

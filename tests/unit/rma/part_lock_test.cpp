@@ -8,7 +8,7 @@ namespace {
 
 using namespace weir;
 using rma::LockType;
-using Ticket = rma::PartLock::Ticket;
+using Ticket = rma::TargetLock::Ticket;
 
 class PartLockTest : public testing::Test {
 protected:
@@ -17,52 +17,52 @@ protected:
 
     /// Lets time pass until the ticket is granted, or only a release can grant it.
     bool wait_for(Ticket ticket) {
-        while (const auto deadline = lock.insist(ticket, clock)) now = *deadline;
-        return lock.grants(ticket);
+        while (const auto deadline = lock.try_bypass(ticket, clock)) now = *deadline;
+        return lock.is_granted(ticket);
     }
 
-    rma::PartLock lock;
+    rma::TargetLock lock;
 };
 
 TEST_F(PartLockTest, ReadersAndWritersTakeTurns) {
-    const Ticket first_reader = lock.ask(LockType::shared);
-    const Ticket first_writer = lock.ask(LockType::exclusive);
-    const Ticket second_writer = lock.ask(LockType::exclusive);
-    const Ticket second_reader = lock.ask(LockType::shared);
+    const Ticket first_reader = lock.enqueue(LockType::shared);
+    const Ticket first_writer = lock.enqueue(LockType::exclusive);
+    const Ticket second_writer = lock.enqueue(LockType::exclusive);
+    const Ticket second_reader = lock.enqueue(LockType::shared);
     const std::vector order{first_reader, first_writer, second_reader, second_writer};
     for (std::size_t holder = 0; holder < order.size(); ++holder) {
         for (std::size_t other = holder; other < order.size(); ++other)
-            EXPECT_EQ(lock.grants(order[other]), other == holder);
+            EXPECT_EQ(lock.is_granted(order[other]), other == holder);
         EXPECT_EQ(lock.release(order[holder], clock), holder + 1 < order.size());
     }
 }
 
 TEST_F(PartLockTest, NoPatienceLetsAReaderPastAWriterThatHolds) {
-    ASSERT_TRUE(lock.grants(lock.ask(LockType::exclusive)));
-    EXPECT_FALSE(wait_for(lock.ask(LockType::shared)));
+    ASSERT_TRUE(lock.is_granted(lock.enqueue(LockType::exclusive)));
+    EXPECT_FALSE(wait_for(lock.enqueue(LockType::shared)));
 }
 
 TEST_F(PartLockTest, ReadersThatAHolderWaitsForPassTheWriterAtLittleCost) {
-    const Ticket holder = lock.ask(LockType::shared);
-    const Ticket writer = lock.ask(LockType::exclusive);
+    const Ticket holder = lock.enqueue(LockType::shared);
+    const Ticket writer = lock.enqueue(LockType::exclusive);
     const os::Nanoseconds start = now;
     for (int turn = 0; turn < 100'000; ++turn) {
-        const Ticket reader = lock.ask(LockType::shared);
+        const Ticket reader = lock.enqueue(LockType::shared);
         ASSERT_TRUE(wait_for(reader));
         lock.release(reader, clock);
     }
     EXPECT_LT(now - start, 10 * os::millisecond);
-    EXPECT_FALSE(lock.grants(writer));
+    EXPECT_FALSE(lock.is_granted(writer));
     lock.release(holder, clock);
-    EXPECT_TRUE(lock.grants(writer));
+    EXPECT_TRUE(lock.is_granted(writer));
 }
 
 TEST_F(PartLockTest, ReadersThatHandTheLockOnAreNotSlowedEverMore) {
-    Ticket holder = lock.ask(LockType::shared);
-    ASSERT_FALSE(lock.grants(lock.ask(LockType::exclusive)));
+    Ticket holder = lock.enqueue(LockType::shared);
+    ASSERT_FALSE(lock.is_granted(lock.enqueue(LockType::exclusive)));
     const os::Nanoseconds start = now;
     for (int turn = 0; turn < 100; ++turn) {
-        const Ticket next = lock.ask(LockType::shared);
+        const Ticket next = lock.enqueue(LockType::shared);
         ASSERT_TRUE(wait_for(next));
         now += os::microsecond;
         lock.release(std::exchange(holder, next), clock);
@@ -73,14 +73,14 @@ TEST_F(PartLockTest, ReadersThatHandTheLockOnAreNotSlowedEverMore) {
 TEST_F(PartLockTest, ReadersThatOverlapForEverStarveNoWriter) {
     constexpr os::Nanoseconds tick = 500 * os::microsecond;
     constexpr os::Nanoseconds hold = 2000 * tick;
-    std::deque<std::pair<Ticket, os::Nanoseconds>> holders{{lock.ask(LockType::shared), now + hold}};
-    const Ticket writer = lock.ask(LockType::exclusive);
+    std::deque<std::pair<Ticket, os::Nanoseconds>> holders{{lock.enqueue(LockType::shared), now + hold}};
+    const Ticket writer = lock.enqueue(LockType::exclusive);
     std::deque<Ticket> waiting;
-    for (const os::Nanoseconds start = now; !lock.grants(writer); now += tick) {
+    for (const os::Nanoseconds start = now; !lock.is_granted(writer); now += tick) {
         ASSERT_LT(now - start, 20 * hold);
-        waiting.push_back(lock.ask(LockType::shared));
-        std::ignore = lock.insist(waiting.front(), clock);
-        for (; !waiting.empty() && lock.grants(waiting.front()); waiting.pop_front())
+        waiting.push_back(lock.enqueue(LockType::shared));
+        std::ignore = lock.try_bypass(waiting.front(), clock);
+        for (; !waiting.empty() && lock.is_granted(waiting.front()); waiting.pop_front())
             holders.emplace_back(waiting.front(), now + hold);
         for (; !holders.empty() && holders.front().second <= now; holders.pop_front())
             lock.release(holders.front().first, clock);

@@ -44,7 +44,7 @@ TEST(HostMap, AgreesWithAPlainList) {
                 if (hosts[other] == hosts[rank]) beside.push_back(other);
             }
             ASSERT_EQ(map.host_of(rank), hosts[rank]);
-            ASSERT_EQ(map.ranks_beside(rank), beside);
+            ASSERT_EQ(map.ranks_on_same_host(rank), beside);
             ASSERT_EQ(map.one_host(), beside.size() == hosts.size());
         }
     }
@@ -61,23 +61,23 @@ TEST(Subnet, HoldsTheAddressesOfItsPrefix) {
 
 TEST(Addresses, ThoseOfASharedSubnetComeFirstAndOwnOnesNever) {
     const std::vector<Interface> own{{"docker0", subnet("172.17.0.1/16")}, {"ib0", subnet("10.2.0.1/24")}};
-    EXPECT_EQ(by_promise({at("172.17.0.1"), at("192.0.2.9"), at("10.2.0.2")}, own),
+    EXPECT_EQ(rank_addresses({at("172.17.0.1"), at("192.0.2.9"), at("10.2.0.2")}, own),
               (std::vector{at("10.2.0.2"), at("192.0.2.9")}));
-    EXPECT_EQ(by_promise({at("10.2.0.1")}, own), std::vector{at("10.2.0.1")});
+    EXPECT_EQ(rank_addresses({at("10.2.0.1")}, own), std::vector{at("10.2.0.1")});
 }
 
 TEST(Card, ComesBackFromItsTextAndFitsAPortName) {
-    Card card{plain_host_name("node 1,a=b"), 65535, 12, Secret{{1, 2}}, {at("10.0.0.1"), at("fd00::1")}};
-    EXPECT_EQ(card.host, "node_1_a_b");
-    const Card read = Card::from_text(card.to_text()).value_or(Card{});
-    EXPECT_EQ(read.to_text(), card.to_text());
-    EXPECT_EQ(read.addresses, card.addresses);
+    ContactAddress contact{plain_host_name("node 1,a=b"), 65535, 12, Secret{{1, 2}}, {at("10.0.0.1"), at("fd00::1")}};
+    EXPECT_EQ(contact.host, "node_1_a_b");
+    const ContactAddress read = ContactAddress::from_text(contact.to_text()).value_or(ContactAddress{});
+    EXPECT_EQ(read.to_text(), contact.to_text());
+    EXPECT_EQ(read.addresses, contact.addresses);
 
-    card.addresses.resize(100, at("2001:db8:1:2:3:4:5:6"));
-    EXPECT_LE(card.to_text().size(), Card::most_characters);
+    contact.addresses.resize(100, at("2001:db8:1:2:3:4:5:6"));
+    EXPECT_LE(contact.to_text().size(), ContactAddress::max_length);
     for (const char* garbled :
          {"", "tcp2,h,1,0,-,10.0.0.1", "tcp1,h,65536,0,-,10.0.0.1", "tcp1,h,1,0,-", "tcp1,h,1,0,x,::1"}) {
-        EXPECT_FALSE(Card::from_text(garbled)) << garbled;
+        EXPECT_FALSE(ContactAddress::from_text(garbled)) << garbled;
     }
 }
 

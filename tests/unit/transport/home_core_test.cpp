@@ -24,7 +24,8 @@ TEST(HomeCores, TakeEvenRunsOfRanksWithTheShortestFirst) {
     for (int cores = 2; cores < 20; ++cores) {
         for (int ranks = cores + 1; ranks < 70; ++ranks) {
             std::vector<int> homes(ranks);
-            for (int place = 0; place < ranks; ++place) homes[place] = HomeCore::index_for(place, ranks, cores);
+            for (int local_rank = 0; local_rank < ranks; ++local_rank)
+                homes[local_rank] = HomeCore::index_for(local_rank, ranks, cores);
             ASSERT_TRUE(std::ranges::is_sorted(homes));
             ASSERT_EQ(std::ranges::count(homes, 0), ranks / cores);
             ASSERT_EQ(homes.back(), cores - 1);
@@ -43,14 +44,14 @@ TEST(HomeCores, LeaveTheAffinityAsItWas) {
     EXPECT_FALSE(HomeCore(0, 2 * cores, cores + 1).exists()) << "the rank is bound to some of the cores";
     HomeCore home(2 * cores - 1, 2 * cores, cores);
     ASSERT_TRUE(home.exists());
-    home.go_there();
+    home.migrate();
     EXPECT_TRUE(home.exists());
     EXPECT_TRUE(affinity_is(before));
 
     cpu_set_t bound{};
     CPU_SET(sched_getcpu(), &bound);
     ASSERT_EQ(sched_setaffinity(0, sizeof bound, &bound), 0);
-    home.go_there();
+    home.migrate();
     EXPECT_FALSE(home.exists());
     EXPECT_TRUE(affinity_is(bound));
     ASSERT_EQ(sched_setaffinity(0, sizeof before, &before), 0);

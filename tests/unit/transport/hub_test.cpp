@@ -17,25 +17,25 @@ std::byte pattern(Count position) { return static_cast<std::byte>(position * 7 %
 
 /// A rank in this process. What it sends to a peer is one stream of `pattern`, and each header says where a frame
 /// starts.
-struct Member final : FrameHandler {
+struct TestRank final : FrameHandler {
     struct Stream {
         std::unique_ptr<Channel> channel;
         Count written = 0;
         Count read = 0;
     };
 
-    Member(std::deque<Member>& job, int rank, int ranks)
-        : hub({.self = {9, rank},
-               .secret = job_secret,
-               .reach = Reach::host,
-               .settings = settings,
-               .budget = budget,
-               .address_of = [&job](ProcessId process) { return job[process.rank].hub.address(); },
-               .ranks = ranks}) {}
+    TestRank(std::deque<TestRank>& job, int rank, int ranks)
+        : network({.self = {9, rank},
+                   .secret = job_secret,
+                   .scope = ListenScope::host,
+                   .settings = settings,
+                   .budget = budget,
+                   .address_of = [&job](ProcessId process) { return job[process.rank].network.address(); },
+                   .ranks = ranks}) {}
 
     Stream& to(int rank) {
         Stream& stream = streams[rank];
-        if (!stream.channel) stream.channel = hub.connect({9, rank});
+        if (!stream.channel) stream.channel = network.connect({9, rank});
         return stream;
     }
 
@@ -63,32 +63,32 @@ struct Member final : FrameHandler {
         if (header.second != piece_kind && throws_once && std::exchange(throws_once, false)) throw std::bad_alloc();
         Count& read = streams[from.rank].read;
         ASSERT_TRUE(header.second == piece_kind || header.first == static_cast<std::uint64_t>(read));
-        ASSERT_TRUE(places || reinterpret_cast<std::uintptr_t>(payload.data()) % 8 == 0);
+        ASSERT_TRUE(reads_direct || reinterpret_cast<std::uintptr_t>(payload.data()) % 8 == 0);
         for (std::size_t at = 0; at < payload.size(); at += 1 + at / 8) ASSERT_EQ(payload[at], pattern(read + at));
         read += std::ssize(payload);
     }
     /// So that some members put their acknowledgements off.
-    [[nodiscard]] bool expects_more() const override { return places; }
+    [[nodiscard]] bool expects_more() const override { return reads_direct; }
     [[nodiscard]] bool divisible(Header header) const override { return header.second == piece_kind; }
     void on_part(ProcessId from, Header header, std::span<const std::byte> part) override {
-        ASSERT_TRUE(places || part.size() % 64 == 0);
-        placed += part.data() == place.data() ? std::ssize(part) : 0;
+        ASSERT_TRUE(reads_direct || part.size() % 64 == 0);
+        direct_bytes += part.data() == target.data() ? std::ssize(part) : 0;
         on_frame(from, header, part);
     }
-    std::span<std::byte> place_for(ProcessId /*from*/, Header /*header*/) override {
-        return places ? std::span(place) : std::span<std::byte>();
+    std::span<std::byte> destination_for(ProcessId /*from*/, Header /*header*/) override {
+        return reads_direct ? std::span(target) : std::span<std::byte>();
     }
     void on_lost(ProcessId process, std::string_view cause) override { losses[process.rank] = cause; }
 
     Settings settings{.link_timeout = 30};
     Budget budget{0};
-    Hub hub;
+    TcpTransport network;
     std::map<int, Stream> streams;
     std::map<int, std::string> losses;
-    bool places = false;
+    bool reads_direct = false;
     bool throws_once = false;
-    std::vector<std::byte> place = std::vector<std::byte>(100'003);
-    Count placed = 0;
+    std::vector<std::byte> target = std::vector<std::byte>(100'003);
+    Count direct_bytes = 0;
 };
 
 class Hubs : public testing::Test {
@@ -101,9 +101,9 @@ protected:
     template <class Done>
     bool run_until(Done done) {
         for (const os::Nanoseconds end = os::now() + 60 * os::second; !done() && os::now() < end;) {
-            for (Member& member : job) {
-                for (auto& [rank, stream] : member.streams) std::ignore = stream.channel && stream.channel->flush();
-                member.hub.poll(member);
+            for (TestRank& each : job) {
+                for (auto& [rank, stream] : each.streams) std::ignore = stream.channel && stream.channel->flush();
+                each.network.poll(each);
             }
         }
         return done();
@@ -121,21 +121,21 @@ protected:
     }
 
     /// A plain connection to rank 1, which has sent these bytes.
-    Descriptor knock(std::span<const std::byte> bytes) {
-        const Card card = Card::from_text(job[1].hub.address()).value_or(Card{});
-        const SocketAddress address(card.addresses.at(0), card.port);
-        Descriptor stranger(socket(card.addresses[0].family, SOCK_STREAM, 0));
-        EXPECT_EQ(connect(stranger.number(), address.get(), address.size()), 0);
-        EXPECT_EQ(send(stranger.number(), bytes.data(), bytes.size(), 0), std::ssize(bytes));
-        return stranger;
+    FileDescriptor connect_raw(std::span<const std::byte> bytes) {
+        const ContactAddress contact = ContactAddress::from_text(job[1].network.address()).value_or(ContactAddress{});
+        const SocketAddress address(contact.addresses.at(0), contact.port);
+        FileDescriptor unverified(socket(contact.addresses[0].family, SOCK_STREAM, 0));
+        EXPECT_EQ(connect(unverified.number(), address.get(), address.size()), 0);
+        EXPECT_EQ(send(unverified.number(), bytes.data(), bytes.size(), 0), std::ssize(bytes));
+        return unverified;
     }
 
     /// The bytes that it is sent before it is dropped.
-    Count answer_to(const Descriptor& stranger) {
+    Count answer_to(const FileDescriptor& unverified) {
         Count answer = 0;
         EXPECT_TRUE(run_until([&] {
             std::array<char, 64> some{};
-            const ssize_t count = recv(stranger.number(), some.data(), some.size(), MSG_DONTWAIT);
+            const ssize_t count = recv(unverified.number(), some.data(), some.size(), MSG_DONTWAIT);
             answer += std::max<ssize_t>(count, 0);
             return count == 0 || (count < 0 && errno != EAGAIN);
         }));
@@ -144,28 +144,28 @@ protected:
 
     struct Opening {
         Hello hello;
-        Prefix prefix;
+        FramePrefix prefix;
     };
 
     static Opening opening(int from, int to, const Secret& secret, std::uint32_t frame_bytes = 0) {
         Opening made{{.from = {9, from}, .to = {9, to}, .serial = 1, .host = {"h"}}, {.bytes = frame_bytes}};
-        made.hello.proof = made.hello.proof_by(secret);
+        made.hello.mac = made.hello.compute_mac(secret);
         return made;
     }
 
-    Descriptor knock(const Opening& with) { return knock(std::as_bytes(std::span(&with, 1))); }
+    FileDescriptor connect_raw(const Opening& with) { return connect_raw(std::as_bytes(std::span(&with, 1))); }
 
-    std::deque<Member> job;
+    std::deque<TestRank> job;
 };
 
 TEST_F(Hubs, FramesKeepTheirOrderUnderRandomSchedules) {
-    Count placed = 0;
+    Count direct_bytes = 0;
     for (unsigned seed = 0; seed < 40; ++seed) {
         SCOPED_TRACE(seed);
         std::mt19937 random(seed);
         const auto below = [&](Count limit) { return static_cast<int>(random() % limit); };
         start(3);
-        job[seed % 3].places = true;
+        job[seed % 3].reads_direct = true;
         for (int step = 0; step < 200; ++step) {
             const int from = below(3);
             const int to = (from + 1 + below(2)) % 3;
@@ -176,16 +176,16 @@ TEST_F(Hubs, FramesKeepTheirOrderUnderRandomSchedules) {
                 case 3: job[from].write_short(to, below(30)); break;
                 case 4:
                 case 5: std::ignore = job[from].to(to).channel->flush(); break;
-                default: job[from].hub.poll(job[from]);
+                default: job[from].network.poll(job[from]);
             }
         }
         ASSERT_TRUE(all_arrives());
-        for (const Member& member : job) {
-            EXPECT_TRUE(member.losses.empty());
-            placed += member.placed;
+        for (const TestRank& each : job) {
+            EXPECT_TRUE(each.losses.empty());
+            direct_bytes += each.direct_bytes;
         }
     }
-    EXPECT_GT(placed, mib);
+    EXPECT_GT(direct_bytes, mib);
 }
 
 TEST_F(Hubs, AFrameComesAgainIfItsHandlerThrows) {
@@ -200,35 +200,36 @@ TEST_F(Hubs, AFrameComesAgainIfItsHandlerThrows) {
 TEST_F(Hubs, StrangersAreDroppedAndTheJobGoesOn) {
     start(2);
     const std::vector<std::byte> garbage(5000, std::byte{0x55});
-    EXPECT_EQ(answer_to(knock(garbage)), 0);
-    EXPECT_EQ(answer_to(knock(opening(0, 1, Secret{{1, 2}}))), 0);
-    for (const int from : {-1, 1, 2}) EXPECT_EQ(answer_to(knock(opening(from, 1, job_secret))), 0);
-    EXPECT_EQ(answer_to(knock(opening(0, 0, job_secret))), 0);
+    EXPECT_EQ(answer_to(connect_raw(garbage)), 0);
+    EXPECT_EQ(answer_to(connect_raw(opening(0, 1, Secret{{1, 2}}))), 0);
+    for (const int from : {-1, 1, 2}) EXPECT_EQ(answer_to(connect_raw(opening(from, 1, job_secret))), 0);
+    EXPECT_EQ(answer_to(connect_raw(opening(0, 0, job_secret))), 0);
 
-    std::vector<Descriptor> silent;
-    while (silent.size() < 100) silent.push_back(knock(std::span(garbage).first(silent.size() % 3)));
+    std::vector<FileDescriptor> silent;
+    while (silent.size() < 100) silent.push_back(connect_raw(std::span(garbage).first(silent.size() % 3)));
     EXPECT_EQ(answer_to(silent.front()), 0);
 
     job[0].write_short(1, 8);
     ASSERT_TRUE(all_arrives());
-    EXPECT_EQ(answer_to(knock(opening(0, 1, job_secret))), 0) << "a connection that is played again";
+    EXPECT_EQ(answer_to(connect_raw(opening(0, 1, job_secret))), 0) << "a connection that is played again";
     EXPECT_EQ(job[1].streams[0].read, 8);
     EXPECT_TRUE(job[1].losses.empty());
 }
 
 TEST_F(Hubs, AFrameThatIsTooLongLosesItsSender) {
     start(2);
-    EXPECT_EQ(answer_to(knock(opening(0, 1, job_secret, common_payload + 1))), Count{sizeof(Welcome)});
+    EXPECT_EQ(answer_to(connect_raw(opening(0, 1, job_secret, common_payload + 1))), Count{sizeof(HelloAck)});
     EXPECT_EQ(job[1].losses[0], "a garbled frame came from h");
 }
 
 TEST_F(Hubs, AFrameOfAnUnknownKindLosesItsSender) {
-    for (const Prefix prefix : {Prefix{.flags = Prefix::all_flags + 1}, Prefix{.flags = Prefix::farewell},
-                                Prefix{.bytes = 8, .flags = Prefix::bye}}) {
+    for (const FramePrefix prefix :
+         {FramePrefix{.flags = FramePrefix::all_flags + 1}, FramePrefix{.flags = FramePrefix::process_exit},
+          FramePrefix{.bytes = 8, .flags = FramePrefix::fin}}) {
         start(2);
         Opening garbled = opening(0, 1, job_secret);
         garbled.prefix = prefix;
-        EXPECT_EQ(answer_to(knock(garbled)), Count{sizeof(Welcome)});
+        EXPECT_EQ(answer_to(connect_raw(garbled)), Count{sizeof(HelloAck)});
         EXPECT_EQ(job[1].losses[0], "a garbled frame came from h");
     }
 }
@@ -240,11 +241,11 @@ TEST_F(Hubs, ADeathIsToldFromAFarewell) {
     ASSERT_TRUE(all_arrives());
     job.pop_back();
     job[1].write_short(0, 9);
-    job[1].hub.say_farewell();
+    job[1].network.send_exit();
     ASSERT_TRUE(run_until([&] { return job[0].losses.size() == 2; }));
     EXPECT_EQ(job[0].streams[1].read, 9);
-    EXPECT_TRUE(job[0].hub.find_link({9, 1})->said_farewell);
-    EXPECT_FALSE(job[0].hub.find_link({9, 2})->said_farewell);
+    EXPECT_TRUE(job[0].network.find_peer({9, 1})->sent_exit);
+    EXPECT_FALSE(job[0].network.find_peer({9, 2})->sent_exit);
     EXPECT_NE(job[0].losses[2].find("ended without MPI_Finalize"), std::string::npos) << job[0].losses[2];
 }
 

@@ -27,20 +27,20 @@ class JointReads : public testing::Test {
 protected:
     void SetUp() override {
         for (std::size_t at = 0; at < source.size(); ++at) source[at] = static_cast<std::byte>(at % 251);
-        if (read_process(getpid(), address(), std::span(target).first(1)) != 0) GTEST_SKIP() << "attach is denied";
-        void* shared = mmap(nullptr, sizeof(JointRead), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        if (cma_read(getpid(), address(), std::span(target).first(1)) != 0) GTEST_SKIP() << "attach is denied";
+        void* shared = mmap(nullptr, sizeof(CooperativeCma), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
         ASSERT_NE(shared, MAP_FAILED);
-        joint = static_cast<JointRead*>(shared);
+        cma = static_cast<CooperativeCma*>(shared);
     }
     void TearDown() override {
-        if (joint != nullptr) munmap(joint, sizeof(JointRead));
+        if (cma != nullptr) munmap(cma, sizeof(CooperativeCma));
     }
 
     [[nodiscard]] std::uint64_t address() const { return reinterpret_cast<std::uintptr_t>(source.data()); }
 
-    int read(Count bytes, FunctionRef<void()> invite, pid_t process = getpid()) {
+    int read(Count bytes, FunctionRef<void()> request_help, pid_t process = getpid()) {
         std::ranges::fill(target, untouched);
-        return joint->read({owner, process}, address(), std::span(target).first(bytes), invite);
+        return cma->read({owner, process}, address(), std::span(target).first(bytes), request_help);
     }
 
     [[nodiscard]] bool holds_just(Count bytes) const {
@@ -51,29 +51,29 @@ protected:
     static constexpr Count length = 3 * mib + 5;
     std::vector<std::byte> source = std::vector<std::byte>(4 * mib);
     std::vector<std::byte> target = std::vector<std::byte>(4 * mib);
-    JointRead* joint = nullptr;
+    CooperativeCma* cma = nullptr;
 };
 
 TEST_F(JointReads, NeedNoHelpAndTakeNoneAfterwards) {
     EXPECT_EQ(read(length, [] {}), 0);
     EXPECT_TRUE(holds_just(length));
-    EXPECT_EQ(joint->help(owner, getpid()), 0);
+    EXPECT_EQ(cma->help(owner, getpid()), 0);
 }
 
 TEST_F(JointReads, MayBeLeftToTheOwner) {
-    EXPECT_EQ(read(length, [&] { EXPECT_EQ(joint->help(owner, getpid()), length); }), 0);
+    EXPECT_EQ(read(length, [&] { EXPECT_EQ(cma->help(owner, getpid()), length); }), 0);
     EXPECT_TRUE(holds_just(length));
 }
 
 TEST_F(JointReads, TakeNoHelpFromAnotherRank) {
-    EXPECT_EQ(read(length, [&] { EXPECT_EQ(joint->help(owner + 1, getpid()), 0); }), 0);
+    EXPECT_EQ(read(length, [&] { EXPECT_EQ(cma->help(owner + 1, getpid()), 0); }), 0);
     EXPECT_TRUE(holds_just(length));
 }
 
 TEST_F(JointReads, AreWholeHoweverTheTwoShareThem) {
     std::atomic<bool> over = false;
     std::thread helper([&] {
-        while (!over) joint->help(owner, getpid());
+        while (!over) cma->help(owner, getpid());
     });
     std::mt19937 random(1);
     for (int round = 0; round < 30; ++round) {
@@ -89,15 +89,15 @@ TEST_F(JointReads, WriteNothingToAStrangerWithTheReadersNumber) {
     const pid_t stranger = fork();
     ASSERT_GE(stranger, 0);
     while (stranger == 0) pause();
-    EXPECT_EQ(read(length, [&] { EXPECT_EQ(joint->help(owner, stranger), 0); }), 0);
+    EXPECT_EQ(read(length, [&] { EXPECT_EQ(cma->help(owner, stranger), 0); }), 0);
     EXPECT_TRUE(holds_just(length));
     kill(stranger, SIGKILL);
     waitpid(stranger, nullptr, 0);
 }
 
 TEST_F(JointReads, TakeNoHelpAfterAFault) {
-    EXPECT_EQ(joint->read({owner, getpid()}, 0, target, [] {}), EFAULT);
-    EXPECT_EQ(joint->help(owner, getpid()), 0);
+    EXPECT_EQ(cma->read({owner, getpid()}, 0, target, [] {}), EFAULT);
+    EXPECT_EQ(cma->help(owner, getpid()), 0);
     EXPECT_EQ(read(length, [] {}), 0);
     EXPECT_TRUE(holds_just(length));
 }
@@ -114,7 +114,7 @@ TEST_F(JointReads, EndIfTheOwnerDiesWithAStretchInHand) {
             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
             _exit(1);
         }
-        while (true) joint->help(owner, reader);
+        while (true) cma->help(owner, reader);
     }
     int status = 0;
     EXPECT_EQ(read(

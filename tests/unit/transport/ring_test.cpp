@@ -15,8 +15,8 @@ namespace {
 class Rings : public testing::Test {
 protected:
     const Geometry geometry = Geometry::choose(64, 32 * mib, std::nullopt);
-    Segment segment = Segment::unshared(Layout::total_bytes(geometry));
-    const Layout layout{segment.base(), geometry};
+    Segment segment = Segment::unshared(SegmentLayout::total_bytes(geometry));
+    const SegmentLayout layout{segment.base(), geometry};
     Consumer consumer{layout.inbox(0)};
 };
 
@@ -43,7 +43,7 @@ TEST_F(Rings, ManyProducersKeepTheirOwnOrderAndData) {
     }
     std::array<std::uint64_t, producers> next{};
     for (std::uint64_t taken = 0; taken < producers * frames;) {
-        const Slot* slot = consumer.oldest();
+        const RingSlot* slot = consumer.oldest();
         if (slot == nullptr) {
             std::this_thread::yield();
             continue;
@@ -69,7 +69,7 @@ TEST_F(Rings, AnEmptyInboxStartsOverWithAllOfItsRoom) {
     producer.commit(1, {});
     EXPECT_EQ(producer.reserve(common_payload), layout.inbox(0).area + common_payload) << "it was not empty";
     producer.commit(1, {});
-    while (const Slot* slot = consumer.oldest()) consumer.release(*slot);
+    while (const RingSlot* slot = consumer.oldest()) consumer.release(*slot);
     consumer.rewind();
     for (Count at = 0; at < geometry.inbox_bytes; at += common_payload) {
         EXPECT_EQ(producer.reserve(common_payload), layout.inbox(0).area + at);
@@ -79,7 +79,7 @@ TEST_F(Rings, AnEmptyInboxStartsOverWithAllOfItsRoom) {
 }
 
 TEST_F(Rings, AFullRingRefusesUntilAFrameIsReleased) {
-    Shuttles none;
+    ReplyBuffers none;
     Producer producer(layout.inbox(0), none);
     Count frames = 0;
     for (; producer.reserve(common_payload) != nullptr; ++frames) producer.commit(1, {});
@@ -98,12 +98,12 @@ TEST_F(Rings, AProducerThatStopsInMidFrameDoesNotHideTheOthers) {
     }
     EXPECT_EQ(consumer.oldest(), nullptr);
     for (const std::uint64_t number : {1, 2}) {
-        Slot* slot = consumer.earliest_published(handed_over);
+        RingSlot* slot = consumer.earliest_published(delivered_sender);
         ASSERT_NE(slot, nullptr);
         EXPECT_EQ(slot->header.first, number);
-        slot->sender = handed_over;
+        slot->sender = delivered_sender;
     }
-    EXPECT_EQ(consumer.earliest_published(handed_over), nullptr);
+    EXPECT_EQ(consumer.earliest_published(delivered_sender), nullptr);
     stopped.commit(1, {.first = 3});
     EXPECT_EQ(consumer.oldest()->header.first, 3U);
 }
@@ -113,7 +113,7 @@ TEST_F(Rings, TheCopierCopiesExactlyInEitherWay) {
     std::mt19937 random(1);
     for (std::byte& byte : source) byte = std::byte(random() % 255 + 1);
     std::byte* const area = layout.inbox(0).area;
-    Copier copier;
+    RingCopier copier;
     // Trials of the other way come round many times in this many pieces.
     for (int piece = 0; piece < 2000; ++piece) {
         const std::size_t bytes = random() % common_payload + 1;
@@ -127,8 +127,8 @@ TEST_F(Rings, TheCopierCopiesExactlyInEitherWay) {
 
 /// One of two ranks that have a lane to each other.
 struct Side {
-    Side(const Layout& layout, int rank)
-        : producer(layout.lane(1 - rank, 0), shuttles), consumer(layout.lane(rank, 0)) {}
+    Side(const SegmentLayout& layout, int rank)
+        : producer(layout.pair_ring(1 - rank, 0), reply_buffers), consumer(layout.pair_ring(rank, 0)) {}
 
     std::byte* send(std::uint64_t number) {
         std::byte* payload = producer.reserve(length_of(number));
@@ -139,16 +139,16 @@ struct Side {
     }
 
     bool receives(std::uint64_t number) {
-        const Slot& slot = *consumer.oldest();
+        const RingSlot& slot = *consumer.oldest();
         const bool right =
             slot.header.first == number &&
             std::ranges::equal(consumer.payload(slot), std::vector(length_of(number), std::byte(number)));
-        if (slot.shuttle() != nullptr) shuttles.keep(slot.shuttle());
+        if (slot.reply_buffer() != nullptr) reply_buffers.add(slot.reply_buffer());
         consumer.release(slot);
         return right;
     }
 
-    Shuttles shuttles;
+    ReplyBuffers reply_buffers;
     Producer producer;
     Consumer consumer;
 };
@@ -156,8 +156,8 @@ struct Side {
 class Lanes : public testing::Test {
 protected:
     const Geometry geometry = Geometry::choose(2, 32 * mib, std::nullopt);
-    Segment segment = Segment::unshared(Layout::total_bytes(geometry));
-    const Layout layout{segment.base(), geometry};
+    Segment segment = Segment::unshared(SegmentLayout::total_bytes(geometry));
+    const SegmentLayout layout{segment.base(), geometry};
     std::array<Side, 2> sides{Side(layout, 0), Side(layout, 1)};
 };
 
@@ -168,17 +168,17 @@ bool is_resident(std::byte* page) {
 }
 
 TEST_F(Lanes, MapTheirAreaOnlyForAPayloadThatNeedsIt) {
-    Ring lane = layout.lane(1, 0);
+    Ring pair_ring = layout.pair_ring(1, 0);
     // A huge page would bring its neighbours in.
-    madvise(segment.base(), Layout::total_bytes(geometry), MADV_NOHUGEPAGE);
-    if (madvise(lane.slots, 1, MADV_POPULATE_WRITE) != 0) GTEST_SKIP() << "the kernel maps no pages ahead";
-    lane.map_slots();
-    Shuttles shuttles;
-    Producer producer(lane, shuttles);
-    std::byte* const middle = lane.byte(lane.area_bytes / 2);
-    ASSERT_NE(producer.reserve(Slot::inline_bytes), nullptr);
+    madvise(segment.base(), SegmentLayout::total_bytes(geometry), MADV_NOHUGEPAGE);
+    if (madvise(pair_ring.slots, 1, MADV_POPULATE_WRITE) != 0) GTEST_SKIP() << "the kernel maps no pages ahead";
+    pair_ring.map_slots();
+    ReplyBuffers reply_buffers;
+    Producer producer(pair_ring, reply_buffers);
+    std::byte* const middle = pair_ring.byte(pair_ring.area_bytes / 2);
+    ASSERT_NE(producer.reserve(RingSlot::inline_bytes), nullptr);
     EXPECT_FALSE(is_resident(middle));
-    ASSERT_NE(producer.reserve(Slot::inline_bytes + 1), nullptr);
+    ASSERT_NE(producer.reserve(RingSlot::inline_bytes + 1), nullptr);
     EXPECT_TRUE(is_resident(middle));
 }
 
@@ -209,8 +209,8 @@ TEST_F(Lanes, ShuttlesAndTheAreaKeepEveryFrameInAnyTraffic) {
 
 TEST(Ring, TheSmallestTakesALongestPayloadWhereverItStands) {
     const Geometry geometry = Geometry::choose(216, 0, std::nullopt);
-    const Segment segment = Segment::unshared(Layout::total_bytes(geometry));
-    const Ring ring = Layout(segment.base(), geometry).inbox(0);
+    const Segment segment = Segment::unshared(SegmentLayout::total_bytes(geometry));
+    const Ring ring = SegmentLayout(segment.base(), geometry).inbox(0);
     Producer producer(ring);
     Consumer consumer(ring);
     for (Count bytes = cache_line; bytes <= common_payload; bytes += cache_line) {
@@ -229,7 +229,7 @@ double share_streamed(StoreChoice& choice, double as_a_rule, double after_stream
     Count streamed = 0;
     Count all = 0;
     for (int since_streaming = choice.streams() ? 0 : lap; all < 100'000;) {
-        const int pieces = choice.judge(since_streaming < lap ? after_streaming : as_a_rule, 1, 32 * kib);
+        const int pieces = choice.record_trial(since_streaming < lap ? after_streaming : as_a_rule, 1, 32 * kib);
         since_streaming = choice.streams() ? 0 : since_streaming + pieces;
         streamed += choice.streams() ? pieces : 0;
         all += pieces;
@@ -246,26 +246,26 @@ TEST(StoreChoice, FollowsTheCoresAsTheyMove) {
 }
 
 TEST(Geometry, ALaneOfAPairOutlastsTheCacheThatItIsTold) {
-    EXPECT_EQ(Geometry::choose(2, 32 * mib, std::nullopt, 512 * kib).lane_bytes, 512 * kib);
+    EXPECT_EQ(Geometry::choose(2, 32 * mib, std::nullopt, 512 * kib).pair_bytes, 512 * kib);
     const Geometry geometry = Geometry::choose(2, 32 * mib, std::nullopt, mib);
-    EXPECT_EQ(geometry.lane_bytes, mib);
-    const Segment segment = Segment::unshared(Layout::total_bytes(geometry));
-    const Ring lane = Layout(segment.base(), geometry).lane(1, 0);
-    EXPECT_EQ(lane.shuttle_count, Shuttles::most_per_lane);
-    EXPECT_EQ(lane.shuttle(lane.shuttle_count), segment.base() + Layout::total_bytes(geometry));
+    EXPECT_EQ(geometry.pair_bytes, mib);
+    const Segment segment = Segment::unshared(SegmentLayout::total_bytes(geometry));
+    const Ring pair_ring = SegmentLayout(segment.base(), geometry).pair_ring(1, 0);
+    EXPECT_EQ(pair_ring.reply_count, ReplyBuffers::max_per_ring);
+    EXPECT_EQ(pair_ring.reply_buffer(pair_ring.reply_count), segment.base() + SegmentLayout::total_bytes(geometry));
 }
 
 TEST(Geometry, StaysSmallBesideTheBudgetAndTheAddressSpace) {
     for (const int ranks : {1, 2, 3, 8, 14, 32, 64, 128}) {
         const Geometry usual = Geometry::choose(ranks, 32 * mib, std::nullopt, mib);
-        EXPECT_LE(Layout::total_bytes(usual), 56 * mib) << ranks;
-        EXPECT_LE(usual.reach(false), 17 * mib) << ranks;
-        EXPECT_LE(usual.reach(true), 10 * mib) << ranks;
-        EXPECT_LE(Layout::total_bytes(Geometry::choose(ranks, 32 * mib, 128 * mib, mib)), 10 * mib) << ranks;
+        EXPECT_LE(SegmentLayout::total_bytes(usual), 56 * mib) << ranks;
+        EXPECT_LE(usual.touched_bytes(false), 17 * mib) << ranks;
+        EXPECT_LE(usual.touched_bytes(true), 10 * mib) << ranks;
+        EXPECT_LE(SegmentLayout::total_bytes(Geometry::choose(ranks, 32 * mib, 128 * mib, mib)), 10 * mib) << ranks;
     }
-    EXPECT_LE(Geometry::choose(216, 32 * mib, std::nullopt).reach(true), 10 * mib);
+    EXPECT_LE(Geometry::choose(216, 32 * mib, std::nullopt).touched_bytes(true), 10 * mib);
     for (const int ranks : {1, 2, 3, 8, 16, 32})
-        EXPECT_LE(Geometry::choose(ranks, 0, std::nullopt).reach(true), mib) << ranks;
+        EXPECT_LE(Geometry::choose(ranks, 0, std::nullopt).touched_bytes(true), mib) << ranks;
 }
 
 }  // namespace

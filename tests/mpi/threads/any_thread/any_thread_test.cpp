@@ -156,7 +156,7 @@ TEST(AnyThread, MayCallSomeFunctionsAtAnyTime) {
     const Meanwhile always(use_what_is_always_available);
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-    const weir::evidence::MappedBoard board = weir::evidence::board_of(getpid());
+    const weir::introspection::MappedStatusPage board = weir::introspection::open_status_page(getpid());
     ASSERT_NE(board, nullptr);
 
     Shared shared;
