@@ -35,7 +35,7 @@ find_package(Threads REQUIRED)
 
 include(cmake/Layers.cmake)
 
-foreach(layer IN ITEMS base evidence datatype bootstrap transport p2p coll comm io rma diagnosis bindings)
+foreach(layer IN ITEMS base introspection datatype bootstrap transport p2p coll comm io rma diagnosis bindings)
     add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(tools)

@@ -2,7 +2,7 @@
 
 Most of clang-tidy's time goes into the headers that every file shares. So sources with the same flags are checked as
 one translation unit, and one by one only if they do not compile together. The library's layers have a namespace
-each, and go together. Elsewhere a unit is what one target has in one folder.
+each, and go together. Elsewhere a unit is what one target has.
 """
 
 import json
@@ -40,7 +40,8 @@ def group_of(source: Path, command: str) -> Group:
     flags = tuple(words[1:output])
     if source.is_relative_to(LIBRARY):
         return Group(LIBRARY, source.suffix, "", flags)
-    return Group(source.parent, source.suffix, words[output + 1].partition(".dir/")[0], flags)
+    target = words[output + 1].partition(".dir/")[0]  # FOLDER/CMakeFiles/NAME
+    return Group(Path(target).parent.parent, source.suffix, target, flags)
 
 
 def sources_in(unit: Path) -> list[Path]:

@@ -3,9 +3,9 @@ find_package(GTest REQUIRED)
 # Tests check results, so optimising them would only slow the build.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O0>")
 
-# weir_unit_test(NAME LAYER) tests one layer in one process, with every source in the current folder.
+# weir_unit_test(NAME LAYER) tests one layer in one process, with every source under the current folder.
 function(weir_unit_test name layer)
-    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
     add_executable(unit_${name} ${sources})
     target_link_libraries(unit_${name} PRIVATE weir_${layer} GTest::gtest_main)
     add_test(NAME unit.${name} COMMAND unit_${name})

@@ -158,7 +158,7 @@ def entries(function: Function, prefix: str) -> list[str]:
 
 
 def source(functions: list[Function]) -> str:
-    lines = [f"// {GENERATED}", '#include "bindings/fortran/sections.hpp"', ""]
+    lines = [f"// {GENERATED}", '#include "bindings/fortran/array_sections.hpp"', ""]
     lines += ["using namespace weir::fortran;", "", 'extern "C" {', ""]
     for function in functions:
         if function.in_fortran:

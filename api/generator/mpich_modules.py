@@ -14,7 +14,7 @@ MPI_SIZES |= {name: int(name.lstrip("cilrx")) for name in ("cx8", "cx16", "i1", 
 
 PROLOGUE = f"""\
 // {GENERATED}
-#include "bindings/fortran/arguments.hpp"
+#include "bindings/fortran/argument_conversion.hpp"
 
 using namespace weir::fortran;
 

@@ -1,7 +1,7 @@
 #include "base/call.hpp"
 
-#include "base/os.hpp"
-#include "base/work_meter.hpp"
+#include "base/cpu/compute_meter.hpp"
+#include "base/os/os.hpp"
 
 namespace weir {
 

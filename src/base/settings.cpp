@@ -8,9 +8,9 @@
 #include <limits>
 #include <string>
 
-#include "base/error.hpp"
-#include "base/fields.hpp"
-#include "base/spelling.hpp"
+#include "base/core/error.hpp"
+#include "base/core/spelling.hpp"
+#include "base/core/text_fields.hpp"
 
 namespace weir {
 namespace {

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/count.hpp"
+#include "base/core/count.hpp"
 
 namespace weir {
 

@@ -54,7 +54,7 @@ set(own_runtime -static-libstdc++ -static-libgcc)
 
 # weir_c_library(NAME VERSION HEADERS TYPES SOURCES...) compiles the edge for the ABI whose mpi_types.h is in TYPES.
 function(weir_c_library name version headers types)
-    file(GLOB sources CONFIGURE_DEPENDS *.cpp calls/*.cpp)
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp arguments/*.cpp errors/*.cpp handles/*.cpp calls/*/*.cpp)
     weir_library(${name} ${version} ${headers} ${sources} ${ARGN})
     target_include_directories(${name} PRIVATE ${types})
     target_link_libraries(${name} PRIVATE weir_diagnosis weir_io weir_rma weir_comm weir_datatype weir_base)
@@ -62,7 +62,7 @@ function(weir_c_library name version headers types)
     set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${WEIR_LTO})
 endfunction()
 
-file(GLOB mpich_sources CONFIGURE_DEPENDS mpich/*.cpp)
+file(GLOB mpich_sources CONFIGURE_DEPENDS abi/mpich/*.cpp)
 weir_c_library(mpi 12 include ${generated} ${mpich_sources} ${entries})
 weir_c_library(mpi_abi 1 include/mpi_abi ${generated}/standard ${standard_entries})
 

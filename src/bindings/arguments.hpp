@@ -3,14 +3,14 @@
 // Every type that a row's parameters hand to a call.
 
 #include "base/call.hpp"
-#include "bindings/buffers.hpp"
-#include "bindings/callbacks.hpp"
-#include "bindings/checks.hpp"
-#include "bindings/error_handlers.hpp"
-#include "bindings/errors.hpp"
-#include "bindings/objects.hpp"
-#include "bindings/requests.hpp"
-#include "bindings/statuses.hpp"
+#include "bindings/arguments/argument_checks.hpp"
+#include "bindings/arguments/buffer_arguments.hpp"
+#include "bindings/arguments/status_slots.hpp"
+#include "bindings/arguments/user_callbacks.hpp"
+#include "bindings/errors/error_codes.hpp"
+#include "bindings/errors/error_handlers.hpp"
+#include "bindings/handles/object_handles.hpp"
+#include "bindings/handles/request_handles.hpp"
 
 namespace weir::calls {
 

@@ -3,7 +3,7 @@
 // What a generated entry point needs.
 
 #include "bindings/arguments.hpp"
-#include "bindings/collective_checks.hpp"
-#include "bindings/dispatch.hpp"
+#include "bindings/arguments/collective_consistency.hpp"
+#include "bindings/errors/error_dispatch.hpp"
 #include "bindings/export.hpp"
-#include "bindings/phase.hpp"
+#include "bindings/init_state.hpp"

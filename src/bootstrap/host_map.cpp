@@ -4,7 +4,7 @@
 #include <charconv>
 #include <climits>
 
-#include "base/count.hpp"
+#include "base/core/count.hpp"
 
 namespace weir::bootstrap {
 namespace {

@@ -8,13 +8,13 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/error.hpp"
-#include "bootstrap/ancestors.hpp"
-#include "bootstrap/foreign_code.hpp"
-#include "bootstrap/pmi_client.hpp"
-#include "bootstrap/pmi_line.hpp"
-#include "bootstrap/pmi_socket.hpp"
-#include "bootstrap/pmix_client.hpp"
+#include "base/core/error.hpp"
+#include "bootstrap/ancestor_processes.hpp"
+#include "bootstrap/pmi/pmi_client.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
+#include "bootstrap/pmi/pmi_socket.hpp"
+#include "bootstrap/pmi/pmix_client.hpp"
+#include "bootstrap/shared_library.hpp"
 #include "bootstrap/singleton.hpp"
 
 namespace weir::bootstrap {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/function_ref.hpp"
+#include "base/core/function_ref.hpp"
 #include "bootstrap/host_map.hpp"
 
 namespace weir::bootstrap {

@@ -12,8 +12,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/error.hpp"
-#include "bootstrap/pmi_line.hpp"
+#include "base/core/error.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
 
 namespace weir::bootstrap {
 namespace {

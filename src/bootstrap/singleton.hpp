@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "bootstrap/launcher.hpp"
-#include "bootstrap/pmi_client.hpp"
+#include "bootstrap/pmi/pmi_client.hpp"
 
 namespace weir::bootstrap {
 

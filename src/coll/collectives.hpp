@@ -3,9 +3,9 @@
 // Every collective, for teams of one group and of two. run.hpp has the ways to run them.
 // Buffers, lists of blocks, datatypes and operations must last until the routine ends.
 
-#include "coll/blocks.hpp"
-#include "coll/channel.hpp"
-#include "coll/routine.hpp"
+#include "coll/core/blocks.hpp"
+#include "coll/core/coll_context.hpp"
+#include "coll/core/coroutine.hpp"
 
 namespace weir::datatype {
 class Operation;

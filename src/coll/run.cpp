@@ -1,8 +1,8 @@
 #include "coll/run.hpp"
 
 #include "base/call.hpp"
-#include "base/text.hpp"
-#include "p2p/runtime.hpp"
+#include "base/core/text.hpp"
+#include "p2p/process.hpp"
 
 namespace weir::coll {
 

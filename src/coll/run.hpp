@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "coll/channel.hpp"
+#include "coll/core/coll_context.hpp"
 
 namespace weir::coll {
 

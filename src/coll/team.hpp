@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "base/call.hpp"
-#include "base/list.hpp"
-#include "base/ref.hpp"
-#include "coll/neighborhood.hpp"
-#include "coll/placement.hpp"
-#include "coll/table.hpp"
+#include "base/memory/intrusive_list.hpp"
+#include "base/memory/ref.hpp"
+#include "coll/core/hierarchy.hpp"
+#include "coll/neighbor/neighborhood.hpp"
+#include "coll/shm/shm_exchange.hpp"
 #include "p2p/engine.hpp"
-#include "p2p/members.hpp"
+#include "p2p/rank_map.hpp"
 
 namespace weir::coll {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "comm/bonds.hpp"
+#include "base/core/error.hpp"
+#include "comm/dynamic/job_connections.hpp"
 
 namespace weir::comm {
 

@@ -3,13 +3,13 @@
 #include <string>
 
 #include "coll/team.hpp"
-#include "comm/attributes.hpp"
-#include "comm/context.hpp"
+#include "comm/attributes/attributes.hpp"
+#include "comm/create/context_id.hpp"
 #include "comm/error_handler.hpp"
 #include "comm/group.hpp"
-#include "comm/hints.hpp"
+#include "comm/info/comm_hints.hpp"
 #include "comm/session.hpp"
-#include "comm/topology.hpp"
+#include "comm/topology/virtual_topology.hpp"
 #include "p2p/engine.hpp"
 
 namespace weir::comm {

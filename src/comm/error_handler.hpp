@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/ref.hpp"
+#include "base/memory/ref.hpp"
 
 namespace weir::comm {
 

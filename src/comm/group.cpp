@@ -1,6 +1,6 @@
 #include "comm/group.hpp"
 
-#include "base/error.hpp"
+#include "base/core/error.hpp"
 #include "comm/session.hpp"
 
 namespace weir::comm {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "p2p/members.hpp"
+#include "p2p/rank_map.hpp"
 
 namespace weir::comm {
 

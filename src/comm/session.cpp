@@ -1,8 +1,8 @@
 #include "comm/session.hpp"
 
-#include "comm/words.hpp"
+#include "comm/info/info_values.hpp"
 #include "comm/world.hpp"
-#include "p2p/runtime.hpp"
+#include "p2p/process.hpp"
 
 namespace weir::comm {
 

@@ -6,7 +6,7 @@
 
 #include "comm/error_handler.hpp"
 #include "comm/group.hpp"
-#include "comm/info.hpp"
+#include "comm/info/info.hpp"
 
 namespace weir::comm {
 

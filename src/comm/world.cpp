@@ -1,7 +1,7 @@
 #include "comm/world.hpp"
 
-#include "comm/startup.hpp"
-#include "p2p/runtime.hpp"
+#include "comm/info/startup_info.hpp"
+#include "p2p/process.hpp"
 
 namespace weir::comm {
 namespace {

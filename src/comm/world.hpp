@@ -1,7 +1,7 @@
 #pragma once
 
 #include "comm/communicator.hpp"
-#include "p2p/runtime.hpp"
+#include "p2p/process.hpp"
 
 namespace weir::comm {
 

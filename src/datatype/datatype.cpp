@@ -1,7 +1,7 @@
 #include "datatype/datatype.hpp"
 
-#include "base/text.hpp"
-#include "datatype/recipe.hpp"
+#include "base/core/text.hpp"
+#include "datatype/derived/contents.hpp"
 
 namespace weir::datatype {
 namespace {

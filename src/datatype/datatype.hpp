@@ -6,11 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "base/count.hpp"
-#include "base/ref.hpp"
-#include "datatype/lasting.hpp"
-#include "datatype/layout.hpp"
-#include "datatype/named.hpp"
+#include "base/core/count.hpp"
+#include "base/memory/ref.hpp"
+#include "datatype/predefined/named_types.hpp"
+#include "datatype/predefined/static_table.hpp"
+#include "datatype/typemap/layout.hpp"
 
 namespace weir::datatype {
 

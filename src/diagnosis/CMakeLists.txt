@@ -1,4 +1,4 @@
-weir_layer(diagnosis io rma evidence)
+weir_layer(diagnosis io rma introspection)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/report_page.html)
 file(READ report/report_page.html page)

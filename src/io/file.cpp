@@ -5,14 +5,14 @@
 #include <array>
 #include <bit>
 
-#include "base/error.hpp"
-#include "coll/placement.hpp"
+#include "base/core/error.hpp"
+#include "coll/core/hierarchy.hpp"
 #include "coll/run.hpp"
-#include "comm/construct.hpp"
-#include "comm/startup.hpp"
-#include "datatype/checked.hpp"
-#include "io/agreement.hpp"
-#include "p2p/runtime.hpp"
+#include "comm/create/comm_create.hpp"
+#include "comm/info/startup_info.hpp"
+#include "datatype/derived/checked_math.hpp"
+#include "io/collective/file_agreement.hpp"
+#include "p2p/process.hpp"
 
 namespace weir::io {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/function_ref.hpp"
+#include "base/core/function_ref.hpp"
 #include "comm/communicator.hpp"
-#include "io/access.hpp"
+#include "io/file_access.hpp"
 
 namespace weir::io {
 

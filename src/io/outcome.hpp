@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "base/count.hpp"
+#include "base/core/count.hpp"
 
 namespace weir::io {
 

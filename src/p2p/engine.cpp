@@ -1,8 +1,8 @@
 #include "p2p/engine.hpp"
 
-#include "p2p/acquaintance.hpp"
 #include "p2p/engine_parts.hpp"
-#include "transport/guests.hpp"
+#include "p2p/standstill/external_dependency.hpp"
+#include "transport/remote_jobs.hpp"
 
 namespace weir::p2p {
 namespace {

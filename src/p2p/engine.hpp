@@ -3,16 +3,16 @@
 #include <memory>
 #include <optional>
 
-#include "base/budget.hpp"
-#include "base/process_id.hpp"
+#include "base/core/process_id.hpp"
+#include "base/memory/budget.hpp"
 #include "base/settings.hpp"
-#include "p2p/idle_turn.hpp"
-#include "p2p/match_queue.hpp"
-#include "p2p/receive_request.hpp"
-#include "p2p/send_request.hpp"
-#include "p2p/task.hpp"
-#include "transport/commons.hpp"
-#include "transport/reach.hpp"
+#include "p2p/match/match_queue.hpp"
+#include "p2p/progress/idle_tick.hpp"
+#include "p2p/progress/task.hpp"
+#include "p2p/request/receive_request.hpp"
+#include "p2p/request/send_request.hpp"
+#include "transport/block_pool.hpp"
+#include "transport/listen_scope.hpp"
 
 namespace weir::p2p {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "p2p/wait_loop.hpp"
+#include "p2p/progress/progress_loop.hpp"
 
 namespace weir::p2p {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "datatype/buffer.hpp"
+#include "datatype/pack/buffer.hpp"
 #include "p2p/envelope.hpp"
 
 namespace weir::p2p {

@@ -4,11 +4,11 @@
 
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
-#include "comm/construct.hpp"
-#include "rma/agreement.hpp"
-#include "rma/locks.hpp"
-#include "rma/origin.hpp"
-#include "rma/target.hpp"
+#include "comm/create/comm_create.hpp"
+#include "rma/collective_step.hpp"
+#include "rma/locks/lock_manager.hpp"
+#include "rma/messages/origin.hpp"
+#include "rma/messages/target.hpp"
 
 namespace weir::rma {
 namespace {

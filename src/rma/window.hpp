@@ -6,12 +6,12 @@
 #include <string>
 
 #include "comm/communicator.hpp"
-#include "rma/epochs.hpp"
-#include "rma/hints.hpp"
-#include "rma/memory.hpp"
-#include "rma/regions.hpp"
-#include "rma/signals.hpp"
-#include "rma/update.hpp"
+#include "rma/memory/atomic_update.hpp"
+#include "rma/memory/exposed_regions.hpp"
+#include "rma/memory/window_memory.hpp"
+#include "rma/sync/epochs.hpp"
+#include "rma/sync/pscw.hpp"
+#include "rma/window_hints.hpp"
 
 namespace weir::rma {
 

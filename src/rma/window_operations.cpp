@@ -2,7 +2,7 @@
 
 #include "rma/window_operations.hpp"
 
-#include "rma/origin.hpp"
+#include "rma/messages/origin.hpp"
 
 namespace weir::rma {
 namespace {

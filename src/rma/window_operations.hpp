@@ -6,7 +6,7 @@
 #include <cstring>
 #include <mutex>
 
-#include "coll/blocks.hpp"
+#include "coll/core/blocks.hpp"
 #include "rma/window.hpp"
 
 namespace weir::rma {

@@ -4,11 +4,11 @@
 
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
-#include "p2p/runtime.hpp"
-#include "rma/locks.hpp"
-#include "rma/origin.hpp"
-#include "rma/target.hpp"
-#include "rma/waiting.hpp"
+#include "p2p/process.hpp"
+#include "rma/locks/lock_manager.hpp"
+#include "rma/messages/origin.hpp"
+#include "rma/messages/target.hpp"
+#include "rma/sync/wait_condition.hpp"
 #include "rma/window.hpp"
 
 namespace weir::rma {

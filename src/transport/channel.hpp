@@ -6,9 +6,9 @@
 #include <span>
 #include <string_view>
 
-#include "base/bytes.hpp"
-#include "base/count.hpp"
-#include "base/process_id.hpp"
+#include "base/core/count.hpp"
+#include "base/core/process_id.hpp"
+#include "base/cpu/copy_bytes.hpp"
 
 namespace weir::transport {
 

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "base/error.hpp"
-#include "base/os.hpp"
-#include "bootstrap/pmi_line.hpp"
+#include "base/core/error.hpp"
+#include "base/os/os.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
 #include "transport/ofi/open.hpp"
-#include "transport/tcp/hub.hpp"
+#include "transport/tcp/tcp_transport.hpp"
 
 namespace weir::transport {
 namespace {

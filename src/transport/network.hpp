@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "base/budget.hpp"
-#include "base/secret.hpp"
+#include "base/core/secret.hpp"
+#include "base/memory/budget.hpp"
 #include "base/settings.hpp"
 #include "transport/channel.hpp"
-#include "transport/reach.hpp"
+#include "transport/listen_scope.hpp"
 
 namespace weir::transport {
 

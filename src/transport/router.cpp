@@ -6,9 +6,9 @@
 #include <cstring>
 
 #include "base/call.hpp"
-#include "base/error.hpp"
-#include "transport/guests.hpp"
+#include "base/core/error.hpp"
 #include "transport/job_network.hpp"
+#include "transport/remote_jobs.hpp"
 
 namespace weir::transport {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <unordered_map>
 
-#include "base/error.hpp"
-#include "transport/shm/fork_copy.hpp"
-#include "transport/shm/heap.hpp"
+#include "base/core/error.hpp"
+#include "transport/shm/heap/fork_copy.hpp"
+#include "transport/shm/heap/heap.hpp"
 
 namespace weir::transport::shared_heap {
 namespace {

@@ -1,8 +1,8 @@
 #include "transport/shared_memory.hpp"
 
-#include "base/error.hpp"
-#include "transport/shm/fork_copy.hpp"
-#include "transport/shm/mapping.hpp"
+#include "base/core/error.hpp"
+#include "transport/shm/heap/fork_copy.hpp"
+#include "transport/shm/heap/heap_mapping.hpp"
 
 namespace weir::transport {
 namespace {

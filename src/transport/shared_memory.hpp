@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "base/count.hpp"
+#include "base/core/count.hpp"
 
 namespace weir::transport {
 

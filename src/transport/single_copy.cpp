@@ -4,7 +4,7 @@
 #include <array>
 
 #include "transport/shared_heap.hpp"
-#include "transport/shm/mapping.hpp"
+#include "transport/shm/heap/heap_mapping.hpp"
 
 namespace weir::transport {
 namespace {

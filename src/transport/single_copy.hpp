@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "base/function_ref.hpp"
+#include "base/core/function_ref.hpp"
 #include "transport/channel.hpp"
-#include "transport/shm/depot.hpp"
+#include "transport/shm/pool/staging_pool.hpp"
 
 namespace weir::transport {
 

@@ -7,7 +7,7 @@ from common import SOURCE
 
 LAYERS = [
     "base",
-    "evidence",
+    "introspection",
     "datatype",
     "bootstrap",
     "transport",

@@ -4,18 +4,18 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/descriptor.hpp"
-#include "base/error.hpp"
-#include "base/fields.hpp"
-#include "bootstrap/pmi_client.hpp"
-#include "mpiexec/hosts.hpp"
-#include "mpiexec/notice.hpp"
-#include "mpiexec/packing.hpp"
-#include "mpiexec/pmi_server.hpp"
-#include "mpiexec/spawn_request.hpp"
-#include "mpiexec/user_file.hpp"
+#include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "bootstrap/pmi/pmi_client.hpp"
+#include "mpiexec/cli/text_file.hpp"
+#include "mpiexec/control/control_message.hpp"
+#include "mpiexec/control/serialize.hpp"
+#include "mpiexec/hosts/hostfile.hpp"
+#include "mpiexec/pmi/pmi_server.hpp"
+#include "mpiexec/pmi/spawn_request.hpp"
 #include "target.hpp"
-#include "weir/elf_file.hpp"
+#include "weir/doctor/mapped_elf.hpp"
 
 namespace fuzz {
 namespace {

@@ -5,14 +5,14 @@
 
 #include <deque>
 
-#include "base/descriptor.hpp"
-#include "rma/order.hpp"
-#include "rma/regions.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "rma/memory/exposed_regions.hpp"
+#include "rma/messages/op_message.hpp"
 #include "target.hpp"
-#include "transport/deaf_handler.hpp"
-#include "transport/ofi/packet.hpp"
-#include "transport/tcp/card.hpp"
-#include "transport/tcp/frame_reader.hpp"
+#include "transport/null_frame_handler.hpp"
+#include "transport/ofi/packet/packet_format.hpp"
+#include "transport/tcp/contact_address.hpp"
+#include "transport/tcp/stream/frame_reader.hpp"
 #include "unit/p2p/simulated_job.hpp"
 
 namespace fuzz {

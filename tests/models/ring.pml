@@ -1,4 +1,4 @@
-/* The inbox of src/transport/shm/ring.hpp: producers reserve slots by compare-and-swap and publish them with a mark.
+/* The inbox of src/transport/shm/queue/ring.hpp: producers reserve slots by compare-and-swap and publish them with a mark.
  * The consumer takes the oldest, or looks past slots that are only reserved. Each producer's frames must arrive once,
  * whole and in order, and nobody may wait for ever.
  *

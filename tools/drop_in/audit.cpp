@@ -8,10 +8,10 @@
 
 #include <sys/syscall.h>
 
-#include "drop_in/elf.hpp"
-#include "drop_in/process.hpp"
-#include "drop_in/search.hpp"
-#include "drop_in/system_call.hpp"
+#include "drop_in/audit_state.hpp"
+#include "drop_in/elf_reader.hpp"
+#include "drop_in/library_search.hpp"
+#include "drop_in/raw_syscall.hpp"
 
 namespace weir::drop_in {
 namespace {

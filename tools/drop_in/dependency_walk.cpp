@@ -1,6 +1,6 @@
 #include "drop_in/dependency_walk.hpp"
 
-#include "drop_in/elf.hpp"
+#include "drop_in/elf_reader.hpp"
 
 namespace weir::drop_in {
 namespace {

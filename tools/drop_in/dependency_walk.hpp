@@ -4,8 +4,8 @@
 
 #include <atomic>
 
-#include "drop_in/libraries.hpp"
-#include "drop_in/search.hpp"
+#include "drop_in/library_search.hpp"
+#include "drop_in/mpi_libraries.hpp"
 
 namespace weir::drop_in {
 

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <ctime>
 
-#include "drop_in/system_call.hpp"
+#include "drop_in/raw_syscall.hpp"
 
 /// gdb starts a program through a shell, and knows that it has reached the program by counting the SIGTRAPs that follow
 /// each execve. If that shell is restarted, its SIGTRAP must not arrive. Later, debuggers get an event in its place.

@@ -9,12 +9,12 @@
 #include <atomic>
 #include <cerrno>
 
-#include "drop_in/contract.hpp"
 #include "drop_in/dependency_walk.hpp"
-#include "drop_in/elf.hpp"
+#include "drop_in/elf_reader.hpp"
 #include "drop_in/exec_trap.hpp"
-#include "drop_in/search.hpp"
-#include "drop_in/system_call.hpp"
+#include "drop_in/library_search.hpp"
+#include "drop_in/raw_syscall.hpp"
+#include "drop_in/shared_names.hpp"
 
 namespace weir::drop_in {
 namespace {

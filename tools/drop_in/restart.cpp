@@ -4,12 +4,12 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "drop_in/contract.hpp"
-#include "drop_in/elf.hpp"
+#include "drop_in/audit_state.hpp"
+#include "drop_in/elf_reader.hpp"
 #include "drop_in/exec_trap.hpp"
-#include "drop_in/process.hpp"
-#include "drop_in/search.hpp"
-#include "drop_in/system_call.hpp"
+#include "drop_in/library_search.hpp"
+#include "drop_in/raw_syscall.hpp"
+#include "drop_in/shared_names.hpp"
 
 namespace weir::drop_in {
 namespace {

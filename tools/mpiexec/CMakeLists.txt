@@ -1,11 +1,11 @@
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
 add_library(weir_launcher STATIC ${sources})
 target_include_directories(weir_launcher PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_include_directories(weir_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
-target_link_libraries(weir_launcher PUBLIC weir_bootstrap weir_evidence ${CMAKE_DL_LIBS})
+target_link_libraries(weir_launcher PUBLIC weir_bootstrap weir_introspection ${CMAKE_DL_LIBS})
 # Its time goes into system calls, so more would only slow the build.
 target_compile_options(weir_launcher PRIVATE $<$<CONFIG:Release>:-O1>)
 

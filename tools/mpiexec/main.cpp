@@ -2,14 +2,14 @@
 #include <csignal>
 #include <cstdio>
 
-#include "base/text.hpp"
-#include "bootstrap/pmi_line.hpp"
-#include "mpiexec/failure.hpp"
-#include "mpiexec/inheritance.hpp"
-#include "mpiexec/options.hpp"
-#include "mpiexec/relay.hpp"
-#include "mpiexec/remote_shell.hpp"
-#include "mpiexec/supervisor.hpp"
+#include "base/core/text.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
+#include "mpiexec/cli/options.hpp"
+#include "mpiexec/process/inherited_state.hpp"
+#include "mpiexec/remote/remote_shell.hpp"
+#include "mpiexec/tree/relay.hpp"
+#include "mpiexec/tree/supervisor.hpp"
+#include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {
 namespace {

@@ -3,12 +3,12 @@
 
 #include <CLI/CLI.hpp>
 
-#include "base/error.hpp"
-#include "base/spelling.hpp"
-#include "weir/bench.hpp"
-#include "weir/doctor.hpp"
-#include "weir/settings.hpp"
-#include "weir/top.hpp"
+#include "base/core/error.hpp"
+#include "base/core/spelling.hpp"
+#include "weir/bench/bench.hpp"
+#include "weir/doctor/doctor.hpp"
+#include "weir/show_settings.hpp"
+#include "weir/top/top.hpp"
 
 namespace weir::command {
 namespace {

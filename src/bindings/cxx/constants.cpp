@@ -1,8 +1,8 @@
 // The constants of the C++ bindings. They are variables, so a program takes them from the library.
 
-#include "bindings/cxx/communicators.hpp"
-#include "bindings/cxx/files.hpp"
-#include "bindings/mpich/cxx_support.hpp"
+#include "bindings/abi/mpich/cxx_support.hpp"
+#include "bindings/cxx/comm_classes.hpp"
+#include "bindings/cxx/file_class.hpp"
 
 #undef SEEK_CUR
 #undef SEEK_END

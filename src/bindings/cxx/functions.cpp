@@ -1,8 +1,8 @@
 // The functions that a program does not have inline, but for those that take callbacks.
 
-#include "bindings/cxx/communicators.hpp"
-#include "bindings/cxx/files.hpp"
-#include "bindings/mpich/cxx_support.hpp"
+#include "bindings/abi/mpich/cxx_support.hpp"
+#include "bindings/cxx/comm_classes.hpp"
+#include "bindings/cxx/file_class.hpp"
 
 namespace MPI {
 namespace {

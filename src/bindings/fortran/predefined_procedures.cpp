@@ -1,6 +1,6 @@
 // The procedures that only Fortran has: MPI_F_SYNC_REG, and MPI_COMM_DUP_FN and its kin, which a program may also call.
 
-#include "bindings/fortran/arguments.hpp"
+#include "bindings/fortran/argument_conversion.hpp"
 
 // mpi.h has macros for C's functions under these names.
 #undef MPI_CONVERSION_FN_NULL

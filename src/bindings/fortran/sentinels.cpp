@@ -1,7 +1,7 @@
 // The special variables: the common blocks of mpif.h and Weir's modules, and the variables of MPICH's mpi_f08.
 // A program may define them too, and its definitions take the place of these.
 
-#include "bindings/fortran/arguments.hpp"
+#include "bindings/fortran/argument_conversion.hpp"
 
 struct Private1 {
     MPI_Fint bottom;

@@ -7,9 +7,9 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/os.hpp"
-#include "transport/ofi/packet.hpp"
+#include "base/core/error.hpp"
+#include "base/os/os.hpp"
+#include "transport/ofi/packet/packet_format.hpp"
 
 namespace weir::transport::ofi {
 namespace {

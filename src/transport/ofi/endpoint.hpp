@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "base/list.hpp"
-#include "transport/ofi/library.hpp"
+#include "base/memory/intrusive_list.hpp"
+#include "transport/ofi/libfabric.hpp"
 
 namespace weir::transport::ofi {
 

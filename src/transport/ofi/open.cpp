@@ -1,6 +1,6 @@
 #include "transport/ofi/open.hpp"
 
-#include "base/error.hpp"
+#include "base/core/error.hpp"
 
 #ifndef WEIR_HAS_LIBFABRIC
 
@@ -21,11 +21,11 @@ OpenResult open(const NetworkConfig& /*membership*/, Providers /*providers*/) {
 
 #include <algorithm>
 
-#include "bootstrap/ancestors.hpp"
-#include "bootstrap/foreign_code.hpp"
-#include "transport/ofi/fabric.hpp"
-#include "transport/ofi/library.hpp"
-#include "transport/ofi/lifelines.hpp"
+#include "bootstrap/ancestor_processes.hpp"
+#include "bootstrap/shared_library.hpp"
+#include "transport/ofi/failure_detector.hpp"
+#include "transport/ofi/libfabric.hpp"
+#include "transport/ofi/ofi_transport.hpp"
 
 namespace weir::transport::ofi {
 namespace {

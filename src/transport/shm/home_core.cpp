@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "base/error.hpp"
+#include "base/core/error.hpp"
 
 namespace weir::transport::shm {
 namespace {

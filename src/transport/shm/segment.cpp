@@ -14,10 +14,10 @@
 #include <memory>
 #include <tuple>
 
-#include "base/error.hpp"
-#include "base/limits.hpp"
-#include "base/orphans.hpp"
-#include "base/shortage.hpp"
+#include "base/core/error.hpp"
+#include "base/os/limits.hpp"
+#include "base/os/orphaned_segments.hpp"
+#include "base/os/resource_errors.hpp"
 
 // glibc's other name for clone. ThreadSanitizer takes the usual one for a fork, which would corrupt its state.
 extern "C" int clone_unintercepted(int (*run)(void*), void* stack, int flags, void* argument, ...) asm("__clone");

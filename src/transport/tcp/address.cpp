@@ -9,8 +9,8 @@
 #include <cstring>
 #include <memory>
 
-#include "base/error.hpp"
-#include "base/fields.hpp"
+#include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
 
 namespace weir::transport::tcp {
 namespace {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "base/descriptor.hpp"
-#include "base/list.hpp"
-#include "base/os.hpp"
-#include "transport/tcp/frame_reader.hpp"
-#include "transport/tcp/outbox.hpp"
+#include "base/memory/intrusive_list.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/os/os.hpp"
+#include "transport/tcp/stream/frame_reader.hpp"
+#include "transport/tcp/stream/output_buffer.hpp"
 
 namespace weir::transport::tcp {
 

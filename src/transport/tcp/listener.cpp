@@ -7,7 +7,7 @@
 #include <climits>
 #include <cstring>
 
-#include "base/error.hpp"
+#include "base/core/error.hpp"
 
 namespace weir::transport::tcp {
 namespace {

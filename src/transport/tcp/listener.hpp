@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 #include "transport/network.hpp"
 #include "transport/tcp/address.hpp"
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "mpi/datatype/support.hpp"
-#include "mpi/io/disk.hpp"
+#include "mpi/io/mock_disk.hpp"
 
 #define EXPECT_CLASS(call, error_class) EXPECT_EQ(test::class_of(call), error_class)
 

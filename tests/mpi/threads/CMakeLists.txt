@@ -2,7 +2,7 @@ weir_mpi_test(threads 1 2 3)
 
 add_executable(threads_any_thread any_thread/any_thread_test.cpp)
 target_include_directories(threads_any_thread PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(threads_any_thread PRIVATE mpi weir_evidence GTest::gtest_main)
+target_link_libraries(threads_any_thread PRIVATE mpi weir_introspection GTest::gtest_main)
 
 # weir_threads_test(NAME PROGRAM SETTINGS...) runs a program on two ranks.
 function(weir_threads_test name program)

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "base/error.hpp"
+#include "base/core/error.hpp"
 
 namespace weir {
 namespace {

@@ -4,12 +4,12 @@
 #include <functional>
 #include <set>
 
-#include "base/error.hpp"
-#include "comm/attributes.hpp"
-#include "comm/context.hpp"
-#include "comm/dims.hpp"
-#include "comm/spawn.hpp"
-#include "comm/topology.hpp"
+#include "base/core/error.hpp"
+#include "comm/attributes/attributes.hpp"
+#include "comm/create/context_id.hpp"
+#include "comm/dynamic/spawn.hpp"
+#include "comm/topology/dims_create.hpp"
+#include "comm/topology/virtual_topology.hpp"
 
 namespace weir::comm {
 namespace {

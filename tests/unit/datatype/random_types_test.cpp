@@ -8,10 +8,10 @@
 #include <set>
 #include <utility>
 
-#include "datatype/buffer.hpp"
-#include "datatype/constructors.hpp"
-#include "datatype/external32.hpp"
-#include "datatype/signature.hpp"
+#include "datatype/derived/constructors.hpp"
+#include "datatype/pack/buffer.hpp"
+#include "datatype/pack/external32.hpp"
+#include "datatype/typemap/signature.hpp"
 #include "support.hpp"
 
 namespace weir::datatype {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "base/error.hpp"
-#include "datatype/constructors.hpp"
+#include "base/core/error.hpp"
+#include "datatype/derived/constructors.hpp"
 
 namespace weir::datatype {
 

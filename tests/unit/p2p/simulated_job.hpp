@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "p2p/protocol.hpp"
+#include "p2p/protocol/protocol.hpp"
 
 namespace weir::p2p::test {
 

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "evidence/board.hpp"
+#include "introspection/status_page.hpp"
 #include "support/world.hpp"
 
 namespace test {

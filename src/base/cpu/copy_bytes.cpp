@@ -1,0 +1,79 @@
+#include "base/cpu/copy_bytes.hpp"
+
+#include <cstdint>
+
+#include "base/core/count.hpp"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace weir {
+namespace {
+
+#if defined(__x86_64__)
+/// From this length the C library uses `rep movsb`. On AMD's processors that is slower than vectors, and up to 25 times
+/// slower if the target lies a few bytes further into its page than the source, as a large block of malloc does.
+constexpr std::size_t min_vector_copy = 2 * kib;
+constexpr std::size_t min_two_stream_copy = 8 * kib;
+
+[[gnu::target("avx2"), gnu::always_inline]] inline void copy_line(const std::byte* from, std::byte* to) {
+    const __m256i low = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+    const __m256i high = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from) + 1);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), low);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + 1, high);
+}
+
+[[gnu::target("avx2")]] void copy_by_vectors(const std::byte* from, std::byte* to, std::size_t size) {
+    std::size_t at = -reinterpret_cast<std::uintptr_t>(to) % cache_line;
+    if (at > 0) copy_line(from, to);
+    // The processor fetches ahead in each stream, so two have more lines under way from a distant cache.
+    const std::size_t half = size >= min_two_stream_copy ? (size - at) / 2 & -cache_line : 0;
+    for (const std::size_t end = at + half; at < end; at += cache_line) {
+        copy_line(from + at, to + at);
+        copy_line(from + half + at, to + half + at);
+    }
+    const std::size_t last = size - cache_line;
+#pragma GCC unroll 2
+    for (at += half; at < last; at += cache_line) copy_line(from + at, to + at);
+    copy_line(from + last, to + last);
+}
+#endif
+
+}  // namespace
+
+void copy_long(const std::byte* from, std::byte* to, std::size_t size) {
+#if defined(__x86_64__)
+    if (size >= min_vector_copy && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2")) {
+        return copy_by_vectors(from, to, size);
+    }
+#endif
+    std::memcpy(to, from, size);
+}
+
+void overwrite_shared_bytes(std::span<const std::byte> from, std::byte* to) {
+#if defined(__x86_64__)
+    // Zen 5, the first of AMD's with this feature, takes lines from another core faster by `rep movsb`.
+    constexpr std::size_t min_rep_movsb = 8 * kib;
+    if (from.size() > min_rep_movsb && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect") &&
+        !rep_movsb_is_slow(from.data(), to)) {
+        const std::byte* source = from.data();
+        std::size_t size = from.size();
+        asm volatile("rep movsb" : "+S"(source), "+D"(to), "+c"(size) : : "memory");
+        return;
+    }
+#endif
+    copy_bytes(from, to);
+}
+
+bool rep_movsb_is_slow([[maybe_unused]] const void* from, [[maybe_unused]] const void* to) {
+#if defined(__x86_64__)
+    const std::uintptr_t lead =
+        (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % (4 * kib);
+    return lead > 0 && lead < 32 && __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
+
+}  // namespace weir

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "base/core/count.hpp"
+
+namespace weir {
+
+/// The memory that messaging may take on this rank, and what holds it.
+class Budget {
+public:
+    enum class Use : std::uint8_t { queues, credit, unexpected, buffered, scratch, one_sided };
+
+    explicit Budget(Count limit) : limit_(limit) {}
+
+    [[nodiscard]] Count limit() const { return limit_; }
+    [[nodiscard]] Count available() const { return std::max<Count>(0, limit_ - total_); }
+    [[nodiscard]] Count held() const { return total_; }
+    [[nodiscard]] Count held(Use use) const { return held_[static_cast<std::size_t>(use)]; }
+
+    /// For memory that is available or was set aside before, or that stays within the fixed floor.
+    void charge(Use use, Count bytes) {
+        held_[static_cast<std::size_t>(use)] += bytes;
+        total_ += bytes;
+        peak_ = std::max(peak_, total_);
+    }
+
+    void refund(Use use, Count bytes) { charge(use, -bytes); }
+    void resize(Count limit) { limit_ = limit; }
+
+    /// The most that was held since the last `take_peak`.
+    [[nodiscard]] Count peak() const { return peak_; }
+    [[nodiscard]] Count take_peak() { return std::exchange(peak_, total_); }
+
+    /// As in "12 MiB in unexpected messages, 1 MiB in queues".
+    [[nodiscard]] std::string usage_text() const;
+
+private:
+    Count limit_;
+    Count total_ = 0;
+    Count peak_ = 0;
+    std::array<Count, 6> held_{};
+};
+
+}  // namespace weir

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <new>
+
+#include "base/memory/large_alloc_cache.hpp"
+
+namespace weir {
+
+/// Keeps a bounded number of freed blocks for the next request or coroutine frame of the same size.
+/// The engine's lock guards it.
+class SmallAllocCache {
+public:
+    static void* allocate(std::size_t bytes) {
+        if (bytes > largest_block) return LargeAllocCache::allocate(bytes);
+        FreeList& list = free_lists_[size_class(bytes)];
+        if (list.head == nullptr) return ::operator new(block_size(bytes));
+        Block* block = list.head;
+        list.head = block->next;
+        cached_bytes_ -= block_size(bytes);
+        return block;
+    }
+
+    static void free(void* memory, std::size_t bytes) noexcept {
+        if (bytes > largest_block) return LargeAllocCache::free(memory, bytes);
+        if (cached_bytes_ + bytes > max_cached_bytes) return ::operator delete(memory);
+        FreeList& list = free_lists_[size_class(bytes)];
+        list.head = new (memory) Block{list.head};
+        cached_bytes_ += block_size(bytes);
+    }
+
+private:
+    static constexpr std::size_t granularity = 16;
+    static constexpr std::size_t largest_block = 4096;
+#ifdef WEIR_SANITIZED
+    /// Reuse would hide a use after free.
+    static constexpr std::size_t max_cached_bytes = 1;
+#else
+    static constexpr std::size_t max_cached_bytes = 128 * 1024;
+#endif
+
+    struct Block {
+        Block* next;
+    };
+    struct FreeList {
+        Block* head;
+    };
+
+    static constexpr std::size_t size_class(std::size_t bytes) { return (bytes + granularity - 1) / granularity; }
+    static constexpr std::size_t block_size(std::size_t bytes) { return size_class(bytes) * granularity; }
+
+    static inline std::array<FreeList, largest_block / granularity + 1> free_lists_{};
+    static inline std::size_t cached_bytes_ = 0;
+};
+
+/// A base for classes whose objects come from the SmallAllocCache.
+struct CacheAllocated {
+    static void* operator new(std::size_t bytes) { return SmallAllocCache::allocate(bytes); }
+    static void operator delete(void* memory, std::size_t bytes) noexcept { SmallAllocCache::free(memory, bytes); }
+};
+
+}  // namespace weir

@@ -1,0 +1,140 @@
+#include "base/os/limits.hpp"
+
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <limits>
+#include <memory>
+#include <string>
+
+#include "base/core/error.hpp"
+#include "base/core/function_ref.hpp"
+
+namespace weir::limits {
+namespace {
+
+struct CloseFile {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+/// The least limit in the folders of this process's cgroup and of those above it.
+/// `controller` is its name under cgroups v1, and empty for v2.
+std::optional<Count> min_cgroup_limit(std::string_view controller,
+                                      FunctionRef<std::optional<Count>(const std::string&)> read) {
+    const std::string groups = read_kernel_file("/proc/self/cgroup");
+    const std::string marker = text(":{}:", controller);
+    const std::size_t found = groups.find(marker);
+    if (found == std::string::npos) return std::nullopt;
+    const std::size_t start = found + marker.size();
+    std::string path = groups.substr(start, groups.find('\n', start) - start);
+    std::optional<Count> least;
+    while (true) {
+        const std::optional<Count> limit = read(text("/sys/fs/cgroup/{}{}/", controller, path));
+        if (limit && (!least || *limit < *least)) least = limit;
+        if (path.size() <= 1) return least;
+        path.resize(path.rfind('/'));
+    }
+}
+
+std::optional<Count> cores_of(std::optional<Count> quota, std::optional<Count> period) {
+    if (!quota || period.value_or(0) == 0) return std::nullopt;
+    return round_up(*quota, *period) / *period;
+}
+
+std::optional<Count> soft_limit(int resource) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0) fail_system("getrlimit");
+    if (limit.rlim_cur > static_cast<rlim_t>(std::numeric_limits<Count>::max())) return std::nullopt;
+    return static_cast<Count>(limit.rlim_cur);
+}
+
+/// What a cgroup has left, with its file cache counted as free. `total` starts the names in version 1's statistics.
+std::optional<Count> headroom(const std::string& folder, const char* limit_file, const char* use_file,
+                              const char* total) {
+    const std::optional<Count> limit = leading_number(read_kernel_file(folder + limit_file));
+    if (!limit) return std::nullopt;
+    const std::string statistics = read_kernel_file(folder + "memory.stat");
+    const Count cache = number_after(statistics, text("\n{}inactive_file ", total)).value_or(0) +
+                        number_after(statistics, text("\n{}active_file ", total)).value_or(0);
+    return *limit - std::max<Count>(0, leading_number(read_kernel_file(folder + use_file)).value_or(0) - cache);
+}
+
+}  // namespace
+
+std::string read_kernel_file(const std::string& path) {
+    const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "re"));
+    if (!file) return {};
+    std::array<char, 8192> start;
+    return {start.data(), std::fread(start.data(), 1, start.size(), file.get())};
+}
+
+std::optional<Count> cache_size(int level) {
+    // Linux lists the first level twice, for data and for instructions.
+    const std::optional<Count> size =
+        leading_number(read_kernel_file(text("/sys/devices/system/cpu/cpu0/cache/index{}/size", level)));
+    return size ? std::optional(*size * kib) : std::nullopt;
+}
+
+std::optional<Count> leading_number(std::string_view line) {
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t")));
+    Count number = 0;
+    if (std::from_chars(line.begin(), line.end(), number).ec != std::errc() || number < 0) return std::nullopt;
+    return number;
+}
+
+std::optional<Count> address_space() { return soft_limit(RLIMIT_AS); }
+std::optional<Count> data_segment() { return soft_limit(RLIMIT_DATA); }
+
+Count host_memory() {
+    struct sysinfo host {};
+    if (sysinfo(&host) != 0) fail_system("sysinfo");
+    const auto installed = static_cast<Count>(host.totalram * host.mem_unit);
+    const auto v2 = min_cgroup_limit(
+        "", [](const std::string& folder) { return leading_number(read_kernel_file(folder + "memory.max")); });
+    const auto v1 = min_cgroup_limit("memory", [](const std::string& folder) {
+        return leading_number(read_kernel_file(folder + "memory.limit_in_bytes"));
+    });
+    return std::min({installed, v2.value_or(installed), v1.value_or(installed)});
+}
+
+Count available_memory() {
+    const Count most = host_memory();
+    const std::string host = read_kernel_file("/proc/meminfo");
+    const Count free =
+        number_after(host, "MemAvailable:").value_or(most / kib) + number_after(host, "SwapFree:").value_or(0);
+    const auto v2 = min_cgroup_limit(
+        "", [](const std::string& folder) { return headroom(folder, "memory.max", "memory.current", ""); });
+    const auto v1 = min_cgroup_limit("memory", [](const std::string& folder) {
+        return headroom(folder, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
+    });
+    return std::min({most, free * kib, v2.value_or(most), v1.value_or(most)});
+}
+
+std::optional<int> core_quota() {
+    const auto v2 = min_cgroup_limit("", [](const std::string& folder) {
+        const std::string line = read_kernel_file(folder + "cpu.max");
+        return cores_of(leading_number(line), number_after(line, " "));
+    });
+    if (v2) return v2;
+    const auto read_v1 = [](const std::string& folder) {
+        return cores_of(leading_number(read_kernel_file(folder + "cpu.cfs_quota_us")),
+                        leading_number(read_kernel_file(folder + "cpu.cfs_period_us")));
+    };
+    const auto joined = min_cgroup_limit("cpu,cpuacct", read_v1);
+    return joined ? joined : min_cgroup_limit("cpu", read_v1);
+}
+
+std::optional<Count> number_after(std::string_view lines, std::string_view key) {
+    const std::size_t place = lines.find(key);
+    return place == std::string_view::npos ? std::nullopt : leading_number(lines.substr(place + key.size()));
+}
+
+std::optional<Count> process_status(std::string_view key) {
+    return number_after(read_kernel_file("/proc/self/status"), key);
+}
+
+}  // namespace weir::limits

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <string>
+
+#include "base/core/count.hpp"
+
+// Thin wrappers of the operating system and the processor.
+namespace weir::os {
+
+using Nanoseconds = std::int64_t;
+inline constexpr Nanoseconds microsecond = 1000;
+inline constexpr Nanoseconds millisecond = 1000 * microsecond;
+inline constexpr Nanoseconds second = 1000 * millisecond;
+
+Nanoseconds now();
+/// The processor time that the calling thread or process has used. Where a sandbox refuses these clocks they give 0,
+/// so the rank never seems to compute.
+Nanoseconds thread_time() noexcept;
+Nanoseconds process_time() noexcept;
+
+/// One turn of a spin loop.
+inline void cpu_relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");
+#endif
+}
+
+/// Starts to take a cache line away from other cores, for a store that is to come.
+inline void prefetch_for_writing(const void* line) {
+#if defined(__x86_64__)
+    asm("prefetchw %0" : : "m"(*static_cast<const char*>(line)));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
+/// Offers the core to another process.
+void yield();
+
+/// It may return early.
+void sleep_for(Nanoseconds time);
+/// Sleeps while `word` holds `expected`, at most for `timeout`. It may return early. The word may be in shared memory.
+void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout);
+void futex_wake_all(std::atomic<std::uint32_t>& word);
+
+/// Whether a read or a write that failed with this errno may succeed later. The kernel's own lack of memory passes too.
+inline bool is_retryable(int error) { return error == EAGAIN || error == EINTR || error == ENOMEM || error == ENOBUFS; }
+
+Count page_bytes();
+/// Calls madvise for the whole pages among these bytes, and gives its errno, or zero.
+int advise(std::byte* start, Count bytes, int advice);
+
+std::uint64_t random_word();
+std::string host_name();
+
+/// Threads of this process that Weir or its libraries started, and that so will never call MPI.
+inline std::atomic<int> library_threads = 0;
+
+}  // namespace weir::os

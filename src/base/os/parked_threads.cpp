@@ -1,0 +1,59 @@
+#include "base/os/parked_threads.hpp"
+
+#include <dirent.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cinttypes>
+#include <cstdio>
+#include <map>
+#include <memory>
+
+#include "base/core/text.hpp"
+#include "base/os/limits.hpp"
+
+namespace weir {
+namespace {
+
+bool is_parked(std::string_view thread, const void* except) {
+    long number = 0;
+    std::uintptr_t address = 0;
+    std::uintptr_t operation = 0;
+    std::uintptr_t value = 0;
+    std::uintptr_t timeout = 0;
+    const std::string call = limits::read_kernel_file(text("/proc/self/task/{}/syscall", thread));
+    if (std::sscanf(call.c_str(), "%ld %" SCNxPTR " %" SCNxPTR " %" SCNxPTR " %" SCNxPTR, &number, &address, &operation,
+                    &value, &timeout) != 5) {
+        return false;
+    }
+    const int command = static_cast<int>(operation) & FUTEX_CMD_MASK;
+    if (number != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) || timeout != 0) return false;
+    if ((operation & FUTEX_PRIVATE_FLAG) != 0) return address != reinterpret_cast<std::uintptr_t>(except);
+    // Another process can wake a shared futex, but for that of pthread_join, whose value is the id of a thread.
+    return access(text("/proc/self/task/{}", value).c_str(), F_OK) == 0;
+}
+
+/// For each parked thread, how often it has gone to sleep.
+std::map<std::string, Count> sleeps_of_parked_threads(const void* except) {
+    constexpr std::string_view key = "\nvoluntary_ctxt_switches:";
+    std::map<std::string, Count> sleeps;
+    const std::unique_ptr<DIR, int (*)(DIR*)> threads(opendir("/proc/self/task"), closedir);
+    while (const dirent* thread = threads ? readdir(threads.get()) : nullptr) {
+        if (!is_parked(thread->d_name, except)) continue;
+        const auto count =
+            limits::number_after(limits::read_kernel_file(text("/proc/self/task/{}/status", thread->d_name)), key);
+        if (count) sleeps.emplace(thread->d_name, *count);
+    }
+    return sleeps;
+}
+
+}  // namespace
+
+int count_parked_threads(const void* except) {
+    // Threads that wake each other may each be found parked, but then one of them has slept again by the second look.
+    const std::map<std::string, Count> sleeps = sleeps_of_parked_threads(except);
+    return sleeps == sleeps_of_parked_threads(except) ? static_cast<int>(sleeps.size()) : 0;
+}
+
+}  // namespace weir

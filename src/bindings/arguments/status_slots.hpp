@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+
+#include "bindings/arguments/argument_checks.hpp"
+#include "p2p/request/request.hpp"
+
+namespace weir::bindings {
+
+/// The user's status, or MPI_STATUS_IGNORE.
+class StatusSlot {
+public:
+    StatusSlot() = default;
+    explicit StatusSlot(MPI_Status* status) : status_(status) {}
+
+    [[nodiscard]] bool ignored() const { return status_ == MPI_STATUS_IGNORE; }
+
+    /// Leaves MPI_ERROR alone, as the standard asks of calls that complete one request.
+    void set(const p2p::Status& result) const {
+        if (ignored()) return;
+        status_->MPI_SOURCE = result.source == proc_null         ? MPI_PROC_NULL
+                              : result.source == p2p::any_source ? MPI_ANY_SOURCE
+                                                                 : result.source;
+        status_->MPI_TAG = result.tag == p2p::any_tag ? MPI_ANY_TAG : result.tag;
+        status_->count_lo = static_cast<int>(result.bytes);
+        status_->count_hi_and_cancelled = static_cast<int>(result.bytes >> 32 << 1 | Count{result.cancelled});
+    }
+    void set_error(int code) const {
+        if (!ignored()) status_->MPI_ERROR = code;
+    }
+
+    // These need a status that is not ignored.
+    [[nodiscard]] p2p::Status get() const {
+        const int source = status_->MPI_SOURCE;
+        const Count high = static_cast<std::uint32_t>(status_->count_hi_and_cancelled);
+        return {
+            .source = source == MPI_PROC_NULL    ? proc_null
+                      : source == MPI_ANY_SOURCE ? p2p::any_source
+                                                 : source,
+            .tag = status_->MPI_TAG == MPI_ANY_TAG ? p2p::any_tag : status_->MPI_TAG,
+            .bytes = high >> 1 << 32 | static_cast<std::uint32_t>(status_->count_lo),
+            .cancelled = (high & 1) != 0,
+        };
+    }
+    [[nodiscard]] int error() const { return status_->MPI_ERROR; }
+    [[nodiscard]] MPI_Status& raw() const { return *status_; }
+
+private:
+    MPI_Status* status_ = MPI_STATUS_IGNORE;
+};
+
+inline StatusSlot optional_status(MPI_Status* status, const char* name) {
+    if (status == nullptr && status != MPI_STATUS_IGNORE) {
+        fail(ErrorClass::arg, "{} is a null pointer, which is not the same as MPI_STATUS_IGNORE", name);
+    }
+    return StatusSlot(status);
+}
+
+/// Calls store nothing in a status that the user passed as constant.
+inline StatusSlot required_status(const MPI_Status* status, const char* name) {
+    if (status == MPI_STATUS_IGNORE) fail(ErrorClass::arg, "{} is MPI_STATUS_IGNORE, which it may not be here", name);
+    return StatusSlot(const_cast<MPI_Status*>(&deref(status, name)));
+}
+
+class StatusSlots {
+public:
+    StatusSlots(MPI_Status* statuses, Count length, const char* name) : statuses_(statuses) {
+        if (!ignored()) checked_span(statuses, length, name);
+    }
+
+    [[nodiscard]] bool ignored() const { return statuses_ == MPI_STATUSES_IGNORE; }
+    StatusSlot operator[](Count index) const { return ignored() ? StatusSlot() : StatusSlot(statuses_ + index); }
+
+private:
+    MPI_Status* statuses_;
+};
+
+#ifndef MPI_ABI_VERSION
+/// Both kinds of Fortran status are laid out as C's is.
+template <class Status>
+Status* fortran_status(Status* status, const char* name) {
+    const void* address = &deref(status, name);
+    if (address == MPI_F_STATUS_IGNORE || address == MPI_F_STATUSES_IGNORE || address == MPI_F08_STATUS_IGNORE ||
+        address == MPI_F08_STATUSES_IGNORE) {
+        fail(ErrorClass::arg, "{} is Fortran's MPI_STATUS_IGNORE or MPI_STATUSES_IGNORE, which has no contents", name);
+    }
+    return status;
+}
+#endif
+
+}  // namespace weir::bindings

@@ -1,0 +1,142 @@
+#include "bindings/arguments/user_callbacks.hpp"
+
+#include <limits>
+
+#include "base/call.hpp"
+#include "bindings/arguments/argument_checks.hpp"
+#include "bindings/arguments/status_slots.hpp"
+#include "bindings/errors/error_codes.hpp"
+
+namespace weir::bindings {
+namespace {
+
+/// Fortran's reduction functions have C's signature.
+template <class Length>
+class UserReduction : public datatype::UserFunction {
+public:
+    using Function = void(void*, void*, Length*, MPI_Datatype*);
+
+    explicit UserReduction(Function* function) : function_(function) {}
+
+    [[nodiscard]] Count max_count() const override { return std::numeric_limits<Length>::max(); }
+
+    void call(const void* in, void* inout, Count count, const datatype::Datatype& type) const override {
+        const ScopedHandle<datatype::Datatype> scoped(type);
+        MPI_Datatype handle = scoped.handle();
+        auto length = static_cast<Length>(count);
+        const Call::Pause pause;
+        function_(const_cast<void*>(in), inout, &length, &handle);
+    }
+
+private:
+    Function* function_;
+};
+
+/// A variable that holds an attribute or an extra state, as wide as the language has it.
+class FortranInteger {
+public:
+    FortranInteger(Language language, std::intptr_t value)
+        : wide_(value), narrow_(static_cast<MPI_Fint>(value)), old_(language == Language::old_fortran) {}
+
+    void* address() { return old_ ? static_cast<void*>(&narrow_) : &wide_; }
+
+private:
+    std::intptr_t wide_;
+    MPI_Fint narrow_;
+    bool old_;
+};
+
+void check(int code, const char* who) {
+    if (code != MPI_SUCCESS) fail_with_code(code, who);
+}
+
+void* copy_of_state(void* extra_state, Language language) {
+    return reinterpret_cast<void*>(attribute_from(extra_state, language).for_fortran());
+}
+
+}  // namespace
+
+std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function* function, const char* name) {
+    return std::make_unique<UserReduction<int>>(&deref(function, name));
+}
+
+std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function_c* function, const char* name) {
+    return std::make_unique<UserReduction<MPI_Count>>(&deref(function, name));
+}
+
+void QueryFunction::operator()(p2p::Status& result) const {
+    MPI_Status status{};
+    StatusSlot(&status).set({});
+    const int code = language_ == Language::c ? call_c(extra_state_, &status) : call_fortran(extra_state_, &status);
+    result = StatusSlot(&status).get();
+    check(code, "the request's query function");
+}
+
+void FreeFunction::operator()() const {
+    check(language_ == Language::c ? call_c(extra_state_) : call_fortran(extra_state_), "the request's free function");
+}
+
+void CancelFunction::operator()(bool complete) const {
+    MPI_Fint logical = complete ? 1 : 0;
+    check(language_ == Language::c ? call_c(extra_state_, logical) : call_fortran(extra_state_, &logical),
+          "the request's cancel function");
+}
+
+CopyFunction::CopyFunction(MPI_Copy_function* function, void* extra_state, Language language)
+    : Callback(function, copy_of_state(extra_state, language), language) {}
+
+std::optional<AttributeValue> CopyFunction::operator()(comm::ObjectHandle holder, int keyval,
+                                                       const AttributeValue& value) const {
+    if (function_ == nullptr) return std::nullopt;
+    // A copy of what C sees of Fortran's value would point into the original.
+    if (function_ == MPI_DUP_FN) return value;
+
+    constexpr const char* who = "the attribute's copy function";
+    auto handle = static_cast<Handle>(holder);
+    int keep = 0;
+    if (language_ == Language::c) {
+        void* copy = nullptr;
+        check(call_c(handle, keyval, extra_state_, value.for_c(), &copy, &keep), who);
+        return keep != 0 ? std::optional(attribute_from(copy, language_)) : std::nullopt;
+    }
+    FortranInteger state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
+    FortranInteger original(language_, value.for_fortran());
+    FortranInteger copy(language_, 0);
+    check(call_fortran(&handle, &keyval, state.address(), original.address(), copy.address(), &keep), who);
+    return keep != 0 ? std::optional(attribute_from(copy.address(), language_)) : std::nullopt;
+}
+
+DeleteFunction::DeleteFunction(MPI_Delete_function* function, void* extra_state, Language language)
+    : Callback(function, copy_of_state(extra_state, language), language) {}
+
+void DeleteFunction::operator()(comm::ObjectHandle holder, int keyval, const AttributeValue& value) const {
+    if (function_ == nullptr) return;
+    auto handle = static_cast<Handle>(holder);
+    FortranInteger state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
+    FortranInteger original(language_, value.for_fortran());
+    check(language_ == Language::c ? call_c(handle, keyval, value.for_c(), extra_state_)
+                                   : call_fortran(&handle, &keyval, original.address(), state.address()),
+          "the attribute's delete function");
+}
+
+AttributeValue attribute_from(void* argument, Language language) {
+    using Form = AttributeValue::Form;
+    if (language == Language::c) return {Form::pointer, reinterpret_cast<std::intptr_t>(argument)};
+    if (language == Language::fortran) return {Form::address, *static_cast<const MPI_Aint*>(argument)};
+    return {Form::integer, *static_cast<const MPI_Fint*>(argument)};
+}
+
+AttributeSlot::AttributeSlot(void* variable, Language language, const char* name)
+    : variable_(variable), language_(language) {
+    if (variable == nullptr) fail_null(name);
+}
+
+void AttributeSlot::set(const AttributeValue& value) const {
+    switch (language_) {
+        case Language::c: *static_cast<void**>(variable_) = value.for_c(); break;
+        case Language::fortran: *static_cast<MPI_Aint*>(variable_) = value.for_fortran(); break;
+        case Language::old_fortran: *static_cast<MPI_Fint*>(variable_) = static_cast<MPI_Fint>(value.for_fortran());
+    }
+}
+
+}  // namespace weir::bindings

@@ -1,0 +1,39 @@
+#include "bindings/calls/coll/collective_arguments.hpp"
+
+#include <optional>
+
+namespace weir::calls {
+
+Count checked_product(Count factor, Count multiplier, const char* name) {
+    Count product = 0;
+    if (__builtin_mul_overflow(factor, multiplier, &product)) {
+        fail(ErrorClass::count, "{} reaches {} times {}, which is more than 64 bits can count", name, factor,
+             multiplier);
+    }
+    return product;
+}
+
+coll::Blocks LazyBlocks::get(int blocks, const char* name, KeepAlive& keep_alive) const {
+    if (first_ == nullptr) return get_listed(blocks, name, keep_alive);
+    const Count count = first_->count();
+    const datatype::Buffer whole =
+        checked_buffer(base_, count < 0 ? count : checked_product(count, blocks, name), first_->type(), name);
+    return coll::Blocks::consecutive(keep_alive.keep(coll::slice(whole, 0, count)));
+}
+
+coll::Blocks LazyBlocks::get_listed(int blocks, const char* name, KeepAlive& keep_alive) const {
+    const CountArray counts = counts_->get(blocks);
+    const CountArray displacements = displacements_->get(blocks);
+    const std::optional<DatatypeArray> types = types_ != nullptr ? std::optional(types_->get(blocks)) : std::nullopt;
+    std::vector<datatype::Buffer> list(blocks, datatype::bytes_at(nullptr, 0));
+    for (int index = 0; index < blocks; ++index) {
+        if (counts[index] == 0) continue;
+        const datatype::Datatype& type = types ? (*types)[index] : type_->get();
+        const Count offset = checked_product(displacements[index], types ? 1 : type.extent(), name);
+        const void* address = in_place() ? base_ : coll::displaced(base_, offset);
+        list[index] = keep_alive.keep(checked_buffer(address, counts[index], type, name));
+    }
+    return keep_alive.keep(std::move(list));
+}
+
+}  // namespace weir::calls

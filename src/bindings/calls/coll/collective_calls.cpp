@@ -1,0 +1,247 @@
+#include "bindings/calls/coll/collective_calls.hpp"
+
+#include "bindings/calls/p2p/p2p_common.hpp"
+#include "coll/collectives.hpp"
+#include "coll/run.hpp"
+#include "datatype/op/operation.hpp"
+
+namespace weir::calls {
+
+namespace {
+
+using coll::Blocks;
+using comm::Communicator;
+using datatype::Buffer;
+
+/// Runs `algorithm(ctx, views...)` in the form that was called.
+template <auto algorithm, class... Views>
+void run_collective(Communicator& comm, const CallForm& form, KeepAlive&& keep_alive, const Views&... views) {
+    if (form.mode == CallForm::blocking) {
+        return coll::run(comm.team(), [&](coll::CollContext& ctx) { return algorithm(ctx, views...); });
+    }
+    std::unique_ptr<p2p::Request> request = coll::make_request(
+        comm.team(), form.mode == CallForm::persistent ? coll::CollForm::persistent : coll::CollForm::nonblocking,
+        [keep_alive = std::move(keep_alive), views...](coll::CollContext& ctx) { return algorithm(ctx, views...); });
+    if (form.mode == CallForm::persistent) return publish_persistent(std::move(request), comm, form.request);
+    start_and_publish(std::move(request), &comm, form.request);
+}
+
+Buffer empty_buffer() { return datatype::bytes_at(nullptr, 0); }
+
+/// A rank's part in a collective that has a root.
+struct RootRole {
+    RootRole(int named_root, const Communicator& comm)
+        : root(named_root >= 0 ? named_root : (named_root == MPI_ROOT ? coll::inter_root : coll::inter_proc_null)),
+          is_root(root == coll::inter_root || (!comm.inter() && root == comm.rank())),
+          has_block(root >= 0) {}
+
+    int root;
+    bool is_root;
+    /// All have one but the root's group on an inter-communicator.
+    bool has_block;
+};
+
+[[noreturn]] void fail_aliased(const char* in_place_name) {
+    throw Error(ErrorClass::buffer, "sendbuf and recvbuf are the same memory",
+                text("pass MPI_IN_PLACE as {}", in_place_name));
+}
+
+bool same(const Buffer& a, const Buffer& b) { return a.base == b.base && a.count == b.count && a.type == b.type; }
+
+/// The block of a rank that holds all blocks too. In place, it is one of those.
+Buffer own_block(const LazyBuffer& argument, const Buffer& among_all, const char* name, KeepAlive& keep_alive) {
+    if (argument.in_place()) return among_all;
+    const Buffer block = argument.get();
+    if (block.bytes() > 0 && same(block, among_all)) fail_aliased(name);
+    return keep_alive.keep(block);
+}
+
+/// The buffers of a gather or a scatter, as far as they mean anything on this rank.
+struct RootedBuffers {
+    RootedBuffers(const LazyBuffer& one, const char* one_name, const LazyBlocks& many, const char* many_name,
+                  const RootRole& role, const Communicator& comm) {
+        if (role.is_root) all = many.get(comm.partner_count(), many_name, keep_alive);
+        if (role.has_block) {
+            mine = role.is_root ? own_block(one, all[comm.rank()], one_name, keep_alive) : keep_alive.keep(one.get());
+        }
+        if (many.plain()) longest = (role.is_root ? all[0] : mine).bytes();
+    }
+
+    KeepAlive keep_alive;
+    Blocks all;
+    Buffer mine = empty_buffer();
+    Count longest = coll::lengths_differ;
+};
+
+void check_distinct(const Blocks& outgoing, const Blocks& incoming, int blocks) {
+    bool any_data = false;
+    for (int index = 0; index < blocks; ++index) {
+        if (!same(outgoing[index], incoming[index])) return;
+        any_data = any_data || outgoing[index].bytes() > 0;
+    }
+    if (any_data) fail_aliased("sendbuf");
+}
+
+const coll::Neighborhood& neighborhood_of(const Communicator& comm) {
+    Ref<const coll::Neighborhood>& neighborhood = comm.team().neighborhood;
+    if (neighborhood) return *neighborhood;
+    if (!comm.topology) {
+        throw Error(ErrorClass::topology, "the communicator has no topology, so its ranks have no neighbours",
+                    "make one with MPI_Cart_create, MPI_Graph_create or MPI_Dist_graph_create_adjacent");
+    }
+    const comm::Topology& topology = *comm.topology;
+    neighborhood = make_ref<coll::Neighborhood>(comm.rank(), comm.size(), topology.sources(), topology.destinations(),
+                                                topology.kind() == comm::Topology::Kind::cartesian);
+    return *neighborhood;
+}
+
+/// Checks an input of `count` elements, and the operation on it.
+coll::Reduction reduction_of(const void* input, const char* name, Count count, const ReduceArguments& operands,
+                             KeepAlive& keep_alive) {
+    const Buffer buffer = keep_alive.keep(checked_buffer(input, count, operands.type.get(), name));
+    operands.operation.check(*buffer.type);
+    keep_alive.keep(operands.operation);
+    return {buffer, nullptr, &operands.operation};
+}
+
+/// For a rank that gives `count` elements and gets `result_count`.
+coll::Reduction reduction_with_result(const ReduceArguments& operands, Count count, Count result_count,
+                                      const Communicator& comm, KeepAlive& keep_alive) {
+    const bool in_place = operands.send == MPI_IN_PLACE && !comm.inter();
+    coll::Reduction reduction = in_place ? reduction_of(operands.receive, "recvbuf", count, operands, keep_alive)
+                                         : reduction_of(operands.send, "sendbuf", count, operands, keep_alive);
+    reduction.output = checked_buffer(operands.receive, result_count, *reduction.input.type, "recvbuf").base;
+    if (operands.send == operands.receive && reduction.input.bytes() > 0) fail_aliased("sendbuf");
+    return reduction;
+}
+
+void require_intra(const Communicator& comm) {
+    if (comm.inter()) fail(ErrorClass::comm, "a scan is not defined on an inter-communicator");
+}
+
+}  // namespace
+
+void barrier(Communicator& comm, const CallForm& form) { run_collective<coll::barrier>(comm, form, {}); }
+
+void bcast(const LazyBuffer& buffer, int root, Communicator& comm, const CallForm& form) {
+    const RootRole role(root, comm);
+    KeepAlive keep_alive;
+    const Buffer data = role.root == coll::inter_proc_null ? empty_buffer() : keep_alive.keep(buffer.get());
+    run_collective<coll::bcast>(comm, form, std::move(keep_alive), data, role.root);
+}
+
+void gather(const LazyBuffer& send, const LazyBlocks& receive, int root, Communicator& comm, const CallForm& form) {
+    const RootRole role(root, comm);
+    RootedBuffers buffers(send, "sendbuf", receive, "recvbuf", role, comm);
+    run_collective<coll::gather>(comm, form, std::move(buffers.keep_alive), buffers.mine, buffers.all, role.root,
+                                 buffers.longest);
+}
+
+void scatter(const LazyBlocks& send, const LazyBuffer& receive, int root, Communicator& comm, const CallForm& form) {
+    const RootRole role(root, comm);
+    RootedBuffers buffers(receive, "recvbuf", send, "sendbuf", role, comm);
+    run_collective<coll::scatter>(comm, form, std::move(buffers.keep_alive), buffers.all, buffers.mine, role.root,
+                                  buffers.longest);
+}
+
+void allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
+    KeepAlive keep_alive;
+    const Blocks all = receive.get(comm.partner_count(), "recvbuf", keep_alive);
+    const Buffer mine =
+        comm.inter() ? keep_alive.keep(send.get()) : own_block(send, all[comm.rank()], "sendbuf", keep_alive);
+    run_collective<coll::allgather>(comm, form, std::move(keep_alive), mine, all);
+}
+
+void alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
+    KeepAlive keep_alive;
+    const Blocks incoming = receive.get(comm.partner_count(), "recvbuf", keep_alive);
+    if (send.in_place()) {
+        if (comm.inter()) fail(ErrorClass::buffer, "sendbuf is MPI_IN_PLACE, on an inter-communicator");
+        return run_collective<coll::alltoall_in_place>(comm, form, std::move(keep_alive), incoming);
+    }
+    const Blocks outgoing = send.get(comm.partner_count(), "sendbuf", keep_alive);
+    check_distinct(outgoing, incoming, comm.partner_count());
+    run_collective<coll::alltoall>(comm, form, std::move(keep_alive), outgoing, incoming);
+}
+
+void neighbor_allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
+    const coll::Neighborhood& neighborhood = neighborhood_of(comm);
+    KeepAlive keep_alive;
+    const Blocks outgoing =
+        Blocks::repeating(neighborhood.outgoing.empty() ? empty_buffer() : keep_alive.keep(send.get()));
+    const Blocks incoming = receive.get(neighborhood.incoming_blocks, "recvbuf", keep_alive);
+    run_collective<coll::neighbor_exchange>(comm, form, std::move(keep_alive), outgoing, incoming);
+}
+
+void neighbor_alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
+    const coll::Neighborhood& neighborhood = neighborhood_of(comm);
+    KeepAlive keep_alive;
+    const Blocks outgoing = send.get(neighborhood.outgoing_blocks, "sendbuf", keep_alive);
+    const Blocks incoming = receive.get(neighborhood.incoming_blocks, "recvbuf", keep_alive);
+    run_collective<coll::neighbor_exchange>(comm, form, std::move(keep_alive), outgoing, incoming);
+}
+
+void reduce(const ReduceArguments& operands, Count count, int root, Communicator& comm, const CallForm& form) {
+    const RootRole role(root, comm);
+    KeepAlive keep_alive;
+    coll::Reduction reduction{empty_buffer()};
+    if (role.is_root && role.has_block) {
+        reduction = reduction_with_result(operands, count, count, comm, keep_alive);
+    } else if (role.has_block) {
+        reduction = reduction_of(operands.send, "sendbuf", count, operands, keep_alive);
+    } else if (role.is_root) {
+        reduction = reduction_of(operands.receive, "recvbuf", count, operands, keep_alive);
+        reduction.output = operands.receive;
+    }
+    run_collective<coll::reduce>(comm, form, std::move(keep_alive), reduction, role.root);
+}
+
+void allreduce(const ReduceArguments& operands, Count count, Communicator& comm, const CallForm& form) {
+    KeepAlive keep_alive;
+    const coll::Reduction reduction = reduction_with_result(operands, count, count, comm, keep_alive);
+    run_collective<coll::allreduce>(comm, form, std::move(keep_alive), reduction);
+}
+
+void reduce_scatter_block(const ReduceArguments& operands, Count count, Communicator& comm, const CallForm& form) {
+    KeepAlive keep_alive;
+    const Count total = checked_product(count, comm.size(), "sendbuf");
+    const coll::Reduction reduction = reduction_with_result(operands, total, count, comm, keep_alive);
+    const Blocks shares = Blocks::consecutive(coll::slice(reduction.input, 0, count));
+    run_collective<coll::reduce_scatter>(comm, form, std::move(keep_alive), reduction, shares);
+}
+
+void reduce_scatter(const ReduceArguments& operands, const LazyCounts& counts, Communicator& comm,
+                    const CallForm& form) {
+    const CountArray lengths = counts.get(comm.size());
+    Count total = 0;
+    for (int rank = 0; rank < comm.size(); ++rank) {
+        if (__builtin_add_overflow(total, lengths[rank], &total)) {
+            fail(ErrorClass::count, "recvcounts add up to more than 64 bits can count");
+        }
+    }
+    KeepAlive keep_alive;
+    const coll::Reduction reduction = reduction_with_result(operands, total, lengths[comm.rank()], comm, keep_alive);
+    std::vector<Buffer> list(comm.size());
+    for (Count rank = 0, first = 0; rank < comm.size(); first += lengths[rank++]) {
+        list[rank] = coll::slice(reduction.input, first, lengths[rank]);
+    }
+    const Blocks shares = keep_alive.keep(std::move(list));
+    run_collective<coll::reduce_scatter>(comm, form, std::move(keep_alive), reduction, shares);
+}
+
+void scan(const ReduceArguments& operands, Count count, Communicator& comm, const CallForm& form) {
+    require_intra(comm);
+    KeepAlive keep_alive;
+    const coll::Reduction reduction = reduction_with_result(operands, count, count, comm, keep_alive);
+    run_collective<coll::scan>(comm, form, std::move(keep_alive), reduction);
+}
+
+void exscan(const ReduceArguments& operands, Count count, Communicator& comm, const CallForm& form) {
+    require_intra(comm);
+    KeepAlive keep_alive;
+    const Count result_count = comm.rank() == 0 ? 0 : count;
+    const coll::Reduction reduction = reduction_with_result(operands, count, result_count, comm, keep_alive);
+    run_collective<coll::exscan>(comm, form, std::move(keep_alive), reduction);
+}
+
+}  // namespace weir::calls

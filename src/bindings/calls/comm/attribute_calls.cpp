@@ -1,0 +1,183 @@
+#include "bindings/calls/comm/attribute_calls.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "bindings/calls/datatype/type_extension.hpp"
+#include "rma/window.hpp"
+
+namespace weir::calls {
+namespace {
+
+class UserKeyval final : public comm::Keyval {
+public:
+    UserKeyval(ObjectKind subject, const CopyFunction& copy, const DeleteFunction& erase)
+        : Keyval(subject), copy_(copy), erase_(erase) {}
+
+    [[nodiscard]] std::optional<AttributeValue> copy(comm::ObjectHandle from,
+                                                     const AttributeValue& value) const override {
+        return copy_(from, number(), value);
+    }
+    void erase(comm::ObjectHandle from, const AttributeValue& value) const override { erase_(from, number(), value); }
+
+private:
+    CopyFunction copy_;
+    DeleteFunction erase_;
+};
+
+/// MPI_Wtime reads the host's clock.
+int wtime_is_global() {
+    comm::Group& world = comm::world_group();
+    for (int rank = 0; rank < world.size(); ++rank) {
+        if (rank != comm::job().rank && !p2p::engine().shares_memory_with(world[rank])) return 0;
+    }
+    return 1;
+}
+
+struct PredefinedAttribute {
+    int keyval;
+    const char* name;
+    int (*read)();
+    /// What C gets a pointer into.
+    std::optional<AttributeValue> stored;
+};
+
+PredefinedAttribute* find_predefined(int keyval) {
+    static std::array<PredefinedAttribute, 7> table{{
+        {MPI_TAG_UB, "MPI_TAG_UB", [] { return tag_upper_bound; }},
+        {MPI_HOST, "MPI_HOST", [] { return MPI_PROC_NULL; }},
+        {MPI_IO, "MPI_IO", [] { return MPI_ANY_SOURCE; }},
+        {MPI_WTIME_IS_GLOBAL, "MPI_WTIME_IS_GLOBAL", wtime_is_global},
+        {MPI_UNIVERSE_SIZE, "MPI_UNIVERSE_SIZE", [] { return comm::job().universe_size; }},
+        {MPI_APPNUM, "MPI_APPNUM", [] { return comm::job().application_number; }},
+        {MPI_LASTUSEDCODE, "MPI_LASTUSEDCODE", [] { return last_used_code(); }},
+    }};
+    const auto found = std::find_if(table.begin(), table.end(), [&](const auto& row) { return row.keyval == keyval; });
+    return found == table.end() ? nullptr : &*found;
+}
+
+/// The key under which a window keeps one of its predefined attributes among the user's.
+class WindowKeyval final : public comm::Keyval {
+public:
+    WindowKeyval() : Keyval(ObjectKind::window) {}
+
+    [[nodiscard]] std::optional<AttributeValue> copy(comm::ObjectHandle, const AttributeValue&) const override {
+        return {};
+    }
+    void erase(comm::ObjectHandle /*from*/, const AttributeValue& /*value*/) const override {}
+};
+
+/// Null unless the number is that of a window's predefined attribute.
+const comm::Keyval* find_window_keyval(int number) {
+    constexpr std::array numbers{MPI_WIN_BASE, MPI_WIN_SIZE, MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL};
+    static auto& keyvals = *new std::array<Ref<comm::Keyval>, numbers.size()>;
+    const auto* found = std::find(numbers.begin(), numbers.end(), number);
+    if (found == numbers.end()) return nullptr;
+    Ref<comm::Keyval>& keyval = keyvals[found - numbers.begin()];
+    if (!keyval) {
+        const Ref<comm::Keyval> made = make_ref<WindowKeyval>();
+        comm::Keyval::register_key(made);
+        keyval = made;
+    }
+    return keyval.get();
+}
+
+comm::Keyval& user_keyval(int number, ObjectKind subject) {
+    if (number == MPI_KEYVAL_INVALID) fail(ErrorClass::keyval, "the keyval is MPI_KEYVAL_INVALID");
+    if (const PredefinedAttribute* predefined = find_predefined(number)) {
+        fail(ErrorClass::keyval, "{} is predefined, and can only be read, from a communicator", predefined->name);
+    }
+    if (find_window_keyval(number) != nullptr) {
+        fail(ErrorClass::keyval, "the keyval {:#x} is predefined, and can only be read, from a window", number);
+    }
+    return comm::Keyval::find(number, subject);
+}
+
+const AttributeValue* find_attribute(const AttributeOwner& owner, int number) {
+    if (PredefinedAttribute* predefined = find_predefined(number);
+        predefined && owner.subject == ObjectKind::communicator) {
+        return &predefined->stored.emplace(AttributeValue::Form::integer, predefined->read());
+    }
+    const comm::Keyval* keyval = owner.subject == ObjectKind::window ? find_window_keyval(number) : nullptr;
+    return owner.attributes.find(keyval != nullptr ? *keyval : user_keyval(number, owner.subject));
+}
+
+template <class Object>
+void copy_or_undo(Object& original, Object& duplicate) {
+    const AttributeOwner from(original);
+    try {
+        from.attributes.copy_to(from.holder, AttributeOwner(duplicate).attributes);
+    } catch (...) {
+        const ScopedHandle<Object> scoped(duplicate);
+        delete_attributes(duplicate);
+        throw;
+    }
+}
+
+}  // namespace
+
+int create_keyval(ObjectKind subject, const CopyFunction& copy, const DeleteFunction& erase) {
+    return comm::Keyval::register_key(make_ref<UserKeyval>(subject, copy, erase));
+}
+
+void free_keyval(ObjectKind subject, int& number) {
+    user_keyval(number, subject).free();
+    number = MPI_KEYVAL_INVALID;
+}
+
+AttributeOwner::AttributeOwner(comm::Communicator& communicator)
+    : subject(ObjectKind::communicator), holder(handle_of(communicator)), attributes(communicator.attributes) {}
+
+AttributeOwner::AttributeOwner(const datatype::Datatype& type)
+    : subject(ObjectKind::datatype), holder(handle_of(type)), attributes(TypeExtension::of(type).attributes()) {}
+
+AttributeOwner::AttributeOwner(rma::Window& window)
+    : subject(ObjectKind::window), holder(handle_of(window)), attributes(window.attributes) {}
+
+void set_window_attributes(rma::Window& window, void* base, Count size, Count displacement_unit, int flavor,
+                           int model) {
+    using Form = AttributeValue::Form;
+    const auto set = [&](int keyval, Form form, std::intptr_t value) {
+        window.attributes.set(MPI_WIN_NULL, *find_window_keyval(keyval), {form, value});
+    };
+    set(MPI_WIN_BASE, Form::pointer, reinterpret_cast<std::intptr_t>(base));
+    set(MPI_WIN_SIZE, Form::address, size);
+    set(MPI_WIN_DISP_UNIT, Form::integer, narrowed(displacement_unit, &flavor));
+    set(MPI_WIN_CREATE_FLAVOR, Form::integer, flavor);
+    set(MPI_WIN_MODEL, Form::integer, model);
+}
+
+void set_attribute(const AttributeOwner& owner, int keyval, const AttributeValue& value) {
+    owner.attributes.set(owner.holder, user_keyval(keyval, owner.subject), value);
+}
+
+bool get_attribute(const AttributeOwner& owner, int keyval, AttributeSlot slot) {
+    const AttributeValue* value = find_attribute(owner, keyval);
+    if (value != nullptr) slot.set(*value);
+    return value != nullptr;
+}
+
+void delete_attribute(const AttributeOwner& owner, int keyval) {
+    owner.attributes.erase(owner.holder, user_keyval(keyval, owner.subject));
+}
+
+void delete_attributes(const AttributeOwner& owner) { owner.attributes.clear(owner.holder); }
+
+void copy_attributes(comm::Communicator& original, comm::Communicator& duplicate) {
+    if (!original.attributes.empty()) copy_or_undo(original, duplicate);
+}
+
+void copy_attributes(const datatype::Datatype& original, const datatype::Datatype& duplicate) {
+    if (original.extension()) copy_or_undo(original, duplicate);
+}
+
+void delete_attributes_of_predefined_objects() {
+    delete_attributes(comm::self());
+    delete_attributes(comm::world());
+    for (std::size_t id = 0; id < datatype::named_count; ++id) {
+        const datatype::Datatype& type = datatype::predefined_types[id];
+        if (type.extension()) delete_attributes(type);
+    }
+}
+
+}  // namespace weir::calls

@@ -1,0 +1,170 @@
+#include "bindings/calls/comm/comm_calls.hpp"
+
+#include "bindings/calls/comm/attribute_calls.hpp"
+#include "bindings/calls/comm/group_calls.hpp"
+#include "bindings/calls/p2p/bsend.hpp"
+#include "bindings/errors/error_handlers.hpp"
+#include "comm/create/intercomm_create.hpp"
+#include "comm/dynamic/job_connections.hpp"
+#include "comm/dynamic/spawn.hpp"
+#include "comm/topology/split_type.hpp"
+
+namespace weir::calls {
+namespace {
+
+using comm::Communicator;
+
+Ref<Communicator> split_for_type(Communicator& parent, int type, int key, const comm::Info* hints) {
+    const auto find = [&](std::string_view name) { return hints != nullptr ? hints->find(name) : nullptr; };
+    const std::string* resource = find(comm::resource_type_key);
+    switch (type) {
+        case MPI_UNDEFINED: break;
+        case MPI_COMM_TYPE_SHARED: return comm::split_by_resource(parent, comm::shared_memory_resource, key);
+        case MPI_COMM_TYPE_HW_UNGUIDED: return comm::split_unguided(parent, key);
+        case MPI_COMM_TYPE_RESOURCE_GUIDED:
+            if (const std::string* set = find("mpi_pset_name")) return comm::split_by_process_set(parent, *set, key);
+            [[fallthrough]];
+        case MPI_COMM_TYPE_HW_GUIDED:
+            if (resource != nullptr) return comm::split_by_resource(parent, *resource, key);
+            break;
+        default: fail(ErrorClass::arg, "split_type is {}, which is neither an MPI_COMM_TYPE_ nor MPI_UNDEFINED", type);
+    }
+    return comm::split(parent, std::nullopt, key);
+}
+
+std::uint64_t key_for(std::string_view label) {
+    if (label.size() > MPI_MAX_STRINGTAG_LEN) {
+        fail(ErrorClass::arg, "stringtag has {} characters, and may have {}", label.size(), MPI_MAX_STRINGTAG_LEN);
+    }
+    return std::hash<std::string_view>()(label);
+}
+
+/// A leader that wrote to its own group would never be answered.
+comm::LeaderLink checked_link(const Communicator& local, const comm::LeaderLink& link) {
+    if (local.group().rank_of(link.partner)) fail(ErrorClass::rank, "the remote leader is a member of the local group");
+    return link;
+}
+
+void free_handle(HandleSlot<Communicator>& slot) {
+    if (comm::parent().get() == &*slot) {
+        comm::parent() = nullptr;
+        // However often MPI_Comm_get_parent was called, there is one handle to free.
+        while (Objects<Communicator>::registry.user_refs_of(*slot) > 1)
+            Objects<Communicator>::registry.release_handle(*slot);
+    }
+    slot.free();
+}
+
+}  // namespace
+
+Communicator& intra(Communicator& communicator) {
+    if (communicator.inter()) {
+        throw Error(ErrorClass::comm, "this call takes no inter-communicator",
+                    "make one group of the two with MPI_Intercomm_merge");
+    }
+    return communicator;
+}
+
+Communicator& inter(Communicator& communicator) {
+    if (!communicator.inter()) fail(ErrorClass::comm, "the communicator has no remote group");
+    return communicator;
+}
+
+void set_name(Communicator& communicator, std::string_view name) {
+    name = name.substr(0, MPI_MAX_OBJECT_NAME - 1);
+    communicator.name = name.substr(0, name.find_last_not_of(' ') + 1);
+}
+
+std::string_view name_of(MPI_Comm handle) {
+    if (handle == MPI_COMM_NULL) return "MPI_COMM_NULL";
+    return object_of<Communicator>(handle, "comm").name;
+}
+
+Ref<Communicator> duplicate(Communicator& parent, const comm::Info* hints) {
+    Ref<Communicator> made = comm::unopened_duplicate(parent);
+    made->hints.update(hints);
+    comm::open_duplicate(parent, *made);
+    copy_attributes(parent, *made);
+    return made;
+}
+
+Ref<Communicator> start_duplicate(Communicator& parent, const comm::Info* hints, RequestSlot request) {
+    Ref<Communicator> made = comm::unopened_duplicate(parent);
+    made->hints.update(hints);
+    copy_attributes(parent, *made);
+    start_and_publish(comm::open_duplicate_nonblocking(parent, *made), &parent, request);
+    return made;
+}
+
+Ref<Communicator> split_by_colour(Communicator& parent, int colour, int key) {
+    if (colour == MPI_UNDEFINED) return comm::split(parent, std::nullopt, key);
+    if (colour < 0) {
+        throw Error(ErrorClass::arg, text("color is {}, and must not be negative", colour),
+                    "pass MPI_UNDEFINED to leave this rank out");
+    }
+    return comm::split(parent, colour, key);
+}
+
+Ref<Communicator> split_by_type(Communicator& parent, int type, int key, MPI_Info info) {
+    const InfoSnapshot hints = checked_hints(info, "info");
+    Ref<Communicator> made = split_for_type(parent, type, key, hints);
+    if (!made || hints == nullptr) return made;
+    made->hints.update(hints);
+    if (type == MPI_COMM_TYPE_HW_UNGUIDED) {
+        const AnyThreadLock lock;
+        object_of<comm::Info>(info, "info").set(comm::resource_type_key, made->hints.resource_type);
+    }
+    return made;
+}
+
+Ref<Communicator> create_intercomm(Communicator& local, int local_leader, LazyHandle<Communicator> peer,
+                                   int remote_leader, int tag) {
+    return comm::create_intercomm(local, checked_rank(intra(local).size(), local_leader, "local_leader"), [&] {
+        const Communicator& bridge = peer.get();
+        checked_rank(bridge.partner_count(), remote_leader, "remote_leader");
+        return checked_link(local, comm::LeaderLink::via_comm(bridge, remote_leader, checked_tag(tag, "tag")));
+    });
+}
+
+Ref<Communicator> create_from_group(comm::Group& group, std::string_view label, const comm::Info* hints,
+                                    const comm::ErrorHandler& handler) {
+    Ref<Communicator> made = comm::create_from_group(group, key_for(label), *handler_for(HandleKind::comm, handler));
+    if (made) made->hints.update(hints);
+    return made;
+}
+
+Ref<Communicator> create_from_groups(comm::Group& local, int local_leader, LazyHandle<comm::Group> remote,
+                                     int remote_leader, std::string_view label, const comm::Info* hints,
+                                     const comm::ErrorHandler& handler) {
+    if (local.size() == 0 || (!remote.null() && remote.get().size() == 0)) return {};
+    const Ref<Communicator> ours = create_from_group(local, label, nullptr, handler);
+    if (!ours) fail(ErrorClass::group, "this process is not in local_group");
+    Ref<Communicator> made =
+        comm::create_intercomm(*ours, checked_rank(local.size(), local_leader, "local_leader"), [&] {
+            comm::Group& theirs = remote.get();
+            const ProcessId leader = theirs[checked_rank(theirs.size(), remote_leader, "remote_leader")];
+            return checked_link(*ours, comm::LeaderLink::via_key(leader, key_for(label)));
+        });
+    made->hints.update(hints);
+    return made;
+}
+
+void free_communicator(HandleSlot<Communicator>& slot) {
+    if (!slot.predefined()) {
+        delete_attributes(*slot);
+        detach_buffer(slot->attached_buffer);
+    }
+    free_handle(slot);
+}
+
+void disconnect(HandleSlot<Communicator>& slot) {
+    if (!slot.predefined()) {
+        delete_attributes(*slot);
+        detach_buffer(slot->attached_buffer);
+        p2p::engine().wait_until([&] { return slot->freed_requests == 0; }, p2p::nothing_awaited);
+        comm::disconnect(*slot);
+    }
+    free_handle(slot);
+}
+
+}  // namespace weir::calls

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "bindings/handles/object_handles.hpp"
+#include "comm/attributes/attributes.hpp"
+#include "datatype/datatype.hpp"
+
+namespace weir::calls {
+
+/// What the edge keeps with a datatype. It is made on first use.
+class TypeExtension final : public datatype::Extension {
+public:
+    static TypeExtension& of(const datatype::Datatype& type) {
+        if (!type.extension()) type.extension() = std::make_unique<TypeExtension>();
+        return static_cast<TypeExtension&>(*type.extension());
+    }
+
+    ~TypeExtension() override {
+        if (reserved_for_ != nullptr) bindings::Objects<datatype::Datatype>::registry.erase_record(reserved_for_);
+    }
+
+    [[nodiscard]] comm::Attributes& attributes() { return attributes_; }
+
+    /// A reduction that is still under way must show its function the handle that the user passed, though it is freed.
+    static void reserve_handle(const datatype::Datatype& type) {
+        TypeExtension& annex = of(type);
+        bindings::Objects<datatype::Datatype>::registry.reserve(type);
+        annex.reserved_for_ = &type;
+    }
+
+private:
+    comm::Attributes attributes_;
+    const RefCounted* reserved_for_ = nullptr;
+};
+
+}  // namespace weir::calls

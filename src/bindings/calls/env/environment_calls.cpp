@@ -1,0 +1,121 @@
+#include "bindings/calls/env/environment_calls.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstdlib>
+#include <ctime>
+
+#include "bindings/calls/comm/attribute_calls.hpp"
+#include "bindings/calls/env/runtime_refcount.hpp"
+#include "bindings/calls/p2p/bsend.hpp"
+#include "bindings/errors/error_dispatch.hpp"
+#include "bindings/init_state.hpp"
+#include "comm/dynamic/job_connections.hpp"
+#include "comm/dynamic/spawn.hpp"
+#include "introspection/call_site.hpp"
+#include "p2p/process.hpp"
+
+namespace weir::calls {
+namespace {
+
+int provided_level = MPI_THREAD_SINGLE;
+pthread_t main_thread;
+
+/// The clock is the same for all ranks of a host, and never steps.
+double read_clock(int (*read)(clockid_t, timespec*)) {
+    timespec time{};
+    read(CLOCK_MONOTONIC, &time);  // It fails only for an unknown clock or a bad address.
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+}  // namespace
+
+int initialize(int required) {
+    if (init_state == InitState::running) {
+        throw Error(ErrorClass::other, "MPI is initialised already", "ask MPI_Initialized first");
+    }
+    if (init_state == InitState::finalized)
+        fail(ErrorClass::other, "MPI cannot be initialised again after MPI_Finalize");
+    if (thread_level_name(required) == nullptr)
+        fail(ErrorClass::arg, "required is {}, which is no thread level", required);
+
+    acquire_runtime_ref(required == MPI_THREAD_MULTIPLE);
+    comm::make_world();
+    const AnyThreadLock lock;
+    provided_level = required;
+    main_thread = pthread_self();
+    init_state = InitState::running;
+    return required;
+}
+
+void finalize() {
+    if (init_state != InitState::running) fail_outside_mpi();
+    delete_attributes_of_predefined_objects();
+    detach_buffer(comm::self().attached_buffer);
+    detach_buffer(comm::world().attached_buffer);
+    comm::disconnect_all(nullptr);
+    {
+        const AnyThreadLock lock;
+        init_state = InitState::finalized;
+    }
+    comm::parent() = nullptr;
+    comm::destroy_world();
+    release_runtime_ref(true);
+}
+
+int thread_level() {
+    return init_state != InitState::running && Call::threaded() ? MPI_THREAD_MULTIPLE : provided_level;
+}
+
+bool is_main_thread() {
+    return init_state == InitState::before_init ? gettid() == getpid()
+                                                : pthread_equal(pthread_self(), main_thread) != 0;
+}
+
+void abort_with(int code) {
+    const introspection::CallSite place = introspection::find_call_site();
+    p2p::this_process.report_failure([&] {
+        return text("the program called MPI_Abort with the error code {}\n  at:    {}\n", code,
+                    introspection::call_site_text(place));
+    });
+    p2p::this_process.abort_job(code);
+}
+
+void call_error_handler(int code) {
+    std::string cause = text("the program raised the error code {}", code);
+    try {
+        if (const std::string string = error_string(code); !string.empty()) cause += ": " + string;
+    } catch (const Error&) {
+        // Programs raise numbers of their own too, which have no string.
+    }
+    CallError failure(Error(ErrorClass::other, cause), nullptr);
+    failure.code = code;
+    failure.requested = true;
+    throw failure;
+}
+
+double seconds_now() { return read_clock(clock_gettime); }
+
+double clock_resolution() { return read_clock(clock_getres); }
+
+}  // namespace weir::calls
+
+namespace weir::bindings {
+
+comm::Info& environment_info() {
+    static const auto& info = *new Ref<comm::Info>(new comm::Info);
+    if (info->size() == 0) comm::fill_env_info(*info, {}, MPI_MAX_INFO_VAL - 1);
+    if (init_state == InitState::running && info->find("maxprocs") == nullptr) {
+        info->set("thread_level", calls::thread_level_name(calls::provided_level));
+        info->set("mpi_initial_errhandler", comm::errhandler_name(comm::startup_info().error_action));
+        info->set(comm::memory_kinds_key, comm::startup_info().memory_kinds);
+        info->set("maxprocs", std::to_string(comm::job().size));
+    }
+    return *info;
+}
+
+}  // namespace weir::bindings

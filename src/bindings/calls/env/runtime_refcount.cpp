@@ -1,0 +1,111 @@
+#include "bindings/calls/env/runtime_refcount.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <mutex>
+
+#include "bindings/calls/p2p/bsend.hpp"
+#include "bindings/process_observer.hpp"
+#include "comm/dynamic/job_connections.hpp"
+#include "comm/dynamic/name_publishing.hpp"
+#include "comm/dynamic/port.hpp"
+#include "comm/dynamic/spawn.hpp"
+#include "comm/info/info_values.hpp"
+
+namespace weir::calls {
+namespace {
+
+/// Any thread may begin sessions before a thread level is known, so the lock starts out on.
+[[gnu::constructor]] void enable_lock_at_load() {
+    const Call scope(Call::no_call);
+    Call::enable_locking();
+}
+
+/// Beginning and ending wait for other processes, and let other threads in meanwhile.
+std::unique_lock<std::mutex> lock_init_mutex() {
+    static std::mutex turn;
+    const Call::Pause pause;
+    return std::unique_lock(turn);
+}
+
+/// A forked child inherits the exit handler, and must not act on it.
+pid_t init_pid = 0;
+bool exiting = false;
+bool threads_expected = false;
+
+void add_runtime_refs(int change) {
+    const AnyThreadLock lock;
+    runtime_refs += change;
+}
+
+/// A session leaves the runtime up, since another may follow. Only the exit shows that none does.
+void leave_job_at_exit() {
+    if (getpid() != init_pid) return;
+    static constexpr CallInfo at_exit{"exit", CallInfo::internal};
+    const Call scope(at_exit);
+    exiting = true;
+    if (runtime_refs > 0 || !p2p::engine().running()) return;
+    try {
+        acquire_runtime_ref(false);
+        release_runtime_ref(true);
+    } catch (const std::exception&) {
+        p2p::abort_on_exception("leave the job");
+    }
+}
+
+}  // namespace
+
+const char* thread_level_name(int level) {
+    switch (level) {
+        case MPI_THREAD_SINGLE: return "MPI_THREAD_SINGLE";
+        case MPI_THREAD_FUNNELED: return "MPI_THREAD_FUNNELED";
+        case MPI_THREAD_SERIALIZED: return "MPI_THREAD_SERIALIZED";
+        case MPI_THREAD_MULTIPLE: return "MPI_THREAD_MULTIPLE";
+        default: return nullptr;
+    }
+}
+
+std::optional<int> parse_thread_level(std::string_view name) {
+    for (const int level : {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE}) {
+        if (comm::equals_ignore_case(name, thread_level_name(level))) return level;
+    }
+    return std::nullopt;
+}
+
+void expect_threads() {
+    threads_expected = true;
+    Call::enable_locking();
+}
+
+void acquire_runtime_ref(bool concurrent) {
+    const std::unique_lock turn = lock_init_mutex();
+    const bool is_first = init_pid == 0;
+    if (concurrent) expect_threads();
+    if (is_first && !threads_expected) Call::disable_locking();
+    p2p::this_process.acquire(process_observer());
+    comm::init_job(p2p::this_process.job());
+    if (is_first) {
+        init_pid = getpid();
+        if (std::atexit(leave_job_at_exit) != 0) throw std::bad_alloc();
+        comm::connect_to_parents();
+    }
+    add_runtime_refs(+1);
+}
+
+void release_runtime_ref(bool is_world) {
+    const std::unique_lock turn = lock_init_mutex();
+    const bool final = is_world || exiting;
+    if (runtime_refs == 1) {
+        flush_buffer(process_buffer());
+        // A child that has only sessions has no MPI_Finalize in which to part from its parents.
+        if (final) comm::disconnect_all(nullptr);
+        comm::close_name_folder();
+        comm::close_all_ports();
+    }
+    add_runtime_refs(-1);
+    skip_running_check = false;
+    p2p::this_process.release(final);
+}
+
+}  // namespace weir::calls

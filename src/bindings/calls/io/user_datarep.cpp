@@ -1,0 +1,88 @@
+#include "bindings/calls/io/user_datarep.hpp"
+
+#include <array>
+
+#include "io/datarep/datarep.hpp"
+
+namespace weir::calls {
+namespace {
+
+void require_converted(int code, const char* function, const datatype::Datatype& type) {
+    if (code == MPI_SUCCESS) return;
+    fail(ErrorClass::conversion, "the {} function of the data representation returned {} for {}", function, code,
+         type.description());
+}
+
+template <class Length>
+class UserDatarep final : public io::Datarep {
+public:
+    UserDatarep(std::string_view name, const ConversionFunction<Length>& read, const ConversionFunction<Length>& write,
+                const ExtentFunction& extent)
+        : Datarep(name), read_(read), write_(write), extent_(extent) {}
+
+    [[nodiscard]] Count size_of(const datatype::Datatype& basic) const override {
+        Count& known = sizes_[static_cast<std::size_t>(basic.named()->id)];
+        if (known == 0) known = extent_(basic);
+        return known;
+    }
+
+    void convert(io::IoDirection direction, const datatype::Buffer& memory, const io::DatarepChunk& portion,
+                 std::byte* stored) const override {
+        const ConversionFunction<Length>& function = direction == io::IoDirection::read ? read_ : write_;
+        if (function.null()) return copy(direction, memory, portion, stored);
+        function(memory, static_cast<Length>(portion.end_element - portion.first_element), stored,
+                 portion.first_element);
+    }
+
+private:
+    ConversionFunction<Length> read_;
+    ConversionFunction<Length> write_;
+    ExtentFunction extent_;
+    /// Zero until the extent function has been asked.
+    mutable std::array<Count, datatype::named_count> sizes_{};
+};
+
+}  // namespace
+
+template <class Length>
+void ConversionFunction<Length>::operator()(const datatype::Buffer& memory, Length count, void* stored,
+                                            MPI_Offset position) const {
+    const ScopedHandle<datatype::Datatype> scoped(*memory.type);
+    const MPI_Datatype type = scoped.handle();
+    auto fortran_type = static_cast<MPI_Fint>(type);
+    void* state = this->extra_state_;
+    const int code = this->language_ == Language::c
+                         ? this->call_c(memory.base, type, count, stored, position, state)
+                         : this->call_fortran(memory.base, &fortran_type, &count, stored, &position, &state);
+    require_converted(code, "conversion", *memory.type);
+}
+
+Count ExtentFunction::operator()(const datatype::Datatype& basic) const {
+    const MPI_Datatype type = handle_of(basic);
+    auto fortran_type = static_cast<MPI_Fint>(type);
+    MPI_Aint extent = 0;
+    void* state = extra_state_;
+    require_converted(
+        language_ == Language::c ? call_c(type, &extent, state) : call_fortran(&fortran_type, &extent, &state),
+        "extent", basic);
+    if (extent > 0) return extent;
+    fail(extent == MPI_UNDEFINED ? ErrorClass::value_too_large : ErrorClass::conversion,
+         "the extent function of the data representation gave {} for {}", extent, basic.description());
+}
+
+template <class Length>
+void register_datarep(std::string_view name, const ConversionFunction<Length>& read,
+                      const ConversionFunction<Length>& write, const ExtentFunction& extent) {
+    if (name.empty() || name.size() >= MPI_MAX_DATAREP_STRING) {
+        fail(ErrorClass::arg, "datarep has {} characters, and must have from 1 to {}", name.size(),
+             MPI_MAX_DATAREP_STRING - 1);
+    }
+    io::Datarep::register_datarep(std::make_unique<UserDatarep<Length>>(name, read, write, extent));
+}
+
+template void register_datarep(std::string_view, const ConversionFunction<int>&, const ConversionFunction<int>&,
+                               const ExtentFunction&);
+template void register_datarep(std::string_view, const ConversionFunction<MPI_Count>&,
+                               const ConversionFunction<MPI_Count>&, const ExtentFunction&);
+
+}  // namespace weir::calls

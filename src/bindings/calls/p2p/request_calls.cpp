@@ -1,0 +1,116 @@
+#include "bindings/calls/p2p/request_calls.hpp"
+
+#include "bindings/calls/p2p/p2p_common.hpp"
+
+namespace weir::calls {
+namespace {
+
+/// An operation that the user's own code carries out.
+class GeneralizedRequest final : public p2p::Request {
+public:
+    GeneralizedRequest(const QueryFunction& query, const FreeFunction& free, const CancelFunction& cancel)
+        : query_(query), free_(free), cancel_(cancel) {}
+
+    void start() override { mark_started(); }
+    void cancel() override { cancel_(done()); }
+    [[nodiscard]] std::string describe() const override { return "a call of MPI_Grequest_complete"; }
+
+    /// It is still active only if it is being looked at, and not retired.
+    void collect(p2p::Status& result) override {
+        if (active) return query_(result);
+        try {
+            query_(result);
+        } catch (...) {
+            free_();
+            throw;
+        }
+        free_();
+    }
+
+    void complete(RequestSlot slot) {
+        if (done()) fail(ErrorClass::request, "the generalized request is complete already");
+        mark_done();
+        p2p::engine().notify();
+        if (freed_) free(slot);
+    }
+
+    /// Until it is complete, a copy of its handle has to stay valid for MPI_Grequest_complete.
+    void free(RequestSlot slot) {
+        freed_ = true;
+        if (!done()) return slot.set_null();
+        const std::unique_ptr<p2p::Request> self = slot.release();
+        free_();
+    }
+
+private:
+    QueryFunction query_;
+    FreeFunction free_;
+    CancelFunction cancel_;
+    bool freed_ = false;
+};
+
+/// Takes over the requests that the user frees while they are under way.
+class OrphanReaper final : public p2p::CompletionListener {
+public:
+    void adopt(p2p::Request& request) {
+        request.listener = this;
+        count_orphan(request, +1);
+    }
+
+private:
+    void on_done(p2p::Request& request) noexcept override {
+        count_orphan(request, -1);
+        delete &request;
+    }
+
+    static void count_orphan(const p2p::Request& request, Count change) {
+        if (auto* comm = dynamic_cast<comm::Communicator*>(request.owner.get())) comm->freed_requests += change;
+    }
+};
+
+/// Null for a send that completed at once.
+p2p::Request* require_request(RequestSlot slot) {
+    if (slot.null()) fail(ErrorClass::request, "the request is MPI_REQUEST_NULL");
+    return slot.get();
+}
+
+}  // namespace
+
+void start(RequestSlot slot) {
+    p2p::Request* request = require_request(slot);
+    if (request == nullptr || !request->persistent)
+        throw Error(ErrorClass::request, "the request is not persistent", "make it with a call that ends in _init");
+    with_request_owner(*request, [&] {
+        if (request->active)
+            throw Error(ErrorClass::request, "the request is active already", "complete it with MPI_Wait first");
+        request->start();
+        request->active = true;
+    });
+}
+
+void cancel(RequestSlot slot) {
+    p2p::Request* request = require_request(slot);
+    if (request == nullptr || (request->persistent && !request->active)) return;
+    with_request_owner(*request, [&] { request->cancel(); });
+    p2p::engine().notify();
+}
+
+void free_request(RequestSlot slot) {
+    if (auto* generalized = dynamic_cast<GeneralizedRequest*>(require_request(slot))) return generalized->free(slot);
+    std::unique_ptr<p2p::Request> request = slot.release();
+    static OrphanReaper reaper;
+    if (request != nullptr && !request->done()) reaper.adopt(*request.release());
+}
+
+void start_generalized(const QueryFunction& query, const FreeFunction& free, const CancelFunction& cancel,
+                       RequestSlot slot) {
+    start_and_publish(std::make_unique<GeneralizedRequest>(query, free, cancel), nullptr, slot);
+}
+
+void complete_generalized(RequestSlot slot) {
+    auto* generalized = dynamic_cast<GeneralizedRequest*>(require_request(slot));
+    if (generalized == nullptr) fail(ErrorClass::request, "the request was not made by MPI_Grequest_start");
+    generalized->complete(slot);
+}
+
+}  // namespace weir::calls

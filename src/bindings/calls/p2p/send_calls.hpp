@@ -1,0 +1,30 @@
+#pragma once
+
+#include "bindings/calls/p2p/p2p_common.hpp"
+
+namespace weir::calls {
+
+inline void send(const datatype::Buffer& data, int dest, int tag, const comm::Communicator& comm,
+                 SendMode mode = SendMode::standard) {
+    if (dest != proc_null) p2p::engine().send(outgoing(data, dest, tag, comm, mode));
+}
+
+[[gnu::noinline]] inline void launch_send(const p2p::SendArgs& message, comm::Communicator& comm, RequestSlot request) {
+    start_and_publish(std::make_unique<p2p::SendRequest>(message), &comm, request);
+}
+
+[[gnu::always_inline]] inline void start_send(const datatype::Buffer& data, int dest, int tag, comm::Communicator& comm,
+                                              RequestSlot request, SendMode mode = SendMode::standard) {
+    if (dest == proc_null) return request.set_completed_send();
+    const p2p::SendArgs message = outgoing(data, dest, tag, comm, mode);
+    if (mode == SendMode::standard && p2p::engine().try_send(message)) return request.set_completed_send();
+    launch_send(message, comm, request);
+}
+
+inline void init_send(const datatype::Buffer& data, int dest, int tag, comm::Communicator& comm, RequestSlot request,
+                      SendMode mode = SendMode::standard) {
+    if (dest == proc_null) return publish_persistent(std::make_unique<NullTransfer>(), comm, request);
+    publish_persistent(std::make_unique<p2p::SendRequest>(outgoing(data, dest, tag, comm, mode)), comm, request);
+}
+
+}  // namespace weir::calls

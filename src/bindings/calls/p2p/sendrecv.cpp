@@ -1,0 +1,86 @@
+#include "bindings/calls/p2p/sendrecv.hpp"
+
+#include "bindings/calls/p2p/receive_calls.hpp"
+
+namespace weir::calls {
+namespace {
+
+/// A send that could not leave at once, and the receive that goes with it.
+class SendrecvRequest final : public p2p::Request, private p2p::CompletionListener {
+public:
+    SendrecvRequest(const SendrecvSide& out, const SendrecvSide& in, BufferUse buffers, const comm::Communicator& comm)
+        : receive_(receive_request(in.buffer, in.rank, in.tag, comm)) {
+        // The partner may finish its send before it receives, so no part of the message can wait in the buffer.
+        const bool overwritten = buffers == BufferUse::same && in.rank != proc_null;
+        send_.prepare(outgoing(overwritten ? copy_to_temporary(out.buffer) : out.buffer, out.rank, out.tag, comm));
+        send_.listener = receive_->listener = this;
+    }
+
+    void start() override {
+        mark_started();
+        receive_->start();
+        send_.start();
+        started_ = true;
+        on_done(*this);
+    }
+
+    void cancel() override {
+        receive_->cancel();
+        send_.cancel();
+    }
+
+    void collect(p2p::Status& result) override {
+        send_.collect(result);
+        receive_->collect(result);
+    }
+
+    [[nodiscard]] std::string describe() const override {
+        return receive_->done() ? send_.describe() : receive_->describe();
+    }
+    [[nodiscard]] p2p::SendRequest* as_send() override { return send_.done() ? nullptr : &send_; }
+    [[nodiscard]] p2p::ReceiveRequest* as_receive() override {
+        return receive_->done() ? nullptr : receive_->as_receive();
+    }
+
+private:
+    datatype::Buffer copy_to_temporary(const datatype::Buffer& data) {
+        copy_.reset(new std::byte[data.bytes()]);
+        const datatype::Buffer packed = datatype::bytes_at(copy_.get(), data.bytes());
+        datatype::copy(data, packed);
+        return packed;
+    }
+
+    void on_done(Request& /*part*/) noexcept override {
+        if (started_ && send_.done() && receive_->done()) mark_done();
+    }
+
+    std::unique_ptr<std::byte[]> copy_;
+    p2p::SendRequest send_;
+    std::unique_ptr<p2p::Request> receive_;
+    bool started_ = false;
+};
+
+/// If so, only a plain receive is left.
+bool sent_immediately(const SendrecvSide& out, const comm::Communicator& comm) {
+    return out.rank == proc_null || p2p::engine().try_send(outgoing(out.buffer, out.rank, out.tag, comm));
+}
+
+}  // namespace
+
+void sendrecv(const SendrecvSide& out, const SendrecvSide& in, BufferUse buffers, const comm::Communicator& comm,
+              StatusSlot status) {
+    if (sent_immediately(out, comm)) return receive(in.buffer, in.rank, in.tag, comm, status);
+    SendrecvRequest both(out, in, buffers, comm);
+    both.start();
+    p2p::engine().wait(both);
+    fill_status(status, [&](p2p::Status& result) { both.collect(result); });
+}
+
+void start_sendrecv(const SendrecvSide& out, const SendrecvSide& in, BufferUse buffers, comm::Communicator& comm,
+                    RequestSlot request) {
+    if (sent_immediately(out, comm))
+        return start_and_publish(receive_request(in.buffer, in.rank, in.tag, comm), &comm, request);
+    start_and_publish(std::make_unique<SendrecvRequest>(out, in, buffers, comm), &comm, request);
+}
+
+}  // namespace weir::calls

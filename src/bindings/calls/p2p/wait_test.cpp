@@ -1,0 +1,231 @@
+#include "bindings/calls/p2p/wait_test.hpp"
+
+#include <optional>
+
+namespace weir::calls {
+namespace {
+
+using Visit = FunctionRef<void(p2p::Request&)>;
+
+/// Null if there is nothing to wait for.
+p2p::Request* unfinished(RequestSlot slot) {
+    p2p::Request* request = slot.get();
+    return request != nullptr && !request->done() ? request : nullptr;
+}
+
+/// Whether a handle is neither null nor that of a persistent request at rest.
+bool is_active(RequestSlot slot) {
+    const p2p::Request* request = slot.get();
+    return request != nullptr ? request->active || !request->persistent : slot.completed_send();
+}
+
+bool is_ready(RequestSlot slot) { return is_active(slot) && unfinished(slot) == nullptr; }
+
+void for_each_unfinished(RequestSlots slots, Visit visit) {
+    for (int i = 0; i < slots.size(); ++i)
+        if (p2p::Request* request = unfinished(slots[i])) visit(*request);
+}
+
+bool any_unfinished(RequestSlots slots) {
+    for (int i = 0; i < slots.size(); ++i)
+        if (unfinished(slots[i]) != nullptr) return true;
+    return false;
+}
+
+std::optional<int> first_ready(RequestSlots slots) {
+    for (int i = 0; i < slots.size(); ++i)
+        if (is_ready(slots[i])) return i;
+    return std::nullopt;
+}
+
+/// Makes one step of progress if any request needs it, and says whether one did.
+bool poll(RequestSlots slots) {
+    if (!any_unfinished(slots)) return false;
+    p2p::engine().poll([&](Visit visit) { for_each_unfinished(slots, visit); });
+    return true;
+}
+
+/// Hears of the first of many requests to be done, so that a wait need not scan them.
+class AnyDoneListener final : public p2p::CompletionListener {
+public:
+    explicit AnyDoneListener(RequestSlots slots) : slots_(slots) { set_listeners(this); }
+    AnyDoneListener(const AnyDoneListener&) = delete;
+    AnyDoneListener& operator=(const AnyDoneListener&) = delete;
+    // NOLINTNEXTLINE(bugprone-exception-escape): the constructor has checked these handles.
+    ~AnyDoneListener() { set_listeners(nullptr); }
+
+    void wait() {
+        p2p::engine().wait_until([&] { return any_done_; }, [&](Visit visit) { for_each_unfinished(slots_, visit); });
+    }
+
+private:
+    void on_done(p2p::Request& request) noexcept override {
+        request.listener = nullptr;
+        any_done_ = true;
+    }
+
+    void set_listeners(p2p::CompletionListener* listener) {
+        for_each_unfinished(slots_, [&](p2p::Request& request) { request.listener = listener; });
+    }
+
+    RequestSlots slots_;
+    bool any_done_ = false;
+};
+
+void set_empty(StatusSlot status) {
+    status.set(p2p::Status{});
+    status.set_error(MPI_SUCCESS);
+}
+
+/// For a request with nothing left to wait for. One that failed is retired all the same.
+[[gnu::always_inline]] inline void finish(RequestSlot slot, p2p::Request* request, StatusSlot status,
+                                          OnCompletion on_completion) {
+    if (request == nullptr) {
+        if (slot.null()) return set_empty(status);
+        if (on_completion == OnCompletion::retire) slot.set_null();
+        return status.set(p2p::Status{});
+    }
+    if (request->persistent && !request->active) return set_empty(status);
+    std::unique_ptr<p2p::Request> retired;
+    if (on_completion == OnCompletion::retire) {
+        request->active = false;
+        if (!request->persistent) retired = slot.release(*request);
+    }
+    collect(*request, status);
+}
+
+void finish(RequestSlot slot, StatusSlot status, OnCompletion on_completion) {
+    finish(slot, slot.get(), status, on_completion);
+}
+
+/// Null if the handle names no request.
+p2p::Request* wait_for(RequestSlot slot) {
+    p2p::Request* request = slot.get();
+    if (request != nullptr && !request->done()) p2p::engine().wait(*request);
+    return request;
+}
+
+/// Fills an array of statuses. Programs count on other MPIs' habit of writing the error fields on success too.
+class StatusCollector {
+public:
+    StatusCollector(StatusSlots statuses, OnCompletion on_completion)
+        : statuses_(statuses), on_completion_(on_completion) {}
+
+    void add(RequestSlots slots, int index) { add(slots, index, slots[index].get()); }
+
+    [[gnu::always_inline]] void add(RequestSlots slots, int index, p2p::Request* request) {
+        const StatusSlot status = statuses_[count_];
+        try {
+            finish(slots[index], request, status, on_completion_);
+            status.set_error(MPI_SUCCESS);
+        } catch (const CallError& failure) {
+            if (!first_failure_) record_first(failure, index);
+            status.set_error(error_code(failure));
+        }
+        ++count_;
+    }
+
+    [[nodiscard]] int count() const { return count_; }
+
+    void raise_any_failure() const {
+        if (first_failure_) throw CallError(*first_failure_);
+    }
+
+private:
+    void record_first(const CallError& failure, int index) {
+        const Error error = failure.as_cause_of(ErrorClass::in_status, text("request {} failed", index));
+        first_failure_ = std::make_unique<CallError>(error, failure.owner);
+    }
+
+    StatusSlots statuses_;
+    OnCompletion on_completion_;
+    int count_ = 0;
+    std::unique_ptr<CallError> first_failure_;
+};
+
+void finish_any(RequestSlots requests, std::optional<int> ready, int& index, StatusSlot status,
+                OnCompletion on_completion) {
+    index = ready.value_or(MPI_UNDEFINED);
+    ready ? finish(requests[*ready], status, on_completion) : set_empty(status);
+}
+
+void finish_some(RequestSlots requests, int& count, std::span<int> indices, StatusSlots statuses,
+                 OnCompletion on_completion) {
+    StatusCollector collector(statuses, on_completion);
+    bool any_active = false;
+    for (int i = 0; i < requests.size(); ++i) {
+        if (!is_active(requests[i])) continue;
+        any_active = true;
+        if (unfinished(requests[i]) != nullptr) continue;
+        indices[collector.count()] = i;
+        collector.add(requests, i);
+    }
+    count = any_active ? collector.count() : MPI_UNDEFINED;
+    collector.raise_any_failure();
+}
+
+}  // namespace
+
+void wait(RequestSlot request, StatusSlot status) { finish(request, wait_for(request), status, OnCompletion::retire); }
+
+void wait_all(RequestSlots requests, StatusSlots statuses) {
+    // All make progress while any one is waited for, so taking them in turn costs no time and needs no scans.
+    StatusCollector collector(statuses, OnCompletion::retire);
+    for (int i = 0; i < requests.size(); ++i) collector.add(requests, i, wait_for(requests[i]));
+    collector.raise_any_failure();
+}
+
+void wait_any(RequestSlots requests, int& index, StatusSlot status) {
+    std::optional<int> ready = first_ready(requests);
+    if (!ready && any_unfinished(requests)) {
+        AnyDoneListener(requests).wait();
+        ready = first_ready(requests);
+    }
+    finish_any(requests, ready, index, status, OnCompletion::retire);
+}
+
+void wait_some(RequestSlots requests, int& count, std::span<int> indices, StatusSlots statuses) {
+    if (first_ready(requests)) {
+        // The standard lets no request starve because others are always ready.
+        poll(requests);
+    } else if (any_unfinished(requests)) {
+        AnyDoneListener(requests).wait();
+    }
+    finish_some(requests, count, indices, statuses, OnCompletion::retire);
+}
+
+void test(RequestSlot request, int& flag, StatusSlot status, OnCompletion on_completion) {
+    p2p::Request* pending = unfinished(request);
+    if (pending != nullptr) {
+        p2p::engine().poll([&](Visit visit) {
+            if (!pending->done()) visit(*pending);
+        });
+    }
+    flag = pending == nullptr || pending->done();
+    if (flag) finish(request, status, on_completion);
+}
+
+void test_all(RequestSlots requests, int& flag, StatusSlots statuses, OnCompletion on_completion) {
+    flag = !poll(requests) || !any_unfinished(requests);
+    if (!flag) return;
+    StatusCollector collector(statuses, on_completion);
+    for (int i = 0; i < requests.size(); ++i) collector.add(requests, i);
+    collector.raise_any_failure();
+}
+
+void test_any(RequestSlots requests, int& index, int& flag, StatusSlot status, OnCompletion on_completion) {
+    std::optional<int> ready = first_ready(requests);
+    const bool polled = !ready && poll(requests);
+    if (polled) ready = first_ready(requests);
+    flag = ready || !polled;
+    index = MPI_UNDEFINED;
+    if (flag) finish_any(requests, ready, index, status, on_completion);
+}
+
+void test_some(RequestSlots requests, int& count, std::span<int> indices, StatusSlots statuses,
+               OnCompletion on_completion) {
+    poll(requests);
+    finish_some(requests, count, indices, statuses, on_completion);
+}
+
+}  // namespace weir::calls

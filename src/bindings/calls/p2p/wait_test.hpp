@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+
+#include "bindings/calls/p2p/p2p_common.hpp"
+
+// The MPI_Wait, MPI_Test and MPI_Request_get_status families.
+
+namespace weir::calls {
+
+/// What becomes of a request that is found done. MPI_Request_get_status keeps it.
+enum class OnCompletion : bool { keep, retire };
+
+void wait(RequestSlot request, StatusSlot status);
+void wait_all(RequestSlots requests, StatusSlots statuses);
+void wait_any(RequestSlots requests, int& index, StatusSlot status);
+void wait_some(RequestSlots requests, int& count, std::span<int> indices, StatusSlots statuses);
+
+void test(RequestSlot request, int& flag, StatusSlot status, OnCompletion on_completion);
+void test_all(RequestSlots requests, int& flag, StatusSlots statuses, OnCompletion on_completion);
+void test_any(RequestSlots requests, int& index, int& flag, StatusSlot status, OnCompletion on_completion);
+void test_some(RequestSlots requests, int& count, std::span<int> indices, StatusSlots statuses,
+               OnCompletion on_completion);
+
+}  // namespace weir::calls

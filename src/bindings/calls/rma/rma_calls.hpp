@@ -1,0 +1,60 @@
+#pragma once
+
+#include "bindings/calls/rma/window_calls.hpp"
+#include "rma/rma_request.hpp"
+#include "rma/window_operations.hpp"
+
+namespace weir::calls {
+
+/// The target's side of an operation, as a row has it.
+struct RmaTarget {
+    rma::Window& window;
+    int rank;
+    Count displacement;
+    Count count;
+    const datatype::Datatype& type;
+    /// Null unless the operation has a request.
+    rma::RmaRequest* completion = nullptr;
+
+    /// Empty for MPI_PROC_NULL.
+    [[nodiscard, gnu::always_inline]] std::optional<rma::TargetAccess> checked() const {
+        checked_buffer(&window, count, type, "the target");
+        if (!target_in(window, rank)) return std::nullopt;
+        return rma::TargetAccess{rank, displacement, count, &type};
+    }
+};
+
+[[gnu::always_inline]] inline void put(const datatype::Buffer& data, const RmaTarget& remote) {
+    if (const auto access = remote.checked()) remote.window.put(data, *access, remote.completion);
+}
+
+[[gnu::always_inline]] inline void get(const datatype::Buffer& result, const RmaTarget& remote) {
+    if (const auto access = remote.checked()) remote.window.get(result, *access, remote.completion);
+}
+
+void accumulate(const datatype::Buffer& operand, const datatype::Operation& operation, const RmaTarget& remote);
+
+/// `operand` gives the origin's buffer, which MPI_NO_OP does not look at.
+template <class Operand>
+[[gnu::always_inline]] inline void get_accumulate(const Operand& operand, const datatype::Buffer& result,
+                                                  const datatype::Operation& operation, const RmaTarget& remote) {
+    const bool reads_only = operation.builtin() == datatype::Builtin::no_op;
+    const datatype::Buffer data = reads_only ? datatype::Buffer{} : operand();
+    if (const auto access = remote.checked()) {
+        remote.window.accumulate(reads_only ? nullptr : &data, &result, *access, operation, remote.completion);
+    }
+}
+
+[[gnu::always_inline]] inline void fetch_and_op(const void* operand, void* result, const datatype::Operation& operation,
+                                                const RmaTarget& remote) {
+    if (remote.rank == MPI_PROC_NULL) return;
+    get_accumulate([&] { return checked_buffer(operand, 1, remote.type, "origin_addr"); },
+                   checked_buffer(result, 1, remote.type, "result_addr"), operation, remote);
+}
+
+void compare_and_swap(const void* replacement, const void* expected, void* result, const RmaTarget& remote);
+
+/// Runs an operation so that it has a request.
+void with_request(RequestSlot slot, RmaTarget remote, FunctionRef<void(const RmaTarget&)> operation);
+
+}  // namespace weir::calls

@@ -1,0 +1,38 @@
+#pragma once
+
+// Performance variables. A meter is a variable, and a reading is one handle to it.
+
+#include "bindings/calls/tool/mpit.hpp"
+
+namespace weir::calls::tool {
+
+/// Keeps what the engine has counted, just before it stops.
+void take_last_sample() noexcept;
+void clear_pvar_sessions();
+
+struct PvarOutputs {
+    int* variable_class;
+    MPI_Datatype* type;
+    int* read_only;
+    int* continuous;
+    int* atomic;
+};
+
+Catalog pvars();
+int find_pvar(const char* name, int variable_class);
+void describe_pvar(int index, const InfoOutputs& description, const PvarOutputs& outputs);
+
+void create_pvar_session(MPI_T_pvar_session& session);
+void free_pvar_session(MPI_T_pvar_session& session);
+void alloc_pvar_handle(MPI_T_pvar_session session, int index, MPI_T_pvar_handle& handle, int* count);
+void free_pvar_handle(MPI_T_pvar_session session, MPI_T_pvar_handle& handle);
+
+/// These two take MPI_T_PVAR_ALL_HANDLES too.
+void set_running(MPI_T_pvar_session session, MPI_T_pvar_handle handle, bool running);
+void reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle);
+
+void read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void* buffer);
+void read_and_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void* buffer);
+void write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void* buffer);
+
+}  // namespace weir::calls::tool

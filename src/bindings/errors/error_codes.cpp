@@ -1,0 +1,199 @@
+#include "bindings/errors/error_codes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "bindings/any_thread_call.hpp"
+#include "bindings/errors/error_classes.hpp"
+
+namespace weir::bindings {
+namespace {
+
+// A code of Weir's has its class in the low bits, and above them a serial number that leads to its text.
+// The user's classes and codes lie above MPI_ERR_LASTCODE.
+constexpr int class_bits = 7;
+constexpr int class_mask = (1 << class_bits) - 1;
+constexpr int last_serial = MPI_ERR_LASTCODE >> class_bits;
+
+struct RecentError {
+    int code = MPI_SUCCESS;
+    std::string text;
+};
+
+struct UserErrorCode {
+    int error_class;
+    std::optional<std::string> text;
+};
+
+struct ErrorCodeTable {
+    int serial = 0;
+    std::array<RecentError, 64> recent;
+    std::map<int, UserErrorCode> added;
+    /// The user's classes.
+    std::set<int> classes;
+    /// Each of the user's codes, after its class.
+    std::set<std::pair<int, int>> members;
+
+    RecentError& recent_slot(int code) { return recent[static_cast<std::size_t>(code >> class_bits) % recent.size()]; }
+};
+
+/// The AnyThreadLock guards them. They are never destroyed, since programs call MPI from their exit handlers.
+ErrorCodeTable& codes() {
+    static auto& all = *new ErrorCodeTable;
+    return all;
+}
+
+/// Null unless the code is of a predefined class.
+const ErrorClassInfo* class_info_of(int code) {
+    if (code < 0 || code > MPI_ERR_LASTCODE) return nullptr;
+    for (const ErrorClassInfo& info : mpit_error_classes) {
+        if (info.code == code) return &info;
+    }
+    // MPI_ERR_LASTCODE is a code too, and only 0 itself is a success.
+    const int error_class = code == MPI_ERR_LASTCODE ? MPI_ERR_UNKNOWN : code & class_mask;
+    if (error_class == MPI_SUCCESS && code != MPI_SUCCESS) return nullptr;
+    const auto* info = std::find_if(std::begin(error_classes), std::end(error_classes),
+                                    [&](const ErrorClassInfo& each) { return each.code == error_class; });
+    return info != std::end(error_classes) ? info : nullptr;
+}
+
+UserErrorCode& added(int code) {
+    const auto place = codes().added.find(code);
+    if (place != codes().added.end()) return place->second;
+    if (class_info_of(code) != nullptr)
+        fail(ErrorClass::arg, "the error code {} is predefined, and cannot be changed", code);
+    fail(ErrorClass::arg, "{} is no error code", code);
+}
+
+int next_added_code() {
+    const int last = codes().added.empty() ? MPI_ERR_LASTCODE : codes().added.rbegin()->first;
+    if (last == std::numeric_limits<int>::max()) fail(ErrorClass::other, "no number is left for an error code");
+    return last + 1;
+}
+
+void remove_added(int code) {
+    if (added(code).text) {
+        throw Error(ErrorClass::arg, text("{} still has an error string", code), "call MPI_Remove_error_string first");
+    }
+    codes().classes.erase(code);
+    codes().members.erase({added(code).error_class, code});
+    codes().added.erase(code);
+}
+
+}  // namespace
+
+CallError::CallError(const Error& error, Ref<RefCounted> owner) : Error(error), owner(std::move(owner)) {
+    if (const auto* failure = dynamic_cast<const CallError*>(&error)) code = failure->code;
+}
+
+void fail_with_code(int code, const char* who) {
+    const ErrorClassInfo* info = class_info_of(code);
+    auto error_class = ErrorClass::other;
+    for (const ErrorClassInfo& each : error_classes) {
+        if (&each == info) error_class = static_cast<ErrorClass>(&each - error_classes);
+    }
+    CallError failure(Error(error_class, text("{} returned the error code {}", who, code)), nullptr);
+    failure.code = code;
+    throw failure;
+}
+
+int class_code(ErrorClass error_class) { return error_classes[static_cast<std::size_t>(error_class)].code; }
+
+int error_code(const Error& error, std::string_view call) {
+    if (const auto* failure = dynamic_cast<const CallError*>(&error); failure != nullptr && failure->code) {
+        return *failure->code;
+    }
+    const ErrorClassInfo& info = error_classes[static_cast<std::size_t>(error.error_class())];
+    // Programs compare these two with the code itself.
+    if (info.code == MPI_ERR_IN_STATUS || info.code == MPI_ERR_PENDING) return info.code;
+
+    std::string string = text("{}: {}", info.name, error.cause());
+    if (!call.empty()) string += text(", in {}", call);
+    if (!error.advice().empty()) string += text("; try: {}", error.advice());
+    string.resize(std::min<std::size_t>(string.size(), MPI_MAX_ERROR_STRING));
+
+    const AnyThreadLock lock;
+    codes().serial = codes().serial % last_serial + 1;
+    const int code = codes().serial << class_bits | info.code;
+    codes().recent_slot(code) = {code, std::move(string)};
+    return code;
+}
+
+int class_of(int code) {
+    const AnyThreadLock lock;
+    const ErrorClassInfo* info = class_info_of(code);
+    return info != nullptr ? info->code : added(code).error_class;
+}
+
+std::string error_string(int code) {
+    const AnyThreadLock lock;
+    const ErrorClassInfo* info = class_info_of(code);
+    if (info == nullptr) return added(code).text.value_or("");
+    const RecentError& recent = codes().recent_slot(code);
+    return code != MPI_SUCCESS && recent.code == code ? recent.text : text("{}: {}", info->name, info->meaning);
+}
+
+std::string class_name(int code) {
+    const AnyThreadLock lock;
+    const auto place = codes().added.find(code);
+    const int error_class = place != codes().added.end() ? place->second.error_class : code;
+    const ErrorClassInfo* info = class_info_of(error_class);
+    return info != nullptr ? info->name : text("the program's error class {}", error_class);
+}
+
+int add_error_class() {
+    const int code = next_added_code();
+    codes().added[code] = {code, std::nullopt};
+    codes().classes.insert(code);
+    return code;
+}
+
+int add_error_code(int error_class) {
+    if (error_class == MPI_SUCCESS || class_of(error_class) != error_class) {
+        fail(ErrorClass::arg, "{} is no error class", error_class);
+    }
+    const int code = next_added_code();
+    codes().added[code] = {error_class, std::nullopt};
+    codes().members.emplace(error_class, code);
+    return code;
+}
+
+void add_error_string(int code, std::string_view string) {
+    if (string.size() >= MPI_MAX_ERROR_STRING) {
+        fail(ErrorClass::arg, "the string has {} characters, and at most {} fit", string.size(),
+             MPI_MAX_ERROR_STRING - 1);
+    }
+    added(code).text = string;
+}
+
+void remove_error_class(int error_class) {
+    if (added(error_class).error_class != error_class) fail(ErrorClass::arg, "{} is no error class", error_class);
+    const auto member = codes().members.lower_bound({error_class, 0});
+    if (member != codes().members.end() && member->first == error_class) {
+        throw Error(ErrorClass::arg, text("the error class {} still has the code {}", error_class, member->second),
+                    "call MPI_Remove_error_code first");
+    }
+    remove_added(error_class);
+}
+
+void remove_error_code(int code) {
+    if (added(code).error_class == code) {
+        throw Error(ErrorClass::arg, text("{} is an error class", code), "call MPI_Remove_error_class");
+    }
+    remove_added(code);
+}
+
+void remove_error_string(int code) {
+    if (!added(code).text) fail(ErrorClass::arg, "the error code {} has no string", code);
+    added(code).text.reset();
+}
+
+int last_used_code() {
+    const AnyThreadLock lock;
+    return codes().classes.empty() ? MPI_ERR_LASTCODE : *codes().classes.rbegin();
+}
+
+}  // namespace weir::bindings

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+
+#include "base/call.hpp"
+#include "base/core/count.hpp"
+#include "bindings/errors/error_handlers.hpp"
+#include "mpi_types.h"
+
+namespace weir::bindings {
+
+/// How an error's text shows an argument.
+enum class ArgFormat : std::uint8_t { number, rank, tag, comm, datatype, op, win, file, text };
+
+struct ErrorArgument {
+    ErrorArgument(const char* name, ArgFormat format, Count value) : name(name), format(format), value(value) {}
+    ErrorArgument(const char* name, ArgFormat format, const char* string)
+        : name(name), format(format), string(string) {}
+
+    const char* name;
+    ArgFormat format;
+    union {
+        Count value;
+        const char* string;
+    };
+};
+
+/// What is left to do about a failure that did not end the job.
+struct ErrorAction {
+    /// The user's handler, if it is to be called with `handle` and `code`.
+    UserErrorHandler::Function* handler;
+    std::intptr_t handle;
+    int code;
+    /// What the call returns.
+    int result;
+};
+
+/// Decides on the exception that is being handled, and ends the job if the error handler is a fatal one.
+[[gnu::cold]] ErrorAction resolve_error(const CallInfo& function, ErrorTarget error_target,
+                                        std::initializer_list<ErrorArgument> arguments);
+
+/// The same for an AnyThreadCall.
+[[gnu::cold]] ErrorAction resolve_error_any_thread(const CallInfo& function, ErrorTarget error_target,
+                                                   std::initializer_list<ErrorArgument> arguments);
+
+/// Calls the user's handler, if any. It runs with no lock held and nothing to unwind, so it may throw or jump out.
+[[gnu::cold]] int invoke_handler(ErrorAction error_action);
+
+std::string host_name();
+
+}  // namespace weir::bindings

@@ -1,0 +1,98 @@
+#include "bindings/errors/error_handlers.hpp"
+
+#include "comm/info/startup_info.hpp"
+#include "comm/session.hpp"
+#include "io/file.hpp"
+#include "rma/window.hpp"
+
+namespace weir::bindings {
+namespace {
+
+bool self_has_chosen_handler = false;
+
+const char* kind_noun(HandleKind object_kind) {
+    switch (object_kind) {
+        case HandleKind::win: return Objects<rma::Window>::registry.noun;
+        case HandleKind::file: return Objects<io::File>::registry.noun;
+        case HandleKind::session: return Objects<comm::Session>::registry.noun;
+        default: return Objects<comm::Communicator>::registry.noun;
+    }
+}
+
+template <class T>
+std::optional<ResolvedHandler> handler_of(const T* object) {
+    if (object == nullptr) return std::nullopt;
+    return ResolvedHandler{object->error_handler, handle_of(*object)};
+}
+
+std::optional<ResolvedHandler> handler_of_owner(RefCounted* owner) {
+    if (const auto* window = dynamic_cast<rma::Window*>(owner)) return handler_of(window);
+    if (const auto* file = dynamic_cast<io::File*>(owner)) return handler_of(file);
+    if (const auto* session = dynamic_cast<comm::Session*>(owner)) return handler_of(session);
+    return handler_of(dynamic_cast<comm::Communicator*>(owner));
+}
+
+/// For a call that was given the handler of the object that it failed to make.
+std::optional<ResolvedHandler> handler_without_object(const comm::ErrorHandler* handler) {
+    if (handler == nullptr) return std::nullopt;
+    const auto* user_defined = dynamic_cast<const UserErrorHandler*>(handler);
+    const bool is_for_sessions = user_defined != nullptr && user_defined->object_kind == HandleKind::session;
+    return ResolvedHandler{handler, is_for_sessions ? MPI_SESSION_NULL : MPI_COMM_NULL};
+}
+
+std::optional<ResolvedHandler> handler_of_target(ErrorTarget error_target) {
+    // An AnyThreadCall, which has no communicator, must not look into their table.
+    if (error_target.kind == HandleKind::comm && error_target.handle == MPI_COMM_NULL) return std::nullopt;
+    switch (error_target.kind) {
+        case HandleKind::win: return handler_of(find_object<rma::Window>(error_target.handle));
+        case HandleKind::session: return handler_of(find_object<comm::Session>(error_target.handle));
+        case HandleKind::errhandler:
+            return handler_without_object(find_object<const comm::ErrorHandler>(error_target.handle));
+        case HandleKind::file:
+            return handler_of(find_object<io::File>(error_target.handle))
+                .value_or(ResolvedHandler{file_error_handler(MPI_FILE_NULL), MPI_FILE_NULL});
+        default: return handler_of(find_object<comm::Communicator>(error_target.handle));
+    }
+}
+
+}  // namespace
+
+ResolvedHandler resolve_handler(ErrorTarget error_target, RefCounted* owner) {
+    if (const auto found = handler_of_owner(owner)) return *found;
+    if (const auto found = handler_of_target(error_target)) return *found;
+    if (init_state != InitState::running) {
+        return {&comm::ErrorHandler::predefined(comm::startup_info().error_action), MPI_COMM_NULL};
+    }
+    // MPI-4 moved errors that have no object from MPI_COMM_WORLD to MPI_COMM_SELF. Older programs set only the first.
+    if (self_has_chosen_handler) return {comm::self().error_handler, MPI_COMM_SELF};
+    return {comm::world().error_handler, MPI_COMM_WORLD};
+}
+
+const comm::ErrorHandler* handler_for(HandleKind object_kind, const comm::ErrorHandler& handler) {
+    if (const auto* user_defined = dynamic_cast<const UserErrorHandler*>(&handler);
+        user_defined != nullptr && user_defined->object_kind != object_kind) {
+        fail(ErrorClass::arg, "errhandler was made for a {}, and cannot serve a {}",
+             kind_noun(user_defined->object_kind), kind_noun(object_kind));
+    }
+    return &handler;
+}
+
+void set_error_handler(comm::Communicator& comm, const comm::ErrorHandler& handler) {
+    const AnyThreadLock lock;
+    comm.error_handler = handler_for(HandleKind::comm, handler);
+    if (handle_of(comm) == MPI_COMM_SELF) self_has_chosen_handler = true;
+}
+
+void set_error_handler(comm::Session& session, const comm::ErrorHandler& handler) {
+    const AnyThreadLock lock;
+    session.error_handler = handler_for(HandleKind::session, handler);
+}
+
+Ref<const comm::ErrorHandler>& file_error_handler(MPI_File handle) {
+    // Never destroyed, since programs call MPI from their exit handlers.
+    static auto& of_no_file =
+        *new Ref<const comm::ErrorHandler>(&comm::ErrorHandler::predefined(comm::ErrorHandler::Action::return_code));
+    return handle == MPI_FILE_NULL ? of_no_file : object_of<io::File>(handle, "file").error_handler;
+}
+
+}  // namespace weir::bindings

@@ -1,0 +1,158 @@
+#include "bindings/handles/object_handles.hpp"
+
+#include "bindings/abi/mpich/cxx_support.hpp"
+#include "datatype_handles.hpp"
+
+namespace weir::bindings {
+namespace {
+
+using Action = comm::ErrorHandler::Action;
+
+const comm::ErrorHandler& throwing_handler() {
+    static const auto& handler = *new auto(make_ref<comm::ErrorHandler>(Action::return_code));
+    return *handler;
+}
+
+constexpr PredefinedTypeHash hash_predefined_types() {
+    PredefinedTypeHash handles{};
+    // No handle has its own complement for a place, so an unused entry matches none.
+    for (int place = 0; place < static_cast<int>(handles.by_bucket.size()); ++place) {
+        handles.by_bucket[place].handle = ~place & 0xff;
+    }
+    for (const datatype::NamedType& type : datatype::named_types) {
+        for (const auto& [name, handle] : datatype_handles) {
+            if (name != type.name) continue;
+            handles.by_bucket[PredefinedTypeHash::bucket_of(handle)] = {handle, type.id};
+            handles.by_id[static_cast<std::size_t>(type.id)] = handle;
+        }
+    }
+    return handles;
+}
+
+constexpr bool finds_every_handle(const PredefinedTypeHash& handles) {
+    for (const auto& [name, handle] : datatype_handles) {
+        if (handle != MPI_DATATYPE_NULL && handles.by_bucket[PredefinedTypeHash::bucket_of(handle)].handle != handle)
+            return false;
+    }
+    return true;
+}
+
+}  // namespace
+
+constexpr PredefinedTypeHash predefined_type_hash = hash_predefined_types();
+static_assert(finds_every_handle(predefined_type_hash));
+
+void HandleRegistry::fail_invalid(Handle handle, const char* name) const {
+    const auto bits = static_cast<std::uint32_t>(handle);
+    if (handle == null) fail(error_class, "{} is {}", name, null_name);
+    if (null == MPI_COMM_NULL && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF)) fail_outside_mpi();
+    if (table.is_well_formed(handle)) {
+        throw Error(error_class, text("{} is {:#x}, and that {} no longer exists", name, bits, noun),
+                    "look for a copy of the handle that was kept after it was freed or completed");
+    }
+    throw Error(error_class, text("{} is {:#x}, which is the handle of no {}", name, bits, noun),
+                "check that it was set, the order of the arguments, and that the program was built with the mpi.h "
+                "of Weir or of an MPI with " WEIR_ABI_NAME);
+}
+
+void HandleRegistry::fail_free_predefined(const char* name) const {
+    fail(error_class, "{} is a predefined {}, which cannot be freed", name, noun);
+}
+
+HandleRegistry::HandleRecord* HandleRegistry::record_of(const RefCounted& object) const {
+    if (records == nullptr) return nullptr;
+    const auto place = records->find(&object);
+    return place != records->end() ? &place->second : nullptr;
+}
+
+Handle HandleRegistry::acquire_handle(const RefCounted& object) {
+    if (records == nullptr) records = new std::unordered_map<const RefCounted*, HandleRecord>;
+    const auto [place, is_new] = records->try_emplace(&object);
+    if (is_new) {
+        try {
+            place->second.handle = table.insert(const_cast<RefCounted*>(&object));
+        } catch (...) {
+            records->erase(place);
+            throw;
+        }
+    }
+    if (place->second.user_refs++ == 0) {
+        table.assign(place->second.handle, const_cast<RefCounted*>(&object));
+        object.retain();
+    }
+    return place->second.handle;
+}
+
+void HandleRegistry::release_handle(const RefCounted& object) noexcept {
+    HandleRecord* record = record_of(object);
+    if (record == nullptr || --record->user_refs > 0) return;
+    table.assign(record->handle, nullptr);
+    if (!record->reserved) erase_record(&object);
+    object.release();
+}
+
+void HandleRegistry::reserve(const RefCounted& object) { records->at(&object).reserved = true; }
+
+void HandleRegistry::erase_record(const RefCounted* object) noexcept {
+    const auto place = records->find(object);
+    table.erase(place->second.handle);
+    records->erase(place);
+}
+
+Handle HandleRegistry::handle_of(const RefCounted& object) const {
+    const HandleRecord* record = record_of(object);
+    return record != nullptr && record->user_refs > 0 ? record->handle : null;
+}
+
+Count HandleRegistry::user_refs_of(const RefCounted& object) const {
+    const HandleRecord* record = record_of(object);
+    return record != nullptr ? record->user_refs : 0;
+}
+
+std::optional<Handle> HandleTraits<comm::Communicator>::predefined(const comm::Communicator& object) {
+    if (init_state != InitState::running) return std::nullopt;
+    if (&object == &comm::world()) return MPI_COMM_WORLD;
+    if (&object == &comm::self()) return MPI_COMM_SELF;
+    return std::nullopt;
+}
+
+comm::Group* HandleTraits<p2p::RankMap>::predefined(Handle handle) {
+    if (handle != MPI_GROUP_EMPTY) return nullptr;
+    static const auto& empty = *new Ref<comm::Group>(comm::empty_group());
+    return empty.get();
+}
+
+std::optional<Handle> HandleTraits<p2p::RankMap>::predefined(comm::Group& object) {
+    if (object.size() == 0) return MPI_GROUP_EMPTY;
+    return std::nullopt;
+}
+
+std::optional<Handle> HandleTraits<datatype::Datatype>::predefined(const datatype::Datatype& object) {
+    if (object.named() == nullptr) return std::nullopt;
+    return predefined_type_hash.by_id[static_cast<std::size_t>(object.named()->id)];
+}
+
+comm::Info* HandleTraits<comm::Info>::predefined(Handle handle) {
+    return handle == MPI_INFO_ENV ? &environment_info() : nullptr;
+}
+
+const comm::ErrorHandler* HandleTraits<comm::ErrorHandler>::predefined(Handle handle) {
+    switch (handle) {
+        case MPI_ERRORS_ARE_FATAL: return &comm::ErrorHandler::predefined(Action::fatal);
+        case MPI_ERRORS_ABORT: return &comm::ErrorHandler::predefined(Action::abort);
+        case MPI_ERRORS_RETURN: return &comm::ErrorHandler::predefined(Action::return_code);
+        case errors_throw_exceptions: return &throwing_handler();
+        default: return nullptr;
+    }
+}
+
+std::optional<Handle> HandleTraits<comm::ErrorHandler>::predefined(const comm::ErrorHandler& object) {
+    switch (object.action()) {
+        case Action::fatal: return MPI_ERRORS_ARE_FATAL;
+        case Action::abort: return MPI_ERRORS_ABORT;
+        case Action::return_code: return &object == &throwing_handler() ? errors_throw_exceptions : MPI_ERRORS_RETURN;
+        default: return std::nullopt;
+    }
+}
+
+}  // namespace weir::bindings

@@ -1,0 +1,329 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+#include <unordered_map>
+
+#include "base/core/error.hpp"
+#include "bindings/any_thread_call.hpp"
+#include "bindings/handles/handle_table.hpp"
+#include "bindings/init_state.hpp"
+#include "comm/info/info.hpp"
+#include "comm/world.hpp"
+#include "datatype/op/operation.hpp"
+#include "mpi_types.h"
+
+namespace weir::comm {
+class Session;
+}
+namespace weir::io {
+class File;
+}
+namespace weir::rma {
+class Window;
+}
+
+namespace weir::bindings {
+
+/// The handles of one kind, and what an error says of them.
+struct HandleRegistry {
+    struct HandleRecord {
+        Handle handle;
+        Count user_refs;
+        bool reserved;
+    };
+
+    HandleTable table;
+    ErrorClass error_class;
+    const char* noun;
+    Handle null;
+    const char* null_name;
+    /// Made with the first handle, and never destroyed, since programs call MPI from their exit handlers.
+    std::unordered_map<const RefCounted*, HandleRecord>* records = nullptr;
+
+    [[noreturn, gnu::cold]] void fail_invalid(Handle handle, const char* name) const;
+    [[noreturn, gnu::cold]] void fail_free_predefined(const char* name) const;
+
+    /// These are for counted objects. Each has one handle, which holds one reference however often it is handed out.
+    [[nodiscard]] Handle acquire_handle(const RefCounted& object);
+    void release_handle(const RefCounted& object) noexcept;
+    [[nodiscard]] Handle handle_of(const RefCounted& object) const;
+    [[nodiscard]] Count user_refs_of(const RefCounted& object) const;
+
+    /// From `reserve` until `forget`, the object gets the handle that it has now whenever it is handed out again.
+    void reserve(const RefCounted& object);
+    void erase_record(const RefCounted* object) noexcept;
+
+private:
+    [[nodiscard]] HandleRecord* record_of(const RefCounted& object) const;
+};
+
+/// Each kind of counted object has a registry, and maps its predefined handles to objects and back.
+template <class T>
+struct HandleTraits;
+
+template <class T>
+using Objects = HandleTraits<std::remove_const_t<T>>;
+
+template <>
+struct HandleTraits<comm::Communicator> {
+    static constexpr Handle null = MPI_COMM_NULL;
+    static constexpr bool frees_predefined = false;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::comm), ErrorClass::comm, "communicator",
+                                                    null, "MPI_COMM_NULL"};
+    static comm::Communicator* predefined(Handle handle) {
+        if (init_state != InitState::running) return nullptr;
+        if (handle == MPI_COMM_WORLD) return &comm::world();
+        return handle == MPI_COMM_SELF ? &comm::self() : nullptr;
+    }
+    static std::optional<Handle> predefined(const comm::Communicator& object);
+};
+
+template <>
+struct HandleTraits<p2p::RankMap> {
+    static constexpr Handle null = MPI_GROUP_NULL;
+    static constexpr bool frees_predefined = true;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::group), ErrorClass::group, "group", null,
+                                                    "MPI_GROUP_NULL"};
+    static comm::Group* predefined(Handle handle);
+    static std::optional<Handle> predefined(comm::Group& object);
+};
+
+/// A perfect hash of the predefined datatypes' handles.
+struct PredefinedTypeHash {
+    struct Entry {
+        Handle handle;
+        datatype::Named id;
+    };
+    static constexpr std::uint8_t bucket_of(Handle handle) {
+        return static_cast<std::uint8_t>(handle ^ (handle >> 24 & 0x80));
+    }
+
+    std::array<Entry, 256> by_bucket;
+    std::array<Handle, datatype::named_count> by_id;
+};
+extern const PredefinedTypeHash predefined_type_hash;
+
+template <>
+struct HandleTraits<datatype::Datatype> {
+    static constexpr Handle null = MPI_DATATYPE_NULL;
+    static constexpr bool frees_predefined = false;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::datatype), ErrorClass::type, "datatype",
+                                                    null, "MPI_DATATYPE_NULL"};
+    static const datatype::Datatype* predefined(Handle handle) {
+        const PredefinedTypeHash::Entry& entry = predefined_type_hash.by_bucket[PredefinedTypeHash::bucket_of(handle)];
+        return entry.handle == handle ? &datatype::predefined(entry.id) : nullptr;
+    }
+    static std::optional<Handle> predefined(const datatype::Datatype& object);
+};
+
+template <>
+struct HandleTraits<datatype::Operation> {
+    static constexpr Handle null = MPI_OP_NULL;
+    static constexpr bool frees_predefined = false;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::op), ErrorClass::op, "operation", null,
+                                                    "MPI_OP_NULL"};
+    static const datatype::Operation* predefined(Handle handle) {
+        using datatype::Builtin;
+        switch (handle) {
+            case MPI_MAX: return &datatype::predefined(Builtin::max);
+            case MPI_MIN: return &datatype::predefined(Builtin::min);
+            case MPI_SUM: return &datatype::predefined(Builtin::sum);
+            case MPI_PROD: return &datatype::predefined(Builtin::prod);
+            case MPI_LAND: return &datatype::predefined(Builtin::land);
+            case MPI_BAND: return &datatype::predefined(Builtin::band);
+            case MPI_LOR: return &datatype::predefined(Builtin::lor);
+            case MPI_BOR: return &datatype::predefined(Builtin::bor);
+            case MPI_LXOR: return &datatype::predefined(Builtin::lxor);
+            case MPI_BXOR: return &datatype::predefined(Builtin::bxor);
+            case MPI_MINLOC: return &datatype::predefined(Builtin::minloc);
+            case MPI_MAXLOC: return &datatype::predefined(Builtin::maxloc);
+            case MPI_REPLACE: return &datatype::predefined(Builtin::replace);
+            case MPI_NO_OP: return &datatype::predefined(Builtin::no_op);
+            default: return nullptr;
+        }
+    }
+    /// No call gives out a built-in operation.
+    static std::optional<Handle> predefined(const datatype::Operation& /*object*/) { return std::nullopt; }
+};
+
+template <>
+struct HandleTraits<comm::Info> {
+    static constexpr Handle null = MPI_INFO_NULL;
+    static constexpr bool frees_predefined = false;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::info), ErrorClass::info, "info object",
+                                                    null, "MPI_INFO_NULL"};
+    static comm::Info* predefined(Handle handle);
+    /// No call gives out MPI_INFO_ENV.
+    static std::optional<Handle> predefined(const comm::Info& /*object*/) { return std::nullopt; }
+};
+
+template <>
+struct HandleTraits<comm::ErrorHandler> {
+    static constexpr Handle null = MPI_ERRHANDLER_NULL;
+    static constexpr bool frees_predefined = true;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::errhandler), ErrorClass::errhandler,
+                                                    "error handler", null, "MPI_ERRHANDLER_NULL"};
+    static const comm::ErrorHandler* predefined(Handle handle);
+    static std::optional<Handle> predefined(const comm::ErrorHandler& object);
+};
+
+template <class T>
+struct NonePredefined {
+    static constexpr bool frees_predefined = false;
+    static T* predefined(Handle /*handle*/) { return nullptr; }
+    static std::optional<Handle> predefined(const T& /*object*/) { return std::nullopt; }
+};
+
+template <>
+struct HandleTraits<rma::Window> : NonePredefined<rma::Window> {
+    static constexpr Handle null = MPI_WIN_NULL;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::win), ErrorClass::win, "window", null,
+                                                    "MPI_WIN_NULL"};
+};
+
+template <>
+struct HandleTraits<io::File> : NonePredefined<io::File> {
+    static constexpr Handle null = MPI_FILE_NULL;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::file), ErrorClass::file, "file", null,
+                                                    "MPI_FILE_NULL"};
+};
+
+template <>
+struct HandleTraits<comm::Session> : NonePredefined<comm::Session> {
+    static constexpr Handle null = MPI_SESSION_NULL;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::session), ErrorClass::session, "session",
+                                                    null, "MPI_SESSION_NULL"};
+};
+
+/// Holds the AnyThreadLock if an AnyThreadCall can reach the registry of a T, and otherwise costs nothing.
+template <class T>
+struct RegistryLock {};
+template <>
+struct RegistryLock<comm::Info> : AnyThreadLock {};
+template <>
+struct RegistryLock<comm::ErrorHandler> : AnyThreadLock {};
+template <>
+struct RegistryLock<comm::Session> : AnyThreadLock {};
+
+/// Null unless the handle is valid.
+template <class T>
+[[gnu::always_inline]] inline T* find_object(Handle handle) {
+    [[maybe_unused]] const RegistryLock<std::remove_const_t<T>> lock;
+    if (T* object = Objects<T>::predefined(handle)) [[likely]]
+        return object;
+    return static_cast<T*>(static_cast<RefCounted*>(Objects<T>::registry.table.find(handle)));
+}
+
+template <class T>
+[[gnu::always_inline]] inline T& object_of(Handle handle, const char* name) {
+    T* object = find_object<T>(handle);
+    if (object == nullptr) Objects<T>::registry.fail_invalid(handle, name);
+    return *object;
+}
+
+/// The null handle if the user holds none.
+template <class T>
+Handle handle_of(const T& object) {
+    [[maybe_unused]] const RegistryLock<T> lock;
+    if (const std::optional<Handle> handle = Objects<T>::predefined(object)) return *handle;
+    return Objects<T>::registry.handle_of(object);
+}
+
+/// A handle for the user to free.
+template <class T>
+Handle acquire_handle(const T* object) {
+    if (object == nullptr) return Objects<T>::null;
+    [[maybe_unused]] const RegistryLock<T> lock;
+    if (const std::optional<Handle> handle = Objects<T>::predefined(*object)) return *handle;
+    return Objects<T>::registry.acquire_handle(*object);
+}
+
+/// The user's variable that holds a handle.
+template <class T>
+class HandleSlot {
+public:
+    /// A file's handle is as wide as a pointer in both ABIs.
+    using Variable = std::conditional_t<std::is_same_v<T, io::File>, MPI_File, Handle>;
+
+    HandleSlot(Variable& handle, const char* name)
+        : handle_(&handle), object_(&object_of<T>(handle, name)), name_(name) {}
+
+    T& operator*() const { return *object_; }
+    T* operator->() const { return object_.get(); }
+
+    [[nodiscard]] bool predefined() const { return Objects<T>::predefined(*handle_) != nullptr; }
+    /// Whether freeing this copy of the handle ends the handle.
+    [[nodiscard]] bool last() const { return Objects<T>::registry.user_refs_of(*object_) == 1; }
+
+    void free() const {
+        [[maybe_unused]] const RegistryLock<std::remove_const_t<T>> lock;
+        if (predefined() && !Objects<T>::frees_predefined) Objects<T>::registry.fail_free_predefined(name_);
+        Objects<T>::registry.release_handle(*object_);
+        *handle_ = Objects<T>::null;
+    }
+
+private:
+    Variable* handle_;
+    /// A callback that runs before `free` may free another copy of the handle.
+    Ref<T> object_;
+    const char* name_;
+};
+
+/// A handle that is valid for the length of a callback, even if the user has freed the object.
+template <class T>
+class ScopedHandle {
+public:
+    explicit ScopedHandle(const T& object) : object_(&object), handle_(acquire_handle(&object)) {}
+    ScopedHandle(const ScopedHandle&) = delete;
+    ScopedHandle& operator=(const ScopedHandle&) = delete;
+    ~ScopedHandle() {
+        if (Objects<T>::registry.table.is_well_formed(handle_)) Objects<T>::registry.release_handle(*object_);
+    }
+
+    [[nodiscard]] Handle handle() const { return handle_; }
+
+private:
+    const T* object_;
+    Handle handle_;
+};
+
+/// A handle that is checked only if it is used.
+template <class T>
+class LazyHandle {
+public:
+    LazyHandle(Handle handle, const char* name) : handle_(handle), name_(name) {}
+
+    [[nodiscard]] bool null() const { return handle_ == Objects<T>::null; }
+    [[nodiscard]] T& get() const { return object_of<T>(handle_, name_); }
+
+private:
+    Handle handle_;
+    const char* name_;
+};
+
+/// An info object as it was when a call began, since any thread may change the object itself at any time.
+class InfoSnapshot {
+public:
+    InfoSnapshot() = default;
+    explicit InfoSnapshot(const comm::Info& info) : copy_(make_ref<comm::Info>(info.entries())) {}
+
+    /// Null for MPI_INFO_NULL.
+    operator const comm::Info*() const { return copy_.get(); }
+
+private:
+    Ref<comm::Info> copy_;
+};
+
+inline InfoSnapshot checked_hints(MPI_Info handle, const char* name) {
+    if (handle == MPI_INFO_NULL) return {};
+    const AnyThreadLock lock;
+    return InfoSnapshot(object_of<comm::Info>(handle, name));
+}
+
+/// MPI_INFO_ENV. The caller holds the AnyThreadLock.
+comm::Info& environment_info();
+
+}  // namespace weir::bindings

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "bindings/arguments/argument_checks.hpp"
+#include "bindings/handles/object_handles.hpp"
+#include "p2p/request/receive_request.hpp"
+
+namespace weir::bindings {
+
+/// The user's variable that holds a request's handle. The handle owns the request.
+class RequestSlot {
+public:
+    RequestSlot() = default;
+    explicit RequestSlot(MPI_Request& handle) : handle_(&handle) {}
+
+    [[nodiscard]] bool null() const { return *handle_ == MPI_REQUEST_NULL; }
+    [[nodiscard]] bool completed_send() const { return *handle_ == completed_send_handle; }
+
+    /// Null for MPI_REQUEST_NULL and for a completed send.
+    [[nodiscard]] p2p::Request* get() const {
+        if (null() || completed_send()) return nullptr;
+        void* request = registry.table.find(*handle_);
+        if (request == nullptr) registry.fail_invalid(*handle_, "request");
+        return static_cast<p2p::Request*>(request);
+    }
+
+    template <class Derived>
+    [[gnu::always_inline]] Derived& set(std::unique_ptr<Derived> request) const {
+        *handle_ = registry.table.insert(static_cast<p2p::Request*>(request.get()));
+        return *request.release();
+    }
+    /// Gives the handle another request, and returns the one that it had.
+    [[nodiscard]] std::unique_ptr<p2p::Request> exchange(std::unique_ptr<p2p::Request> request) const {
+        std::unique_ptr<p2p::Request> previous(get());
+        registry.table.assign(*handle_, request.release());
+        return previous;
+    }
+    void set_completed_send() const { *handle_ = completed_send_handle; }
+    /// Leaves the request to other copies of its handle.
+    void set_null() const { *handle_ = MPI_REQUEST_NULL; }
+
+    /// Stores MPI_REQUEST_NULL.
+    std::unique_ptr<p2p::Request> release() const {
+        if (p2p::Request* request = get()) return release(*request);
+        set_null();
+        return nullptr;
+    }
+    /// The same, given what `get` returns.
+    std::unique_ptr<p2p::Request> release(p2p::Request& request) const {
+        registry.table.erase(*handle_);
+        set_null();
+        return std::unique_ptr<p2p::Request>(&request);
+    }
+
+private:
+    /// The value that MPICH gives to the same case.
+    static constexpr MPI_Request completed_send_handle = 0x6c000001;
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::request), ErrorClass::request, "request",
+                                                    MPI_REQUEST_NULL, "MPI_REQUEST_NULL"};
+
+    MPI_Request* handle_ = nullptr;
+};
+
+inline RequestSlot request_slot(MPI_Request* handle, const char* name) { return RequestSlot(deref(handle, name)); }
+
+class RequestSlots {
+public:
+    /// Calls store nothing in an array that the user passed as constant.
+    explicit RequestSlots(std::span<const MPI_Request> handles) : handles_(handles) {}
+
+    [[nodiscard]] int size() const { return static_cast<int>(handles_.size()); }
+    RequestSlot operator[](Count index) const { return RequestSlot(const_cast<MPI_Request&>(handles_[index])); }
+
+private:
+    std::span<const MPI_Request> handles_;
+};
+
+/// The user's variable that holds a matched message's handle. The handle owns the request that will receive it.
+class MessageSlot {
+public:
+    explicit MessageSlot(MPI_Message& handle) : handle_(&handle) {}
+
+    [[nodiscard]] bool no_proc() const { return *handle_ == MPI_MESSAGE_NO_PROC; }
+
+    /// Null for MPI_MESSAGE_NO_PROC.
+    [[nodiscard]] p2p::ReceiveRequest* get() const {
+        if (no_proc()) return nullptr;
+        void* request = registry.table.find(*handle_);
+        if (request == nullptr) registry.fail_invalid(*handle_, "message");
+        return static_cast<p2p::ReceiveRequest*>(request);
+    }
+
+    void set(std::unique_ptr<p2p::ReceiveRequest> request) const {
+        *handle_ = registry.table.insert(request.get());
+        static_cast<void>(request.release());
+    }
+    void set_no_proc() const { *handle_ = MPI_MESSAGE_NO_PROC; }
+    void set_null() const { *handle_ = MPI_MESSAGE_NULL; }
+
+    /// Stores MPI_MESSAGE_NULL.
+    std::unique_ptr<p2p::ReceiveRequest> release() const {
+        p2p::ReceiveRequest* request = get();
+        if (request != nullptr) registry.table.erase(*handle_);
+        set_null();
+        return std::unique_ptr<p2p::ReceiveRequest>(request);
+    }
+
+private:
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::message), ErrorClass::request, "message",
+                                                    MPI_MESSAGE_NULL, "MPI_MESSAGE_NULL"};
+
+    MPI_Message* handle_;
+};
+
+/// Which of a collective's three functions was called.
+struct CallForm {
+    enum Mode : std::uint8_t { blocking, nonblocking, persistent };
+
+    Mode mode = blocking;
+    /// Unset in the blocking form.
+    RequestSlot request{};
+    const comm::Info* hints = nullptr;
+};
+
+}  // namespace weir::bindings

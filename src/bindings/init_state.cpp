@@ -1,0 +1,26 @@
+#include "bindings/init_state.hpp"
+
+#include "base/core/error.hpp"
+#include "rma/messages/op_server.hpp"
+
+namespace weir::bindings {
+
+void check_running_slow() {
+    require_initialized();
+    if (rma::server::active()) return rma::server::serve_if_due();
+    skip_running_check = true;
+}
+
+void fail_outside_mpi() {
+    if (init_state == InitState::before_init && runtime_refs > 0) {
+        throw Error(ErrorClass::other, "MPI_Init has not been called, and a session does not stand in for it here",
+                    "use only the communicators that come from the session, and end it with MPI_Session_finalize");
+    }
+    if (init_state == InitState::before_init) {
+        throw Error(ErrorClass::other, "MPI is not initialised", "call MPI_Init or MPI_Init_thread first");
+    }
+    throw Error(ErrorClass::other, "MPI_Finalize has been called",
+                "look for a destructor or an exit handler that uses MPI, and have it ask MPI_Finalized first");
+}
+
+}  // namespace weir::bindings

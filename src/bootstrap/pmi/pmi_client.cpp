@@ -1,0 +1,321 @@
+#include "bootstrap/pmi/pmi_client.hpp"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+
+#include "base/core/error.hpp"
+#include "base/os/os.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
+
+namespace weir::bootstrap {
+namespace {
+
+[[noreturn]] void fail_launcher_gone() {
+    throw Error(ErrorClass::other, "the launcher closed its connection to this rank",
+                "look for an earlier message: the launcher was killed, or is ending the job");
+}
+
+[[noreturn]] void fail_bad_reply(std::string_view request, std::string_view reply) {
+    fail(ErrorClass::other, R"(the launcher answered "{}" with "{}")", request, reply);
+}
+
+/// After a failed call on the socket: whether to repeat it. Waits if the launcher left the socket nonblocking.
+bool wait_to_retry(int socket, short event) {
+    if (!os::is_retryable(errno)) return false;
+    pollfd waited{.fd = socket, .events = event};
+    return poll(&waited, 1, -1) >= 0 || errno == EINTR;
+}
+
+/// Hydra drops whatever is still in a rank's pipes when it hears of an abort, and that is the error's report.
+void drain_pipe(std::FILE* stream) {
+    constexpr int max_milliseconds = 500;
+    struct stat about {};
+    if (std::fflush(stream) != 0 || fstat(fileno(stream), &about) != 0 || !S_ISFIFO(about.st_mode)) return;
+    for (int waited = 0, unread = 0; waited < max_milliseconds; ++waited) {
+        if (ioctl(fileno(stream), FIONREAD, &unread) != 0 || unread == 0) return;
+        poll(nullptr, 0, 1);
+    }
+}
+
+/// The program's own handler does not run, as it would not after an exit.
+void await_termination() {
+    constexpr timespec longest{.tv_sec = 30};
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGTERM);
+    if (pthread_sigmask(SIG_BLOCK, &wanted, nullptr) != 0) return;
+    while (sigtimedwait(&wanted, nullptr, &longest) < 0 && errno == EINTR) continue;
+}
+
+void check_pmi_word(std::string_view word, std::size_t limit) {
+    if (word.size() >= limit || word.find_first_of(" =\n") != std::string_view::npos) {
+        fail(ErrorClass::intern, "PMI cannot carry \"{}\": it takes under {} bytes, with no space or \"=\"", word,
+             limit);
+    }
+}
+
+/// Slurm tells of a name's fate in "info", where the others use "rc".
+bool succeeded(std::string_view reply) {
+    return pmi_field(reply, "rc").value_or("0") == "0" && pmi_field(reply, "info") != "fail";
+}
+
+std::string escaped_name(std::string_view name) {
+    std::string word = pmi_escaped(name);
+    if (word.size() >= pmi_value_limit) {
+        fail(ErrorClass::arg, "\"{}\" is too long for the launcher, which takes under {} bytes", name, pmi_value_limit);
+    }
+    return word;
+}
+
+/// Only Weir's mpiexec lets a value go on: a repeated name adds a line to it, and "name+=" adds to its last line.
+std::string spawn_field(std::string_view name, std::string_view value, bool may_continue) {
+    constexpr std::size_t longest = pmi_value_limit - 1;
+    std::string lines;
+    for (const char* sign = "=";;) {
+        const std::size_t length = std::min({value.find('\n'), value.size(), longest});
+        lines += text("{}{}{}\n", name, sign, value.substr(0, length));
+        if (length == value.size()) return lines;
+        if (!may_continue) {
+            throw Error(
+                ErrorClass::spawn,
+                text("this launcher cannot pass \"{}\" on: it takes single lines of at most {} bytes", value, longest),
+                "start the job with Weir's mpiexec");
+        }
+        const bool line_ends = value[length] == '\n';
+        sign = line_ends ? "=" : "+=";
+        value.remove_prefix(line_ends ? length + 1 : length);
+    }
+}
+
+/// The lines that ask for one program of a spawn, but for the last newline. Arguments count from 1, the rest from 0.
+std::string spawn_request(std::span<const SpawnProgram> programs, std::size_t index, const KeyValueList& preput,
+                          bool to_weir) {
+    std::string lines = "mcmd=spawn\n";
+    const auto add = [&](std::string_view name, std::string_view value) { lines += spawn_field(name, value, to_weir); };
+    const auto add_pairs = [&](std::string_view kind, const KeyValueList& pairs) {
+        lines += text("{}_num={}\n", kind, pairs.size());
+        for (std::size_t each = 0; each < pairs.size(); ++each) {
+            add(text("{}_key_{}", kind, each), pairs[each].first);
+            add(text("{}_val_{}", kind, each), pairs[each].second);
+        }
+    };
+    const SpawnProgram& program = programs[index];
+    lines += text("nprocs={}\n", program.ranks);
+    add("execname", program.command);
+    lines += text("totspawns={}\nspawnssofar={}\nargcnt={}\n", programs.size(), index + 1, program.arguments.size());
+    for (std::size_t each = 0; each < program.arguments.size(); ++each) {
+        add(text("arg{}", each + 1), program.arguments[each]);
+    }
+    // Weir's launcher needs them only once, and there is one for each program.
+    add_pairs("preput", to_weir && index > 0 ? KeyValueList{} : preput);
+    add_pairs("info", program.hints);
+    return lines + "endcmd";
+}
+
+}  // namespace
+
+PmiClient::PmiClient(PmiConnection pmi) : socket_(pmi.socket) {
+    if (pmi.kind == PmiConnection::Kind::connected) {
+        query_rank_and_size();
+    } else if (pmi.kind == PmiConnection::Kind::own) {
+        rank_ = 0;
+        size_ = 1;
+    } else {
+        rank_ = parse_int(env_value("PMI_RANK")).value_or(-1);
+        size_ = parse_int(env_value("PMI_SIZE")).value_or(-1);
+    }
+    if (rank_ < 0 || rank_ >= size_) {
+        throw Error(ErrorClass::other,
+                    text("the launcher gave no valid place in the job (rank {} of {})", rank_, size_),
+                    "let PMI_RANK and PMI_SIZE reach the program as the launcher set them");
+    }
+    send_init();
+    kvs_name_ = pmi_field(checked_exchange("cmd=get_my_kvsname", "my_kvsname"), "kvsname").value_or("");
+}
+
+void PmiClient::send_init() {
+    const std::string reply = checked_exchange("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
+    served_by_weir_ = pmi_field(reply, "resumable") == "1";
+    stays_on_this_host_ = pmi_field(reply, "one_host") == "1";
+    accepts_reports_ = pmi_field(reply, "say") == "1";
+}
+
+HostMap PmiClient::query_host_map() {
+    std::string mapping = find("PMI_process_mapping").value_or("");
+    if (mapping.empty() && served_by_weir_) {
+        // One that is too long for a value comes in pieces.
+        for (int index = 0; const auto piece = find(text("WEIR_process_mapping_{}", index)); ++index) mapping += *piece;
+    }
+    std::optional<HostMap> hosts = HostMap::parse(mapping, size_);
+    return hosts ? std::move(*hosts) : one_host_per_rank();
+}
+
+void PmiClient::query_rank_and_size() {
+    const auto id = parse_int(env_value("PMI_ID"));
+    if (!id) fail(ErrorClass::other, "PMI_PORT is set, but PMI_ID=\"{}\" is not a number", env_value("PMI_ID"));
+    checked_exchange(text("cmd=initack pmiid={}", *id), "initack");
+    constexpr int settings = 3;  // the size, the rank and a debugging flag, a line each
+    for (int each = 0; each < settings; ++each) {
+        const std::string line = receive_line();
+        if (pmi_field(line, "cmd") != "set") fail_bad_reply("cmd=initack", line);
+        size_ = pmi_number(line, "size").value_or(size_);
+        rank_ = pmi_number(line, "rank").value_or(rank_);
+    }
+}
+
+int PmiClient::application_number() {
+    return std::max(pmi_number(checked_exchange("cmd=get_appnum", "appnum"), "appnum").value_or(0), 0);
+}
+
+int PmiClient::universe_size() {
+    // Hydra answers -1 unless it was told a size.
+    return std::max(pmi_number(checked_exchange("cmd=get_universe_size", "universe_size"), "size").value_or(0), size_);
+}
+
+void PmiClient::put(std::string_view key, std::string_view value) {
+    check_pmi_word(versioned_key(key), pmi_key_limit);
+    check_pmi_word(value, pmi_value_limit);
+    checked_exchange(text("cmd=put kvsname={} key={} value={}", kvs_name_, versioned_key(key), value), "put_result");
+}
+
+void PmiClient::fence() { checked_exchange("cmd=barrier_in", "barrier_out"); }
+
+void PmiClient::fence_with_progress(FunctionRef<void()> progress) {
+    const std::lock_guard lock(mutex_);
+    if (!send_all("cmd=barrier_in\n")) fail_launcher_gone();
+    // A failure of poll shows again when the reply is read.
+    for (pollfd waited{.fd = socket_, .events = POLLIN}; received_.empty(); progress()) {
+        const int ready = poll(&waited, 1, 1);
+        if (ready > 0 || (ready < 0 && errno != EINTR)) break;
+    }
+    const std::string reply = receive_line();
+    if (pmi_field(reply, "cmd") != "barrier_out" || !succeeded(reply)) fail_bad_reply("cmd=barrier_in", reply);
+}
+
+std::string PmiClient::get(std::string_view key, int owner) {
+    std::optional<std::string> value = find(versioned_key(key));
+    if (!value) fail(ErrorClass::other, "the launcher has no \"{}\" from rank {}", key, owner);
+    return std::move(*value);
+}
+
+std::optional<std::string> PmiClient::find(std::string_view key) {
+    check_pmi_word(key, pmi_key_limit);
+    const std::string reply = exchange(text("cmd=get kvsname={} key={}", kvs_name_, key), "get_result");
+    if (!succeeded(reply)) return std::nullopt;
+    return std::string(pmi_field(reply, "value").value_or(""));
+}
+
+void PmiClient::spawn(std::span<const SpawnProgram> programs, const KeyValueList& preput) {
+    std::string request;
+    for (std::size_t index = 0; index < programs.size(); ++index) {
+        request += (index > 0 ? "\n" : "") + spawn_request(programs, index, preput, served_by_weir_);
+    }
+    const std::string reply = exchange(request, "spawn_result");
+    if (succeeded(reply)) return;
+    const std::size_t message = reply.find("msg=");
+    fail(ErrorClass::spawn, "the launcher did not start \"{}\": {}", programs.front().command,
+         message != std::string::npos ? reply.substr(message + 4) : reply);
+}
+
+std::optional<std::string> PmiClient::get_preput(std::string_view key) {
+    return env_value("PMI_SPAWNED") == "1" ? find(key) : std::nullopt;
+}
+
+bool PmiClient::publish(std::string_view service, std::string_view port) {
+    const std::string request = text("cmd=publish_name service={} port={}", escaped_name(service), escaped_name(port));
+    return succeeded(exchange(request, "publish_result"));
+}
+
+bool PmiClient::unpublish(std::string_view service) {
+    return succeeded(exchange(text("cmd=unpublish_name service={}", escaped_name(service)), "unpublish_result"));
+}
+
+std::optional<std::string> PmiClient::look_up(std::string_view service) {
+    const std::string reply = exchange(text("cmd=lookup_name service={}", escaped_name(service)), "lookup_result");
+    const std::optional<std::string_view> port = pmi_field(reply, "port");
+    if (!succeeded(reply) || !port) return std::nullopt;
+    return pmi_unescaped(*port);
+}
+
+void PmiClient::finish() { served_by_weir_ ? send_finalize() : finalize_at_exit(); }
+
+void PmiClient::send_finalize() { checked_exchange("cmd=finalize", "finalize_ack"); }
+
+void PmiClient::resume() {
+    Launcher::resume();
+    if (served_by_weir_) send_init();
+}
+
+bool PmiClient::send_report(std::string_view report) {
+    constexpr std::size_t piece = 900;  // Escaping may make it three times as long.
+    for (std::size_t done = 0; accepts_reports_ && (done == 0 || done < report.size()); done += piece) {
+        if (!send_all(text("cmd=say text={}\n", pmi_escaped(report.substr(done, piece))))) return false;
+    }
+    return accepts_reports_;
+}
+
+void PmiClient::abort(int status, bool connected) noexcept {
+    drain_pipe(stdout);
+    drain_pipe(stderr);
+    // This may be the end of a rank that ran out of memory, so nothing is allocated.
+    char request[48];
+    const int length = std::snprintf(request, sizeof request, "cmd=abort exitcode=%d\n", status);
+    // If the launcher is gone, so is the job.
+    if (send_all({request, static_cast<std::size_t>(length)}) && connected && accepts_reports_) await_termination();
+    _exit(abort_status(status));
+}
+
+std::string PmiClient::exchange(const std::string& request, std::string_view expected) {
+    const std::lock_guard lock(mutex_);
+    if (!send_all(request + '\n')) fail_launcher_gone();
+    std::string reply = receive_line();
+    if (pmi_field(reply, "cmd") != expected) fail_bad_reply(request, reply);
+    return reply;
+}
+
+std::string PmiClient::checked_exchange(const std::string& request, std::string_view expected) {
+    std::string reply = exchange(request, expected);
+    if (!succeeded(reply)) fail_bad_reply(request, reply);
+    return reply;
+}
+
+bool PmiClient::send_all(std::string_view bytes) const noexcept {
+    while (!bytes.empty()) {
+        const ssize_t sent = send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+        if (sent >= 0) {
+            bytes.remove_prefix(sent);
+        } else if (!wait_to_retry(socket_, POLLOUT)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+std::string PmiClient::receive_line() {
+    std::size_t end = 0;
+    while ((end = received_.find('\n')) == std::string::npos) {
+        if (received_.size() > pmi_line_limit) {
+            fail(ErrorClass::other, "the launcher sent a line of over {} bytes, which is not PMI-1", pmi_line_limit);
+        }
+        char chunk[pmi_value_limit];
+        const ssize_t count = recv(socket_, chunk, sizeof chunk, 0);
+        if (count > 0) {
+            received_.append(chunk, count);
+        } else if (count == 0 || !wait_to_retry(socket_, POLLIN)) {
+            fail_launcher_gone();
+        }
+    }
+    std::string line = received_.substr(0, end);
+    received_.erase(0, end + 1);
+    return line;
+}
+
+}  // namespace weir::bootstrap

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "bootstrap/launcher.hpp"
+#include "bootstrap/pmi/pmi_socket.hpp"
+
+namespace weir::bootstrap {
+
+/// A rank's side of PMI-1, which Weir's mpiexec, Hydra and `srun --mpi=pmi2` speak.
+/// It asks only for what is needed, and one thing at a time, since not every launcher reads ahead.
+/// The socket stays open until the process ends: launchers take its closing for a death.
+class PmiClient final : public Launcher {
+public:
+    explicit PmiClient(PmiConnection pmi);
+    ~PmiClient() override { finalize_if_pending(); }
+
+    [[nodiscard]] int rank() const override { return rank_; }
+    [[nodiscard]] int size() const override { return size_; }
+    [[nodiscard]] int application_number() override;
+    [[nodiscard]] int universe_size() override;
+    [[nodiscard]] bool spawns_on_this_host() override { return stays_on_this_host_; }
+
+    void put(std::string_view key, std::string_view value) override;
+    void fence() override;
+    void fence_with_progress(FunctionRef<void()> progress) override;
+    [[nodiscard]] std::string get(std::string_view key, int owner) override;
+
+    void spawn(std::span<const SpawnProgram> programs, const KeyValueList& preput) override;
+    [[nodiscard]] std::optional<std::string> get_preput(std::string_view key) override;
+    [[nodiscard]] bool publish(std::string_view service, std::string_view port) override;
+    [[nodiscard]] bool unpublish(std::string_view service) override;
+    [[nodiscard]] std::optional<std::string> look_up(std::string_view service) override;
+
+    void finish() override;
+    void resume() override;
+    [[nodiscard]] bool send_report(std::string_view report) override;
+    [[noreturn]] void abort(int status, bool connected) noexcept override;
+
+private:
+    [[nodiscard]] HostMap query_host_map() override;
+    void query_rank_and_size();
+    void send_init();
+    void send_finalize() override;
+    [[nodiscard]] std::optional<std::string> find(std::string_view key);
+
+    /// Sends a request, and returns the reply, which must be the command `expected`.
+    std::string exchange(const std::string& request, std::string_view expected);
+    /// The same, and the reply must report success.
+    std::string checked_exchange(const std::string& request, std::string_view expected);
+    [[nodiscard]] bool send_all(std::string_view bytes) const noexcept;
+    std::string receive_line();
+
+    int socket_;
+    int rank_ = -1;
+    int size_ = -1;
+    std::string kvs_name_;
+    std::string received_;
+    /// Whether this is Weir's mpiexec, which takes a rank in again after it has finished.
+    bool served_by_weir_ = false;
+    bool stays_on_this_host_ = false;
+    bool accepts_reports_ = false;
+    /// Held from a request to its reply.
+    std::mutex mutex_;
+};
+
+}  // namespace weir::bootstrap

@@ -1,0 +1,60 @@
+#include "bootstrap/pmi/pmi_line.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/core/text.hpp"
+
+namespace weir::bootstrap {
+
+std::optional<std::string_view> pmi_field(std::string_view line, std::string_view name) {
+    while (!line.empty()) {
+        const std::string_view field = line.substr(0, line.find(' '));
+        if (field.starts_with(name) && field.substr(name.size()).starts_with('=')) return field.substr(name.size() + 1);
+        line.remove_prefix(std::min(field.size() + 1, line.size()));
+    }
+    return std::nullopt;
+}
+
+std::optional<int> parse_int(std::string_view digits) {
+    int number = 0;
+    const char* end = digits.data() + digits.size();
+    const auto [stop, error] = std::from_chars(digits.data(), end, number);
+    if (error != std::errc() || stop != end) return std::nullopt;
+    return number;
+}
+
+std::optional<int> pmi_number(std::string_view line, std::string_view name) {
+    return parse_int(pmi_field(line, name).value_or(""));
+}
+
+std::string pmi_escaped(std::string_view plain) {
+    if (plain.empty()) return "%";
+    std::string word;
+    for (const char letter : plain) {
+        const bool safe = letter > ' ' && letter <= '~' && letter != '=' && letter != '%' && letter != '\\';
+        word += safe ? std::string(1, letter) : text("%{:02x}", static_cast<unsigned char>(letter));
+    }
+    return word;
+}
+
+std::string pmi_unescaped(std::string_view word) {
+    if (word == "%") return {};
+    std::string plain;
+    for (std::size_t at = 0; at < word.size(); ++at) {
+        auto letter = static_cast<unsigned char>(word[at]);
+        if (letter == '%') {
+            const std::string_view digits = word.substr(at + 1, 2);
+            at += std::from_chars(digits.begin(), digits.end(), letter, 16).ptr - digits.begin();
+        }
+        plain += static_cast<char>(letter);
+    }
+    return plain;
+}
+
+int abort_status(int code) {
+    const int status = code & 0xff;
+    return status == 0 && code != 0 ? 1 : status;
+}
+
+}  // namespace weir::bootstrap

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/core/function_ref.hpp"
+#include "coll/core/coll_context.hpp"
+
+namespace weir::coll {
+
+/// A short block that travels with its address, so that ranks on the way need not know its length.
+struct BundledBlock {
+    int from;
+    int to;
+    Buffer block;
+};
+
+/// Parcels one after the other, in memory that it does not own.
+class BlockBundle {
+public:
+    /// What a parcel takes beside its block.
+    static constexpr Count header_bytes = 12;
+
+    /// Every address is below `ranks`.
+    BlockBundle(std::byte* memory, Count capacity, int ranks) : memory_(memory), capacity_(capacity), ranks_(ranks) {}
+
+    [[nodiscard]] Buffer contents() const { return datatype::bytes_at(memory_, used_); }
+    void clear() { used_ = 0; }
+    void add(const BundledBlock& item);
+    /// Adds what `contents` or `bucket` of other parcels gave.
+    void append(const Buffer& bundle);
+    /// Adds those of one message.
+    Coroutine receive(CollContext& ctx, PeerRank from);
+    void for_each(FunctionRef<void(const BundledBlock&)> visit) const;
+
+    /// Takes all of `unsorted`, and lays them in `buckets` heaps.
+    void sort_from(BlockBundle& unsorted, int buckets, FunctionRef<int(const BundledBlock&)> bucket_of);
+    [[nodiscard]] Buffer bucket(int index) const;
+
+private:
+    struct Header {
+        std::int32_t from;
+        std::int32_t to;
+        std::int32_t bytes;
+    };
+    static_assert(sizeof(Header) == header_bytes);
+
+    [[nodiscard]] Header header_at(Count offset) const;
+    [[nodiscard]] bool is_valid_at(Count offset, Count end) const;
+    void write(Count offset, const BundledBlock& item);
+    Count extend(Count bytes);
+
+    std::byte* memory_;
+    Count capacity_;
+    Count used_ = 0;
+    int ranks_;
+    std::vector<Count> bucket_ends_;
+};
+
+}  // namespace weir::coll

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "base/core/count.hpp"
+
+namespace weir::coll {
+
+/// In place of a radix: each edge spans a power of two, so a rank has 2 log n neighbours over all roots together.
+inline constexpr int binomial = 0;
+
+/// A rank's place in a tree. With a radix, every rank has up to that many children, numbered level by level.
+class TreeNode {
+public:
+    TreeNode(int rank, int size, int root, int radix)
+        : size_(size), root_(root), radix_(radix), vrank_(vrank_of(rank)) {
+        children_ = radix == binomial ? bits(subtree_size() - 1) : std::clamp<Count>(size_ - first_child(), 0, radix_);
+    }
+
+    [[nodiscard]] bool has_parent() const { return vrank_ > 0; }
+    [[nodiscard]] int parent() const {
+        if (radix_ == binomial) return rank_at(vrank_ & (vrank_ - 1));
+        return rank_at(vrank_ <= radix_ ? 0 : (vrank_ - 1) / radix_);
+    }
+
+    [[nodiscard]] int children() const { return static_cast<int>(children_); }
+    /// Those with the largest subtrees come first.
+    [[nodiscard]] int child(int index) const {
+        return rank_at(radix_ == binomial ? vrank_ + (Count{1} << (children_ - 1 - index)) : first_child() + index);
+    }
+
+    /// In a binomial tree, the index of the child whose subtree has this rank, or -1.
+    [[nodiscard]] int child_toward(int rank) const {
+        const Count distance = vrank_of(rank) - vrank_;
+        return distance > 0 && distance < subtree_size() ? static_cast<int>(children_ - bits(distance)) : -1;
+    }
+
+private:
+    static Count bits(Count value) { return static_cast<Count>(std::bit_width(static_cast<std::uint64_t>(value))); }
+
+    /// The size of this rank's binomial subtree.
+    [[nodiscard]] Count subtree_size() const {
+        return vrank_ == 0 ? size_ : std::min(vrank_ & -vrank_, size_ - vrank_);
+    }
+    [[nodiscard]] Count first_child() const { return vrank_ * radix_ + 1; }
+    [[nodiscard]] Count vrank_of(int rank) const { return rank >= root_ ? rank - root_ : rank - root_ + size_; }
+    [[nodiscard]] int rank_at(Count vrank) const {
+        return static_cast<int>(vrank + root_ < size_ ? vrank + root_ : vrank + root_ - size_);
+    }
+
+    Count size_;
+    Count root_;
+    Count radix_;
+    Count vrank_;
+    Count children_ = 0;
+};
+
+}  // namespace weir::coll

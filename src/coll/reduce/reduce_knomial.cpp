@@ -1,0 +1,92 @@
+#include "coll/core/patterns.hpp"
+#include "coll/reduce/reduce_algorithms.hpp"
+#include "coll/reduce/tree_fold.hpp"
+
+namespace weir::coll {
+namespace {
+
+using datatype::bytes_at;
+
+/// The aligned blocks of `width` ranks that meet in one step of a tree. The root speaks for the blocks that it is in,
+/// and the first rank for any other.
+struct KnomialStep {
+    KnomialStep(const CollContext& ctx, int root, Count width, int radix)
+        : root(root),
+          width(width),
+          first(ctx.rank() & -(width * radix)),
+          parent(representative(first, width * radix)),
+          leaves(static_cast<int>(std::min<Count>(radix, (ctx.size() - first + width - 1) / width))),
+          own_leaf(static_cast<int>((ctx.rank() - first) / width)) {}
+
+    [[nodiscard]] int representative(Count from, Count ranks) const {
+        return from <= root && root < from + ranks ? root : static_cast<int>(from);
+    }
+    [[nodiscard]] int rank_of_leaf(int leaf) const { return representative(first + leaf * width, width); }
+
+    int root;
+    Count width;
+    Count first;
+    int parent;
+    int leaves;
+    int own_leaf;
+};
+
+int reduction_radix(const CollContext& ctx, Count bytes) {
+    // With many senders of long vectors, one inbox would be the bottleneck.
+    if (ctx.oversubscribed() && bytes > segment_bytes) return 2;
+    if (ctx.size() <= few_ranks) return short_radix;
+    if (ctx.multi_host()) return 2;
+    return ctx.oversubscribed() ? flat_radix : short_radix;
+}
+
+}  // namespace
+
+Coroutine reduce_knomial(CollContext& ctx, Reduction reduction, Buffer result, int root) {
+    const int radix = reduction_radix(ctx, reduction.input.bytes());
+    const Buffer input = reduction.input;
+    const SegmentSize segments = segments_to_fold(input, std::min(radix, ctx.size()));
+    const int first_parent = KnomialStep(ctx, root, 1, radix).parent;
+    if (first_parent != ctx.rank()) {
+        for (Count first = 0; first < input.count; first += segments.count) {
+            co_await ctx.wait_send_slot();
+            ctx.post_send(first_parent, segment_of(input, first, segments.count));
+        }
+        co_await ctx.wait_all();
+        co_return;
+    }
+    const PackedOp combine(reduction);
+    const bool at_root = ctx.rank() == root;
+    const int pack_slots = at_root && input.dense() && result.dense() ? 0 : 1;
+    ScratchBuffer scratch(pack_slots + TreeFold::spare_slots(combine, std::min(radix, ctx.size())), segments.bytes);
+    co_await scratch.acquire(ctx);
+    for (Count offset = 0; offset < input.bytes(); offset += segments.bytes) {
+        const PackedRange own(input, offset, segments.bytes, scratch[0]);
+        const PackedRange out = at_root ? PackedRange(result, offset, own.bytes(), scratch[0])
+                                        : PackedRange(bytes_at(scratch[0], own.bytes()), 0, own.bytes(), nullptr);
+        own.load();
+        TreeFold fold(combine, scratch, pack_slots, own.bytes(), out.data());
+        Count width = 1;
+        do {
+            const KnomialStep round(ctx, root, width, radix);
+            if (round.parent != ctx.rank()) {
+                co_await send(ctx, round.parent, out.packed());
+                break;
+            }
+            fold.start(round.leaves, round.own_leaf, width == 1 ? own.data() : out.data());
+            for (int step = 1; step < 1 << TreeFold::tree_depth(round.leaves); ++step) {
+                const int leaf = round.own_leaf ^ step;
+                if (leaf < round.leaves) co_await fold.receive(ctx, round.rank_of_leaf(leaf), leaf);
+            }
+            fold.finish();
+            width *= radix;
+        } while (width < ctx.size());
+        out.store();
+    }
+}
+
+Coroutine allreduce_reduce_bcast(CollContext& ctx, Reduction reduction) {
+    co_await reduce_knomial(ctx, reduction, reduction.result(), 0);
+    co_await bcast_intra(ctx, reduction.result(), 0);
+}
+
+}  // namespace weir::coll

@@ -1,0 +1,95 @@
+#include "coll/core/patterns.hpp"
+#include "coll/reduce/reduce_algorithms.hpp"
+#include "coll/reduce/reduce_hierarchical.hpp"
+
+namespace weir::coll {
+namespace {
+
+using datatype::bytes_at;
+
+/// Segments that a leader holds while reduce_knomial takes scratch of its own.
+SegmentSize segments_for_leader(const Buffer& vector) { return {vector, 6}; }
+
+Coroutine reduce_segment_at_leader(CollContext& ctx, Reduction reduction, const Buffer& segment, std::byte* packed) {
+    reduction.input = segment;
+    const Buffer result = bytes_at(packed, segment.bytes());
+    return use_hierarchical(ctx, reduction) ? reduce_hierarchical(ctx, reduction, result, 0)
+                                            : reduce_knomial(ctx, reduction, result, 0);
+}
+
+}  // namespace
+
+Coroutine reduce_via_rank_0(CollContext& ctx, Reduction reduction, int root) {
+    const int rank = ctx.rank();
+    const bool forwards = rank != root && (rank == 0 || (root & -(rank & -rank)) == rank);
+    ScratchBuffer packed(forwards ? 1 : 0, reduction.input.bytes());
+    co_await packed.acquire(ctx);
+    co_await reduce_segment_at_leader(ctx, reduction, reduction.input, packed[0]);
+    if (!forwards && rank != root) co_return;
+    const Buffer total = forwards ? bytes_at(packed[0], reduction.input.bytes()) : reduction.result();
+    if (rank != 0) co_await ctx.receive(rank & (rank - 1), total);
+    if (forwards) co_await send(ctx, rank + static_cast<int>(std::bit_floor<unsigned>(root - rank)), total);
+}
+
+Coroutine reduce_scatter_via_leader(CollContext& ctx, Reduction reduction, Blocks shares) {
+    const bool leader = ctx.rank() == 0;
+    const int to_scatter = ctx.inter() ? 1 : 0;
+    const SegmentSize segments = segments_for_leader(reduction.input);
+    ScratchBuffer packed(leader ? to_scatter + 1 : 0, segments.bytes);
+    co_await packed.acquire(ctx);
+    const Count element_bytes = reduction.input.type->size();
+    for (Count first = 0; first < reduction.input.count; first += segments.count) {
+        const Buffer segment = segment_of(reduction.input, first, segments.count);
+        co_await reduce_segment_at_leader(ctx, reduction, segment, packed[0]);
+        if (leader && ctx.inter()) {
+            ctx.post_send(remote_leader, bytes_at(packed[0], segment.bytes()));
+            co_await ctx.receive(remote_leader, bytes_at(packed[1], segment.bytes()));
+        }
+        Count share_first = 0;
+        for (int rank = 0; rank < ctx.size(); share_first += shares[rank++].count) {
+            const Count begin = std::max(first, share_first);
+            const Count count = std::min(first + segment.count, share_first + shares[rank].count) - begin;
+            if (count <= 0) continue;
+            const Buffer part =
+                bytes_at(displaced(packed[to_scatter], (begin - first) * element_bytes), count * element_bytes);
+            const Buffer target = slice(reduction.result(), begin - share_first, count);
+            if (rank != ctx.rank()) {
+                if (!leader) continue;
+                co_await ctx.wait_send_slot();
+                ctx.post_send(rank, part);
+            } else if (leader) {
+                datatype::copy(part, target);
+            } else {
+                co_await ctx.receive(0, target);
+            }
+        }
+        co_await ctx.wait_all();
+    }
+}
+
+Coroutine reduce_inter(CollContext& ctx, Reduction reduction, int root) {
+    const bool leader = ctx.rank() == 0;
+    const SegmentSize segments = segments_for_leader(reduction.input);
+    ScratchBuffer packed(leader ? 1 : 0, segments.bytes);
+    co_await packed.acquire(ctx);
+    for (Count first = 0; first < reduction.input.count; first += segments.count) {
+        const Buffer segment = segment_of(reduction.input, first, segments.count);
+        co_await reduce_segment_at_leader(ctx, reduction, segment, packed[0]);
+        if (!leader) continue;
+        ctx.post_send(ctx.partner(root == all_ranks ? 0 : root), bytes_at(packed[0], segment.bytes()));
+        if (root == all_ranks) co_await ctx.receive(remote_leader, slice(reduction.result(), first, segment.count));
+        co_await ctx.wait_all();
+    }
+    if (root == all_ranks) co_await bcast_intra(ctx, reduction.result(), 0);
+}
+
+Coroutine reduce_inter_root(CollContext& ctx, Buffer result) {
+    const SegmentSize segments = segments_for_leader(result);
+    for (Count first = 0; first < result.count; first += segments.count) {
+        co_await ctx.receive(remote_leader, segment_of(result, first, segments.count));
+    }
+}
+
+bool fits_one_segment(const Buffer& vector) { return vector.bytes() <= segments_for_leader(vector).bytes; }
+
+}  // namespace weir::coll

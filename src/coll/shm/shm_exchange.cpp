@@ -1,0 +1,111 @@
+#include "coll/shm/shm_exchange.hpp"
+
+#include <algorithm>
+
+#include "p2p/process.hpp"
+
+namespace weir::coll {
+namespace {
+
+/// A team's share of the commons goes by its share of the ranks, so that each rank can sit at about this many tables.
+constexpr int exchanges_per_rank = 4;
+
+}  // namespace
+
+/// The ranks' claims for each side follow it.
+struct alignas(cache_line) ShmExchange::Header {
+    std::atomic<std::uint64_t> arrivals;
+    std::atomic<std::uint64_t> rounds_ended;
+    /// Ranks that have not left.
+    std::atomic<int> users;
+    /// For each side, whether all lengths were the same.
+    std::array<bool, 2> lengths_match;
+};
+
+/// What a rank has come for.
+struct ShmExchange::RankSlot {
+    /// The low bits are enough to tell who is late.
+    std::atomic<std::uint32_t> round;
+    CollKind kind;
+    Count length;
+};
+
+Count ShmExchange::header_bytes(int ranks) {
+    return round_up(Count{sizeof(Header)} + Count{sizeof(RankSlot)} * 2 * ranks, cache_line);
+}
+
+ShmExchange::BlockPool::Range ShmExchange::allocate(int ranks) {
+    const std::shared_ptr<BlockPool> pool = p2p::engine().block_pool().lock();
+    const int blocks = std::max(1, BlockPool::block_count / exchanges_per_rank * ranks / p2p::engine().host_ranks());
+    if (blocks * pool->block_bytes() < header_bytes(ranks) + 2 * cache_line * ranks) return {};
+    const BlockPool::Range range = pool->allocate(blocks);
+    if (range.count == 0) return range;
+    Header* header = new (pool->memory_of(range).data()) Header{};
+    header->users = ranks;
+    std::uninitialized_value_construct_n(reinterpret_cast<RankSlot*>(header + 1), 2 * ranks);
+    return range;
+}
+
+ShmExchange::ShmExchange(BlockPool::Range range, const p2p::RankMap& members, int rank, p2p::Context context)
+    : block_pool_(p2p::engine().block_pool()),
+      range_(range),
+      members_(members),
+      rank_(rank),
+      ranks_(members.size()),
+      context_(context) {
+    const std::span<std::byte> memory = block_pool_.lock()->memory_of(range);
+    header_ = reinterpret_cast<Header*>(memory.data());
+    buffers_ = memory.data() + header_bytes(ranks_);
+    capacity_ = (std::ssize(memory) - header_bytes(ranks_)) / 2 & -cache_line;
+}
+
+ShmExchange::~ShmExchange() {
+    const std::shared_ptr<BlockPool> pool = block_pool_.lock();
+    if (pool != nullptr && --header_->users == 0) pool->release(range_);
+}
+
+std::span<ShmExchange::RankSlot> ShmExchange::slots() const {
+    return {reinterpret_cast<RankSlot*>(header_ + 1) + (round_ & 1) * ranks_, static_cast<std::size_t>(ranks_)};
+}
+
+ShmExchange::LengthMismatch ShmExchange::synchronize(CollKind kind, Count length, FunctionRef<void()> finish) {
+    ++round_;
+    const std::span<RankSlot> all = slots();
+    all[rank_].kind = kind;
+    all[rank_].length = length;
+    all[rank_].round.store(round_, std::memory_order_relaxed);
+    const auto other = [&] {
+        return std::ranges::find_if(all, [&](const RankSlot& each) { return each.length != length; });
+    };
+    const bool last = ++header_->arrivals == round_ * ranks_;
+    if (last && std::ranges::all_of(all, [&](const RankSlot& each) { return each.kind == kind; })) {
+        header_->lengths_match[round_ & 1] = other() == all.end();
+        end_round(finish);
+    } else {
+        wait_for_round();
+    }
+    p2p::engine().note_progress();
+    return header_->lengths_match[round_ & 1]
+               ? LengthMismatch{}
+               : LengthMismatch{static_cast<int>(other() - all.begin()), other()->length};
+}
+
+void ShmExchange::end_round(FunctionRef<void()> finish) {
+    if (header_->lengths_match[round_ & 1]) finish();
+    header_->rounds_ended = round_;
+    for (int rank = 0; rank < ranks_; ++rank) p2p::engine().wake(members_[rank]);
+}
+
+void ShmExchange::wait_for_round() {
+    // Reports learn whom a rank waits for from its requests, so one stands in for the first rank that is late.
+    const auto late_rank = [this](FunctionRef<void(p2p::Request&)> visit) {
+        for (int rank = 0; rank < ranks_; ++rank) {
+            if (slots()[rank].round.load(std::memory_order_relaxed) == static_cast<std::uint32_t>(round_)) continue;
+            p2p::ReceiveRequest placeholder({{&p2p::engine().peer(members_[rank]), {context_, rank, 0}}, {}, nullptr});
+            return visit(placeholder);
+        }
+    };
+    p2p::engine().wait_until([this] { return header_->rounds_ended >= round_; }, late_rank);
+}
+
+}  // namespace weir::coll

@@ -1,0 +1,26 @@
+#pragma once
+
+// Ports and sockets, by which the leaders of two groups that have no communicator in common find each other.
+
+#include <string>
+#include <string_view>
+
+#include "comm/dynamic/port_handshake.hpp"
+
+namespace weir::comm {
+
+/// Gives the port's name, which is all that a client needs.
+[[nodiscard]] std::string open_port(transport::ListenScope reach);
+void close_port(std::string_view name);
+/// For when the last client of the runtime ends.
+void close_all_ports();
+
+/// The seconds that the key "timeout" gives, if it is set. `info` may be null.
+[[nodiscard]] Timeout timeout_from_info(const Info* info);
+
+[[nodiscard]] LeaderLink accept_at(std::string_view name, Timeout seconds);
+[[nodiscard]] LeaderLink connect_to(std::string_view name, Timeout seconds);
+/// With the process at the other end of a connected socket, on which it leaves no data.
+[[nodiscard]] LeaderLink link_over_socket(int socket);
+
+}  // namespace weir::comm

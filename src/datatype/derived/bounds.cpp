@@ -1,0 +1,98 @@
+#include "datatype/derived/bounds.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "datatype/derived/checked_math.hpp"
+#include "datatype/derived/contents.hpp"
+#include "datatype/predefined/type_lookup.hpp"
+
+namespace weir::datatype {
+namespace {
+
+/// Moves the upper bound up until the extent is a multiple of the alignment.
+Bounds padded(Bounds bounds, Count alignment) {
+    const Count excess = checked::difference(bounds.upper, bounds.lower) % alignment;
+    return {bounds.lower, excess == 0 ? bounds.upper : checked::sum(bounds.upper, alignment - excess)};
+}
+
+bool is_marker(const Datatype& type) { return type.named() != nullptr && type.named()->family == Family::marker; }
+
+/// The one type that stands for all those which MPICH takes for the same.
+const Datatype& mpich_storage(const Datatype& type) {
+    if (type.contents() != nullptr && !type.contents()->is_fortran_kind()) {
+        return type.contents()->mpich_alias != nullptr ? *type.contents()->mpich_alias : type;
+    }
+    const NamedType& named = *type.shape().uniform;
+    if (named.id == Named::two_integer) return predefined(Named::two_int);
+    if (named.family == Family::complex || named.id == Named::two_real || named.id == Named::two_double_precision) {
+        return match_size(Family::complex, type.size());
+    }
+    if (named.family == Family::pair) return type;
+    const bool is_float_or_double = named.family == Family::real && (type.size() == 4 || type.size() == 8);
+    return match_size(is_float_or_double ? Family::real : Family::integer, type.size());
+}
+
+}  // namespace
+
+Bounds standard_bounds(const Shape& shape) {
+    const Count lower = shape.lower_marker.value_or(shape.true_lower_bound);
+    if (shape.upper_marker) return {lower, *shape.upper_marker};
+    return padded({lower, shape.true_lower_bound + shape.true_extent}, shape.alignment);
+}
+
+const Datatype* mpich_alias_of(const Shape& shape, const Contents& contents) {
+    const bool lists_blocks =
+        contents.combiner >= TypeCombiner::indexed && contents.combiner <= TypeCombiner::hindexed_block;
+    if (shape.size == 0 || (lists_blocks && contents.arguments[0] != 1)) return nullptr;
+    const Datatype* only = nullptr;
+    for (const TypeRef& type : contents.types) {
+        if (!is_marker(*type) && std::exchange(only, type.get()) != nullptr) return nullptr;
+    }
+    const bool is_copy = only != nullptr && only->size() == shape.size &&
+                         only->true_lower_bound() == shape.true_lower_bound &&
+                         only->lower_bound() == shape.lower_bound && only->extent() == shape.extent;
+    return is_copy ? &mpich_storage(*only) : nullptr;
+}
+
+void MpichBounds::add_block(const Shape& element, Count displacement, Count length) {
+    if (element.size > 0) cover(element, displacement, length);
+}
+
+void MpichBounds::cover(const Shape& element, Count displacement, Count length) {
+    const Count lower = checked::sum(displacement, element.lower_bound);
+    Bounds block{lower, checked::sum(lower, element.extent)};
+    Count& far_end = element.extent >= 0 ? block.upper : block.lower;
+    far_end = checked::sum(far_end, checked::product(length - 1, element.extent));
+    hull_ = hull_ ? Bounds{std::min(hull_->lower, block.lower), std::max(hull_->upper, block.upper)} : block;
+    alignment_ = std::max({alignment_, element.alignment, element.mpich_alignment});
+}
+
+MpichBounds MpichBounds::of_struct(CountArray lengths, CountArray displacements,
+                                   std::span<const Datatype* const> types) {
+    MpichBounds members;
+    const Datatype* first_type = nullptr;
+    bool mixes_types = false;
+    bool has_data = false;
+    std::optional<Count> lower_marker;
+    std::optional<Count> upper_marker;
+    for (Count index = 0; index < std::ssize(types); ++index) {
+        const Datatype& type = *types[index];
+        if (is_marker(type)) {
+            // The last of each kind counts, whatever its block length.
+            (type.named()->id == Named::lb ? lower_marker : upper_marker) = displacements[index];
+            continue;
+        }
+        if (first_type == nullptr) first_type = &mpich_storage(type);
+        mixes_types = mixes_types || &mpich_storage(type) != first_type;
+        if (lengths[index] == 0) continue;
+        members.cover(type.shape(), displacements[index], lengths[index]);
+        has_data = has_data || type.size() > 0;
+    }
+    if (!has_data) members = {};
+    const Bounds unmarked = padded(members.bounds(), mixes_types ? members.alignment_ : 1);
+    members.hull_ = {lower_marker.value_or(unmarked.lower), upper_marker.value_or(unmarked.upper)};
+    return members;
+}
+
+}  // namespace weir::datatype

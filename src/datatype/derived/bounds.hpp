@@ -1,0 +1,52 @@
+#pragma once
+
+// The two rules for the lower and upper bound of a derived type. docs/datatypes.md compares them.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/core/count_array.hpp"
+#include "datatype/datatype.hpp"
+
+namespace weir::datatype {
+
+/// The addresses from `lower` up to, but not including, `upper`.
+struct Bounds {
+    Count lower = 0;
+    Count upper = 0;
+
+    bool operator==(const Bounds&) const = default;
+};
+
+enum class BoundsRule : std::uint8_t { standard, mpich };
+
+/// The rule is part of an ABI, so each library chooses it as it loads.
+inline BoundsRule bounds_rule = BoundsRule::standard;
+
+/// Those of the type map: its markers, or else its data, padded to a multiple of its alignment.
+Bounds standard_bounds(const Shape& shape);
+
+/// What MPICH takes a derived type for if that is one copy of an older type, unmoved and with the same bounds. Else
+/// null.
+const Datatype* mpich_alias_of(const Shape& shape, const Contents& contents);
+
+/// The bounds that MPICH 4 and 5 are seen to give: the hull of the bounds of the blocks, with no regard to markers
+/// within.
+class MpichBounds {
+public:
+    /// For the constructors that repeat one type. Without data, that type moves no bound.
+    void add_block(const Shape& element, Count displacement, Count length);
+    static MpichBounds of_struct(CountArray lengths, CountArray displacements, std::span<const Datatype* const> types);
+
+    [[nodiscard]] Bounds bounds() const { return hull_.value_or(Bounds{}); }
+    [[nodiscard]] Count alignment() const { return alignment_; }
+
+private:
+    void cover(const Shape& element, Count displacement, Count length);
+
+    std::optional<Bounds> hull_;
+    Count alignment_ = 1;
+};
+
+}  // namespace weir::datatype

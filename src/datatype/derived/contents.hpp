@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "datatype/datatype.hpp"
+#include "datatype/derived/bounds.hpp"
+
+namespace weir::datatype {
+
+enum class TypeCombiner : std::uint8_t {
+    dup,
+    contiguous,
+    vector,
+    hvector,
+    indexed,
+    hindexed,
+    indexed_block,
+    hindexed_block,
+    structure,
+    subarray,
+    darray,
+    resized,
+    f90_real,
+    f90_complex,
+    f90_integer,
+};
+
+std::string_view name_of(TypeCombiner combiner);
+
+/// A type with data to which the two rules give different bounds.
+struct BoundsConflict {
+    TypeCombiner combiner;
+    Bounds standard;
+    Bounds mpich;
+    /// Whether a later constructor has placed copies of that type, so that resizing does not settle the matter.
+    bool inherited = false;
+};
+
+/// How a derived type was made. It keeps the older types alive, whose layouts the new one points into.
+struct Contents {
+    TypeCombiner combiner;
+    /// Every number that the MPI constructor takes, in its order, with the arrays spelled out.
+    std::vector<Count> arguments;
+    std::vector<TypeRef> types;
+    /// The innermost, in this type or in those that it is made from.
+    std::optional<BoundsConflict> conflict;
+    /// MPICH pads no struct whose members are all aliases of one type.
+    const Datatype* mpich_alias = nullptr;
+    /// Set by the edge if the large-count constructor made the type, whose contents then read back differently.
+    mutable bool large_counts = false;
+
+    /// The types for Fortran's kinds count as predefined: they need no commit and are never freed.
+    [[nodiscard]] bool is_fortran_kind() const { return combiner >= TypeCombiner::f90_real; }
+};
+
+}  // namespace weir::datatype

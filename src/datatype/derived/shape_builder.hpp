@@ -1,0 +1,86 @@
+#pragma once
+
+#include <forward_list>
+#include <optional>
+#include <vector>
+
+#include "datatype/datatype.hpp"
+#include "datatype/derived/contents.hpp"
+#include "datatype/typemap/signature.hpp"
+
+namespace weir::datatype {
+
+/// Works out the shape of one derived type, and holds the memory that the shape points to.
+/// Repeating and joining shapes places their data and markers, and leaves the bounds for the constructor to set.
+class ShapeBuilder {
+public:
+    /// `count` copies of a shape, `stride` bytes apart.
+    Shape repeat(const Shape& shape, Count count, Count stride);
+    /// `count` elements, each an extent after the last.
+    Shape block(const Shape& element, Count count) { return repeat(element, count, element.extent); }
+
+    /// One pass over the layout with these places and loops.
+    Loop store_layout(std::vector<PiecePosition> positions, std::vector<Loop> loops, Count run_size);
+    const Signature* store_signature(std::vector<SignatureEntry> members, const Shape& whole);
+
+    /// Makes the type, and hands it the memory.
+    TypeRef finish(const Shape& shape, Contents contents) &&;
+
+    /// The same data repeated, as one loop where that is possible.
+    Piece repeat(const Piece& piece, Count count, Count stride);
+
+private:
+    struct OwnedLayout {
+        std::vector<PiecePosition> positions;
+        std::vector<Loop> loops;
+        Layout layout;
+    };
+    struct OwnedSignature {
+        std::vector<SignatureEntry> members;
+        Signature signature;
+    };
+
+    const Layout* enclose(const Loop& loop);
+
+    std::forward_list<OwnedLayout> layouts_;
+    std::forward_list<OwnedSignature> signatures_;
+};
+
+/// Joins shapes, each at its own displacement, into one.
+class SequenceBuilder {
+public:
+    explicit SequenceBuilder(ShapeBuilder& builder) : builder_(builder) {}
+
+    void append(Count displacement, const Shape& shape);
+
+    /// The signature is that of the first shape, so a caller that mixes types must set its own.
+    Shape finish() &&;
+
+private:
+    /// The least and greatest of the bounds that it has been shown.
+    struct Hull {
+        std::optional<Count> lower;
+        std::optional<Count> upper;
+        void extend_lower(Count bound);
+        void extend_upper(Count bound);
+    };
+
+    void append_data(Count displacement, const Shape& shape);
+    void append_piece(const Piece& piece);
+    [[nodiscard]] Layout current_layout() const { return {positions_, loops_}; }
+    [[nodiscard]] bool pieces_alike() const;
+    [[nodiscard]] std::optional<Count> even_spacing() const;
+    Piece finish_piece();
+
+    ShapeBuilder& builder_;
+    Shape shape_;
+    Hull markers_;
+    Hull data_;
+    std::vector<PiecePosition> positions_;
+    std::vector<Loop> loops_;
+};
+
+/// The same data between new bounds, which become its markers.
+Shape with_bounds(Shape shape, Count lower_bound, Count extent);
+
+}  // namespace weir::datatype

@@ -1,0 +1,251 @@
+#include "datatype/pack/buffer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+
+#include "base/cpu/copy_bytes.hpp"
+#include "base/cpu/streaming_copy.hpp"
+
+namespace weir::datatype {
+namespace {
+
+/// Addresses are numbers, because displacements from MPI_BOTTOM are not arithmetic on any one object.
+using Address = std::intptr_t;
+
+enum class PackDirection : std::uint8_t { pack, unpack };
+
+/// Small bodies are copied a run at a time across a tile of repeats, so that the loop for that run's size applies.
+constexpr Count max_tiled_body = 256;
+constexpr Count min_tiled_repeats = 4;
+constexpr Count tile_repeats = 64;
+
+/// The same byte on both sides of a copy, or the step from one repeat to the next on both.
+struct AddressPair {
+    Address memory;
+    Address packed;
+
+    AddressPair operator+(AddressPair step) const { return {memory + step.memory, packed + step.packed}; }
+    AddressPair operator*(Count times) const { return {memory * times, packed * times}; }
+};
+
+/// A stretch of the packed data of a loop. `at` has the loop's origin in memory, and the stretch's first packed byte.
+struct LoopRange {
+    Loop loop;
+    AddressPair at;
+    Count skip;
+    Count bytes;
+};
+
+template <PackDirection direction>
+class PackEngine {
+public:
+    /// It recurses only into parts of at most half the size, so the stack stays shallow however deep the layout.
+    static void copy_range(LoopRange part) {
+        while (part.loop.count == 1 && part.loop.body != nullptr) {
+            if (part.loop.body->loops.empty()) return runs(part);
+            if (const Jump& jump = part.loop.body->jump; jump.holds(part.skip, part.bytes)) {
+                part = {{.size = jump.size, .body = jump.target},
+                        part.at + AddressPair{jump.offset, 0},
+                        part.skip - jump.packed_start,
+                        part.bytes};
+                continue;
+            }
+            const std::optional<LoopRange> largest = pieces_but_largest(part);
+            if (!largest) return;
+            part = *largest;
+        }
+        if (part.loop.count == 1) return run(part.at + AddressPair{part.skip, 0}, part.bytes);
+        repeats(part);
+    }
+
+private:
+    [[gnu::always_inline]] static void bytes(AddressPair at, Count size) { std::memcpy(target(at), source(at), size); }
+
+    static std::byte* source(AddressPair at) {
+        return reinterpret_cast<std::byte*>(direction == PackDirection::pack ? at.memory : at.packed);
+    }
+    static std::byte* target(AddressPair at) {
+        return reinterpret_cast<std::byte*>(direction == PackDirection::pack ? at.packed : at.memory);
+    }
+
+    template <Count width>
+    [[gnu::always_inline]] static void both_ends(AddressPair at, Count size) {
+        copy_both_ends<width>(source(at), target(at), size);
+    }
+
+    [[gnu::always_inline]] static void run(AddressPair at, Count size) {
+        copy_bytes(std::span(source(at), size), target(at));
+    }
+
+    /// Copies `count` runs of one size, in a loop made for that size.
+    template <Count width = 1, class Position>
+    static void equal_runs(Count size, Count count, Position position) {
+        if constexpr (width > 32) {
+            for (Count index = 0; index < count; ++index) run(position(index), size);
+        } else if (size == width) {
+#pragma GCC unroll 4
+            for (Count index = 0; index < count; ++index) bytes(position(index), width);
+        } else if (size < 2 * width || (width == 32 && size == 64)) {
+            for (Count index = 0; index < count; ++index) both_ends<width>(position(index), size);
+        } else {
+            equal_runs<2 * width>(size, count, position);
+        }
+    }
+
+    static void strided_runs(AddressPair at, AddressPair step, Count size, Count count) {
+        equal_runs(size, count, [at, step](Count index) { return at + step * index; });
+    }
+
+    /// Copies `count` repeats of a small layout, one run of it after another.
+    static void tile(const Layout& layout, AddressPair at, AddressPair step, Count count) {
+        for (std::size_t index = 0; index < layout.positions.size(); ++index) {
+            const auto [offset, loop] = layout.piece(index);
+            const AddressPair first = at + AddressPair{offset, layout.packed_start(index)};
+            for (Count repeat = 0; repeat < loop.count; ++repeat) {
+                const AddressPair inner = first + AddressPair{loop.stride, loop.size} * repeat;
+                if (loop.body == nullptr) {
+                    strided_runs(inner, step, loop.size, count);
+                } else {
+                    tile(*loop.body, inner, step, count);
+                }
+            }
+        }
+    }
+
+    static void whole_repeats(const Loop& loop, AddressPair at, Count count) {
+        const AddressPair step{loop.stride, loop.size};
+        if (loop.body == nullptr) return strided_runs(at, step, loop.size, count);
+        if (loop.size <= max_tiled_body && count >= min_tiled_repeats) {
+            for (Count done = 0; done < count; done += tile_repeats) {
+                tile(*loop.body, at + step * done, step, std::min(tile_repeats, count - done));
+            }
+            return;
+        }
+        const Loop once{.size = loop.size, .body = loop.body};
+        for (Count done = 0; done < count; ++done) copy_range({once, at + step * done, 0, loop.size});
+    }
+
+    static void repeats(const LoopRange& part) {
+        const Loop& loop = part.loop;
+        if (part.bytes == loop.bytes()) return whole_repeats(loop, part.at, loop.count);
+        const Loop once{.size = loop.size, .body = loop.body};
+        AddressPair at = part.at + AddressPair{part.skip / loop.size * loop.stride, 0};
+        Count left = part.bytes;
+        if (const Count skip = part.skip % loop.size; skip > 0) {
+            const Count head = std::min(left, loop.size - skip);
+            copy_range({once, at, skip, head});
+            at = at + AddressPair{loop.stride, head};
+            left -= head;
+        }
+        const Count count = left / loop.size;
+        if (count > 0) whole_repeats(loop, at, count);
+        if (const Count tail = left % loop.size; tail > 0) {
+            copy_range({once, at + AddressPair{loop.stride, loop.size} * count, 0, tail});
+        }
+    }
+
+    /// One pass over a layout that has only runs.
+    static void runs(const LoopRange& part) {
+        const Layout& layout = *part.loop.body;
+        const AddressPair origin = part.at + AddressPair{0, -part.skip};
+        const Count end = part.skip + part.bytes;
+        const std::size_t first = layout.index_at(part.skip);
+        const PiecePosition* position = &layout.positions[first];
+
+        Count done = std::min(position->packed_end, end);
+        run(origin + AddressPair{position->offset + part.skip - layout.packed_start(first), part.skip},
+            done - part.skip);
+        ++position;
+        if (const Count size = layout.run_size; size > 0) {
+            const Count count = (end - done) / size;
+            equal_runs(size, count, [=](Count index) {
+                return origin + AddressPair{position[index].offset, done + index * size};
+            });
+            position += count;
+            done += count * size;
+        }
+        for (; done < end; ++position) {
+            const Count next = std::min(position->packed_end, end);
+            run(origin + AddressPair{position->offset, done}, next - done);
+            done = next;
+        }
+    }
+
+    /// One pass over a layout that has loops. A piece that holds most of the layout's data is left to the caller.
+    static std::optional<LoopRange> pieces_but_largest(const LoopRange& part) {
+        const Layout& layout = *part.loop.body;
+        const Count end = part.skip + part.bytes;
+        std::optional<LoopRange> largest;
+        Count done = part.skip;
+        for (std::size_t index = layout.index_at(done); done < end; ++index) {
+            const PiecePosition& position = layout.positions[index];
+            const Count next = std::min(position.packed_end, end);
+            const LoopRange inner{layout.loops[index], part.at + AddressPair{position.offset, done - part.skip},
+                                  done - layout.packed_start(index), next - done};
+            if (inner.loop.bytes() > part.loop.size / 2) {
+                largest = inner;
+            } else {
+                copy_range(inner);
+            }
+            done = next;
+        }
+        return largest;
+    }
+};
+
+template <PackDirection direction>
+void copy_scattered(const Buffer& buffer, Count offset, std::span<const std::byte> packed) {
+    const auto& [first, element] = buffer.type->shape().piece;
+    const Count extent = buffer.type->extent();
+    const PiecePosition position{0, element.bytes()};
+    const Layout enclosed{{&position, 1}, {&element, 1}};
+    const Loop all =
+        element.repeated(buffer.count, extent).value_or(Loop{buffer.count, extent, element.bytes(), &enclosed});
+    const AddressPair at{reinterpret_cast<Address>(buffer.base) + first, reinterpret_cast<Address>(packed.data())};
+    PackEngine<direction>::copy_range({all, at, offset, std::ssize(packed)});
+}
+
+template <PackDirection direction>
+void copy_runs(const Runs& runs, const std::byte* base, const std::byte* packed) {
+    const AddressPair at{reinterpret_cast<Address>(base) + runs.offset, reinterpret_cast<Address>(packed)};
+    PackEngine<direction>::copy_range({{runs.count, runs.stride, runs.size}, at, 0, runs.bytes()});
+}
+
+}  // namespace
+
+void pack(const Buffer& from, Count offset, std::span<std::byte> to) {
+    if (to.empty()) return;
+    if (from.dense()) {
+        copy_bytes({from.data() + offset, to.size()}, to.data());
+    } else {
+        copy_scattered<PackDirection::pack>(from, offset, to);
+    }
+}
+
+void unpack(std::span<const std::byte> from, const Buffer& to, Count offset) {
+    if (from.empty()) return;
+    if (!to.dense()) return copy_scattered<PackDirection::unpack>(to, offset, from);
+    if (from.size() >= 4 * kib && overflows_cache(to.bytes())) return stream_bytes(from, to.data() + offset);
+    copy_bytes(from, to.data() + offset);
+}
+
+void pack(const Runs& runs, const std::byte* base, std::byte* to) { copy_runs<PackDirection::pack>(runs, base, to); }
+void unpack(const std::byte* from, const Runs& runs, std::byte* base) {
+    copy_runs<PackDirection::unpack>(runs, base, from);
+}
+
+void copy(const Buffer& from, Count from_offset, const Buffer& to, Count to_offset, Count bytes) {
+    const auto length = static_cast<std::size_t>(bytes);
+    if (from.dense()) return unpack({from.data() + from_offset, length}, to, to_offset);
+    if (to.dense()) return pack(from, from_offset, {to.data() + to_offset, length});
+    std::array<std::byte, 8 * kib> chunk;
+    for (std::size_t done = 0; done < length; done += chunk.size()) {
+        const std::span part(chunk.data(), std::min(chunk.size(), length - done));
+        pack(from, from_offset + done, part);
+        unpack(part, to, to_offset + done);
+    }
+}
+
+}  // namespace weir::datatype

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "datatype/pack/buffer.hpp"
+#include "datatype/typemap/signature.hpp"
+
+namespace weir::datatype {
+
+/// Goes through the basic elements of a buffer in order. A copy goes on from the same place.
+class ElementCursor {
+public:
+    explicit ElementCursor(const Buffer& buffer) { enter({buffer.count, buffer.type}); }
+
+    /// The type of the next element, which must exist.
+    const Datatype& peek() {
+        while (left_ == 0) {
+            Level& level = levels_.back();
+            if (level.next == level.signature->members.size()) {
+                level.next = 0;
+                if (--level.periods == 0) levels_.pop_back();
+            } else {
+                enter(level.signature->members[level.next++]);
+            }
+        }
+        return *type_;
+    }
+
+    /// Passes elements of that type, at most `most`, and says how many.
+    Count take(Count most) {
+        const Count count = std::min(most, left_);
+        left_ -= count;
+        return count;
+    }
+
+private:
+    struct Level {
+        const Signature* signature;
+        Count periods;
+        std::size_t next = 0;
+    };
+
+    void enter(SignatureEntry member) {
+        const Shape& shape = member.type->shape();
+        const Count bytes = member.count * shape.size;
+        if (bytes == 0) return;
+        if (shape.signature != nullptr) return levels_.push_back({shape.signature, bytes / shape.signature->size});
+        type_ = &predefined(shape.uniform->id);
+        left_ = bytes / type_->size();
+    }
+
+    std::vector<Level> levels_;
+    const Datatype* type_ = nullptr;
+    Count left_ = 0;
+};
+
+}  // namespace weir::datatype

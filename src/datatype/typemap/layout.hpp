@@ -1,0 +1,115 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <span>
+
+#include "base/core/count.hpp"
+
+namespace weir::datatype {
+
+struct Layout;
+
+/// `count` repeats of a body, `stride` bytes apart. A body is a nested layout or, where that is null, one run of bytes.
+struct Loop {
+    Count count = 1;
+    Count stride = 0;
+    /// Bytes of data in one repeat.
+    Count size = 0;
+    const Layout* body = nullptr;
+
+    [[nodiscard]] constexpr Count bytes() const { return count * size; }
+    [[nodiscard]] constexpr bool is_run() const { return count == 1 && body == nullptr; }
+    bool operator==(const Loop&) const = default;
+
+    /// This loop `times` over, `apart` bytes apart, if one loop can say that.
+    [[nodiscard]] std::optional<Loop> repeated(Count times, Count apart) const {
+        if (times == 1) return *this;
+        if (is_run() && apart == size) return Loop{.size = times * size};
+        if (count == 1) return Loop{times, apart, size, body};
+        Count reach = 0;
+        if (__builtin_mul_overflow(count, stride, &reach) || reach != apart) return std::nullopt;
+        return Loop{times * count, stride, size, body};
+    }
+};
+
+/// A loop whose first repeat lies `offset` bytes from the origin.
+struct Piece {
+    Count offset = 0;
+    Loop loop;
+};
+
+/// `count` runs of `size` bytes, `stride` bytes apart, of which the first starts at `offset`.
+struct Runs {
+    Count offset = 0;
+    Count size = 0;
+    Count count = 1;
+    Count stride = 0;
+
+    [[nodiscard]] Count bytes() const { return count * size; }
+    /// Where the last run ends.
+    [[nodiscard]] Count end() const { return offset + (count - 1) * stride + size; }
+};
+
+/// Where a piece of a layout starts in memory, and where it ends in the packed data.
+struct PiecePosition {
+    Count offset;
+    Count packed_end;
+};
+
+/// A way down to a layout that lies, just once, `levels` deep within another.
+struct Jump {
+    const Layout* target = nullptr;
+    /// Where the target lies in the outer layout: in memory, and in the packed data.
+    Count offset = 0;
+    Count packed_start = 0;
+    Count size = 0;
+    Count levels = 0;
+
+    [[nodiscard]] bool holds(Count first, Count bytes) const {
+        return first >= packed_start && first + bytes <= packed_start + size;
+    }
+};
+
+/// A sequence of pieces, none of them empty. It is plain data, which belongs to the datatype that made it.
+struct Layout {
+    std::span<const PiecePosition> positions;
+    /// One for each place, or none if every piece is a single run.
+    std::span<const Loop> loops;
+    /// The length of every run if there are only runs and all are alike, and otherwise zero.
+    Count run_size = 0;
+    /// It makes the search for a byte logarithmic in the depth of a nest.
+    Jump jump;
+
+    /// Follows the jumps that hold all of `bytes` packed bytes from `first` on, which are more than none.
+    /// `first` and `origin`, which is in memory, become those of the layout that it gives.
+    [[nodiscard]] const Layout& jump_to(Count& first, Count bytes, Count& origin) const {
+        const Layout* layout = this;
+        for (; layout->jump.holds(first, bytes); layout = layout->jump.target) {
+            first -= layout->jump.packed_start;
+            origin += layout->jump.offset;
+        }
+        return *layout;
+    }
+
+    [[nodiscard]] Count packed_start(std::size_t index) const {
+        return index == 0 ? 0 : positions[index - 1].packed_end;
+    }
+
+    /// The index of the piece that holds this packed byte.
+    [[nodiscard]] std::size_t index_at(Count byte) const {
+        if (byte == 0) return 0;
+        if (run_size > 0) return byte / run_size;
+        const auto ends_before = [byte](const PiecePosition& position) { return position.packed_end <= byte; };
+        return std::partition_point(positions.begin(), positions.end(), ends_before) - positions.begin();
+    }
+
+    [[nodiscard]] Piece piece(std::size_t index) const {
+        const PiecePosition& position = positions[index];
+        return {position.offset,
+                loops.empty() ? Loop{.size = position.packed_end - packed_start(index)} : loops[index]};
+    }
+};
+
+}  // namespace weir::datatype

@@ -1,0 +1,53 @@
+#include "datatype/typemap/signature.hpp"
+
+#include <algorithm>
+
+#include "datatype/derived/checked_math.hpp"
+
+namespace weir::datatype {
+namespace {
+
+/// An amount of packed data, in both of its measures.
+struct Amount {
+    Count bytes = 0;
+    Count elements = 0;
+};
+
+/// The longest start of the packed data, in whole basic elements, that has at most `limit` in this measure.
+Amount prefix_within(const Datatype& type, Count limit, Count Amount::*measure) {
+    Amount prefix;
+    // Passes whole units, at most `most`, and says whether there were that many.
+    const auto take = [&](Amount unit, Count most) {
+        const Count units = std::min(most, (limit - prefix.*measure) / unit.*measure);
+        prefix.bytes = checked::sum(prefix.bytes, checked::product(units, unit.bytes));
+        prefix.elements += units * unit.elements;
+        return units == most;
+    };
+    const Shape* shape = &type.shape();
+    while (shape->signature != nullptr) {
+        const Signature& signature = *shape->signature;
+        take({signature.size, signature.elements}, INT64_MAX);
+        // Less than one period is left, so it ends within some member.
+        for (const SignatureEntry& member : signature.members) {
+            shape = &member.type->shape();
+            if (!take({shape->size, shape->elements}, member.count)) break;
+        }
+    }
+    take({shape->size / shape->elements, 1}, INT64_MAX);
+    return prefix;
+}
+
+}  // namespace
+
+std::optional<Count> elements_in(const Datatype& type, Count bytes) {
+    if (type.size() == 0) return count_in(type, bytes);
+    const Amount prefix = prefix_within(type, bytes, &Amount::bytes);
+    if (prefix.bytes != bytes) return std::nullopt;
+    return prefix.elements;
+}
+
+Count bytes_of_elements(const Datatype& type, Count elements) {
+    return type.size() == 0 ? 0 : prefix_within(type, elements, &Amount::elements).bytes;
+}
+
+}  // namespace weir::datatype

@@ -1,0 +1,142 @@
+#include "diagnosis/check/type_check.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <vector>
+
+#include "base/core/text.hpp"
+#include "datatype/typemap/signature.hpp"
+
+namespace weir::diagnosis {
+namespace {
+
+using datatype::NamedType;
+
+unsigned kind_of(const NamedType& type) {
+    return static_cast<unsigned>(type.family) << 8 | static_cast<unsigned>(type.format);
+}
+
+/// A polynomial hash of a sequence, which does not depend on how the sequence was put together.
+struct SequenceHash {
+    std::uint64_t hash = 0;
+    std::uint64_t power = 1;
+    const NamedType* first = nullptr;
+    bool mixed = false;
+    bool untyped = false;
+
+    void append(const SequenceHash& next) {
+        if (next.first == nullptr) return;
+        if (first == nullptr) first = next.first;
+        *this = {hash * next.power + next.hash, power * next.power, first,
+                 mixed || next.mixed || kind_of(*first) != kind_of(*next.first), untyped || next.untyped};
+    }
+
+    [[nodiscard]] SequenceHash repeated(Count times) const {
+        SequenceHash all;
+        for (SequenceHash doubled = *this; times > 0; times /= 2, doubled.append(doubled)) {
+            if (times % 2 != 0) all.append(doubled);
+        }
+        return all;
+    }
+};
+
+/// `bytes` of a shape that has just one basic type.
+SequenceHash uniform_sequence(const datatype::Shape& shape, Count bytes) {
+    constexpr std::uint64_t multiplier = 0x9e3779b97f4a7c15;
+    const NamedType& type = *shape.uniform;
+    const bool untyped = type.id == datatype::Named::byte || type.id == datatype::Named::packed;
+    const Count unit = shape.size / shape.elements;
+    return SequenceHash{(kind_of(type) + 1) * multiplier, multiplier, &type, false, untyped}.repeated(
+        round_up(bytes, unit) / unit);
+}
+
+/// Types may be nested to any depth and share their parts, so there is no recursion, and each period is hashed once.
+class SignatureHasher {
+public:
+    SequenceHash prefix(const datatype::Shape& whole, Count bytes) {
+        SequenceHash all;
+        if (whole.size == 0) return all;
+        const datatype::Shape* shape = &whole;
+        while (bytes > 0 && shape->signature != nullptr) {
+            const datatype::Signature& signature = *shape->signature;
+            all.append(whole_periods(*shape, bytes - bytes % signature.size));
+            bytes %= signature.size;
+            // Less than one period is left, so it ends within some member.
+            for (const datatype::SignatureEntry& member : signature.members) {
+                shape = &member.type->shape();
+                if (bytes < member.count * shape->size) break;
+                all.append(whole_periods(*shape, member.count * shape->size));
+                bytes -= member.count * shape->size;
+            }
+        }
+        if (bytes > 0) all.append(uniform_sequence(*shape, bytes));
+        return all;
+    }
+
+private:
+    SequenceHash whole_periods(const datatype::Shape& shape, Count bytes) {
+        if (bytes == 0) return {};
+        if (shape.signature != nullptr) hash_periods(*shape.signature);
+        return cached_hash(shape, bytes);
+    }
+
+    [[nodiscard]] SequenceHash cached_hash(const datatype::Shape& shape, Count bytes) const {
+        if (shape.signature == nullptr) return uniform_sequence(shape, bytes);
+        return periods_.at(shape.signature).repeated(bytes / shape.signature->size);
+    }
+
+    void hash_periods(const datatype::Signature& outermost) {
+        for (std::vector wanted{&outermost}; !wanted.empty();) {
+            const datatype::Signature* next = wanted.back();
+            if (periods_.contains(next)) {
+                wanted.pop_back();
+                continue;
+            }
+            for (const datatype::SignatureEntry& member : next->members) {
+                const datatype::Signature* inner = member.type->shape().signature;
+                if (inner != nullptr && !periods_.contains(inner)) wanted.push_back(inner);
+            }
+            if (wanted.back() != next) continue;
+            SequenceHash period;
+            for (const datatype::SignatureEntry& member : next->members) {
+                period.append(cached_hash(member.type->shape(), member.count * member.type->size()));
+            }
+            periods_.emplace(next, period);
+        }
+    }
+
+    std::unordered_map<const datatype::Signature*, SequenceHash> periods_;
+};
+
+}  // namespace
+
+SignatureHash::SignatureHash(const datatype::Datatype& type, Count bytes) {
+    const SequenceHash all = SignatureHasher().prefix(type.shape(), bytes);
+    if (all.first == nullptr || all.untyped) return;
+    constexpr std::uint64_t codes = std::uint64_t{1} << (64 - introspection::call_site_bits);
+    code_ =
+        all.mixed ? first_mixed + all.hash % (codes - first_mixed) : first_named + static_cast<unsigned>(all.first->id);
+}
+
+SignatureHash SignatureHash::from_label(std::uint64_t label) {
+    SignatureHash hash;
+    hash.code_ = static_cast<std::uint32_t>(label >> introspection::call_site_bits);
+    return hash;
+}
+
+const NamedType* SignatureHash::named() const {
+    return code_ >= first_named && code_ < first_mixed ? &datatype::named_types[code_ - first_named] : nullptr;
+}
+
+bool SignatureHash::matches(SignatureHash other) const {
+    if (code_ == untyped || other.code_ == untyped || code_ == other.code_) return true;
+    return named() != nullptr && other.named() != nullptr && kind_of(*named()) == kind_of(*other.named());
+}
+
+std::string SignatureHash::describe(Count bytes) const {
+    if (named() == nullptr) return text("{} bytes{}", bytes, code_ == untyped ? "" : " of mixed types");
+    const Count unit = std::max<Count>(1, datatype::predefined(named()->id).size());
+    return text("{} {}", round_up(bytes, unit) / unit, named()->name);
+}
+
+}  // namespace weir::diagnosis

@@ -1,0 +1,183 @@
+#include "diagnosis/deadlock/rank_state.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "diagnosis/check/type_check.hpp"
+#include "diagnosis/deadlock/wait_summary.hpp"
+#include "diagnosis/diagnosis_observer.hpp"
+#include "diagnosis/object_names.hpp"
+#include "p2p/process.hpp"
+#include "p2p/standstill/external_dependency.hpp"
+#include "rma/window.hpp"
+
+namespace weir::diagnosis {
+namespace {
+
+using Direction = p2p::Observer::Direction;
+using Transfers = std::vector<WaitSummary::Transfer>;
+
+/// Messages of the program's with one envelope that no receive has matched. They lie at their receiver, or at their
+/// sender for want of credit.
+struct Unreceived {
+    Direction way;
+    const p2p::Peer* peer;
+    p2p::Envelope envelope;
+    Count bytes;
+    std::uint64_t label;
+    Count count = 0;
+};
+
+std::vector<Unreceived> all_unreceived() {
+    constexpr std::size_t most_envelopes = 1024;
+    std::map<std::tuple<Direction, ProcessId, p2p::Context, int>, Unreceived> found;
+    const auto note = [&](const Unreceived& message) {
+        if (context_kind(message.envelope.context) != comm::ContextKind::point_to_point) return;
+        const std::tuple key(message.way, message.peer->process, message.envelope.context, message.envelope.tag);
+        if (found.size() < most_envelopes || found.contains(key)) ++found.try_emplace(key, message).first->second.count;
+    };
+    const auto& arrivals = p2p::engine().unexpected_queue();
+    for (const p2p::UnexpectedMessage* each = arrivals.front(); each != nullptr; each = arrivals.after(*each)) {
+        note({Direction::from, each->sender, each->envelope, each->message.bytes, each->message.label});
+    }
+    p2p::engine().for_each_backlogged([&](const p2p::SendRequest& send) {
+        note({Direction::to, send.to, send.envelope, send.data.bytes(), send.label});
+    });
+    std::vector<Unreceived> all;
+    all.reserve(found.size());
+    for (const auto& [key, message] : found) all.push_back(message);
+    return all;
+}
+
+/// The one part of the envelope that keeps the message from a receive that is waited for, or null.
+const char* mismatched_field(const Unreceived& message, const Transfers& awaited) {
+    for (const auto& [way, peer, pattern] : awaited) {
+        if (message.way != Direction::from || way != Direction::from ||
+            context_kind(pattern.context) != comm::ContextKind::point_to_point)
+            continue;
+        const bool context = pattern.context != message.envelope.context;
+        const bool source = peer != nullptr && peer != message.peer;
+        const bool tag = pattern.tag != p2p::any_tag && pattern.tag != message.envelope.tag;
+        if (int{context} + int{source} + int{tag} == 1) return context ? "communicator" : source ? "source" : "tag";
+    }
+    return nullptr;
+}
+
+void report_unreceived(RankReport& report, std::vector<Unreceived> messages, const Transfers& awaited,
+                       std::size_t most) {
+    std::stable_partition(messages.begin(), messages.end(),
+                          [&](const auto& each) { return mismatched_field(each, awaited) != nullptr; });
+    std::size_t listed = 0;
+    Count unlisted = 0;
+    for (const Unreceived& message : messages) {
+        if (listed == most) {
+            unlisted += message.count;
+            continue;
+        }
+        if (!owner_of(message.envelope.context).user_visible) continue;
+        ++listed;
+        const char* difference = mismatched_field(message, awaited);
+        const std::string words =
+            text("holds {} {} {}{} ({}{}){}",
+                 message.count == 1 ? "an unreceived message" : text("{} unreceived messages", message.count),
+                 message.way == Direction::from ? "from" : "of its own for", rank_name(message.peer->process),
+                 envelope_text(message.peer, message.envelope), message.count == 1 ? "" : "the first has ",
+                 size_text(message.bytes), difference != nullptr ? text(": only the {} differs", difference) : "");
+        const introspection::CallSite place = call_site_in(message.label);
+        report.add(LineKind::unreceived, words,
+                   place != introspection::no_call_site ? "sent at " + introspection::call_site_text(place) : "",
+                   int{difference != nullptr});
+    }
+    if (unlisted > 0) report.add(LineKind::unreceived, text("holds {} more unreceived messages", unlisted), "", 0);
+}
+
+void report_communicators(RankReport& report) {
+    constexpr int max_listed = 32;
+    int listed = 0;
+    int epochs = 0;
+    for_each_communicator([&](const comm::Communicator& communicator, const RefCounted& owner) {
+        if (communicator.size() + int{communicator.inter()} > 1 && ++listed <= max_listed) {
+            report.add(LineKind::collective_count, communicator.context(), communicator.team().operations());
+        }
+        const auto* window = dynamic_cast<const rma::Window*>(&owner);
+        const std::string open = window != nullptr ? window->open_epochs() : "";
+        if (!open.empty() && ++epochs <= max_listed)
+            report.add(LineKind::epoch, text("holds {} of {}", open, owner_of(owner).name));
+    });
+}
+
+const char* why_inconclusive(const p2p::DeadlockMonitor& monitor, const p2p::WaitRecord& own) {
+    if (monitor.finalizing) return nullptr;
+    if (own.polls) return "polling";
+    if (p2p::ExternalDependency::any()) return "another job";
+    return monitor.every_thread_is_blocked() ? nullptr : "other threads";
+}
+
+}  // namespace
+
+void report_rank_state(RankReport& report, p2p::WaitRecord& own) {
+    const p2p::DeadlockMonitor& monitor = p2p::engine().monitor();
+    own.call_site = introspection::find_call_site();
+    report.add(LineKind::process, os::host_name(), getpid());
+    if (monitor.finalizing) report.add(LineKind::finalizing);
+    if (const char* doubt = why_inconclusive(monitor, own)) report.add(LineKind::inconclusive, doubt);
+
+    Transfers awaited;
+    for (const p2p::WaitRecord* wait = monitor.waits.front(); wait != nullptr; wait = monitor.waits.after(*wait)) {
+        if (wait->done()) continue;
+        const WaitSummary summary(*wait);
+        report.add(LineKind::wait,
+                   text("{} in {}{}{}", wait->polls ? "polls" : "waits", summary.call,
+                        summary.awaited.empty() ? "" : " ", summary.awaited),
+                   wait->call_site != introspection::no_call_site
+                       ? "at " + introspection::call_site_text(wait->call_site)
+                       : "",
+                   summary.partner);
+        if (const auto& collective = summary.collective) {
+            report.add(LineKind::collective, collective->context, collective->number, collective->call,
+                       owner_of(collective->context).name, collective->generic_call);
+        }
+        awaited.insert(awaited.end(), summary.transfers.begin(), summary.transfers.end());
+    }
+
+    std::vector<Unreceived> messages = all_unreceived();
+    std::erase_if(messages, [&](const Unreceived& message) {
+        return std::any_of(awaited.begin(), awaited.end(), [&](const WaitSummary::Transfer& transfer) {
+            return transfer.way == message.way && transfer.peer == message.peer &&
+                   transfer.envelope == message.envelope;
+        });
+    });
+    report_unreceived(report, std::move(messages), awaited, 3);
+    report_communicators(report);
+    const std::string refusal = p2p::engine().explain_refusal();
+    for (std::string_view rest = refusal; !rest.empty();) report.add(LineKind::no_buffer_space, take_field(rest, '\n'));
+}
+
+void report_leftovers(RankReport& report) {
+    constexpr std::size_t max_listed = 16;
+    std::vector<Unreceived> messages = all_unreceived();
+    std::erase_if(messages, [](const Unreceived& message) { return message.label == 0; });
+    report_unreceived(report, std::move(messages), {}, max_listed);
+
+    std::map<std::tuple<introspection::CallSite, std::string_view, std::string_view>, Count> leaks;
+    DiagnosisObserver::of_this_process().for_each_tracked(
+        [&](const char* noun, const char* call, introspection::CallSite place) {
+            ++leaks[{place, noun, call}];
+        });
+    std::size_t listed = 0;
+    Count unlisted = 0;
+    for (const auto& [origin, count] : leaks) {
+        const auto& [place, noun, call] = origin;
+        if (++listed > max_listed) {
+            unlisted += count;
+        } else {
+            report.add(LineKind::leak, text("leaks {} {}{} from {}", count, noun, count == 1 ? "" : "s", call),
+                       "made at " + introspection::call_site_text(place));
+        }
+    }
+    if (unlisted > 0) report.add(LineKind::leak, text("leaks {} more handles", unlisted));
+}
+
+}  // namespace weir::diagnosis

@@ -1,0 +1,57 @@
+#include "diagnosis/rank_report.hpp"
+
+#include <algorithm>
+
+#include "introspection/rank_lines.hpp"
+#include "introspection/text_format.hpp"
+
+namespace weir::diagnosis {
+
+void RankReport::add_field(std::string_view field) {
+    constexpr std::size_t longest_field = 900;
+    lines_ += '\t';
+    lines_ += introspection::printable(field).substr(0, longest_field);
+}
+
+std::string ReportLine::field(int index) const {
+    std::string_view rest = fields;
+    while (index-- > 0) take_field(rest, '\t');
+    return std::string(take_field(rest, '\t'));
+}
+
+std::vector<ReportLine> lines_of_kind(std::string_view lines, LineKind kind, int ranks) {
+    std::vector<ReportLine> found;
+    while (!lines.empty()) {
+        std::string_view line = take_field(lines, '\n');
+        if (!take_field(line, '\t').starts_with(static_cast<char>(kind))) continue;
+        const int rank = parse_number<int>(take_field(line, '\t')).value_or(-1);
+        if (rank >= 0 && rank < ranks) found.push_back({rank, line});
+    }
+    std::stable_sort(found.begin(), found.end(),
+                     [](const ReportLine& one, const ReportLine& other) { return one.rank < other.rank; });
+    return found;
+}
+
+std::string merged_lines(const std::vector<ReportLine>& entries) {
+    constexpr std::size_t most_variants = 4;
+    constexpr std::size_t most_lines = 24;
+    introspection::RankLines merged;
+    for (const ReportLine& entry : entries) {
+        const std::string call_site = entry.field(1);
+        merged.add(entry.rank, entry.field(0), call_site.empty() ? "" : "\n    " + call_site);
+    }
+    std::string result;
+    std::vector<introspection::RankLines::Line> lines = merged.lines(most_variants);
+    for (std::size_t index = 0; index < lines.size(); ++index) {
+        if (index == most_lines) return text("{}  and {} more such lines\n", result, lines.size() - index);
+        auto& [ranks, words, similar_ranks] = lines[index];
+        if (const std::size_t blank = words.find(' '); ranks.size() > 1 && blank - 1 < words.size())
+            words.erase(blank - 1, 1);
+        result += text("  {} {}\n", introspection::ranks_text(ranks), words);
+        if (!similar_ranks.empty())
+            result += text("  {} likewise, with other numbers\n", introspection::ranks_text(similar_ranks));
+    }
+    return result;
+}
+
+}  // namespace weir::diagnosis

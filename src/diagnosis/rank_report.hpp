@@ -1,0 +1,72 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
+
+// What the ranks tell rank 0: lines of fields, with tabs between them.
+namespace weir::diagnosis {
+
+/// What a line is about. The comments give the fields that follow the topic and the rank.
+enum class LineKind : char {
+    process = 'p',           ///< host, process id
+    wait = 'w',              ///< words, place, the rank waited for or -1
+    finalizing = 'f',        ///<
+    inconclusive = 'd',      ///< why its wait proves nothing
+    no_buffer_space = 's',   ///< one line on why a send gets no room
+    unreceived = 'u',        ///< words, place, whether it nearly matches
+    epoch = 'e',             ///< words
+    collective = 'c',        ///< context, its number there, call, communicator, generic call
+    collective_count = 'k',  ///< context, how many it has begun there
+    leak = 'l',              ///< words, place
+    times = 't',             ///< host, elapsed, in MPI, waiting
+    memory = 'm',            ///< peak, budget, peak of the process
+    call = 'a',              ///< name, count, time
+    traffic = 'x',           ///< the receivers' cell, messages, bytes
+    communicator = 'n',      ///< name, messages, bytes
+    waited = 'y',            ///< first rank of those waited for, time
+    flood = 'o',             ///< sender, messages, bytes
+    held_back = 'h',         ///< receiver, messages
+};
+
+/// One rank's lines.
+class RankReport {
+public:
+    explicit RankReport(int rank) : rank_(rank) {}
+
+    template <class... Fields>
+    void add(LineKind kind, const Fields&... fields) {
+        lines_ += text("{}\t{}", static_cast<char>(kind), rank_);
+        (add_field(text("{}", fields)), ...);
+        lines_ += '\n';
+    }
+
+    [[nodiscard]] const std::string& lines() const { return lines_; }
+
+private:
+    void add_field(std::string_view field);
+
+    int rank_;
+    std::string lines_;
+};
+
+/// One line, as rank 0 reads it. A field that is missing is empty.
+struct ReportLine {
+    int rank;
+    std::string_view fields;
+
+    [[nodiscard]] std::string field(int index) const;
+    [[nodiscard]] Count number(int index) const { return parse_number<Count>(field(index)).value_or(0); }
+};
+
+/// The lines of a topic, in the order of their ranks, which are below `ranks`.
+std::vector<ReportLine> lines_of_kind(std::string_view lines, LineKind kind, int ranks);
+
+/// Lines such as "ranks 0-3 wait in ...", from entries whose words start with a verb that ends in "s", and whose second
+/// field is a place or empty.
+std::string merged_lines(const std::vector<ReportLine>& entries);
+
+}  // namespace weir::diagnosis

@@ -1,0 +1,134 @@
+#include "diagnosis/report/job_report.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/core/error.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/os/limits.hpp"
+#include "diagnosis/report/job_summary.hpp"
+#include "diagnosis/report/profiler.hpp"
+#include "introspection/text_format.hpp"
+
+namespace weir::diagnosis {
+namespace {
+
+constexpr std::string_view page =
+#include "report_page.inc"
+    ;
+constexpr std::string_view data_mark = "{{data}}";
+constexpr std::string_view json_opening = R"({"format":"weir-report","version":)";
+constexpr int json_version = 1;
+
+/// A JSON library would bring C++'s streams and locales into every rank. With no "<", the text can stand in a page.
+std::string json_string(std::string_view words) {
+    std::string escaped;
+    for (std::string_view rest = words; !rest.empty();) {
+        for (const char letter : introspection::printable(take_field(rest, '\n'))) {
+            escaped += letter == '<'                     ? "\\u003c"
+                       : letter == '"' || letter == '\\' ? std::string{'\\', letter}
+                                                         : std::string{letter};
+        }
+        if (!rest.empty()) escaped += "\\n";
+    }
+    return '"' + escaped + '"';
+}
+
+std::string seconds(os::Nanoseconds time) {
+    return text("{}.{:06}", time / os::second, time % os::second / os::microsecond);
+}
+
+template <class Range, class Write>
+std::string json_list(const Range& items, const Write& write) {
+    std::string all;
+    for (const auto& item : items) (all += all.empty() ? "" : ",") += write(item);
+    return '[' + all + ']';
+}
+
+std::string rank_json(const JobSummary::Rank& rank) {
+    return text(
+        R"({{"host":{},"seconds":{},"computing":{},"waiting":{},"communicating":{},"waited_for":{},)"
+        R"("budget_peak":{},"budget":{},"process_peak":{}}})",
+        json_string(rank.host), seconds(rank.elapsed), seconds(rank.computing()), seconds(rank.waiting),
+        seconds(rank.in_mpi - rank.waiting),
+        rank.waited_for < 0 ? "null" : text(R"({{"rank":{},"seconds":{}}})", rank.waited_for, seconds(rank.waited)),
+        rank.budget_peak, rank.budget, rank.process_peak);
+}
+
+std::string json_of(const JobSummary& summary, std::string_view deadlock) {
+    const auto call = [](const auto& each) {
+        return text(R"({{"name":{},"count":{},"seconds":{}}})", json_string(each.first), each.second.count,
+                    seconds(each.second.total));
+    };
+    const auto communicator = [](const auto& each) {
+        return text(R"({{"name":{},"messages":{},"bytes":{}}})", json_string(each.first), each.second.count,
+                    each.second.total);
+    };
+    const auto cell = [](const auto& each) {
+        return text("[{},{},{},{}]", each.first.first, each.first.second, each.second.count, each.second.total);
+    };
+    const auto flood = [](const auto& each) {
+        return text(R"({{"sender":{},"receiver":{},"unreceived":{},"bytes":{},"held_back":{}}})", each.first.first,
+                    each.first.second, each.second.unreceived, each.second.bytes, each.second.held_back);
+    };
+    return text(R"({}{},"weir":"{}","program":{},"deadlock":{},"findings":{},"ranks":{},"calls":{},"communicators":{},)"
+                R"("queues":{},"ranks_per_cell":{},"traffic":{}}})",
+                json_opening, json_version, WEIR_VERSION, json_string(program_invocation_short_name),
+                deadlock.empty() ? "null" : json_string(deadlock), json_list(summary.findings(), json_string),
+                json_list(summary.ranks, rank_json), json_list(summary.calls, call),
+                json_list(summary.communicators, communicator), json_list(summary.floods, flood),
+                ranks_per_cell(static_cast<int>(summary.ranks.size())), json_list(summary.traffic, cell));
+}
+
+void write_file(const std::string& path, std::string_view content) {
+    const std::string writing = "writing " + path;
+    // The kernel would answer with a signal.
+    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < content.size()) {
+        throw system_error(writing, EFBIG, std::ssize(content));
+    }
+    const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (!file.is_open()) fail_system(writing);
+    while (!content.empty()) {
+        const ssize_t written = write(file.number(), content.data(), content.size());
+        if (written < 0 && errno != EINTR) fail_system(writing);
+        content.remove_prefix(std::max<ssize_t>(written, 0));
+    }
+}
+
+/// The user has not named this file, so it replaces only an earlier report.
+void write_beside_page(const std::string& page_path, const std::string& json) {
+    const std::size_t dot = page_path.rfind('.');
+    if (dot == std::string::npos || !page_path.substr(dot).starts_with(".htm")) return;
+    const std::string path = page_path.substr(0, dot) + ".json";
+    if (access(path.c_str(), F_OK) == 0 && !limits::read_kernel_file(path).starts_with(json_opening)) {
+        fail(ErrorClass::other, "{} exists, and is no report of Weir's; the page has a link to the same data", path);
+    }
+    write_file(path, json + '\n');
+}
+
+}  // namespace
+
+void require_writable(const std::string& path) {
+    if (access(path.c_str(), W_OK) == 0) return;
+    if (errno == ENOENT && access((path.substr(0, path.rfind('/') + 1) + '.').c_str(), W_OK) == 0) return;
+    const Error refusal = system_error("access to it", errno);
+    throw Error(ErrorClass::other, refusal.cause(), "name a file in a folder that rank 0's host can write to")
+        .as_cause_of(text("rank 0 cannot write the report {}", path));
+}
+
+void write_job_report(const std::string& path, std::string_view reports, int ranks, std::string_view deadlock) {
+    try {
+        const std::string json = json_of(JobSummary(reports, ranks), deadlock);
+        if (path.ends_with(".json")) return write_file(path, json + '\n');
+        write_file(path, std::string(page).replace(page.find(data_mark), data_mark.size(), json));
+        write_beside_page(path, json);
+    } catch (const Error& error) {
+        print_stderr("weir: warning: a file of the job's report is not written\n" +
+                     introspection::error_details(error, introspection::no_call_site));
+    }
+}
+
+}  // namespace weir::diagnosis

@@ -1,0 +1,127 @@
+#include "diagnosis/report/job_summary.hpp"
+
+#include <algorithm>
+
+#include "diagnosis/report/profiler.hpp"
+#include "introspection/rank_lines.hpp"
+#include "introspection/text_format.hpp"
+
+namespace weir::diagnosis {
+namespace {
+
+using introspection::ranks_text;
+using introspection::time_text;
+using Findings = std::vector<std::string>;
+
+/// Fewer messages than this lie unreceived in healthy programs too.
+constexpr Count flood_messages = 500;
+constexpr Count flood_bytes = 8 * mib;
+
+void summarize_floods(const JobSummary& summary, Findings& findings) {
+    constexpr std::size_t max_listed = 3;
+    struct FloodedRank {
+        int rank = 0;
+        std::vector<int> senders;
+        JobSummary::Flood worst;
+    };
+    const auto size_of = [](const JobSummary::Flood& flood) { return flood.unreceived + flood.held_back; };
+    std::map<int, FloodedRank> by_rank;
+    for (const auto& [pair, flood] : summary.floods) {
+        if (size_of(flood) < flood_messages && (flood.bytes < flood_bytes || flood.unreceived < 16)) continue;
+        FloodedRank& flooded = by_rank[pair.second];
+        flooded.rank = pair.second;
+        flooded.senders.push_back(pair.first);
+        if (size_of(flood) > size_of(flooded.worst)) flooded.worst = flood;
+    }
+    if (by_rank.empty()) return findings.push_back("No rank flooded another.");
+    std::multimap<Count, const FloodedRank*, std::greater<>> worst_first;
+    for (const auto& [rank, flooded] : by_rank) worst_first.emplace(size_of(flooded.worst), &flooded);
+    std::size_t listed = 0;
+    for (const auto& [size, flooded] : worst_first) {
+        if (listed++ == max_listed)
+            return findings.push_back(text("{} more ranks were flooded too.", by_rank.size() - max_listed));
+        const auto& [unreceived, bytes, held_back] = flooded->worst;
+        const std::string there = text("{} messages ({}) lay unreceived", unreceived, size_text(bytes));
+        const std::string back = text("{} sends were held back", held_back);
+        findings.push_back(text("R{} flooded rank {}: {}{} at one time{}.", ranks_text(flooded->senders).substr(1),
+                                flooded->rank, unreceived > 0 ? there : back,
+                                unreceived > 0 && held_back > 0 ? ", and " + back : "",
+                                flooded->senders.size() > 1 ? ", for one sender alone" : ""));
+    }
+}
+
+/// Those whom the others wait for are those who wait least themselves, however many ranks pass the wait on.
+void summarize_waits(const JobSummary& summary, Findings& findings) {
+    const auto [least, most] =
+        std::minmax_element(summary.ranks.begin(), summary.ranks.end(),
+                            [](const auto& one, const auto& other) { return one.waiting < other.waiting; });
+    const os::Nanoseconds gap = most->waiting - least->waiting;
+    if (gap < most->elapsed / 5 || gap < 10 * os::millisecond)
+        return findings.push_back("No rank kept the others waiting for long.");
+    std::vector<int> slow;
+    os::Nanoseconds computing = 0;
+    os::Nanoseconds others_computing = 0;
+    os::Nanoseconds others_waiting = 0;
+    for (int number = 0; number < std::ssize(summary.ranks); ++number) {
+        const JobSummary::Rank& rank = summary.ranks[number];
+        const bool is_slow = rank.waiting <= least->waiting + gap / 4;
+        if (is_slow) slow.push_back(number);
+        (is_slow ? computing : others_computing) += rank.computing();
+        if (!is_slow) others_waiting += rank.waiting;
+    }
+    const Count others = std::ssize(summary.ranks) - std::ssize(slow);
+    findings.push_back(
+        text("The others waited for {}, which computed for {}{}. On average they computed for {}, and waited for {}.",
+             ranks_text(slow), time_text(computing / std::ssize(slow)), slow.size() > 1 ? " on average" : "",
+             time_text(others_computing / others), time_text(others_waiting / others)));
+}
+
+void summarize_memory(const JobSummary& summary, Findings& findings) {
+    const auto fullest =
+        std::max_element(summary.ranks.begin(), summary.ranks.end(),
+                         [](const auto& one, const auto& other) { return one.budget_peak < other.budget_peak; });
+    findings.push_back(text("Messaging took most memory on rank {}: {} of its budget of {}.",
+                            fullest - summary.ranks.begin(), size_text(fullest->budget_peak),
+                            size_text(fullest->budget)));
+}
+
+}  // namespace
+
+JobSummary::JobSummary(std::string_view reports, int rank_count) : ranks(rank_count) {
+    const auto all = [&](LineKind kind) { return lines_of_kind(reports, kind, rank_count); };
+    const auto add = [](Sum& sum, const ReportLine& entry, int first) {
+        sum.count += entry.number(first);
+        sum.total += entry.number(first + 1);
+    };
+    const auto other_rank = [](const ReportLine& entry) { return static_cast<int>(entry.number(0)); };
+    for (const ReportLine& entry : all(LineKind::times)) {
+        ranks[entry.rank] = {entry.field(0), entry.number(1), entry.number(2), entry.number(3)};
+    }
+    for (const ReportLine& entry : all(LineKind::memory)) {
+        Rank& rank = ranks[entry.rank];
+        std::tie(rank.budget_peak, rank.budget, rank.process_peak) =
+            std::tuple(entry.number(0), entry.number(1), entry.number(2));
+    }
+    for (const ReportLine& entry : all(LineKind::waited)) {
+        std::tie(ranks[entry.rank].waited_for, ranks[entry.rank].waited) =
+            std::pair(other_rank(entry), entry.number(1));
+    }
+    for (const ReportLine& entry : all(LineKind::call)) add(calls[entry.field(0)], entry, 1);
+    for (const ReportLine& entry : all(LineKind::communicator)) add(communicators[entry.field(0)], entry, 1);
+    for (const ReportLine& entry : all(LineKind::traffic))
+        add(traffic[{entry.rank / ranks_per_cell(rank_count), other_rank(entry)}], entry, 1);
+    for (const ReportLine& entry : all(LineKind::flood))
+        floods[{other_rank(entry), entry.rank}] = {entry.number(1), entry.number(2)};
+    for (const ReportLine& entry : all(LineKind::held_back))
+        floods[{entry.rank, other_rank(entry)}].held_back = entry.number(1);
+}
+
+std::vector<std::string> JobSummary::findings() const {
+    Findings all;
+    summarize_waits(*this, all);
+    summarize_floods(*this, all);
+    summarize_memory(*this, all);
+    return all;
+}
+
+}  // namespace weir::diagnosis

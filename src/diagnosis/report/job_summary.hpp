@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/os/os.hpp"
+#include "diagnosis/rank_report.hpp"
+
+namespace weir::diagnosis {
+
+/// What the recorders of all ranks have measured.
+struct JobSummary {
+    JobSummary(std::string_view reports, int rank_count);
+
+    struct Rank {
+        std::string host;
+        os::Nanoseconds elapsed = 0;
+        os::Nanoseconds in_mpi = 0;
+        os::Nanoseconds waiting = 0;
+        Count budget_peak = 0;
+        Count budget = 0;
+        Count process_peak = 0;
+        /// Whom its sends and receives waited for longest, or -1.
+        int waited_for = -1;
+        os::Nanoseconds waited = 0;
+
+        [[nodiscard]] os::Nanoseconds computing() const { return elapsed - in_mpi; }
+    };
+    struct Sum {
+        Count count = 0;
+        /// Bytes, or nanoseconds.
+        Count total = 0;
+    };
+    struct Flood {
+        /// At the receiver, and at the sender.
+        Count unreceived = 0;
+        Count bytes = 0;
+        Count held_back = 0;
+    };
+    /// A sender and a receiver.
+    using Pair = std::pair<int, int>;
+
+    /// Sentences on who flooded whom, whom the others waited for, and memory.
+    [[nodiscard]] std::vector<std::string> findings() const;
+
+    std::vector<Rank> ranks;
+    std::map<std::string, Sum> calls;
+    std::map<std::string, Sum> communicators;
+    /// Between cells of `ranks_per_cell` ranks.
+    std::map<Pair, Sum> traffic;
+    std::map<Pair, Flood> floods;
+};
+
+}  // namespace weir::diagnosis

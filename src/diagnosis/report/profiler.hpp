@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "diagnosis/rank_report.hpp"
+#include "p2p/standstill/deadlock_monitor.hpp"
+
+namespace weir::diagnosis {
+
+/// How many ranks share a row and a column of the job's traffic, so that it has at most 256 of each.
+constexpr int ranks_per_cell(int ranks) { return (ranks + 255) / 256; }
+
+/// Measures one rank for WEIR_REPORT, in a fixed amount of memory.
+class Profiler {
+public:
+    explicit Profiler(int ranks);
+
+    /// For calls that are not within another of the same thread.
+    void on_enter(const CallInfo& call, os::Nanoseconds now);
+    void on_leave(os::Nanoseconds now);
+    void on_wait_begins(p2p::WaitRecord& wait);
+    void on_wait_ends(const p2p::WaitRecord& wait);
+    void on_send(const p2p::SendRequest& send);
+
+    /// The calling thread's call and wait count up to now.
+    void add_to_report(RankReport& report, const p2p::WaitRecord& wait) const;
+
+private:
+    struct Amount {
+        Count count = 0;
+        /// Bytes, or nanoseconds.
+        Count total = 0;
+
+        void add(Count more) { ++count, total += more; }
+    };
+    struct CommTraffic {
+        std::string name;
+        Amount sent;
+    };
+    /// The time during which at least one thread does something.
+    struct Stopwatch {
+        int running = 0;
+        os::Nanoseconds since = 0;
+        os::Nanoseconds total = 0;
+
+        void start(os::Nanoseconds now) { since = running++ == 0 ? now : since; }
+        void stop(os::Nanoseconds now) { total += --running == 0 ? now - since : 0; }
+        [[nodiscard]] os::Nanoseconds read(os::Nanoseconds now) const {
+            return total + (running > 0 ? now - since : 0);
+        }
+    };
+
+    void sample_unexpected();
+
+    int ranks_per_cell_;
+    os::Nanoseconds started_ = os::now();
+    Stopwatch in_mpi_;
+    Stopwatch waiting_;
+    os::Nanoseconds polling_ = 0;
+    std::unordered_map<const char*, Amount> calls_;
+    std::vector<Amount> sent_;
+    std::vector<os::Nanoseconds> waited_for_;
+    std::map<p2p::Context, CommTraffic> by_context_;
+    Count peak_memory_ = 0;
+
+    /// The most messages of one sender that lay unreceived here, and of this rank's that lay back for one receiver.
+    Count next_sample_at_ = 1;
+    int flooder_ = -1;
+    Amount flood_;
+    int flooded_ = -1;
+    Count held_back_ = 0;
+};
+
+}  // namespace weir::diagnosis

@@ -1,0 +1,113 @@
+#include "diagnosis/status_publisher.hpp"
+
+#include <unistd.h>
+
+#include "diagnosis/deadlock/wait_summary.hpp"
+#include "p2p/process.hpp"
+
+namespace weir::diagnosis {
+namespace {
+
+/// Shorter waits are many where ranks share cores, and would pay for being shown.
+constexpr os::Nanoseconds min_published_wait = 200 * os::millisecond;
+constexpr os::Nanoseconds observed_refresh = 50 * os::millisecond;
+constexpr os::Nanoseconds idle_refresh = os::second;
+
+}  // namespace
+
+StatusPublisher::StatusPublisher() {
+    snapshot_.job = p2p::this_process.job().identity;
+    snapshot_.rank = p2p::this_process.launcher().rank();
+    snapshot_.ranks = p2p::this_process.launcher().size();
+    snapshot_.pid = getpid();
+    snapshot_.started = os::now();
+    snapshot_.name_address = reinterpret_cast<std::uintptr_t>(&Call::info());
+    read_gauges(snapshot_.started);
+    page_.publish(snapshot_);
+}
+
+bool StatusPublisher::still_observed(os::Nanoseconds now) {
+    if (now < page_.observed_until) return true;
+    if ((page_.entry_flags & Call::observed) == 0) return false;
+    page_.entry_flags &= ~Call::observed;
+    page_.wants_call_sites = false;
+    snapshot_.in_call = false;
+    snapshot_.since = 0;
+    page_.publish(snapshot_);
+    return false;
+}
+
+void StatusPublisher::read_gauges(os::Nanoseconds now) {
+    if (!p2p::engine().running()) return;
+    const p2p::QueueStats gauges = p2p::engine().stats();
+    snapshot_.counters_time = now;
+    snapshot_.unexpected_messages = gauges.unexpected_messages;
+    snapshot_.posted_receives = gauges.posted_receives;
+    snapshot_.backlogged_sends = gauges.backlogged_sends;
+    snapshot_.budget_used = p2p::engine().budget().held();
+    snapshot_.budget = p2p::engine().budget().limit();
+}
+
+void StatusPublisher::on_enter(const char* name, os::Nanoseconds now) {
+    if (!still_observed(now)) return;
+    snapshot_.in_call = true;
+    snapshot_.call = name;
+    snapshot_.since = now;
+    page_.publish(snapshot_);
+}
+
+void StatusPublisher::on_leave(os::Nanoseconds now) {
+    if (!still_observed(now)) return;
+    snapshot_.in_call = false;
+    snapshot_.since = now;
+    if (!p2p::engine().running() || p2p::engine().progress_count() != published_progress_) snapshot_.polled = 0;
+    if (now - snapshot_.counters_time >= observed_refresh) read_gauges(now);
+    page_.publish(snapshot_);
+}
+
+void StatusPublisher::on_idle(p2p::WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) {
+    if (wait.since == 0) wait.since = quiet_since;
+    const bool observed = still_observed(now);
+    if (!observed && now - wait.since < min_published_wait) return;
+    const bool wants_site = observed && page_.wants_call_sites;
+    // Of several threads that wait, the first keeps the board.
+    if (published_ != nullptr && published_ != &wait) {
+        if (wait.call_site == introspection::no_call_site && !wait.polls)
+            wait.call_site = introspection::find_call_site();
+        return;
+    }
+    const bool changed =
+        (wait.polls ? snapshot_.polled == 0 : published_ == nullptr) || (wants_site && !site_published_);
+    if (!changed && now - published_at_ < (observed ? observed_refresh : idle_refresh)) return;
+
+    // Another thread may have to report this wait.
+    if (wait.call_site == introspection::no_call_site && (wants_site || Call::threaded()))
+        wait.call_site = introspection::find_call_site();
+    const WaitSummary summary(wait);
+    snapshot_.waiting = !wait.polls;
+    snapshot_.polled = wait.polls ? now : 0;
+    snapshot_.waiting_since = wait.since;
+    snapshot_.waiting_call = summary.call;
+    snapshot_.awaited = summary.awaited;
+    snapshot_.partner = summary.partner;
+    snapshot_.call_site = wants_site && wait.call_site != introspection::no_call_site
+                              ? introspection::call_site_text(wait.call_site)
+                              : "";
+    read_gauges(now);
+    page_.publish(snapshot_);
+    published_at_ = now;
+    site_published_ = wants_site;
+    published_progress_ = p2p::engine().progress_count();
+    if (wait.polls) return;
+    published_ = &wait;
+    wait.report_end = true;
+}
+
+void StatusPublisher::on_wait_ends(const p2p::WaitRecord& wait) {
+    if (published_ != &wait) return;
+    published_ = nullptr;
+    snapshot_.waiting = false;
+    page_.publish(snapshot_);
+}
+
+}  // namespace weir::diagnosis

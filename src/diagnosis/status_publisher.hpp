@@ -1,0 +1,33 @@
+#pragma once
+
+#include "introspection/status_page.hpp"
+#include "p2p/standstill/deadlock_monitor.hpp"
+
+namespace weir::diagnosis {
+
+/// Keeps this rank's board up to date. Unless somebody observes the rank, it writes only in waits that have lasted.
+class StatusPublisher {
+public:
+    /// Once the engine has started.
+    StatusPublisher();
+
+    [[nodiscard]] Call::Flags& reasons() { return page_.entry_flags; }
+
+    void on_enter(const char* name, os::Nanoseconds now);
+    void on_leave(os::Nanoseconds now);
+    void on_idle(p2p::WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
+    void on_wait_ends(const p2p::WaitRecord& wait);
+
+private:
+    [[nodiscard]] bool still_observed(os::Nanoseconds now);
+    void read_gauges(os::Nanoseconds now);
+
+    introspection::StatusPage& page_ = introspection::StatusPage::own();
+    introspection::RankSnapshot snapshot_;
+    const p2p::WaitRecord* published_ = nullptr;
+    os::Nanoseconds published_at_ = 0;
+    bool site_published_ = false;
+    std::uint64_t published_progress_ = 0;
+};
+
+}  // namespace weir::diagnosis

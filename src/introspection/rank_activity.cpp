@@ -1,0 +1,57 @@
+#include "introspection/rank_activity.hpp"
+
+#include <sys/uio.h>
+
+namespace weir::introspection {
+namespace {
+
+/// A rank that polls says so more often than this.
+constexpr os::Nanoseconds poll_expiry = 1500 * os::millisecond;
+
+template <class Value>
+bool read_remote(pid_t process, std::uint64_t address, Value& value) {
+    const iovec here{&value, sizeof value};
+    const iovec there{reinterpret_cast<void*>(address), sizeof value};
+    return process_vm_readv(process, &here, 1, &there, 1, 0) > 0;
+}
+
+/// A call that nobody observed leaves only its name, in the rank's own memory, which not everybody may read.
+std::string unobserved_call(const RankSnapshot& snapshot, pid_t process) {
+    std::uint64_t address = 0;
+    FixedText<48> name;
+    const bool known = read_remote(process, snapshot.name_address, address) && read_remote(process, address, name);
+    return known && name.get().starts_with("MPI") ? name.get() : "";
+}
+
+}  // namespace
+
+RankActivity::RankActivity(const RankSnapshot& snapshot, pid_t process) {
+    if (snapshot.waiting || (snapshot.polled != 0 && os::now() - snapshot.polled < poll_expiry)) {
+        state = snapshot.waiting ? State::waiting : State::polling;
+        call = snapshot.waiting_call.get();
+        since = snapshot.waiting_since;
+        awaited = snapshot.awaited.get();
+        call_site = snapshot.call_site.get();
+        return;
+    }
+    state = snapshot.in_call ? State::in_call : State::outside;
+    since = snapshot.since;
+    call = since != 0 ? snapshot.call.get() : unobserved_call(snapshot, process);
+}
+
+void request_activity(pid_t process) {
+    if (const MappedStatusPage page = open_status_page(process)) page->observe(10 * os::second, /*places=*/true);
+}
+
+std::optional<std::string> describe_activity(pid_t process) {
+    const MappedStatusPage page = open_status_page(process);
+    const std::optional<RankSnapshot> snapshot = page ? page->read() : std::nullopt;
+    if (!snapshot) return std::nullopt;
+    const auto [state, call, since, awaited, call_site] = RankActivity(*snapshot, process);
+    if (state == RankActivity::State::outside) return call.empty() ? "outside MPI" : "outside MPI, after " + call;
+    if (state == RankActivity::State::in_call) return "in " + call;
+    return text("in {}, {}{}{}{}{}", call, state == RankActivity::State::polling ? "polling" : "waiting",
+                awaited.empty() ? "" : " ", awaited, call_site.empty() ? "" : ", at ", call_site);
+}
+
+}  // namespace weir::introspection

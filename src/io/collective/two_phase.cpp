@@ -1,0 +1,329 @@
+#include "io/collective/two_phase.hpp"
+
+#include <array>
+#include <optional>
+
+#include "io/collective/aggregator_buffer.hpp"
+#include "io/collective/file_agreement.hpp"
+#include "io/datarep/datarep_converter.hpp"
+#include "io/independent/independent_io.hpp"
+
+namespace weir::io {
+namespace {
+
+using coll::CollContext;
+using coll::Coroutine;
+
+constexpr Count no_offset = INT64_MAX;
+/// Shorter runs gain by being merged. Between hosts they also share the file system's blocks, and fight over them.
+/// On NFS each run costs a round trip, even on one host.
+constexpr Count short_run_on_one_host = 32 * kib;
+constexpr Count short_run_across_hosts = 256 * kib;
+/// Aggregators pass over the whole span, which does not pay where the data fills less of it than one part in this.
+constexpr Count max_sparseness = 64;
+
+/// Whether a rank should hand its access to the aggregators.
+bool wants_two_phase(const FileState& state, const FileAccess& access, int ranks) {
+    const HintMode choice = state.hints_for(access.direction).two_phase;
+    if (access.bytes() == 0 || choice == HintMode::disable) return false;
+    if (!access.view->ascends(access.first, access.end)) return false;
+    if (choice == HintMode::enable) return true;
+    if (ranks == 1) return false;
+
+    constexpr int max_samples = 256;
+    datatype::RunCursor cursor = access.view->cursor(access.first, access.end);
+    Count runs = 0;
+    for (int sample = 0; sample < max_samples && !cursor.done(); ++sample) {
+        const datatype::Runs next = cursor.peek();
+        runs += next.count;
+        cursor.advance(next.bytes());
+    }
+    const Count average = (cursor.position() - access.first) / runs;
+    const bool remote = state.hosts > 1 || state.file.file_system() == FileSystem::nfs;
+    return remote ? average < short_run_across_hosts : runs > 1 && average < short_run_on_one_host;
+}
+
+/// What the ranks agree on before they trade.
+struct TwoPhaseParams {
+    enum Field : std::uint8_t {
+        negated_first,
+        end,
+        max_bytes,
+        negated_buffer,
+        negated_aggregators,
+        stripe,
+        forced,
+        field_count
+    };
+
+    [[nodiscard]] Count span() const { return maxima[end] + maxima[negated_first]; }
+    [[nodiscard]] bool worthwhile(int ranks) const {
+        if (maxima[max_bytes] == 0) return false;
+        return maxima[forced] != 0 || span() / ranks / max_sparseness <= maxima[max_bytes];
+    }
+
+    std::array<Count, field_count> maxima{-no_offset};
+};
+
+/// How each round deals a stretch of the file out: the aggregators take one window each, in their order.
+class FileDomains {
+public:
+    FileDomains(const TwoPhaseParams& params, int ranks)
+        : alignment_(std::max(page_bytes, params.maxima[TwoPhaseParams::stripe])),
+          domain_bytes_(-params.maxima[TwoPhaseParams::negated_buffer]),
+          aggregators_(-params.maxima[TwoPhaseParams::negated_aggregators]),
+          spacing_(ranks / aggregators_) {
+        if (domain_bytes_ < alignment_) alignment_ = page_bytes;
+        // A short access is shared out too, but in no smaller parts than a parcel.
+        const Count span = params.span() + alignment_;
+        const Count share = round_up(std::max(ExchangeMessage::capacity, span / aggregators_ + 1), alignment_);
+        domain_bytes_ = std::min(share, domain_bytes_ / alignment_ * alignment_);
+        aggregators_ = std::min(aggregators_, span / domain_bytes_ + 1);
+    }
+
+    [[nodiscard]] Count domain_bytes() const { return domain_bytes_; }
+    /// What is left to move lies between these offsets.
+    void begin_round(Count first, Count end) {
+        start_ = first / alignment_ * alignment_;
+        end_ = end;
+    }
+    [[nodiscard]] Count end_of_round() const { return start_ + aggregators_ * domain_bytes_; }
+
+    /// Aggregators are spread evenly over the ranks, and staggered. So they fall on different hosts both where ranks
+    /// are placed in blocks and where they are dealt out in turn.
+    [[nodiscard]] bool is_aggregator(int rank) const {
+        const Count index = rank / spacing_;
+        return index < aggregators_ && rank % spacing_ == index % spacing_;
+    }
+
+    struct Domain {
+        Count offset = 0;
+        Count bytes = 0;
+    };
+    /// It is empty for a rank that has no window in this round.
+    [[nodiscard]] Domain domain_of(int rank) const {
+        if (!is_aggregator(rank)) return {};
+        const Count offset = start_ + rank / spacing_ * domain_bytes_;
+        return {offset, std::clamp<Count>(end_ - offset, 0, domain_bytes_)};
+    }
+
+private:
+    Count alignment_;
+    Count domain_bytes_;
+    Count aggregators_;
+    Count spacing_;
+    Count start_ = 0;
+    Count end_ = 0;
+};
+
+/// The rounds of a trade. A rank holds two parcels, and a window if it aggregates, however many ranks there are.
+class TwoPhaseExchange {
+public:
+    /// A rank that has worked alone passes an empty access.
+    TwoPhaseExchange(CollContext& ctx, const FileAccess& access, const FileDomains& domains, Outcome& outcome)
+        : ctx_(ctx), access_(access), domains_(domains), outcome_(outcome), position_(access.first) {}
+
+    [[nodiscard]] Count position() const { return position_; }
+
+    /// Each round starts at the lowest offset that is still to be moved, and ends the trade if a rank has failed.
+    Coroutine run(FileState* state, IoBuffer* buffer) {
+        outcome_.attempt([&] {
+            allocate_buffers(*state, *buffer);
+            state->flush_cache();
+        });
+        while (true) {
+            enum Field : std::uint8_t { negated_first, end, negated_failure };
+            std::array<Count, 3> maxima{-no_offset, 0, -failed_at_};
+            if (position_ < access_.end) {
+                maxima[negated_first] = -access_.view->offset_at(position_);
+                maxima[end] = access_.end_offset();
+            }
+            co_await agree(ctx_, &outcome_, maxima);
+            if (outcome_.failure)
+                position_ = access_.view->first_position(-maxima[negated_failure], access_.first, position_);
+            if (outcome_.failure || maxima[end] == 0) break;
+            domains_.begin_round(-maxima[negated_first], maxima[end]);
+            co_await round();
+            position_ = position_from(domains_.end_of_round());
+        }
+        if (access_.writes()) outcome_.attempt([&] { state->invalidate_cache(); });
+    }
+
+private:
+    void allocate_buffers(FileState& state, IoBuffer& buffer) {
+        outgoing_.emplace();
+        if (!domains_.is_aggregator(ctx_.rank())) return;
+        incoming_.emplace();
+        const Count capacity = domains_.domain_bytes();
+        buffer_.emplace(state, access_.direction, buffer.memory(AggregatorBuffer::memory_for(capacity)), capacity);
+    }
+
+    /// In each step, a rank is served by the one that many places after it, and serves the one that many before it.
+    Coroutine round() {
+        const int rank = ctx_.rank();
+        const Count ranks = ctx_.size();
+        const FileDomains::Domain own = domains_.domain_of(rank);
+        if (own.bytes > 0) {
+            record_failure(buffer_->open(own.offset, own.bytes), own.offset);
+            serve_self(own);
+        }
+        for (Count step = 1; step < ranks; ++step) {
+            const auto aggregator = static_cast<int>((rank + step) % ranks);
+            const auto client = static_cast<int>((rank + ranks - step) % ranks);
+            if (own.bytes == 0 && domains_.domain_of(aggregator).bytes == 0) continue;
+            co_await exchange_step(aggregator, client, own.bytes > 0);
+        }
+        if (own.bytes > 0 && access_.writes()) record_failure(buffer_->flush(*incoming_), own.offset);
+    }
+
+    void serve_self(const FileDomains::Domain& own) {
+        for (datatype::RunCursor cursor = cursor_in(own); !cursor.done();) {
+            const Count skip = fill_outgoing(cursor, own.offset);
+            buffer_->serve(*outgoing_);
+            if (!access_.writes()) unpack(outgoing_->data(), access_.memory, skip);
+        }
+    }
+
+    /// Every aggregator gets at least one parcel from every rank. All ranks take the same steps in the same order,
+    /// with one parcel each way at a time, so none waits for a message that needs more memory to be sent.
+    Coroutine exchange_step(int aggregator, int client, bool serving) {
+        const FileDomains::Domain theirs = domains_.domain_of(aggregator);
+        datatype::RunCursor cursor = cursor_in(theirs);
+        const bool writes = access_.writes();
+        for (bool requesting = theirs.bytes > 0; requesting || serving; requesting = requesting && outgoing_->more()) {
+            const Count skip = requesting ? fill_outgoing(cursor, theirs.offset) : 0;
+            if (requesting) ctx_.post_send(aggregator, writes ? outgoing_->list_and_data() : outgoing_->list_only());
+            if (serving) {
+                co_await ctx_.receive_up_to(client, incoming_->whole_space());
+                buffer_->serve(*incoming_);
+                if (!writes && !incoming_->data().empty()) ctx_.post_send(client, incoming_->data_only());
+                serving = incoming_->more();
+            }
+            if (requesting && !writes && !outgoing_->data().empty()) {
+                co_await ctx_.receive(aggregator, outgoing_->data_only());
+                unpack(outgoing_->data(), access_.memory, skip);
+            }
+            co_await ctx_.wait_all();
+        }
+    }
+
+    /// Gives the place of the parcel's data in the packed data of the buffer.
+    Count fill_outgoing(datatype::RunCursor& cursor, Count domain_offset) {
+        const Count skip = cursor.position() - access_.first;
+        outgoing_->encode_runs(cursor, domain_offset);
+        if (access_.writes()) pack(access_.memory, skip, outgoing_->data());
+        return skip;
+    }
+
+    [[nodiscard]] Count position_from(Count offset) const {
+        return access_.view->first_position(offset, position_, access_.end);
+    }
+
+    [[nodiscard]] datatype::RunCursor cursor_in(const FileDomains::Domain& domain) const {
+        return access_.view->cursor(position_from(domain.offset), position_from(domain.offset + domain.bytes));
+    }
+
+    /// An aggregator that has failed serves the round to its end all the same.
+    void record_failure(const Outcome& done, Count domain_offset) {
+        if (!done.failure) return;
+        outcome_.failure = done.failure;
+        failed_at_ = domain_offset + done.bytes;
+    }
+
+    CollContext& ctx_;
+    const FileAccess& access_;
+    FileDomains domains_;
+    Outcome& outcome_;
+    /// All of the access before it has been moved.
+    Count position_;
+    Count failed_at_ = no_offset;
+    std::optional<ExchangeMessage> outgoing_;
+    std::optional<ExchangeMessage> incoming_;
+    std::optional<AggregatorBuffer> buffer_;
+};
+
+void stop_at_end_of_file(const FileState& state, FileAccess& access) {
+    if (access.bytes() > 0) access.end = access.view->first_position(state.file.size(), access.first, access.end);
+}
+
+TwoPhaseParams local_params(const FileState& state, const FileAccess& access, bool two_phase, const IoBuffer& buffer,
+                            int ranks) {
+    const FileHints& hints = state.hints;
+    TwoPhaseParams params;
+    params.maxima[TwoPhaseParams::negated_buffer] =
+        -std::min(hints.cb_buffer_size, AggregatorBuffer::capacity_in(buffer.size()));
+    params.maxima[TwoPhaseParams::negated_aggregators] = -hints.aggregators(ranks, state.hosts);
+    params.maxima[TwoPhaseParams::stripe] = hints.stripe_bytes;
+    if (!two_phase) return params;
+    params.maxima[TwoPhaseParams::negated_first] = -access.first_offset();
+    params.maxima[TwoPhaseParams::end] = access.end_offset();
+    params.maxima[TwoPhaseParams::max_bytes] = access.bytes();
+    params.maxima[TwoPhaseParams::forced] = state.hints_for(access.direction).two_phase == HintMode::enable ? 1 : 0;
+    return params;
+}
+
+/// For memory that holds the very bytes of the file.
+Coroutine collective_bytes(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
+    result->position = access.first;
+    const bool two_phase = wants_two_phase(*state, access, ctx.size());
+    std::optional<IoBuffer> buffer(AggregatorBuffer::memory_for(round_up(state->hints.cb_buffer_size, cache_line)));
+    TwoPhaseParams params = local_params(*state, access, two_phase, *buffer, ctx.size());
+    co_await agree(ctx, result, params.maxima);
+    if (result->failure) co_return;
+
+    const bool any_two_phase = params.worthwhile(ctx.size());
+    if (!any_two_phase) buffer.reset();
+    if (!two_phase || !any_two_phase) {
+        *result = independent_bytes(*state, access);
+        access.end = access.first;
+    }
+    if (!any_two_phase) {
+        co_await agree(ctx, result);
+        co_return;
+    }
+    if (!access.writes()) result->attempt([&] { stop_at_end_of_file(*state, access); });
+    TwoPhaseExchange exchange(ctx, access, FileDomains(params, ctx.size()), *result);
+    co_await exchange.run(state, &*buffer);
+    if (!two_phase) co_return;
+    result->position = exchange.position();
+    result->bytes = exchange.position() - access.first;
+}
+
+/// All ranks convert a portion, and move it together, until the last has done.
+Coroutine collective_converted(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
+    DatarepConverter conversion(access, state->hints.cb_buffer_size);
+    std::array<Count, 1> unfinished{};
+    do {
+        FileAccess chunk{access.direction, access.view};
+        result->attempt([&] { chunk = conversion.next(); });
+        AccessResult moved;
+        moved.failure = result->failure;
+        co_await collective_bytes(ctx, state, chunk, &moved);
+        result->attempt([&] { conversion.finish(moved, *result); });
+        unfinished[0] = conversion.done() ? 0 : 1;
+        co_await agree(ctx, result, unfinished);
+    } while (unfinished[0] != 0 && !result->failure);
+}
+
+}  // namespace
+
+Coroutine transfer_collective(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
+    // The nonblocking accesses of a file take turns, so that they need the memory of one.
+    co_await ctx.wait_oldest();
+    result->position = access.first;
+    if (state->atomic && !ctx.is_blocking()) {
+        co_await agree(ctx, result);
+    } else if (state->atomic) {
+        // Windows would cut an access into parts, between which others could come.
+        co_await agree(ctx, result);
+        if (result->failure) co_return;
+        *result = transfer_independent(*state, access);
+        co_await agree(ctx, result);
+    } else if (state->converts) {
+        co_await collective_converted(ctx, state, access, result);
+    } else {
+        co_await collective_bytes(ctx, state, access, result);
+    }
+}
+
+}  // namespace weir::io

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "datatype/typemap/element_cursor.hpp"
+#include "io/posix/posix_file.hpp"
+
+namespace weir::io {
+
+/// Whole basic elements of a buffer that are converted at once.
+struct DatarepChunk {
+    /// Stands at the first of them.
+    datatype::ElementCursor start;
+    /// Where they start and end among the buffer's basic elements, and in its packed data.
+    Count first_element = 0;
+    Count end_element = 0;
+    Count first_byte = 0;
+    Count end_byte = 0;
+    Count file_bytes = 0;
+};
+
+/// How values are stored in a file. Representations last as long as the process.
+class Datarep {
+public:
+    explicit Datarep(std::string_view name) : name_(name) {}
+    Datarep(const Datarep&) = delete;
+    Datarep& operator=(const Datarep&) = delete;
+    virtual ~Datarep() = default;
+
+    [[nodiscard]] static const Datarep& named(std::string_view name);
+    /// Throws if the name is taken.
+    static void register_datarep(std::unique_ptr<Datarep> datarep);
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+    /// Whether a file holds the very bytes of memory, which then need no conversion.
+    [[nodiscard]] virtual bool native() const { return false; }
+
+    /// The bytes that a value of a basic type takes in the file, at least one.
+    [[nodiscard]] virtual Count size_of(const datatype::Datatype& basic) const = 0;
+    /// Converts a portion of `memory` from or to its `file_bytes` at `stored`.
+    virtual void convert(IoDirection direction, const datatype::Buffer& memory, const DatarepChunk& chunk,
+                         std::byte* stored) const = 0;
+
+    /// A type's layout in the file.
+    [[nodiscard]] datatype::TypeRef in_file(const datatype::Datatype& type) const;
+    /// The size of that layout.
+    [[nodiscard]] virtual Count size_in_file(const datatype::Datatype& type) const;
+
+protected:
+    /// The conversion that changes nothing.
+    static void copy(IoDirection direction, const datatype::Buffer& memory, const DatarepChunk& chunk,
+                     std::byte* stored);
+
+private:
+    std::string name_;
+};
+
+}  // namespace weir::io

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/core/count.hpp"
+#include "comm/info/info.hpp"
+
+namespace weir::io {
+
+/// No buffer is smaller, whatever the hints say.
+inline constexpr Count page_bytes = 4 * kib;
+
+enum class HintMode : std::uint8_t { automatic, enable, disable };
+
+/// The hints that a file uses. Others, and values that make no sense, are ignored.
+struct FileHints {
+    /// Those that exist for reads and for writes.
+    struct PerDirection {
+        HintMode two_phase = HintMode::automatic;
+        HintMode sieving = HintMode::automatic;
+        Count sieve_bytes = 512 * kib;
+    };
+
+    /// Changes those that `info` sets. It may be null.
+    void update(const comm::Info* info);
+    void report(comm::Info& info, int ranks, int hosts) const;
+    [[nodiscard]] int aggregators(int ranks, int hosts) const;
+
+    PerDirection reads;
+    PerDirection writes;
+    Count cb_buffer_size = 4 * mib;
+    /// These three are zero unless they were given.
+    Count cb_nodes = 0;
+    Count aggregators_per_host = 0;
+    Count stripe_bytes = 0;
+    unsigned permissions = 0666;
+    std::optional<std::string> asserted_memory_kinds;
+};
+
+}  // namespace weir::io

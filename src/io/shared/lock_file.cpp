@@ -1,0 +1,86 @@
+#include "io/shared/lock_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "base/core/error.hpp"
+#include "base/os/os.hpp"
+#include "io/collective/file_agreement.hpp"
+#include "io/posix/blocking_syscall.hpp"
+
+namespace weir::io {
+namespace {
+
+bool is_held_by_another(int error) { return error == EAGAIN || error == EACCES; }
+
+bool true_on_all(coll::Team& team, bool here) {
+    std::array<Count, 1> false_on_any{here ? 0 : 1};
+    agree_or_fail(team, {}, false_on_any);
+    return false_on_any[0] == 0;
+}
+
+[[noreturn]] void fail_to_set_lock(int error) {
+    throw Error(ErrorClass::io, text("the file system refuses a lock, having granted others: {}", std::strerror(error)),
+                "check the lock service of its server");
+}
+
+}  // namespace
+
+std::unique_ptr<LockFile> LockFile::create(coll::Team& team, const std::string& directory) {
+    std::array<Count, 1> number{static_cast<Count>(os::random_word() >> 1)};
+    agree_or_fail(team, {}, number);
+    const std::string path = text("{}.weir-lock-{:x}", directory, number[0]);
+    const bool first = team.rank() == 0;
+    auto file = std::make_unique<LockFile>();
+    if (!true_on_all(team, !first || file->open(path, O_CREAT | O_EXCL))) return nullptr;
+
+    const bool opened = true_on_all(team, first || file->open(path, 0));
+    const bool removed = !first || blocking_syscall([&] { return unlink(path.c_str()); }) == 0;
+    if (!true_on_all(team, opened && removed && (!first || file->set(F_WRLCK, 0, 1) == 0))) return nullptr;
+
+    // A mount may grant locks that hold within its host only.
+    const bool seen = true_on_all(team, first || is_held_by_another(file->set(F_WRLCK, 0, 1)));
+    if (!true_on_all(team, seen && (!first || file->set(F_UNLCK, 0, 1) == 0))) return nullptr;
+    return file;
+}
+
+bool LockFile::open(const std::string& path, int flags) {
+    descriptor_ =
+        weir::FileDescriptor(blocking_syscall([&] { return ::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600); }));
+    return descriptor_.is_open();
+}
+
+int LockFile::set(int type, Count first, Count end) const {
+    struct flock range = {.l_type = static_cast<short>(type), .l_start = first, .l_len = end - first};
+    return blocking_syscall([&] { return fcntl(descriptor_.number(), F_OFD_SETLK, &range); }) == 0 ? 0 : errno;
+}
+
+/// A client of NFS that is left to wait for a lock asks again only after seconds.
+void LockFile::lock(Count first, Count end) {
+    constexpr os::Nanoseconds longest_pause = 20 * os::millisecond;
+    {
+        const Call::Pause pause;
+        thread_mutex_.lock();
+    }
+    int error = 0;
+    for (os::Nanoseconds time = 50 * os::microsecond; is_held_by_another(error = set(F_WRLCK, first, end));) {
+        const Call::Pause pause;
+        os::sleep_for(time);
+        time = std::min(2 * time, longest_pause);
+    }
+    if (error == 0) return;
+    thread_mutex_.unlock();
+    fail_to_set_lock(error);
+}
+
+void LockFile::unlock(Count first, Count end) {
+    const int error = set(F_UNLCK, first, end);
+    thread_mutex_.unlock();
+    if (error != 0) fail_to_set_lock(error);
+}
+
+}  // namespace weir::io

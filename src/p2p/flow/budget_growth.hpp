@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "base/memory/budget.hpp"
+#include "base/os/limits.hpp"
+
+namespace weir::p2p {
+
+/// The memory that the budgets of a host's ranks grow into.
+struct HostMemory {
+    /// The sum of the growth of the ranks that share memory with this one.
+    std::atomic<Count>& grown;
+    int sharing_ranks = 1;
+    int ranks = 1;
+    Count (*total)() = limits::host_memory;
+    Count (*available)() = limits::available_memory;
+};
+
+/// Raises this rank's budget for a program that counts on more buffering, up to a ceiling that the host's ranks share.
+class BudgetGrowth {
+public:
+    BudgetGrowth(Budget& budget, bool strict, HostMemory host)
+        : budget_(budget), initial_limit_(budget.limit()), strict_(strict), host_(host) {}
+
+    /// Whether `grow` would succeed.
+    [[nodiscard]] bool possible(Count room) const;
+    /// Doubles the budget, more or less, so that it has `room` available. False if it may not grow that far.
+    bool grow(Count room);
+    /// Gives up growth that is not in use, once the host is halfway to its ceiling. True if the budget shrank.
+    bool shrink_if_needed() { return budget_.limit() > initial_limit_ && shrink(); }
+
+    /// How far the budgets of the host may grow together.
+    [[nodiscard]] Count ceiling() const;
+    /// The lines of a report that say why there is no `room`.
+    [[nodiscard]] std::string explain_refusal(Count room) const;
+
+private:
+    [[nodiscard]] Count shortfall(Count room) const { return budget_.held() + room - budget_.limit(); }
+    [[nodiscard]] Count headroom(Count grown) const;
+    bool shrink();
+
+    Budget& budget_;
+    Count initial_limit_;
+    bool strict_;
+    HostMemory host_;
+    mutable Count total_ = 0;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,249 @@
+#include "p2p/flow/buffering_policy.hpp"
+
+#include <algorithm>
+
+#include "base/call.hpp"
+
+namespace weir::p2p {
+namespace {
+
+/// A receiver that keeps up has matched a message by then, and a sender that is served has heard so.
+constexpr os::Nanoseconds blocked_delay = os::millisecond;
+constexpr os::Nanoseconds buffering_delay = os::millisecond;
+/// A message is taken in after this long even if the program keeps receiving later ones of its sender's.
+constexpr os::Nanoseconds max_buffering_delay = 50 * os::millisecond;
+
+/// With no proof, how long a sender starves before the budget grows: at first; after it has grown for that sender; and
+/// right after that, while nothing of the sender's has been received.
+constexpr os::Nanoseconds first_timeout = 10 * os::second;
+constexpr os::Nanoseconds later_timeout = os::second;
+constexpr os::Nanoseconds min_timeout = 20 * os::millisecond;
+/// A longer time between two turns was spent on something else than waiting.
+constexpr os::Nanoseconds max_tick_gap = 2 * os::second;
+/// A receiver that computes may well come to receive, so its sender's wait is worth a warning only much later.
+constexpr int computing_factor = 3;
+
+os::Nanoseconds timeout_of(const BlockedTimers& timers) { return timers.timeout != 0 ? timers.timeout : first_timeout; }
+
+void advance(BlockedTimers::Span& span, os::Nanoseconds now) {
+    const os::Nanoseconds before = std::exchange(span.last_tick, now);
+    if (before != 0) span.total += std::min(now - before, max_tick_gap);
+}
+
+void reset_starvation(BlockedTimers& timers, os::Nanoseconds timeout_if_grown) {
+    timers.starved = timers.starved_directly = {};
+    timers.work = {};
+    if (timers.timeout != 0) timers.timeout = timeout_if_grown;
+}
+
+}  // namespace
+
+BufferingPolicy::BufferingPolicy(Protocol& protocol, Budget& budget, const Settings& settings, Config config,
+                                 HostMemory memory)
+    : tracer(protocol.peers, config.self, config.ranks, config.scheduling_round > 0),
+      warnings(protocol.peers, config.self.job),
+      protocol_(protocol),
+      budget_(budget),
+      growth_(budget, settings.memory_strict, memory),
+      config_(config),
+      warn_after_(settings.standstill_warning * os::second) {}
+
+void BufferingPolicy::on_tick(IdleTick& tick) {
+    if (protocol_.sender.in_flight() > 0) report_blocked_sends(tick);
+    if (protocol_.receiver.may_have_blocked_senders()) {
+        unblock_senders(tick);
+    } else if (tick.waited() >= buffering_delay && growth_.shrink_if_needed()) {
+        protocol_.on_budget_resized();
+    }
+    tracer.on_tick(tick);
+    warnings.flush();
+    if (deferred != nullptr) deferred->on_tick(tick);
+}
+
+void BufferingPolicy::report_blocked_sends(IdleTick& tick) {
+    const auto report_in_time = [&](SendRequest& send) {
+        if (!Sender::unreported_block(send)) return;
+        if (send.awaited_since == 0) send.awaited_since = tick.now;
+        const os::Nanoseconds left = send.awaited_since + blocked_delay + config_.scheduling_round - tick.now;
+        if (left > 0 && !send.to->out.last_buffered) return tick.tick_within(left);
+        protocol_.sender.report_blocked(send, Call::name());
+    };
+    tick.awaited([&](Request& request) {
+        if (SendRequest* send = request.as_send()) report_in_time(*send);
+    });
+
+    // The search is repeated so seldom that it takes a small share of the time.
+    if (protocol_.sender.collectives_in_flight() == 0 || tick.now < next_search_) return;
+    for_each_collective_send(report_in_time);
+    next_search_ = tick.now + min_timeout + protocol_.sender.scan_cost() * os::microsecond;
+}
+
+/// What a call waits for may depend on a nonblocking collective that nobody waits for.
+void BufferingPolicy::for_each_collective_send(FunctionRef<void(SendRequest&)> visit) {
+    if (protocol_.sender.collectives_in_flight() == 0) return;
+    protocol_.sender.for_each_unmatched([&](SendRequest& send) {
+        if (send.mode == SendMode::collective) visit(send);
+    });
+}
+
+void BufferingPolicy::for_each_awaited_send(Awaited awaited, FunctionRef<void(SendRequest&)> visit) {
+    awaited([&](Request& request) {
+        if (SendRequest* send = request.as_send()) visit(*send);
+    });
+    for_each_collective_send(visit);
+}
+
+void BufferingPolicy::unblock_senders(IdleTick& tick) {
+    const WaitTarget target = tick.alone ? WaitTarget::of(tick) : WaitTarget{};
+    Peer* const partner = target.partner;
+    const auto waits_for_another_than = [&](const Peer& peer) {
+        return partner != nullptr && partner->remote_job == 0 && partner != &peer;
+    };
+    const std::optional<int> replier = tracer.take_reply();
+    Peer* chosen = nullptr;
+
+    protocol_.receiver.for_each_blocked_sender([&](Peer& peer) {
+        BlockedTimers& timers = peer.in.blocked->timers;
+        if (timers.blocked_since == 0) timers.blocked_since = tick.now;
+        if (std::exchange(timers.received, peer.account.received) != peer.account.received ||
+            timers.unread_since == 0) {
+            timers.unread_since = tick.now;
+            reset_starvation(timers, later_timeout);
+        }
+        const bool head_to_head = partner == &peer && target.sends;
+        if (!head_to_head && tick.now - timers.unread_since < buffering_delay &&
+            tick.now - timers.blocked_since < max_buffering_delay) {
+            return tick.tick_within(buffering_delay);
+        }
+        if (protocol_.receiver.unblock(peer) || !starved_too_long(peer, tick, waits_for_another_than(peer))) return;
+        if (chosen == nullptr || &peer == partner || peer.process.rank == replier) chosen = &peer;
+    });
+    if (chosen == nullptr) return;
+
+    BlockedTimers& timers = chosen->in.blocked->timers;
+    // Ranks that are blocked in sends to each other need buffering, whatever their other threads compute.
+    const bool blocked_throughout = target.bufferable && tick.began <= timers.work.time();
+    if (!blocked_throughout && timers.work.computed_since(tick.now, oversubscribed())) {
+        reset_starvation(timers, later_timeout);
+        return warn_starved(*chosen, tick, false);
+    }
+    if (waits_for_another_than(*chosen) && !replier) {
+        return tracer.trace(*partner, tick.now, std::min(timeout_of(timers), later_timeout));
+    }
+    if (grow_for(*chosen, false)) return;
+    reset_starvation(timers, later_timeout);
+    warn_starved(*chosen, tick, true);
+}
+
+bool BufferingPolicy::starved_too_long(Peer& peer, IdleTick& tick, bool waits_for_another) {
+    BlockedTimers& timers = peer.in.blocked->timers;
+    const os::Nanoseconds timeout = timeout_of(timers);
+    advance(timers.starved, tick.now);
+    // One poll after a long wait for a rank that computed is no sign of a standstill, so such turns count apart.
+    if (!waits_for_another) advance(timers.starved_directly, tick.now);
+    tick.tick_within(std::min(timeout / 2, later_timeout / 4));
+
+    if (timers.starved.total < timeout / 5) return false;
+    ComputeMeter::keep_timing(tick.polls());
+    if (timers.work.time() == 0) timers.work = ComputeMeter::Sample(tick.now);
+    const BlockedTimers::Span& span = waits_for_another ? timers.starved : timers.starved_directly;
+    return span.total >= timeout && tick.now - timers.work.time() >= timeout / 2;
+}
+
+void BufferingPolicy::warn_starved(const Peer& peer, const IdleTick& tick, bool refused) {
+    const BlockedTimers& timers = peer.in.blocked->timers;
+    const os::Nanoseconds time = tick.now - std::max(timers.unread_since, timers.blocked_since);
+    if (warn_after_ == 0 || time < warn_after_ * (refused ? 1 : computing_factor)) return;
+    if (warnings.issued(BudgetWarnings::sender_starves)) return;
+    const std::string cause =
+        refused ? growth_.explain_refusal(Receiver::bytes_needed(peer))
+                : text(
+                      "  cause: the receiver's budget of {} has no room for the message, and does not grow while that "
+                      "rank computes\n"
+                      "  try:   if it computes until it hears from the sender, post the receives first, or raise "
+                      "WEIR_MEMORY\n",
+                      size_text(budget_.limit()));
+    warnings.issue(BudgetWarnings::sender_starves,
+                   text("weir: warning: {}, and has done so for {} s\n{}"
+                        "  now:   the job goes on; WEIR_STANDSTILL_WARNING sets the time\n",
+                        describe_wait(peer), time / os::second, cause));
+}
+
+bool BufferingPolicy::grow_for(Peer& peer, bool proven) {
+    const Count before = budget_.limit();
+    const Count room = Receiver::bytes_needed(peer);
+    // With room in the budget, it is the process that has no memory, and only a proof makes that an error.
+    if (room <= budget_.available() || !growth_.grow(room)) return false;
+    protocol_.peers.observer.raise_event(Event::budget_grown, before, budget_.limit());
+    protocol_.on_budget_resized();
+    if (!warnings.issued(BudgetWarnings::budget_grows)) {
+        warnings.issue(
+            BudgetWarnings::budget_grows,
+            text("weir: warning: {}, and {}\n"
+                 "  cause: the program counts on more buffering than WEIR_MEMORY={} allows\n"
+                 "  now:   the receiver's budget grows to {}; budgets keep doubling where needed, up to {} on a host\n"
+                 "  try:   post the receives first, or raise WEIR_MEMORY; WEIR_MEMORY_STRICT=1 makes this an error\n",
+                 describe_wait(peer), proven ? "no rank can go on" : "that rank has long waited for something else",
+                 size_text(before), size_text(budget_.limit()), size_text(growth_.ceiling())));
+    }
+    BlockedTimers& timers = peer.in.blocked->timers;
+    timers.timeout = min_timeout;
+    reset_starvation(timers, min_timeout);
+    protocol_.receiver.unblock(peer);
+    return true;
+}
+
+Peer* BufferingPolicy::cheapest_blocked_sender() {
+    Peer* cheapest = nullptr;
+    protocol_.receiver.for_each_blocked_sender([&](Peer& peer) {
+        if (cheapest == nullptr || Receiver::bytes_needed(peer) < Receiver::bytes_needed(*cheapest)) cheapest = &peer;
+    });
+    return cheapest;
+}
+
+BufferingPolicy::Remedy BufferingPolicy::best_remedy(Awaited awaited) {
+    bool unreported = false;
+    for_each_awaited_send(awaited,
+                          [&](SendRequest& send) { unreported = unreported || Sender::unreported_block(send); });
+    if (unreported || deferred != nullptr) return Remedy::within_budget;
+    const Peer* cheapest = cheapest_blocked_sender();
+    if (cheapest == nullptr) return Remedy::none;
+    const Count room = Receiver::bytes_needed(*cheapest);
+    return room <= budget_.available() ? Remedy::within_budget
+           : growth_.possible(room)    ? Remedy::by_growing
+                                       : Remedy::impossible;
+}
+
+void BufferingPolicy::unblock_within_budget(Awaited awaited) {
+    for_each_awaited_send(awaited, [&](SendRequest& send) { protocol_.sender.report_blocked(send, Call::name()); });
+    if (deferred != nullptr) deferred->on_standstill(awaited);
+    protocol_.receiver.for_each_blocked_sender([&](Peer& peer) {
+        if (Receiver::bytes_needed(peer) <= budget_.available() && !protocol_.receiver.unblock(peer)) {
+            throw std::bad_alloc();
+        }
+    });
+}
+
+void BufferingPolicy::grow_at_standstill(Peer* partner) {
+    bool partner_is_blocked = false;
+    protocol_.receiver.for_each_blocked_sender([&](Peer& peer) { partner_is_blocked |= &peer == partner; });
+    if (partner_is_blocked && grow_for(*partner, true)) return;
+    if (Peer* cheapest = cheapest_blocked_sender()) grow_for(*cheapest, true);
+}
+
+std::string BufferingPolicy::explain_refusal() {
+    const Peer* cheapest = cheapest_blocked_sender();
+    if (cheapest == nullptr) return "";
+    const Count room = Receiver::bytes_needed(*cheapest);
+    return room <= budget_.available() || growth_.possible(room) ? "" : growth_.explain_refusal(room);
+}
+
+std::string BufferingPolicy::describe_wait(const Peer& sender) const {
+    const BlockedSends& sends = *sender.in.blocked;
+    const auto [name, envelope] =
+        protocol_.peers.observer.describe_peer(Observer::Direction::from, &sender, sends.envelope);
+    return text("{}: {} waits for rank {} to receive {}{}", name, sends.notice.call.data(), config_.self.rank,
+                size_text(sends.notice.bytes), envelope);
+}
+
+}  // namespace weir::p2p

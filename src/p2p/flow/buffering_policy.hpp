@@ -1,0 +1,70 @@
+#pragma once
+
+#include "base/settings.hpp"
+#include "p2p/flow/budget_growth.hpp"
+#include "p2p/flow/budget_warnings.hpp"
+#include "p2p/flow/wait_for_tracer.hpp"
+#include "p2p/protocol/protocol.hpp"
+
+namespace weir::p2p {
+
+/// Decides when a sender says that it is blocked, when its receiver takes its messages in, and when the budget grows
+/// for that. docs/memory.md has the rules.
+class BufferingPolicy {
+public:
+    enum class Remedy : std::uint8_t { none, impossible, by_growing, within_budget };
+
+    struct Config {
+        ProcessId self;
+        int ranks = 1;
+        /// How long it takes until every rank of a crowded host has had a core. Zero on any other host.
+        os::Nanoseconds scheduling_round = 0;
+    };
+
+    BufferingPolicy(Protocol& protocol, Budget& budget, const Settings& settings, Config config, HostMemory memory);
+
+    /// Whether a turn could lead to anything. If not, a poll need not read the clock.
+    [[nodiscard]] bool needs_ticks() const {
+        return protocol_.sender.in_flight() > 0 || protocol_.receiver.may_have_blocked_senders() ||
+               tracer.has_traces() || warnings.any_due() || deferred != nullptr;
+    }
+    void on_tick(IdleTick& tick);
+    [[nodiscard]] bool oversubscribed() const { return config_.scheduling_round > 0; }
+
+    /// For the census, whose proof of a standstill replaces the clocks. `awaited` is that of all threads.
+    [[nodiscard]] Remedy best_remedy(Awaited awaited);
+    void unblock_within_budget(Awaited awaited);
+    /// `partner` is the peer that this rank waits for, or null.
+    void grow_at_standstill(Peer* partner);
+
+    /// The lines of a report that say why a blocked sender gets no room, or nothing if there is none.
+    [[nodiscard]] std::string explain_refusal();
+
+    WaitForTracer tracer;
+    BudgetWarnings warnings;
+    /// Null unless some work waits.
+    DeferredWork* deferred = nullptr;
+
+private:
+    // As a sender.
+    void report_blocked_sends(IdleTick& tick);
+    void for_each_collective_send(FunctionRef<void(SendRequest&)> visit);
+    void for_each_awaited_send(Awaited awaited, FunctionRef<void(SendRequest&)> visit);
+
+    // As a receiver.
+    void unblock_senders(IdleTick& tick);
+    [[nodiscard]] bool starved_too_long(Peer& peer, IdleTick& tick, bool waits_for_another);
+    void warn_starved(const Peer& peer, const IdleTick& tick, bool refused);
+    bool grow_for(Peer& peer, bool proven);
+    [[nodiscard]] Peer* cheapest_blocked_sender();
+    [[nodiscard]] std::string describe_wait(const Peer& sender) const;
+
+    Protocol& protocol_;
+    Budget& budget_;
+    BudgetGrowth growth_;
+    Config config_;
+    os::Nanoseconds warn_after_;
+    os::Nanoseconds next_search_ = 0;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "base/memory/budget.hpp"
+#include "p2p/protocol/peer_table.hpp"
+
+namespace weir::p2p {
+
+/// Lends this process's budget to its senders as credit, so that whatever they push can be stored.
+///
+/// A quarter of the budget is split into one share for each rank of the job. A peer starts with its share as credit, so
+/// its first messages need no handshake, and a flood from others never takes it away. The rest is one pool.
+class CreditManager {
+public:
+    [[nodiscard]] static Count share_of(Count budget, int ranks);
+
+    CreditManager(PeerTable& peers, Budget& budget, int ranks);
+
+    /// A push has arrived, and was received at once.
+    void on_consumed(Peer& peer, Count cost) {
+        ++peer.account.received;
+        on_spent(peer, cost);
+    }
+
+    /// A push has arrived and is kept, until it is released.
+    void on_stored(Peer& peer, Count cost);
+    void on_released(Peer& peer, Count cost);
+
+    void on_need(Peer& peer, Count need);
+    void on_returned(Peer& peer, Count credit);
+    /// What the pool must have for the peer's need to be met.
+    [[nodiscard]] static Count pool_demand(const Peer& peer);
+    /// Meets the peer's need out of turn, and however little is left. False if the pool has too little.
+    bool grant_now(Peer& peer);
+    /// After the budget's limit has changed.
+    void update_target();
+    /// Takes back all the credit of a peer that has ended.
+    void reclaim(Peer& peer);
+
+    /// Lends to the stalled peers in turn, as far as the pool allows.
+    void grant_to_waiting() {
+        if (!waiting_.empty()) grant_or_recall();
+    }
+
+    /// Writes what is due. False if there is no room.
+    [[nodiscard]] bool flush(Peer& peer);
+
+private:
+    void on_spent(Peer& peer, Count cost) {
+        peer.account.granted -= cost;
+        if (2 * peer.account.granted < target_ || peer.account.pooled > 0) top_up(peer);
+    }
+
+    void top_up(Peer& peer);
+    bool try_grant(Peer& peer, bool from_pool);
+    void grant_or_recall();
+    void grant(Peer& peer, Count amount);
+    void rebalance(CreditAccount& account);
+
+    PeerTable& peers_;
+    Budget& budget_;
+    int ranks_;
+    /// The unused credit that a peer is topped up to.
+    Count target_ = 0;
+    IntrusiveList<Peer, &Peer::waiting_link> waiting_;
+    /// Peers that may sit on unused credit from the pool.
+    IntrusiveList<Peer, &Peer::pool_user_link> pool_users_;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,127 @@
+// How a receiver completes the sends of a blocked sender: it lends credit, or fetches a message into its own memory.
+
+#include "p2p/protocol/receiver.hpp"
+
+namespace weir::p2p {
+namespace {
+
+bool is_blocked(const Peer& peer) { return peer.account.blocked || !peer.in.blocked->awaiting_cts.empty(); }
+
+/// Whether credit is the cheapest way to let the peer go on.
+bool wants_credit(const Peer& peer) {
+    const auto& awaiting_cts = peer.in.blocked->awaiting_cts;
+    return awaiting_cts.empty() ||
+           (peer.account.blocked && CreditManager::pool_demand(peer) < awaiting_cts.begin()->first);
+}
+
+}  // namespace
+
+void Receiver::on_blocked(Peer& peer, const Envelope& envelope, const wire::Blocked& blocked) {
+    // The notice may have crossed the credit or the answer that ends the wait.
+    const auto found = by_id_.find({&peer, blocked.id});
+    if (blocked.id == 0 ? peer.account.need == 0 : found == by_id_.end()) return;
+
+    if (peer.in.blocked == nullptr) peer.in.blocked = std::make_unique<BlockedSends>();
+    BlockedSends& sends = *peer.in.blocked;
+    if (!is_blocked(peer)) sends.timers.blocked_since = 0;
+    if (blocked.id == 0) {
+        peer.account.blocked = true;
+    } else {
+        sends.awaiting_cts.emplace(found->second->missing(), blocked.id);
+    }
+    sends.envelope = envelope;
+    sends.notice = blocked;
+    sends.notice.call.back() = '\0';
+    if (!blocked_senders_.contains(peer)) blocked_senders_.push_back(peer);
+}
+
+void Receiver::for_each_blocked_sender(FunctionRef<void(Peer&)> visit) {
+    for (Peer* next = blocked_senders_.front(); next != nullptr;) {
+        Peer& peer = *std::exchange(next, blocked_senders_.after(*next));
+        if (!is_blocked(peer)) {
+            blocked_senders_.remove(peer);
+        } else if (peer.in.blocked->buffering == nullptr) {
+            visit(peer);
+        }
+    }
+}
+
+Count Receiver::bytes_needed(const Peer& peer) {
+    return wants_credit(peer) ? CreditManager::pool_demand(peer) : peer.in.blocked->awaiting_cts.begin()->first;
+}
+
+bool Receiver::unblock(Peer& peer) {
+    if (wants_credit(peer)) return credits_.grant_now(peer);
+    const auto [bytes, id] = *peer.in.blocked->awaiting_cts.begin();
+    if (bytes > budget_.available()) return false;
+    UnexpectedMessage& unexpected = *by_id_.at({&peer, id});
+    try {
+        if (bytes > 0) unexpected.buffer = static_cast<std::byte*>(LargeAllocCache::allocate(bytes));
+    } catch (const std::bad_alloc&) {
+        // A safe program must not fail for want of a buffer that it does not need.
+        return false;
+    }
+    budget_.charge(Budget::Use::buffered, bytes);
+    begin_buffering(unexpected);
+    return true;
+}
+
+bool Receiver::is_buffering(const UnexpectedMessage& unexpected) {
+    const BlockedSends* sends = unexpected.sender->in.blocked.get();
+    return sends != nullptr && sends->buffering == &unexpected;
+}
+
+void Receiver::begin_buffering(UnexpectedMessage& unexpected) {
+    erase_id(unexpected);
+    BlockedSends& sends = *unexpected.sender->in.blocked;
+    sends.buffering = &unexpected;
+    ReceiveRequest& buffer_receive = sends.buffer_receive;
+    buffer_receive.prepare(
+        {{unexpected.sender, unexpected.envelope}, datatype::bytes_at(unexpected.buffer, unexpected.missing())});
+    buffer_receive.internal = true;
+    buffer_receive.listener = this;
+    reset(buffer_receive);
+
+    // A message that is here already needs only its answer, and a label is for the program's receive.
+    MessageInfo info = unexpected;
+    info.message.label = 0;
+    if (unexpected.missing() == 0) info.message = {.id = unexpected.message.id};
+    begin_receive(buffer_receive, info, {});
+}
+
+void Receiver::on_done(Request& request) noexcept {
+    const ReceiveRequest& buffer_receive = *request.as_receive();
+    BlockedSends& sends = *buffer_receive.sender->in.blocked;
+    UnexpectedMessage& unexpected = *std::exchange(sends.buffering, nullptr);
+    ReceiveRequest* matched_receive = std::exchange(sends.matched_receive, nullptr);
+    if (matched_receive != nullptr) matched_receive->held = nullptr;
+
+    wire::Rts& message = unexpected.message;
+    if (!buffer_receive.cancelled) {
+        if (unexpected.buffer != nullptr) {
+            unexpected.filled = message.bytes;
+            message.data = {wire::DataKind::in_frames};
+        }
+        message.id = 0;
+        if (matched_receive != nullptr) begin_unexpected(*matched_receive, unexpected);
+    } else if (matched_receive != nullptr) {
+        discard(unexpected);
+        matched_receive->cancelled = true;
+        matched_receive->mark_done();
+    }
+}
+
+void Receiver::abandon_buffering(BlockedSends& sends) {
+    abandon(sends.buffer_receive);
+    sends.buffer_receive.listener = nullptr;
+    sends.buffer_receive.mark_done();
+    sends.buffering = nullptr;
+    sends.matched_receive = nullptr;
+}
+
+void Receiver::free_buffer(const UnexpectedMessage& unexpected) {
+    LargeAllocCache::free(unexpected.buffer, unexpected.message.bytes);
+    budget_.refund(Budget::Use::buffered, unexpected.message.bytes);
+}
+
+}  // namespace weir::p2p

@@ -1,0 +1,66 @@
+#include "p2p/flow/wait_for_tracer.hpp"
+
+#include <algorithm>
+
+namespace weir::p2p {
+namespace {
+
+/// Traces pile up in the queue of a rank that computes, so they are repeated ever more seldom.
+constexpr os::Nanoseconds max_trace_interval = 64 * os::second;
+
+}  // namespace
+
+void WaitForTracer::trace(Peer& partner, os::Nanoseconds now, os::Nanoseconds time) {
+    if (now < next_trace_ ||
+        !peers_.send_frame(partner, wire::FrameKind::trace, {}, wire::Trace{self_.rank, ranks_, time}))
+        return;
+    peers_.mark_busy(partner);
+    const bool first_of_a_series = now - next_trace_ > trace_interval_;
+    trace_interval_ = first_of_a_series ? os::second : std::min(2 * trace_interval_, max_trace_interval);
+    next_trace_ = now + trace_interval_;
+}
+
+void WaitForTracer::on_trace(const wire::Trace& trace) {
+    if (trace.origin < 0 || trace.origin >= ranks_) fail(ErrorClass::intern, "a trace names rank {}", trace.origin);
+    if (trace.hops_left > 0) pending_.try_emplace(trace.origin, PendingTrace{trace});
+}
+
+void WaitForTracer::on_trace_reply(const Peer& peer) {
+    reply_ = peer.process.rank;
+    next_trace_ = trace_interval_ = 0;
+}
+
+void WaitForTracer::on_tick(IdleTick& tick) {
+    if (pending_.empty()) return;
+    ComputeMeter::keep_timing(tick.polls());
+    const WaitTarget target = tick.alone ? WaitTarget::of(tick) : WaitTarget{};
+    for (auto next = pending_.begin(); next != pending_.end();) {
+        next = handle_trace(next->second, tick, target) ? pending_.erase(next) : std::next(next);
+    }
+    if (!pending_.empty()) tick.tick_within(10 * os::millisecond);
+}
+
+bool WaitForTracer::handle_trace(PendingTrace& pending, const IdleTick& tick, const WaitTarget& target) {
+    if (pending.work.time() == 0) pending.work = ComputeMeter::Sample(tick.now);
+    const bool directed = target.partner != nullptr && target.partner->remote_job == 0;
+    pending.undirected = pending.undirected || !directed;
+    const bool known_idle = directed && tick.waited() >= pending.trace.nanoseconds;
+    if (!known_idle) {
+        if (tick.now - pending.work.time() < pending.trace.nanoseconds) return false;
+        if (pending.work.computed_since(tick.now, oversubscribed_)) return true;
+    }
+
+    Peer& origin = peers_[{self_.job, pending.trace.origin}];
+    if (pending.undirected || target.partner == &origin) {
+        // A rank that waits for a message from the origin is not one that more buffering would help.
+        if (!pending.undirected && !target.bufferable) return true;
+        peers_.mark_busy(origin);
+        return peers_.send_frame(origin, wire::FrameKind::trace_reply);
+    }
+    wire::Trace onward = pending.trace;
+    --onward.hops_left;
+    peers_.mark_busy(*target.partner);
+    return peers_.send_frame(*target.partner, wire::FrameKind::trace, {}, onward);
+}
+
+}  // namespace weir::p2p

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/cpu/compute_meter.hpp"
+#include "p2p/progress/idle_tick.hpp"
+#include "p2p/protocol/peer_table.hpp"
+
+namespace weir::p2p {
+
+/// Finds out whether a rank's wait may depend on a sender that it blocks, by chasing the edges of the wait-for graph.
+///
+/// A trace passes from each waiting rank to the one that it waits for. It is answered by a rank that waits to send to
+/// the origin, or whose wait has no one partner. It ends unanswered at a rank that computes, since that rank may yet
+/// end all the waits before it.
+class WaitForTracer {
+public:
+    WaitForTracer(PeerTable& peers, ProcessId self, int ranks, bool oversubscribed)
+        : peers_(peers), self_(self), ranks_(ranks), oversubscribed_(oversubscribed) {}
+
+    /// Starts a trace at `partner`, unless one was started lately. Each rank on the way is watched for `time`.
+    void trace(Peer& partner, os::Nanoseconds now, os::Nanoseconds time);
+    /// The rank that has answered a trace since the last call, if any.
+    [[nodiscard]] std::optional<int> take_reply() { return std::exchange(reply_, std::nullopt); }
+
+    void on_trace(const wire::Trace& trace);
+    void on_trace_reply(const Peer& peer);
+
+    [[nodiscard]] bool has_traces() const { return !pending_.empty(); }
+    /// Passes on, answers or drops the traces that this rank has held for long enough.
+    void on_tick(IdleTick& tick);
+    void drop_traces() { pending_.clear(); }
+
+private:
+    struct PendingTrace {
+        wire::Trace trace;
+        ComputeMeter::Sample work;
+        bool undirected = false;
+    };
+
+    /// True if the trace is dealt with.
+    bool handle_trace(PendingTrace& pending, const IdleTick& tick, const WaitTarget& target);
+
+    PeerTable& peers_;
+    ProcessId self_;
+    int ranks_;
+    bool oversubscribed_;
+    /// At most one for each origin.
+    std::map<int, PendingTrace> pending_;
+    std::optional<int> reply_;
+    os::Nanoseconds next_trace_ = 0;
+    os::Nanoseconds trace_interval_ = 0;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,154 @@
+#include "p2p/match/remote_matcher.hpp"
+
+namespace weir::p2p {
+namespace {
+
+using Pending = RemoteMatch::Pending;
+using wire::FrameKind;
+
+/// Sets the bookmark to the first receive from `receive` on that could match a message of the peer's.
+void set_cursor(Peer& peer, ReceiveRequest* receive) {
+    while (receive != nullptr && receive->from != nullptr && receive->from != &peer)
+        receive = PostedQueue::after(*receive);
+    peer.remote.cursor = receive;
+    if (receive != nullptr) receive->at_cursor = true;
+}
+
+}  // namespace
+
+void RemoteMatcher::for_each_stalled(Peer* only, FunctionRef<void(Peer&)> visit) {
+    if (only != nullptr) {
+        if (stalled_.contains(*only)) visit(*only);
+        return;
+    }
+    for (Peer* peer = stalled_.front(); peer != nullptr; peer = stalled_.after(*peer)) visit(*peer);
+}
+
+void RemoteMatcher::query_for(ReceiveRequest& receive) {
+    for_each_stalled(receive.from, [&](Peer& peer) {
+        if (peer.remote.any_shown && peer.remote.cursor == nullptr) set_cursor(peer, &receive);
+        peers_.mark_busy(peer);
+    });
+}
+
+void RemoteMatcher::move_cursors_past(ReceiveRequest& receive) {
+    receive.at_cursor = false;
+    for_each_stalled(receive.from, [&](Peer& peer) {
+        if (peer.remote.cursor == &receive) set_cursor(peer, PostedQueue::after(receive));
+    });
+}
+
+void RemoteMatcher::on_probe_missed(const Selector& selector) {
+    // By chance, so that no pattern of a cycle is always the one that finds the question taken.
+    random_ = random_ * 6364136223846793005 + 1442695040888963407;
+    if (random_ >> 63 == 0) return;
+    for_each_stalled(selector.from, [&](Peer& peer) {
+        RemoteMatch& remote = peer.remote;
+        if (remote.probe || (remote.hidden == 0 && remote.missed_probe == selector.pattern)) return;
+        remote.probe = selector.pattern;
+        peers_.mark_busy(peer);
+    });
+}
+
+bool RemoteMatcher::reply_pending(const Selector& selector) {
+    bool pending = false;
+    for_each_stalled(selector.from, [&](const Peer& peer) {
+        const RemoteMatch& remote = peer.remote;
+        pending = pending || (remote.overtaken && !remote.timed_out && remote.missed_probe != selector.pattern);
+    });
+    return pending;
+}
+
+void RemoteMatcher::time_out(const Selector& selector) {
+    for_each_stalled(selector.from, [](Peer& peer) { peer.remote.timed_out = true; });
+}
+
+void RemoteMatcher::on_stalled(Peer& peer, const wire::BacklogState& state) {
+    if (!stalled_.contains(peer)) stalled_.push_back(peer);
+    peer.remote.hidden = state.hidden;
+    peers_.mark_busy(peer);
+}
+
+void RemoteMatcher::on_resumed(Peer& peer) {
+    if (stalled_.contains(peer)) stalled_.remove(peer);
+    peer.remote.overtaken = false;
+    update_backlog(peer, {});
+}
+
+void RemoteMatcher::update_backlog(Peer& peer, const wire::BacklogState& state) {
+    RemoteMatch& remote = peer.remote;
+    remote.timed_out = false;
+    remote.hidden = state.hidden;
+    remote.any_shown = state.any_shown != 0;
+    if (!remote.any_shown) remote.cursor = nullptr;
+    peers_.mark_busy(peer);
+}
+
+void RemoteMatcher::on_no_match(Peer& peer, const wire::BacklogState& state) {
+    RemoteMatch& remote = peer.remote;
+    const Pending answered = std::exchange(remote.pending, Pending::none);
+    if (answered == Pending::show_all) {
+        remote.missed_probe.reset();
+        set_cursor(peer, posted_.front());
+    } else if (answered == Pending::for_probe) {
+        remote.missed_probe = std::exchange(remote.probe, std::nullopt);
+    } else if (answered == Pending::for_receive && remote.cursor != nullptr &&
+               remote.cursor->sequence == remote.queried_sequence) {
+        set_cursor(peer, PostedQueue::after(*remote.cursor));
+    }
+    update_backlog(peer, state);
+}
+
+bool RemoteMatcher::may_accept(const Peer& peer, const ReceiveRequest& receive) {
+    const RemoteMatch& remote = peer.remote;
+    if (remote.pending == Pending::show_next)
+        return remote.cursor == nullptr || receive.sequence < remote.cursor->sequence;
+    return remote.pending == Pending::for_receive && receive.sequence == remote.queried_sequence;
+}
+
+void RemoteMatcher::close_offer(const MessageInfo& offered, bool accepted) {
+    RemoteMatch& remote = offered.sender->remote;
+    if (remote.pending == Pending::for_probe) {
+        // A receive that was posted since the question comes first, and the probe will ask again.
+        if (posted_.earliest_match(offered.envelope) == nullptr) probe_cache.add(offered, remote.probe->tag, false);
+        remote.probe.reset();
+    } else if (remote.pending == Pending::show_next && !accepted) {
+        remote.any_shown = true;
+        remote.missed_probe.reset();
+    }
+    remote.overtaken = remote.any_shown && (remote.overtaken || accepted);
+    remote.pending = Pending::none;
+    remote.offer_reply = accepted ? FrameKind::accept : FrameKind::decline;
+}
+
+bool RemoteMatcher::flush(Peer& peer) {
+    RemoteMatch& remote = peer.remote;
+    if (!peers_.send_pending(peer, remote.offer_reply)) return false;
+    if (remote.pending != Pending::none || !stalled_.contains(peer)) return true;
+
+    if (remote.cursor != nullptr) {
+        remote.queried_sequence = remote.cursor->sequence;
+        return send_query(peer, Pending::for_receive, FrameKind::query, remote.cursor->envelope);
+    }
+    // A probe and new messages take turns, so that neither a polling loop nor a flood shuts the other out.
+    if (remote.probe && remote.any_shown && (remote.probe_is_next || remote.hidden == 0)) {
+        return send_query(peer, Pending::for_probe, FrameKind::query, *remote.probe);
+    }
+    if (remote.hidden == 0) {
+        remote.probe.reset();
+        return true;
+    }
+    const Count interested = posted_.count_for(peer) + (remote.probe ? 1 : 0);
+    if (interested == 0) return true;
+    return remote.hidden <= interested ? send_query(peer, Pending::show_next, FrameKind::show_next)
+                                       : send_query(peer, Pending::show_all, FrameKind::show_all);
+}
+
+bool RemoteMatcher::send_query(Peer& peer, Pending query, FrameKind kind, const Envelope& pattern) {
+    if (!peers_.send_frame(peer, kind, pattern)) return false;
+    peer.remote.pending = query;
+    if (query != Pending::for_receive) peer.remote.probe_is_next = query != Pending::for_probe;
+    return true;
+}
+
+}  // namespace weir::p2p

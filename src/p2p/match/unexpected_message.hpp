@@ -1,0 +1,48 @@
+#pragma once
+
+#include "base/memory/large_alloc_cache.hpp"
+#include "p2p/protocol/peer.hpp"
+
+namespace weir::p2p {
+
+/// What the first frame of a message says of it.
+struct MessageInfo {
+    Envelope envelope;
+    Peer* sender = nullptr;
+    wire::Rts message;
+    /// The credit that it took, which is none if it was pulled.
+    Count cost = 0;
+};
+
+/// A message that came before its receive. The data that was pushed with it follows in the same allocation.
+struct UnexpectedMessage : MessageInfo {
+    /// How much of that data is here.
+    Count filled = 0;
+    /// Where the data is instead, if it was taken in later.
+    std::byte* buffer = nullptr;
+    /// A receive or a matched probe has it, so it is in no queue and cannot be withdrawn.
+    bool matched = false;
+    ListLinks<UnexpectedMessage> queue_link;
+    static constexpr Wildcards always_wild = 0;
+    std::array<ListLinks<UnexpectedMessage>, 4> pattern_links;
+
+    [[nodiscard]] static UnexpectedMessage& make(const MessageInfo& info) {
+        return *new (LargeAllocCache::allocate(sizeof(UnexpectedMessage) + info.message.eager_bytes()))
+            UnexpectedMessage{info};
+    }
+    /// The buffer is not its to free.
+    void destroy() {
+        LargeAllocCache::free(this, sizeof(UnexpectedMessage) + (buffer != nullptr ? 0 : message.eager_bytes()));
+    }
+
+    [[nodiscard]] std::byte* data() { return buffer != nullptr ? buffer : reinterpret_cast<std::byte*>(this + 1); }
+    /// How much of the data only the sender has.
+    [[nodiscard]] Count missing() const {
+        return message.data.kind == wire::DataKind::staged ? 0 : message.bytes - message.eager_bytes();
+    }
+};
+
+/// Malloc takes up to 24 bytes, and an index up to 32 for each pattern, or 48 while it grows.
+static_assert(sizeof(UnexpectedMessage) + 24 + 48 <= wire::envelope_cost);
+
+}  // namespace weir::p2p

@@ -1,0 +1,162 @@
+#pragma once
+
+// Partitioned communication, over plain messages.
+//
+// When a send is made, it sends an Handshake under the user's tag, which pairs it with a receive for good and names
+// a context of their own. There each run of ready partitions travels as a ByteRange and then its data. Stretches are in
+// bytes, so the two sides may cut the buffer differently. An empty buffer takes one empty ByteRange, once all of it is
+// ready.
+
+#include <array>
+#include <exception>
+#include <memory>
+#include <vector>
+
+#include "p2p/progress/task.hpp"
+#include "p2p/request/receive_request.hpp"
+#include "p2p/request/send_request.hpp"
+
+namespace weir::p2p {
+
+/// What the two sides share.
+class Partitioned : public Request, protected CompletionListener, protected Task {
+public:
+    ~Partitioned() override;
+
+    void collect(Status& status) override;
+
+    [[nodiscard]] int partitions() const { return partitions_; }
+    /// Throws unless there is such a partition.
+    void check(int partition) const;
+
+protected:
+    /// The most stretches that are under way at once.
+    static constexpr std::size_t max_in_flight = 16;
+
+    struct Handshake {
+        static constexpr std::uint64_t current_version = 1;
+
+        std::uint64_t version = current_version;
+        Context context = 0;
+        Count bytes = 0;
+    };
+    struct ByteRange {
+        Count offset = 0;
+        Count bytes = 0;
+    };
+    enum Tag : std::uint8_t { header_tag, data_tag };
+
+    /// The message that carries the introduction.
+    template <class Message>
+    struct HandshakeRequest final : Message {
+        Handshake handshake;
+    };
+
+    Partitioned(const datatype::Buffer& buffer, int partitions);
+
+    [[nodiscard]] Count partition_bytes() const { return partitions_ > 0 ? buffer_.bytes() / partitions_ : 0; }
+    /// Later requests with the same tag pair up right only if an introduction outlives its own request.
+    static void free_when_done(std::unique_ptr<Request> message);
+
+    void run() noexcept final;
+    /// Does what can be done now. True once the round is over.
+    [[nodiscard]] virtual bool advance() = 0;
+
+    HeldBuffer buffer_;
+
+private:
+    void on_done(Request& part) noexcept final;
+
+    int partitions_;
+    std::exception_ptr failure_;
+};
+
+class PartitionedSend final : public Partitioned {
+public:
+    /// `message` is the whole buffer, in a context for introductions. Its peer is null for MPI_PROC_NULL.
+    /// `own_context` serves nothing else.
+    PartitionedSend(const SendArgs& message, int partitions, Context own_context);
+    ~PartitionedSend() override;
+
+    void start() override;
+    [[nodiscard]] std::string describe() const override;
+    [[nodiscard]] SendRequest* as_send() override;
+
+    /// Throws unless the partition is still to be marked in this round.
+    void check_unready(int partition) const;
+    void mark_ready(int partition);
+    void send_ready();
+
+private:
+    struct Run {
+        int first;
+        int end;
+    };
+    struct Slot {
+        ByteRange range;
+        SendRequest header;
+        SendRequest data;
+
+        [[nodiscard]] bool free() const { return header.done() && data.done(); }
+    };
+
+    [[nodiscard]] bool advance() override;
+    void queue_run(Run run);
+    void send(Run run, Slot& slot);
+
+    Peer* to_;
+    Envelope envelope_;
+    Context own_context_;
+    std::unique_ptr<HandshakeRequest<SendRequest>> setup_;
+    std::vector<bool> ready_;
+    int unready_ = 0;
+    /// In the order of marking. Those before `runs_sent_` have a slot or are done with.
+    std::vector<Run> runs_;
+    std::size_t runs_sent_ = 0;
+    std::array<Slot, max_in_flight> slots_;
+};
+
+class PartitionedReceive final : public Partitioned {
+public:
+    /// `message` is the whole buffer, in a context for introductions. Its peer is null for MPI_PROC_NULL.
+    PartitionedReceive(const ReceiveArgs& message, int partitions);
+    ~PartitionedReceive() override;
+
+    void start() override;
+    void collect(Status& status) override;
+    [[nodiscard]] std::string describe() const override;
+
+    [[nodiscard]] bool arrived(int partition) const {
+        return done() || (buffer_.bytes() > 0 && missing_[partition] == 0);
+    }
+
+private:
+    /// Its sink takes a stretch that starts inside an element, or reaches past the buffer.
+    struct Slot final : Sink {
+        void take(Count offset, std::span<const std::byte> piece) noexcept override;
+
+        const datatype::Buffer* buffer = nullptr;
+        /// Empty while the slot is free.
+        ByteRange range;
+        ReceiveRequest data;
+    };
+
+    [[nodiscard]] bool advance() override;
+    [[nodiscard]] Selector selector(Tag tag) const;
+    void receive(Slot& slot);
+    void count_arrival(ByteRange range);
+
+    Selector selector_;
+    std::unique_ptr<HandshakeRequest<ReceiveRequest>> setup_;
+    /// The bytes that each partition still lacks.
+    std::vector<Count> missing_;
+    /// The bytes of this round whose stretches have come.
+    Count announced_ = 0;
+    bool all_announced_ = false;
+    ByteRange next_;
+    ReceiveRequest header_;
+    bool header_posted_ = false;
+    std::array<Slot, max_in_flight> slots_;
+};
+
+}  // namespace weir::p2p

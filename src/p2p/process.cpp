@@ -1,0 +1,140 @@
+#include "p2p/process.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/memory/large_alloc_cache.hpp"
+#include "base/os/resource_errors.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
+#include "p2p/engine_parts.hpp"
+#include "p2p/progress/progress_thread.hpp"
+#include "p2p/standstill/external_dependency.hpp"
+
+namespace weir::p2p {
+namespace {
+
+constexpr std::size_t oom_reserve_bytes = 32 * kib;
+constexpr Count max_spare_bytes = 2 * mib;
+
+void connect_to_all(EngineParts& parts) {
+    const ExternalDependency uncounted_handshakes;
+    parts.loop.wait_until([&] { return parts.router.preconnect_all(); }, nothing_awaited);
+}
+
+void flush_outgoing(EngineParts& parts) {
+    parts.loop.flush_and_wake();
+    parts.loop.wait_until([&] { return parts.protocol.peers.blocked.empty(); }, nothing_awaited);
+}
+
+}  // namespace
+
+void Process::start_engine() {
+    Settings settings = Settings::from_environment();
+    if (launcher_->rank() == 0 && job_.identity == 0) {
+        for (const std::string& warning : settings.warnings) print_stderr(text("weir: warning: {}\n", warning));
+    }
+    const std::uint64_t identity = job_.identity != 0 ? job_.identity : os::random_word();
+    job_ = {launcher_->rank(), launcher_->size(), launcher_->application_number(), launcher_->universe_size()};
+    EngineParts& parts = *(engine_.parts_ = new EngineParts(*launcher_, *witness_, std::move(settings), identity));
+    job_.identity = parts.router.identity();
+    reserve_ = ::operator new(oom_reserve_bytes);
+    const Count spare_bytes = std::min(parts.budget.limit() / 16, max_spare_bytes);
+    parts.budget.charge(Budget::Use::queues, spare_bytes);
+    LargeAllocCache::set_capacity(spare_bytes);
+    witness_->on_start();
+    if (parts.router.connects_at_start()) connect_to_all(parts);
+    if (parts.settings.async_progress) progress_thread_ = new ProgressThread(parts.loop, parts.router);
+}
+
+void Process::stop_engine() {
+    EngineParts& parts = *engine_.parts_;
+    delete std::exchange(progress_thread_, nullptr);
+    parts.monitor.finalizing = true;
+    parts.loop.wait_until([&] { return parts.monitor.job_finished(); }, nothing_awaited);
+    flush_outgoing(parts);
+    const QueueStats last = engine_.stats();
+    witness_->raise_event(Event::engine_stopping, last.frames_sent, last.frames_received);
+    parts.protocol.sender.close();
+    parts.protocol.receiver.close();
+    parts.router.leave(parts.loop);
+    witness_->on_stop();
+    delete std::exchange(engine_.parts_, nullptr);
+    ::operator delete(std::exchange(reserve_, nullptr));
+    LargeAllocCache::set_capacity(0);
+    finished_ = true;
+    launcher_->finish();
+}
+
+void Process::acquire(Observer& observer) {
+    witness_ = &observer;
+    if (launcher_ == nullptr) {
+        launcher_ = bootstrap::connect().release();
+        pid_ = getpid();
+    } else if (std::exchange(finished_, false)) {
+        launcher_->resume();
+    }
+    if (!engine_.running()) start_engine();
+    ++clients_;
+}
+
+void Process::release(bool final) {
+    if (--clients_ == 0 && final) return stop_engine();
+    flush_outgoing(*engine_.parts_);
+}
+
+void Process::report_failure(FunctionRef<std::string()> message) {
+    const bool launcher_listens = getpid() == pid_ && launcher_->send_report("");
+    const std::string report = message();
+    // The mark stands for the ranks and their hosts.
+    if (launcher_listens && launcher_->send_report(text("weir: \x01: {}", report))) return;
+    print_stderr(text("weir: {} on {}: {}", launcher_ != nullptr ? text("rank {}", launcher_->rank()) : "a process",
+                      os::host_name(), report));
+}
+
+void Process::abort_job(int status) noexcept {
+    std::fflush(stdout);
+    const bool connected = getpid() == pid_ && engine_.running() && engine_.parts_->router.networked();
+    if (launcher_ != nullptr && !finished_) launcher_->abort(status, connected);
+    _exit(bootstrap::abort_status(status));
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): its callers have caught a std::exception.
+void abort_on_exception(std::string_view action) noexcept {
+    const auto report = [&](const Error& error) {
+        const std::string advice = error.advice().empty() ? "" : text("  try:   {}\n", error.advice());
+        this_process.report_failure(
+            [&] { return text("cannot {}, so the job ends\n  cause: {}\n{}", action, error.cause(), advice); });
+    };
+    try {
+        try {
+            throw;
+        } catch (const Error& error) {
+            report(error);
+        } catch (const std::bad_alloc&) {
+            report(this_process.out_of_memory());
+        }
+    } catch (const std::exception& error) {
+        print_stderr(error.what());
+    }
+    this_process.abort_job(EXIT_FAILURE);
+}
+
+Error Process::out_of_memory() {
+    ::operator delete(std::exchange(reserve_, nullptr));
+    const Error shortage = out_of_memory_error(0).as_cause_of("the process is out of memory");
+    std::string cause = shortage.cause();
+    std::string advice = shortage.advice();
+    if (engine_.running()) {
+        const Budget& budget = engine_.budget();
+        cause += text(
+            "; messaging holds {} of its budget of {} (WEIR_MEMORY), and the program and its MPI objects "
+            "hold the rest",
+            budget.usage_text(), size_text(budget.limit()));
+        advice += ", free requests, datatypes and communicators that are done with, or lower WEIR_MEMORY";
+    }
+    return {ErrorClass::no_mem, cause, advice};
+}
+
+}  // namespace weir::p2p

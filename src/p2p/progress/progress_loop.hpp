@@ -1,0 +1,138 @@
+#pragma once
+
+#include "base/call.hpp"
+#include "p2p/protocol/protocol.hpp"
+#include "p2p/standstill/deadlock_monitor.hpp"
+#include "transport/router.hpp"
+
+namespace weir::p2p {
+
+/// The one place where a rank makes progress, and where it waits: it spins, then yields, then sleeps.
+class ProgressLoop final : public transport::FrameHandler {
+public:
+    ProgressLoop(transport::Router& router, Protocol& protocol, BufferingPolicy& buffering, DeadlockMonitor& monitor)
+        : router_(router), protocol_(protocol), buffering_(buffering), monitor_(monitor) {}
+
+    template <class Done>
+    void wait_until(const Done& done, Awaited awaited) {
+        // Most waits end within these turns, which read no clock and keep no record.
+        if (can_spin()) {
+            for (int idle_steps = 0, steps = 0; idle_steps < spin_steps() && steps < max_fast_steps; ++steps) {
+                if (done()) return;
+                idle_steps = step() ? 0 : idle_steps + 1;
+            }
+        }
+        if (!done() && !wait_briefly(done)) wait_long(done, awaited);
+    }
+
+    /// Receives with no request, if the next frame to come is the whole message and nothing else needs doing.
+    [[nodiscard, gnu::always_inline]] bool receive_direct(const ReceiveArgs& message, Status& status) {
+        if (message.buffer.bytes() > transport::common_payload || !tasks_.empty() || !protocol_.peers.blocked.empty() ||
+            !protocol_.receiver.can_receive_direct(message.selector.pattern)) {
+            return false;
+        }
+        const auto take = [&](ProcessId from, transport::Header header, std::span<const std::byte> payload) {
+            if (wire::kind_of(header) != wire::FrameKind::eager) return false;
+            Peer& peer = message.selector.from != nullptr ? *message.selector.from : protocol_.peers[from];
+            const Envelope envelope = wire::envelope_of(header);
+            if (!protocol_.receiver.deliver_direct(message, peer, envelope, payload)) return false;
+            protocol_.peers.count_received(peer);
+            status = {envelope.source, envelope.tag, std::ssize(payload)};
+            return true;
+        };
+        if (!router_.try_take_next(can_spin() ? spin_steps() : 1, take)) return false;
+        protocol_.flush();
+        return true;
+    }
+
+    /// True if frames may be left.
+    bool poll(Awaited awaited);
+    void progress(bool may_yield);
+    /// For a thread of the library's: does what there is to do, or else sleeps. It takes no part in the census.
+    void progress_in_background();
+    /// Takes the frames that have come, without running tasks.
+    void drain();
+
+    /// After anything that may have made frames due or completed a request.
+    void flush_and_wake() {
+        protocol_.flush();
+        wake_sleepers();
+    }
+
+    void schedule(Task& task) {
+        if (!tasks_.contains(task)) tasks_.push_back(task);
+    }
+    void unschedule(Task& task) {
+        if (tasks_.contains(task)) tasks_.remove(task);
+    }
+
+    [[gnu::always_inline]] void on_frame(ProcessId from, transport::Header header,
+                                         std::span<const std::byte> payload) override {
+        if (wire::kind_of(header) >= wire::FrameKind::trace) return monitor_.on_frame(from, header, payload);
+        protocol_.on_frame(protocol_.peers[from], header, payload);
+    }
+
+    [[nodiscard]] bool expects_more() const override { return protocol_.posted_receives() > 0 && tasks_.empty(); }
+
+    [[nodiscard]] bool divisible(transport::Header header) const override {
+        return wire::kind_of(header) == wire::FrameKind::data;
+    }
+    void on_part(ProcessId from, transport::Header header, std::span<const std::byte> part) override;
+    [[nodiscard]] std::span<std::byte> destination_for(ProcessId from, transport::Header header) override;
+    void on_lost(ProcessId process, std::string_view cause) override;
+
+    /// How long a yield may take though nobody computes: each rank has a turn in it, and may send to every other.
+    [[nodiscard]] static os::Nanoseconds scheduling_round(const transport::Router& router);
+
+private:
+    /// Other traffic must not keep a wait from its idle turns.
+    static constexpr int max_fast_steps = 4096;
+
+    [[nodiscard]] bool can_spin() const { return !router_.oversubscribed() && !Call::threaded(); }
+    /// A turn that asks the network takes a system call.
+    [[nodiscard]] int spin_steps() const { return router_.networked() ? 16 : 256; }
+
+    /// True if anything happened.
+    bool step() {
+        const std::uint64_t sent = protocol_.peers.traffic.sent;
+        const bool took = router_.poll(*this);
+        took ? protocol_.flush() : protocol_.flush_all();
+        const bool ran = !tasks_.empty() && run_tasks();
+        return took || ran || protocol_.peers.traffic.sent != sent;
+    }
+
+    void wake_sleepers() {
+        if (sleepers_ > 0) router_.wake();
+    }
+
+    bool run_tasks();
+    bool wait_briefly(FunctionRef<bool()> done);
+    bool adaptive_spin(FunctionRef<bool()> done);
+    void wait_long(FunctionRef<bool()> done, Awaited awaited);
+    void spin(FunctionRef<bool()> done);
+    void yield(os::Nanoseconds now);
+    void adapt_spin(int yields);
+    [[nodiscard]] os::Nanoseconds quiet_time(os::Nanoseconds now);
+    bool try_slow_paths(os::Nanoseconds quiet);
+    void run_poll_tick(Awaited awaited);
+    [[nodiscard]] os::Nanoseconds run_tick(WaitRecord& wait, os::Nanoseconds now);
+    void sleep(FunctionRef<bool()> done, os::Nanoseconds limit);
+
+    transport::Router& router_;
+    Protocol& protocol_;
+    BufferingPolicy& buffering_;
+    DeadlockMonitor& monitor_;
+    IntrusiveList<Task, &Task::links> tasks_;
+    int sleepers_ = 0;
+    int slow_yield_score_ = 0;
+    unsigned brief_waits_ = 0;
+    /// Positive while short spins end waits on a crowded host. Otherwise it counts up to the next try.
+    int spin_score_ = 0;
+    os::Nanoseconds spin_time_ = 0;
+    os::Nanoseconds yield_again_at_ = 0;
+    /// Since when no message has moved, as far as an idle turn has seen.
+    os::Nanoseconds quiet_since_ = 0;
+    std::uint64_t progress_seen_ = 0;
+};
+
+}  // namespace weir::p2p

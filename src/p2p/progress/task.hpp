@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/core/function_ref.hpp"
+#include "base/memory/intrusive_list.hpp"
+#include "p2p/request/request.hpp"
+
+namespace weir::p2p {
+
+/// Work that the wait loop runs once it is scheduled, outside the protocol: the next step of a collective.
+/// It may start messages and, under a Call::Pause, call the user. It must not throw or wait.
+class Task {
+public:
+    virtual void run() noexcept = 0;
+
+    ListLinks<Task> links;
+
+protected:
+    ~Task() = default;
+};
+
+/// Calls its argument with each unfinished request that the caller waits for. The engine asks only when idle.
+using Awaited = FunctionRef<void(FunctionRef<void(Request&)>)>;
+
+inline constexpr auto nothing_awaited = [](FunctionRef<void(Request&)> /*visit*/) {};
+
+}  // namespace weir::p2p

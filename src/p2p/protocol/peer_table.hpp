@@ -1,0 +1,144 @@
+#pragma once
+
+#include <map>
+
+#include "base/cpu/copy_bytes.hpp"
+#include "p2p/observer.hpp"
+#include "p2p/protocol/peer.hpp"
+
+namespace weir::p2p {
+
+/// Frames so far, but for those of the census. One to or from another job counts as both sent and received, so that
+/// the sums of a job still balance.
+struct Traffic {
+    std::uint64_t sent = 0;
+    std::uint64_t received = 0;
+    /// Those, in either direction, that moved no message.
+    std::uint64_t control = 0;
+
+    [[nodiscard]] std::uint64_t frames() const { return sent + received; }
+    [[nodiscard]] std::uint64_t progress() const { return frames() - control; }
+
+    /// For a request that ended with no frame: to the census, it is as though a process sent one to itself.
+    void count_local_progress() {
+        ++sent;
+        ++received;
+    }
+};
+
+/// The processes that this one has talked to, and the writing of frames to them.
+class PeerTable {
+public:
+    /// `initial_credit` is the credit that this process has published as that of each rank of its job, to begin with.
+    PeerTable(transport::Connector& connector, Observer& observer, std::uint32_t job, Count initial_credit)
+        : observer(observer), connector_(connector), job_(job), initial_credit_(initial_credit) {}
+
+    [[nodiscard]] Count size() const { return std::ssize(all_); }
+
+    [[nodiscard]] Peer& operator[](ProcessId process) {
+        Peer*& recent = recent_[static_cast<std::size_t>(process.rank) % recent_.size()];
+        if (recent == nullptr || recent->process != process) recent = &find_or_connect(process);
+        return *recent;
+    }
+
+    void erase(Peer& peer) {
+        if (busy.contains(peer)) busy.remove(peer);
+        if (blocked.contains(peer)) blocked.remove(peer);
+        recent_.fill(nullptr);
+        all_.erase(ProcessId{peer.process});
+    }
+
+    template <class Visit>
+    void for_each(Visit visit) {
+        for (auto& entry : all_) visit(entry.second);
+    }
+
+    /// Writes a frame whose payload `fill` makes in place. False if there is no room.
+    template <class Fill>
+    [[nodiscard]] bool write(Peer& peer, wire::FrameKind kind, const Envelope& envelope, Count bytes, Fill fill) {
+        std::byte* payload = peer.channel->reserve(bytes);
+        if (payload == nullptr) return false;
+        fill(std::span(payload, bytes));
+        peer.channel->commit(wire::header(kind, envelope));
+        count_sent(peer);
+        if (!wire::moves_a_message(kind)) ++traffic.control;
+        return true;
+    }
+
+    [[nodiscard]] bool write_eager(Peer& peer, const Envelope& envelope, std::span<const std::byte> data) {
+        if (!peer.channel->try_write(wire::header(wire::FrameKind::eager, envelope), data)) return false;
+        count_sent(peer);
+        return true;
+    }
+
+    /// Writes a `data` frame from memory that stays put, and returns how much of `rest` it took.
+    [[nodiscard]] Count write_piece(Peer& peer, RequestId id, std::span<const std::byte> rest, Count total) {
+        const Count bytes =
+            peer.channel->write_piece(wire::header(wire::FrameKind::data, {.context = id}), rest, total);
+        if (bytes > 0) count_sent(peer);
+        return bytes;
+    }
+
+    void count_received(const Peer& peer) {
+        ++traffic.received;
+        traffic.sent += peer.remote_job;
+    }
+
+    template <class Payload>
+    [[nodiscard]] bool send_frame(Peer& peer, wire::FrameKind kind, const Envelope& envelope, const Payload& payload) {
+        return write(peer, kind, envelope, sizeof payload, [&](std::span<std::byte> to) {
+            std::memcpy(to.data(), object_bytes(payload).data(), sizeof payload);
+        });
+    }
+
+    [[nodiscard]] bool send_frame(Peer& peer, wire::FrameKind kind, const Envelope& envelope = {}) {
+        return write(peer, kind, envelope, 0, [](std::span<std::byte>) {});
+    }
+
+    /// Says the frame that `due` holds, if any, and clears it. False if there is no room.
+    [[nodiscard]] bool send_pending(Peer& peer, std::optional<wire::FrameKind>& due) {
+        if (due && !send_frame(peer, *due)) return false;
+        due.reset();
+        return true;
+    }
+
+    /// Notes that there may be something to write to the peer.
+    void mark_busy(Peer& peer) {
+        if (!busy.contains(peer)) busy.push_back(peer);
+    }
+
+    Observer& observer;
+    IntrusiveList<Peer, &Peer::busy_link> busy;
+    /// Those whose channel was full when something was due.
+    IntrusiveList<Peer, &Peer::blocked_link> blocked;
+    Traffic traffic;
+    transport::SingleCopy single_copy;
+
+private:
+    void count_sent(const Peer& peer) {
+        ++traffic.sent;
+        traffic.received += peer.remote_job;
+    }
+
+    [[gnu::noinline]] Peer& find_or_connect(ProcessId process) {
+        if (const auto known = all_.find(process); known != all_.end()) return known->second;
+        std::unique_ptr<transport::Channel> channel = connector_.connect(process);
+        Peer& peer = all_[process];
+        peer.process = process;
+        peer.out.credit = static_cast<Count>(channel->initial_credit());
+        peer.out.inject_limit = channel->needs_flush() || observer.observes_sends ? -1 : transport::common_payload;
+        peer.remote_job = process.job != job_ ? 1 : 0;
+        peer.account.granted = peer.account.share = process.job == job_ ? initial_credit_ : 0;
+        observer.raise_event(Event::peer_added, process.rank);
+        peer.channel = std::move(channel);
+        return peer;
+    }
+
+    transport::Connector& connector_;
+    std::uint32_t job_;
+    Count initial_credit_;
+    std::array<Peer*, 256> recent_{};
+    std::map<ProcessId, Peer> all_;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "p2p/protocol/receiver.hpp"
+#include "p2p/protocol/sender.hpp"
+
+namespace weir::p2p {
+
+/// Matching and flow control for one process, as a state machine. It never waits and reads no clock: frames come in
+/// through `on_frame`, and go out through the channels when `flush` is called.
+class Protocol {
+public:
+    /// `seed` makes this process's tickets unlike any other's.
+    Protocol(transport::Connector& connector, Observer& observer, Budget& budget, std::uint32_t job, int ranks,
+             std::uint32_t seed)
+        : peers(connector, observer, job, CreditManager::share_of(budget.limit(), ranks)),
+          sender(peers, ranks, seed),
+          receiver(peers, budget, credits_, posted_, matcher_, seed),
+          credits_(peers, budget, ranks),
+          matcher_(peers, posted_) {}
+
+    [[gnu::always_inline]] void on_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload) {
+        if (wire::kind_of(header) == wire::FrameKind::eager) {
+            receiver.on_eager(peer, wire::envelope_of(header), payload);
+        } else {
+            on_other_frame(peer, header, payload);
+        }
+        peers.count_received(peer);
+    }
+
+    /// Writes what has become due. Of the peers whose ring was full it tries one, in turn, so that the cost of a
+    /// frame does not grow with their number.
+    void flush() {
+        credits_.grant_to_waiting();
+        if (Peer* peer = peers.blocked.pop_front()) peers.mark_busy(*peer);
+        if (!peers.busy.empty()) flush_busy_peers();
+    }
+
+    /// Writes everything that is due and has room.
+    void flush_all() {
+        while (Peer* peer = peers.blocked.pop_front()) peers.mark_busy(*peer);
+        flush();
+    }
+
+    /// A process of another job has ended: its credit comes back, and transfers to and from it are cancelled.
+    void on_peer_exit(Peer& peer);
+    /// Frees the record of such a process. False while a request or a message still points to it.
+    [[nodiscard]] bool remove_peer(Peer& peer);
+
+    [[nodiscard]] Count posted_receives() const { return posted_.size(); }
+
+    /// After the budget's limit has changed.
+    void on_budget_resized() { credits_.update_target(); }
+    /// Whether nothing is due to be written to the peer, and no question to it is open.
+    [[nodiscard]] bool quiescent_with(const Peer& peer) const {
+        return !peers.busy.contains(peer) && !peers.blocked.contains(peer) &&
+               peer.remote.pending == RemoteMatch::Pending::none;
+    }
+    /// As the RemoteMatcher's.
+    [[nodiscard]] bool reply_pending(const Selector& selector) { return matcher_.reply_pending(selector); }
+    void time_out(const Selector& selector) { matcher_.time_out(selector); }
+
+    PeerTable peers;
+    Sender sender;
+    Receiver receiver;
+
+private:
+    [[gnu::noinline]] void on_other_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload);
+    void flush_busy_peers();
+
+    CreditManager credits_;
+    PostedQueue posted_;
+    RemoteMatcher matcher_;
+};
+
+}  // namespace weir::p2p

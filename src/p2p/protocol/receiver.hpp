@@ -1,0 +1,177 @@
+#pragma once
+
+#include <map>
+
+#include "p2p/flow/credit_manager.hpp"
+#include "p2p/match/remote_matcher.hpp"
+
+namespace weir::p2p {
+
+/// The receiving half of the protocol: it matches messages with receives, and delivers their data.
+class Receiver : private CompletionListener {
+public:
+    Receiver(PeerTable& peers, Budget& budget, CreditManager& credits, PostedQueue& posted, RemoteMatcher& matcher,
+             std::uint32_t first_serial)
+        : peers_(peers), budget_(budget), credits_(credits), posted_(posted), matcher_(matcher), ids_(first_serial) {}
+
+    void start(ReceiveRequest& receive);
+    /// The same if no message is known of, so that nothing can become due. Otherwise it does nothing, and says so.
+    [[nodiscard, gnu::always_inline]] bool try_post(ReceiveRequest& receive) {
+        if (!unexpected_.empty() || !matcher_.idle()) return false;
+        reset(receive);
+        posted_.push_back(receive);
+        return true;
+    }
+    /// Turns a claim into a receive.
+    void start_matched(ReceiveRequest& mprobe, const datatype::Buffer& buffer);
+    void cancel(ReceiveRequest& receive);
+    /// Forgets a receive whose request is about to be destroyed.
+    void abandon(ReceiveRequest& receive);
+    /// Ends every posted receive, as cancelled, and drops the messages that nobody received.
+    void close();
+    /// Ends the receives that wait for the rest of a message of this peer's, as cancelled.
+    void close(Peer& peer);
+
+    /// Looks at what is known here, and otherwise has stalled senders asked, so that a later call may succeed.
+    [[nodiscard]] std::optional<Status> try_probe(const Selector& selector);
+    /// The same, and if there is a message, `mprobe` is started so that it is sure to get that one.
+    [[nodiscard]] std::optional<Status> try_mprobe(ReceiveRequest& mprobe);
+
+    [[nodiscard]] const UnexpectedMessage* newest_unexpected(const Envelope& pattern) {
+        return unexpected_.latest_match(pattern);
+    }
+
+    /// Copies long messages straight from senders that do not send them, as while they compute. True if any was.
+    bool read_from_inactive_senders();
+
+    /// Whether a receive could take the next message that matches it with no request: none waits here, or is known of.
+    [[nodiscard]] bool can_receive_direct(const Envelope& pattern) {
+        return matcher_.idle() && unexpected_.earliest_match(pattern) == nullptr;
+    }
+
+    /// After that, gives it a short message. False if the message is not for it, or does not fit.
+    [[nodiscard, gnu::always_inline]] bool deliver_direct(const ReceiveArgs& receive, Peer& peer,
+                                                          const Envelope& envelope, std::span<const std::byte> data) {
+        if (!matches(receive.selector.pattern, envelope) || std::ssize(data) > receive.buffer.bytes() ||
+            posted_.earliest_match(envelope) != nullptr) {
+            return false;
+        }
+        store(data, receive.buffer, receive.sink, 0);
+        credits_.on_consumed(peer, wire::cost(std::ssize(data)));
+        return true;
+    }
+
+    [[gnu::always_inline]] void on_eager(Peer& peer, const Envelope& envelope, std::span<const std::byte> data) {
+        ReceiveRequest* receive = posted_.earliest_match(envelope);
+        const auto bytes = static_cast<Count>(data.size());
+        if (receive == nullptr || receive->role != ReceiveRequest::Role::receive) {
+            return on_message(peer, Envelope(envelope), {.bytes = bytes, .data = {wire::DataKind::in_frames}}, data);
+        }
+        unpost(*receive);
+        receive->source = envelope.source;
+        receive->tag = envelope.tag;
+        receive->message_bytes = bytes;
+        deliver(*receive, data);
+        credits_.on_consumed(peer, wire::cost(bytes));
+        receive->mark_done();
+    }
+
+    /// `data` is the part of the message that came in its first frame.
+    void on_message(Peer& peer, const Envelope& envelope, const wire::Rts& message, std::span<const std::byte> data);
+    void on_data(Peer& peer, RequestId id, std::span<const std::byte> piece);
+    /// Where the next piece for `on_data` belongs, if it can be put there beforehand.
+    [[nodiscard]] std::span<std::byte> destination_for(const Peer& peer, RequestId id) const;
+    void on_offer(Peer& peer, const Envelope& envelope, const wire::BacklogOffer& offer);
+    void on_cancel(Peer& peer, const Envelope& envelope, RequestId id);
+    void on_blocked(Peer& peer, const Envelope& envelope, const wire::Blocked& blocked);
+
+    /// The peers that wait for a send which no receive has matched, and which is not being taken in.
+    [[nodiscard]] bool may_have_blocked_senders() const { return !blocked_senders_.empty(); }
+    void for_each_blocked_sender(FunctionRef<void(Peer&)> visit);
+    /// What the budget must have available for such a peer to go on.
+    [[nodiscard]] static Count bytes_needed(const Peer& peer);
+    /// Lets it go on, by credit or by buffering a message. False if the budget has no room, or the process no memory.
+    bool unblock(Peer& peer);
+
+    [[nodiscard]] Count unexpected_messages() const { return unexpected_.size(); }
+    [[nodiscard]] const MatchQueue<UnexpectedMessage>& unexpected() const { return unexpected_; }
+
+    /// Writes what is due. False if there is no room.
+    [[nodiscard]] bool flush(Peer& peer);
+
+    /// How many ranks take turns on this host's cores, or zero if each has its own.
+    int competing_ranks = 0;
+
+private:
+    static void reset(ReceiveRequest& receive) {
+        receive.cancelled = false;
+        receive.arrived = 0;
+        receive.stage = ReceiveStage::posted;
+        receive.mark_started();
+    }
+
+    void unpost(ReceiveRequest& receive) {
+        matcher_.on_unposted(receive);
+        posted_.remove(receive);
+    }
+
+    /// Takes the next piece of the message, and drops what the buffer has no room for.
+    [[gnu::always_inline]] static void deliver(ReceiveRequest& receive, std::span<const std::byte> piece) {
+        const Count offset = receive.arrived;
+        const Count bytes = std::min(std::ssize(piece), receive.buffer.bytes() - offset);
+        if (bytes > 0) store(piece.first(bytes), receive.buffer, receive.sink, offset);
+        receive.arrived = offset + std::ssize(piece);
+    }
+
+    [[gnu::always_inline]] static void store(std::span<const std::byte> piece, const datatype::Buffer& buffer,
+                                             Sink* sink, Count offset) {
+        if (sink != nullptr) return sink->take(offset, piece);
+        if (!buffer.dense()) return datatype::unpack(piece, datatype::Buffer(buffer), offset);
+        std::byte* destination = buffer.data() + offset;
+        if (destination == piece.data()) return;
+        piece.size() >= transport::common_payload ? datatype::unpack(piece, datatype::Buffer(buffer), offset)
+                                                  : copy_bytes(piece, destination);
+    }
+
+    [[nodiscard]] bool prefers_single_copy(const ReceiveRequest& receive) const;
+    void deliver_data(ReceiveRequest& receive, std::span<const std::byte> piece) const;
+    void match_unexpected(ReceiveRequest& receive, UnexpectedMessage& unexpected);
+    void complete_probe(ReceiveRequest& probe, const MessageInfo& info);
+    void begin_receive(ReceiveRequest& receive, const MessageInfo& info, std::span<const std::byte> data);
+    [[nodiscard]] UnexpectedMessage& make_unexpected(const MessageInfo& info);
+    void erase_id(const UnexpectedMessage& unexpected);
+    void begin_unexpected(ReceiveRequest& receive, UnexpectedMessage& unexpected);
+    void after_eager(ReceiveRequest& receive);
+    void queue_cts(ReceiveRequest& receive);
+    void release(UnexpectedMessage& unexpected);
+    /// The same for one that nobody has received.
+    void discard(UnexpectedMessage& unexpected);
+    void stop_receiving(ReceiveRequest& receive);
+    /// Reads the rest of a message whose sender has exposed it. It tries once only.
+    [[nodiscard]] bool try_single_copy(ReceiveRequest& receive);
+
+    [[nodiscard]] static bool is_buffering(const UnexpectedMessage& unexpected);
+    void begin_buffering(UnexpectedMessage& unexpected);
+    /// An intake has ended.
+    void on_done(Request& request) noexcept override;
+    void abandon_buffering(BlockedSends& sends);
+    void free_buffer(const UnexpectedMessage& unexpected);
+
+    PeerTable& peers_;
+    Budget& budget_;
+    CreditManager& credits_;
+    PostedQueue& posted_;
+    RemoteMatcher& matcher_;
+    MatchQueue<UnexpectedMessage> unexpected_;
+    /// The stored messages whose senders await an answer.
+    std::map<std::pair<const Peer*, RequestId>, UnexpectedMessage*> by_id_;
+    /// Some of them may be blocked no longer.
+    IntrusiveList<Peer, &Peer::blocked_sender_link> blocked_senders_;
+    IntrusiveList<ReceiveRequest, &ReceiveRequest::queue_link> receiving_;
+    Count receiving_bytes_ = 0;
+    /// Whether they have been too long for the cache together, since there last were none.
+    bool bypass_cache_ = false;
+    RequestTable<ReceiveRequest> ids_;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,395 @@
+// How a message is matched and delivered. receiver_intake.cpp has how one is buffered for a blocked sender.
+
+#include "p2p/protocol/receiver.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/cpu/copy_bytes.hpp"
+#include "base/cpu/streaming_copy.hpp"
+
+namespace weir::p2p {
+namespace {
+
+using Role = ReceiveRequest::Role;
+
+void set_match(ReceiveRequest& receive, const MessageInfo& info) {
+    receive.sender = info.sender;
+    receive.source = info.envelope.source;
+    receive.tag = info.envelope.tag;
+    receive.message_bytes = info.message.bytes;
+}
+
+void reserve_message(ReceiveRequest& mprobe, UnexpectedMessage& unexpected) {
+    set_match(mprobe, unexpected);
+    mprobe.held = &unexpected;
+    unexpected.matched = true;
+    mprobe.mark_done();
+}
+
+/// The length of the part of the message that the buffer takes.
+Count wanted(const ReceiveRequest& receive) { return std::min(receive.message_bytes, receive.buffer.bytes()); }
+
+/// Where the rest of the message goes. Empty unless it is copied there as it is.
+std::span<std::byte> rest_of_buffer(const ReceiveRequest& receive) {
+    const Count left = wanted(receive) - receive.arrived;
+    if (receive.sink != nullptr || !receive.buffer.dense() || left <= 0) return {};
+    return {receive.buffer.data() + receive.arrived, static_cast<std::size_t>(left)};
+}
+
+}  // namespace
+
+void Receiver::start(ReceiveRequest& receive) {
+    UnexpectedMessage* unexpected = unexpected_.earliest_match(receive.envelope);
+    reset(receive);
+    if (receive.role != Role::probe) matcher_.probe_cache.invalidate(receive.envelope);
+    if (unexpected != nullptr) return match_unexpected(receive, *unexpected);
+    posted_.push_back(receive);
+    matcher_.on_posted(receive);
+}
+
+void Receiver::match_unexpected(ReceiveRequest& receive, UnexpectedMessage& unexpected) {
+    if (receive.role == Role::probe) {
+        set_match(receive, unexpected);
+        return receive.mark_done();
+    }
+    unexpected_.remove(unexpected);
+    if (receive.role == Role::mprobe) return reserve_message(receive, unexpected);
+    begin_unexpected(receive, unexpected);
+}
+
+void Receiver::start_matched(ReceiveRequest& mprobe, const datatype::Buffer& buffer) {
+    mprobe.role = Role::receive;
+    mprobe.buffer.assign(buffer);
+    if (mprobe.held == nullptr) return;
+    mprobe.mark_started();
+    begin_unexpected(mprobe, *std::exchange(mprobe.held, nullptr));
+}
+
+void Receiver::cancel(ReceiveRequest& receive) {
+    if (receive.done() || receive.stage != ReceiveStage::posted || receive.reserved) return;
+    unpost(receive);
+    receive.cancelled = true;
+    receive.mark_done();
+}
+
+void Receiver::abandon(ReceiveRequest& receive) {
+    if (receive.held != nullptr) return discard(*std::exchange(receive.held, nullptr));
+    switch (receive.stage) {
+        case ReceiveStage::posted: return unpost(receive);
+        case ReceiveStage::receiving_eager: receive.sender->in.receiving_eager = nullptr; return;
+        case ReceiveStage::cts_pending: return receive.sender->in.cts_pending.remove(receive);
+        case ReceiveStage::receiving_data: return stop_receiving(receive);
+        case ReceiveStage::awaiting_buffering: return;
+    }
+}
+
+void Receiver::close() {
+    while (ReceiveRequest* receive = posted_.front()) {
+        unpost(*receive);
+        receive->cancelled = true;
+        receive->mark_done();
+    }
+    while (UnexpectedMessage* unexpected = unexpected_.front()) {
+        unexpected_.remove(*unexpected);
+        discard(*unexpected);
+    }
+}
+
+void Receiver::close(Peer& peer) {
+    const auto end = [&](ReceiveRequest& receive) {
+        abandon(receive);
+        receive.cancelled = true;
+        receive.mark_done();
+    };
+    if (peer.in.receiving_eager != nullptr) end(*peer.in.receiving_eager);
+    while (!peer.in.cts_pending.empty()) end(*peer.in.cts_pending.front());
+    for (ReceiveRequest* next = receiving_.front(); next != nullptr;) {
+        ReceiveRequest& receive = *std::exchange(next, receiving_.after(*next));
+        if (receive.sender == &peer) end(receive);
+    }
+    if (blocked_senders_.contains(peer)) blocked_senders_.remove(peer);
+}
+
+std::optional<Status> Receiver::try_probe(const Selector& selector) {
+    if (const UnexpectedMessage* unexpected = unexpected_.earliest_match(selector.pattern)) {
+        return Status{unexpected->envelope.source, unexpected->envelope.tag, unexpected->message.bytes};
+    }
+    if (const ProbeCache::Entry* entry = matcher_.probe_cache.find(selector.pattern)) {
+        return Status{entry->envelope.source, entry->envelope.tag, entry->bytes};
+    }
+    matcher_.on_probe_missed(selector);
+    return std::nullopt;
+}
+
+std::optional<Status> Receiver::try_mprobe(ReceiveRequest& mprobe) {
+    const std::optional<Status> found = try_probe({mprobe.from, mprobe.envelope});
+    if (!found) return std::nullopt;
+    // No posted receive matches the message, and it is its sender's earliest with its tag.
+    mprobe.envelope = {mprobe.envelope.context, found->source, found->tag};
+    if (unexpected_.earliest_match(mprobe.envelope) == nullptr)
+        mprobe.from = matcher_.probe_cache.find(mprobe.envelope)->sender;
+    mprobe.role = Role::mprobe;
+    mprobe.reserved = true;
+    start(mprobe);
+    return found;
+}
+
+void Receiver::on_message(Peer& peer, const Envelope& envelope, const wire::Rts& message,
+                          std::span<const std::byte> data) {
+    const MessageInfo info{envelope, &peer, message, wire::cost(message.eager_bytes(), message.id != 0)};
+    if (info.cost > peer.account.granted) {
+        fail(ErrorClass::intern, "rank {} pushed {} bytes without the credit", peer.process.rank,
+             message.eager_bytes());
+    }
+    ReceiveRequest* receive = posted_.earliest_match(envelope);
+    for (; receive != nullptr && receive->role == Role::probe; receive = posted_.earliest_match(envelope)) {
+        complete_probe(*receive, info);
+    }
+    if (receive != nullptr && receive->role == Role::receive) {
+        unpost(*receive);
+        credits_.on_consumed(peer, info.cost);
+        return begin_receive(*receive, info, data);
+    }
+
+    UnexpectedMessage& unexpected = make_unexpected(info);
+    copy_bytes(data, unexpected.data());
+    unexpected.filled = static_cast<Count>(data.size());
+    if (unexpected.filled < message.eager_bytes()) peer.in.storing = &unexpected;
+    credits_.on_stored(peer, info.cost);
+    if (receive == nullptr) {
+        peers_.observer.raise_event(Event::unexpected_message, envelope.source, envelope.tag, message.bytes);
+        return unexpected_.push_back(unexpected);
+    }
+    unpost(*receive);
+    reserve_message(*receive, unexpected);
+}
+
+void Receiver::on_data(Peer& peer, RequestId id, std::span<const std::byte> piece) {
+    if (id != 0) {
+        // The receive is gone if it has pulled the data itself.
+        ReceiveRequest* receive = ids_.find(id);
+        if (receive == nullptr || receive->sender != &peer) return;
+        deliver_data(*receive, piece);
+        if (receive->arrived < wanted(*receive)) return;
+        stop_receiving(*receive);
+        receive->mark_done();
+    } else if (ReceiveRequest* receive = peer.in.receiving_eager) {
+        deliver(*receive, piece);
+        if (receive->arrived < receive->message_bytes) return;
+        peer.in.receiving_eager = nullptr;
+        after_eager(*receive);
+    } else if (UnexpectedMessage* unexpected = peer.in.storing) {
+        const Count bytes =
+            std::min(static_cast<Count>(piece.size()), unexpected->message.eager_bytes() - unexpected->filled);
+        copy_bytes(piece.first(bytes), unexpected->data() + unexpected->filled);
+        unexpected->filled += bytes;
+        if (unexpected->filled == unexpected->message.eager_bytes()) peer.in.storing = nullptr;
+    }
+}
+
+void Receiver::deliver_data(ReceiveRequest& receive, std::span<const std::byte> piece) const {
+    const std::span<std::byte> place = bypass_cache_ ? rest_of_buffer(receive) : std::span<std::byte>();
+    if (place.size() < piece.size() || place.data() == piece.data()) return deliver(receive, piece);
+    stream_bytes(piece, place.data());
+    receive.arrived += std::ssize(piece);
+}
+
+std::span<std::byte> Receiver::destination_for(const Peer& peer, RequestId id) const {
+    const ReceiveRequest* receive = id != 0 ? ids_.find(id) : peer.in.receiving_eager;
+    return receive != nullptr && receive->sender == &peer ? rest_of_buffer(*receive) : std::span<std::byte>();
+}
+
+void Receiver::on_offer(Peer& peer, const Envelope& envelope, const wire::BacklogOffer& offer) {
+    const MessageInfo info{envelope, &peer, offer.message};
+    matcher_.update_backlog(peer, offer.state);
+    ReceiveRequest* receive = posted_.earliest_match(envelope);
+    while (receive != nullptr && receive->role == Role::probe && RemoteMatcher::may_accept(peer, *receive)) {
+        const int asked_tag = receive->envelope.tag;
+        complete_probe(*receive, info);
+        receive = posted_.earliest_match(envelope);
+        if (receive == nullptr) matcher_.probe_cache.add(info, asked_tag, true);
+    }
+    if (receive == nullptr || !RemoteMatcher::may_accept(peer, *receive)) return matcher_.close_offer(info, false);
+
+    UnexpectedMessage* probed = receive->role == Role::mprobe ? &make_unexpected(info) : nullptr;
+    ++peer.account.received;
+    peer.account.blocked = false;
+    matcher_.close_offer(info, true);
+    unpost(*receive);
+    if (probed != nullptr) return reserve_message(*receive, *probed);
+    begin_receive(*receive, info, {});
+}
+
+void Receiver::on_cancel(Peer& peer, const Envelope& envelope, RequestId id) {
+    bool withdrawn = false;
+    if (id == 0) {
+        withdrawn = true;
+        const ReceiveRequest* receive = posted_.any_reserved() ? posted_.earliest_match(envelope) : nullptr;
+        for (; receive != nullptr && withdrawn; receive = PostedQueue::after(*receive)) {
+            withdrawn = !receive->reserved || receive->envelope != envelope;
+        }
+    } else {
+        const auto found = by_id_.find({&peer, id});
+        withdrawn = found != by_id_.end() && !found->second->matched;
+        if (withdrawn) {
+            UnexpectedMessage* unexpected = found->second;
+            unexpected_.remove(*unexpected);
+            discard(*unexpected);
+        }
+    }
+    if (withdrawn) matcher_.probe_cache.invalidate(envelope);
+    peer.in.cancel_reply = withdrawn ? wire::FrameKind::cancel_ack : wire::FrameKind::cancel_nack;
+    peers_.mark_busy(peer);
+}
+
+void Receiver::complete_probe(ReceiveRequest& probe, const MessageInfo& info) {
+    unpost(probe);
+    set_match(probe, info);
+    probe.mark_done();
+}
+
+void Receiver::begin_receive(ReceiveRequest& receive, const MessageInfo& info, std::span<const std::byte> data) {
+    set_match(receive, info);
+    receive.send_id = info.message.id;
+    receive.exposed = info.message.data;
+    if (info.message.label != 0) receive.type_mismatch = peers_.observer.types_mismatch(receive, info.message.label);
+    if (receive.exposed.in_shared_memory()) {
+        // If the read fails, the answer asks for the data.
+        std::ignore = try_single_copy(receive);
+        return after_eager(receive);
+    }
+    deliver(receive, data);
+    if (receive.arrived == info.message.eager_bytes()) return after_eager(receive);
+    receive.stage = ReceiveStage::receiving_eager;
+    info.sender->in.receiving_eager = &receive;
+}
+
+UnexpectedMessage& Receiver::make_unexpected(const MessageInfo& info) {
+    UnexpectedMessage& unexpected = UnexpectedMessage::make(info);
+    if (info.message.id == 0) return unexpected;
+    try {
+        if (!by_id_.try_emplace({info.sender, info.message.id}, &unexpected).second) {
+            fail(ErrorClass::intern, "rank {} sent two messages with one ticket", info.sender->process.rank);
+        }
+    } catch (...) {
+        unexpected.destroy();
+        throw;
+    }
+    return unexpected;
+}
+
+void Receiver::erase_id(const UnexpectedMessage& unexpected) {
+    by_id_.erase({unexpected.sender, unexpected.message.id});
+    if (const auto& blocked = unexpected.sender->in.blocked)
+        blocked->awaiting_cts.erase({unexpected.missing(), unexpected.message.id});
+}
+
+void Receiver::begin_unexpected(ReceiveRequest& receive, UnexpectedMessage& unexpected) {
+    if (is_buffering(unexpected)) {
+        set_match(receive, unexpected);
+        receive.stage = ReceiveStage::awaiting_buffering;
+        receive.held = &unexpected;
+        unexpected.sender->in.blocked->matched_receive = &receive;
+        return;
+    }
+    ++unexpected.sender->account.received;
+    begin_receive(receive, unexpected, {unexpected.data(), static_cast<std::size_t>(unexpected.filled)});
+    release(unexpected);
+}
+
+void Receiver::discard(UnexpectedMessage& unexpected) {
+    peers_.single_copy.release(unexpected.message.data);
+    release(unexpected);
+}
+
+void Receiver::after_eager(ReceiveRequest& receive) {
+    if (receive.send_id == 0) return receive.mark_done();
+    queue_cts(receive);
+}
+
+void Receiver::queue_cts(ReceiveRequest& receive) {
+    receive.stage = ReceiveStage::cts_pending;
+    receive.sender->in.cts_pending.push_back(receive);
+    peers_.mark_busy(*receive.sender);
+}
+
+void Receiver::release(UnexpectedMessage& unexpected) {
+    Peer& sender = *unexpected.sender;
+    if (sender.in.storing == &unexpected) sender.in.storing = nullptr;
+    if (is_buffering(unexpected)) abandon_buffering(*sender.in.blocked);
+    if (unexpected.message.id != 0) erase_id(unexpected);
+    if (unexpected.buffer != nullptr) free_buffer(unexpected);
+    if (unexpected.cost > 0) credits_.on_released(sender, unexpected.cost);
+    unexpected.destroy();
+}
+
+void Receiver::stop_receiving(ReceiveRequest& receive) {
+    receiving_.remove(receive);
+    receiving_bytes_ -= wanted(receive);
+    if (receiving_.empty()) bypass_cache_ = false;
+    ids_.revoke(receive.id);
+}
+
+/// Where the channel does not favour it, one copy by the kernel beats two through the ring only if those cannot run
+/// side by side, nor within the cache.
+bool Receiver::prefers_single_copy(const ReceiveRequest& receive) const {
+    if (wanted(receive) <= wire::max_eager_limit) return false;
+    const Count own = std::min(wanted(receive), gib);
+    const Count in_flight = std::max({own, own * competing_ranks, receiving_bytes_});
+    const bool favoured = receive.buffer.dense() && in_flight >= receive.sender->channel->remote_read_threshold();
+    return favoured || overflows_cache(own * competing_ranks);
+}
+
+bool Receiver::flush(Peer& peer) {
+    if (!peers_.send_pending(peer, peer.in.cancel_reply)) return false;
+    while (ReceiveRequest* receive = peer.in.cts_pending.front()) {
+        if (prefers_single_copy(*receive)) std::ignore = try_single_copy(*receive);
+        const Count bytes = receive->arrived < wanted(*receive) ? wanted(*receive) : 0;
+        receive->id = bytes > 0 ? ids_.issue(*receive) : 0;
+        const wire::Cts cts{receive->send_id, receive->id, bytes, receive->internal};
+        if (!peers_.send_frame(peer, wire::FrameKind::cts, {}, cts)) {
+            if (bytes > 0) ids_.revoke(receive->id);
+            return false;
+        }
+        peer.in.cts_pending.remove(*receive);
+        if (bytes == 0) {
+            receive->mark_done();
+        } else {
+            receive->stage = ReceiveStage::receiving_data;
+            receiving_.push_back(*receive);
+            receiving_bytes_ += bytes;
+            bypass_cache_ = bypass_cache_ || overflows_cache(receiving_bytes_);
+        }
+    }
+    return true;
+}
+
+bool Receiver::read_from_inactive_senders() {
+    bool any = false;
+    for (ReceiveRequest* next = receiving_.front(); next != nullptr;) {
+        ReceiveRequest& receive = *std::exchange(next, receiving_.after(*next));
+        if (!try_single_copy(receive)) continue;
+        stop_receiving(receive);
+        queue_cts(receive);
+        any = true;
+    }
+    return any;
+}
+
+bool Receiver::try_single_copy(ReceiveRequest& receive) {
+    const transport::DataDescriptor data = std::exchange(receive.exposed, {});
+    // After a read that fails, the sender's pieces are delivered over what was read. A sink takes each only once.
+    if (receive.sink != nullptr && data.kind != wire::DataKind::staged) return false;
+    const auto take = [&](Count offset, std::span<const std::byte> piece) {
+        store(piece, receive.buffer, receive.sink, offset);
+    };
+    std::byte* buffer = receive.sink == nullptr && receive.buffer.dense() ? receive.buffer.data() : nullptr;
+    const bool read = peers_.single_copy.read(*receive.sender->channel, data, receive.send_id,
+                                              {receive.arrived, wanted(receive), buffer, take});
+    peers_.single_copy.release(data);
+    if (read) receive.arrived = wanted(receive);
+    return read;
+}
+
+}  // namespace weir::p2p

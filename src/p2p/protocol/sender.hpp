@@ -1,0 +1,113 @@
+#pragma once
+
+#include "base/core/function_ref.hpp"
+#include "p2p/protocol/peer_table.hpp"
+
+namespace weir::p2p {
+
+/// The sending half of the protocol. A message is pushed if there is credit for it. Otherwise it waits in its peer's
+/// backlog, from where credit pushes it on or the receiver pulls it.
+class Sender {
+public:
+    Sender(PeerTable& peers, int ranks, std::uint32_t first_serial);
+
+    /// Writes a short message that needs no request, if nothing is ahead of it and there is credit and room.
+    [[nodiscard, gnu::always_inline]] bool try_send(const SendArgs& message) {
+        Outbound& out = message.to->out;
+        const Count bytes = message.data.bytes();
+        const Count cost = wire::cost(bytes);
+        if (bytes > out.inject_limit || cost > out.credit || !nothing_queued(out) || needs_cts(out, message.mode)) {
+            return false;
+        }
+        if (message.data.dense()
+                ? !peers_.write_eager(*message.to, message.envelope, std::span(message.data.data(), bytes))
+                : !write_packed(*message.to, message.envelope, message.data)) {
+            return false;
+        }
+        spend(out, message.mode, cost);
+        return true;
+    }
+
+    void start(SendRequest& send);
+    void cancel(SendRequest& send);
+    /// Forgets a send whose request is about to be destroyed.
+    void abandon(SendRequest& send);
+    /// Ends every send that is left, as cancelled.
+    void close();
+    /// The same for the sends to one peer.
+    void close(Peer& peer);
+
+    [[nodiscard]] Count in_flight() const { return in_flight_; }
+    [[nodiscard]] Count collectives_in_flight() const { return collectives_in_flight_; }
+    void for_each_unmatched(FunctionRef<void(SendRequest&)> visit);
+    /// How many records that looks at.
+    [[nodiscard]] Count scan_cost() const { return in_flight_ + ids_.capacity() + peers_.size(); }
+
+    /// Whether the receiver could complete the send by buffering it, and does not know that anyone waits for that.
+    [[nodiscard]] static bool unreported_block(const SendRequest& send);
+    /// Tells the receiver of such a send that `call` waits for it.
+    void report_blocked(SendRequest& send, const char* call);
+
+    void on_credit(Peer& peer, Count credit);
+    void on_recall(Peer& peer);
+    void on_query(Peer& peer, wire::FrameKind kind, const Envelope& pattern);
+    void on_offer_reply(Peer& peer, bool accepted);
+    void on_cancel_reply(Peer& peer, bool withdrawn);
+    void on_cts(Peer& peer, const wire::Cts& cts);
+
+    /// Writes what can be written. False if the ring filled up first.
+    [[nodiscard]] bool flush(Peer& peer);
+
+private:
+    /// Writes an `eager` frame.
+    [[gnu::noinline]] bool write_packed(Peer& peer, Envelope envelope, datatype::Buffer data);
+
+    [[nodiscard]] static bool nothing_queued(const Outbound& out) {
+        return out.backlog.empty() && out.sending_eager == nullptr;
+    }
+
+    /// The credit without which a send cannot leave the backlog.
+    [[nodiscard]] Count min_cost(const SendRequest& send) const {
+        const Count bytes = send.data.bytes();
+        return bytes <= wire::always_eager_limit ? wire::cost(bytes, needs_cts(send.to->out, send.mode))
+                                                 : wire::cost(0, true);
+    }
+
+    [[nodiscard]] bool needs_cts(const Outbound& out, SendMode mode) const {
+        return mode != SendMode::standard && (mode == SendMode::synchronous || out.run_ahead >= run_ahead_limit_);
+    }
+
+    static void spend(Outbound& out, SendMode mode, Count cost) {
+        out.credit -= cost;
+        if (mode == SendMode::collective) out.run_ahead += cost;
+    }
+
+    // The steps of a flush, in its order.
+    bool send_cancel(Peer& peer);
+    bool answer_query(Peer& peer);
+    bool drain_backlog(Peer& peer);
+    bool return_credit(Peer& peer);
+    bool report_backlog(Peer& peer);
+    bool send_blocked(Peer& peer);
+    bool drain_data_queue(Peer& peer);
+
+    bool send_first_frame(SendRequest& send);
+    bool send_staged(SendRequest& send);
+    void begin_eager(SendRequest& send, Count bytes);
+    bool finish_eager(SendRequest& send);
+    bool write_data(SendRequest& send);
+    Count write_piece(SendRequest& send);
+    wire::Rts make_rts(SendRequest& send, Count eager_bytes, bool wants_cts);
+    void cancel_unsent(Peer& peer);
+    void leave_backlog(SendRequest& send);
+    void revoke_id(SendRequest& send);
+    void finish(SendRequest& send, bool cancelled = false);
+
+    PeerTable& peers_;
+    RequestTable<SendRequest> ids_;
+    Count run_ahead_limit_;
+    Count in_flight_ = 0;
+    Count collectives_in_flight_ = 0;
+};
+
+}  // namespace weir::p2p

@@ -1,0 +1,162 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+
+#include "base/core/error.hpp"
+#include "p2p/envelope.hpp"
+#include "p2p/protocol/request_table.hpp"
+#include "transport/single_copy.hpp"
+
+// The frames of the protocol. docs/memory.md explains how they work together.
+namespace weir::p2p::wire {
+
+enum class FrameKind : std::uint8_t {
+    // Frames that move a message.
+    eager,   ///< A whole message.
+    rts,     ///< An Rts.
+    data,    ///< A piece of data, for the receive whose ticket is in place of the context, or else for the newest push.
+    cts,     ///< A Cts: the message was matched.
+    accept,  ///< The offered message leaves the backlog, as though it had been announced.
+
+    // From the receiver, about credit and about a backlog.
+    credit,         ///< A Count of bytes lent.
+    credit_recall,  ///< Asks for unused credit back.
+    query,          ///< Asks for the earliest shown message that matches the envelope.
+    show_next,      ///< Asks for the earliest hidden message, which is shown from then on.
+    show_all,       ///< Makes all messages shown.
+    decline,        ///< The offered message keeps its place.
+    cancel_ack,
+    cancel_nack,
+
+    // From the sender.
+    credit_return,  ///< A Count of bytes, after a recall.
+    stalled,        ///< A Stall.
+    resumed,        ///< The backlog is empty.
+    offer,          ///< An BacklogOffer, in answer to `query` or `show_next`.
+    no_match,       ///< A BacklogState, in answer to any question.
+    cancel,         ///< The RequestId of an announced message to cancel, or zero for one in the backlog.
+    blocked,        ///< A Blocked: the sender waits for a send that the receiver could complete by buffering it.
+
+    // Between idle ranks of one job. The DeadlockMonitor takes these, and all that follow.
+    trace,            ///< A Trace, which passes from a rank to the one that it waits for.
+    trace_reply,      ///< To a trace's origin: its wait may well depend on a sender that it blocks.
+    query_finalized,  ///< Asks for a `finalized`, once the other rank is in MPI_Finalize.
+    finalized,
+    warning,  ///< To rank 0, a text. It prints the first of each tag.
+
+    // The search for a standstill, which does not count as traffic.
+    wave_down,
+    wave_up,
+    wave_states,  ///< Whole lines, which come before their rank's tally.
+};
+
+constexpr bool moves_a_message(FrameKind kind) { return kind <= FrameKind::accept; }
+
+/// The kind shares a word with the source, which leaves 40 bytes of a cache line for payload.
+inline constexpr int kind_bits = 5;
+static_assert(static_cast<int>(FrameKind::wave_states) < 1 << kind_bits);
+
+constexpr transport::Header header(FrameKind kind, const Envelope& envelope = {}) {
+    return {envelope.context, std::uint64_t{static_cast<std::uint32_t>(envelope.tag)} << 32 |
+                                  static_cast<std::uint32_t>(envelope.source) << kind_bits |
+                                  static_cast<std::uint32_t>(kind)};
+}
+
+constexpr FrameKind kind_of(transport::Header header) {
+    return static_cast<FrameKind>(header.second & ((1U << kind_bits) - 1));
+}
+
+constexpr Envelope envelope_of(transport::Header header) {
+    return {header.first, static_cast<std::int32_t>(header.second) >> kind_bits, static_cast<int>(header.second >> 32)};
+}
+
+using DataKind = transport::DataDescriptor::Kind;
+
+struct Rts {
+    Count bytes = 0;
+    /// Zero if the sender wants no answer.
+    RequestId id = 0;
+    transport::DataDescriptor data;
+    /// The send's, or zero.
+    std::uint64_t label = 0;
+
+    /// How much follows unasked: all of the message, or none.
+    [[nodiscard]] Count eager_bytes() const { return data.kind == DataKind::in_frames ? bytes : 0; }
+};
+
+struct Cts {
+    RequestId send = 0;
+    RequestId receive = 0;
+    /// Zero if the receiver needs no more from the sender.
+    Count bytes = 0;
+    /// One if no receive has matched the message, and the receiver buffers it.
+    std::uint64_t buffered = 0;
+};
+
+/// The frame's header has the send's envelope.
+struct Blocked {
+    /// Zero if the send is in the backlog.
+    RequestId id = 0;
+    // For reports.
+    Count bytes = 0;
+    std::array<char, 32> call{};
+};
+
+struct Trace {
+    std::int32_t origin = 0;
+    std::int32_t hops_left = 0;
+    /// For how long each rank on the way must be seen not to compute.
+    std::int64_t nanoseconds = 0;
+};
+
+/// The state of a backlog.
+struct BacklogState {
+    /// How many messages the receiver has not been shown. After a report of none, the next brings a `stalled`.
+    std::uint32_t hidden = 0;
+    std::uint32_t any_shown = 0;
+};
+
+struct Stall {
+    /// The credit that the first message needs, or zero if the sender has that much.
+    Count need = 0;
+    BacklogState state;
+};
+
+struct BacklogOffer {
+    Rts message;
+    BacklogState state;
+};
+
+template <class Payload>
+Payload read(std::span<const std::byte> bytes) {
+    Payload payload;
+    if (bytes.size() != sizeof payload) {
+        fail(ErrorClass::intern, "a frame has {} bytes where {} belong", bytes.size(), sizeof payload);
+    }
+    std::memcpy(&payload, bytes.data(), sizeof payload);
+    return payload;
+}
+
+/// What a stored message takes beside its data: its record, its allocation's overhead and its part of the indexes.
+inline constexpr Count envelope_cost = 256;
+
+/// What a message with a ticket takes in addition: its entries in the tables that find it by that ticket.
+inline constexpr Count request_id_cost = 128;
+
+/// The credit that a push takes, with this many bytes of data.
+constexpr Count cost(Count eager_bytes, bool has_id = false) {
+    return envelope_cost + eager_bytes + (has_id ? request_id_cost : 0);
+}
+
+/// A message up to this length is always pushed whole. A program may count on that with any MPI.
+inline constexpr Count always_eager_limit = 16 * kib;
+/// Up to this length it is pushed whole if there is credit and room, which saves a round trip. A collective needs no
+/// room at once, since its sender stays in MPI.
+inline constexpr Count eager_limit = 64 * kib;
+/// So is one up to this length, unless its receiver can read it from the shared heap.
+inline constexpr Count max_eager_limit = 192 * kib;
+/// A socket makes a round trip dear.
+inline constexpr Count socket_eager_limit = mib;
+
+}  // namespace weir::p2p::wire

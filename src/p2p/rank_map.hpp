@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/core/process_id.hpp"
+#include "base/memory/ref.hpp"
+
+namespace weir::p2p {
+
+/// An ordered set of processes. A strided range of one job's ranks takes constant memory.
+class RankMap : public RefCounted {
+public:
+    RankMap(ProcessId first, int size, int stride = 1) : first_(first), size_(size), stride_(stride) {}
+    /// Keeps the list only where it is no strided range.
+    explicit RankMap(std::vector<ProcessId> processes);
+
+    [[nodiscard]] int size() const { return size_; }
+    [[nodiscard]] ProcessId operator[](int rank) const {
+        return processes_.empty() ? ProcessId{first_.job, first_.rank + rank * stride_} : processes_[rank];
+    }
+
+    /// Takes constant time for a range, and logarithmic time for a list.
+    [[nodiscard]] std::optional<int> rank_of(ProcessId process) const;
+
+    /// Which members share a host. The first collective that needs it works it out.
+    mutable Ref<const RefCounted> placement;
+
+private:
+    ProcessId first_;
+    int size_;
+    int stride_ = 1;
+    std::vector<ProcessId> processes_;
+    /// The ranks of `processes_` in the order of their processes, made by the first search.
+    mutable std::vector<int> sorted_;
+};
+
+}  // namespace weir::p2p

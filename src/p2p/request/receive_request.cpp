@@ -1,0 +1,61 @@
+#include "p2p/request/receive_request.hpp"
+
+#include "p2p/engine_parts.hpp"
+#include "p2p/process.hpp"
+
+namespace weir::p2p {
+namespace {
+
+[[noreturn, gnu::cold, gnu::noinline]] void fail_mismatch(ReceiveRequest& receive) {
+    if (std::exchange(receive.type_mismatch, false)) this_process.observer().fail_type_mismatch(receive);
+    const datatype::Buffer& buffer = receive.buffer;
+    const Count element = std::max<Count>(1, buffer.type->size());
+    const std::string_view type = buffer.type->name().empty() ? "elements" : std::string_view(buffer.type->name());
+    throw Error(
+        ErrorClass::truncate,
+        text("rank {} sent {} bytes, and the buffer holds {}", receive.source, receive.message_bytes, buffer.bytes()),
+        text("receive at least {} {}, or ask MPI_Probe for the size first",
+             round_up(receive.message_bytes, element) / element, type));
+}
+
+[[gnu::noinline]] void start_and_flush(EngineParts& parts, ReceiveRequest& receive) {
+    parts.protocol.receiver.start(receive);
+    parts.loop.flush_and_wake();
+}
+
+}  // namespace
+
+ReceiveRequest::~ReceiveRequest() {
+    if ((!done() || held != nullptr) && engine().running()) engine().parts_->protocol.receiver.abandon(*this);
+}
+
+void ReceiveRequest::start() {
+    if (!engine().parts_->protocol.receiver.try_post(*this)) start_and_flush(*engine().parts_, *this);
+}
+
+void ReceiveRequest::start_matched(const datatype::Buffer& into) {
+    engine().parts_->protocol.receiver.start_matched(*this, into);
+    engine().parts_->loop.flush_and_wake();
+}
+
+void ReceiveRequest::cancel() {
+    engine().parts_->protocol.receiver.cancel(*this);
+    engine().parts_->loop.flush_and_wake();
+}
+
+void ReceiveRequest::collect(Status& status) {
+    if (cancelled) {
+        status = {.cancelled = true};
+        return;
+    }
+    status = {source, tag, std::min(message_bytes, buffer.bytes())};
+    if (status.bytes < message_bytes || type_mismatch) fail_mismatch(*this);
+}
+
+std::string ReceiveRequest::describe() const {
+    const bool posted = stage == ReceiveStage::posted;
+    const auto [peer, rest] = this_process.observer().describe_peer(Observer::Direction::from, partner(), envelope);
+    return text("{} from {}{}", posted ? "a message" : "the rest of a message", peer, rest);
+}
+
+}  // namespace weir::p2p

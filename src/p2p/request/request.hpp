@@ -1,0 +1,78 @@
+#pragma once
+
+#include <string>
+
+#include "base/core/count.hpp"
+#include "base/memory/ref.hpp"
+#include "base/memory/small_alloc_cache.hpp"
+#include "p2p/envelope.hpp"
+
+namespace weir::p2p {
+
+/// What a status says. The defaults are the standard's empty status.
+struct Status {
+    int source = any_source;
+    int tag = any_tag;
+    Count bytes = 0;
+    bool cancelled = false;
+};
+
+class Request;
+class ReceiveRequest;
+class SendRequest;
+
+/// Hears that a request is done. It runs in the middle of the protocol, so it may delete the request or
+/// schedule a Task, but must not throw, wait, start a message or call the user.
+class CompletionListener {
+public:
+    virtual void on_done(Request& request) noexcept = 0;
+
+protected:
+    ~CompletionListener() = default;
+};
+
+/// An operation that finishes later. It may live anywhere, but must not move. Destroying one that is still under
+/// way abandons it, which is for unwinding from an error only.
+class Request : public CacheAllocated {
+public:
+    Request() = default;
+    Request(const Request&) = delete;
+    Request& operator=(const Request&) = delete;
+    virtual ~Request() = default;
+
+    /// Begins the operation. Once it is done, it may be started again.
+    virtual void start() = 0;
+    /// Asks for it to end early. It is still waited for, and its receipt says whether it was cancelled.
+    virtual void cancel() {}
+    /// Gives the outcome once it is done, and throws the Error that it ended with, if any.
+    virtual void collect(Status& status) { status = {}; }
+    /// What it waits for, for the standstill report: "a message from rank 1 with tag 7".
+    [[nodiscard]] virtual std::string describe() const = 0;
+    /// A send and a receive that this request is, or cannot end without.
+    [[nodiscard]] virtual SendRequest* as_send() { return nullptr; }
+    [[nodiscard]] virtual ReceiveRequest* as_receive() { return nullptr; }
+    [[nodiscard]] virtual bool is_collective() const { return false; }
+
+    /// True, too, before the first start.
+    [[nodiscard]] bool done() const { return done_; }
+
+    CompletionListener* listener = nullptr;
+    /// The communicator, window or file whose error handler hears of a failure. The engine only keeps it alive.
+    Ref<RefCounted> owner;
+    /// For the edge: whether the request outlives its completion, and whether it is started and not yet collected.
+    bool persistent = false;
+    bool active = false;
+
+protected:
+    void mark_started() { done_ = false; }
+    /// The listener may delete the request, so nothing may touch it afterwards.
+    void mark_done() {
+        done_ = true;
+        if (listener != nullptr) listener->on_done(*this);
+    }
+
+private:
+    bool done_ = true;
+};
+
+}  // namespace weir::p2p

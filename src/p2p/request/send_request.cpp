@@ -1,0 +1,32 @@
+#include "p2p/request/send_request.hpp"
+
+#include "p2p/engine_parts.hpp"
+#include "p2p/process.hpp"
+
+namespace weir::p2p {
+
+SendRequest::~SendRequest() {
+    if (!done() && engine().running()) engine().parts_->protocol.sender.abandon(*this);
+}
+
+void SendRequest::start() {
+    EngineParts& parts = *engine().parts_;
+    if (Observer& observer = parts.protocol.peers.observer; observer.observes_sends) observer.on_send(*this);
+    // More credit has usually come, and taking it now saves a stall.
+    const bool credit_is_short = to->out.credit < wire::cost(std::min(data.bytes(), wire::eager_limit));
+    if (credit_is_short && mode != SendMode::collective) parts.loop.drain();
+    parts.protocol.sender.start(*this);
+    parts.loop.flush_and_wake();
+}
+
+void SendRequest::cancel() {
+    engine().parts_->protocol.sender.cancel(*this);
+    engine().parts_->loop.flush_and_wake();
+}
+
+std::string SendRequest::describe() const {
+    const auto [peer, rest] = this_process.observer().describe_peer(Observer::Direction::to, to, envelope);
+    return text("{} to receive {}{}", peer, size_text(data.bytes()), rest);
+}
+
+}  // namespace weir::p2p

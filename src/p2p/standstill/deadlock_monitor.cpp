@@ -1,0 +1,131 @@
+#include "p2p/standstill/deadlock_monitor.hpp"
+
+#include "base/os/limits.hpp"
+#include "base/os/parked_threads.hpp"
+#include "bootstrap/shared_library.hpp"
+#include "p2p/standstill/external_dependency.hpp"
+
+namespace weir::p2p {
+namespace {
+
+using Command = TerminationDetector::Command;
+using Tally = TerminationDetector::Tally;
+
+/// Calls are timed only in a silence of this length, and then judged over stretches of it.
+constexpr os::Nanoseconds work_interval = 200 * os::millisecond;
+/// The census gives the fuller report, if all ranks come to take part in this time.
+constexpr os::Nanoseconds detector_grace = 2 * os::second;
+constexpr os::Nanoseconds parked_thread_delay = 2 * os::second;
+
+}  // namespace
+
+void DeadlockMonitor::on_frame(ProcessId from, transport::Header header, std::span<const std::byte> payload) {
+    const wire::FrameKind kind = wire::kind_of(header);
+    if (from.job != self_.job) fail(ErrorClass::intern, "another job sent a frame of kind {}", static_cast<int>(kind));
+    if (kind >= wire::FrameKind::wave_down) return detector_.on_frame(kind, payload);
+    const Peer& peer = peers_[from];
+    switch (kind) {
+        case wire::FrameKind::trace: buffering_.tracer.on_trace(wire::read<wire::Trace>(payload)); break;
+        case wire::FrameKind::trace_reply: buffering_.tracer.on_trace_reply(peer); break;
+        case wire::FrameKind::query_finalized: finalized_check_.on_query(peer); break;
+        case wire::FrameKind::finalized: finalized_check_.on_reply(peer); break;
+        default: buffering_.warnings.on_warning(wire::envelope_of(header).tag, payload);
+    }
+    peers_.count_received(peer);
+    ++peers_.traffic.control;
+}
+
+void DeadlockMonitor::check_finalized_partner(WaitRecord& wait, IdleTick& tick) {
+    if (finalizing) {
+        buffering_.tracer.drop_traces();
+        return finalized_check_.send_replies();
+    }
+    const Peer* partner = finalized_check_.find(tick);
+    if (partner == nullptr || wait.done()) return;
+    if (wait.partner_finalized_at == 0) wait.partner_finalized_at = tick.now;
+    tick.tick_within(detector_grace / 20);
+    if (tick.now - wait.partner_finalized_at < detector_grace || (holds_deadlock_ && finalized_reported_)) return;
+    finalized_reported_ = true;
+    peers_.observer.on_partner_finalized(wait, partner->process.rank);
+}
+
+void DeadlockMonitor::on_idle(WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) {
+    idle_wait_ = &wait;
+    quiet_for_ = now - quiet_since;
+    if (wait.polls || Call::threaded()) measure_work(wait, now, quiet_since);
+    peers_.observer.on_idle(wait, now, quiet_since);
+    detector_.step(*this, now, quiet_since, finalizing && !wait.polls);
+}
+
+void DeadlockMonitor::measure_work(const WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) {
+    if (work_.time() < quiet_since) computes_ = true;
+    if (now - quiet_since < work_interval) return;
+    ComputeMeter::keep_timing(wait.polls);
+    if (work_.time() >= quiet_since) {
+        if (now - work_.time() < work_interval) return;
+        computes_ = work_.computed_since(now, buffering_.oversubscribed());
+    }
+    work_ = ComputeMeter::Sample(now);
+}
+
+void DeadlockMonitor::for_each_awaited(FunctionRef<void(Request&)> visit) const {
+    for (const WaitRecord* wait = waits.front(); wait != nullptr; wait = waits.after(*wait)) wait->awaited(visit);
+}
+
+std::uint32_t DeadlockMonitor::flags() {
+    // A frame that is only due, or that waits for a connection, is in no count yet.
+    std::uint32_t flags = peers_.blocked.empty() && peers_.busy.empty() ? 0U : Tally::uncertain;
+    if (peers_.observer.observes_sends) flags |= Tally::has_state;
+    const BufferingPolicy::Remedy remedy = buffering_.best_remedy([&](auto visit) { for_each_awaited(visit); });
+    if (remedy == BufferingPolicy::Remedy::within_budget) flags |= Tally::can_unblock;
+    if (remedy == BufferingPolicy::Remedy::by_growing) flags |= Tally::can_grow;
+    if (finalizing) return flags | Tally::finalizing;
+    flags |= Tally::working;
+    if (ExternalDependency::any()) flags |= Tally::uncertain | Tally::external;
+    if (idle_wait_->polls || !every_thread_is_blocked())
+        flags |= Tally::uncertain | (computes_ ? Tally::computing : 0U);
+    for (const WaitRecord* wait = waits.front(); wait != nullptr; wait = waits.after(*wait)) {
+        if (wait->partner_finalized_at != 0) flags |= Tally::partner_finalized;
+    }
+    return flags;
+}
+
+bool DeadlockMonitor::every_thread_is_blocked() const {
+    for (const WaitRecord* wait = waits.front(); wait != nullptr; wait = waits.after(*wait)) {
+        if (wait->done()) return false;
+    }
+    if (!Call::threaded()) return true;
+    const std::optional<Count> threads = limits::process_status("Threads:");
+    const Count harmless = waits.size() + os::library_threads + bootstrap::count_library_threads();
+    if (threads == harmless) return true;
+    // A signal handler can wake a parked thread, and a whole job may wait for that. It does not once a rank has left.
+    return detector_.any_rank_finalizing() && quiet_for_ >= parked_thread_delay &&
+           bootstrap::count_library_threads() == 0 && threads == harmless + count_parked_threads(Call::lock_address());
+}
+
+std::optional<Envelope> DeadlockMonitor::awaited_collective() {
+    int requests = 0;
+    std::optional<Envelope> envelope;
+    idle_wait_->awaited([&](Request& request) {
+        if (++requests > 1 || !request.is_collective()) return;
+        if (const SendRequest* send = request.as_send()) envelope = send->envelope;
+        if (const ReceiveRequest* receive = request.as_receive()) envelope = receive->envelope;
+    });
+    return requests == 1 ? envelope : std::nullopt;
+}
+
+void DeadlockMonitor::execute(const TerminationDetector::Wave& wave) {
+    const Command command = wave.command;
+    if (buffering_.deferred != nullptr && (command == Command::unblock || command == Command::admit))
+        buffering_.deferred->on_collective_awaited(wave.collective);
+    if (command == Command::unblock) buffering_.unblock_within_budget([&](auto visit) { for_each_awaited(visit); });
+    if (command == Command::grow)
+        buffering_.grow_at_standstill(WaitTarget::of({idle_wait_->awaited, 0, idle_wait_->began}).partner);
+}
+
+std::string DeadlockMonitor::rank_state(ReportReason reason) {
+    if (reason == ReportReason::partner_finalized) finalized_reported_ = true;
+    return peers_.observer.rank_state(reason, *idle_wait_);
+}
+
+}  // namespace weir::p2p

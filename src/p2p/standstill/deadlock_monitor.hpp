@@ -1,0 +1,106 @@
+#pragma once
+
+#include "base/call.hpp"
+#include "p2p/flow/buffering_policy.hpp"
+#include "p2p/standstill/finalized_partner_check.hpp"
+#include "p2p/standstill/termination_detector.hpp"
+
+namespace weir::p2p {
+
+class DeadlockMonitor;
+
+/// One thread that is inside a blocking call, or one call of the MPI_Test family. It is among the rank's waits for its
+/// lifetime.
+class WaitRecord {
+public:
+    WaitRecord(DeadlockMonitor& monitor, FunctionRef<bool()> done, Awaited awaited, bool polls = false);
+    WaitRecord(const WaitRecord&) = delete;
+    WaitRecord& operator=(const WaitRecord&) = delete;
+    ~WaitRecord();
+
+    const CallInfo* call = Call::info();
+    const Call::Subject subject = Call::subject();
+    FunctionRef<bool()> done;
+    Awaited awaited;
+    bool polls;
+    ListLinks<WaitRecord> links;
+    /// When it began to idle, and since when it is known to wait for a rank in MPI_Finalize. Zero until then.
+    os::Nanoseconds began = 0;
+    os::Nanoseconds partner_finalized_at = 0;
+
+    // The witness's notes.
+    bool report_end = false;
+    int partner = -1;
+    os::Nanoseconds since = 0;
+    os::Nanoseconds timed_from = 0;
+    std::uint64_t call_site = 0;
+
+private:
+    DeadlockMonitor& monitor_;
+};
+
+/// This rank's side of the census: what it says of itself, and what it does when the job stands still.
+class DeadlockMonitor final : private TerminationDetector::Participant {
+public:
+    DeadlockMonitor(Protocol& protocol, BufferingPolicy& buffering, ProcessId self, int ranks, const Settings& settings)
+        : detector_(protocol.peers, self, ranks, settings.standstill_warning * os::second),
+          finalized_check_(protocol, self),
+          peers_(protocol.peers),
+          buffering_(buffering),
+          self_(self),
+          holds_deadlock_(settings.hold_deadlock) {}
+
+    void on_frame(ProcessId from, transport::Header header, std::span<const std::byte> payload);
+
+    /// Ends the job with a report if the wait's partner is in MPI_Finalize, and answers others' questions about that.
+    void check_finalized_partner(WaitRecord& wait, IdleTick& tick);
+
+    /// For a rank that has had nothing to do since `quiet_since`. The wait is the calling thread's.
+    void on_idle(WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
+
+    [[nodiscard]] Observer& observer() const { return peers_.observer; }
+    [[nodiscard]] bool job_finished() const { return detector_.finished(); }
+    [[nodiscard]] bool every_thread_is_blocked() const;
+
+    IntrusiveList<WaitRecord, &WaitRecord::links> waits;
+    /// Set once the rank is in MPI_Finalize.
+    bool finalizing = false;
+
+private:
+    [[nodiscard]] std::uint32_t flags() override;
+    [[nodiscard]] std::optional<Envelope> awaited_collective() override;
+    void execute(const TerminationDetector::Wave& wave) override;
+    [[nodiscard]] std::string rank_state(ReportReason reason) override;
+    void on_rank_states(ReportReason reason, std::string_view lines) override {
+        observer().on_rank_states(reason, lines);
+    }
+
+    void measure_work(const WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
+    void for_each_awaited(FunctionRef<void(Request&)> visit) const;
+
+    TerminationDetector detector_;
+    FinalizedPartnerCheck finalized_check_;
+    PeerTable& peers_;
+    BufferingPolicy& buffering_;
+    ProcessId self_;
+    WaitRecord* idle_wait_ = nullptr;
+    os::Nanoseconds quiet_for_ = 0;
+    bool holds_deadlock_;
+    bool finalized_reported_ = false;
+    /// Of a rank that polls or has threads, over the latest stretch of its quiet time.
+    bool computes_ = true;
+    ComputeMeter::Sample work_;
+};
+
+inline WaitRecord::WaitRecord(DeadlockMonitor& monitor, FunctionRef<bool()> done, Awaited awaited, bool polls)
+    : done(done), awaited(awaited), polls(polls), monitor_(monitor) {
+    monitor_.waits.push_back(*this);
+    if (Call::observed_calls() != 0) monitor_.observer().on_wait_begins(*this);
+}
+
+inline WaitRecord::~WaitRecord() {
+    monitor_.waits.remove(*this);
+    if (report_end) monitor_.observer().on_wait_ends(*this);
+}
+
+}  // namespace weir::p2p

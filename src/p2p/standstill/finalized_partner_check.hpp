@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "p2p/progress/idle_tick.hpp"
+#include "p2p/protocol/protocol.hpp"
+
+namespace weir::p2p {
+
+/// Finds the waits that can never end because their partner is in MPI_Finalize, whatever other ranks and threads do.
+///
+/// A rank that has waited for long asks its partner to say when it is in MPI_Finalize. That answer follows everything
+/// that the partner will ever send of its own accord, or in reply to what came before the question.
+class FinalizedPartnerCheck {
+public:
+    FinalizedPartnerCheck(Protocol& protocol, ProcessId self) : protocol_(protocol), self_(self) {}
+
+    void on_query(const Peer& requester) { requesters_.insert(requester.process.rank); }
+    void on_reply(const Peer& partner);
+
+    /// For a rank in MPI_Finalize.
+    void send_replies();
+    /// The partner that has left this turn's wait without hope, or null.
+    [[nodiscard]] const Peer* find(const IdleTick& tick);
+
+private:
+    struct Query {
+        os::Nanoseconds asked_at = 0;
+        bool open = false;
+    };
+
+    Protocol& protocol_;
+    ProcessId self_;
+    /// By rank.
+    std::map<int, Query> queries_;
+    std::set<int> requesters_;
+};
+
+}  // namespace weir::p2p

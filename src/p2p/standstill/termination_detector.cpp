@@ -1,0 +1,192 @@
+#include "p2p/standstill/termination_detector.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "base/cpu/copy_bytes.hpp"
+
+namespace weir::p2p {
+namespace {
+
+using Command = TerminationDetector::Command;
+using Tally = TerminationDetector::Tally;
+
+constexpr int arity = 8;
+/// A wave wakes every rank, so they are rare beside the waits of a healthy job.
+constexpr os::Nanoseconds wave_interval = 20 * os::millisecond;
+/// A wave that took longer was held up by a rank outside MPI, so the rest of its time was no standstill.
+constexpr os::Nanoseconds max_idle_wave = 3 * os::second;
+/// The ranks of another job are not counted, and may be computing.
+constexpr int remote_job_factor = 6;
+constexpr std::size_t max_state_bytes = 64 * mib;
+
+void add(Tally& sum, const Tally& part) {
+    sum.traffic.sent += part.traffic.sent;
+    sum.traffic.received += part.traffic.received;
+    sum.traffic.control += part.traffic.control;
+    sum.flags |= part.flags;
+    if (part.priority > sum.priority) std::tie(sum.priority, sum.collective) = std::tie(part.priority, part.collective);
+}
+
+/// The clock's low bits give each rank's collective a chance in each wave.
+Tally own_tally(TerminationDetector::Participant& participant, const Traffic& traffic, os::Nanoseconds now) {
+    const std::optional<Envelope> collective = participant.awaited_collective();
+    const std::uint32_t priority = static_cast<std::uint32_t>(now) * 0x9e3779b1U | 1U;
+    return {traffic, participant.flags(), collective ? priority : 0, collective.value_or(Envelope{})};
+}
+
+bool all_blocked(const Tally& total) {
+    return (total.flags & Tally::uncertain) == 0 && total.traffic.sent == total.traffic.received;
+}
+
+}  // namespace
+
+TerminationDetector::TerminationDetector(PeerTable& peers, ProcessId self, int ranks, os::Nanoseconds warn_after)
+    : peers_(peers),
+      self_(self),
+      first_child_(self.rank * arity + 1),
+      children_(std::clamp(ranks - first_child_, 0, arity)),
+      warn_after_(warn_after) {}
+
+void TerminationDetector::on_frame(wire::FrameKind kind, std::span<const std::byte> payload) {
+    if (kind == wire::FrameKind::wave_down) return begin_wave(wire::read<Wave>(payload));
+    if (kind == wire::FrameKind::wave_states) {
+        if (states_.size() > max_state_bytes) return;
+        states_.append(reinterpret_cast<const char*>(payload.data()), payload.size());
+        return;
+    }
+    if (kind != wire::FrameKind::wave_up)
+        fail(ErrorClass::intern, "a frame has the unknown kind {}", static_cast<int>(kind));
+    add(subtree_, wire::read<Tally>(payload));
+    ++children_done_;
+}
+
+void TerminationDetector::begin_wave(const Wave& wave) {
+    wave_ = wave;
+    any_finalizing_ = any_finalizing_ || wave.any_finalizing != 0;
+    wave_->any_finalizing = any_finalizing_ ? 1 : 0;
+    children_sent_ = children_done_ = 0;
+    executed_ = false;
+    subtree_ = {};
+    states_sent_ = 0;
+}
+
+void TerminationDetector::step(Participant& participant, os::Nanoseconds now, os::Nanoseconds quiet_since,
+                               bool finalizing) {
+    if (self_.rank == 0 && !wave_ && !finished_) {
+        const os::Nanoseconds since = std::max(last_wave_, quiet_since);
+        if (now - since >= (finalizing ? std::min(wave_interval, since - quiet_since) : wave_interval)) begin_wave({});
+    }
+    while (wave_ && forward()) {
+        if (wave_->command == Command::finish) {
+            finished_ = true;
+            return wave_.reset();
+        }
+        const bool reporting = wave_->command == Command::report_state;
+        if (!std::exchange(executed_, true)) {
+            if (reporting) {
+                states_ += participant.rank_state(wave_->reason);
+            } else if (peers_.traffic.progress() == progress_when_counted_) {
+                participant.execute(*wave_);
+                if (peers_.traffic.progress() != progress_when_counted_) return;
+            }
+        }
+        if (children_done_ < children_ || (self_.rank != 0 && !send_states_up())) return;
+
+        Tally total = subtree_;
+        add(total, own_tally(participant, peers_.traffic, now));
+        progress_when_counted_ = peers_.traffic.progress();
+        if (self_.rank != 0) {
+            if (send_to((self_.rank - 1) / arity, wire::FrameKind::wave_up, object_bytes(total))) wave_.reset();
+            return;
+        }
+        if (reporting) {
+            const std::string lines = std::exchange(states_, {});
+            const bool still = total.traffic.progress() == previous_->traffic.progress();
+            if (still || wave_->reason == ReportReason::partner_finalized)
+                participant.on_rank_states(wave_->reason, lines);
+        }
+        const std::optional<Wave> next = decide(total, std::exchange(wave_, std::nullopt)->command, now);
+        last_wave_ = now;
+        if (next) begin_wave(*next);
+    }
+}
+
+bool TerminationDetector::forward() {
+    while (children_sent_ < children_ &&
+           send_to(first_child_ + children_sent_, wire::FrameKind::wave_down, object_bytes(*wave_)))
+        ++children_sent_;
+    return children_sent_ == children_;
+}
+
+std::optional<TerminationDetector::Wave> TerminationDetector::decide(const Tally& total, Command last,
+                                                                     os::Nanoseconds now) {
+    const std::optional<Tally> before = std::exchange(previous_, total);
+    const bool moved = !before || before->traffic.progress() != total.traffic.progress();
+    if (moved) reported_ = false;
+    any_finalizing_ = (total.flags & Tally::finalizing) != 0;
+    if (all_blocked(total)) {
+        still_for_ = 0;
+        const bool proven = before && all_blocked(*before) && before->traffic.sent == total.traffic.sent;
+        if (!proven) {
+            reported_ = false;
+            return Wave{Command::count};
+        }
+        const bool ends = (total.flags & Tally::working) == 0;
+        if (ends && (reported_ || (total.flags & Tally::has_state) == 0)) return Wave{Command::finish};
+        if ((total.flags & Tally::can_unblock) != 0)
+            return Wave{.command = Command::unblock, .collective = total.collective};
+        if ((total.flags & Tally::can_grow) != 0) return Wave{Command::grow};
+        if (std::exchange(reported_, true)) return std::nullopt;
+        return Wave{.command = Command::report_state,
+                    .reason = ends ? ReportReason::end_of_job : ReportReason::deadlock};
+    }
+    if ((total.flags & Tally::partner_finalized) != 0 && !std::exchange(finalized_reported_, true)) {
+        reported_ = true;
+        return Wave{.command = Command::report_state, .reason = ReportReason::partner_finalized};
+    }
+    // To let in one collective that a rank waits for needs no proof.
+    if ((total.flags & Tally::can_unblock) != 0 && total.priority != 0 && last == Command::count)
+        return Wave{.command = Command::admit, .collective = total.collective};
+    return warning_for(total, moved, now);
+}
+
+std::optional<TerminationDetector::Wave> TerminationDetector::warning_for(const Tally& total, bool moved,
+                                                                          os::Nanoseconds now) {
+    constexpr std::uint32_t may_resolve = Tally::computing | Tally::can_unblock | Tally::can_grow;
+    still_for_ = moved || (total.flags & may_resolve) != 0 ? 0 : still_for_ + std::min(now - last_wave_, max_idle_wave);
+    const os::Nanoseconds timeout = warn_after_ * ((total.flags & Tally::external) != 0 ? remote_job_factor : 1);
+    if (timeout == 0 || still_for_ < timeout || std::exchange(reported_, true)) return std::nullopt;
+    // A job that often stands still for good reasons hears of it ever more seldom.
+    warn_after_ *= 2;
+    return Wave{.command = Command::report_state, .reason = ReportReason::long_standstill};
+}
+
+bool TerminationDetector::send_states_up() {
+    while (states_sent_ < states_.size()) {
+        std::string_view lines = std::string_view(states_).substr(states_sent_, Observer::max_line_bytes);
+        if (const std::size_t end = lines.rfind('\n'); end != std::string_view::npos) lines = lines.substr(0, end + 1);
+        if (!send_to((self_.rank - 1) / arity, wire::FrameKind::wave_states, std::as_bytes(std::span(lines))))
+            return false;
+        states_sent_ += lines.size();
+    }
+    states_ = {};
+    return true;
+}
+
+bool TerminationDetector::send_to(int rank, wire::FrameKind kind, std::span<const std::byte> payload) {
+    Peer& peer = peers_[{self_.job, rank}];
+    transport::Channel& channel = *peer.channel;
+    std::byte* room = channel.reserve(std::ssize(payload));
+    if (room == nullptr) {
+        channel.wake_on_room();
+        return false;
+    }
+    std::memcpy(room, payload.data(), payload.size());
+    channel.commit(wire::header(kind));
+    if (!channel.flush()) peers_.mark_busy(peer);
+    return true;
+}
+
+}  // namespace weir::p2p

@@ -1,0 +1,104 @@
+#include "rma/locks/global_lock.hpp"
+
+#include <utility>
+
+namespace weir::rma {
+namespace {
+
+/// That of the census's tree, so that the two use the same connections.
+constexpr std::int64_t arity = 8;
+
+int parent_of(int rank) { return static_cast<int>((rank - 1) / arity); }
+
+}  // namespace
+
+bool GlobalLock::try_enter(Mode mode) {
+    // A drain waits for a member anyway, and the member may need a second lock before it can leave.
+    if (mode != mode_ || (holders_ == 0 && stage_ != Stage::open && stage_ != Stage::reopened)) return false;
+    ++holders_;
+    return true;
+}
+
+bool GlobalLock::try_leave() {
+    if (drain_waits_ && holders_ == 1) return false;
+    --holders_;
+    return true;
+}
+
+std::uint64_t GlobalLock::enqueue(Mode mode, Step& step) {
+    Queue& queue = queue_of(mode);
+    if (try_enter(mode)) return queue.turn;
+    ++queue.waiting;
+    const std::uint64_t ticket = queue.turn + 1;
+    if (stage_ == Stage::open) request_advance(round_, step);
+    return ticket;
+}
+
+std::optional<os::Nanoseconds> GlobalLock::deadline_for(Mode mode) const {
+    return mode == mode_ && !advance_requested_ ? std::optional(deadline_) : std::nullopt;
+}
+
+void GlobalLock::request_advance(std::uint32_t round, Step& step) {
+    // Those that wait urge again in each round, so an urge of an earlier round is void.
+    if (round != round_ || std::exchange(advance_requested_, true)) return;
+    if (rank_ != 0) return step.outgoing.push_back({parent_of(rank_), {.kind = Event::Kind::advance, .round = round}});
+    if (stage_ == Stage::open) {
+        timer_ = {};
+        return broadcast_stage(mode_, Stage::draining, step);
+    }
+    timer_.expire(step.now);
+    broadcast_stage(mode_, timer_.exhausted() ? Stage::reopened : Stage::bypassing, step);
+}
+
+void GlobalLock::leave(Step& step) {
+    --holders_;
+    report_if_drained(step);
+}
+
+void GlobalLock::handle(const Event& event, Step& step) {
+    switch (event.kind) {
+        case Event::Kind::phase: return begin_stage(event, step);
+        case Event::Kind::drained: return count_drained(step);
+        case Event::Kind::advance: return request_advance(event.round, step);
+    }
+}
+
+void GlobalLock::broadcast_stage(Mode mode, Stage stage, Step& step) {
+    begin_stage({.mode = mode, .stage = stage, .delay = timer_.delay()}, step);
+}
+
+void GlobalLock::begin_stage(const Event& event, Step& step) {
+    const std::int64_t first_child = rank_ * arity + 1;
+    const auto children = static_cast<int>(std::clamp<std::int64_t>(ranks_ - first_child, 0, arity));
+    for (int child = 0; child < children; ++child)
+        step.outgoing.push_back({static_cast<int>(first_child + child), event});
+    mode_ = event.mode;
+    stage_ = event.stage;
+    deadline_ = step.now + event.delay;
+    advance_requested_ = false;
+    ++round_;
+
+    if (event.stage == Stage::draining) {
+        undrained_ = children + 1;
+        drain_waits_ = true;
+        return report_if_drained(step);
+    }
+    Queue& queue = queue_of(mode_);
+    holders_ += std::exchange(queue.waiting, 0);
+    ++queue.turn;
+    if (event.stage == Stage::open && queue_of(other_mode()).waiting > 0) request_advance(round_, step);
+}
+
+void GlobalLock::report_if_drained(Step& step) {
+    if (holders_ == 0 && std::exchange(drain_waits_, false)) count_drained(step);
+}
+
+void GlobalLock::count_drained(Step& step) {
+    if (--undrained_ > 0) return;
+    if (rank_ != 0) return step.outgoing.push_back({parent_of(rank_), {.kind = Event::Kind::drained}});
+    if (stage_ == Stage::draining) return broadcast_stage(other_mode(), Stage::open, step);
+    timer_.on_old_holders_left(step.now);
+    broadcast_stage(mode_, Stage::draining, step);
+}
+
+}  // namespace weir::rma

@@ -1,0 +1,121 @@
+#include "rma/locks/lock_manager.hpp"
+
+#include "rma/messages/origin.hpp"
+
+namespace weir::rma {
+
+LockManager::LockManager(const comm::Communicator& comm, const WindowMemory& memory, Origin* origin)
+    : comm_(comm),
+      memory_(memory),
+      origin_(origin),
+      sender_(comm),
+      server_(memory.lock_table(), sender_),
+      global_lock_(memory.lock_table(), memory.one_lock_table() ? nullptr : &sender_) {}
+
+void LockManager::lock(int rank, LockType type) {
+    LockRequest& request = requests_[rank];
+    request.rank = rank;
+    request.entry = memory_.part(rank).entry;
+    const auto description = [&] { return describe_lock(comm_, rank); };
+    type == LockType::shared ? lock_shared(request, description) : lock_exclusive(request, description);
+    sender_.flush();
+}
+
+bool LockManager::unlock(int rank) {
+    const LockRequest request = requests_.at(rank);
+    const bool waited =
+        request.entry == nullptr || (!memory_.part(rank).is_mapped() && origin_->flush(rank, PendingOps::finished));
+    release(request);
+    if (request.ticket.type == LockType::exclusive) global_lock_.leave();
+    sender_.flush();
+    return waited;
+}
+
+void LockManager::lock_all() {
+    global_lock_.enter(GlobalLockDriver::Mode::all,
+                       [&] { return text("the exclusive locks of {} to end", comm_.name); });
+    sender_.flush();
+}
+
+void LockManager::unlock_all() {
+    global_lock_.leave();
+    sender_.flush();
+}
+
+void LockManager::serve(const OpMessage& op) {
+    if (closed_) return;
+    const wire::OpHeader& header = op.header;
+    switch (header.kind) {
+        case wire::OpKind::lock: return server_.lock(header);
+        case wire::OpKind::try_bypass: return server_.try_bypass(header);
+        case wire::OpKind::unlock: return server_.unlock(header);
+        case wire::OpKind::released: return server_.grant();
+        case wire::OpKind::grant: request_for(header).confirmed = true; return;
+        case wire::OpKind::defer: request_for(header).deadline = os::now() + header.bytes; return;
+        default: require_valid(!memory_.one_lock_table(), header); return global_lock_.serve(op.event);
+    }
+}
+
+void LockManager::close() {
+    closed_ = true;
+    sender_.flush();
+}
+
+void LockManager::enqueue(LockRequest& request, LockType type) {
+    if (request.entry != nullptr) {
+        request.ticket = request.entry->lock.enqueue(type);
+        return;
+    }
+    request = {.rank = request.rank, .ticket = {.type = type}};
+    sender_.send(request.rank, wire::OpHeader{.kind = wire::OpKind::lock, .lock_type = type});
+}
+
+void LockManager::lock_shared(LockRequest& request, Description description) {
+    enqueue(request, LockType::shared);
+    const auto granted = [&] { return request.granted(); };
+    if (granted()) return;
+    const LockWaiter waiter(memory_.lock_table());
+    while (!granted()) {
+        if (request.entry != nullptr) {
+            await_until(granted, request.entry->lock.try_bypass(request.ticket), description);
+            continue;
+        }
+        await([&] { return request.confirmed || request.deadline; }, description);
+        if (!await_until(granted, std::exchange(request.deadline, std::nullopt), description))
+            sender_.send(request.rank, wire::OpHeader{.kind = wire::OpKind::try_bypass});
+    }
+}
+
+void LockManager::lock_exclusive(LockRequest& request, Description description) {
+    const auto granted = [&] { return request.granted(); };
+    for (BypassTimer timer;; release(request)) {
+        global_lock_.enter(GlobalLockDriver::Mode::exclusive, description);
+        enqueue(request, LockType::exclusive);
+        if (granted()) return;
+        const LockWaiter waiter(memory_.lock_table());
+        await([&] { return granted() || global_lock_.contended(); }, description);
+        if (await_until(granted, os::now() + timer.delay(), description)) return;
+
+        // The part's holder may be waiting for a rank in MPI_Win_lock_all, which this request must then not keep out.
+        global_lock_.leave();
+        timer.expire(os::now());
+        await(granted, description);
+        if (global_lock_.try_enter(GlobalLockDriver::Mode::exclusive)) return;
+        timer.on_old_holders_left(os::now());
+    }
+}
+
+void LockManager::release(const LockRequest& request) {
+    if (request.entry == nullptr) return origin_->unlock(request.rank);
+    if (!memory_.lock_table().unlock(*request.entry, request.ticket)) return;
+    request.rank == comm_.rank() ? server_.grant()
+                                 : sender_.send(request.rank, wire::OpHeader{.kind = wire::OpKind::released});
+}
+
+LockManager::LockRequest& LockManager::request_for(const wire::OpHeader& op) {
+    const auto request = requests_.find(op.origin);
+    require_valid(request != requests_.end(), op);
+    return request->second;
+}
+
+}  // namespace weir::rma

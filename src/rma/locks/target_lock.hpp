@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "rma/locks/bypass_timer.hpp"
+#include "rma/sync/spin_lock.hpp"
+
+namespace weir::rma {
+
+enum class LockType : std::uint8_t { shared, exclusive };
+
+/// The lock of MPI_Win_lock on one rank's part: a phase-fair reader-writer lock. Writers come in the order of asking,
+/// and each admits all waiting readers when it leaves. A reader stays behind a waiting writer, within its BypassTimer.
+/// No member waits. The lock is free when zeroed, and works in shared memory.
+class TargetLock {
+public:
+    /// Of two tickets of one type, the earlier is never granted later.
+    struct Ticket {
+        std::uint64_t turn = 0;
+        LockType type = LockType::shared;
+    };
+    using Clock = os::Nanoseconds (*)();
+
+    [[nodiscard]] Ticket enqueue(LockType type);
+    [[nodiscard]] bool is_granted(Ticket ticket) const {
+        return (ticket.type == LockType::shared ? reader_turn_ : writer_turn_) >= ticket.turn;
+    }
+    /// For a ticket that is not granted at once. It gives the time at which to insist again, if there is any need to.
+    [[nodiscard]] std::optional<os::Nanoseconds> try_bypass(Ticket ticket, Clock clock = os::now);
+    /// True if that granted another ticket.
+    bool release(Ticket ticket, Clock clock = os::now);
+
+private:
+    [[nodiscard]] bool writers_wait() const { return writers_queued_ != writer_turn_; }
+    bool admit_readers();
+    bool admit_writer();
+
+    SpinLock mutex_;
+    bool write_locked_ = false;
+    std::uint32_t readers_ = 0;
+    std::uint32_t waiting_readers_ = 0;
+    /// The readers whose turn is at most `old_turn_`.
+    std::uint32_t old_readers_ = 0;
+    std::atomic<std::uint64_t> reader_turn_{};
+    std::atomic<std::uint64_t> writer_turn_{};
+    std::uint64_t writers_queued_ = 0;
+    std::uint64_t old_turn_ = 0;
+    /// When the waiting readers pass the waiting writers. Zero until one of them insists.
+    os::Nanoseconds deadline_ = 0;
+    BypassTimer timer_;
+};
+
+}  // namespace weir::rma

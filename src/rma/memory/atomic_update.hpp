@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/cpu/copy_bytes.hpp"
+#include "base/cpu/streaming_copy.hpp"
+#include "datatype/op/operation.hpp"
+#include "datatype/pack/buffer.hpp"
+#include "rma/sync/spin_lock.hpp"
+
+namespace weir::rma {
+
+using datatype::Buffer;
+using datatype::Builtin;
+
+/// Programs poll on flags, so a word takes one store. The C library's copy may store it twice.
+inline void move_bytes(void* to, const void* from, Count bytes) {
+    if (bytes == 8) {
+        std::memmove(to, from, 8);
+    } else if (bytes == 4) {
+        std::memmove(to, from, 4);
+    } else if (bytes > kib &&
+               std::abs(reinterpret_cast<std::intptr_t>(to) - reinterpret_cast<std::intptr_t>(from)) >= bytes) {
+        const std::span source(static_cast<const std::byte*>(from), bytes);
+        auto* const target = static_cast<std::byte*>(to);
+        // The ranks of a host mostly do the same at the same time.
+        overflows_cache(2 * bytes) ? stream_bytes(source, target) : copy_bytes(source, target);
+    } else if (bytes > 0) {
+        std::memmove(to, from, bytes);
+    }
+}
+
+/// What a put or an accumulate does to a target's packed data, byte for byte.
+struct Update {
+    Builtin operation = Builtin::replace;
+    /// Has no function for MPI_REPLACE and MPI_NO_OP. Its unit is what must change in one piece.
+    datatype::Kernel kernel;
+    /// Null exactly for MPI_NO_OP.
+    const Buffer* operand = nullptr;
+    /// Where the old data goes, if anywhere.
+    const Buffer* result = nullptr;
+
+    /// Carries it out on the bytes from `from` to `to`, while it holds the guard.
+    void apply(SpinLock& lock, const Buffer& target, Count from, Count to) const;
+
+private:
+    void apply_in_chunks(const Buffer& target, Count from, Count to) const;
+};
+
+/// The operands of MPI_Compare_and_swap, which are integers of `bytes` bytes.
+struct CompareSwap {
+    static constexpr Count max_bytes = 16;
+
+    const void* replacement;
+    const void* expected;
+    void* result;
+    Count bytes;
+
+    void apply(SpinLock& lock, void* target) const;
+};
+
+}  // namespace weir::rma

@@ -1,0 +1,60 @@
+#include "rma/messages/op_message.hpp"
+
+#include <cstring>
+
+#include "base/core/error.hpp"
+
+namespace weir::rma {
+namespace {
+
+datatype::Kernel kernel_of_update(const wire::OpHeader& header) {
+    require_valid(
+        header.operation <= Builtin::no_op && static_cast<std::size_t>(header.element) < datatype::named_count, header);
+    const datatype::Kernel kernel = datatype::predefined(header.operation).kernel(datatype::predefined(header.element));
+    require_valid(
+        header.operation >= Builtin::replace || (kernel && kernel.unit > 0 && header.bytes % kernel.unit == 0), header);
+    return kernel;
+}
+
+/// Far more than any job lasts, and little enough to add to the time.
+constexpr os::Nanoseconds max_delay = INT64_MAX / 2;
+
+GlobalLock::Event event_in(const OpMessage& op) {
+    GlobalLock::Event event;
+    std::memcpy(&event, op.data.data(), sizeof event);
+    require_valid(event.kind <= GlobalLock::Event::Kind::advance && event.mode <= GlobalLock::Mode::all &&
+                      event.stage <= GlobalLock::Stage::reopened && event.delay >= 0 && event.delay <= max_delay,
+                  op.header);
+    return event;
+}
+
+}  // namespace
+
+void require_valid(bool valid, const wire::OpHeader& header) {
+    if (!valid) fail(ErrorClass::intern, "an order that says it is from rank {} is malformed", header.origin);
+}
+
+OpMessage OpMessage::decode(std::span<const std::byte>& message, int ranks) {
+    OpMessage op;
+    wire::OpHeader& header = op.header;
+    require_valid(message.size() >= sizeof header, header);
+    std::memcpy(&header, message.data(), sizeof header);
+    require_valid(header.kind <= wire::OpKind::global_lock && header.lock_type <= LockType::exclusive &&
+                      header.origin >= 0 && header.origin < ranks && header.reply_tag >= 0 && header.bytes >= 0,
+                  header);
+    require_valid(header.kind != wire::OpKind::update || header.bytes <= wire::max_batch_bytes, header);
+    require_valid(header.kind != wire::OpKind::swap || header.bytes <= CompareSwap::max_bytes, header);
+    require_valid(header.kind != wire::OpKind::defer || header.bytes <= max_delay, header);
+    const auto data_start = static_cast<Count>(sizeof header + header.strides * sizeof(datatype::Stride));
+    const Count length = round_up(data_start + header.data_bytes(), wire::op_alignment);
+    require_valid(header.reply_tag == wire::no_reply ? length <= std::ssize(message) : length == std::ssize(message),
+                  header);
+    op.strides = {reinterpret_cast<const datatype::Stride*>(message.data() + sizeof header), header.strides};
+    op.data = message.subspan(data_start, header.data_bytes());
+    if (header.kind == wire::OpKind::update) op.kernel = kernel_of_update(header);
+    if (header.kind == wire::OpKind::global_lock) op.event = event_in(op);
+    message = message.subspan(length);
+    return op;
+}
+
+}  // namespace weir::rma

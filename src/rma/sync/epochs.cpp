@@ -1,0 +1,135 @@
+#include "rma/sync/epochs.hpp"
+
+#include "base/core/error.hpp"
+
+namespace weir::rma {
+namespace {
+
+[[noreturn]] void refuse_call(std::string cause, std::string advice) {
+    throw Error(ErrorClass::rma_sync, std::move(cause), std::move(advice));
+}
+
+}  // namespace
+
+void Epochs::require_none() const {
+    require_no_access();
+    require_unexposed();
+}
+
+void Epochs::fence(bool opens_another) {
+    if (access_ != AccessState::fenced) require_no_access();
+    require_unexposed();
+    access_ = opens_another ? AccessState::after_fence : AccessState::none;
+}
+
+void Epochs::start(const std::vector<int>& ranks) {
+    require_no_access();
+    started_ = ranks;
+    for (const int rank : ranks) add_target(rank, {});
+    access_ = AccessState::started;
+}
+
+std::vector<int> Epochs::complete() {
+    if (access_ != AccessState::started) refuse_call("no epoch of MPI_Win_start is open", "call MPI_Win_start first");
+    for (const int rank : started_) targets_[rank] = {};
+    access_ = AccessState::none;
+    return std::move(started_);
+}
+
+void Epochs::post() {
+    require_unexposed();
+    exposed_ = true;
+}
+
+void Epochs::require_posted() const {
+    if (!exposed_) refuse_call("no epoch of MPI_Win_post is open", "call MPI_Win_post first");
+}
+
+void Epochs::lock(int rank, HeldLock held_lock) {
+    if (access_ != AccessState::locked) require_no_access();
+    if (is_target(rank))
+        refuse_call(text("this process has locked rank {} already", rank), "call MPI_Win_unlock first");
+    add_target(rank, held_lock);
+    ++locked_ranks_;
+    access_ = AccessState::locked;
+}
+
+Epochs::HeldLock Epochs::unlock(int rank) {
+    if (access_ != AccessState::locked || !is_target(rank)) {
+        refuse_call(text("MPI_Win_lock has not locked rank {}", rank), "pair each MPI_Win_unlock with an MPI_Win_lock");
+    }
+    if (--locked_ranks_ == 0) access_ = AccessState::none;
+    return std::exchange(targets_[rank], {}).held_lock;
+}
+
+void Epochs::lock_all() {
+    require_no_access();
+    access_ = AccessState::all_locked;
+}
+
+bool Epochs::unlock_all() {
+    if (access_ != AccessState::all_locked)
+        refuse_call("no epoch of MPI_Win_lock_all is open", "call MPI_Win_lock_all first");
+    access_ = AccessState::none;
+    return std::exchange(holds_all_, false);
+}
+
+std::string Epochs::describe(comm::Group& group) const {
+    constexpr std::size_t most_named = 4;
+    std::vector<std::string> held;
+    if (exposed_) held.emplace_back("an exposure epoch (MPI_Win_post)");
+    if (access_ == AccessState::started) held.emplace_back("an access epoch (MPI_Win_start)");
+    if (holds_all_) held.emplace_back("shared locks on all ranks");
+    for (int rank = 0; rank < std::ssize(targets_) && held.size() <= most_named; ++rank) {
+        if (!targets_[rank].acquired) continue;
+        const char* type = targets_[rank].held_lock == LockType::shared ? "a shared" : "an exclusive";
+        held.push_back(held.size() < most_named ? text("{} lock on rank {}", type, group[rank].rank) : "more locks");
+    }
+    std::string words;
+    for (const std::string& each : held) words += (words.empty() ? "" : " and ") + each;
+    return words;
+}
+
+void Epochs::add_target(int rank, HeldLock held_lock) {
+    if (rank >= std::ssize(targets_)) targets_.resize(rank + 1);
+    targets_[rank] = {.in_epoch = true, .held_lock = held_lock};
+}
+
+void Epochs::open_after_fence(int rank) {
+    if (access_ == AccessState::locked)
+        refuse_call(text("rank {} is not locked", rank), "lock it with MPI_Win_lock first");
+    if (access_ == AccessState::started) {
+        refuse_call(text("rank {} is not in the group of MPI_Win_start", rank), "name every target in that group");
+    }
+    if (access_ == AccessState::none) {
+        refuse_call("no access epoch is open",
+                    "call MPI_Win_fence, MPI_Win_start, MPI_Win_lock or MPI_Win_lock_all first");
+    }
+    access_ = AccessState::fenced;
+}
+
+void Epochs::require_no_access() const {
+    switch (access_) {
+        case AccessState::none:
+        case AccessState::after_fence: return;
+        case AccessState::fenced:
+            refuse_call("there have been operations since the last fence", "call MPI_Win_fence first");
+        case AccessState::started:
+            refuse_call("the epoch of MPI_Win_start is still open", "call MPI_Win_complete first");
+        case AccessState::locked: {
+            int rank = 0;
+            while (!is_target(rank)) ++rank;
+            refuse_call(text("rank {} is still locked", rank), "call MPI_Win_unlock first");
+        }
+        case AccessState::all_locked:
+            refuse_call("the epoch of MPI_Win_lock_all is still open", "call MPI_Win_unlock_all first");
+    }
+}
+
+void Epochs::require_unexposed() const {
+    if (exposed_) refuse_call("the epoch of MPI_Win_post is still open", "call MPI_Win_wait first");
+}
+
+void Epochs::refuse_without_lock() { refuse_call("no lock is held", "call MPI_Win_lock or MPI_Win_lock_all first"); }
+
+}  // namespace weir::rma

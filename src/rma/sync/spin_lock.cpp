@@ -1,0 +1,23 @@
+#include "rma/sync/spin_lock.hpp"
+
+#include "base/core/count.hpp"
+#include "base/os/os.hpp"
+
+namespace weir::rma {
+
+void SpinLock::wait_and_lock() {
+    // A holder that outlasts the spins has lost its core, and one that outlasts the yields may be in a debugger.
+    constexpr Count spins = 128;
+    constexpr Count yields = 1024;
+    for (Count turn = 0; taken_.load(std::memory_order_relaxed) || taken_.exchange(true); ++turn) {
+        if (turn < spins) {
+            os::cpu_relax();
+        } else if (turn < spins + yields) {
+            os::yield();
+        } else {
+            os::sleep_for(100 * os::microsecond);
+        }
+    }
+}
+
+}  // namespace weir::rma

@@ -1,0 +1,90 @@
+#include "rma/window_hints.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cctype>
+#include <charconv>
+#include <optional>
+
+#include "base/core/error.hpp"
+
+namespace weir::rma {
+namespace {
+
+constexpr std::string_view alignment_key = "mpi_minimum_memory_alignment";
+
+/// In lower case and without blanks.
+std::string normalized(std::string value) {
+    std::erase_if(value, [](unsigned char character) { return std::isspace(character) != 0; });
+    for (char& character : value) character = static_cast<char>(std::tolower(static_cast<unsigned char>(character)));
+    return value;
+}
+
+std::optional<std::uint64_t> number_in(std::string_view value) {
+    std::uint64_t number = 0;
+    const auto [end, error] = std::from_chars(value.begin(), value.end(), number);
+    return error == std::errc() && end == value.end() ? std::optional(number) : std::nullopt;
+}
+
+bool is_boolean(std::string_view value) { return value == "true" || value == "false"; }
+
+bool is_ordering(std::string_view value) {
+    if (value == "none") return true;
+    for (; value.size() >= 3; value.remove_prefix(4)) {
+        const std::string_view word = value.substr(0, 3);
+        if (word != "rar" && word != "raw" && word != "war" && word != "waw") return false;
+        if (value.size() == 3 || value[3] != ',') return value.size() == 3;
+    }
+    return false;
+}
+
+struct HintRule {
+    std::string_view key;
+    std::string_view default_value;
+    bool (*valid)(std::string_view value);
+};
+
+constexpr std::array hint_rules{
+    HintRule{"no_locks", "false", is_boolean},
+    HintRule{"accumulate_ordering", "rar,raw,war,waw", is_ordering},
+    HintRule{"accumulate_ops", "same_op_no_op",
+             [](std::string_view value) { return value == "same_op" || value == "same_op_no_op"; }},
+    HintRule{"mpi_accumulate_granularity", "0", [](std::string_view value) { return number_in(value).has_value(); }},
+    HintRule{"same_size", "false", is_boolean},
+    HintRule{"same_disp_unit", "false", is_boolean},
+};
+
+}  // namespace
+
+Count alignment_in(const comm::Info* info) {
+    const std::string* value = info != nullptr ? info->find(alignment_key) : nullptr;
+    if (value == nullptr) return cache_line;
+    const std::uint64_t alignment = number_in(normalized(*value)).value_or(0);
+    if (!std::has_single_bit(alignment) || alignment > INT64_MAX) {
+        fail(ErrorClass::info_value, "{} is \"{}\", and must be a power of two", alignment_key, *value);
+    }
+    return std::max(static_cast<Count>(alignment), cache_line);
+}
+
+void WindowHints::update(const comm::Info* info) {
+    if (info == nullptr) return;
+    for (const HintRule& hint : hint_rules) {
+        const std::string* typed = info->find(hint.key);
+        if (typed == nullptr) continue;
+        if (const std::string value = normalized(*typed); hint.valid(value)) values_.set(hint.key, value);
+    }
+}
+
+Ref<comm::Info> WindowHints::to_info() const {
+    auto info = make_ref<comm::Info>();
+    for (const HintRule& hint : hint_rules) {
+        const std::string* value = values_.find(hint.key);
+        info->set(hint.key, value != nullptr ? *value : hint.default_value);
+    }
+    info->set(noncontiguous_key, noncontiguous ? "true" : "false");
+    if (alignment > 0) info->set(alignment_key, std::to_string(alignment));
+    return info;
+}
+
+}  // namespace weir::rma

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+
+#include "base/core/count.hpp"
+
+namespace weir::transport {
+
+/// A part of a host's segment that groups of its ranks rent for their own use, in runs of equal lots.
+class BlockPool {
+public:
+    static constexpr int block_count = 64;
+
+    /// A run of lots, by which all of its tenants find it. The default is none.
+    struct Range {
+        int first = 0;
+        int count = 0;
+    };
+
+    /// `used` is shared, and has a bit for each lot.
+    BlockPool(std::atomic<std::uint64_t>& used, std::span<std::byte> memory) : used_(&used), memory_(memory) {}
+
+    /// The memory is as its last tenants left it.
+    [[nodiscard]] Range allocate(int count);
+    /// False if one of its lots is taken, or another rank was renting at the same moment.
+    [[nodiscard]] bool try_allocate(Range range);
+    /// A bit for each lot at which a run of so many vacant ones begins.
+    [[nodiscard]] std::uint64_t free_runs(int count) const;
+    void release(Range range) { used_->fetch_and(~bits_of(range), std::memory_order_release); }
+
+    [[nodiscard]] Count block_bytes() const { return std::ssize(memory_) / block_count; }
+    [[nodiscard]] std::span<std::byte> memory_of(Range range) const {
+        return memory_.subspan(range.first * block_bytes(), range.count * block_bytes());
+    }
+
+private:
+    [[nodiscard]] static std::uint64_t bits_of(Range range) {
+        return ~std::uint64_t{0} >> (block_count - range.count) << range.first;
+    }
+
+    std::atomic<std::uint64_t>* used_;
+    std::span<std::byte> memory_;
+};
+
+}  // namespace weir::transport

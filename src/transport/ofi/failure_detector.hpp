@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+
+#include "base/core/function_ref.hpp"
+#include "transport/null_frame_handler.hpp"
+#include "transport/ofi/ofi_transport.hpp"
+#include "transport/tcp/contact_address.hpp"
+#include "transport/tcp/tcp_transport.hpp"
+
+namespace weir::transport::ofi {
+
+/// A connectionless endpoint cannot tell a dead peer from one that computes: either leaves a send or a receive
+/// waiting for ever. So a rank that has long heard nothing opens a few TCP connections, which carry no messages, and
+/// which the other host's kernel keeps alive. The next rank always gets one, so that every rank is watched.
+/// A peer that keeps answering on its lifeline, and yet takes no first packet, is out of the fabric's reach.
+class FailureDetector final : public Network, private NullFrameHandler {
+public:
+    /// The card has the host's name, and the addresses that the settings allow.
+    using Start = FunctionRef<std::unique_ptr<OfiTransport>(NetworkConfig, const tcp::ContactAddress&)>;
+
+    FailureDetector(const NetworkConfig& config, Start start);
+
+    [[nodiscard]] std::string address() const override { return fabric_->address() + '|' + tcp_.address(); }
+    [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
+    bool poll(FrameHandler& handler) override;
+    [[nodiscard]] int descriptor_to_sleep_on() override { return fabric_->descriptor_to_sleep_on(); }
+    [[nodiscard]] bool preconnect(ProcessId process) override { return fabric_->preconnect(process); }
+    void linger() override { fabric_->linger(); }
+
+private:
+    /// The bits of a frame's header. The hub connects only for a frame, which is all that `hello` is for.
+    enum Signal : std::uint8_t { hello = 1, ping = 2, pong = 4 };
+
+    struct Monitor {
+        std::unique_ptr<Channel> channel;
+        std::uint64_t pending = hello;
+    };
+    /// The peer that a first packet is waiting for.
+    struct Suspect {
+        ProcessId process;
+        /// Unset while a question is open.
+        std::optional<os::Nanoseconds> ping_at;
+        int pongs = 0;
+    };
+
+    void ping_suspect(os::Nanoseconds now);
+    void send_pending(bool quiet);
+
+    // What the hub hands over.
+    void on_frame(ProcessId from, Header header, std::span<const std::byte> payload) override;
+    void on_lost(ProcessId process, std::string_view cause) override;
+
+    tcp::TcpTransport tcp_;
+    std::unique_ptr<OfiTransport> fabric_;
+    int max_pongs_;
+    std::map<ProcessId, Monitor> monitors_;
+    std::optional<Suspect> suspect_;
+    std::optional<std::pair<ProcessId, std::string>> first_loss_;
+    os::Nanoseconds last_event_;
+    os::Nanoseconds next_check_ = 0;
+};
+
+}  // namespace weir::transport::ofi

@@ -1,0 +1,274 @@
+#include "transport/ofi/ofi_transport.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
+#include "transport/tcp/contact_address.hpp"
+
+namespace weir::transport::ofi {
+namespace {
+
+/// A transfer up to this length is copied, so that it needs no answer from the receiver.
+constexpr Count max_copy_bytes = 64 * kib;
+constexpr int max_spurious_wakeups = 16;
+
+std::optional<std::vector<std::byte>> from_hexadecimal(std::string_view digits) {
+    std::vector<std::byte> bytes;
+    for (; digits.size() >= 2; digits.remove_prefix(2)) {
+        std::uint8_t byte = 0;
+        if (std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr != digits.data() + 2) return std::nullopt;
+        bytes.push_back(std::byte{byte});
+    }
+    if (!digits.empty() || bytes.empty()) return std::nullopt;
+    return bytes;
+}
+
+}  // namespace
+
+class OfiTransport::OfiChannel final : public Channel {
+public:
+    OfiChannel(OfiTransport& fabric, OfiPeer& peer) : Channel(true), fabric_(fabric), peer_(peer) {}
+
+    [[nodiscard]] std::byte* reserve(Count payload_bytes) override {
+        std::byte* payload = peer_.sender.reserve(payload_bytes);
+        if (payload == nullptr) {
+            fabric_.drain_cq();
+            payload = peer_.sender.reserve(payload_bytes);
+        }
+        fabric_.mark_busy(peer_);
+        if (!peer_.loss) return payload;
+        fabric_.discard_buffer_.resize(common_payload);
+        return fabric_.discard_buffer_.data();
+    }
+
+    void commit(Header header) override {
+        if (!peer_.loss) peer_.sender.commit(header);
+    }
+
+    [[nodiscard]] Count piece_bytes() const override { return common_payload; }
+
+    [[nodiscard]] Count write_piece(Header header, std::span<const std::byte> rest, Count total) override {
+        if (peer_.loss) return static_cast<Count>(rest.size());
+        if (total > max_copy_bytes) {
+            fabric_.mark_busy(peer_);
+            if (const std::optional<Count> offered = peer_.sender.offer(header, rest)) return *offered;
+        }
+        const Count length = std::min(static_cast<Count>(rest.size()), common_payload);
+        std::byte* payload = reserve(length);
+        if (payload == nullptr) return 0;
+        std::copy_n(rest.begin(), length, payload);
+        commit(header);
+        return length;
+    }
+
+    /// An offer cannot be taken back, and its memory is about to be used for something else.
+    void release_source() override {
+        if (peer_.sender.offering())
+            peer_.mark_lost(text("an error cut short a long message to its process on {}", peer_.host));
+    }
+
+    [[nodiscard]] bool has_room(Count bytes) override {
+        return bytes <= max_copy_bytes && peer_.sender.has_room(bytes);
+    }
+    [[nodiscard]] std::uint64_t initial_credit() const override { return peer_.initial_credit; }
+
+private:
+    /// A provider may need this process's calls until it has completed a send.
+    bool do_flush() override {
+        peer_.sender.post();
+        if (!peer_.sender.drained()) fabric_.drain_cq();
+        return peer_.sender.drained() || peer_.loss;
+    }
+
+    OfiTransport& fabric_;
+    OfiPeer& peer_;
+};
+
+OfiTransport::OfiTransport(NetworkConfig config, std::string host, const Libfabric& library, ProviderInfo provider)
+    : config_(std::move(config)),
+      host_(std::move(host)),
+      endpoint_(library, std::move(provider)),
+      pool_(endpoint_, config_.budget) {}
+
+std::string OfiTransport::address() const {
+    std::string written = text("{},{},{},", address_version, host_, config_.initial_credit);
+    for (const std::byte byte : endpoint_.name()) written += text("{:02x}", std::to_integer<int>(byte));
+    return written;
+}
+
+OfiPeer& OfiTransport::peer_for(ProcessId process) {
+    if (const auto known = peers_.find(process.rank); known != peers_.end()) return *known->second;
+    const std::string written = config_.address_of(process).value_or("");
+    std::string_view rest = written;
+    const std::string_view version = take_field(rest, ',');
+    std::string host = tcp::plain_host_name(take_field(rest, ','));
+    const auto initial_credit = parse_number<std::uint64_t>(take_field(rest, ','));
+    const auto name = from_hexadecimal(rest);
+    if (version != address_version || !initial_credit || !name) {
+        fail(ErrorClass::other, "rank {} gave \"{}\" as its address in libfabric, which is not one", process.rank,
+             written);
+    }
+    // This raises the soft limit where it can. Beyond the hard one, the provider fails to connect.
+    if (endpoint_.uses_sockets()) static_cast<void>(connection_limit_.may_connect(std::ssize(peers_)));
+    const int self = config_.self.rank;
+    std::unique_ptr<OfiPeer> peer(new OfiPeer{.endpoint = endpoint_,
+                                              .pool = pool_,
+                                              .budget = config_.budget,
+                                              .process = process,
+                                              .host = std::move(host),
+                                              .initial_credit = *initial_credit,
+                                              .address = endpoint_.insert(*name),
+                                              .send_header = {.mac = mac(self, process.rank), .from = self},
+                                              .mac = mac(process.rank, self)});
+    return *peers_.emplace(process.rank, std::move(peer)).first->second;
+}
+
+std::uint64_t OfiTransport::mac(int from, int to) const {
+    const std::string claim = text("{} from {} to {}", address_version, from, to);
+    return config_.secret.sign(std::as_bytes(std::span(claim)));
+}
+
+std::unique_ptr<Channel> OfiTransport::connect(ProcessId process) {
+    return std::make_unique<OfiChannel>(*this, peer_for(process));
+}
+
+bool OfiTransport::preconnect(ProcessId process) {
+    OfiPeer& peer = peer_for(process);
+    mark_busy(peer);
+    return peer.sender.start_first_packet() && peer.sender.drained();
+}
+
+void OfiTransport::linger() {
+    drain_cq();
+    while (PacketBuffer* slot = received_.pop_front()) pool_.recycle(*slot);
+}
+
+std::optional<ProcessId> OfiTransport::first_unreached() const {
+    for (const OfiPeer* peer = busy_.front(); peer != nullptr; peer = busy_.after(*peer)) {
+        if (peer->sender.awaits_first_completion()) return peer->process;
+    }
+    return std::nullopt;
+}
+
+void OfiTransport::mark_unreachable(ProcessId process) {
+    OfiPeer& peer = peer_for(process);
+    peer.mark_lost(
+        text("its process on {} answers over TCP, but libfabric ({}) makes no connection to it: the hosts chose "
+             "devices that do not reach each other, or ulimit -n is too low",
+             peer.host, endpoint_.provider()));
+}
+
+void OfiTransport::mark_busy(OfiPeer& peer) {
+    if (!busy_.contains(peer)) busy_.push_back(peer);
+}
+
+bool OfiTransport::poll(FrameHandler& handler) {
+    drain_cq();
+    handle_received(handler);
+    progress_busy_peers(handler);
+    if (has_events_) spurious_wakeups_ = 0;
+    return std::exchange(has_events_, false);
+}
+
+/// Reads the completion queue, which is also what drives the provider. It does not while every receive buffer holds
+/// a packet that is yet to be handled, so that the provider is not made to keep more.
+void OfiTransport::drain_cq() {
+    pool_.post_receives();
+    if (received_.size() == pool_.receives()) return;
+    std::array<fi_cq_msg_entry, 64> entries;
+    std::optional<fi_cq_err_entry> failure;
+    for (const fi_cq_msg_entry& entry : std::span(entries).first(endpoint_.complete(entries, failure))) {
+        auto& operation = *static_cast<OpContext*>(entry.op_context);
+        if (operation.kind != OpContext::Kind::receive) {
+            finish(operation);
+            continue;
+        }
+        auto& slot = static_cast<PacketBuffer&>(operation);
+        slot.used = std::min(static_cast<Count>(entry.len), packet_bytes);
+        received_.push_back(slot);
+    }
+    if (failure) on_failure(*failure);
+}
+
+void OfiTransport::finish(OpContext& operation) {
+    OfiPeer& peer = *operation.peer;
+    switch (operation.kind) {
+        case OpContext::Kind::send: peer.sender.on_sent(static_cast<PacketBuffer&>(operation)); break;
+        case OpContext::Kind::read_ack: peer.receiver.on_ack_sent(static_cast<PacketBuffer&>(operation)); break;
+        default: peer.receiver.on_read();
+    }
+    mark_busy(peer);
+    has_events_ = true;
+}
+
+void OfiTransport::on_failure(const fi_cq_err_entry& failure) {
+    // An error without an operation is about the provider's own traffic, such as a connection that a stranger broke.
+    if (failure.op_context == nullptr) return;
+    auto& operation = *static_cast<OpContext*>(failure.op_context);
+    if (operation.kind == OpContext::Kind::receive) {
+        // The message was too long, so it was a stranger's, or its sender died, which shows elsewhere.
+        return pool_.recycle(static_cast<PacketBuffer&>(operation));
+    }
+    finish(operation);
+    operation.peer->mark_failed(operation.kind == OpContext::Kind::read ? "read from" : "send to", failure.err);
+}
+
+void OfiTransport::handle_received(FrameHandler& handler) {
+    while (PacketBuffer* slot = received_.front()) {
+        handle_packet(slot->packet(), handler);
+        received_.remove(*slot);
+        pool_.recycle(*slot);
+    }
+    pool_.post_receives();
+}
+
+void OfiTransport::handle_packet(std::span<const std::byte> packet, FrameHandler& handler) {
+    PacketHeader head{};
+    if (packet.size() < sizeof head) return;
+    std::memcpy(&head, packet.data(), sizeof head);
+    if (head.from < 0 || head.from >= config_.ranks) return;
+    const auto known = peers_.find(head.from);
+    if (head.mac != (known != peers_.end() ? known->second->mac : mac(head.from, config_.self.rank))) return;
+
+    OfiPeer& peer = known != peers_.end() ? *known->second : peer_for({config_.self.job, head.from});
+    if (peer.loss) return;
+    has_events_ = true;
+    mark_busy(peer);
+    if (head.kind == PacketKind::read_ack) return peer.sender.on_read_ack(head.sequence);
+    peer.receiver.take(head, packet, handler);
+}
+
+void OfiTransport::progress_busy_peers(FrameHandler& handler) {
+    for (OfiPeer* next = busy_.front(); next != nullptr;) {
+        OfiPeer& peer = *next;
+        peer.sender.post();
+        if (peer.receiver.advance(handler)) has_events_ = true;
+        if (peer.loss && !peer.loss_reported) {
+            handler.on_lost(peer.process, *peer.loss);
+            peer.loss_reported = has_events_ = true;
+        }
+        next = busy_.after(peer);
+        if (peer.loss || (peer.sender.drained() && peer.receiver.idle())) busy_.remove(peer);
+    }
+}
+
+int OfiTransport::descriptor_to_sleep_on() {
+    if (has_events_ || !received_.empty() || !pool_.all_posted()) return -1;
+    bool transferring = false;
+    for (const OfiPeer* peer = busy_.front(); peer != nullptr; peer = busy_.after(*peer)) {
+        // Nothing tells when the cause of -FI_EAGAIN has passed.
+        if (!peer->sender.all_posted() || peer->receiver.needs_retry() || peer->loss) return -1;
+        transferring = transferring || peer->sender.offering() || !peer->receiver.idle();
+    }
+    pollfd waited{.fd = endpoint_.descriptor_to_sleep_on(), .events = POLLIN};
+    if (waited.fd < 0) return -1;
+    // Some providers leave the descriptor readable for good. During a long read, all wake up often without an event.
+    spurious_wakeups_ = ::poll(&waited, 1, 0) == 0 ? 0 : std::min(spurious_wakeups_ + 1, INT16_MAX);
+    return spurious_wakeups_ > max_spurious_wakeups * (transferring ? 16 : 1) ? -1 : waited.fd;
+}
+
+}  // namespace weir::transport::ofi

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "transport/ofi/packet/ofi_peer.hpp"
+#include "transport/tcp/connection_limit.hpp"
+
+namespace weir::transport::ofi {
+
+/// Frames to and from the ranks of this job, over one libfabric endpoint.
+class OfiTransport final : public Network {
+public:
+    /// `host` is this host's name, for the messages of others.
+    OfiTransport(NetworkConfig config, std::string host, const Libfabric& library, ProviderInfo provider);
+    OfiTransport(const OfiTransport&) = delete;
+    OfiTransport& operator=(const OfiTransport&) = delete;
+    ~OfiTransport() override { endpoint_.stop(); }
+
+    [[nodiscard]] std::string address() const override;
+    [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
+    bool poll(FrameHandler& handler) override;
+    [[nodiscard]] int descriptor_to_sleep_on() override;
+    [[nodiscard]] bool preconnect(ProcessId process) override;
+    void linger() override;
+
+    /// The process that has kept a first packet waiting the longest.
+    [[nodiscard]] std::optional<ProcessId> first_unreached() const;
+    void mark_unreachable(ProcessId process);
+
+private:
+    class OfiChannel;
+
+    [[nodiscard]] OfiPeer& peer_for(ProcessId process);
+    [[nodiscard]] std::uint64_t mac(int from, int to) const;
+    void mark_busy(OfiPeer& peer);
+
+    void drain_cq();
+    void finish(OpContext& operation);
+    void on_failure(const fi_cq_err_entry& failure);
+    void handle_received(FrameHandler& handler);
+    void handle_packet(std::span<const std::byte> packet, FrameHandler& handler);
+    void progress_busy_peers(FrameHandler& handler);
+
+    NetworkConfig config_;
+    std::string host_;
+    Endpoint endpoint_;
+    PacketPool pool_;
+    tcp::ConnectionLimit connection_limit_;
+    std::unordered_map<int, std::unique_ptr<OfiPeer>> peers_;
+    /// Those with anything under way, or with a loss to report.
+    IntrusiveList<OfiPeer, &OfiPeer::in_busy_list> busy_;
+
+    /// Packets that await a poll, since a flush reads the queue too, and has no handler.
+    PacketBuffers received_;
+    /// Whether anything has happened that the next poll has to report.
+    bool has_events_ = false;
+    int spurious_wakeups_ = 0;
+    /// Where frames to a lost process go.
+    std::vector<std::byte> discard_buffer_;
+};
+
+}  // namespace weir::transport::ofi

@@ -1,0 +1,67 @@
+#include "transport/ofi/packet/packet_pool.hpp"
+
+#include <algorithm>
+
+#include "base/core/error.hpp"
+
+namespace weir::transport::ofi {
+namespace {
+
+constexpr Count pool_within_floor = 256 * kib;
+constexpr Count max_pool_bytes = 2 * mib;
+constexpr Count min_pool_bytes = 12 * packet_bytes;
+
+Count pool_bytes(const Endpoint& endpoint, const Budget& budget) {
+    const Count affordable = std::clamp(budget.available() / 16, pool_within_floor, max_pool_bytes);
+    return std::max(min_pool_bytes, std::min(affordable, endpoint.lockable_bytes() / 2));
+}
+
+}  // namespace
+
+BudgetedBuffer::BudgetedBuffer(Budget& budget, Count bytes, Count free_bytes)
+    : budget_(budget), memory_(new std::byte[bytes]), size_(bytes), charge_(std::max<Count>(0, bytes - free_bytes)) {
+    budget_.charge(Budget::Use::queues, charge_);
+}
+
+PacketPool::PacketPool(Endpoint& endpoint, Budget& budget)
+    : endpoint_(endpoint),
+      memory_(budget, pool_bytes(endpoint, budget), pool_within_floor),
+      region_(endpoint.try_register(memory_.bytes(), FI_SEND | FI_RECV | (endpoint.can_read() ? FI_READ : 0))) {
+    std::span<std::byte> rest = memory_.bytes();
+    if (region_ == nullptr) {
+        throw Error(ErrorClass::no_mem,
+                    text("libfabric's provider {} cannot lock {} for its packets within half of ulimit -l",
+                         endpoint.provider(), size_text(static_cast<Count>(rest.size()))),
+                    "raise ulimit -l, or set WEIR_NETWORK=tcp");
+    }
+    const Count packets = static_cast<Count>(rest.size()) / packet_bytes / 2;
+    receives_ = std::min(packets, endpoint.max_receives());
+    share_ = std::max<Count>(2, packets / 4);
+    slots_.resize(packets + receives_);
+    for (PacketBuffer& slot : slots_) {
+        const bool sends = free_.size() < packets;
+        slot.room = rest.first(packet_bytes);
+        rest = rest.subspan(slot.room.size());
+        (sends ? free_ : unposted_).push_back(slot);
+    }
+}
+
+PacketBuffer* PacketPool::take(OpContext::Kind kind, OfiPeer& peer) {
+    if (kind == OpContext::Kind::read_ack ? free_.empty() : available() <= 0) return nullptr;
+    PacketBuffer* slot = free_.back();
+    free_.remove(*slot);
+    slot->kind = kind;
+    slot->peer = &peer;
+    return slot;
+}
+
+void PacketPool::post_receives() {
+    while (PacketBuffer* slot = unposted_.front()) {
+        const Count result = endpoint_.receive(slot->room, descriptor(), *slot);
+        if (result == -FI_EAGAIN) return;
+        if (result != 0) fail(ErrorClass::other, "libfabric's fi_recv failed: {}", endpoint_.error_text(-result));
+        unposted_.remove(*slot);
+    }
+}
+
+}  // namespace weir::transport::ofi

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "base/memory/budget.hpp"
+#include "transport/ofi/endpoint.hpp"
+#include "transport/ofi/packet/packet_format.hpp"
+
+namespace weir::transport::ofi {
+
+/// Memory that is charged to the budget for as long as it lives.
+class BudgetedBuffer {
+public:
+    /// The first `free_bytes` belong to the fixed floor.
+    BudgetedBuffer(Budget& budget, Count bytes, Count free_bytes = 0);
+    BudgetedBuffer(const BudgetedBuffer&) = delete;
+    BudgetedBuffer& operator=(const BudgetedBuffer&) = delete;
+    ~BudgetedBuffer() { budget_.refund(Budget::Use::queues, charge_); }
+
+    [[nodiscard]] std::span<std::byte> bytes() const { return {memory_.get(), size_}; }
+
+private:
+    Budget& budget_;
+    std::unique_ptr<std::byte[]> memory_;
+    std::size_t size_;
+    Count charge_;
+};
+
+/// Room for one packet. FI_MULTI_RECV would pack short ones better, but with it libfabric 1.17's rxm garbles long
+/// packets that come from several peers at once.
+struct PacketBuffer : OpContext {
+    std::span<std::byte> room;
+    Count used = 0;
+    ListLinks<PacketBuffer> links;
+
+    [[nodiscard]] PacketHeader& head() const { return *reinterpret_cast<PacketHeader*>(room.data()); }
+    [[nodiscard]] std::span<const std::byte> packet() const { return room.first(used); }
+};
+using PacketBuffers = IntrusiveList<PacketBuffer, &PacketBuffer::links>;
+
+/// The buffers that all peers share, in one registration.
+class PacketPool {
+public:
+    PacketPool(Endpoint& endpoint, Budget& budget);
+
+    [[nodiscard]] void* descriptor() const { return region_->descriptor(); }
+
+    /// How many slots one peer may hold, so that one which computes does not keep packets from the others.
+    [[nodiscard]] Count share() const { return share_; }
+    [[nodiscard]] Count available() const { return free_.size() - reserved_for_acks; }
+    /// Null if there is none.
+    [[nodiscard]] PacketBuffer* take(OpContext::Kind kind, OfiPeer& peer);
+    /// The last one back is the next one out, so a quiet rank touches few pages.
+    void release(PacketBuffer& slot) { free_.push_back(slot); }
+
+    [[nodiscard]] Count receives() const { return receives_; }
+    /// For a received packet that has been handled.
+    void recycle(PacketBuffer& slot) { unposted_.push_back(slot); }
+    void post_receives();
+    [[nodiscard]] bool all_posted() const { return unposted_.empty(); }
+
+private:
+    /// A sender may be waiting for nothing else.
+    static constexpr Count reserved_for_acks = 1;
+
+    Endpoint& endpoint_;
+    BudgetedBuffer memory_;
+    std::unique_ptr<MemoryRegion> region_;
+    std::vector<PacketBuffer> slots_;
+    PacketBuffers free_;
+    PacketBuffers unposted_;
+    Count share_;
+    Count receives_;
+};
+
+}  // namespace weir::transport::ofi

@@ -1,0 +1,100 @@
+#include "transport/shm/heap/heap_mapping.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/core/error.hpp"
+#include "base/os/limits.hpp"
+
+namespace weir::transport::shm {
+namespace {
+
+/// By segment. An id is not reused while anybody has it mapped, so an entry never stands for another segment.
+std::map<int, HeapMapping*>& live_mappings() {
+    static auto& mappings = *new std::map<int, HeapMapping*>;
+    return mappings;
+}
+
+/// Zero once the owner has dropped the segment.
+std::uint32_t nonce_in(const HeapMapping& mapping) { return nonce_of(mapping.segment()).load(); }
+
+/// The segments that messages were last read from, the latest first.
+class MappingCache {
+public:
+    /// Null where mapping it is impossible or would not pay.
+    const HeapMapping* find(int segment) {
+        const auto same = [&](const Ref<HeapMapping>& mapping) { return mapping->segment().id() == segment; };
+        auto found = std::find_if(recent_.begin(), recent_.end(), same);
+        if (found == recent_.end()) {
+            if (!admit(segment)) return nullptr;
+            found = recent_.end() - 1;
+        }
+        std::rotate(recent_.begin(), found, found + 1);
+        return recent_.front().get();
+    }
+
+private:
+    static constexpr std::size_t max_mappings = 128;
+    /// A fresh mapping costs more than a second copy, so a working set that does not fit must not churn the cache.
+    static constexpr int misses_per_try = 64;
+
+    bool admit(int segment) {
+        if (misses_to_skip_ > 0) {
+            --misses_to_skip_;
+            return false;
+        }
+        misses_to_skip_ = misses_per_try;
+        try {
+            Ref<HeapMapping> mapping = HeapMapping::of(segment, {});
+            const Count room = limits::address_space().value_or(INT64_MAX) / 16 - mapping->segment().bytes();
+            if (room < 0) return false;
+            if (!make_room(room)) misses_to_skip_ = 0;
+            recent_.push_back(std::move(mapping));
+            return true;
+        } catch (const Error&) {
+            return false;
+        }
+    }
+
+    /// True if that took an eviction.
+    bool make_room(Count room) {
+        std::erase_if(recent_, [](const Ref<HeapMapping>& mapping) { return nonce_in(*mapping) == 0; });
+        std::size_t kept = 0;
+        while (kept < std::min(recent_.size(), max_mappings - 1) && (room -= recent_[kept]->segment().bytes()) >= 0) {
+            ++kept;
+        }
+        const bool evicts = kept < recent_.size();
+        recent_.resize(kept);
+        return evicts;
+    }
+
+    std::vector<Ref<HeapMapping>> recent_;
+    int misses_to_skip_ = 0;
+};
+
+}  // namespace
+
+Ref<HeapMapping> HeapMapping::of(int segment, MemoryPurpose purpose) {
+    if (const auto found = live_mappings().find(segment); found != live_mappings().end()) return found->second;
+    Ref<HeapMapping> mapping = new HeapMapping(Segment::open(segment, purpose));
+    live_mappings().emplace(segment, mapping.get());
+    return mapping;
+}
+
+HeapMapping::~HeapMapping() { live_mappings().erase(segment_.id()); }
+
+std::byte* HeapMapping::at(Count offset, Count bytes) const {
+    return offset >= 0 && bytes >= 0 && bytes <= segment_.bytes() - offset ? segment_.base() + offset : nullptr;
+}
+
+bool read_at(const SharedAddress& location, Count bytes, FunctionRef<void(std::span<const std::byte>)> read) {
+    static auto& cache = *new MappingCache;
+    const HeapMapping* mapping = cache.find(location.segment);
+    const std::byte* data = mapping != nullptr ? mapping->at(location.offset, bytes) : nullptr;
+    if (data == nullptr || nonce_in(*mapping) != location.nonce) return false;
+    read({data, static_cast<std::size_t>(bytes)});
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return nonce_in(*mapping) == location.nonce;
+}
+
+}  // namespace weir::transport::shm

@@ -1,0 +1,320 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "base/os/os.hpp"
+#include "transport/channel.hpp"
+#include "transport/shm/queue/reply_buffers.hpp"
+
+// A ring carries frames to one consumer. Each frame takes one slot, which is one cache line; a payload that does not
+// fit there takes a shuttle, or a stretch of a second, circular area. Since a slot only ever holds a slot, stale
+// payload cannot imitate the mark that publishes one.
+namespace weir::transport::shm {
+
+/// Two lines, since processors fetch them in pairs.
+inline constexpr std::size_t cache_line_pair = 2 * cache_line;
+
+struct alignas(cache_line) RingSlot {
+    static constexpr Count inline_bytes = 40;
+
+    /// Where a longer payload is.
+    struct PayloadRef {
+        /// Its start in the area, as a count of bytes since the ring began. For one in a shuttle, that of a payload
+        /// which would end where the last in the area did.
+        std::uint32_t start;
+        /// How far its shuttle is from the slot, or zero.
+        std::int32_t reply_buffer;
+    };
+
+    /// Null unless the payload is in one.
+    [[nodiscard]] std::byte* reply_buffer() const {
+        if (bytes <= inline_bytes || payload_ref.reply_buffer == 0) return nullptr;
+        return reinterpret_cast<std::byte*>(reinterpret_cast<std::intptr_t>(this) + payload_ref.reply_buffer);
+    }
+
+    /// One more than the slot's number, stored last.
+    std::atomic<std::uint32_t> mark;
+    std::uint16_t sender;
+    std::uint16_t bytes;
+    Header header;
+    union {
+        std::array<std::byte, inline_bytes> payload;
+        PayloadRef payload_ref;
+    };
+};
+static_assert(sizeof(RingSlot) == cache_line);
+
+/// Counts of slots and of bytes since the ring began. They wrap, so only differences mean anything.
+struct alignas(8) RingPosition {
+    std::uint32_t slot;
+    std::uint32_t byte;
+};
+
+struct RingCounters {
+    /// Where there are many producers, they share what a single one keeps to itself.
+    alignas(cache_line_pair) std::atomic<RingPosition> reserved;
+    std::atomic<RingPosition> consumed_cache;
+    alignas(cache_line_pair) std::atomic<RingPosition> consumed;
+};
+
+/// One process's view of a ring in shared memory, which starts zeroed. Both sizes are powers of two.
+struct Ring {
+    RingCounters* counters = nullptr;
+    RingSlot* slots = nullptr;
+    std::byte* area = nullptr;
+    std::uint32_t slot_count = 0;
+    std::uint32_t area_bytes = 0;
+    /// The shuttles that a lane brings follow its area.
+    int reply_count = 0;
+    /// Whether the pages of the area and the shuttles are to be mapped once a payload needs them.
+    bool area_unmapped = false;
+
+    /// One call costs less than a fault for each page, but a ring of short frames never needs its area.
+    void map_whole() const;
+    void map_slots();
+    void map_area();
+
+    /// The longest payload.
+    [[nodiscard]] static constexpr Count piece_bytes(Count area_bytes) {
+        return std::clamp(area_bytes / 4, common_payload, 32 * kib);
+    }
+    [[nodiscard]] std::byte* reply_buffer(int number) const {
+        return area + area_bytes + number * piece_bytes(area_bytes);
+    }
+    [[nodiscard]] RingSlot& slot(std::uint32_t number) const { return slots[number & (slot_count - 1)]; }
+    [[nodiscard]] std::byte* byte(std::uint32_t number) const { return area + (number & (area_bytes - 1)); }
+    [[nodiscard]] static std::uint32_t footprint(Count bytes) { return (bytes + cache_line - 1) & -cache_line; }
+};
+
+class Producer {
+public:
+    /// One of many.
+    explicit Producer(const Ring& ring) : ring_(ring) {}
+    /// The only one. It adds the ring's shuttles to those that its rank holds for the consumer.
+    Producer(const Ring& ring, ReplyBuffers& reply_buffers) : ring_(ring), reply_buffers_(&reply_buffers) {
+        for (int number = 0; number < ring.reply_count; ++number) reply_buffers.add(ring.reply_buffer(number));
+    }
+
+    [[nodiscard]] const Ring& ring() const { return ring_; }
+    [[nodiscard]] bool in_reply_buffer() const { return reply_buffer_ != nullptr; }
+
+    /// Null while the ring is full.
+    [[nodiscard]] std::byte* reserve(Count bytes, bool may_use_reply_buffer = true) {
+        if (shared()) return reserve_shared(bytes);
+        if (bytes > RingSlot::inline_bytes) {
+            if (ring_.area_unmapped) ring_.map_area();
+            if (may_use_reply_buffer && !reply_buffers_->empty()) return reserve_reply_buffer(bytes);
+        }
+        const RingPosition end = end_of_frame(reserved_, bytes);
+        return fits(end) ? take(end, bytes) : nullptr;
+    }
+
+    /// The slot is written in one go, because its consumer may be polling the line.
+    void commit(std::uint16_t sender, Header header) {
+        RingSlot& slot = ring_.slot(reserved_.slot - 1);
+        slot.sender = sender;
+        slot.bytes = bytes_;
+        slot.header = header;
+        if (bytes_ > RingSlot::inline_bytes) {
+            const std::ptrdiff_t distance =
+                reply_buffer_ != nullptr ? reply_buffer_ - reinterpret_cast<std::byte*>(&slot) : 0;
+            slot.payload_ref = {reserved_.byte - Ring::footprint(bytes_), static_cast<std::int32_t>(distance)};
+        }
+        slot.mark.store(reserved_.slot, std::memory_order_release);
+        if (!shared()) prepare_for_next();
+    }
+
+    /// The shortest way, for a payload that fits in its slot. False if it takes more than that.
+    [[nodiscard]] bool try_write_slot(std::uint16_t sender, Header header, std::span<const std::byte> payload) {
+        const std::uint32_t number = reserved_.slot;
+        if (shared() || payload.size() > 32 || number - consumed_.slot >= ring_.slot_count) return false;
+        RingSlot& slot = ring_.slot(reserved_.slot++);
+        RingSlot& later = ring_.slot(number + 1 + slots_ahead);
+        copy_bytes(payload, slot.payload.data());
+        slot.sender = sender;
+        slot.bytes = payload.size();
+        slot.header.first = header.first;
+        slot.header.second = header.second;
+        slot.mark.store(number + 1, std::memory_order_release);
+        os::prefetch_for_writing(&later);
+        return true;
+    }
+
+    [[nodiscard]] bool has_room(std::uint32_t slots, std::uint32_t bytes) {
+        const RingPosition start = shared() ? shared_position() : reserved_;
+        return fits({start.slot + slots, start.byte + bytes});
+    }
+
+private:
+    static constexpr std::uint32_t slots_ahead = 8;
+
+    [[nodiscard]] bool shared() const { return reply_buffers_ == nullptr; }
+
+    /// The consumer has the lines of the last lap in its cache, so those that a like frame will need are taken back
+    /// now. The very next slots are left to it, since it is about to poll them.
+    void prepare_for_next() const {
+        constexpr Count max_bytes = 4 * kib;
+        os::prefetch_for_writing(&ring_.slot(reserved_.slot + slots_ahead));
+        if (bytes_ <= RingSlot::inline_bytes || bytes_ >= max_bytes || reply_buffer_ != nullptr) return;
+        for (std::uint32_t at = 0; at < bytes_; at += cache_line)
+            os::prefetch_for_writing(ring_.byte(reserved_.byte + at));
+    }
+
+    /// A payload never wraps: it skips what is left of the area.
+    [[nodiscard]] RingPosition end_of_frame(RingPosition start, Count bytes) const {
+        if (bytes <= RingSlot::inline_bytes) return {start.slot + 1, start.byte};
+        const std::uint32_t length = Ring::footprint(bytes);
+        const std::uint32_t left = ring_.area_bytes - (start.byte & (ring_.area_bytes - 1));
+        return {start.slot + 1, start.byte + (length > left ? left : 0) + length};
+    }
+
+    [[nodiscard]] bool fits_cached(RingPosition end) const {
+        return end.slot - consumed_.slot <= ring_.slot_count && end.byte - consumed_.byte <= ring_.area_bytes;
+    }
+
+    /// The consumer's counter is read only when the ring seems full, so its line stays where it is.
+    [[nodiscard]] bool fits(RingPosition end) {
+        if (fits_cached(end)) return true;
+        consumed_ = ring_.counters->consumed.load(std::memory_order_acquire);
+        if (!fits_cached(end)) return false;
+        if (shared()) ring_.counters->consumed_cache.store(consumed_, std::memory_order_release);
+        return true;
+    }
+
+    RingPosition shared_position() {
+        consumed_ = ring_.counters->consumed_cache.load(std::memory_order_acquire);
+        return ring_.counters->reserved.load(std::memory_order_relaxed);
+    }
+
+    [[nodiscard]] std::byte* reserve_shared(Count bytes) {
+        while (true) {
+            RingPosition start = shared_position();
+            const RingPosition end = end_of_frame(start, bytes);
+            if (!fits(end)) return nullptr;
+            if (ring_.counters->reserved.compare_exchange_weak(start, end, std::memory_order_relaxed)) {
+                return take(end, bytes);
+            }
+        }
+    }
+
+    [[nodiscard]] std::byte* reserve_reply_buffer(Count bytes) {
+        const RingPosition end{reserved_.slot + 1, reserved_.byte};
+        if (!fits(end)) return nullptr;
+        reserved_ = end;
+        bytes_ = bytes;
+        return reply_buffer_ = reply_buffers_->take();
+    }
+
+    std::byte* take(RingPosition end, Count bytes) {
+        reserved_ = end;
+        bytes_ = bytes;
+        reply_buffer_ = nullptr;
+        if (bytes <= RingSlot::inline_bytes) return ring_.slot(end.slot - 1).payload.data();
+        return ring_.byte(end.byte - Ring::footprint(bytes));
+    }
+
+    Ring ring_;
+    RingPosition reserved_{};
+    RingPosition consumed_{};
+    std::uint16_t bytes_ = 0;
+    ReplyBuffers* reply_buffers_ = nullptr;
+    std::byte* reply_buffer_ = nullptr;
+};
+
+class Consumer {
+public:
+    Consumer() = default;
+    explicit Consumer(const Ring& ring) : ring_(ring) {}
+
+    /// Null until the oldest frame is published.
+    [[nodiscard]] RingSlot* oldest() const { return published(next_.slot); }
+
+    [[nodiscard, gnu::always_inline]] std::span<const std::byte> payload(const RingSlot& slot) const {
+        if (slot.bytes <= RingSlot::inline_bytes) return {slot.payload.data(), slot.bytes};
+        return {slot.reply_buffer() != nullptr ? slot.reply_buffer() : ring_.byte(slot.payload_ref.start), slot.bytes};
+    }
+
+    /// Starts to fetch the payload of the oldest frame, and slots that a producer which runs ahead has written.
+    /// The more frames were there `batched`, the further ahead it is taken to be.
+    [[gnu::always_inline]] void read_ahead(const RingSlot& oldest, std::uint32_t batched = 0) {
+        constexpr std::uint32_t min_slots = 4;
+        constexpr std::uint32_t max_extra_slots = 8;
+        if (batched > max_extra_slots) {
+            __builtin_prefetch(&ring_.slot(next_.slot + min_slots + max_extra_slots));
+        } else {
+            __builtin_prefetch(&ring_.slot(next_.slot + min_slots + batched));
+            if (batched > 0) __builtin_prefetch(&ring_.slot(next_.slot + min_slots + batched - 1));
+        }
+        if (oldest.bytes > RingSlot::inline_bytes) fetch_payload(oldest);
+    }
+
+    /// Gives the room of the oldest frame back to the producers.
+    void release(const RingSlot& oldest) {
+        // In registers: to read both halves back after a store to one would stall until that store is done.
+        const bool in_slot = oldest.bytes <= RingSlot::inline_bytes;
+        const RingPosition next{next_.slot + 1,
+                                in_slot ? next_.byte : oldest.payload_ref.start + Ring::footprint(oldest.bytes)};
+        next_ = next;
+        ring_.counters->consumed.store(next, std::memory_order_release);
+    }
+
+    /// For a ring with many producers. If it is empty, the next payload goes to the start of the area, which unlike the
+    /// rest may still be in a cache.
+    void rewind() {
+        constexpr std::uint32_t min_bytes = 4 * kib;
+        if ((next_.byte & (ring_.area_bytes - 1)) < min_bytes) return;
+        RingPosition empty = next_;
+        const RingPosition start{next_.slot, (next_.byte | (ring_.area_bytes - 1)) + 1};
+        if (!ring_.counters->reserved.compare_exchange_strong(empty, start, std::memory_order_relaxed)) return;
+        next_ = start;
+        ring_.counters->consumed.store(start, std::memory_order_release);
+        ring_.counters->consumed_cache.store(start, std::memory_order_release);
+    }
+
+    /// The earliest published frame whose sender is not `ignored`, even if slots before it are only reserved. So a
+    /// producer that lost its core in mid-frame does not hold up the others.
+    [[nodiscard]] RingSlot* earliest_published(std::uint16_t ignored) const {
+        std::uint32_t end = ring_.counters->reserved.load(std::memory_order_relaxed).slot;
+        RingSlot* found = nullptr;
+        // The search starts again after each find: its sender may have published an earlier slot meanwhile.
+        for (std::uint32_t number = next_.slot; static_cast<std::int32_t>(end - number) > 0;) {
+            RingSlot* slot = published(number);
+            if (slot == nullptr || slot->sender == ignored) {
+                ++number;
+                continue;
+            }
+            found = slot;
+            end = number;
+            number = next_.slot;
+        }
+        return found;
+    }
+
+private:
+    void fetch_payload(const RingSlot& oldest) {
+        if (ring_.area_unmapped) ring_.map_area();
+        // A longer one comes sooner if the processor is left to fetch ahead by itself.
+        if (oldest.bytes > 4 * kib) return;
+        const std::byte* start = payload(oldest).data();
+        const std::uint32_t bytes = oldest.bytes;
+        if (oldest.reply_buffer() != nullptr) {
+            // Some processors would leave the producer a copy, which the reply would have to wait to be rid of.
+            for (std::uint32_t at = 0; at < bytes; at += cache_line) os::prefetch_for_writing(start + at);
+        } else {
+            for (std::uint32_t at = 0; at < bytes; at += cache_line) __builtin_prefetch(start + at, 0, 2);
+        }
+    }
+
+    [[nodiscard]] RingSlot* published(std::uint32_t number) const {
+        RingSlot& slot = ring_.slot(number);
+        return slot.mark.load(std::memory_order_acquire) == number + 1 ? &slot : nullptr;
+    }
+
+    Ring ring_;
+    RingPosition next_{};
+};
+
+}  // namespace weir::transport::shm

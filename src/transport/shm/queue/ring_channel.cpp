@@ -1,0 +1,100 @@
+#include "transport/shm/queue/ring_channel.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "transport/shm/single_copy/cma.hpp"
+
+namespace weir::transport::shm {
+namespace {
+
+constexpr int frames_before_pair_ring = 32;
+constexpr Count min_cooperative_bytes = 128 * kib;
+
+}  // namespace
+
+RingChannel::RingChannel(const SegmentLayout& layout, int from, int to, ReplyBuffers* reply_buffers)
+    : producer_(layout.inbox(to)),
+      control_(layout.control(to)),
+      from_(from),
+      to_(to),
+      reply_buffers_(reply_buffers),
+      // Where ranks take turns on the cores, a lane saves nothing that matters.
+      frames_until_switch_(reply_buffers != nullptr && from != to ? frames_before_pair_ring : 0),
+      layout_(layout) {
+    // Inboxes are small where ranks are many, and then the faults would cost more than the messages.
+    if (producer_.ring().area_bytes <= 4 * common_payload) producer_.ring().map_whole();
+}
+
+bool RingChannel::write_in_two_steps(Header header, std::span<const std::byte> payload) {
+    std::byte* room = reserve(std::ssize(payload));
+    if (room == nullptr) return false;
+    fill(room, payload);
+    commit(header);
+    return true;
+}
+
+void RingChannel::fill(std::byte* room, std::span<const std::byte> payload) {
+    producer_.in_reply_buffer() ? overwrite_shared_bytes(payload, room) : copier_.copy(payload, room);
+}
+
+Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, Count total) {
+    // Short transfers take short pieces, so that the receiver starts to copy early, if it has a core.
+    const Count share =
+        reply_buffers_ == nullptr ? total : std::max(total / 4, std::min(total / 2, 2 * common_payload));
+    const Count longest = std::clamp(round_up(share, cache_line), common_payload, piece_bytes());
+    // They are of one length, so that the part of a shuttle that a reply needs is the part that came.
+    const Count pieces = (total + longest - 1) / longest;
+    const Count piece = round_up((total + pieces - 1) / pieces, cache_line);
+    const Count bytes = std::min(piece, std::ssize(rest));
+    // A transfer that would run out of shuttles gains nothing by starting in them.
+    std::byte* room = producer_.reserve(bytes, total <= producer_.ring().reply_count * piece_bytes());
+    if (room == nullptr) return 0;
+    fill(room, rest.first(bytes));
+    commit(header);
+    return bytes;
+}
+
+bool RingChannel::has_room(Count bytes) {
+    // One piece may be skipped at the end of the area.
+    const Count needed = bytes + piece_bytes();
+    return needed <= producer_.ring().area_bytes && producer_.has_room(needed / min_piece_bytes + 2, needed);
+}
+
+void RingChannel::wake_on_room() {
+    layout_.room_waiters(to_)[from_ / 64].fetch_or(std::uint64_t{1} << (from_ % 64));
+    control_.room_wanted.store(1);
+}
+
+bool RingChannel::read_remote(std::uint64_t address, std::span<std::byte> to) {
+    if (!readable_) return false;
+    const auto request_help = [this] {
+        control_.help_requester = from_ + 1;
+        control_.notify();
+    };
+    const bool cooperate = std::ssize(to) >= min_cooperative_bytes && from_ != to_ && cma_write_allowed();
+    const int error = cooperate ? layout_.control(from_).cma.read({to_, control_.pid}, address, to, request_help)
+                                : cma_read(control_.pid, address, to);
+    // A fault concerns these addresses only. Anything else is a refusal, as in most containers.
+    readable_ = error == 0 || error == EFAULT;
+    return error == 0;
+}
+
+Count RingChannel::remote_read_threshold() const { return cma_threshold(); }
+
+void RingChannel::switch_to_pair_ring() {
+    if (!pair_ring_) pair_ring_ = control_.pair_rings_taken.fetch_add(1);
+    if (*pair_ring_ >= layout_.geometry().pair_rings) return;
+    Ring pair_ring = layout_.pair_ring(to_, *pair_ring_);
+    pair_ring.map_slots();
+    if (producer_.reserve(0) == nullptr) {
+        frames_until_switch_ = 1;
+        return;
+    }
+    // The consumer reads the lane only after this frame, so after everything that went to the inbox.
+    producer_.commit(opener_sender, {.first = static_cast<std::uint64_t>(*pair_ring_)});
+    control_.notify();
+    producer_ = Producer(pair_ring, *reply_buffers_);
+}
+
+}  // namespace weir::transport::shm

@@ -1,0 +1,273 @@
+// Frames in and out. hub_opening.cpp and hub_closing.cpp have the rest of a connection's life.
+
+#include "transport/tcp/tcp_transport.hpp"
+
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+
+#include <cerrno>
+#include <tuple>
+
+#include "base/core/error.hpp"
+#include "transport/null_frame_handler.hpp"
+
+namespace weir::transport::tcp {
+namespace {
+
+/// Frames this short share a system call with those that follow them.
+constexpr Count gathered_bytes = 2 * kib;
+constexpr Count packed_piece = 32 * kib;
+/// Before the other side has answered: one small message always, and more while the budget has room.
+constexpr Count min_before_ack = 17 * kib;
+constexpr Count max_before_ack = 256 * kib;
+
+constexpr os::Nanoseconds burst_gap = 50 * os::microsecond;
+constexpr os::Nanoseconds ack_delay = 25 * os::microsecond;
+constexpr int frames_before_coalescing = 3;
+/// How long the connection that had the last frames may have all the attention.
+constexpr os::Nanoseconds epoll_interval = 3 * os::microsecond;
+
+}  // namespace
+
+class TcpTransport::TcpChannel final : public Channel {
+public:
+    TcpChannel(TcpTransport& transport, TcpPeer& peer) : Channel(true), transport_(transport), peer_(peer) {}
+
+    [[nodiscard]] std::byte* reserve(Count payload_bytes) override {
+        writing_ = transport_.writer_with_room(peer_);
+        short_ = payload_bytes <= common_payload;
+        if (writing_ != nullptr) return writing_->output.reserve(payload_bytes);
+        if (!peer_.loss) return nullptr;
+        transport_.discard_buffer_.resize(packed_piece);
+        return transport_.discard_buffer_.data();
+    }
+
+    void commit(Header header) override {
+        if (writing_ != nullptr) writing_->output.commit(header, short_ ? transport_.note_short_frame(*writing_) : 0);
+    }
+
+    [[nodiscard]] Count piece_bytes() const override { return packed_piece; }
+
+    [[nodiscard]] Count write_piece(Header header, std::span<const std::byte> rest, Count /*total*/) override {
+        Connection* connection = transport_.writer_with_room(peer_);
+        if (connection == nullptr) return peer_.loss ? static_cast<Count>(rest.size()) : 0;
+        if (connection->output.unsent() == 0 && std::ssize(rest) > packed_piece)
+            return write_first_line(*connection, header, rest);
+        const bool acked = connection->stage != Stage::awaits_ack;
+        rest = rest.first(std::min<std::size_t>(rest.size(), acked ? max_piece_bytes : 2 * common_payload));
+        connection->output.append_borrowed(header, rest);
+        if (!acked) connection->output.release_source();
+        connection->burst = 0;
+        transport_.stop_coalescing();
+        return static_cast<Count>(rest.size());
+    }
+
+    void release_source() override {
+        if (peer_.writer != nullptr) peer_.writer->output.release_source();
+    }
+
+    [[nodiscard]] bool has_room(Count /*bytes*/) override {
+        return peer_.writer != nullptr && peer_.writer->stage == Stage::open && !peer_.writer->awaits_room;
+    }
+
+    [[nodiscard]] bool is_socket() const override { return true; }
+    [[nodiscard]] std::uint64_t initial_credit() const override { return peer_.initial_credit; }
+
+private:
+    /// The kernel tends to start a send at the top of a page. Behind a lone prefix, a large block of malloc would then
+    /// be copied to 8 bytes further into its page, which some processors do 20 times slower. A second prefix widens
+    /// that.
+    static Count write_first_line(Connection& connection, Header header, std::span<const std::byte> rest) {
+        copy_bytes(rest.first(cache_line), connection.output.reserve(cache_line));
+        connection.output.commit(header, 0);
+        return cache_line;
+    }
+
+    bool do_flush() override {
+        bool all = true;
+        for (Connection* each = peer_.connections.front(); each != nullptr; each = peer_.connections.after(*each)) {
+            all = transport_.send(*each) && all;
+        }
+        return all;
+    }
+
+    TcpTransport& transport_;
+    TcpPeer& peer_;
+    Connection* writing_ = nullptr;
+    bool short_ = false;
+};
+
+std::unique_ptr<Channel> TcpTransport::connect(ProcessId process) {
+    return std::make_unique<TcpChannel>(*this, peer_for(process));
+}
+
+Connection* TcpTransport::writer_with_room(TcpPeer& peer) {
+    for (Connection* each = peer.connections.front(); each != nullptr && peer.writer == nullptr;
+         each = peer.connections.after(*each)) {
+        if (each->stage == Stage::open && !each->sent_fin) peer.writer = each;
+    }
+    if (peer.writer == nullptr && !peer.loss) peer.writer = start_connect(peer);
+    Connection* writer = peer.writer;
+    if (writer == nullptr || writer->sent_fin) return nullptr;
+    const OutputBuffer& output = writer->output;
+    if (writer->stage == Stage::awaits_ack) {
+        const bool affordable = output.held() < max_before_ack && config_.budget.available() > max_before_ack;
+        return output.held() < min_before_ack || affordable ? writer : nullptr;
+    }
+    const bool gathers = !writer->awaits_room && !output.borrows() && output.unsent() < gathered_bytes;
+    return gathers || send(*writer) ? writer : nullptr;
+}
+
+/// A packet for each of many short frames costs ten times as much as handing them to the kernel. So in a burst, Nagle's
+/// algorithm gathers them, and the receiver acknowledges soon after it has read. No frame waits in this process, and
+/// none waits at all unless the one before is still under way.
+std::uint32_t TcpTransport::note_short_frame(Connection& connection) {
+    const os::Nanoseconds now = os::now();
+    const bool polled = std::exchange(connection.polls_at_write, polls_) != polls_;
+    const bool soon = now - std::exchange(connection.last_used, now) < burst_gap;
+    connection.burst = soon && !polled ? std::min(connection.burst + 1, frames_before_coalescing + 1) : 1;
+    if (connection.burst > frames_before_coalescing && connection.stage == Stage::open &&
+        !coalescing_.contains(connection)) {
+        set_option(connection.socket, IPPROTO_TCP, TCP_NODELAY, 0);
+        coalescing_.push_back(connection);
+    }
+    const bool may_hold_next = connection.burst >= frames_before_coalescing || coalescing_.contains(connection);
+    return may_hold_next ? std::uint32_t{FramePrefix::wants_ack} : 0;
+}
+
+void TcpTransport::stop_coalescing() {
+    while (Connection* connection = coalescing_.pop_front())
+        set_option(connection->socket, IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
+/// Each acknowledgement costs the sender a packet. A rank that has more receives to wait for can put it off for a
+/// moment.
+void TcpTransport::schedule_ack(Connection& connection, bool may_wait) {
+    if (unacknowledged_ != &connection) {
+        acknowledge();
+        unacknowledged_ = &connection;
+        acknowledge_at_ = now_ + ack_delay;
+    }
+    if (!may_wait) acknowledge();
+}
+
+void TcpTransport::acknowledge() {
+    const Connection* connection = std::exchange(unacknowledged_, nullptr);
+    if (connection == nullptr) return;
+    // Now, and then not again until this side has read more.
+    set_option(connection->socket, IPPROTO_TCP, TCP_QUICKACK, 1);
+    set_option(connection->socket, IPPROTO_TCP, TCP_QUICKACK, 0);
+}
+
+int TcpTransport::descriptor_to_sleep_on() {
+    acknowledge();
+    return lost_.empty() ? epoll_.number() : -1;
+}
+
+/// True if nothing is left. A failure shows in the next poll, as an event of the socket.
+bool TcpTransport::send(Connection& connection) {
+    if (connection.awaits_room) return false;
+    const int error = connection.output.send(connection.socket.number());
+    if (error == 0 && connection.sent_fin && connection.received_fin && !std::exchange(connection.shut_down, true)) {
+        if (shutdown(connection.socket.number(), SHUT_WR) != 0) connection.error = errno;
+    }
+    if (error == 0) return true;
+    if (error != EAGAIN) {
+        connection.error = error;
+        // A refusal by this host, as by its firewall, leaves the socket sound, and so would bring no event.
+        std::ignore = shutdown(connection.socket.number(), SHUT_RD);
+    }
+    connection.awaits_room = true;
+    watch(connection);
+    return false;
+}
+
+bool TcpTransport::poll(FrameHandler& handler) {
+    ++polls_;
+    stop_coalescing();
+    if (std::exchange(closed_, 0) > 0) {
+        connections_.remove_if([](const Connection& connection) { return connection.stage == Stage::closed; });
+    }
+    now_ = os::now();
+    if (now_ >= acknowledge_at_) acknowledge();
+    bool any = poll_latest_ && read_frames(*latest_, handler);
+    if (!poll_latest_ || now_ >= next_epoll_ + (any ? burst_gap : 0)) {
+        next_epoll_ = now_ + epoll_interval;
+        any = handle_events(handler) || any;
+        if (now_ >= next_deadline_check_) check_deadlines();
+    }
+    if (own_failure_) handler.on_lost(config_.self, *std::exchange(own_failure_, std::nullopt));
+    while (const TcpPeer* peer = lost_.pop_front()) {
+        handler.on_lost(peer->process, peer->loss.value_or(""));
+        any = true;
+    }
+    return any;
+}
+
+void TcpTransport::linger() {
+    config_.address_of = [](ProcessId) { return std::nullopt; };
+    // A process whose fence has ended closes its sockets, which is no loss.
+    NullFrameHandler null_handler;
+    poll(null_handler);
+}
+
+bool TcpTransport::handle_events(FrameHandler& handler) {
+    std::array<epoll_event, 32> events;
+    const int count = epoll_wait(epoll_.number(), events.data(), events.size(), 0);
+    if (count < 0 && errno != EINTR) fail_system("epoll_wait");
+    bool any = false;
+    for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+        auto* connection = static_cast<Connection*>(event.data.ptr);
+        if (connection == nullptr) {
+            accept_all();
+            continue;
+        }
+        if (connection->stage == Stage::closed) continue;
+        if (connection->awaits_room && connection->error == 0 && (event.events & EPOLLOUT) != 0) {
+            connection->awaits_room = false;
+            send(*connection);
+            any = true;
+        }
+        if (connection->stage == Stage::awaits_hello || connection->stage == Stage::awaits_ack) {
+            read_handshake(*connection);
+        } else if (connection->stage == Stage::open && event.events != EPOLLOUT) {
+            read_frames(*connection, handler);
+        }
+        watch(*connection);
+        // What strangers do must not look like work, or they could keep a rank from sleeping or from the census.
+        any = any || connection->peer != nullptr;
+    }
+    return any;
+}
+
+bool TcpTransport::read_frames(Connection& connection, FrameHandler& handler) {
+    // If the handler throws, the next poll starts here.
+    const Connection* before = std::exchange(latest_, &connection);
+    poll_latest_ = true;
+    std::byte* buffer = (connection.own_buffer ? connection.own_buffer : buffer_).get();
+    const FrameReader::ReadResult result =
+        connection.reader.read(connection.socket.number(), buffer, connection.peer->process, handler);
+    poll_latest_ = before == &connection;
+    if (result.any) connection.last_used = now_;
+    if ((result.flags & FramePrefix::wants_ack) != 0) schedule_ack(connection, handler.expects_more());
+    if ((result.flags & FramePrefix::fin) != 0) on_fin(connection, result.flags);
+    if (result.ended && connection.stage != Stage::closed) on_end(connection, result.error);
+    return result.any || result.ended;
+}
+
+void TcpTransport::watch(Connection& connection) {
+    std::uint32_t events = 0;
+    if (connection.stage != Stage::held) events |= EPOLLIN;
+    if (connection.awaits_room && connection.error == 0) events |= EPOLLOUT;
+    if (!connection.socket.is_open()) events = 0;
+    watch(connection.socket.number(), &connection, std::exchange(connection.events, events), events);
+}
+
+void TcpTransport::watch(int descriptor, void* owner, std::uint32_t before, std::uint32_t events) const {
+    if (events == before) return;
+    epoll_event event{events, {.ptr = owner}};
+    const int change = before == 0 ? EPOLL_CTL_ADD : events == 0 ? EPOLL_CTL_DEL : EPOLL_CTL_MOD;
+    if (epoll_ctl(epoll_.number(), change, descriptor, &event) != 0) fail_system("epoll_ctl");
+}
+
+}  // namespace weir::transport::tcp

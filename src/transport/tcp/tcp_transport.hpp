@@ -1,0 +1,117 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "transport/tcp/connection.hpp"
+#include "transport/tcp/connection_limit.hpp"
+#include "transport/tcp/listener.hpp"
+
+namespace weir::transport::tcp {
+
+/// A process's TCP connections. They are made on first use, and read into one shared buffer. docs/networks.md tells
+/// how they work.
+class TcpTransport final : public Network {
+public:
+    explicit TcpTransport(NetworkConfig config);
+    TcpTransport(const TcpTransport&) = delete;
+    TcpTransport& operator=(const TcpTransport&) = delete;
+    ~TcpTransport() override;
+
+    [[nodiscard]] std::string address() const override;
+    [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
+    bool poll(FrameHandler& handler) override;
+    [[nodiscard]] int descriptor_to_sleep_on() override;
+    [[nodiscard]] bool preconnect(ProcessId process) override;
+    void linger() override;
+
+    /// Listens further out than before, if `scope` asks for that. The earlier address stays good.
+    void widen_scope(ListenScope scope);
+    /// Null if no channel or connection to the process was made.
+    [[nodiscard]] const TcpPeer* find_peer(ProcessId process) const;
+    /// For a process that was reported lost, and whose channel is gone. It may then be tried again.
+    void forget(ProcessId process) { peers_.erase(process); }
+    /// Tells every process that this one ends in good order. Call `poll` until `all_delivered`.
+    void send_exit();
+    [[nodiscard]] bool all_delivered() const;
+
+private:
+    class TcpChannel;
+    using Stage = Connection::Stage;
+
+    // hub.cpp: frames in and out.
+    [[nodiscard]] Connection* writer_with_room(TcpPeer& peer);
+    [[nodiscard]] std::uint32_t note_short_frame(Connection& connection);
+    bool send(Connection& connection);
+    void stop_coalescing();
+    void schedule_ack(Connection& connection, bool may_wait);
+    void acknowledge();
+    bool read_frames(Connection& connection, FrameHandler& handler);
+    bool handle_events(FrameHandler& handler);
+    void watch(Connection& connection);
+    void watch(int descriptor, void* owner, std::uint32_t before, std::uint32_t events) const;
+
+    // hub_opening.cpp
+    [[nodiscard]] TcpPeer& peer_for(ProcessId process);
+    [[nodiscard]] std::optional<ContactAddress> contact_of(ProcessId process) const;
+    [[nodiscard]] Connection& add_connection(Stage stage);
+    [[nodiscard]] Connection* start_connect(TcpPeer& peer);
+    void try_next_address(Connection& connection, int error);
+    [[nodiscard]] int start_attempt(Connection& connection);
+    void accept_all();
+    void set_accepting(bool accepting);
+    void read_handshake(Connection& connection);
+    void on_hello(Connection& connection, const Hello& hello);
+    void on_hello_ack(Connection& connection, const HelloAck& ack);
+    void open(Connection& connection);
+
+    // hub_closing.cpp
+    void send_fin(Connection& connection, std::uint32_t flags = 0);
+    void on_fin(Connection& connection, std::uint32_t flags);
+    void on_end(Connection& connection, int error);
+    void close(Connection& connection);
+    void close_socket(Connection& connection);
+    void close_idle_connections();
+    void mark_lost(TcpPeer& peer, std::string cause);
+    void check_deadlines();
+    void check_liveness();
+
+    NetworkConfig config_;
+    std::vector<Interface> interfaces_;
+    std::string host_;
+    FileDescriptor epoll_;
+    std::vector<Listener> listeners_;
+    bool accepting_ = false;
+    ConnectionLimit limit_;
+    /// A connection was wanted, and there was no descriptor for it.
+    bool out_of_descriptors_ = false;
+    /// Addresses at which an attempt has timed out. They are tried last.
+    std::vector<Address> timed_out_;
+
+    std::map<ProcessId, TcpPeer> peers_;
+    std::list<Connection> connections_;
+    /// Closed ones stay until the next poll, since events and callers may still point to them.
+    Count closed_ = 0;
+    IntrusiveList<Connection, &Connection::in_stage> unverified_;
+    IntrusiveList<Connection, &Connection::in_coalescing> coalescing_;
+    IntrusiveList<TcpPeer, &TcpPeer::in_lost_list> lost_;
+    /// Why no more connections can be accepted, which ends the job.
+    std::optional<std::string> own_failure_;
+
+    std::unique_ptr<std::byte[]> buffer_;
+    /// Where frames to a lost process go.
+    std::vector<std::byte> discard_buffer_;
+    /// The connection that had the last frames. If it had those before too, it is read without asking epoll.
+    Connection* latest_ = nullptr;
+    bool poll_latest_ = false;
+    /// A connection whose acknowledgement waits until then, so that its sender's kernel gathers more frames.
+    Connection* unacknowledged_ = nullptr;
+    os::Nanoseconds acknowledge_at_ = 0;
+    std::uint64_t polls_ = 0;
+    os::Nanoseconds now_ = 0;
+    os::Nanoseconds next_epoll_ = 0;
+    os::Nanoseconds next_deadline_check_ = 0;
+    os::Nanoseconds next_liveness_check_ = 0;
+};
+
+}  // namespace weir::transport::tcp

@@ -1,0 +1,38 @@
+#include "base/cpu/copy_bytes.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/core/count.hpp"
+#include "base/cpu/streaming_copy.hpp"
+
+namespace weir {
+namespace {
+
+template <auto copy>
+void expect_exact_copies(std::initializer_list<int> lengths) {
+    std::vector<std::byte> source(9000);
+    for (std::size_t at = 0; at < source.size(); ++at) source[at] = static_cast<std::byte>(at % 251 + 1);
+    for (int start = 0; start <= cache_line; ++start) {
+        for (const int bytes : lengths) {
+            std::vector<std::byte> target(9000);
+            std::vector<std::byte> expected = target;
+            std::copy_n(source.begin() + 3, bytes, expected.begin() + start);
+            copy(std::span(source).subspan(3, bytes), &target[start]);
+            ASSERT_EQ(target, expected) << bytes << " bytes at " << start;
+        }
+    }
+}
+
+TEST(Bytes, AreCopiedExactlyAtAnyLengthAndAlignment) {
+    expect_exact_copies<copy_bytes>({0, 1, 3, 7, 16, 17, 33, 2047, 2048, 2049, 8191, 8192, 8193, 8256, 8319, 8320});
+}
+
+TEST(Bytes, OverwriteSharedOnesExactly) { expect_exact_copies<overwrite_shared_bytes>({0, 1, 33, 2048, 8193, 8319}); }
+
+TEST(Streaming, CopiesExactlyAtAnyAlignment) { expect_exact_copies<stream_bytes>({0, 1, 63, 64, 65, 128, 333, 3000}); }
+
+}  // namespace
+}  // namespace weir

@@ -1,0 +1,249 @@
+// When messages are taken in and budgets grow, on a clock that the test moves.
+
+#include "p2p/flow/buffering_policy.hpp"
+
+#include <gtest/gtest.h>
+
+#include "../simulated_job.hpp"
+#include "p2p/standstill/termination_detector.hpp"
+
+namespace weir::p2p::test {
+namespace {
+
+using os::millisecond;
+using os::second;
+
+Count host_total() { return 64 * mib; }
+Count host_available_now = 0;
+Count host_available() { return host_available_now; }
+
+/// Rank 1 sends to rank 0. Each rank waits for a request, polls, or is outside MPI.
+class Reliefs : public testing::Test {
+protected:
+    static constexpr int ranks = 4;
+    static constexpr Count budget = mib;
+    static constexpr Count long_message = 300 * kib;
+
+    Reliefs() : job_(std::vector<Count>(ranks, budget), 64) {
+        host_available_now = host_total();
+        for (int rank = 0; rank < ranks; ++rank) {
+            policies_.emplace_back(job_[rank], job_.budget(rank), Settings{}, BufferingPolicy::Config{{0, rank}, ranks},
+                                   HostMemory{grown_, ranks, ranks, host_total, host_available});
+        }
+        job_.on_idle_frame = [this](int from, int to, const SimulatedJob::Frame& frame) {
+            const wire::FrameKind kind = wire::kind_of(frame.header);
+            if (kind == wire::FrameKind::trace) policies_[to].tracer.on_trace(wire::read<wire::Trace>(frame.payload));
+            if (kind == wire::FrameKind::trace_reply) policies_[to].tracer.on_trace_reply(*job_.peer(to, from));
+            if (kind == wire::FrameKind::warning) ++warnings;
+        };
+    }
+    ~Reliefs() override { job_.close(); }
+
+    void polls(int rank) { doings_[rank] = {.inside = true}; }
+    void waits(int rank, int source, int tag = 99) { doings_[rank] = {true, &receive(rank, source, tag), now_}; }
+    void leaves(int rank) { doings_[rank] = {}; }
+
+    ReceiveRequest& receive(int rank, int source, int tag) {
+        ReceiveRequest& request = receives_.emplace_back(ReceiveArgs{
+            {job_.peer(rank, source), {0, source, tag}}, datatype::bytes_at(landing_.data(), long_message)});
+        job_[rank].receiver.start(request);
+        return request;
+    }
+
+    /// Rank 1 makes blocking sends, one after the other, while time passes.
+    void sends(Count messages, Count bytes, SendMode mode = SendMode::standard) {
+        unsent_ = messages;
+        message_ = {job_.peer(1, 0), {0, 1, 0}, datatype::bytes_at(data_.data(), bytes), mode};
+    }
+    [[nodiscard]] bool all_sent() const { return unsent_ == 0 && send_.done(); }
+
+    void pass(os::Nanoseconds time, os::Nanoseconds step) {
+        for (const os::Nanoseconds end = now_ + time; now_ < end; now_ += step) {
+            for (std::size_t frames = SIZE_MAX; std::exchange(frames, job_.frames_delivered()) != frames;) {
+                for (; unsent_ > 0 && send_.done(); --unsent_) {
+                    send_.prepare(message_);
+                    job_[1].sender.start(send_);
+                    job_.settle();
+                    doings_[1] = {true, &send_, now_};
+                }
+                for (int rank = 0; rank < ranks; ++rank) run_tick(rank);
+                job_.settle();
+            }
+        }
+    }
+
+    [[nodiscard]] Count limit() { return job_.budget(0).limit(); }
+
+    int warnings = 0;
+
+private:
+    struct Doing {
+        bool inside = false;
+        Request* awaited = nullptr;
+        os::Nanoseconds since = 0;
+    };
+
+    void run_tick(int rank) {
+        const Doing& doing = doings_[rank];
+        const auto awaited = [&](FunctionRef<void(Request&)> visit) {
+            if (doing.awaited != nullptr && !doing.awaited->done()) visit(*doing.awaited);
+        };
+        IdleTick tick{awaited, now_, doing.since};
+        if (doing.inside) policies_[rank].on_tick(tick);
+    }
+
+    std::vector<std::byte> data_ = std::vector<std::byte>(long_message);
+    std::vector<std::byte> landing_ = data_;
+    SendRequest send_;
+    std::deque<ReceiveRequest> receives_;
+    SimulatedJob job_;
+    std::atomic<Count> grown_ = 0;
+    std::deque<BufferingPolicy> policies_;
+    std::array<Doing, ranks> doings_;
+    SendArgs message_;
+    Count unsent_ = 0;
+    os::Nanoseconds now_ = second;
+};
+
+constexpr os::Nanoseconds coarse = 50 * millisecond;
+
+TEST_F(Reliefs, LongMessagesAreTakenInWithinMilliseconds) {
+    sends(2, long_message);
+    polls(0);
+    pass(5 * millisecond, millisecond);
+    EXPECT_TRUE(all_sent());
+    EXPECT_EQ(limit(), budget);
+}
+
+TEST_F(Reliefs, SoAreManyWindowsOfCollectives) {
+    sends(2000, 4, SendMode::collective);
+    waits(0, 2);
+    pass(5 * millisecond, millisecond);
+    EXPECT_TRUE(all_sent());
+}
+
+TEST_F(Reliefs, ASynchronousSendIsNeverTakenIn) {
+    sends(1, 4, SendMode::synchronous);
+    polls(0);
+    pass(30 * second, coarse);
+    EXPECT_FALSE(all_sent());
+}
+
+TEST_F(Reliefs, APairWaitsOnceBeforeTheBudgetGrows) {
+    sends(50, long_message);
+    polls(0);
+    pass(9 * second, coarse);
+    EXPECT_EQ(limit(), budget);
+    pass(3 * second, coarse);
+    EXPECT_TRUE(all_sent());
+    EXPECT_EQ(limit(), 16 * budget);
+    EXPECT_EQ(warnings, 1);
+}
+
+TEST_F(Reliefs, AReceiverThatConsumesDoesNotGrow) {
+    sends(5000, kib);
+    polls(0);
+    for (int received = 0; received < 10; ++received) {
+        pass(8 * second, coarse);
+        ASSERT_TRUE(receive(0, 1, 0).done());
+    }
+    EXPECT_EQ(limit(), budget);
+}
+
+TEST_F(Reliefs, NorDoesOneThatWaitsForARankOutsideMpi) {
+    sends(5000, kib);
+    waits(0, 2);
+    waits(2, 3);
+    pass(100 * second, coarse);
+    polls(0);
+    pass(second, coarse);
+    EXPECT_EQ(limit(), budget);
+}
+
+TEST_F(Reliefs, ButOneGrowsThatWaitsForTheSenderThroughOthers) {
+    sends(5000, kib);
+    waits(0, 2);
+    waits(2, 3);
+    pass(20 * second, coarse);
+    waits(3, 1);
+    pass(2 * second, coarse);
+    EXPECT_TRUE(all_sent());
+}
+
+TEST_F(Reliefs, OrForARankThatPolls) {
+    sends(5000, kib);
+    waits(0, 2);
+    polls(2);
+    pass(14 * second, coarse);
+    EXPECT_TRUE(all_sent());
+}
+
+TEST_F(Reliefs, TimeOutsideMpiHardlyCounts) {
+    sends(5000, kib);
+    for (int visits = 0; visits < 3; ++visits) {
+        polls(0);
+        pass(2 * coarse, coarse);
+        leaves(0);
+        pass(60 * second, second);
+    }
+    EXPECT_EQ(limit(), budget);
+}
+
+class Growths : public testing::Test {
+protected:
+    Growths() { host_available_now = host_total(); }
+    HostMemory host(int sharing_ranks = 16) { return {grown_, sharing_ranks, 16, host_total, host_available}; }
+
+    Budget first{0};
+    Budget other{0};
+
+private:
+    std::atomic<Count> grown_ = 0;
+};
+
+TEST_F(Growths, TheRanksOfAHostShareHalfOfItsMemory) {
+    BudgetGrowth one(first, false, host());
+    BudgetGrowth another(other, false, host());
+    EXPECT_FALSE(one.grow(33 * mib));
+    ASSERT_TRUE(one.grow(20 * mib));
+    EXPECT_FALSE(another.possible(13 * mib));
+    EXPECT_TRUE(another.grow(12 * mib));
+    EXPECT_EQ(first.limit() + other.limit(), 32 * mib);
+}
+
+TEST_F(Growths, UnusedGrowthGoesBackNearTheCeiling) {
+    BudgetGrowth one(first, false, host());
+    BudgetGrowth another(other, false, host());
+    ASSERT_TRUE(one.grow(20 * mib));
+    ASSERT_FALSE(another.possible(20 * mib));
+    EXPECT_TRUE(one.shrink_if_needed());
+    EXPECT_TRUE(another.grow(20 * mib));
+}
+
+TEST_F(Growths, ItStopsBeforeTheHostRunsOut) {
+    host_available_now = 10 * mib;
+    BudgetGrowth one(first, false, host());
+    EXPECT_FALSE(one.possible(9 * mib));
+    EXPECT_TRUE(one.possible(8 * mib));
+}
+
+TEST_F(Growths, ARankThatSharesNoMemoryGoesByWhatIsFree) {
+    BudgetGrowth alone(first, false, host(1));
+    EXPECT_TRUE(alone.possible(30 * mib));
+    host_available_now = 30 * mib;
+    EXPECT_TRUE(alone.possible(2 * mib));
+    EXPECT_FALSE(alone.possible(3 * mib));
+}
+
+TEST_F(Growths, AStrictBudgetStays) { EXPECT_FALSE(BudgetGrowth(first, true, host()).grow(1)); }
+
+TEST(CensusFrames, OfAnUnknownKindAreRefused) {
+    SimulatedJob job({0, 0}, 1);
+    TerminationDetector detector(job[0].peers, {0, 0}, 2, 0);
+    const TerminationDetector::Tally tally;
+    EXPECT_NO_THROW(detector.on_frame(wire::FrameKind::wave_up, object_bytes(tally)));
+    EXPECT_THROW(detector.on_frame(static_cast<wire::FrameKind>(31), object_bytes(tally)), Error);
+}
+
+}  // namespace
+}  // namespace weir::p2p::test

@@ -1,0 +1,45 @@
+#include "transport/block_pool.hpp"
+
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "transport/shm/pool/staging_pool.hpp"
+
+namespace weir::transport::shm {
+namespace {
+
+TEST(Commons, LeasesDoNotOverlapAndComeBack) {
+    std::atomic<std::uint64_t> used = 0;
+    std::vector<std::byte> memory(BlockPool::block_count * cache_line);
+    BlockPool pool(used, memory);
+    const BlockPool::Range first = pool.allocate(3);
+    const BlockPool::Range rest = pool.allocate(BlockPool::block_count - 4);
+    EXPECT_EQ(pool.memory_of(rest).data(), memory.data() + 3 * cache_line);
+    EXPECT_EQ(pool.allocate(2).count, 0);
+    pool.release(first);
+    EXPECT_EQ(pool.allocate(4).count, 0) << "the free lots are not in one run";
+    pool.release(rest);
+    EXPECT_EQ(pool.memory_of(pool.allocate(BlockPool::block_count)).size(), memory.size());
+}
+
+TEST(Depot, PrefersWhatItHasReadAndLeavesLotsForTables) {
+    std::atomic<std::uint64_t> used = 0;
+    std::vector<std::byte> memory(BlockPool::block_count * cache_line);
+    BlockPool pool(used, memory);
+    StagingPool sender(pool, 0.5);
+    StagingPool receiver(pool, 0.99);
+    const BlockPool::Range message = sender.allocate(cache_line + 1);
+    EXPECT_EQ(message.count, 2);
+    receiver.release(message);
+    EXPECT_EQ(receiver.allocate(2 * cache_line).first, message.first);
+
+    int ranges = 0;
+    while (receiver.allocate(1).count == 1) ++ranges;
+    EXPECT_EQ(ranges, BlockPool::block_count - StagingPool::first_block - 2);
+    EXPECT_EQ(pool.allocate(StagingPool::first_block).count, StagingPool::first_block);
+    EXPECT_EQ(used, UINT64_MAX);
+}
+
+}  // namespace
+}  // namespace weir::transport::shm

@@ -1,0 +1,262 @@
+#include "transport/tcp/tcp_transport.hpp"
+
+#include <gtest/gtest.h>
+#include <sys/socket.h>
+
+#include <cstring>
+#include <deque>
+#include <random>
+
+namespace weir::transport::tcp {
+namespace {
+
+constexpr std::uint64_t piece_kind = 1;
+constexpr Secret job_secret{{11, 22}};
+
+std::byte pattern(Count position) { return static_cast<std::byte>(position * 7 % 251); }
+
+/// A rank in this process. What it sends to a peer is one stream of `pattern`, and each header says where a frame
+/// starts.
+struct TestRank final : FrameHandler {
+    struct Stream {
+        std::unique_ptr<Channel> channel;
+        Count written = 0;
+        Count read = 0;
+    };
+
+    TestRank(std::deque<TestRank>& job, int rank, int ranks)
+        : network({.self = {9, rank},
+                   .secret = job_secret,
+                   .scope = ListenScope::host,
+                   .settings = settings,
+                   .budget = budget,
+                   .address_of = [&job](ProcessId process) { return job[process.rank].network.address(); },
+                   .ranks = ranks}) {}
+
+    Stream& to(int rank) {
+        Stream& stream = streams[rank];
+        if (!stream.channel) stream.channel = network.connect({9, rank});
+        return stream;
+    }
+
+    void write_short(int rank, Count bytes) {
+        Stream& stream = to(rank);
+        std::byte* room = stream.channel->reserve(bytes);
+        if (room == nullptr) return;
+        for (Count at = 0; at < bytes; ++at) room[at] = pattern(stream.written + at);
+        stream.channel->commit({static_cast<std::uint64_t>(stream.written), 0});
+        stream.written += bytes;
+    }
+
+    void write_long(int rank, Count bytes) {
+        static const std::vector<std::byte> source = [] {
+            std::vector<std::byte> all(2 * mib);
+            for (Count at = 0; at < std::ssize(all); ++at) all[at] = pattern(at);
+            return all;
+        }();
+        Stream& stream = to(rank);
+        const auto rest = std::span(source).subspan(stream.written % 251, bytes);
+        stream.written += stream.channel->write_piece({0, piece_kind}, rest, bytes);
+    }
+
+    void on_frame(ProcessId from, Header header, std::span<const std::byte> payload) override {
+        if (header.second != piece_kind && throws_once && std::exchange(throws_once, false)) throw std::bad_alloc();
+        Count& read = streams[from.rank].read;
+        ASSERT_TRUE(header.second == piece_kind || header.first == static_cast<std::uint64_t>(read));
+        ASSERT_TRUE(reads_direct || reinterpret_cast<std::uintptr_t>(payload.data()) % 8 == 0);
+        for (std::size_t at = 0; at < payload.size(); at += 1 + at / 8) ASSERT_EQ(payload[at], pattern(read + at));
+        read += std::ssize(payload);
+    }
+    /// So that some members put their acknowledgements off.
+    [[nodiscard]] bool expects_more() const override { return reads_direct; }
+    [[nodiscard]] bool divisible(Header header) const override { return header.second == piece_kind; }
+    void on_part(ProcessId from, Header header, std::span<const std::byte> part) override {
+        ASSERT_TRUE(reads_direct || part.size() % 64 == 0);
+        direct_bytes += part.data() == target.data() ? std::ssize(part) : 0;
+        on_frame(from, header, part);
+    }
+    std::span<std::byte> destination_for(ProcessId /*from*/, Header /*header*/) override {
+        return reads_direct ? std::span(target) : std::span<std::byte>();
+    }
+    void on_lost(ProcessId process, std::string_view cause) override { losses[process.rank] = cause; }
+
+    Settings settings{.link_timeout = 30};
+    Budget budget{0};
+    TcpTransport network;
+    std::map<int, Stream> streams;
+    std::map<int, std::string> losses;
+    bool reads_direct = false;
+    bool throws_once = false;
+    std::vector<std::byte> target = std::vector<std::byte>(100'003);
+    Count direct_bytes = 0;
+};
+
+class Hubs : public testing::Test {
+protected:
+    void start(int ranks) {
+        job.clear();
+        for (int rank = 0; rank < ranks; ++rank) job.emplace_back(job, rank, ranks);
+    }
+
+    template <class Done>
+    bool run_until(Done done) {
+        for (const os::Nanoseconds end = os::now() + 60 * os::second; !done() && os::now() < end;) {
+            for (TestRank& each : job) {
+                for (auto& [rank, stream] : each.streams) std::ignore = stream.channel && stream.channel->flush();
+                each.network.poll(each);
+            }
+        }
+        return done();
+    }
+
+    bool all_arrives() {
+        return run_until([&] {
+            for (int from = 0; from < std::ssize(job); ++from) {
+                for (const auto& [to, stream] : job[from].streams) {
+                    if (job[to].streams[from].read != stream.written) return false;
+                }
+            }
+            return true;
+        });
+    }
+
+    /// A plain connection to rank 1, which has sent these bytes.
+    FileDescriptor connect_raw(std::span<const std::byte> bytes) {
+        const ContactAddress contact = ContactAddress::from_text(job[1].network.address()).value_or(ContactAddress{});
+        const SocketAddress address(contact.addresses.at(0), contact.port);
+        FileDescriptor unverified(socket(contact.addresses[0].family, SOCK_STREAM, 0));
+        EXPECT_EQ(connect(unverified.number(), address.get(), address.size()), 0);
+        EXPECT_EQ(send(unverified.number(), bytes.data(), bytes.size(), 0), std::ssize(bytes));
+        return unverified;
+    }
+
+    /// The bytes that it is sent before it is dropped.
+    Count answer_to(const FileDescriptor& unverified) {
+        Count answer = 0;
+        EXPECT_TRUE(run_until([&] {
+            std::array<char, 64> some{};
+            const ssize_t count = recv(unverified.number(), some.data(), some.size(), MSG_DONTWAIT);
+            answer += std::max<ssize_t>(count, 0);
+            return count == 0 || (count < 0 && errno != EAGAIN);
+        }));
+        return answer;
+    }
+
+    struct Opening {
+        Hello hello;
+        FramePrefix prefix;
+    };
+
+    static Opening opening(int from, int to, const Secret& secret, std::uint32_t frame_bytes = 0) {
+        Opening made{{.from = {9, from}, .to = {9, to}, .serial = 1, .host = {"h"}}, {.bytes = frame_bytes}};
+        made.hello.mac = made.hello.compute_mac(secret);
+        return made;
+    }
+
+    FileDescriptor connect_raw(const Opening& with) { return connect_raw(std::as_bytes(std::span(&with, 1))); }
+
+    std::deque<TestRank> job;
+};
+
+TEST_F(Hubs, FramesKeepTheirOrderUnderRandomSchedules) {
+    Count direct_bytes = 0;
+    for (unsigned seed = 0; seed < 40; ++seed) {
+        SCOPED_TRACE(seed);
+        std::mt19937 random(seed);
+        const auto below = [&](Count limit) { return static_cast<int>(random() % limit); };
+        start(3);
+        job[seed % 3].reads_direct = true;
+        for (int step = 0; step < 200; ++step) {
+            const int from = below(3);
+            const int to = (from + 1 + below(2)) % 3;
+            switch (below(8)) {
+                case 0: job[from].write_long(to, 1 + below(below(4) == 0 ? mib : 20 * kib)); break;
+                case 1: job[from].write_short(to, below(common_payload + 1)); break;
+                case 2:
+                case 3: job[from].write_short(to, below(30)); break;
+                case 4:
+                case 5: std::ignore = job[from].to(to).channel->flush(); break;
+                default: job[from].network.poll(job[from]);
+            }
+        }
+        ASSERT_TRUE(all_arrives());
+        for (const TestRank& each : job) {
+            EXPECT_TRUE(each.losses.empty());
+            direct_bytes += each.direct_bytes;
+        }
+    }
+    EXPECT_GT(direct_bytes, mib);
+}
+
+TEST_F(Hubs, AFrameComesAgainIfItsHandlerThrows) {
+    start(2);
+    for (int frame = 0; frame < 3; ++frame) job[0].write_short(1, 5);
+    job[1].throws_once = true;
+    EXPECT_THROW(all_arrives(), std::bad_alloc);
+    ASSERT_TRUE(all_arrives());
+    EXPECT_EQ(job[1].streams[0].read, 15);
+}
+
+TEST_F(Hubs, StrangersAreDroppedAndTheJobGoesOn) {
+    start(2);
+    const std::vector<std::byte> garbage(5000, std::byte{0x55});
+    EXPECT_EQ(answer_to(connect_raw(garbage)), 0);
+    EXPECT_EQ(answer_to(connect_raw(opening(0, 1, Secret{{1, 2}}))), 0);
+    for (const int from : {-1, 1, 2}) EXPECT_EQ(answer_to(connect_raw(opening(from, 1, job_secret))), 0);
+    EXPECT_EQ(answer_to(connect_raw(opening(0, 0, job_secret))), 0);
+
+    std::vector<FileDescriptor> silent;
+    while (silent.size() < 100) silent.push_back(connect_raw(std::span(garbage).first(silent.size() % 3)));
+    EXPECT_EQ(answer_to(silent.front()), 0);
+
+    job[0].write_short(1, 8);
+    ASSERT_TRUE(all_arrives());
+    EXPECT_EQ(answer_to(connect_raw(opening(0, 1, job_secret))), 0) << "a connection that is played again";
+    EXPECT_EQ(job[1].streams[0].read, 8);
+    EXPECT_TRUE(job[1].losses.empty());
+}
+
+TEST_F(Hubs, AFrameThatIsTooLongLosesItsSender) {
+    start(2);
+    EXPECT_EQ(answer_to(connect_raw(opening(0, 1, job_secret, common_payload + 1))), Count{sizeof(HelloAck)});
+    EXPECT_EQ(job[1].losses[0], "a garbled frame came from h");
+}
+
+TEST_F(Hubs, AFrameOfAnUnknownKindLosesItsSender) {
+    for (const FramePrefix prefix :
+         {FramePrefix{.flags = FramePrefix::all_flags + 1}, FramePrefix{.flags = FramePrefix::process_exit},
+          FramePrefix{.bytes = 8, .flags = FramePrefix::fin}}) {
+        start(2);
+        Opening garbled = opening(0, 1, job_secret);
+        garbled.prefix = prefix;
+        EXPECT_EQ(answer_to(connect_raw(garbled)), Count{sizeof(HelloAck)});
+        EXPECT_EQ(job[1].losses[0], "a garbled frame came from h");
+    }
+}
+
+TEST_F(Hubs, ADeathIsToldFromAFarewell) {
+    start(3);
+    job[0].write_short(1, 1);
+    job[0].write_short(2, 1);
+    ASSERT_TRUE(all_arrives());
+    job.pop_back();
+    job[1].write_short(0, 9);
+    job[1].network.send_exit();
+    ASSERT_TRUE(run_until([&] { return job[0].losses.size() == 2; }));
+    EXPECT_EQ(job[0].streams[1].read, 9);
+    EXPECT_TRUE(job[0].network.find_peer({9, 1})->sent_exit);
+    EXPECT_FALSE(job[0].network.find_peer({9, 2})->sent_exit);
+    EXPECT_NE(job[0].losses[2].find("ended without MPI_Finalize"), std::string::npos) << job[0].losses[2];
+}
+
+TEST_F(Hubs, ARefusedConnectionNamesTheAddress) {
+    start(2);
+    std::ignore = job[0].to(1);
+    job.pop_back();
+    job[0].write_short(1, 1);
+    ASSERT_TRUE(run_until([&] { return !job[0].losses.empty(); }));
+    EXPECT_NE(job[0].losses[1].find("127.0.0.1: Connection refused"), std::string::npos) << job[0].losses[1];
+}
+
+}  // namespace
+}  // namespace weir::transport::tcp

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <link.h>
+
+#include "drop_in/mpi_libraries.hpp"
+
+namespace weir::drop_in {
+
+/// What the audit module knows of its process. The loader makes one call of the module at a time.
+struct AuditState {
+    char** arguments;
+    /// As it was at the start.
+    char** environment;
+    /// The first of the loaded objects, which are linked in the order in which symbols are looked up.
+    const link_map* program;
+    /// That of the module, and so of this build's libraries. Empty if LD_AUDIT does not name the module.
+    Path folder;
+    /// The file that was chosen for each of `mpi_libraries`; empty until the process asks for it.
+    Path chosen[library_count];
+};
+
+inline bool is_chosen(AuditState& state, const link_map& object) {
+    const int index = library_index(object.l_name);
+    return index >= 0 && equal(object.l_name, state.chosen[index].c_str());
+}
+
+/// Executes the program afresh, with no audit module and the same choice of libraries. Returns only if that fails.
+void restart(AuditState& state);
+
+}  // namespace weir::drop_in

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <link.h>
+
+#include "drop_in/c_strings.hpp"
+
+/// Where the loader would find a library, and which file a process is to get in its place.
+namespace weir::drop_in {
+
+/// An object that asks for a library.
+struct Requester {
+    const char* path;
+    /// Its DT_RPATH and DT_RUNPATH, or null.
+    const char* rpath;
+    const char* run_path;
+    /// If it is only a file, the object that asked for it, whose DT_RPATH counts too; or null.
+    const Requester* parent;
+    /// Null if it is only a file.
+    const link_map* object;
+};
+
+Requester requester_of(const link_map& object);
+
+/// What a request for one of `mpi_libraries` would lead to without mpiexec.
+enum class LibraryKind : unsigned char { weir, no_mpi, other_mpi_or_none };
+
+/// Notes the folders and the program that the process was started with. It comes before any search.
+void init_search(char* const* environment);
+/// Searches as the loader would, short of the system's folders.
+bool find_library(const Requester& requester, const char* wanted, Path& found);
+/// False for a library that only shares its name with one of `mpi_libraries`.
+bool is_mpi(const char* path);
+/// For one of `mpi_libraries`: the file that the requester would get anyway, or this build's in place of another MPI's.
+LibraryKind choose_library(const char* own_folder, const Requester& requester, const char* wanted, Path& chosen);
+
+/// Among the system's libraries, which /etc/ld.so.cache lists.
+bool find_in_cache(const char* wanted, Path& found);
+
+/// The folder of the audit module, by LD_AUDIT. It stays empty if that does not name the module.
+void find_own_folder(char* const* environment, Path& folder);
+/// The path of "preload.so", or of the file for an alias, in `path`.
+const char* own_file(const char* own_folder, const char* name, Path& path);
+/// Reads the process's arguments into `bytes`, or with null only measures them. Returns their size, or 0.
+std::size_t read_command_line(char* bytes, std::size_t room);
+/// The full path of the file that the kernel executed, or an empty string.
+const char* executed_path();
+
+}  // namespace weir::drop_in

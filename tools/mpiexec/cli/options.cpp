@@ -1,0 +1,391 @@
+#include "mpiexec/cli/options.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "base/core/spelling.hpp"
+#include "base/core/text.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
+#include "mpiexec/cli/help.hpp"
+#include "mpiexec/cli/text_file.hpp"
+#include "mpiexec/placement/slot_mapping.hpp"
+#include "mpiexec/util/job_failure.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+[[noreturn]] void fail_usage(std::string cause, std::string advice = "mpiexec --help") {
+    throw JobFailure{exit_usage, std::move(cause), std::move(advice)};
+}
+
+int parse_number(std::string_view what, std::string_view word, int minimum) {
+    const auto number = bootstrap::parse_int(word);
+    if (!number || *number < minimum) {
+        fail_usage(text("{} needs a whole number of {} or more, not \"{}\"", what, minimum, word));
+    }
+    return *number;
+}
+
+/// Hydra's variables that stand for flags.
+std::optional<int> number_from_env(const char* name, int minimum) {
+    const std::string word = own_env_var(name);
+    return word.empty() ? std::nullopt : std::optional(parse_number(name, word, minimum));
+}
+
+RemoteShell::Kind parse_launcher(std::string_view word) {
+    using enum RemoteShell::Kind;
+    for (const auto& [name, kind] : {std::pair("ssh", ssh), {"rsh", rsh}, {"slurm", slurm}, {"fork", fork}}) {
+        if (to_lower(word) == name) return kind;
+    }
+    fail_usage(text("there is no launcher {}", excerpt(word)), "one of ssh, rsh, slurm, fork");
+}
+
+/// A path, which may hold spaces, or else a program with its flags.
+StringList shell_command(const std::string& typed) {
+    StringList command = access(typed.c_str(), F_OK) == 0 ? StringList{typed} : split_words(typed);
+    if (command.empty()) fail_usage("-launcher-exec needs a program");
+    return command;
+}
+
+/// What stands between two colons of the command line, or on lines of their own in a -configfile.
+struct ProgramArgs {
+    /// 0 if no flag has said.
+    int ranks = 0;
+    HostList hosts;
+    ProgramFlags flags;
+    StringList command;
+};
+
+class OptionParser {
+public:
+    explicit OptionParser(Dialect dialect) : dialect_(dialect) {
+        options_.timeout = std::chrono::seconds(number_from_env("MPIEXEC_TIMEOUT", 0).value_or(0));
+        options_.universe_size = number_from_env("MPIEXEC_UNIVERSE_SIZE", 1);
+    }
+
+    Options parse(const StringList& words) {
+        words_ = words;
+        read_programs();
+        if (!options_.help_text.empty()) return options_;
+        if (!config_file_.empty()) read_config_file();
+        if (options_.singleton) finish_program();
+        if (programs().list.empty()) fail_no_program();
+        resolve_hosts();
+        resolve_programs();
+        job_flags_.variables.merge(parameters_);
+        programs().job_flags = std::move(job_flags_);
+        return std::move(options_);
+    }
+
+private:
+    struct Flag {
+        /// All its names, with spaces between.
+        std::string_view names;
+        void (*read)(OptionParser&);
+    };
+
+    static std::span<const Flag> flags() {
+        using std::chrono::seconds;
+        static const Flag all[] = {
+            {"n np", [](OptionParser& at) { at.program_.ranks = at.number(1); }},
+            {"host H", [](OptionParser& at) { append(at.program_.hosts, parse_hosts(at.value("hosts"))); }},
+            {"env", [](OptionParser& at) { at.read_variable(at.program_.flags.variables); }},
+            {"envall", [](OptionParser& at) { extend(at.program_.flags, ProgramFlags::every_variable); }},
+            {"envlist", [](OptionParser& at) { extend(at.program_.flags, at.value("names")); }},
+            {"envnone", [](OptionParser& at) { extend(at.program_.flags, ProgramFlags::no_variable); }},
+            {"x", [](OptionParser& at) { at.read_export(); }},
+            {"initial-errhandler",
+             [](OptionParser& at) {
+                 at.program_.flags.variables["WEIR_INITIAL_ERRHANDLER"] = at.value("an error handler");
+             }},
+            {"memory-alloc-kinds",
+             [](OptionParser& at) {
+                 at.program_.flags.variables["WEIR_MEMORY_ALLOC_KINDS"] = at.value("kinds of memory");
+             }},
+            {"wdir wd", [](OptionParser& at) { at.program_.flags.directory = at.value("a folder"); }},
+            {"path", [](OptionParser& at) { at.program_.flags.search_path += at.value("folders") + ':'; }},
+            {"hosts", [](OptionParser& at) { append(at.options_.hosts, parse_hosts(at.value("hosts"))); }},
+            {"f hostfile machinefile",
+             [](OptionParser& at) { append(at.options_.hosts, read_hostfile(at.value("a file"), at.hostfiles_)); }},
+            {"ppn perhost npernode N", [](OptionParser& at) { at.mapping_.ranks_per_host = at.number(1); }},
+            {"map-by", [](OptionParser& at) { at.read_mapping(); }},
+            {"launcher bootstrap", [](OptionParser& at) { at.shell_kind_ = parse_launcher(at.value("a kind")); }},
+            {"launcher-exec bootstrap-exec",
+             [](OptionParser& at) { at.options_.shell.command = shell_command(at.value("a program")); }},
+            {"ssh", [](OptionParser& at) { at.shell_kind_ = RemoteShell::Kind::ssh; }},
+            {"rsh", [](OptionParser& at) { at.shell_kind_ = RemoteShell::Kind::rsh; }},
+            {"fan-out", [](OptionParser& at) { at.options_.shell.fan_out = at.number(1); }},
+            {"iface", [](OptionParser& at) { at.job_flags_.variables["WEIR_IFACE"] = at.value("an interface"); }},
+            {"configfile config", [](OptionParser& at) { at.config_file_ = at.value("a file"); }},
+            {"paramfile", [](OptionParser& at) { at.read_paramfile(); }},
+            {"genv", [](OptionParser& at) { at.read_variable(at.job_flags_.variables); }},
+            {"genvall export export-all",
+             [](OptionParser& at) { extend(at.job_flags_, ProgramFlags::every_variable); }},
+            {"genvlist", [](OptionParser& at) { extend(at.job_flags_, at.value("names")); }},
+            {"genvnone", [](OptionParser& at) { extend(at.job_flags_, ProgramFlags::no_variable); }},
+            {"bind-to", [](OptionParser& at) { at.options_.rank_options.bind_to = at.value("what to bind to"); }},
+            {"l prepend-rank tag-output", [](OptionParser& at) { at.options_.rank_options.label_output = true; }},
+            {"no-drop-in", [](OptionParser& at) { at.options_.rank_options.drop_in = false; }},
+            {"usize", [](OptionParser& at) { at.options_.universe_size = at.number(1); }},
+            {"timeout", [](OptionParser& at) { at.options_.timeout = seconds(at.number(0)); }},
+            {"report",
+             [](OptionParser& at) { at.job_flags_.variables["WEIR_REPORT"] = writable_path(at.value("a file")); }},
+            {"grace", [](OptionParser& at) { at.options_.grace = seconds(at.number(0)); }},
+            {"singleton", [](OptionParser& at) { at.options_.singleton = at.number(0); }},
+            // Users of Open MPI and Hydra must ask for what is always so here.
+            {"oversubscribe allow-run-as-root use-hwthread-cpus disable-x", [](OptionParser&) {}},
+            {"mca gmca prtemca pmixmca", [](OptionParser& at) { at.ignore_mca_flag(); }},
+            {"h help",
+             [](OptionParser& at) {
+                 at.options_.help_text = at.dialect_ == Dialect::mpiexec ? mpiexec_help : mpirun_rsh_help;
+             }},
+            {"version V", [](OptionParser& at) { at.options_.help_text = "mpiexec (Weir) " WEIR_VERSION "\n"; }},
+        };
+        return all;
+    }
+
+    Programs& programs() { return options_.first_job.programs; }
+
+    static void append(HostList& hosts, const HostList& more) { hosts.insert(hosts.end(), more.begin(), more.end()); }
+    static void extend(ProgramFlags& flags, const std::string& names) { flags.passed_variables += ',' + names; }
+
+    [[noreturn]] static void fail_no_program() {
+        fail_usage("no program to run", "mpiexec -n 4 ./program, or mpiexec --help");
+    }
+
+    const std::string& next() { return std::exchange(words_, words_.subspan(1)).front(); }
+
+    bool skip(std::string_view word) { return !words_.empty() && words_[0] == word && next() == word; }
+
+    /// Flags that no program follows stay in `program_`.
+    void read_programs() {
+        bool after_colon = false;
+        do {
+            while (!words_.empty() && words_[0].starts_with('-') && !skip("--")) {
+                read_flag();
+                if (!options_.help_text.empty()) return;
+            }
+            if (dialect_ == Dialect::mpirun_rsh) read_rsh_arguments();
+            while (!words_.empty() && !at_colon()) program_.command.push_back(next());
+            if (program_.command.empty() && (after_colon || !words_.empty())) fail_no_program();
+            if (!program_.command.empty()) finish_program();
+        } while ((after_colon = skip(":")));
+    }
+
+    void finish_program() {
+        ProgramArgs own = std::exchange(program_, {});
+        ProgramPlan plan{own.ranks != 0 ? own.ranks : common_.ranks, std::move(own.command)};
+        check_job_size(min_size_ += std::max(plan.ranks, 1));
+        plan.common_flags = programs().add_flags(std::exchange(common_.flags, {}));
+        plan.own_flags = programs().add_flags(std::move(own.flags));
+        if (!common_.hosts.empty()) common_hosts_[programs().list.size()] = std::exchange(common_.hosts, {});
+        programs().list.push_back(std::move(plan));
+        options_.first_job.hosts.push_back(std::move(own.hosts));
+    }
+
+    /// Makes the flags that no program has followed hold for all later programs.
+    void share_flags() {
+        const ProgramArgs more = std::exchange(program_, {});
+        if (more.ranks != 0) common_.ranks = more.ranks;
+        append(common_.hosts, more.hosts);
+        common_.flags.add(more.flags);
+    }
+
+    [[nodiscard]] bool at_colon() const { return dialect_ == Dialect::mpiexec && words_[0] == ":"; }
+
+    /// mpirun_rsh's hosts, one for each rank, and its NAME=VALUE.
+    void read_rsh_arguments() {
+        if (options_.hosts.empty() && program_.hosts.empty()) {
+            for (std::size_t left = count_rsh_hosts(); left > 0; --left) append(options_.hosts, parse_hosts(next()));
+        }
+        const auto sets_variable = [](std::string_view word) {
+            return word.find('=') != std::string_view::npos && is_variable_name(word.substr(0, word.find('=')));
+        };
+        while (!words_.empty() && sets_variable(words_[0])) read_variable(job_flags_.variables);
+    }
+
+    /// A program's name can look like a host's. What is last, or stands before a flag, is taken for the program.
+    [[nodiscard]] std::size_t count_rsh_hosts() const {
+        const auto wanted = static_cast<std::size_t>(program_.ranks);
+        std::size_t count = 0;
+        while (count < wanted && count + 1 < words_.size() && is_host_name(words_[count]) &&
+               !words_[count + 1].starts_with('-')) {
+            ++count;
+        }
+        // In a batch job, users name all hosts or none.
+        return count == wanted || allocated_hosts().empty() ? count : 0;
+    }
+
+    /// Flags for one program that stand before -configfile, or on a line of their own, hold for all that follow.
+    void read_config_file() {
+        const bool colon_follows_flags = std::exchange(dialect_, Dialect::mpiexec) == Dialect::mpirun_rsh;
+        const std::string path = std::exchange(config_file_, {});
+        const std::size_t programs_before = programs().list.size();
+        share_flags();
+        SizeQuota quota;
+        read_lines(path, quota, [&](std::string_view line) {
+            StringList words = split_words(line);
+            const auto colon = std::find(words.begin(), words.end(), ":");
+            if (colon != words.end() && (colon_follows_flags || colon + 1 == words.end())) words.erase(colon);
+            words_ = words;
+            read_programs();
+            share_flags();
+            if (!config_file_.empty()) fail_usage("one -configfile cannot name another");
+        });
+        if (programs().list.size() == programs_before) fail_usage(text("{} names no program", path));
+    }
+
+    void read_flag() {
+        flag_ = next();
+        if (const std::size_t equals = flag_.find('='); equals != std::string::npos) {
+            attached_value_ = flag_.substr(equals + 1);
+            flag_.resize(equals);
+        }
+        find_flag(std::string_view(flag_).substr(flag_.starts_with("--") ? 2 : 1)).read(*this);
+        if (attached_value_) fail_usage(text("{} takes no value", flag_));
+    }
+
+    [[nodiscard]] const Flag& find_flag(std::string_view typed) const {
+        static const std::map<std::string_view, const Flag*> by_name = [] {
+            std::map<std::string_view, const Flag*> all;
+            for (const Flag& flag : flags()) {
+                for (const std::string_view name : split_list(flag.names, " ")) all[name] = &flag;
+            }
+            return all;
+        }();
+        if (const auto found = by_name.find(typed); found != by_name.end()) return *found->second;
+        std::vector<std::string_view> known;
+        for (const Flag& flag : flags()) std::ranges::copy(split_list(flag.names, " "), std::back_inserter(known));
+        constexpr std::size_t longest = 60;
+        const std::optional<std::string_view> nearest = nearest_name(typed.substr(0, longest), known);
+        fail_usage(text("unknown flag {}", flag_.substr(0, longest)),
+                   (nearest ? text("-{}, or ", *nearest) : "") + "mpiexec --help for the list");
+    }
+
+    std::string value(std::string_view what) {
+        if (attached_value_) return *std::exchange(attached_value_, std::nullopt);
+        if (words_.empty()) fail_usage(text("{} needs {}", flag_, what));
+        return next();
+    }
+
+    int number(int minimum) { return parse_number(flag_, value("a number"), minimum); }
+
+    [[nodiscard]] std::string variable_name(const std::string& word) const {
+        std::string name = word.substr(0, word.find('='));
+        if (name.empty()) fail_usage(text("{} needs the name of a variable, not \"{}\"", flag_, word));
+        return name;
+    }
+
+    void read_variable(EnvVars& variables) {
+        const std::string word = value("a name and a value");
+        const std::string name = variable_name(word);
+        variables[name] = name.size() < word.size() ? word.substr(name.size() + 1) : value("a value after the name");
+    }
+
+    /// Before the first program it holds for all.
+    void read_export() {
+        const std::string word = value("the name of a variable");
+        const std::string name = variable_name(word);
+        EnvVars& variables = programs().list.empty() ? job_flags_.variables : program_.flags.variables;
+        if (name.size() < word.size()) {
+            variables[name] = word.substr(name.size() + 1);
+        } else if (own_env().contains(name)) {
+            variables[name] = ProgramFlags::own_value;
+        }
+    }
+
+    /// Open MPI's, as far as it says which host a rank goes to.
+    void read_mapping() {
+        const std::string typed = value("a policy");
+        const std::string lower = to_lower(typed);
+        std::vector<std::string_view> parts = split_list(lower, ":,");
+        std::erase_if(parts, [](std::string_view part) { return part.empty() || part == "oversubscribe"; });
+        const auto is = [&parts](std::string_view policy) { return parts.size() == 1 && parts[0] == policy; };
+        if (is("node")) {
+            mapping_.round_robin = true;
+        } else if (parts.size() == 3 && parts[0] == "ppr" && parts[2] == "node") {
+            mapping_.ranks_per_host = parse_number("ppr", parts[1], 1);
+        } else if (!parts.empty() && !is("slot") && !is("core") && !is("hwthread")) {
+            fail_usage(text("cannot map by {}", excerpt(typed)),
+                       "slot, node or ppr:N:node; within a host, -bind-to gives ranks their places");
+        }
+    }
+
+    void ignore_mca_flag() {
+        const std::string name = value("a name and a value");
+        options_.warnings.push_back(text("{} {} {} is for Open MPI, and is ignored", flag_, name, value("a value")));
+    }
+
+    void read_paramfile() {
+        for (const auto& [name, setting] : read_variables(value("a file"), parameter_files_))
+            parameters_[name] = setting;
+    }
+
+    void resolve_hosts() {
+        if (options_.singleton) return;
+        if (HostList& own = options_.first_job.hosts[0]; programs().list.size() == 1) {
+            HostList hosts = std::exchange(common_hosts_[0], {});
+            append(hosts, std::exchange(own, {}));
+            if (!hosts.empty()) options_.hosts = std::move(hosts);
+        }
+        if (options_.hosts.empty()) {
+            options_.hosts = allocated_hosts();
+            // Many clusters let nobody log in to their nodes, and Slurm accounts only for what it starts.
+            if (is_in_slurm_job() && options_.shell.command.empty()) options_.shell.kind = RemoteShell::Kind::slurm;
+        }
+        options_.shell.kind = shell_kind_.value_or(options_.shell.kind);
+        options_.hosts = mapping_.apply(std::move(options_.hosts));
+    }
+
+    /// Gives each program its hosts, and its ranks if no flag has.
+    void resolve_programs() {
+        const Count slots_of_job = count_slots(options_.hosts);
+        CommonHosts pool(mapping_);
+        Count size = 0;
+        for (std::size_t index = 0; index < programs().list.size(); ++index) {
+            if (const auto more = common_hosts_.extract(index)) pool.add(more.mapped());
+            int& ranks = programs().list[index].ranks;
+            HostList& hosts = options_.first_job.hosts[index];
+            hosts = pool.slots_for(hosts, ranks);
+            if (ranks == 0) {
+                const Count slots = hosts.empty() ? slots_of_job : count_slots(hosts);
+                ranks = static_cast<int>(std::clamp<Count>(slots, std::max(mapping_.ranks_per_host, 1), INT_MAX));
+            }
+            check_job_size(size += ranks);
+        }
+    }
+
+    Dialect dialect_;
+    std::span<const std::string> words_;
+    Options options_;
+    /// The program whose flags are being read.
+    ProgramArgs program_;
+    /// What holds for all later programs. Its hosts and flags are those that have come since the last program.
+    ProgramArgs common_;
+    /// Such hosts, by the index of the program that followed them.
+    std::map<std::size_t, HostList> common_hosts_;
+    /// The programs so far have at least this many ranks.
+    Count min_size_ = 0;
+    ProgramFlags job_flags_;
+    /// From -paramfile, which every other way to set a variable overrides.
+    EnvVars parameters_;
+    SizeQuota hostfiles_;
+    SizeQuota parameter_files_;
+    SlotMapping mapping_;
+    std::optional<RemoteShell::Kind> shell_kind_;
+    std::string config_file_;
+    std::string flag_;
+    /// What follows "=" in the flag that is being read.
+    std::optional<std::string> attached_value_;
+};
+
+}  // namespace
+
+Options parse_options(const StringList& words, Dialect dialect) { return OptionParser(dialect).parse(words); }
+
+}  // namespace weir::mpiexec

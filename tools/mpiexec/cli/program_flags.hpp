@@ -1,0 +1,51 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+#include "mpiexec/util/env_vars.hpp"
+
+namespace weir::mpiexec {
+
+/// What some flags say about the surroundings in which programs start. Flags that many programs share are kept once.
+struct ProgramFlags {
+    /// In `passed_variables`, these two drop the names before them.
+    static constexpr const char* every_variable = "*";
+    static constexpr const char* no_variable = "-";
+    /// In `variables`, the value that mpiexec itself has. No real value holds a zero byte.
+    static constexpr std::string_view own_value{"\0", 1};
+
+    /// Empty for the folder that mpiexec was started in.
+    std::string directory;
+    /// Where to look for the program before PATH: folders, each followed by a colon.
+    std::string search_path;
+    EnvVars variables;
+    /// Which of mpiexec's own variables pass: names, each after a comma. Empty if no flag has chosen.
+    std::string passed_variables;
+
+    /// Adds what later flags say.
+    void add(const ProgramFlags& later);
+    [[nodiscard]] bool is_empty() const {
+        return directory.empty() && search_path.empty() && variables.empty() && passed_variables.empty();
+    }
+
+    auto fields() { return std::tie(directory, search_path, variables, passed_variables); }
+};
+
+/// A `passed_variables`, read for look-ups.
+class EnvFilter {
+public:
+    void add(std::string_view list);
+    /// Whether a variable passes, where `earlier` is what this list adds to, and `job` holds if neither has chosen.
+    [[nodiscard]] bool allows(const std::string& name, const EnvFilter& earlier, const EnvFilter& job) const;
+
+private:
+    bool has_chosen_ = false;
+    bool drops_earlier_ = false;
+    bool is_every_ = true;
+    std::set<std::string> names_;
+};
+
+}  // namespace weir::mpiexec

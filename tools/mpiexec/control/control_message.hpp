@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+#include "mpiexec/util/job_failure.hpp"
+
+namespace weir::mpiexec {
+
+/// A relay's first line. The number is the version of the notices, and of the records that they carry.
+constexpr std::string_view relay_greeting = "weir-relay speaks ";
+constexpr int protocol_version = 2;
+/// Above what a plan with the largest files, arguments and environment takes.
+constexpr std::size_t max_message_size = 512 << 20;
+
+/// What the supervisor, its relays and their agents tell each other, a line each.
+struct ControlMessage {
+    /// "A failure" is its status in `number`, its cause in `payload` and its advice in `detail`.
+    enum class Kind {
+        // Up, from `host` to the supervisor.
+        request,            ///< `rank` sent the PMI line `payload`.
+        cacheable_request,  ///< Likewise, and a relay wants to keep the answer for other ranks.
+        exited,             ///< `rank` exited: a failure, unless its status is 0.
+        killed,             ///< A signal killed `rank`: a failure.
+        failed,             ///< An agent or a relay cannot go on: a failure.
+        warning,            ///< A failure that is only printed.
+        ready,              ///< The host could start its ranks of `job`.
+        start_failed,       ///< It could not, or it tried in vain: a failure.
+        unreachable,        ///< No relay came up on the host, so the next `number` - 1 hosts are out of reach too.
+        lost,               ///< Likewise, for a relay that had been running.
+        input_credit,       ///< Rank 0's pipe took `number` bytes.
+        rank_state,         ///< `payload` says where `rank` stands, or is empty if that is not known.
+        // Down, to `host`.
+        reply,            ///< `payload` is a PMI line for `rank`.
+        cacheable_reply,  ///< Likewise, for the question `detail`.
+        input,            ///< `payload` is more of the standard input, or empty at its end.
+        // Down, to all hosts.
+        prepare,          ///< `payload` is the JobPlan of `job`.
+        start,            ///< Every host of `job` is ready.
+        cancel,           ///< One is not.
+        barrier_out,      ///< `payload` is a PMI line for every rank of `job`, which ends a barrier.
+        signal,           ///< Every rank is to get the signal `number`.
+        terminal_signal,  ///< Likewise, but the terminal has already reached its process group.
+        prepare_query,    ///< A roll call is near.
+        query_state,      ///< Where does each rank stand?
+        shutdown,         ///< No more jobs will come.
+        ranks_ended,      ///< What they left running may work for `number` more seconds.
+        // Over one link only.
+        config,         ///< Down: `payload` is the relay's RelayConfig.
+        probe,          ///< Up: `payload` is the relay's LivenessProbe.
+        output,         ///< Up: `payload` is more of the output stream `rank`.
+        output_credit,  ///< Down: there is room for `number` more bytes of the stream `rank`.
+        finished,       ///< Up: all has ended below, and all output has been sent.
+        last = finished,
+    };
+
+    Kind kind = Kind::shutdown;
+    int host = 0;
+    int job = 0;
+    int rank = 0;
+    int number = 0;
+    std::string payload;
+    std::string detail;
+
+    auto fields() { return std::tie(kind, host, job, rank, number, payload, detail); }
+
+    [[nodiscard]] bool is_reply() const { return kind == Kind::reply || kind == Kind::cacheable_reply; }
+    [[nodiscard]] bool is_signal() const { return kind == Kind::signal || kind == Kind::terminal_signal; }
+    [[nodiscard]] bool is_for_all_jobs() const {
+        return is_signal() || kind == Kind::prepare_query || kind == Kind::query_state || kind == Kind::ranks_ended;
+    }
+    [[nodiscard]] bool is_for_one_host() const { return is_reply() || kind == Kind::input; }
+    [[nodiscard]] bool is_for_ranks() const { return is_reply() || kind == Kind::barrier_out; }
+    [[nodiscard]] bool is_for_supervisor() const { return kind < Kind::reply; }
+    [[nodiscard]] bool is_for_hosts() const { return kind >= Kind::reply && kind < Kind::config; }
+    /// Throws the JobFailure for a notice that has come where its kind has no meaning.
+    [[noreturn]] void reject() const;
+    [[nodiscard]] JobFailure failure() const { return {number, payload, detail}; }
+
+    [[nodiscard]] std::string line() const;
+    /// Nothing for a line that holds no notice: a heartbeat, or what a login script printed.
+    static std::optional<ControlMessage> from_line(std::string_view line);
+};
+
+using ControlKind = ControlMessage::Kind;
+using MessageHandler = std::function<void(const ControlMessage&)>;
+
+ControlMessage to_message(const JobFailure& failure, ControlKind kind = ControlKind::failed);
+
+}  // namespace weir::mpiexec

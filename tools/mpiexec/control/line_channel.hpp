@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "mpiexec/util/poller.hpp"
+#include "mpiexec/util/tracked_fd.hpp"
+
+namespace weir::mpiexec {
+
+/// Lines to and from a socket. It never blocks, so two ends that send at once cannot hold each other up.
+class LineChannel {
+public:
+    using LineHandler = std::function<void(std::string_view line)>;
+
+    LineChannel() = default;
+    /// A line that grows beyond `line_limit` is heard in pieces, which the listener will refuse.
+    LineChannel(TrackedFd socket, std::size_t line_limit) : socket_(std::move(socket)), line_limit_(line_limit) {}
+    /// For a standard input and output, which may be pipes. Both must be nonblocking.
+    LineChannel(TrackedFd input, TrackedFd output, std::size_t line_limit)
+        : socket_(std::move(input)), separate_output_(std::move(output)), line_limit_(line_limit) {}
+
+    /// False once the other end has gone and its last line has been heard.
+    [[nodiscard]] bool is_open() const { return socket_.is_open(); }
+    [[nodiscard]] bool has_unsent() const { return is_open() && !unsent_.empty(); }
+    /// The process that wrote last, if the socket has SO_PASSCRED; otherwise 0.
+    [[nodiscard]] pid_t last_writer() const { return last_writer_; }
+    /// Whether any byte has arrived since the last call.
+    [[nodiscard]] bool take_activity() { return std::exchange(activity_, false); }
+
+    /// The line leaves at the next `watch`, together with any others.
+    void send(std::string_view line);
+    /// Without a listener, nothing is read in this turn.
+    void watch(Poller& poller, LineHandler handler);
+    /// Hears what has arrived, up to a buffer's worth. Returns whether there was anything.
+    bool receive(const LineHandler& handler);
+    void flush();
+    void close() { socket_.close(); }
+
+private:
+    ssize_t read_some(std::span<char> buffer);
+
+    TrackedFd socket_;
+    TrackedFd separate_output_;
+    std::size_t line_limit_ = 0;
+    std::string unsent_;
+    /// So many bytes at its start have left.
+    std::size_t sent_ = 0;
+    std::string partial_line_;
+    pid_t last_writer_ = 0;
+    bool activity_ = false;
+};
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,229 @@
+#include "mpiexec/job/job_table.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "base/core/text.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
+#include "mpiexec/control/serialize.hpp"
+#include "mpiexec/placement/cpu_binding.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+/// Of the lines that say where ranks stand.
+constexpr std::size_t max_state_lines = 16;
+
+int default_universe_size(const HostList& hosts) {
+    if (!hosts.empty()) return static_cast<int>(std::min<Count>(count_slots(hosts), INT_MAX));
+    const CpuSet allowed = allowed_processors();
+    return CPU_COUNT_S(sizeof allowed, allowed.data());
+}
+
+}  // namespace
+
+JobTable::JobTable(Options& options, MessageHandler deliver, StartRelays start_relays)
+    : options_(options),
+      deliver_(std::move(deliver)),
+      start_relays_(std::move(start_relays)),
+      common_{options.universe_size.value_or(default_universe_size(options.hosts))},
+      placer_(std::move(options.hosts)) {}
+
+int JobTable::launch_first_job() {
+    JobState& job = add_job(std::move(options_.first_job), {});
+    if (options_.singleton) {
+        note_start(job);
+    } else {
+        prepare(job);
+    }
+    return job.hosts[0];
+}
+
+JobTable::JobState& JobTable::add_job(JobRequest request, PmiServer::KeyValues store) {
+    const std::vector<int> hosts = placer_.place(request);
+    const int number = next_job_++;
+    JobPlan plan{number, static_cast<int>(hosts.size()), std::move(request.programs), mapping_text(hosts),
+                 options_.rank_options};
+    PmiServer pmi(plan, {mapping_text(renumbered(hosts)), placer_.is_only_common_host(hosts)}, std::move(store),
+                  common_, [this, number](int rank) { return name_with_host(number, rank); });
+    JobState job{
+        .plan = std::move(plan), .hosts = hosts, .pmi = std::move(pmi), .unready_hosts{hosts.begin(), hosts.end()}};
+    return jobs_.emplace(number, std::move(job)).first->second;
+}
+
+void JobTable::prepare(const JobState& job) {
+    const std::span<const std::string> new_hosts = std::span(placer_.names()).subspan(hosts_started_);
+    if (!new_hosts.empty())
+        start_relays_(static_cast<int>(std::exchange(hosts_started_, placer_.names().size())), new_hosts);
+    deliver_({.kind = ControlKind::prepare, .job = job.plan.number, .payload = serialize(job.plan)});
+}
+
+void JobTable::handle(const ControlMessage& message) {
+    using Kind = ControlKind;
+    if (message.kind == Kind::unreachable) return note_unreachable(message);
+    if (message.kind == Kind::lost) {
+        const int beyond = message.number - 1;
+        throw JobFailure{exit_failure,
+                         text("lost {}{}: {}", host_with_ranks(message.host),
+                              beyond > 0 ? text(" and {} more that it had started", beyond) : "", message.payload),
+                         message.detail};
+    }
+    const auto found = jobs_.find(message.job);
+    if (found == jobs_.end()) return;
+    if (message.kind == Kind::ready) {
+        note_ready(found->second, message.host);
+    } else if (message.kind == Kind::rank_state) {
+        found->second.rank_states.emplace(message.rank, message.payload);
+    } else if (message.kind == Kind::start_failed) {
+        JobFailure failure = message.failure();
+        if (has_other_hosts()) failure.cause = text("on {}: {}", placer_.names().at(message.host), failure.cause);
+        fail_start(found->second, failure);
+    } else if (message.kind == Kind::request || message.kind == Kind::cacheable_request) {
+        serve(found->second, message);
+    } else {
+        message.reject();
+    }
+}
+
+void JobTable::note_ready(JobState& job, int host) {
+    if (job.unready_hosts.erase(host) == 0 || !job.unready_hosts.empty() || closed_) return;
+    note_start(job);
+    deliver_({.kind = ControlKind::start, .job = job.plan.number});
+    if (job.spawned_by) reply(*job.spawned_by, "cmd=spawn_result rc=0");
+}
+
+void JobTable::note_start(JobState& job) {
+    job.started = true;
+    job.running = job.plan.size;
+    running_ += job.running;
+}
+
+void JobTable::fail_start(JobState& job, const JobFailure& failure) {
+    if (job.started || !job.spawned_by) throw JobFailure(failure);
+    const int number = job.plan.number;
+    deliver_({.kind = ControlKind::cancel, .job = number});
+    reject_spawn(*job.spawned_by, failure);
+    jobs_.erase(number);
+}
+
+void JobTable::note_unreachable(const ControlMessage& message) {
+    const JobFailure failure{exit_failure, text("cannot reach {}: {}", host_with_ranks(message.host), message.payload),
+                             message.detail};
+    const int end = message.host + message.number;
+    for (int host = message.host; host < end; ++host) placer_.forget(host);
+    for (auto entry = jobs_.begin(); entry != jobs_.end();) {
+        JobState& job = (entry++)->second;
+        if (job.unready_hosts.lower_bound(message.host) != job.unready_hosts.lower_bound(end)) fail_start(job, failure);
+    }
+}
+
+void JobTable::serve(JobState& job, const ControlMessage& request) {
+    if (request.payload == SpawnRequest::first_line || job.spawns.contains(request.rank)) {
+        if (job.spawns[request.rank].add(request.payload))
+            spawn(job, request, job.spawns.extract(request.rank).mapped());
+        return;
+    }
+    std::string line = job.pmi.serve(request.rank, request.payload);
+    if (line == PmiServer::barrier_out) {
+        deliver_({.kind = ControlKind::barrier_out, .job = request.job, .payload = std::move(line)});
+    } else if (!line.empty()) {
+        reply(request, std::move(line));
+    }
+}
+
+void JobTable::spawn(const JobState& parent, const ControlMessage& request, const SpawnRequest& wanted) {
+    if (closed_) return reject_spawn(request, {exit_failure, "mpiexec is ending the job"});
+    JobState* job = nullptr;
+    try {
+        job = &add_job(wanted.programs(parent.plan.programs, parent.pmi.program_number(request.rank)), wanted.preput());
+    } catch (const JobFailure& failure) {
+        return reject_spawn(request, failure);
+    }
+    common_.universe_size = std::max(common_.universe_size, running_ + job->plan.size);
+    job->spawned_by = request;
+    prepare(*job);
+}
+
+void JobTable::reply(const ControlMessage& request, std::string line) const {
+    const bool for_cache = request.kind == ControlKind::cacheable_request;
+    deliver_({for_cache ? ControlKind::cacheable_reply : ControlKind::reply, request.host, request.job, request.rank, 0,
+              std::move(line), for_cache ? request.payload : ""});
+}
+
+void JobTable::reject_spawn(const ControlMessage& request, const JobFailure& failure) const {
+    std::string cause = failure.cause.substr(0, bootstrap::pmi_value_limit / 2);
+    std::replace(cause.begin(), cause.end(), '\n', ';');
+    reply(request, "cmd=spawn_result rc=1 msg=" + cause);
+}
+
+void JobTable::note_exit(int job, int rank) {
+    JobState& launch = jobs_.at(job);
+    --running_;
+    --launch.running;
+    launch.rank_states.emplace(rank, "exited");
+    launch.pmi.note_exit(rank);
+    if (launch.running == 0 && job > 0) jobs_.erase(job);
+}
+
+std::string JobTable::name_with_host(int job, int rank) const {
+    return text("rank {}{} on {}", rank, job_suffix(job), placer_.names()[jobs_.at(job).hosts.at(rank)]);
+}
+
+std::string JobTable::host_with_ranks(int host) const {
+    std::string all;
+    for (const auto& [number, job] : jobs_) {
+        std::vector<int> ranks;
+        for (int rank = 0; rank < job.plan.size; ++rank) {
+            if (job.hosts[rank] == host) ranks.push_back(rank);
+        }
+        if (!ranks.empty()) all += text("{}{}{}", all.empty() ? "" : "; ", ranks_text(ranks), job_suffix(number));
+    }
+    return placer_.names().at(host) + (all.empty() ? "" : text(" ({})", all));
+}
+
+bool JobTable::all_have_answered() const {
+    return std::all_of(jobs_.begin(), jobs_.end(), [](const auto& entry) {
+        return !entry.second.started || std::ssize(entry.second.rank_states) == entry.second.plan.size;
+    });
+}
+
+std::string JobTable::rank_states() const {
+    std::string lines;
+    for (const auto& [number, job] : jobs_) {
+        if (job.started) lines += rank_states_of(job);
+        std::size_t left = job.unready_hosts.size();
+        for (const int host : job.unready_hosts) {
+            if (job.unready_hosts.size() - left == max_state_lines) break;
+            lines += text("\n  {}: not yet reached", host_with_ranks(host));
+            --left;
+        }
+        if (left > 0) lines += text("\n  and {} more hosts", left);
+    }
+    return lines;
+}
+
+std::string JobTable::rank_states_of(const JobState& job) const {
+    introspection::RankLines said;
+    for (int rank = 0; rank < job.plan.size; ++rank) {
+        const auto answer = job.rank_states.find(rank);
+        const bool known = answer != job.rank_states.end() && !answer->second.empty();
+        const std::string words = known ? answer->second : job.pmi.stage_text(rank);
+        const std::size_t place = std::min(words.rfind(", at "), words.size());
+        said.add(rank, words.substr(0, place), words.substr(place));
+    }
+    const int number = job.plan.number;
+    std::string lines;
+    for (const introspection::RankLines::Line& line : said.lines(max_state_lines)) {
+        const bool alone = line.ranks.size() == 1;
+        lines += text("\n  {}: {}",
+                      alone ? name_with_host(number, line.ranks[0]) : ranks_text(line.ranks) + job_suffix(number),
+                      line.words);
+        if (!line.similar_ranks.empty())
+            lines += text("\n    likewise, with other numbers: {}", ranks_text(line.similar_ranks));
+    }
+    return lines;
+}
+
+}  // namespace weir::mpiexec

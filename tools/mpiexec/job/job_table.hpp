@@ -1,0 +1,96 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mpiexec/cli/options.hpp"
+#include "mpiexec/control/control_message.hpp"
+#include "mpiexec/placement/placement.hpp"
+#include "mpiexec/pmi/pmi_server.hpp"
+#include "mpiexec/pmi/spawn_request.hpp"
+
+namespace weir::mpiexec {
+
+/// The jobs of one mpiexec, free of I/O: the command line's, and those that ranks spawn.
+/// A job starts once all its hosts are ready for it, so one that cannot start leaves nothing behind, and a spawn can
+/// fail without harm. It throws a JobFailure where all jobs must end.
+class JobTable {
+public:
+    /// Starts relays on hosts that are new, whose numbers count from `first_host`.
+    using StartRelays = std::function<void(int first_host, std::span<const std::string> names)>;
+
+    /// It takes the hosts out of `options`, and later the first job.
+    JobTable(Options& options, MessageHandler deliver, StartRelays start_relays);
+
+    /// Returns the host of rank 0.
+    int launch_first_job();
+    /// Takes ranks' requests, and news of hosts.
+    void handle(const ControlMessage& message);
+    void note_exit(int job, int rank);
+    /// Starts no more jobs. Returns whether that is news.
+    bool close() { return !std::exchange(closed_, true); }
+
+    /// The ranks of all jobs that have been started and have not ended.
+    [[nodiscard]] int running() const { return running_; }
+    [[nodiscard]] const Programs& first_programs() const { return jobs_.at(0).plan.programs; }
+    [[nodiscard]] bool is_unstarted() const { return !jobs_.at(0).started; }
+    [[nodiscard]] bool has_finalized(int job, int rank) const { return jobs_.at(job).pmi.has_finalized(rank); }
+    [[nodiscard]] const std::string& host_name(int host) const { return placer_.names().at(host); }
+    [[nodiscard]] std::string name_with_host(int job, int rank) const;
+    [[nodiscard]] bool all_have_answered() const;
+    /// After a roll call: where the ranks stand, in lines that follow a cause.
+    [[nodiscard]] std::string rank_states() const;
+
+private:
+    struct JobState {
+        JobPlan plan;
+        /// By rank.
+        std::vector<int> hosts;
+        PmiServer pmi;
+        /// The last line of the spawn request that waits for this job to start.
+        std::optional<ControlMessage> spawned_by;
+        std::set<int> unready_hosts;
+        bool started = false;
+        int running = 0;
+        /// By rank: the answers to a roll call. A rank that has exited needs none.
+        std::map<int, std::string> rank_states;
+        /// By rank: requests of which more lines are to come.
+        std::map<int, SpawnRequest> spawns;
+    };
+
+    JobState& add_job(JobRequest request, PmiServer::KeyValues store);
+    void prepare(const JobState& job);
+    void note_start(JobState& job);
+    void note_ready(JobState& job, int host);
+    /// A spawn that has not started fails alone.
+    void fail_start(JobState& job, const JobFailure& failure);
+    void note_unreachable(const ControlMessage& message);
+    void serve(JobState& job, const ControlMessage& request);
+    void spawn(const JobState& parent, const ControlMessage& request, const SpawnRequest& wanted);
+    void reply(const ControlMessage& request, std::string line) const;
+    void reject_spawn(const ControlMessage& request, const JobFailure& failure) const;
+
+    [[nodiscard]] std::string rank_states_of(const JobState& job) const;
+    /// As in "h2 (ranks 2-3)".
+    [[nodiscard]] std::string host_with_ranks(int host) const;
+    [[nodiscard]] bool has_other_hosts() const { return placer_.names().size() > 1; }
+
+    Options& options_;
+    MessageHandler deliver_;
+    StartRelays start_relays_;
+    PmiServer::SharedState common_;
+    Placer placer_;
+    /// By number. A spawned job is dropped when its ranks have ended.
+    std::map<int, JobState> jobs_;
+    int next_job_ = 0;
+    std::size_t hosts_started_ = 1;
+    int running_ = 0;
+    bool closed_ = false;
+};
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,88 @@
+#include "mpiexec/placement/cpu_binding.hpp"
+
+#include <dlfcn.h>
+#include <hwloc.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
+
+#include "base/core/text.hpp"
+#include "mpiexec/util/job_failure.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+constexpr std::pair<const char*, hwloc_obj_type_t> binding_levels[] = {
+    {"hwthread", HWLOC_OBJ_PU},     {"core", HWLOC_OBJ_CORE},       {"l1cache", HWLOC_OBJ_L1CACHE},
+    {"l2cache", HWLOC_OBJ_L2CACHE}, {"l3cache", HWLOC_OBJ_L3CACHE}, {"numa", HWLOC_OBJ_NUMANODE},
+    {"socket", HWLOC_OBJ_PACKAGE},  {"package", HWLOC_OBJ_PACKAGE},
+};
+
+hwloc_obj_type_t binding_level(const std::string& kind) {
+    std::string known = "none";
+    for (const auto& [name, type] : binding_levels) {
+        if (strcasecmp(name, kind.c_str()) == 0) return type;
+        known += text(", {}", name);
+    }
+    throw JobFailure{exit_usage, text("cannot bind to \"{}\"", kind), text("one of {}", known)};
+}
+
+/// hwloc is loaded on demand, since only jobs that bind should need it or wait for it.
+void* hwloc_function(const char* name) {
+    static void* const library = dlopen("libhwloc.so.15", RTLD_LAZY);
+    void* function = library != nullptr ? dlsym(library, name) : nullptr;
+    if (function == nullptr) {
+        throw JobFailure{exit_failure, text("-bind-to needs hwloc: {}", dlerror()),
+                         "install it (libhwloc15 on Debian and Ubuntu), or leave -bind-to out"};
+    }
+    return function;
+}
+
+#define WEIR_HWLOC(name) reinterpret_cast<decltype(&hwloc_##name)>(hwloc_function("hwloc_" #name))
+
+hwloc_topology_t load_topology() {
+    // Plug-ins look for devices, and the x86 component visits every processor: slow, and of no use here.
+    // Children get their environment from `own_env`, so they see neither setting.
+    if (setenv("HWLOC_PLUGINS_PATH", "", 0) != 0 || setenv("HWLOC_COMPONENTS", "-x86", 0) != 0) throw_errno("setenv");
+    hwloc_topology_t topology = nullptr;
+    if (WEIR_HWLOC(topology_init)(&topology) != 0 || WEIR_HWLOC(topology_load)(topology) != 0) {
+        throw_errno("reading the host's topology");
+    }
+    return topology;
+}
+
+}  // namespace
+
+CpuSet allowed_processors() {
+    CpuSet allowed{};
+    if (sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) throw_errno("sched_getaffinity");
+    return allowed;
+}
+
+std::vector<CpuSet> binding_cpu_sets(const std::string& kind) {
+    if (strcasecmp(kind.c_str(), "none") == 0) return {};
+    const hwloc_obj_type_t type = binding_level(kind);
+    const CpuSet allowed = allowed_processors();
+
+    hwloc_topology_t topology = load_topology();
+    const auto object_at = WEIR_HWLOC(get_obj_by_depth);
+    const auto next_cpu = WEIR_HWLOC(bitmap_next);
+    const int depth = WEIR_HWLOC(get_type_depth)(topology, type);
+    std::vector<CpuSet> cpu_sets;
+    for (hwloc_obj_t object = object_at(topology, depth, 0); object != nullptr; object = object->next_cousin) {
+        CpuSet cpus{};
+        for (int cpu = next_cpu(object->cpuset, -1); cpu >= 0; cpu = next_cpu(object->cpuset, cpu)) {
+            if (CPU_ISSET_S(cpu, sizeof allowed, allowed.data())) CPU_SET_S(cpu, sizeof cpus, cpus.data());
+        }
+        if (CPU_COUNT_S(sizeof cpus, cpus.data()) > 0) cpu_sets.push_back(cpus);
+    }
+    WEIR_HWLOC(topology_destroy)(topology);
+    if (cpu_sets.empty()) {
+        throw JobFailure{exit_failure, text("this host shows no {} to bind to", kind), "-bind-to hwthread"};
+    }
+    return cpu_sets;
+}
+
+}  // namespace weir::mpiexec

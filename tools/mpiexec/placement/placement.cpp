@@ -1,0 +1,95 @@
+#include "mpiexec/placement/placement.hpp"
+
+#include <algorithm>
+
+#include "base/core/text.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+/// The shortest start of the list that gives all of it when repeated, found as Knuth, Morris and Pratt do.
+std::span<const int> shortest_period(std::span<const int> list) {
+    std::vector<std::size_t> overlaps(list.size());
+    for (std::size_t end = 1, overlap = 0; end < list.size(); ++end) {
+        while (overlap > 0 && list[end] != list[overlap]) overlap = overlaps[overlap - 1];
+        if (list[end] == list[overlap]) ++overlap;
+        overlaps[end] = overlap;
+    }
+    // Ranks of one host stay one block, which is what other MPIs expect.
+    const std::size_t period = list.size() - overlaps.back();
+    return period == 1 ? list : list.first(period);
+}
+
+std::string canonical_name(const std::string& name) { return is_this_host(name) ? "" : to_lower(name); }
+
+}  // namespace
+
+Placer::Placer(HostList hosts) : common_hosts_(hosts.empty() ? HostList{{"localhost", max_ranks}} : std::move(hosts)) {}
+
+std::vector<int> Placer::place(const JobRequest& job) {
+    Count size = 0;
+    for (const ProgramPlan& program : job.programs.list) size += program.ranks;
+    check_job_size(size);
+    std::vector<int> placed;
+    for (std::size_t index = 0; index < job.hosts.size(); ++index) {
+        Cursor own;
+        const bool common = job.hosts[index].empty();
+        fill(common ? common_hosts_ : job.hosts[index], common ? common_cursor_ : own, job.programs.list[index].ranks,
+             placed);
+    }
+    return placed;
+}
+
+void Placer::fill(const HostList& hosts, Cursor& cursor, int ranks, std::vector<int>& placed) {
+    while (ranks > 0) {
+        const HostSlots& slots = hosts[cursor.entry];
+        const int count = std::min(ranks, slots.count - cursor.taken);
+        placed.insert(placed.end(), count, number_of(slots.host));
+        ranks -= count;
+        cursor.taken += count;
+        if (cursor.taken == slots.count) cursor = {(cursor.entry + 1) % hosts.size(), 0};
+    }
+}
+
+int Placer::number_of(const std::string& name) {
+    const auto [entry, is_new] = numbers_.try_emplace(to_lower(name), 0);
+    if (is_new && !is_this_host(name)) {
+        entry->second = static_cast<int>(names_.size());
+        names_.push_back(name);
+    }
+    return entry->second;
+}
+
+void Placer::forget(int host) { numbers_.erase(to_lower(names_.at(host))); }
+
+bool Placer::is_only_common_host(std::span<const int> hosts) const {
+    const std::string only = canonical_name(names_[hosts[0]]);
+    return std::all_of(hosts.begin(), hosts.end(), [&](int host) { return host == hosts[0]; }) &&
+           std::all_of(common_hosts_.begin(), common_hosts_.end(),
+                       [&](const HostSlots& slots) { return canonical_name(slots.host) == only; });
+}
+
+std::string mapping_text(std::span<const int> hosts) {
+    const auto run_at = [](std::span<const int> rest) -> std::size_t {
+        return std::find_if(rest.begin(), rest.end(), [&](int host) { return host != rest[0]; }) - rest.begin();
+    };
+    std::string mapping = "(vector";
+    for (std::span<const int> rest = shortest_period(hosts); !rest.empty();) {
+        const int first_host = rest[0];
+        const std::size_t ranks_each = run_at(rest);
+        int count = 0;
+        for (; !rest.empty() && rest[0] == first_host + count && run_at(rest) == ranks_each; ++count) {
+            rest = rest.subspan(ranks_each);
+        }
+        mapping += text(",({},{},{})", first_host, count, ranks_each);
+    }
+    return mapping + ')';
+}
+
+std::vector<int> renumbered(std::vector<int> hosts) {
+    std::map<int, int> numbers;
+    for (int& host : hosts) host = numbers.try_emplace(host, static_cast<int>(numbers.size())).first->second;
+    return hosts;
+}
+
+}  // namespace weir::mpiexec

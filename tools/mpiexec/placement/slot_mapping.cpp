@@ -1,0 +1,59 @@
+#include "mpiexec/placement/slot_mapping.hpp"
+
+#include <algorithm>
+#include <climits>
+
+#include "base/core/text.hpp"
+#include "mpiexec/util/job_failure.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+void merge_into(HostList& merged, std::map<std::string, std::size_t>& entries, const HostList& hosts) {
+    for (const HostSlots& slots : hosts) {
+        const auto [entry, is_new] = entries.try_emplace(to_lower(slots.host), merged.size());
+        if (is_new) merged.push_back({slots.host, 0});
+        int& count = merged[entry->second].count;
+        count = static_cast<int>(std::min<Count>(Count{count} + slots.count, INT_MAX));
+    }
+}
+
+HostList round_robin_slots(HostList left, int ranks) {
+    if (ranks == 0 && count_slots(left) > max_ranks) {
+        throw JobFailure{exit_usage, text("-map-by node takes at most {} slots", max_ranks)};
+    }
+    HostList result;
+    while (!left.empty() && (ranks == 0 || std::ssize(result) < std::min(ranks, max_ranks))) {
+        for (HostSlots& slots : left) {
+            result.push_back({slots.host, 1});
+            --slots.count;
+        }
+        std::erase_if(left, [](const HostSlots& slots) { return slots.count == 0; });
+    }
+    return result;
+}
+
+}  // namespace
+
+HostList SlotMapping::apply(HostList hosts, int ranks) const {
+    if (ranks_per_host == 0 && !round_robin) return hosts;
+    HostList merged;
+    std::map<std::string, std::size_t> entries;
+    merge_into(merged, entries, hosts);
+    for (HostSlots& slots : merged) slots.count = ranks_per_host > 0 ? ranks_per_host : slots.count;
+    return round_robin ? round_robin_slots(std::move(merged), ranks) : merged;
+}
+
+void CommonHosts::add(const HostList& hosts) {
+    if (mapping_.ranks_per_host > 0 || mapping_.round_robin) return merge_into(hosts_, entries_, hosts);
+    hosts_.insert(hosts_.end(), hosts.begin(), hosts.end());
+}
+
+HostList CommonHosts::slots_for(const HostList& own, int ranks) const {
+    // Each entry takes a rank before any later one does.
+    HostList hosts(hosts_.begin(), ranks > 0 && ranks < std::ssize(hosts_) ? hosts_.begin() + ranks : hosts_.end());
+    hosts.insert(hosts.end(), own.begin(), own.end());
+    return mapping_.apply(std::move(hosts), ranks);
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,127 @@
+#include "mpiexec/process/child_reaper.hpp"
+
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <utility>
+
+#include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
+#include "base/os/limits.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+constexpr std::chrono::minutes oom_poll_interval{1};
+
+std::optional<Count> read_oom_kills(const std::string& path) {
+    constexpr std::string_view label = "\noom_kill ";
+    const std::string lines = limits::read_kernel_file(path);
+    const std::size_t found = lines.find(label);
+    return found == std::string::npos ? std::nullopt : limits::leading_number(lines.substr(found + label.size()));
+}
+
+std::optional<Count> cgroup_oom_kills() {
+    const std::string groups = limits::read_kernel_file("/proc/self/cgroup");
+    for (std::string_view rest = groups; !rest.empty();) {
+        std::string_view line = take_field(rest, '\n');
+        take_field(line, ':');
+        const std::string_view controller = take_field(line, ':');
+        if (controller == "memory") return read_oom_kills(text("/sys/fs/cgroup/memory{}/memory.oom_control", line));
+        if (controller.empty()) return read_oom_kills(text("/sys/fs/cgroup{}/memory.events", line));
+    }
+    return std::nullopt;
+}
+
+/// The kernel counts by the tick for this limit, and exactly for `usage`.
+bool near_cpu_limit(const rusage& usage, rlim_t seconds) {
+    const auto in_seconds = [](timeval time) {
+        return static_cast<double>(time.tv_sec * 1000000 + time.tv_usec) / 1e6;
+    };
+    return in_seconds(usage.ru_utime) + in_seconds(usage.ru_stime) >= 0.75 * static_cast<double>(seconds);
+}
+
+void explain_cpu_limit(JobFailure& failure, rlim_t seconds) {
+    failure.cause += ", at its limit on processor time";
+    failure.advice = text("raise that limit: {}", ulimit_text(RLIMIT_CPU, seconds));
+}
+
+std::string advice_on_crash(int signal, pid_t process) {
+    std::string advice;
+    const auto suggest = [&](int resource, const char* condition) {
+        const rlim_t limit = get_rlimit(resource, process).rlim_cur;
+        if (limit == RLIM_INFINITY) return;
+        advice +=
+            text("{}if {}, raise the limit: {}", advice.empty() ? "" : "; ", condition, ulimit_text(resource, limit));
+    };
+    suggest(RLIMIT_AS, "an allocation failed");
+    if (signal == SIGSEGV) suggest(RLIMIT_STACK, "large arrays or deep recursion filled the stack");
+    return advice;
+}
+
+}  // namespace
+
+ChildReaper::OomKills ChildReaper::OomKills::count() { return {cgroup_oom_kills(), read_oom_kills("/proc/vmstat")}; }
+
+void ChildReaper::watch(Poller& poller) {
+    if (const TimePoint now = Clock::now(); now >= counted_at_ + oom_poll_interval) {
+        earlier_ = std::exchange(recent_, OomKills::count());
+        counted_at_ = now;
+    }
+    poller.wake_at(counted_at_ + oom_poll_interval);
+}
+
+std::optional<ChildReaper::ChildExit> ChildReaper::try_reap(pid_t wanted) const {
+    // Until it is waited for, a child still shows its limits, which a wrapper may have lowered.
+    // Only the bare system call gives its usage before that.
+    siginfo_t ended{};
+    rusage usage{};
+    if (syscall(SYS_waitid, wanted == 0 ? P_ALL : P_PID, wanted, &ended, WEXITED | WNOHANG | WNOWAIT, &usage) != 0 ||
+        ended.si_pid == 0) {
+        return std::nullopt;
+    }
+    const bool killed = ended.si_code != CLD_EXITED;
+    const int status = killed ? W_EXITCODE(0, ended.si_status) | (ended.si_code == CLD_DUMPED ? WCOREFLAG : 0)
+                              : W_EXITCODE(ended.si_status, 0);
+    ChildExit child_exit{ended.si_pid, killed, describe_exit(status)};
+    explain_limit(child_exit.failure, child_exit.process, usage);
+    if (waitpid(child_exit.process, nullptr, 0) < 0) throw_errno("waitpid");
+    return child_exit;
+}
+
+void ChildReaper::explain_limit(JobFailure& failure, pid_t process, const rusage& usage) const {
+    const int signal = failure.exit_code - signal_exit_code(0);
+    if (signal == SIGXFSZ) {
+        // Behind a wrapper, the limit may have been the program's alone.
+        const rlim_t limit = get_rlimit(RLIMIT_FSIZE, process).rlim_cur;
+        failure.advice = text("raise the limit on a file's size: {}",
+                              limit != RLIM_INFINITY ? ulimit_text(RLIMIT_FSIZE, limit) : "ulimit -f");
+    } else if (signal == SIGXCPU) {
+        // The kernel adds a second to the limit each time that it sends this.
+        const rlim_t limit = get_rlimit(RLIMIT_CPU, process).rlim_cur;
+        if (limit != RLIM_INFINITY) explain_cpu_limit(failure, near_cpu_limit(usage, limit - 1) ? limit - 1 : limit);
+    } else if (signal == SIGKILL) {
+        const rlim_t limit = get_rlimit(RLIMIT_CPU, process).rlim_max;
+        near_cpu_limit(usage, limit) ? explain_cpu_limit(failure, limit) : explain_oom_kill(failure, usage);
+    } else if (signal == SIGSEGV || signal == SIGABRT) {
+        failure.advice = advice_on_crash(signal, process);
+    }
+}
+
+void ChildReaper::explain_oom_kill(JobFailure& failure, const rusage& usage) const {
+    const OomKills now = OomKills::count();
+    const bool in_cgroup = now.in_cgroup > earlier_.in_cgroup;
+    if (!in_cgroup && now.on_host <= earlier_.on_host) return;
+    const Count allowed = limits::host_memory();
+    const bool whole_host = allowed >= sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    failure.cause +=
+        text(", {}from the kernel's out-of-memory killer\n  cause: it held {}, and {} {} for all processes",
+             in_cgroup ? "" : "probably ", size_text(usage.ru_maxrss * kib),
+             whole_host ? "the host has" : "its cgroup allows", size_text(allowed));
+    failure.advice = text("run fewer ranks on each host{}",
+                          whole_host ? "" : ", or raise the cgroup's limit, as Slurm's --mem does");
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,105 @@
+#include "mpiexec/process/descendants.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <memory>
+
+#include "base/core/text.hpp"
+#include "base/os/orphaned_segments.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
+#include "mpiexec/util/job_failure.hpp"
+#include "mpiexec/util/tracked_fd.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+/// In a new PID namespace /proc may still show the outer one, whose numbers mean other processes here.
+bool proc_shows_own_namespace() {
+    char self[16] = {};
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && bootstrap::parse_int(self) == getpid();
+}
+
+std::multimap<pid_t, pid_t> children_by_parent() {
+    std::multimap<pid_t, pid_t> children;
+    const std::unique_ptr<DIR, int (*)(DIR*)> proc(opendir("/proc"), closedir);
+    if (!proc || !proc_shows_own_namespace()) return children;
+    while (const dirent* entry = readdir(proc.get())) {
+        const auto process = bootstrap::parse_int(entry->d_name);
+        if (const auto state = process ? state_of(*process) : std::nullopt) children.emplace(state->parent, *process);
+    }
+    return children;
+}
+
+}  // namespace
+
+std::optional<ProcessState> state_of(pid_t process) {
+    const TrackedFd file(open(text("/proc/{}/stat", process).c_str(), O_RDONLY | O_CLOEXEC));
+    char line[512] = {};
+    if (!file.is_open() || read(file.number(), line, sizeof line - 1) <= 0) return std::nullopt;
+    // The line reads "pid (name) state parent ...", and the name may hold anything.
+    const char* before_name = std::strchr(line, '(');
+    const char* after_name = std::strrchr(line, ')');
+    char letter = 0;
+    pid_t parent = 0;
+    long ticks[4] = {};
+    if (before_name == nullptr || after_name == nullptr ||
+        std::sscanf(after_name, ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld %ld %ld %ld", &letter, &parent,
+                    &ticks[0], &ticks[1], &ticks[2], &ticks[3]) != 6) {
+        return std::nullopt;
+    }
+    const long milliseconds = (ticks[0] + ticks[1] + ticks[2] + ticks[3]) * 1000 / sysconf(_SC_CLK_TCK);
+    return ProcessState{
+        {before_name + 1, after_name}, parent, letter == 'R' || letter == 'D', std::chrono::milliseconds(milliseconds)};
+}
+
+bool has_children() {
+    siginfo_t child{};
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+Descendants::Descendants() {
+    // Orphans become this process's children, and so stay within reach.
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) throw_errno("prctl");
+    preexisting_ = list();
+}
+
+Descendants::~Descendants() {
+    kill_all();
+    remove_orphaned_segments();
+}
+
+std::vector<pid_t> Descendants::list() const {
+    if (!has_children()) return {};
+    auto children = children_by_parent();
+    std::vector<pid_t> found{getpid()};
+    for (std::size_t next = 0; next < found.size(); ++next) {
+        while (const auto child = children.extract(found[next])) {
+            if (std::find(preexisting_.begin(), preexisting_.end(), child.mapped()) == preexisting_.end()) {
+                found.push_back(child.mapped());
+            }
+        }
+    }
+    found.erase(found.begin());
+    return found;
+}
+
+void Descendants::kill_all() const {
+    // One may start another between the listing and its death, hence the rounds.
+    for (bool any_died = true; any_died;) {
+        std::vector<pid_t> targets = list();
+        std::erase_if(targets, [](pid_t process) { return kill(process, SIGKILL) != 0; });
+        any_died = false;
+        // Parents come first in the list, so each is a child of this process by its turn.
+        for (const pid_t process : targets) any_died |= waitpid(process, nullptr, 0) == process;
+    }
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "mpiexec/util/tracked_fd.hpp"
+
+namespace weir::mpiexec {
+
+/// What mpiexec was started with. It changes these for its own work, and gives the originals to the ranks.
+class InheritedState {
+public:
+    /// Blocks the signals that mpiexec reads, and raises its own limit on open files.
+    InheritedState();
+
+    /// Undoes that. It makes only system calls, so it is safe after vfork.
+    [[nodiscard]] bool restore() const;
+
+    /// The signals to pass on to the ranks. One that was ignored, as under nohup, stays ignored.
+    [[nodiscard]] const sigset_t& forwarded_signals() const { return forwarded_; }
+    /// Whether standard output and standard error are one file. A rank then gets one pipe, which keeps their order.
+    [[nodiscard]] bool has_one_output() const { return has_one_output_; }
+    /// A relay's output goes where mpiexec's does.
+    void set_one_output(bool one) { has_one_output_ = one; }
+    /// How many children one process has descriptors for, at least 2.
+    [[nodiscard]] int fan_out() const { return fan_out_; }
+
+private:
+    void block_signals();
+    void raise_file_limit();
+
+    sigset_t mask_{};
+    sigset_t forwarded_{};
+    struct sigaction child_action_ {};
+    rlimit open_files_{};
+    bool has_one_output_ = false;
+    int fan_out_ = 0;
+};
+
+/// A nonblocking signalfd for signals that are blocked.
+TrackedFd open_signal_reader(const sigset_t& signals);
+
+}  // namespace weir::mpiexec

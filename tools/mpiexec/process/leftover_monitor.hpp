@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "mpiexec/control/control_message.hpp"
+#include "mpiexec/process/descendants.hpp"
+#include "mpiexec/util/poller.hpp"
+
+namespace weir::mpiexec {
+
+/// The processes that ranks have left running when a job ends by itself. One that works, such as a `gzip` of the
+/// results, is waited for. Idle ones, such as monitors and daemons, would never end, and are killed.
+class LeftoverMonitor {
+public:
+    /// The descendants outlive it. `limit` is how long they may go on working.
+    LeftoverMonitor(const Descendants& descendants, std::chrono::seconds limit);
+
+    /// Gives a notice, once, if it had to kill a process.
+    [[nodiscard]] std::optional<ControlMessage> watch(Poller& poller);
+    /// While the job is stopped, nothing counts as idle and the limit does not run.
+    void set_stopped(bool stopped) { stopped_ = stopped; }
+
+private:
+    struct Sample {
+        /// The name of an active process if there is one, or else of the one with the most processor time.
+        std::string name;
+        /// Whether any has worked since the previous sample.
+        bool working = false;
+    };
+
+    /// Empty if none is left.
+    [[nodiscard]] std::optional<Sample> take_sample();
+
+    const Descendants& descendants_;
+    std::chrono::seconds limit_;
+    std::chrono::seconds waited_{};
+    TimePoint next_sample_;
+    std::chrono::milliseconds processor_time_{};
+    bool stopped_ = false;
+};
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,142 @@
+#include "mpiexec/remote/liveness_probe.hpp"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <net/if.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "base/core/text.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "bootstrap/ancestor_processes.hpp"
+#include "mpiexec/util/env_vars.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+/// One of this host's established TCP connections.
+struct TcpConnection {
+    std::string own_address;
+    std::chrono::milliseconds silence;
+};
+
+/// An IPv4 address looks the same on a socket of either family.
+std::string address_text(int family, const void* address) {
+    char written[INET6_ADDRSTRLEN] = "";
+    if (inet_ntop(family, address, written, sizeof written) == nullptr) return "";
+    const std::string_view whole = written;
+    return std::string(whole.find('.') != std::string_view::npos ? whole.substr(whole.rfind(':') + 1) : whole);
+}
+
+std::chrono::milliseconds silence_of(const tcp_info& state, const inet_diag_msg& socket) {
+    // Once the other end's window is full, minutes may lie between the probes that its kernel answers.
+    const bool window_is_full = socket.idiag_wqueue > 0 && state.tcpi_unacked == 0;
+    if (window_is_full && state.tcpi_probes < 2) return {};
+    return std::chrono::milliseconds(std::min(state.tcpi_last_ack_recv, state.tcpi_last_data_recv));
+}
+
+void read_connection(nlmsghdr* message, const StringList& addresses, std::vector<TcpConnection>& found) {
+    auto* socket = static_cast<inet_diag_msg*>(NLMSG_DATA(message));
+    const std::string own = address_text(socket->idiag_family, socket->id.idiag_src);
+    const std::string other = address_text(socket->idiag_family, socket->id.idiag_dst);
+    // Two hosts may have the same address, as on a bridge for containers.
+    if (other == own || std::ranges::count(addresses, other) == 0) return;
+    auto left = static_cast<int>(message->nlmsg_len - NLMSG_LENGTH(sizeof *socket));
+    for (auto* each = reinterpret_cast<rtattr*>(socket + 1); RTA_OK(each, left); each = RTA_NEXT(each, left)) {
+        if (each->rta_type != INET_DIAG_INFO) continue;
+        tcp_info state{};
+        std::memcpy(&state, RTA_DATA(each), std::min<std::size_t>(RTA_PAYLOAD(each), sizeof state));
+        found.push_back({own, silence_of(state, *socket)});
+    }
+}
+
+/// As `ss` lists them, by sock_diag(7). Empty where the kernel does not tell.
+std::vector<TcpConnection> connections_to(const StringList& addresses) {
+    std::vector<TcpConnection> found;
+    for (const std::uint8_t family : {AF_INET, AF_INET6}) {
+        const weir::FileDescriptor kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+        const struct {
+            nlmsghdr header;
+            inet_diag_req_v2 body;
+        } request{{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
+                  {family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1), 0, 1 << TCP_ESTABLISHED}};
+        for (bool more = send(kernel.number(), &request, sizeof request, 0) > 0; more;) {
+            alignas(nlmsghdr) char bytes[32 << 10];
+            auto left = static_cast<int>(recv(kernel.number(), bytes, sizeof bytes, MSG_DONTWAIT));
+            more = left > 0;
+            for (auto* each = reinterpret_cast<nlmsghdr*>(bytes); more && NLMSG_OK(each, left);
+                 each = NLMSG_NEXT(each, left)) {
+                more = each->nlmsg_type == SOCK_DIAG_BY_FAMILY;
+                if (more) read_connection(each, addresses, found);
+            }
+        }
+    }
+    return found;
+}
+
+std::string own_kernel_id() {
+    const std::string boot = bootstrap::read_proc_file("/proc/sys/kernel/random/boot_id");
+    struct stat name_space {};
+    return boot.empty() || stat("/proc/self/ns/pid", &name_space) != 0 ? "" : text("{} {}", boot, name_space.st_ino);
+}
+
+/// Empty where the kernel does not tell.
+StringList interface_addresses() {
+    ifaddrs* first = nullptr;
+    if (getifaddrs(&first) != 0) return {};
+    const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> interfaces(first, freeifaddrs);
+    StringList addresses;
+    for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+        if (each->ifa_addr == nullptr || (each->ifa_flags & IFF_LOOPBACK) != 0) continue;
+        if (each->ifa_addr->sa_family == AF_INET) {
+            addresses.push_back(address_text(AF_INET, &reinterpret_cast<sockaddr_in*>(each->ifa_addr)->sin_addr));
+        } else if (each->ifa_addr->sa_family == AF_INET6) {
+            addresses.push_back(address_text(AF_INET6, &reinterpret_cast<sockaddr_in6*>(each->ifa_addr)->sin6_addr));
+        }
+    }
+    return addresses;
+}
+
+}  // namespace
+
+LivenessProbe LivenessProbe::own() { return {own_kernel_id(), getpid(), interface_addresses()}; }
+
+bool LivenessProbe::is_stopped() const {
+    if (kernel.empty() || kernel != own_kernel_id()) return false;
+    const std::string status = bootstrap::read_proc_file(text("/proc/{}/status", process));
+    return status.find("State:\tT") != std::string::npos || status.find("State:\tt") != std::string::npos;
+}
+
+std::optional<std::chrono::milliseconds> LivenessProbe::host_silence() const {
+    std::optional<std::chrono::milliseconds> least;
+    if (!kernel.empty() && kernel == own_kernel_id()) return least;
+    for (const TcpConnection& each : connections_to(addresses))
+        least = std::min(least.value_or(each.silence), each.silence);
+    return least;
+}
+
+void narrow_to_login_link(LivenessProbe& parent, LivenessProbe& own, bool by_srun) {
+    // sshd's variable starts with the client's address, which may have a zone.
+    const std::string told = own_env_var(by_srun ? "SLURM_LAUNCH_NODE_IPADDR" : "SSH_CONNECTION");
+    const StringList address{told.substr(0, told.find_first_of(" %"))};
+    const std::vector<TcpConnection> connections = connections_to(address);
+    if (connections.empty()) return;
+    parent.addresses = address;
+    own.addresses.clear();
+    for (const TcpConnection& each : connections) {
+        if (std::ranges::count(own.addresses, each.own_address) == 0) own.addresses.push_back(each.own_address);
+    }
+}
+
+}  // namespace weir::mpiexec

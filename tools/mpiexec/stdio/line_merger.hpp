@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <string>
+#include <string_view>
+
+#include "mpiexec/util/poller.hpp"
+#include "mpiexec/util/tracked_fd.hpp"
+
+namespace weir::mpiexec {
+
+/// Merges what several pipes carry into one descriptor, a whole line at a time.
+///
+/// An unfinished line is held back for a moment, then shown, since it may be a prompt. From then on its writer has
+/// the floor, and the others wait for the line's end, though not for ever. Every buffer is bounded: when the
+/// destination is slow the pipes fill, and their writers block.
+class LineMerger {
+public:
+    /// What one source may hold, and what may wait for the destination before sources are held back.
+    static constexpr std::size_t capacity = 64 << 10;
+    /// As a destination: the merged output waits for `take`.
+    static constexpr int in_memory = -1;
+
+    /// A pipe, or another merger's output that someone feeds in.
+    struct Source {
+        TrackedFd pipe;
+        /// Goes before each line.
+        std::string label;
+        /// Set for as long as it is fed. It hears for how many more bytes there is room.
+        std::function<void(std::size_t count)> on_consumed;
+        std::string buffer;
+        /// When the line that `buffer` ends with began.
+        TimePoint line_began;
+        /// The bytes read since the writer last flushed. If they are whole stdio buffers, an unfinished line is no
+        /// prompt: its end is in the next buffer, however long that takes to fill.
+        std::size_t since_flush = 0;
+        bool in_line = false;
+
+        [[nodiscard]] bool is_open() const { return pipe.is_open() || on_consumed; }
+    };
+
+    explicit LineMerger(int destination) : destination_(destination) {}
+
+    /// The pipe must be nonblocking. The source is dropped once it is neither open nor holds anything.
+    Source& add(Source source) { return sources_.emplace_back(std::move(source)); }
+    /// At most `most` bytes of what is kept, cut at the end of a line if there is one.
+    std::string take(std::size_t most);
+    /// Moves what can be moved, and says what it waits for.
+    void watch(Poller& poller);
+    /// The writers have gone, so an empty pipe is at its end, even if some stranger holds it open.
+    void set_writers_done() { writers_done_ = true; }
+    /// Adds a message of mpiexec's own, on a fresh line.
+    void add_message(std::string_view lines);
+
+    [[nodiscard]] bool is_done() const;
+    /// Why the destination takes nothing any more, or 0. What comes after an error is dropped.
+    [[nodiscard]] int error() const { return error_; }
+
+private:
+    void read_from(Source& source);
+    void enqueue(Source& source, std::size_t count);
+    void enqueue_with_labels(Source& source, std::string_view bytes);
+    void enqueue_whole_lines();
+    void end_open_line();
+    /// These two return when they want to be called again.
+    TimePoint serve_owner(TimePoint now);
+    TimePoint choose_owner(TimePoint now);
+    void write_queue();
+
+    int destination_;
+    /// Whoever was held back comes first, so that a slow destination starves nobody.
+    std::list<Source> sources_;
+    std::string queue_;
+    /// The source whose unfinished line is the last thing in the output.
+    Source* line_owner_ = nullptr;
+    TimePoint others_wait_since_ = never;
+    std::size_t open_line_length_ = 0;
+    TimePoint last_enqueued_;
+    bool writers_done_ = false;
+    int error_ = 0;
+};
+
+}  // namespace weir::mpiexec

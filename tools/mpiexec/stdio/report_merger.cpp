@@ -1,0 +1,108 @@
+#include "mpiexec/stdio/report_merger.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+
+#include "base/core/text.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
+#include "mpiexec/util/job_failure.hpp"
+#include "mpiexec/util/string_list.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+constexpr std::size_t max_report_size = 64 << 10;
+constexpr std::size_t max_classes = 32;
+constexpr std::size_t max_instances = 1 << 22;
+constexpr std::size_t max_hosts_named = 4;
+
+/// Addresses differ from rank to rank, and mean nothing by that.
+std::string without_addresses(std::string_view report) {
+    std::string kept;
+    for (std::size_t start = 0; (start = report.find("0x")) != std::string_view::npos;) {
+        kept += report.substr(0, start + 2);
+        report.remove_prefix(std::min(report.find_first_not_of("0123456789abcdef", start + 2), report.size()));
+    }
+    return kept.append(report);
+}
+
+std::string without_numbers(std::string report) {
+    std::erase_if(report, [](unsigned char letter) { return std::isdigit(letter) != 0; });
+    return report;
+}
+
+/// As in "ranks 0-3 on h1, h2".
+std::string names_of(std::vector<const ReportMerger::Reporter*> reporters) {
+    std::sort(reporters.begin(), reporters.end(),
+              [](const auto* one, const auto* other) { return one->rank < other->rank; });
+    std::vector<int> ranks;
+    std::string hosts;
+    std::map<std::string_view, bool> seen;
+    for (const ReportMerger::Reporter* reporter : reporters) {
+        if (ranks.empty() || ranks.back() != reporter->rank) ranks.push_back(reporter->rank);
+        if (std::exchange(seen[reporter->host], true) || seen.size() > max_hosts_named) continue;
+        hosts += text("{}{}", hosts.empty() ? "" : ", ", reporter->host);
+    }
+    if (seen.size() > max_hosts_named) hosts += text(" and {} more", seen.size() - max_hosts_named);
+    return text("{}{} on {}", ranks_text(ranks), job_suffix(reporters[0]->job), hosts);
+}
+
+}  // namespace
+
+void ReportMerger::add(const Reporter& reporter, std::string_view line) {
+    const std::pair key(reporter.job, reporter.rank);
+    std::string& report = unfinished_.try_emplace(key, reporter, "").first->second.second;
+    report += bootstrap::pmi_unescaped(bootstrap::pmi_field(line, "text").value_or(""));
+    report.resize(std::min(report.size(), max_report_size));
+}
+
+bool ReportMerger::finish(int job, int rank) {
+    const auto entry = unfinished_.extract({job, rank});
+    if (!entry || entry.mapped().second.empty()) return false;
+    merge(std::move(entry.mapped().first), std::move(entry.mapped().second));
+    return true;
+}
+
+void ReportMerger::finish_all() {
+    while (has_unfinished()) finish(unfinished_.begin()->first.first, unfinished_.begin()->first.second);
+}
+
+void ReportMerger::merge(Reporter reporter, std::string report) {
+    const std::string fingerprint = without_addresses(report);
+    const std::string pattern = without_numbers(fingerprint);
+    auto match = std::find_if(classes_.begin(), classes_.end(), [&](const ReportClass& each) {
+        return each.job == reporter.job && each.pattern == pattern;
+    });
+    if (match == classes_.end()) {
+        if (classes_.size() == max_classes) return void(++dropped_);
+        match = classes_.insert(match, {reporter.job, pattern});
+    }
+    std::vector<Instance>& instances = match->instances;
+    if (instances.size() == max_instances) return void(++dropped_);
+    instances.push_back({std::move(reporter), std::hash<std::string>()(fingerprint)});
+    if (instances.size() > 1 && instances.back().reporter.rank >= instances.front().reporter.rank) return;
+    std::iter_swap(instances.begin(), instances.end() - 1);
+    match->report = std::move(report);
+}
+
+std::string ReportMerger::ReportClass::lines() const {
+    std::vector<const Reporter*> same;
+    std::vector<const Reporter*> similar;
+    for (const Instance& instance : instances)
+        (instance.fingerprint == instances[0].fingerprint ? same : similar).push_back(&instance.reporter);
+    std::string all = report;
+    if (const std::size_t mark = all.find(ranks_placeholder); mark != std::string::npos)
+        all.replace(mark, 1, names_of(same));
+    if (!all.ends_with('\n')) all += '\n';
+    return similar.empty() ? all : text("{}  likewise, with other numbers: {}\n", all, names_of(similar));
+}
+
+std::string ReportMerger::take() {
+    std::string all;
+    for (const ReportClass& match : std::exchange(classes_, {})) all += match.lines();
+    if (dropped_ > 0) all += text("mpiexec: {} more reports are left out\n", std::exchange(dropped_, 0));
+    return all;
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,213 @@
+#include "mpiexec/tree/child_ranks.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/core/text.hpp"
+#include "bootstrap/pmi/pmi_line.hpp"
+#include "introspection/rank_activity.hpp"
+#include "mpiexec/util/job_failure.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+/// Enough for all that a socket holds. A process that the rank left behind could write for ever.
+constexpr int max_final_reads = 64;
+
+/// Starts ranks with vfork, which copies no page tables.
+class RankStarter {
+public:
+    RankStarter(const Job& job, const InheritedState& inherited)
+        : job_(job), inherited_(inherited), programs_(job.programs()) {
+        // Shell scripts use the descriptors up to 9 as they like.
+        constexpr int first_free_fd = 10;
+        const TrackedFd opened(open("/dev/null", O_RDONLY | O_CLOEXEC));
+        if (opened.is_open()) null_ = TrackedFd(fcntl(opened.number(), F_DUPFD_CLOEXEC, first_free_fd));
+        if (!null_.is_open()) throw_errno("opening /dev/null");
+    }
+
+    ChildProcess start(std::span<const int, 1> just_rank, MergedOutput& output) {
+        const int rank = just_rank[0];
+        if (programs_.advance_to(rank)) program_ = programs_.prepare();
+        StringList environment = program_.environment;
+        environment.insert(
+            environment.end(),
+            {text("PMI_FD={}", null_.number()), text("PMI_RANK={}", rank), text("PMI_SIZE={}", job_.plan.size),
+             text("MPI_LOCALRANKID={}", job_.local_rank(rank)), text("MPI_LOCALNRANKS={}", job_.ranks.size())});
+        ChildPipes pipes(inherited_.has_one_output());
+        const int on = 1;
+        if (setsockopt(pipes.parent.socket.number(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0) {
+            throw_errno("setsockopt");
+        }
+        const pid_t pid = spawn(rank, pipes, to_argv(program_.arguments).data(), to_argv(environment).data());
+        output.add(pipes.parent, label_of(rank));
+        return {just_rank, pid, LineChannel(std::move(pipes.parent.socket), bootstrap::pmi_line_limit)};
+    }
+
+private:
+    [[nodiscard]] std::string label_of(int rank) const {
+        if (!job_.plan.rank_options.label_output) return "";
+        return job_.plan.number == 0 ? text("[{}] ", rank) : text("[{}:{}] ", job_.plan.number, rank);
+    }
+
+    pid_t spawn(int rank, const ChildPipes& pipes, char* const* arguments, char* const* environment) const {
+        // The child shares this memory until it has called exec, so it can leave its error here.
+        volatile int error = 0;
+        const pid_t pid = vfork();
+        if (pid == 0) {
+            exec_rank(rank, pipes, arguments, environment);
+            error = errno;
+            _exit(exit_cannot_run);
+        }
+        if (pid < 0) throw_errno("starting a rank");
+        if (error != 0) throw cannot_run(program_.path, error);
+        return pid;
+    }
+
+    /// Returns only if it fails. It may not allocate.
+    [[gnu::noinline]] void exec_rank(int rank, const ChildPipes& pipes, char* const* arguments,
+                                     char* const* environment) const {
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != agent_) return;
+        // Rank 0 keeps mpiexec's own standard input, so a file can be sought in and a terminal is a terminal.
+        if ((rank != 0 || job_.plan.number != 0) && dup2(null_.number(), STDIN_FILENO) < 0) return;
+        if (dup2(pipes.child.socket.number(), null_.number()) < 0 || !pipes.redirect_output()) return;
+        if (!program_.directory.empty() && chdir(program_.directory.c_str()) != 0) return;
+        if (!job_.cpu_sets.empty()) {
+            const CpuSet& cpus = job_.cpu_sets[job_.local_rank(rank) % job_.cpu_sets.size()];
+            if (sched_setaffinity(0, sizeof cpus, cpus.data()) != 0) return;
+        }
+        // The path has a slash, so execvpe searches nothing; but it gives a script with no #! line to the shell.
+        if (inherited_.restore()) execvpe(program_.path.c_str(), arguments, environment);
+    }
+
+    const Job& job_;
+    const InheritedState& inherited_;
+    ProgramCursor programs_;
+    /// That of the rank which is being started.
+    Program program_;
+    pid_t agent_ = getpid();
+    /// /dev/null. In each rank, the PMI socket then takes over its number.
+    TrackedFd null_;
+};
+
+/// The process that called MPI_Init is the one that last wrote to the socket.
+std::string query_rank_state(const ChildProcess& rank) {
+    const pid_t program = rank.channel.last_writer();
+    return program != 0 ? introspection::describe_activity(program).value_or("") : "";
+}
+
+}  // namespace
+
+ChildRanks::ChildRanks(const Job& job, const InheritedState& inherited, std::span<const int> ranks,
+                       const Descendants& descendants, MergedOutput& output, MessageHandler handler)
+    : job_(job), descendants_(descendants), handler_(std::move(handler)) {
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    child_signals_ = open_signal_reader(child_signal);
+    try {
+        RankStarter starter(job, inherited);
+        for (; !ranks.empty(); ranks = ranks.subspan(1)) ranks_.push_back(starter.start(ranks.first<1>(), output));
+    } catch (const JobFailure& failure) {
+        handler_(to_message(failure, ControlKind::start_failed));
+    }
+}
+
+void ChildRanks::deliver(const ControlMessage& message) {
+    if (message.is_reply()) {
+        ranks_.at(job_.local_rank(message.rank) - job_.local_rank(ranks_.at(0).ranks[0])).channel.send(message.payload);
+    } else if (message.is_signal()) {
+        send_signal(message);
+    } else if (message.kind == ControlKind::prepare_query) {
+        for (const ChildProcess& rank : ranks_) {
+            if (rank.pid != 0 && rank.channel.last_writer() != 0)
+                introspection::request_activity(rank.channel.last_writer());
+        }
+    } else if (message.kind == ControlKind::query_state) {
+        for (const ChildProcess& rank : ranks_) {
+            if (rank.pid != 0)
+                handler_({.kind = ControlKind::rank_state, .rank = rank.ranks[0], .payload = query_rank_state(rank)});
+        }
+    } else if (message.kind == ControlKind::ranks_ended) {
+        leftovers_.emplace(descendants_, std::chrono::seconds(message.number));
+    } else if (message.kind == ControlKind::barrier_out) {
+        for (ChildProcess& rank : ranks_) rank.channel.send(message.payload);
+    } else {
+        message.reject();
+    }
+}
+
+void ChildRanks::send_signal(const ControlMessage& message) {
+    for (const pid_t process : signal_targets(message.number)) {
+        // This fails only for a process that has just ended, or that belongs to another user.
+        if (message.kind == ControlKind::signal || getpgid(process) != getpgrp()) kill(process, message.number);
+    }
+    if (leftovers_) leftovers_->set_stopped(message.number == SIGSTOP);
+    if (message.number == SIGKILL) {
+        descendants_.kill_all();
+        for (ChildProcess& rank : ranks_) rank.pid = 0;
+    }
+}
+
+std::vector<pid_t> ChildRanks::signal_targets(int signal) const {
+    std::vector<pid_t> everyone = descendants_.list();
+    const auto is_ours = [&](pid_t process) { return std::count(everyone.begin(), everyone.end(), process) > 0; };
+    // These two are meant for the program's handler, and would kill a shell that wraps it.
+    const bool for_program = signal == SIGUSR1 || signal == SIGUSR2;
+    if (!for_program && !everyone.empty()) return everyone;
+    std::vector<pid_t> targets;
+    for (const ChildProcess& rank : ranks_) {
+        if (rank.pid != 0)
+            targets.push_back(is_ours(rank.channel.last_writer()) ? rank.channel.last_writer() : rank.pid);
+    }
+    return targets;
+}
+
+void ChildRanks::watch(Poller& poller) {
+    for (ChildProcess& rank : ranks_) {
+        rank.channel.flush();
+        // A rank that does not read its replies is not heard, or they would pile up.
+        rank.channel.watch(poller, rank.channel.has_unsent() ? nullptr : request_handler(rank));
+    }
+    reaper_.watch(poller);
+    if (const auto message = leftovers_ ? leftovers_->watch(poller) : std::nullopt) handler_(*message);
+    poller.on_readable(child_signals_.number(), [this] { reap(); });
+}
+
+LineChannel::LineHandler ChildRanks::request_handler(const ChildProcess& rank) const {
+    return [this, number = rank.ranks[0]](std::string_view line) {
+        handler_({.kind = ControlKind::request, .rank = number, .payload = std::string(line)});
+    };
+}
+
+void ChildRanks::reap() {
+    signalfd_siginfo first_signal{};
+    if (read(child_signals_.number(), &first_signal, sizeof first_signal) < 0) return;
+    const auto reap_one = [this](pid_t wanted) {
+        const std::optional<ChildReaper::ChildExit> child_exit = reaper_.try_reap(wanted);
+        if (!child_exit) return false;
+        const pid_t pid = child_exit->process;
+        const auto rank =
+            std::find_if(ranks_.begin(), ranks_.end(), [pid](const ChildProcess& each) { return each.pid == pid; });
+        if (rank == ranks_.end()) return true;
+        rank->pid = 0;
+        // Its last words, such as an abort, come before its end.
+        for (int reads = 0; reads < max_final_reads && rank->channel.receive(request_handler(*rank));) ++reads;
+        ControlMessage ended =
+            to_message(child_exit->failure, child_exit->killed ? ControlKind::killed : ControlKind::exited);
+        ended.rank = rank->ranks[0];
+        handler_(ended);
+        return true;
+    };
+    // Signals of one kind merge into the first, which names the child that died first: the cause, if others followed.
+    reap_one(static_cast<pid_t>(first_signal.ssi_pid));
+    while (reap_one(0)) {
+    }
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "mpiexec/job/job.hpp"
+#include "mpiexec/process/child_pipes.hpp"
+#include "mpiexec/process/child_reaper.hpp"
+#include "mpiexec/process/descendants.hpp"
+#include "mpiexec/process/inherited_state.hpp"
+#include "mpiexec/process/leftover_monitor.hpp"
+#include "mpiexec/tree/child_set.hpp"
+
+namespace weir::mpiexec {
+
+/// The ranks that one agent starts and looks after, along with whatever they start.
+class ChildRanks final : public ChildSet {
+public:
+    /// If a rank cannot be started, the listener is told, and the later ones are not tried.
+    ChildRanks(const Job& job, const InheritedState& inherited, std::span<const int> ranks,
+               const Descendants& descendants, MergedOutput& output, MessageHandler handler);
+
+    void deliver(const ControlMessage& message) override;
+    void watch(Poller& poller) override;
+    [[nodiscard]] bool has_ended() const override { return !has_children(); }
+
+private:
+    [[nodiscard]] LineChannel::LineHandler request_handler(const ChildProcess& rank) const;
+    void send_signal(const ControlMessage& message);
+    void reap();
+    [[nodiscard]] std::vector<pid_t> signal_targets(int signal) const;
+
+    const Job& job_;
+    const Descendants& descendants_;
+    MessageHandler handler_;
+    ChildReaper reaper_;
+    TrackedFd child_signals_;
+    std::vector<ChildProcess> ranks_;
+    std::optional<LeftoverMonitor> leftovers_;
+};
+
+}  // namespace weir::mpiexec

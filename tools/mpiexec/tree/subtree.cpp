@@ -1,0 +1,104 @@
+#include "mpiexec/tree/subtree.hpp"
+
+#include <algorithm>
+
+#include "mpiexec/control/serialize.hpp"
+
+namespace weir::mpiexec {
+
+Subtree::Subtree(const LaunchEnv& launch_env, LocalHost local_host, const InheritedState& inherited,
+                 MergedOutput& output, MessageHandler handler)
+    : launch_env_(launch_env),
+      local_host_(std::move(local_host)),
+      inherited_(inherited),
+      output_(output),
+      handler_(std::move(handler)) {}
+
+void Subtree::start_relays(int first_host, std::span<const std::string> names) {
+    const LivenessProbe own = LivenessProbe::own();
+    // One child's worth of descriptors stays for this host's own ranks.
+    for (int links = std::min(launch_env_.shell.fan_out, inherited_.fan_out() - 1); !names.empty(); --links) {
+        const std::span<const std::string> share = names.first((names.size() + links - 1) / links);
+        links_.emplace_back(RelayConfig{launch_env_, first_host, {share.begin(), share.end()}, own},
+                            local_host_.host != 0 ? local_host_.name : "", inherited_, output_, handler_);
+        first_host += static_cast<int>(share.size());
+        names = names.subspan(share.size());
+    }
+}
+
+void Subtree::deliver(const ControlMessage& message) {
+    const bool for_all = !message.is_for_one_host();
+    for (RelayLink& host : links_) {
+        if (for_all || host.routes_to(message.host)) host.deliver(message);
+    }
+    if (for_all || message.host == local_host_.host) deliver_local(message);
+}
+
+void Subtree::deliver_local(const ControlMessage& message) {
+    using Kind = ControlKind;
+    const auto found = local_jobs_.find(message.job);
+    if (message.kind == Kind::prepare) {
+        prepare(message);
+    } else if (message.kind == Kind::shutdown) {
+        shut_down_ = true;
+    } else if (message.is_for_all_jobs()) {
+        for (auto& [number, local] : local_jobs_) {
+            if (local.agents) local.agents->deliver(message);
+        }
+    } else if (found == local_jobs_.end()) {
+        return;
+    } else if (message.kind == Kind::start) {
+        start(found->second);
+    } else if (message.kind == Kind::cancel) {
+        local_jobs_.erase(found);
+    } else if (!message.is_for_ranks()) {
+        message.reject();
+    } else if (found->second.agents) {
+        found->second.agents->deliver(message);
+    }
+}
+
+void Subtree::prepare(const ControlMessage& message) {
+    try {
+        Job job(deserialize<JobPlan>(message.payload), launch_env_, local_host_);
+        if (job.ranks.empty()) return;
+        local_jobs_.try_emplace(message.job, LocalJob{std::move(job)});
+        pending_.push_back(with_source({.kind = ControlKind::ready}, message.job));
+    } catch (const JobFailure& failure) {
+        pending_.push_back(with_source(to_message(failure, ControlKind::start_failed), message.job));
+    }
+}
+
+void Subtree::start(LocalJob& local) {
+    const int job = local.job.plan.number;
+    local_host_.ranks_started += local.job.ranks.size();
+    try {
+        local.agents.emplace(local.job, inherited_, local.job.ranks, output_,
+                             [this, job](const ControlMessage& message) { handler_(with_source(message, job)); });
+    } catch (const JobFailure& failure) {
+        pending_.push_back(with_source(to_message(failure, ControlKind::start_failed), job));
+    }
+}
+
+ControlMessage Subtree::with_source(ControlMessage message, int job) const {
+    message.host = local_host_.host;
+    message.job = job;
+    return message;
+}
+
+void Subtree::watch(Poller& poller) {
+    while (!pending_.empty()) {
+        for (const ControlMessage& answer : std::exchange(pending_, {})) handler_(answer);
+    }
+    // Those that end here wake the poller at once, which sends whatever the listener then delivered to the others.
+    for (auto& [number, local] : local_jobs_) {
+        if (local.agents) local.agents->watch(poller);
+    }
+    for (RelayLink& host : links_) host.watch(poller);
+    std::erase_if(local_jobs_, [this](const auto& entry) {
+        return entry.second.agents ? entry.second.agents->has_ended() : shut_down_;
+    });
+    links_.remove_if([](const RelayLink& host) { return host.has_ended(); });
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "mpiexec/job/job.hpp"
+#include "mpiexec/remote/relay_link.hpp"
+#include "mpiexec/tree/child_agents.hpp"
+
+namespace weir::mpiexec {
+
+/// Everything below the supervisor or a relay: its own host's part of each job, and the hosts that it starts.
+/// The listener is called from `watch` and from the poller only, so it may deliver notices.
+class Subtree {
+public:
+    Subtree(const LaunchEnv& launch_env, LocalHost local_host, const InheritedState& inherited, MergedOutput& output,
+            MessageHandler handler);
+
+    /// Starts relays on hosts, which are numbered from `first_host`: on a few itself, and through those on the rest.
+    void start_relays(int first_host, std::span<const std::string> names);
+    void deliver(const ControlMessage& message);
+    void watch(Poller& poller);
+    /// Whether it has been dismissed, and every process below has ended and been reported.
+    [[nodiscard]] bool has_ended() const { return shut_down_ && local_jobs_.empty() && links_.empty(); }
+
+private:
+    struct LocalJob {
+        Job job;
+        /// Empty until the job starts.
+        std::optional<ChildAgents> agents;
+    };
+
+    void deliver_local(const ControlMessage& message);
+    void prepare(const ControlMessage& message);
+    void start(LocalJob& local);
+    /// Fills in where a notice comes from.
+    [[nodiscard]] ControlMessage with_source(ControlMessage message, int job) const;
+
+    const LaunchEnv& launch_env_;
+    LocalHost local_host_;
+    const InheritedState& inherited_;
+    MergedOutput& output_;
+    MessageHandler handler_;
+    /// By the job's number.
+    std::map<int, LocalJob> local_jobs_;
+    std::list<RelayLink> links_;
+    /// What the listener hears at the next `watch`.
+    std::vector<ControlMessage> pending_;
+    bool shut_down_ = false;
+};
+
+}  // namespace weir::mpiexec

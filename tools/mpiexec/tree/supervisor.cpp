@@ -1,0 +1,273 @@
+#include "mpiexec/tree/supervisor.hpp"
+
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#include "base/core/text.hpp"
+#include "base/settings.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+/// After a failure, the other ranks get this long to say why: often all fail alike, and only rank 0 explains.
+constexpr std::chrono::milliseconds sigterm_delay{100};
+/// Ranks that report get longer: until none is in the middle of it and they pause for this long, or else the second.
+constexpr std::chrono::milliseconds report_quiet_time{300};
+constexpr std::chrono::seconds max_report_time{20};
+/// Between SIGTERM and SIGKILL.
+constexpr std::chrono::seconds sigkill_delay{1};
+/// What ranks leave running may work for this many times -grace.
+constexpr int leftover_grace_factor = 20;
+
+LaunchEnv capture_launch_env(const Options& options, const InheritedState& inherited) {
+    // This keeps the links in the shell's PWD, which other hosts are likelier to share than what they point to.
+    const std::unique_ptr<char, void (*)(void*)> folder(get_current_dir_name(), std::free);
+    const mode_t file_mask = umask(0);
+    umask(file_mask);
+    return {.shell = options.shell,
+            .one_output = inherited.has_one_output(),
+            .directory = folder ? folder.get() : "",
+            .file_mask = static_cast<int>(file_mask),
+            .variables = own_env()};
+}
+
+/// As the ranks will see it.
+int read_link_timeout(const Programs& programs) {
+    EnvVars variables = programs.flags_of(0).variables;
+    variables.insert(programs.job_flags.variables.begin(), programs.job_flags.variables.end());
+    std::erase_if(variables, [](const auto& each) { return each.second == ProgramFlags::own_value; });
+    variables.insert(own_env().begin(), own_env().end());
+    const StringList lines = env_lines(variables);
+    std::vector<char*> pointers = to_argv(lines);
+    // setenv would search the whole environment for each variable.
+    const auto put_back = [](char** own) { environ = own; };
+    const std::unique_ptr<char*, decltype(put_back)> own(std::exchange(environ, pointers.data()));
+    return Settings::from_environment().link_timeout;
+}
+
+}  // namespace
+
+Supervisor::Supervisor(Options& options, const InheritedState& inherited)
+    : options_(options),
+      inherited_(inherited),
+      launch_env_(capture_launch_env(options, inherited)),
+      subtree_(launch_env_, {0, this_host_name(), login_env()}, inherited, output_,
+               [this](const ControlMessage& message) { handle(message); }),
+      job_table_(
+          options, [this](const ControlMessage& message) { deliver(message); },
+          [this](int first_host, std::span<const std::string> names) {
+              launch_env_.link_timeout = read_link_timeout(job_table_.first_programs());
+              subtree_.start_relays(first_host, names);
+          }),
+      timeout_(options.timeout),
+      signals_(open_signal_reader(inherited.forwarded_signals())) {
+    if (options.singleton)
+        singleton_.emplace(*options.singleton, [this](const ControlMessage& message) { handle(message); });
+}
+
+int Supervisor::run() {
+    if (const int input_host = job_table_.launch_first_job(); input_host != 0) {
+        input_.emplace(input_host, [this](const ControlMessage& message) { subtree_.deliver(message); });
+    }
+    const bool output_flushed = serve_until_done();
+    if (output_flushed) {
+        reports_.finish_all();
+        error_stream().add_message(reports_.take());
+        error_stream().add_message(warning_);
+        if (failure_) error_stream().add_message(failure_->message());
+        serve_until_done();
+    }
+    if (!failure_) return output_flushed ? 0 : signal_exit_code(interruption_);
+    if (singleton_) singleton_->end(sigkill_delay);
+    return failure_->non_fatal && all_exits_clean_ && !singleton_ ? 0 : failure_->exit_code;
+}
+
+bool Supervisor::ended_by_ctrl_c() const {
+    return interrupted_by_terminal_ && failure_ && failure_->exit_code == signal_exit_code(SIGINT);
+}
+
+bool Supervisor::serve_until_done() {
+    while (Clock::now() < abandon_output_at_) {
+        Poller poller;
+        // First, so that a rank's death by Ctrl-C is seen for what it is.
+        poller.on_readable(signals_.number(), [this] { forward_signals(); });
+        if (const int error = output_.output.error()) end_job(cannot_write("standard output", error));
+        if (const int error = output_.errors.error()) end_job(cannot_write("standard error", error));
+        check_deadlines(poller);
+        if (singleton_) singleton_->watch(poller);
+        if (input_ && job_table_.running() > 0) input_->watch(poller);
+        subtree_.watch(poller);
+        if (std::exchange(suspending_, false)) {
+            suspend();
+            continue;
+        }
+        if (subtree_.has_ended()) output_.set_writers_done();
+        output_.watch(poller);
+        if (subtree_.has_ended() && output_.is_done()) return true;
+        poller.wait();
+    }
+    return false;
+}
+
+void Supervisor::deliver(const ControlMessage& message) {
+    if (singleton_ && message.is_for_ranks() && message.job == 0) {
+        singleton_->reply(message.payload);
+    } else {
+        subtree_.deliver(message);
+    }
+}
+
+void Supervisor::handle(const ControlMessage& message) {
+    using Kind = ControlKind;
+    try {
+        if (message.kind == Kind::exited || message.kind == Kind::killed) {
+            handle_exit(message);
+        } else if (message.kind == Kind::request) {
+            handle_request(message);
+        } else if (message.kind == Kind::failed) {
+            end_job(message.failure());
+        } else if (message.kind == Kind::warning) {
+            if (warning_.empty()) warning_ = message.failure().message();
+        } else if (message.kind == Kind::input_credit) {
+            if (input_) input_->add_credit(message.number);
+        } else {
+            job_table_.handle(message);
+        }
+    } catch (const JobFailure& failure) {
+        end_job(failure);
+    }
+}
+
+void Supervisor::handle_request(const ControlMessage& request) {
+    if (request.payload.starts_with(ReportMerger::command)) {
+        reports_.add({request.job, request.rank, job_table_.host_name(request.host)}, request.payload);
+        return note_report();
+    }
+    const bool has_reported = reports_.finish(request.job, request.rank);
+    if (has_reported) note_report();
+    try {
+        job_table_.handle(request);
+    } catch (const JobFailure& failure) {
+        const bool explained = has_reported && request.payload.starts_with("cmd=abort");
+        end_job(explained ? JobFailure{failure.exit_code} : failure);
+    }
+}
+
+void Supervisor::note_report() {
+    const TimePoint now = Clock::now();
+    reports_end_by_ = std::min(reports_end_by_, now + max_report_time);
+    reports_end_at_ = std::min(reports_end_by_, now + report_quiet_time);
+}
+
+void Supervisor::handle_exit(const ControlMessage& message) {
+    if (reports_.finish(message.job, message.rank)) note_report();
+    if (message.number != 0) {
+        JobFailure failure = message.failure();
+        failure.cause = text("{} {}", job_table_.name_with_host(message.job, message.rank), failure.cause);
+        // Nobody waits for a rank that has finalized, so the others may finish their work.
+        if (message.kind == ControlKind::exited && job_table_.has_finalized(message.job, message.rank)) {
+            record(failure);
+        } else {
+            end_job(failure);
+        }
+    }
+    if (job_table_.running() == 1) {
+        stop_launching();
+        const std::chrono::seconds limit = std::min(leftover_grace_factor * options_.grace, timeout_.left());
+        timeout_.cancel();
+        // After a failure or a signal, the time of SIGKILL is set already.
+        if (!ending_ && interruption_ == 0)
+            subtree_.deliver({.kind = ControlKind::ranks_ended, .number = static_cast<int>(limit.count())});
+    }
+    job_table_.note_exit(message.job, message.rank);
+}
+
+void Supervisor::stop_launching() {
+    if (job_table_.close()) subtree_.deliver({.kind = ControlKind::shutdown});
+}
+
+void Supervisor::suspend() {
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    if (std::raise(SIGTSTP) != 0 || sigprocmask(SIG_UNBLOCK, &stop, nullptr) != 0 ||
+        sigprocmask(SIG_BLOCK, &stop, nullptr) != 0) {
+        throw_errno("suspending");
+    }
+    subtree_.deliver({.kind = ControlKind::signal, .number = SIGCONT});
+}
+
+void Supervisor::record(const JobFailure& failure) {
+    all_exits_clean_ = all_exits_clean_ && failure.non_fatal;
+    if (failure_) return;
+    failure_ = failure;
+    if (interruption_ != 0 && failure.exit_code == signal_exit_code(interruption_)) {
+        failure_ = JobFailure{failure.exit_code, text("the job was ended by {}", signal_text(interruption_))};
+    }
+}
+
+void Supervisor::end_job(const JobFailure& failure) {
+    record(failure);
+    stop_launching();
+    // After an interruption the ranks have their signal already, and the time that goes with it.
+    if (std::exchange(ending_, true) || interruption_ != 0) return;
+    terminate_at_ = Clock::now() + sigterm_delay;
+}
+
+void Supervisor::forward_signals() {
+    signalfd_siginfo received{};
+    while (read(signals_.number(), &received, sizeof received) > 0) {
+        const int signal = static_cast<int>(received.ssi_signo);
+        const bool from_terminal =
+            received.ssi_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT || signal == SIGTSTP);
+        // A process with no terminal behind it ignores SIGTSTP.
+        subtree_.deliver({.kind = from_terminal ? ControlKind::terminal_signal : ControlKind::signal,
+                          .number = signal == SIGTSTP ? SIGSTOP : signal});
+        if (signal == SIGTSTP) suspending_ = true;
+        if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGTSTP) continue;
+        if (interruption_ == 0) {
+            interruption_ = signal;
+            if (job_table_.is_unstarted()) record({signal_exit_code(signal)});
+            stop_launching();
+            interrupted_by_terminal_ = from_terminal;
+            kill_at_ = std::min(kill_at_, Clock::now() + options_.grace);
+        } else if (from_terminal) {
+            kill_at_ = Clock::now();  // The user will not wait.
+        }
+        if (kill_at_ != never) abandon_output_at_ = kill_at_ + sigkill_delay;
+    }
+}
+
+void Supervisor::check_deadlines(Poller& poller) {
+    const auto to_all = [this](const ControlMessage& message) { subtree_.deliver(message); };
+    if (timeout_.tick(poller, to_all, job_table_.all_have_answered())) {
+        end_job({exit_timed_out,
+                 text("the job timed out after {} s{}", options_.timeout.count(), job_table_.rank_states())});
+    }
+    const TimePoint now = Clock::now();
+    if (now >= terminate_at_ && reports_.has_unfinished()) note_report();
+    if (now >= terminate_at_) terminate_at_ = std::max(terminate_at_, reports_end_at_);
+    if (now >= terminate_at_) {
+        terminate_at_ = never;
+        all_exits_clean_ = all_exits_clean_ && job_table_.running() == 0;
+        kill_at_ = std::min(kill_at_, now + sigkill_delay);
+        subtree_.deliver({.kind = ControlKind::signal, .number = SIGTERM});
+    }
+    if (now >= kill_at_) {
+        kill_at_ = never;
+        if (job_table_.running() > 0 && !failure_) {
+            failure_ = JobFailure{signal_exit_code(interruption_),
+                                  text("ranks went on after {}, and were killed", signal_text(interruption_)),
+                                  text("give them more than {} s with -grace", options_.grace.count())};
+        }
+        subtree_.deliver({.kind = ControlKind::signal, .number = SIGKILL});
+    }
+    poller.wake_at(std::min({terminate_at_, kill_at_, abandon_output_at_}));
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "mpiexec/cli/options.hpp"
+#include "mpiexec/job/job_table.hpp"
+#include "mpiexec/job/job_timeout.hpp"
+#include "mpiexec/pmi/singleton_parent.hpp"
+#include "mpiexec/process/descendants.hpp"
+#include "mpiexec/process/inherited_state.hpp"
+#include "mpiexec/stdio/report_merger.hpp"
+#include "mpiexec/stdio/stdin_forwarding.hpp"
+#include "mpiexec/tree/subtree.hpp"
+#include "mpiexec/util/job_failure.hpp"
+
+namespace weir::mpiexec {
+
+/// The process that the user started. It is the root of the tree of hosts, and decides when and how the job ends.
+class Supervisor {
+public:
+    Supervisor(Options& options, const InheritedState& inherited);
+
+    /// Runs the job. Returns its status once its processes are gone and their output has been passed on.
+    int run();
+
+    /// Whether Ctrl-C is what ended the job.
+    [[nodiscard]] bool ended_by_ctrl_c() const;
+
+private:
+    void deliver(const ControlMessage& message);
+    void handle(const ControlMessage& message);
+    void handle_request(const ControlMessage& request);
+    void note_report();
+    void handle_exit(const ControlMessage& message);
+    /// Starts nothing more, so that each relay ends when its ranks have.
+    void stop_launching();
+    /// Stops the ranks and this process, as Ctrl-Z asked, and lets the ranks go on once this process does.
+    void suspend();
+    /// Only the first failure counts: later ones are its consequences.
+    void record(const JobFailure& failure);
+    /// Records a failure, and has the remaining ranks ended.
+    void end_job(const JobFailure& failure);
+    void forward_signals();
+    void check_deadlines(Poller& poller);
+    /// Turns the event loop until the agents are gone and the output is written. False if that was given up.
+    bool serve_until_done();
+    LineMerger& error_stream() { return inherited_.has_one_output() ? output_.output : output_.errors; }
+
+    const Options& options_;
+    const InheritedState& inherited_;
+    LaunchEnv launch_env_;
+    Descendants descendants_;
+    MergedOutput output_;
+    Subtree subtree_;
+    JobTable job_table_;
+    ReportMerger reports_;
+    JobTimeout timeout_;
+    std::optional<StdinSender> input_;
+    std::optional<SingletonParent> singleton_;
+    TrackedFd signals_;
+
+    std::optional<JobFailure> failure_;
+    /// The first that came.
+    std::string warning_;
+    /// The signal that asked mpiexec to end the job, or 0.
+    int interruption_ = 0;
+    bool interrupted_by_terminal_ = false;
+    bool ending_ = false;
+    /// With 0, and with no signal from here.
+    bool all_exits_clean_ = true;
+    bool suspending_ = false;
+    /// Reports are gathered until the first, which moves while more come, but not beyond the second.
+    TimePoint reports_end_at_;
+    TimePoint reports_end_by_ = never;
+    TimePoint terminate_at_ = never;
+    TimePoint kill_at_ = never;
+    /// After an interruption, a reader that takes nothing must not keep mpiexec alive.
+    TimePoint abandon_output_at_ = never;
+};
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,65 @@
+#include "mpiexec/util/env_vars.hpp"
+
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstring>
+
+#include "base/core/text.hpp"
+
+namespace weir::mpiexec {
+namespace {
+
+bool matches_any(const std::string& name, std::initializer_list<const char*> patterns) {
+    const auto matches = [&name](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; };
+    return std::any_of(patterns.begin(), patterns.end(), matches);
+}
+
+}  // namespace
+
+bool is_host_specific(const std::string& name) {
+    return matches_any(name, {"HOST", "HOSTNAME", "DISPLAY", "SSH_*", "XDG_SESSION_*", "XDG_RUNTIME_DIR", "KRB5CCNAME",
+                              "SLURMD_NODENAME", "SLURM_NODEID"});
+}
+
+const EnvVars& own_env() {
+    static const EnvVars variables = [] {
+        EnvVars found;
+        for (char** each = environ; *each != nullptr; ++each) {
+            const char* equals = std::strchr(*each, '=');
+            if (equals != nullptr) found.emplace(std::string(*each, equals - *each), equals + 1);
+        }
+        return found;
+    }();
+    return variables;
+}
+
+std::string own_env_var(const std::string& name) {
+    const auto found = own_env().find(name);
+    return found != own_env().end() ? found->second : "";
+}
+
+EnvVars login_env() {
+    EnvVars variables;
+    for (const auto& [name, value] : own_env()) {
+        if (is_host_specific(name) || matches_any(name, {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG"})) {
+            variables.emplace(name, value);
+        }
+    }
+    return variables;
+}
+
+bool is_variable_name(std::string_view name) {
+    const auto fits = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+    return !name.empty() && std::all_of(name.begin(), name.end(), fits);
+}
+
+StringList env_lines(const EnvVars& variables) {
+    StringList lines;
+    for (const auto& [name, value] : variables) lines.push_back(text("{}={}", name, value));
+    return lines;
+}
+
+}  // namespace weir::mpiexec

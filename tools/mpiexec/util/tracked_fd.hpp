@@ -1,0 +1,29 @@
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/os/file_descriptor.hpp"
+
+namespace weir::mpiexec {
+
+/// A descriptor that a fork can close along with all the others.
+class TrackedFd : public weir::FileDescriptor {
+public:
+    TrackedFd() = default;
+    explicit TrackedFd(int number) : weir::FileDescriptor(number) { highest_ = std::max(highest_, number); }
+
+    /// For a fork that will neither exec nor return: closes what exec would, but for one descriptor.
+    static void close_all_but(const TrackedFd& kept) {
+        for (int number = 0; number <= highest_; ++number) {
+            if (number != kept.number() && fcntl(number, F_GETFD) == FD_CLOEXEC) ::close(number);
+        }
+    }
+
+private:
+    static inline int highest_ = 0;
+};
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/core/count.hpp"
+
+/// What `weir bench` can measure. It calls MPI as any program would.
+namespace weir::command {
+
+struct BenchState;
+
+struct Benchmark {
+    enum class Kind : std::uint8_t { latency, bandwidth, bidirectional, rate, collective, barrier };
+    /// How many messages a buffer holds.
+    enum class Blocks : std::uint8_t { one, each_rank, burst };
+    /// What a block must hold: the pattern of one of the senders' blocks, times a factor that tells whose.
+    struct Source {
+        std::uint32_t factor;
+        int block;
+    };
+
+    std::string_view name;
+    std::string_view title;
+    Kind kind;
+    Blocks sent;
+    Blocks received;
+    void (*run)(BenchState&);
+    /// Nothing where this rank receives nothing.
+    std::optional<Source> (*source)(const BenchState&, int block);
+    /// The bytes of an element.
+    Count unit = 1;
+
+    [[nodiscard]] bool is_collective() const { return kind >= Kind::collective; }
+    /// Of its two buffers together.
+    [[nodiscard]] Count buffer_bytes(Count bytes, int ranks) const;
+};
+
+std::span<const Benchmark> all_benchmarks();
+
+struct Measurement {
+    Count iterations = 0;
+    /// The messages, of all ranks, that one iteration counts for.
+    Count messages = 1;
+    /// The seconds of one iteration, over the ranks.
+    double mean = 0;
+    double min = 0;
+    double max = 0;
+    /// The lowest rank that received wrong data.
+    std::optional<int> wrong_rank;
+};
+
+/// Collective over MPI_COMM_WORLD. With no `iterations`, it takes as many as fit in a short time.
+Measurement measure(const Benchmark& benchmark, Count bytes, std::optional<Count> iterations);
+
+}  // namespace weir::command

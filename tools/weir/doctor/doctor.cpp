@@ -1,0 +1,65 @@
+#include "weir/doctor/doctor.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/core/text.hpp"
+#include "weir/doctor/check_result.hpp"
+#include "weir/output.hpp"
+
+namespace weir::command {
+namespace {
+
+constexpr int doctor_format = 1;
+
+struct CheckSection {
+    std::string name;
+    CheckResults results;
+};
+
+const char* name_of(CheckResult::Severity severity) {
+    return severity == CheckResult::Severity::ok ? "ok" : severity == CheckResult::Severity::note ? "note" : "problem";
+}
+
+std::vector<CheckSection> run_checks(const DoctorOptions& options) {
+    if (options.programs.empty()) {
+        return {{"Settings", check_settings()},
+                {"Limits", check_limits()},
+                {"Shared memory", check_shared_memory()},
+                {"Networks", check_networks()},
+                {"Launchers", check_launchers()}};
+    }
+    std::vector<CheckSection> topics;
+    topics.reserve(options.programs.size());
+    for (const std::string& program : options.programs) topics.push_back({program, check_program(program)});
+    return topics;
+}
+
+}  // namespace
+
+int run_doctor(const DoctorOptions& options) {
+    Json results = Json::array();
+    std::string lines;
+    int problems = 0;
+    for (const CheckSection& topic : run_checks(options)) {
+        lines += printable(topic.name) + '\n';
+        for (const CheckResult& each : topic.results) {
+            problems += each.severity == CheckResult::Severity::problem ? 1 : 0;
+            lines += text("  {:<9}{}: {}\n", name_of(each.severity), each.subject, printable(each.found));
+            if (!each.consequence.empty()) lines += text("  {:<9}  {}\n", "", printable(each.consequence));
+            results.push_back({{"topic", topic.name},
+                               {"subject", each.subject},
+                               {"found", each.found},
+                               {"consequence", each.consequence},
+                               {"verdict", name_of(each.severity)}});
+        }
+        lines += '\n';
+    }
+    if (options.json) {
+        print_json({{"version", doctor_format}, {"findings", results}});
+    } else {
+        print(lines + (problems == 0 ? "No problems.\n" : text("{} problem{}.\n", problems, problems > 1 ? "s" : "")));
+    }
+    return problems == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace weir::command

@@ -1,0 +1,65 @@
+#include "weir/top/running_jobs.hpp"
+
+#include <filesystem>
+#include <set>
+
+#include "base/core/text_fields.hpp"
+#include "base/os/limits.hpp"
+#include "bootstrap/ancestor_processes.hpp"
+
+namespace weir::command {
+namespace {
+
+std::string job_id(const introspection::RankSnapshot& facts) {
+    return text("{:08x}", static_cast<std::uint32_t>(facts.job));
+}
+
+std::string program_of(pid_t process) {
+    const std::string line = limits::read_kernel_file(text("/proc/{}/comm", process));
+    return introspection::printable(line.substr(0, line.rfind('\n')));
+}
+
+bool descends_from(unsigned process, unsigned ancestor) {
+    while (process > 0 && process != ancestor) process = bootstrap::parent_of(process);
+    return process > 0;
+}
+
+}  // namespace
+
+void RunningJobs::observe(os::Nanoseconds time, bool call_sites) {
+    status_pages_.clear();
+    std::map<pid_t, std::string> job_of;
+    std::set<std::string> chosen;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+        const std::optional<pid_t> process = parse_number<pid_t>(entry.path().filename().native());
+        introspection::MappedStatusPage board = process ? introspection::open_status_page(*process) : nullptr;
+        const std::optional<introspection::RankSnapshot> facts = board ? board->read() : std::nullopt;
+        if (!facts) continue;
+        const std::string& job = job_of[*process] = job_id(*facts);
+        if (job.starts_with(filter_) || descends_from(*process, parse_number<unsigned>(filter_).value_or(0)))
+            chosen.insert(job);
+        status_pages_.emplace(*process, std::move(board));
+    }
+    std::erase_if(status_pages_, [&](const auto& each) { return !chosen.contains(job_of[each.first]); });
+    for (const auto& [process, board] : status_pages_) board->observe(time, call_sites);
+}
+
+std::vector<RunningJob> RunningJobs::snapshot() const {
+    std::map<std::string, std::map<int, RunningRank>> found;
+    for (const auto& [process, board] : status_pages_) {
+        const std::optional<introspection::RankSnapshot> facts = board->read();
+        if (!facts) continue;
+        std::map<int, RunningRank>& ranks = found[job_id(*facts)];
+        // A child that a rank has forked has the board too.
+        if (facts->pid == process) ranks.erase(facts->rank);
+        ranks.emplace(facts->rank, RunningRank{process, *facts, {*facts, process}});
+    }
+    std::vector<RunningJob> jobs;
+    for (const auto& [id, ranks] : found) {
+        RunningJob& job = jobs.emplace_back(RunningJob{id, program_of(ranks.begin()->second.process)});
+        for (const auto& [number, rank] : ranks) job.ranks.push_back(rank);
+    }
+    return jobs;
+}
+
+}  // namespace weir::command

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "introspection/rank_activity.hpp"
+
+namespace weir::command {
+
+struct RunningRank {
+    pid_t process;
+    introspection::RankSnapshot facts;
+    introspection::RankActivity standing;
+};
+
+struct RunningJob {
+    std::string id;
+    std::string program;
+    /// Those on this host, in order. There is at least one.
+    std::vector<RunningRank> ranks;
+};
+
+/// The jobs that have ranks on this host, as far as this user may look at them.
+class RunningJobs {
+public:
+    /// `filter` is as TopOptions::job.
+    explicit RunningJobs(std::string filter) : filter_(std::move(filter)) {}
+
+    /// Finds the ranks anew, and has them follow their calls for this long.
+    void observe(os::Nanoseconds time, bool call_sites);
+    [[nodiscard]] std::vector<RunningJob> snapshot() const;
+
+private:
+    std::string filter_;
+    std::map<pid_t, introspection::MappedStatusPage> status_pages_;
+};
+
+}  // namespace weir::command
