@@ -15,21 +15,6 @@
 namespace weir {
 namespace {
 
-std::string_view trimmed(std::string_view value) {
-    constexpr std::string_view blanks = " \t\r\n";
-    const std::size_t first = value.find_first_not_of(blanks);
-    if (first == std::string_view::npos) return {};
-    return value.substr(first, value.find_last_not_of(blanks) - first + 1);
-}
-
-std::string lower_case(std::string_view value) {
-    std::string lower(value);
-    for (char& letter : lower) {
-        if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-    }
-    return lower;
-}
-
 bool read_size(std::string_view value, Count& bytes) {
     double number = 0;
     const auto [end, error] = std::from_chars(value.begin(), value.end(), number, std::chars_format::fixed);

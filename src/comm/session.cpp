@@ -1,6 +1,6 @@
 #include "comm/session.hpp"
 
-#include "comm/info/info_values.hpp"
+#include "base/core/text_fields.hpp"
 #include "comm/world.hpp"
 #include "p2p/process.hpp"
 

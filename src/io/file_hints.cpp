@@ -7,8 +7,8 @@
 #include <string>
 
 #include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
 #include "base/settings.hpp"
-#include "comm/info/info_values.hpp"
 #include "comm/info/startup_info.hpp"
 
 namespace weir::io {
@@ -43,7 +43,7 @@ void read_mode(const comm::Info& info, std::string_view key, HintMode& mode) {
 
 std::string_view value_of(const comm::Info& info, std::string_view key) {
     const std::string* value = info.find(key);
-    return value != nullptr ? comm::trimmed(*value) : "";
+    return value != nullptr ? trimmed(*value) : "";
 }
 
 void read_bytes(std::string_view value, Count& bytes) {
@@ -52,7 +52,7 @@ void read_bytes(std::string_view value, Count& bytes) {
 }
 
 void read_ranks(std::string_view value, Count& ranks) {
-    const int given = comm::equals_ignore_case(value, "*") ? INT_MAX : comm::parse_int(value).value_or(0);
+    const int given = equals_ignore_case(value, "*") ? INT_MAX : parse_number<int>(trimmed(value)).value_or(0);
     if (given > 0) ranks = given;
 }
 

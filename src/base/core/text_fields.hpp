@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
-// Reading the short texts by which processes tell each other where they are.
+// Trimming, splitting and parsing of short texts: settings, hints, addresses, and the lines of files.
 namespace weir {
 
 /// Removes and returns what stands before the next separator, or else all that is left.
@@ -15,11 +17,19 @@ inline std::string_view take_field(std::string_view& rest, char separator) {
     return field;
 }
 
-/// Nothing, unless the whole text is a decimal number that fits.
+/// All fields, the empty ones too.
+[[nodiscard]] std::vector<std::string_view> split_at(char separator, std::string_view value);
+[[nodiscard]] std::string_view trimmed(std::string_view value, std::string_view blanks = " \t\r\n");
+/// Changes ASCII letters only, whatever the program's locale is.
+[[nodiscard]] std::string lower_case(std::string_view value);
+/// Blanks around `value` do not count either.
+[[nodiscard]] bool equals_ignore_case(std::string_view value, std::string_view word);
+
+/// Nothing, unless the whole text is a number that fits.
 template <class Number>
-std::optional<Number> parse_number(std::string_view digits) {
+std::optional<Number> parse_number(std::string_view digits, int base = 10) {
     Number number{};
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base);
     if (error != std::errc() || end != digits.end()) return std::nullopt;
     return number;
 }

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "base/cpu/copy_bytes.hpp"
-#include "base/os/limits.hpp"
+#include "base/cpu/topology.hpp"
 
 #if defined(__x86_64__)
 #include <emmintrin.h>
@@ -54,7 +54,7 @@ void stream_bytes(std::span<const std::byte> from, std::byte* to) {
 Count cache_overflow_bytes() {
     // The source takes room too, and so do other ranks.
     constexpr Count share = 3;
-    static const Count bytes = limits::cache_size(3).value_or(INT64_MAX) / share;
+    static const Count bytes = cpu::cache_size(3).value_or(INT64_MAX) / share;
     return bytes;
 }
 

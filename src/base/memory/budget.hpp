@@ -46,4 +46,25 @@ private:
     std::array<Count, 6> held_{};
 };
 
+/// Bytes that are charged to a budget for as long as this object lives.
+class BudgetCharge {
+public:
+    BudgetCharge(Budget& budget, Budget::Use use, Count bytes = 0) : budget_(budget), use_(use) { resize(bytes); }
+    BudgetCharge(const BudgetCharge&) = delete;
+    BudgetCharge& operator=(const BudgetCharge&) = delete;
+    ~BudgetCharge() { resize(0); }
+
+    [[nodiscard]] Budget& budget() const { return budget_; }
+    [[nodiscard]] Count bytes() const { return bytes_; }
+    /// A charge of no bytes never touches the budget, and so may outlive it.
+    void resize(Count bytes) {
+        if (bytes != bytes_) budget_.charge(use_, bytes - std::exchange(bytes_, bytes));
+    }
+
+private:
+    Budget& budget_;
+    Budget::Use use_;
+    Count bytes_ = 0;
+};
+
 }  // namespace weir

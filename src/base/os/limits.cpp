@@ -72,13 +72,6 @@ std::string read_kernel_file(const std::string& path) {
     return {start.data(), std::fread(start.data(), 1, start.size(), file.get())};
 }
 
-std::optional<Count> cache_size(int level) {
-    // Linux lists the first level twice, for data and for instructions.
-    const std::optional<Count> size =
-        leading_number(read_kernel_file(text("/sys/devices/system/cpu/cpu0/cache/index{}/size", level)));
-    return size ? std::optional(*size * kib) : std::nullopt;
-}
-
 std::optional<Count> leading_number(std::string_view line) {
     line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t")));
     Count number = 0;

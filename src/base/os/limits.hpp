@@ -22,9 +22,6 @@ Count available_memory();
 /// The cgroup's CPU quota, in whole cores, rounded up.
 std::optional<int> core_quota();
 
-/// The size of the cache of level 2, which is a core's own, or of level 3, which cores share.
-std::optional<Count> cache_size(int level);
-
 /// The number after `key` in /proc/self/status, such as "Threads:" or "VmSize:" (in KiB).
 std::optional<Count> process_status(std::string_view key);
 

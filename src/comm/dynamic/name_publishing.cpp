@@ -1,8 +1,8 @@
 #include "comm/dynamic/name_publishing.hpp"
 
 #include "base/call.hpp"
+#include "base/core/text_fields.hpp"
 #include "comm/dynamic/name_folder.hpp"
-#include "comm/info/info_values.hpp"
 #include "comm/info/startup_info.hpp"
 #include "p2p/process.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "comm/info/info_values.hpp"
+#include "base/core/text_fields.hpp"
 #include "p2p/process.hpp"
 
 namespace weir::comm {
@@ -73,7 +73,7 @@ void close_all_ports() { delete std::exchange(handshake_instance, nullptr); }
 Timeout timeout_from_info(const Info* info) {
     const std::string* value = info != nullptr ? info->find("timeout") : nullptr;
     if (value == nullptr) return std::nullopt;
-    const std::optional<int> seconds = parse_int(*value);
+    const std::optional<int> seconds = parse_number<int>(trimmed(*value));
     if (seconds.value_or(-1) < 0) {
         fail(ErrorClass::info_value, "timeout is \"{}\", and must be a whole number of seconds", *value);
     }

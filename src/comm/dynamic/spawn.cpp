@@ -6,10 +6,10 @@
 #include <climits>
 
 #include "base/call.hpp"
+#include "base/core/text_fields.hpp"
 #include "comm/any_thread_lock.hpp"
 #include "comm/create/comm_create.hpp"
 #include "comm/dynamic/port.hpp"
-#include "comm/info/info_values.hpp"
 #include "comm/world.hpp"
 #include "p2p/process.hpp"
 
@@ -92,7 +92,7 @@ SpawnCommand::SpawnCommand(int index, std::string command, std::vector<std::stri
     if (const std::string* name = find("mpi_initial_errhandler")) startup_info.error_action = parse_errhandler(*name);
     if (const std::string* kinds = find(memory_kinds_key)) startup_info.memory_kinds = supported_memory_kinds(*kinds);
     if (const std::string* value = find("appnum")) {
-        application_number = parse_int(*value).value_or(-1);
+        application_number = parse_number<int>(trimmed(*value)).value_or(-1);
         if (application_number < 0) fail(ErrorClass::info_value, "appnum is \"{}\", and must be 0 or more", *value);
     }
 }
@@ -103,7 +103,7 @@ int largest_allowed(std::string_view soft, int max_procs) {
         std::vector<Count> numbers;
         const std::vector<std::string_view> parts = split_at(':', triplet);
         for (const std::string_view part : parts) {
-            if (const std::optional<int> number = parse_int(part)) numbers.push_back(*number);
+            if (const std::optional<int> number = parse_number<int>(trimmed(part))) numbers.push_back(*number);
         }
         if (numbers.size() != parts.size() || numbers.size() > 3 || (numbers.size() == 3 && numbers[2] == 0)) {
             fail(ErrorClass::info_value, "soft is \"{}\", and must be a list of a, a:b and a:b:step", soft);
@@ -132,7 +132,7 @@ void connect_to_parents() {
     const std::string program_info =
         p2p::this_process.launcher().get_preput(program_info_key(job().application_number)).value_or("");
     if (const std::vector<std::string_view> parts = split_at('/', program_info); parts.size() == 3) {
-        job().application_number = parse_int(parts[0]).value_or(job().application_number);
+        job().application_number = parse_number<int>(trimmed(parts[0])).value_or(job().application_number);
         const AnyThreadLock lock;
         startup_info() = {parse_errhandler(parts[1]), supported_memory_kinds(parts[2])};
     }

@@ -8,8 +8,8 @@
 #include <climits>
 
 #include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
 #include "base/os/limits.hpp"
-#include "comm/info/info_values.hpp"
 
 namespace weir::comm {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
 #include "base/settings.hpp"
-#include "comm/info/info_values.hpp"
 
 namespace weir::comm {
 namespace {

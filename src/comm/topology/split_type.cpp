@@ -1,14 +1,11 @@
 #include "comm/topology/split_type.hpp"
 
-#include <glob.h>
-#include <sched.h>
-
 #include <array>
 
 #include "base/core/text.hpp"
-#include "base/os/limits.hpp"
+#include "base/core/text_fields.hpp"
+#include "base/cpu/topology.hpp"
 #include "comm/create/comm_create.hpp"
-#include "comm/info/info_values.hpp"
 #include "p2p/process.hpp"
 
 namespace weir::comm {
@@ -16,34 +13,6 @@ namespace {
 
 /// A number that tells a resource from the others of its type on this host.
 using ResourceId = std::optional<Count>;
-
-std::string cpu_path(int cpu, std::string_view rest) { return text("/sys/devices/system/cpu/cpu{}/{}", cpu, rest); }
-
-ResourceId first_cpu_in(int cpu, std::string_view list) {
-    return limits::leading_number(limits::read_kernel_file(cpu_path(cpu, list)));
-}
-
-ResourceId numa_node_of(int cpu) {
-    const std::string stem = cpu_path(cpu, "node");
-    glob_t links{};
-    ResourceId node;
-    if (glob((stem + "[0-9]*").c_str(), 0, nullptr, &links) == 0) {
-        node = limits::leading_number(links.gl_pathv[0] + stem.size());
-    }
-    globfree(&links);
-    return node;
-}
-
-/// The kernel lists a level's data cache before its instruction cache.
-template <int level>
-ResourceId cache_of(int cpu) {
-    for (int index = 0;; ++index) {
-        const auto found =
-            limits::leading_number(limits::read_kernel_file(cpu_path(cpu, text("cache/index{}/level", index))));
-        if (!found) return std::nullopt;
-        if (*found == level) return first_cpu_in(cpu, text("cache/index{}/shared_cpu_list", index));
-    }
-}
 
 struct ResourceType {
     /// The names are hwloc's, which programs know from other MPIs. They are found without the prefix too.
@@ -57,12 +26,12 @@ constexpr std::string_view provider = "hwloc://";
 /// From large to small.
 constexpr std::array<ResourceType, 8> resource_types{{
     {"hwloc://Machine", "node", [](int /*cpu*/) { return ResourceId(0); }},
-    {"hwloc://Package", "socket", [](int cpu) { return first_cpu_in(cpu, "topology/core_siblings_list"); }},
-    {"hwloc://NUMANode", "numa", numa_node_of},
-    {"hwloc://L3Cache", "l3", cache_of<3>},
-    {"hwloc://L2Cache", "l2", cache_of<2>},
-    {"hwloc://L1Cache", "l1", cache_of<1>},
-    {"hwloc://Core", "core", [](int cpu) { return first_cpu_in(cpu, "topology/thread_siblings_list"); }},
+    {"hwloc://Package", "socket", cpu::package_of},
+    {"hwloc://NUMANode", "numa", cpu::numa_node_of},
+    {"hwloc://L3Cache", "l3", [](int cpu) { return cpu::cache_of(cpu, 3); }},
+    {"hwloc://L2Cache", "l2", [](int cpu) { return cpu::cache_of(cpu, 2); }},
+    {"hwloc://L1Cache", "l1", [](int cpu) { return cpu::cache_of(cpu, 1); }},
+    {"hwloc://Core", "core", cpu::core_of},
     {"hwloc://PU", "hwthread", [](int cpu) { return ResourceId(cpu); }},
 }};
 
@@ -73,12 +42,10 @@ struct ResourceAffinity {
 };
 
 ResourceAffinity affinity_for(const ResourceType& type) {
-    constexpr int max_cpus = 8 * CPU_SETSIZE;
-    std::array<cpu_set_t, max_cpus / CPU_SETSIZE> mask{};
-    if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) fail_system("sched_getaffinity");
+    const cpu::CpuSet allowed = cpu::CpuSet::own();
     ResourceAffinity affinity;
-    for (int cpu = 0; cpu < max_cpus; ++cpu) {
-        if (!CPU_ISSET_S(cpu, sizeof mask, mask.data())) continue;
+    for (int cpu = 0; cpu < cpu::CpuSet::max_cpus; ++cpu) {
+        if (!allowed.contains(cpu)) continue;
         const ResourceId instance = type.instance_of(cpu);
         if (affinity.host_has_any && instance != affinity.only) return {true, std::nullopt};
         if (!instance) break;

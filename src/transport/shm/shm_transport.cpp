@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "base/core/error.hpp"
+#include "base/cpu/topology.hpp"
 #include "base/os/limits.hpp"
 #include "transport/shm/queue/ring_channel.hpp"
 #include "transport/shm/single_copy/cma.hpp"
@@ -39,7 +40,7 @@ int usable_cores(const SegmentHeader& header) {
 /// lane should outlast that cache. Elsewhere a lane does best if it stays there.
 Count cache_to_exceed() {
 #if defined(__x86_64__)
-    if (__builtin_cpu_is("amd")) return limits::cache_size(2).value_or(0);
+    if (__builtin_cpu_is("amd")) return cpu::cache_size(2).value_or(0);
 #endif
     return 0;
 }

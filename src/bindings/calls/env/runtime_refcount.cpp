@@ -5,13 +5,13 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "base/core/text_fields.hpp"
 #include "bindings/calls/p2p/bsend.hpp"
 #include "bindings/process_observer.hpp"
 #include "comm/dynamic/job_connections.hpp"
 #include "comm/dynamic/name_publishing.hpp"
 #include "comm/dynamic/port.hpp"
 #include "comm/dynamic/spawn.hpp"
-#include "comm/info/info_values.hpp"
 
 namespace weir::calls {
 namespace {
@@ -68,7 +68,7 @@ const char* thread_level_name(int level) {
 
 std::optional<int> parse_thread_level(std::string_view name) {
     for (const int level : {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE}) {
-        if (comm::equals_ignore_case(name, thread_level_name(level))) return level;
+        if (equals_ignore_case(name, thread_level_name(level))) return level;
     }
     return std::nullopt;
 }

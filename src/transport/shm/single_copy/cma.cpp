@@ -5,7 +5,7 @@
 #include <array>
 #include <cerrno>
 
-#include "base/os/limits.hpp"
+#include "base/cpu/topology.hpp"
 
 namespace weir::transport::shm {
 namespace {
@@ -50,7 +50,7 @@ bool cma_write_allowed() {
 Count cma_threshold() {
 #if defined(__x86_64__)
     // A ring is faster as long as a rank's two buffers and the ring stay in its core's own cache.
-    static const Count bytes = limits::cache_size(2).value_or(mib) / 3;
+    static const Count bytes = cpu::cache_size(2).value_or(mib) / 3;
     if (__builtin_cpu_is("intel")) return bytes;
 #endif
     return INT64_MAX;
