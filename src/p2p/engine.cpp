@@ -2,7 +2,7 @@
 
 #include "p2p/engine_parts.hpp"
 #include "p2p/standstill/external_dependency.hpp"
-#include "transport/remote_jobs.hpp"
+#include "transport/job/remote_jobs.hpp"
 
 namespace weir::p2p {
 namespace {

@@ -12,7 +12,7 @@
 #include "p2p/request/receive_request.hpp"
 #include "p2p/request/send_request.hpp"
 #include "transport/block_pool.hpp"
-#include "transport/listen_scope.hpp"
+#include "transport/network.hpp"
 
 namespace weir::p2p {
 

@@ -8,9 +8,11 @@
 #include "base/memory/budget.hpp"
 #include "base/settings.hpp"
 #include "transport/channel.hpp"
-#include "transport/listen_scope.hpp"
 
 namespace weir::transport {
+
+/// From where a process may be reached.
+enum class ListenScope : std::uint8_t { host, anywhere };
 
 /// What a network is made from. The references outlive it.
 struct NetworkConfig {
@@ -50,6 +52,18 @@ public:
     /// Takes the place of `poll` once this process wants no more frames, while others may still need it to acknowledge
     /// their last or to close a connection. It does not call `address_of`, since the launcher is busy with a fence.
     virtual void linger() = 0;
+};
+
+/// Drops whatever it is handed.
+class NullFrameHandler : public FrameHandler {
+public:
+    virtual ~NullFrameHandler() = default;
+
+    void on_frame(ProcessId /*from*/, Header /*header*/, std::span<const std::byte> /*payload*/) override {}
+    [[nodiscard]] bool divisible(Header /*header*/) const override { return true; }
+    void on_part(ProcessId /*from*/, Header /*header*/, std::span<const std::byte> /*part*/) override {}
+    [[nodiscard]] std::span<std::byte> destination_for(ProcessId /*from*/, Header /*header*/) override { return {}; }
+    void on_lost(ProcessId /*process*/, std::string_view /*cause*/) override {}
 };
 
 }  // namespace weir::transport

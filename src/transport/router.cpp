@@ -7,8 +7,7 @@
 
 #include "base/call.hpp"
 #include "base/core/error.hpp"
-#include "transport/job_network.hpp"
-#include "transport/remote_jobs.hpp"
+#include "transport/job/remote_jobs.hpp"
 
 namespace weir::transport {
 namespace {

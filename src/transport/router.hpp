@@ -1,9 +1,9 @@
 #pragma once
 
+#include "transport/job/wireup.hpp"
 #include "transport/network.hpp"
 #include "transport/shm/shm_transport.hpp"
 #include "transport/single_copy.hpp"
-#include "transport/wireup.hpp"
 
 namespace weir::transport {
 

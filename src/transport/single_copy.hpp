@@ -4,7 +4,7 @@
 
 #include "base/core/function_ref.hpp"
 #include "transport/channel.hpp"
-#include "transport/shm/pool/staging_pool.hpp"
+#include "transport/shm/single_copy/staging_pool.hpp"
 
 namespace weir::transport {
 

@@ -9,7 +9,7 @@
 #include "rma/memory/exposed_regions.hpp"
 #include "rma/messages/op_message.hpp"
 #include "target.hpp"
-#include "transport/null_frame_handler.hpp"
+#include "transport/network.hpp"
 #include "transport/ofi/packet/packet_format.hpp"
 #include "transport/tcp/contact_address.hpp"
 #include "transport/tcp/stream/frame_reader.hpp"

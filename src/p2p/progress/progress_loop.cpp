@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "p2p/standstill/external_dependency.hpp"
-#include "transport/remote_jobs.hpp"
+#include "transport/job/remote_jobs.hpp"
 
 namespace weir::p2p {
 namespace {

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "base/core/function_ref.hpp"
-#include "transport/null_frame_handler.hpp"
 #include "transport/ofi/ofi_transport.hpp"
 #include "transport/tcp/contact_address.hpp"
 #include "transport/tcp/tcp_transport.hpp"

@@ -6,9 +6,9 @@
 #include "base/os/os.hpp"
 #include "base/settings.hpp"
 #include "transport/shm/home_core.hpp"
-#include "transport/shm/pool/staging_pool.hpp"
 #include "transport/shm/segment.hpp"
 #include "transport/shm/segment_layout.hpp"
+#include "transport/shm/single_copy/staging_pool.hpp"
 
 namespace weir::transport::shm {
 

@@ -9,7 +9,6 @@
 #include <tuple>
 
 #include "base/core/error.hpp"
-#include "transport/null_frame_handler.hpp"
 
 namespace weir::transport::tcp {
 namespace {

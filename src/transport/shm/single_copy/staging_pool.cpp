@@ -1,4 +1,4 @@
-#include "transport/shm/pool/staging_pool.hpp"
+#include "transport/shm/single_copy/staging_pool.hpp"
 
 #include <bit>
 

@@ -1,4 +1,4 @@
-#include "transport/remote_jobs.hpp"
+#include "transport/job/remote_jobs.hpp"
 
 #include "base/core/error.hpp"
 #include "base/core/text_fields.hpp"

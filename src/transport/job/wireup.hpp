@@ -1,9 +1,8 @@
 #pragma once
 
-#include "base/core/secret.hpp"
-#include "base/settings.hpp"
 #include "bootstrap/host_map.hpp"
 #include "bootstrap/launcher.hpp"
+#include "transport/network.hpp"
 #include "transport/shm/segment.hpp"
 
 namespace weir::transport {
@@ -29,5 +28,10 @@ struct Wireup {
     /// Theirs, unless this rank shares no memory with the first of them.
     std::optional<shm::Segment> segment;
 };
+
+/// Starts the same kind of network on every rank, and tells the ranks where the others are, which fills in
+/// `address_of`. It is collective, and ends with a fence. `automatic` is libfabric if every rank has the same RDMA
+/// provider, and else TCP.
+std::unique_ptr<Network> start_job_network(bootstrap::Launcher& launcher, NetworkConfig config, Settings::Network kind);
 
 }  // namespace weir::transport
