@@ -4,13 +4,13 @@
 
 #include <array>
 #include <charconv>
-#include <cstdlib>
 #include <limits>
 #include <string>
 
 #include "base/core/error.hpp"
 #include "base/core/spelling.hpp"
 #include "base/core/text_fields.hpp"
+#include "base/os/os.hpp"
 
 namespace weir {
 namespace {
@@ -200,10 +200,7 @@ std::array<std::string, declarations.size()> overrides;
 
 std::size_t index_of(const Setting& setting) { return &setting - declarations.data(); }
 
-std::string trimmed_env(const char* name) {
-    const char* typed = name != nullptr ? std::getenv(name) : nullptr;
-    return std::string(trimmed(typed != nullptr ? typed : ""));
-}
+std::string trimmed_env(const char* name) { return std::string(name != nullptr ? trimmed(os::env_value(name)) : ""); }
 
 }  // namespace
 

@@ -1,11 +1,9 @@
 #include "bootstrap/ancestor_processes.hpp"
 
-#include <cstdio>
 #include <cstdlib>
-#include <cstring>
-#include <memory>
 
 #include "base/core/error.hpp"
+#include "base/os/limits.hpp"
 
 namespace weir::bootstrap {
 
@@ -14,23 +12,7 @@ void mark_taken(const char* name) {
 }
 
 unsigned parent_of(unsigned process) {
-    return read_proc_number(text("/proc/{}/status", process), "\nPPid:", 10).value_or(0);
-}
-
-std::string read_proc_file(const std::string& path) {
-    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
-    std::string contents;
-    if (file == nullptr) return contents;
-    char chunk[1024];
-    while (const std::size_t count = std::fread(chunk, 1, sizeof chunk, file.get())) contents.append(chunk, count);
-    return contents;
-}
-
-std::optional<unsigned> read_proc_number(const std::string& path, const char* label, int base) {
-    const std::string contents = read_proc_file(path);
-    const std::size_t at = contents.find(label);
-    if (at == std::string::npos) return std::nullopt;
-    return static_cast<unsigned>(std::strtoul(&contents[at + std::strlen(label)], nullptr, base));
+    return limits::number_after(limits::read_kernel_file(text("/proc/{}/status", process)), "\nPPid:").value_or(0);
 }
 
 }  // namespace weir::bootstrap

@@ -9,9 +9,11 @@
 #include <cstdlib>
 
 #include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
+#include "base/os/limits.hpp"
+#include "base/os/os.hpp"
 #include "bootstrap/ancestor_processes.hpp"
 #include "bootstrap/pmi/pmi_client.hpp"
-#include "bootstrap/pmi/pmi_line.hpp"
 #include "bootstrap/pmi/pmi_socket.hpp"
 #include "bootstrap/pmi/pmix_client.hpp"
 #include "bootstrap/shared_library.hpp"
@@ -26,7 +28,9 @@ struct LauncherVariable {
     int value_when_alone;
     const char* advice;
 
-    [[nodiscard]] bool implies_many_ranks() const { return parse_int(env_value(name)).value_or(0) > value_when_alone; }
+    [[nodiscard]] bool implies_many_ranks() const {
+        return parse_number<int>(os::env_value(name)).value_or(0) > value_when_alone;
+    }
 };
 
 // A batch script has SLURM_NTASKS too, yet is one process. Only what srun starts has the step's count.
@@ -44,13 +48,13 @@ void check_single_rank() {
         if (!marker.implies_many_ranks()) continue;
         throw Error(ErrorClass::other,
                     text("a launcher started several ranks ({}={}), but offers them neither PMI-1 nor PMIx to meet by",
-                         marker.name, env_value(marker.name)),
+                         marker.name, os::env_value(marker.name)),
                     text("{}; to run one rank alone, unset {}", marker.advice, marker.name));
     }
 }
 
 bool launched_as_single_rank() {
-    return env_value("OMPI_COMM_WORLD_SIZE") == "1" || env_value("SLURM_STEP_NUM_TASKS") == "1";
+    return os::env_value("OMPI_COMM_WORLD_SIZE") == "1" || os::env_value("SLURM_STEP_NUM_TASKS") == "1";
 }
 
 /// A rank has PMIx's thread, and was started in the same namespace. A wrapper has only the latter.
@@ -58,7 +62,7 @@ bool ancestor_joined(std::string_view pmix_namespace) {
     const std::string entry = text("PMIX_NAMESPACE={}{}", pmix_namespace, '\0');
     const std::string taken = text("PMIX_NAMESPACE={}{}", taken_mark, '\0');
     for (unsigned process = getppid(); process > 0; process = parent_of(process)) {
-        const std::string environment = read_proc_file(text("/proc/{}/environ", process));
+        const std::string environment = limits::read_kernel_file(text("/proc/{}/environ", process), SIZE_MAX);
         if (environment.find(taken) != std::string::npos) continue;
         if (environment.find(entry) == std::string::npos) return false;
         if (count_library_threads_of(process) > 0) return true;
@@ -122,7 +126,7 @@ void Launcher::finalize_if_pending() noexcept {
 
 bool started_by_launcher() {
     for (const char* name : {"PMI_FD", "PMI_PORT", "PMIX_NAMESPACE"}) {
-        if (!env_value(name).empty()) return env_value(name) != taken_mark;
+        if (!os::env_value(name).empty()) return os::env_value(name) != taken_mark;
     }
     return std::any_of(std::begin(launcher_variables), std::end(launcher_variables),
                        [](const LauncherVariable& marker) { return marker.implies_many_ranks(); });
@@ -136,7 +140,7 @@ std::unique_ptr<Launcher> connect() {
         line_buffer_stdio();
         return std::make_unique<PmiClient>(pmi);
     }
-    const std::string_view pmix_namespace = env_value("PMIX_NAMESPACE");
+    const std::string_view pmix_namespace = os::env_value("PMIX_NAMESPACE");
     if (pmix_namespace.empty()) {
         if (pmi.kind == PmiConnection::Kind::none) check_single_rank();
     } else if (pmix_namespace != taken_mark && !ancestor_joined(pmix_namespace)) {

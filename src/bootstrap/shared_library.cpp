@@ -1,15 +1,14 @@
 #include "bootstrap/shared_library.hpp"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <cstring>
-#include <memory>
 
 #include "base/core/error.hpp"
-#include "bootstrap/ancestor_processes.hpp"
+#include "base/os/limits.hpp"
+#include "base/os/os.hpp"
 
 namespace weir::bootstrap {
 namespace {
@@ -62,12 +61,10 @@ int count_library_threads() { return library_was_loaded ? count_library_threads_
 
 int count_library_threads_of(unsigned process) {
     const std::string folder = text("/proc/{}/task", process);
-    const std::unique_ptr<DIR, int (*)(DIR*)> threads(opendir(folder.c_str()), closedir);
-    if (threads == nullptr) return 0;
     const std::string wanted = text("{}\n", library_thread_name);
     int count = 0;
-    while (const dirent* thread = readdir(threads.get())) {
-        if (thread->d_name[0] != '.' && read_proc_file(text("{}/{}/comm", folder, thread->d_name)) == wanted) ++count;
+    for (const std::string& thread : os::list_folder(folder)) {
+        if (limits::read_kernel_file(text("{}/{}/comm", folder, thread)) == wanted) ++count;
     }
     return count;
 }

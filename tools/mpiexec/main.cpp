@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "base/core/text.hpp"
-#include "bootstrap/pmi/pmi_line.hpp"
+#include "base/core/text_fields.hpp"
 #include "mpiexec/cli/options.hpp"
 #include "mpiexec/process/inherited_state.hpp"
 #include "mpiexec/remote/remote_shell.hpp"
@@ -16,7 +16,7 @@ namespace {
 
 int launch(std::string_view own_name, const StringList& words) {
     if (words.size() == 2 && words[0] == relay_flag) {
-        return run_relay(std::chrono::seconds(std::max(bootstrap::parse_int(words[1]).value_or(0), 1)));
+        return run_relay(std::chrono::seconds(std::max(parse_number<int>(words[1]).value_or(0), 1)));
     }
     Options options = parse_options(words, own_name.ends_with("mpirun_rsh") ? Dialect::mpirun_rsh : Dialect::mpiexec);
     if (!options.help_text.empty()) {

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/core/error.hpp"
+#include "base/os/os.hpp"
 #include "base/settings.hpp"
-#include "bootstrap/pmi/pmi_socket.hpp"
 #include "weir/output.hpp"
 
 namespace weir::command {
@@ -31,7 +31,7 @@ ShownSetting read_setting(const Setting& setting, Settings& settings) {
         entry.value = choice.value;
         entry.source = choice.source != nullptr ? choice.source : "default";
     } catch (const Error& error) {
-        entry.value = bootstrap::env_value(setting.name);
+        entry.value = os::env_value(setting.name);
         entry.error = error;
     }
     return entry;

@@ -17,10 +17,6 @@
 namespace weir::limits {
 namespace {
 
-struct CloseFile {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
 /// The least limit in the folders of this process's cgroup and of those above it.
 /// `controller` is its name under cgroups v1, and empty for v2.
 std::optional<Count> min_cgroup_limit(std::string_view controller,
@@ -65,17 +61,23 @@ std::optional<Count> headroom(const std::string& folder, const char* limit_file,
 
 }  // namespace
 
-std::string read_kernel_file(const std::string& path) {
-    const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "re"));
-    if (!file) return {};
-    std::array<char, 8192> start;
-    return {start.data(), std::fread(start.data(), 1, start.size(), file.get())};
+std::string read_kernel_file(const std::string& path, std::size_t max_bytes) {
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
+    std::string contents;
+    std::array<char, 8 * kib> chunk;
+    while (file && contents.size() < max_bytes) {
+        const std::size_t count =
+            std::fread(chunk.data(), 1, std::min(chunk.size(), max_bytes - contents.size()), file.get());
+        contents.append(chunk.data(), count);
+        if (count < chunk.size()) break;
+    }
+    return contents;
 }
 
-std::optional<Count> leading_number(std::string_view line) {
+std::optional<Count> leading_number(std::string_view line, int base) {
     line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t")));
     Count number = 0;
-    if (std::from_chars(line.begin(), line.end(), number).ec != std::errc() || number < 0) return std::nullopt;
+    if (std::from_chars(line.begin(), line.end(), number, base).ec != std::errc() || number < 0) return std::nullopt;
     return number;
 }
 
@@ -121,9 +123,9 @@ std::optional<int> core_quota() {
     return joined ? joined : min_cgroup_limit("cpu", read_v1);
 }
 
-std::optional<Count> number_after(std::string_view lines, std::string_view key) {
-    const std::size_t place = lines.find(key);
-    return place == std::string_view::npos ? std::nullopt : leading_number(lines.substr(place + key.size()));
+std::optional<Count> number_after(std::string_view lines, std::string_view key, int base) {
+    const std::size_t at = lines.find(key);
+    return at == std::string_view::npos ? std::nullopt : leading_number(lines.substr(at + key.size()), base);
 }
 
 std::optional<Count> process_status(std::string_view key) {

@@ -26,9 +26,9 @@ std::optional<int> core_quota();
 std::optional<Count> process_status(std::string_view key);
 
 /// The start of a file of the kernel's, or nothing.
-std::string read_kernel_file(const std::string& path);
+std::string read_kernel_file(const std::string& path, std::size_t max_bytes = 8 * kib);
 /// Nothing for "max" and "-1", which is how cgroups say that there is no limit.
-std::optional<Count> leading_number(std::string_view line);
-std::optional<Count> number_after(std::string_view lines, std::string_view key);
+std::optional<Count> leading_number(std::string_view line, int base = 10);
+std::optional<Count> number_after(std::string_view lines, std::string_view key, int base = 10);
 
 }  // namespace weir::limits

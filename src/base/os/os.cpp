@@ -1,5 +1,6 @@
 #include "base/os/os.hpp"
 
+#include <dirent.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -8,9 +9,10 @@
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <climits>
+#include <cstdlib>
 #include <ctime>
+#include <memory>
 
 #include "base/core/error.hpp"
 
@@ -75,6 +77,20 @@ std::string host_name() {
     std::array<char, HOST_NAME_MAX + 1> name{};
     if (gethostname(name.data(), name.size()) != 0) fail_system("gethostname");
     return name.data();
+}
+
+std::string_view env_value(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+    std::vector<std::string> names;
+    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+    while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+        if (const std::string_view name = entry->d_name; name != "." && name != "..") names.emplace_back(name);
+    }
+    return names;
 }
 
 }  // namespace weir::os

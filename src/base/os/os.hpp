@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <cstdint>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/core/count.hpp"
 
@@ -57,6 +59,10 @@ int advise(std::byte* start, Count bytes, int advice);
 
 std::uint64_t random_word();
 std::string host_name();
+/// The value of an environment variable; empty if it is not set.
+std::string_view env_value(const char* name);
+/// The names in a folder, without "." and ".."; none if the folder cannot be read.
+std::vector<std::string> list_folder(const std::string& path);
 
 /// Threads of this process that Weir or its libraries started, and that so will never call MPI.
 inline std::atomic<int> library_threads = 0;

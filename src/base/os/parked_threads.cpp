@@ -1,6 +1,5 @@
 #include "base/os/parked_threads.hpp"
 
-#include <dirent.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -8,10 +7,10 @@
 #include <cinttypes>
 #include <cstdio>
 #include <map>
-#include <memory>
 
 #include "base/core/text.hpp"
 #include "base/os/limits.hpp"
+#include "base/os/os.hpp"
 
 namespace weir {
 namespace {
@@ -38,12 +37,11 @@ bool is_parked(std::string_view thread, const void* except) {
 std::map<std::string, Count> sleeps_of_parked_threads(const void* except) {
     constexpr std::string_view key = "\nvoluntary_ctxt_switches:";
     std::map<std::string, Count> sleeps;
-    const std::unique_ptr<DIR, int (*)(DIR*)> threads(opendir("/proc/self/task"), closedir);
-    while (const dirent* thread = threads ? readdir(threads.get()) : nullptr) {
-        if (!is_parked(thread->d_name, except)) continue;
+    for (const std::string& thread : os::list_folder("/proc/self/task")) {
+        if (!is_parked(thread, except)) continue;
         const auto count =
-            limits::number_after(limits::read_kernel_file(text("/proc/self/task/{}/status", thread->d_name)), key);
-        if (count) sleeps.emplace(thread->d_name, *count);
+            limits::number_after(limits::read_kernel_file(text("/proc/self/task/{}/status", thread)), key);
+        if (count) sleeps.emplace(thread, *count);
     }
     return sleeps;
 }

@@ -12,6 +12,7 @@
 #include <cstdio>
 
 #include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
 #include "base/os/os.hpp"
 #include "bootstrap/pmi/pmi_line.hpp"
 
@@ -129,8 +130,8 @@ PmiClient::PmiClient(PmiConnection pmi) : socket_(pmi.socket) {
         rank_ = 0;
         size_ = 1;
     } else {
-        rank_ = parse_int(env_value("PMI_RANK")).value_or(-1);
-        size_ = parse_int(env_value("PMI_SIZE")).value_or(-1);
+        rank_ = parse_number<int>(os::env_value("PMI_RANK")).value_or(-1);
+        size_ = parse_number<int>(os::env_value("PMI_SIZE")).value_or(-1);
     }
     if (rank_ < 0 || rank_ >= size_) {
         throw Error(ErrorClass::other,
@@ -159,8 +160,8 @@ HostMap PmiClient::query_host_map() {
 }
 
 void PmiClient::query_rank_and_size() {
-    const auto id = parse_int(env_value("PMI_ID"));
-    if (!id) fail(ErrorClass::other, "PMI_PORT is set, but PMI_ID=\"{}\" is not a number", env_value("PMI_ID"));
+    const auto id = parse_number<int>(os::env_value("PMI_ID"));
+    if (!id) fail(ErrorClass::other, "PMI_PORT is set, but PMI_ID=\"{}\" is not a number", os::env_value("PMI_ID"));
     checked_exchange(text("cmd=initack pmiid={}", *id), "initack");
     constexpr int settings = 3;  // the size, the rank and a debugging flag, a line each
     for (int each = 0; each < settings; ++each) {
@@ -226,7 +227,7 @@ void PmiClient::spawn(std::span<const SpawnProgram> programs, const KeyValueList
 }
 
 std::optional<std::string> PmiClient::get_preput(std::string_view key) {
-    return env_value("PMI_SPAWNED") == "1" ? find(key) : std::nullopt;
+    return os::env_value("PMI_SPAWNED") == "1" ? find(key) : std::nullopt;
 }
 
 bool PmiClient::publish(std::string_view service, std::string_view port) {

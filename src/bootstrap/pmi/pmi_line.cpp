@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
 
 namespace weir::bootstrap {
 
@@ -16,16 +17,8 @@ std::optional<std::string_view> pmi_field(std::string_view line, std::string_vie
     return std::nullopt;
 }
 
-std::optional<int> parse_int(std::string_view digits) {
-    int number = 0;
-    const char* end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, number);
-    if (error != std::errc() || stop != end) return std::nullopt;
-    return number;
-}
-
 std::optional<int> pmi_number(std::string_view line, std::string_view name) {
-    return parse_int(pmi_field(line, name).value_or(""));
+    return parse_number<int>(pmi_field(line, name).value_or(""));
 }
 
 std::string pmi_escaped(std::string_view plain) {

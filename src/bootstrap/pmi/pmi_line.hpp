@@ -17,9 +17,6 @@ constexpr std::size_t pmi_line_limit = 4096;
 /// The value of a field, wherever it stands in the line.
 std::optional<std::string_view> pmi_field(std::string_view line, std::string_view name);
 
-/// Nothing, unless the whole text is a decimal number that fits.
-std::optional<int> parse_int(std::string_view digits);
-
 std::optional<int> pmi_number(std::string_view line, std::string_view name);
 
 /// Any text as a word of the protocol, by percent-encoding, and back.

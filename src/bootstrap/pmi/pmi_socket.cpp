@@ -15,8 +15,10 @@
 #include <string>
 
 #include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
+#include "base/os/limits.hpp"
+#include "base/os/os.hpp"
 #include "bootstrap/ancestor_processes.hpp"
-#include "bootstrap/pmi/pmi_line.hpp"
 
 namespace weir::bootstrap {
 namespace {
@@ -26,14 +28,14 @@ bool ancestor_took(int socket) {
     for (unsigned process = getppid(); process > 0; process = parent_of(process)) {
         struct stat about {};
         if (stat(text("/proc/{}/fd/{}", process, socket).c_str(), &about) != 0 || !S_ISSOCK(about.st_mode)) continue;
-        return (read_proc_number(text("/proc/{}/fdinfo/{}", process, socket), "flags:", 8).value_or(0) & O_CLOEXEC) !=
-               0;
+        const std::string info = limits::read_kernel_file(text("/proc/{}/fdinfo/{}", process, socket));
+        return (limits::number_after(info, "flags:", 8).value_or(0) & O_CLOEXEC) != 0;
     }
     return false;
 }
 
 PmiConnection inherit_socket(std::string_view number) {
-    const int socket = parse_int(number).value_or(-1);
+    const int socket = parse_number<int>(number).value_or(-1);
     struct stat about {};
     if (fstat(socket, &about) == 0 && S_ISSOCK(about.st_mode) && fcntl(socket, F_GETFD) == 0) {
         if (fcntl(socket, F_SETFD, FD_CLOEXEC) != 0) fail_system("fcntl on the launcher's connection");
@@ -75,15 +77,10 @@ PmiConnection connect_to_port(std::string_view address) {
 
 }  // namespace
 
-std::string_view env_value(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
-
 PmiConnection open_pmi_connection() {
     PmiConnection pmi;
     for (const auto& [name, take] : {std::pair("PMI_FD", &inherit_socket), std::pair("PMI_PORT", &connect_to_port)}) {
-        const std::string_view value = env_value(name);
+        const std::string_view value = os::env_value(name);
         if (value.empty()) continue;
         if (pmi.socket < 0) pmi = value == taken_mark ? PmiConnection{PmiConnection::Kind::taken} : take(value);
         mark_taken(name);

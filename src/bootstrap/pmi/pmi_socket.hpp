@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 /// Finds the connection that a launcher offers to this process, and keeps it from the process's children.
 namespace weir::bootstrap {
 
@@ -18,8 +16,5 @@ struct PmiConnection {
 };
 
 PmiConnection open_pmi_connection();
-
-/// The value of an environment variable; empty if it is not set.
-std::string_view env_value(const char* name);
 
 }  // namespace weir::bootstrap

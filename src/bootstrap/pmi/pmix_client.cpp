@@ -30,7 +30,6 @@ std::string pmix_version() { fail(ErrorClass::other, "this Weir was built withou
 #include "base/os/os.hpp"
 #include "bootstrap/ancestor_processes.hpp"
 #include "bootstrap/pmi/pmi_line.hpp"
-#include "bootstrap/pmi/pmi_socket.hpp"
 #include "bootstrap/shared_library.hpp"
 
 namespace weir::bootstrap {
@@ -130,7 +129,7 @@ private:
 
 class PmixClient final : public Launcher {
 public:
-    explicit PmixClient(PmixLibrary pmix) : pmix_(std::move(pmix)), preput_(env_value(preput_variable)) {
+    explicit PmixClient(PmixLibrary pmix) : pmix_(std::move(pmix)), preput_(os::env_value(preput_variable)) {
         check(pmix_.init(&self_, nullptr, 0), "take this rank in (PMIx_Init)");
         mark_taken("PMIX_NAMESPACE");
         mark_taken(preput_variable);

@@ -8,7 +8,7 @@
 
 #include "base/core/error.hpp"
 #include "base/core/text_fields.hpp"
-#include "bootstrap/pmi/pmi_socket.hpp"
+#include "base/os/os.hpp"
 #include "bootstrap/shared_library.hpp"
 #include "transport/ofi/packet/packet_format.hpp"
 
@@ -155,7 +155,7 @@ ProviderInfo choose_provider(const Libfabric& library, Providers providers, std:
             return chosen;
         }
     }
-    const std::string_view named = bootstrap::env_value("FI_PROVIDER");
+    const std::string_view named = os::env_value("FI_PROVIDER");
     throw Error(
         ErrorClass::other,
         text("libfabric has no {}provider of reliable, ordered messages between hosts{}{}",

@@ -21,7 +21,7 @@ OpenResult open(const NetworkConfig& /*membership*/, Providers /*providers*/) {
 
 #include <algorithm>
 
-#include "bootstrap/ancestor_processes.hpp"
+#include "base/os/limits.hpp"
 #include "bootstrap/shared_library.hpp"
 #include "transport/ofi/failure_detector.hpp"
 #include "transport/ofi/libfabric.hpp"
@@ -45,7 +45,7 @@ bool device_present() {
     if (paths_like("/dev/infiniband/uverbs*").empty()) return false;
     const std::vector<std::string> ports = paths_like("/sys/class/infiniband/*/ports/*/state");
     return std::any_of(ports.begin(), ports.end(),
-                       [](const std::string& state) { return bootstrap::read_proc_file(state).ends_with("ACTIVE\n"); });
+                       [](const std::string& state) { return limits::read_kernel_file(state).ends_with("ACTIVE\n"); });
 }
 
 OpenResult open(const NetworkConfig& config, Providers providers) {

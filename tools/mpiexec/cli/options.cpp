@@ -10,7 +10,7 @@
 
 #include "base/core/spelling.hpp"
 #include "base/core/text.hpp"
-#include "bootstrap/pmi/pmi_line.hpp"
+#include "base/core/text_fields.hpp"
 #include "mpiexec/cli/help.hpp"
 #include "mpiexec/cli/text_file.hpp"
 #include "mpiexec/placement/slot_mapping.hpp"
@@ -23,8 +23,8 @@ namespace {
     throw JobFailure{exit_usage, std::move(cause), std::move(advice)};
 }
 
-int parse_number(std::string_view what, std::string_view word, int minimum) {
-    const auto number = bootstrap::parse_int(word);
+int number_argument(std::string_view what, std::string_view word, int minimum) {
+    const auto number = parse_number<int>(word);
     if (!number || *number < minimum) {
         fail_usage(text("{} needs a whole number of {} or more, not \"{}\"", what, minimum, word));
     }
@@ -34,7 +34,7 @@ int parse_number(std::string_view what, std::string_view word, int minimum) {
 /// Hydra's variables that stand for flags.
 std::optional<int> number_from_env(const char* name, int minimum) {
     const std::string word = own_env_var(name);
-    return word.empty() ? std::nullopt : std::optional(parse_number(name, word, minimum));
+    return word.empty() ? std::nullopt : std::optional(number_argument(name, word, minimum));
 }
 
 RemoteShell::Kind parse_launcher(std::string_view word) {
@@ -273,7 +273,7 @@ private:
         return next();
     }
 
-    int number(int minimum) { return parse_number(flag_, value("a number"), minimum); }
+    int number(int minimum) { return number_argument(flag_, value("a number"), minimum); }
 
     [[nodiscard]] std::string variable_name(const std::string& word) const {
         std::string name = word.substr(0, word.find('='));
@@ -309,7 +309,7 @@ private:
         if (is("node")) {
             mapping_.round_robin = true;
         } else if (parts.size() == 3 && parts[0] == "ppr" && parts[2] == "node") {
-            mapping_.ranks_per_host = parse_number("ppr", parts[1], 1);
+            mapping_.ranks_per_host = number_argument("ppr", parts[1], 1);
         } else if (!parts.empty() && !is("slot") && !is("core") && !is("hwthread")) {
             fail_usage(text("cannot map by {}", excerpt(typed)),
                        "slot, node or ppr:N:node; within a host, -bind-to gives ranks their places");

@@ -1,6 +1,6 @@
 #include "mpiexec/control/serialize.hpp"
 
-#include "bootstrap/pmi/pmi_line.hpp"
+#include "base/core/text_fields.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {
@@ -22,7 +22,7 @@ void Serializer::write(const std::map<std::string, std::string>& table) {
 
 void Deserializer::read(int& number) {
     const std::size_t space = rest_.find(' ');
-    const auto found = bootstrap::parse_int(rest_.substr(0, space));
+    const auto found = parse_number<int>(rest_.substr(0, space));
     require(found && space != std::string_view::npos);
     rest_.remove_prefix(space + 1);
     number = *found;

@@ -12,7 +12,7 @@
 #include <optional>
 
 #include "base/core/text.hpp"
-#include "bootstrap/pmi/pmi_line.hpp"
+#include "base/core/text_fields.hpp"
 #include "mpiexec/cli/text_file.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
@@ -94,7 +94,7 @@ private:
     }
 
     [[nodiscard]] int parse_count(std::string_view word) const {
-        const int count = bootstrap::parse_int(word).value_or(-1);
+        const int count = parse_number<int>(word).value_or(-1);
         if (count < 0) fail_hosts(text("{} is not a number of slots for {}", excerpt(word), name_));
         return count;
     }

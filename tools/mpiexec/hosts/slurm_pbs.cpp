@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/core/text.hpp"
-#include "bootstrap/pmi/pmi_line.hpp"
+#include "base/core/text_fields.hpp"
 #include "mpiexec/hosts/hostfile.hpp"
 #include "mpiexec/util/env_vars.hpp"
 #include "mpiexec/util/job_failure.hpp"
@@ -59,7 +59,7 @@ private:
     }
 
     [[nodiscard]] int number(std::string_view digits) const {
-        const int found = bootstrap::parse_int(digits).value_or(-1);
+        const int found = parse_number<int>(digits).value_or(-1);
         require(found >= 0);
         return found;
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/core/text.hpp"
-#include "bootstrap/pmi/pmi_line.hpp"
+#include "base/core/text_fields.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {
@@ -20,7 +20,7 @@ const std::string& required(const Pairs& command, const std::string& key) {
 }
 
 int count_of(const Pairs& command, const std::string& key, int least = 0) {
-    const int count = command.contains(key) ? bootstrap::parse_int(command.at(key)).value_or(-1) : 0;
+    const int count = command.contains(key) ? parse_number<int>(command.at(key)).value_or(-1) : 0;
     if (count < least) throw JobFailure{exit_failure, text("a spawn request needs {} of {} or more", key, least)};
     return count;
 }

@@ -13,8 +13,8 @@
 #include <memory>
 
 #include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
 #include "base/os/orphaned_segments.hpp"
-#include "bootstrap/pmi/pmi_line.hpp"
 #include "mpiexec/util/job_failure.hpp"
 #include "mpiexec/util/tracked_fd.hpp"
 
@@ -24,7 +24,7 @@ namespace {
 /// In a new PID namespace /proc may still show the outer one, whose numbers mean other processes here.
 bool proc_shows_own_namespace() {
     char self[16] = {};
-    return readlink("/proc/self", self, sizeof self - 1) > 0 && bootstrap::parse_int(self) == getpid();
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && parse_number<int>(self) == getpid();
 }
 
 std::multimap<pid_t, pid_t> children_by_parent() {
@@ -32,7 +32,7 @@ std::multimap<pid_t, pid_t> children_by_parent() {
     const std::unique_ptr<DIR, int (*)(DIR*)> proc(opendir("/proc"), closedir);
     if (!proc || !proc_shows_own_namespace()) return children;
     while (const dirent* entry = readdir(proc.get())) {
-        const auto process = bootstrap::parse_int(entry->d_name);
+        const auto process = parse_number<int>(entry->d_name);
         if (const auto state = process ? state_of(*process) : std::nullopt) children.emplace(state->parent, *process);
     }
     return children;

@@ -19,7 +19,7 @@
 
 #include "base/core/text.hpp"
 #include "base/os/file_descriptor.hpp"
-#include "bootstrap/ancestor_processes.hpp"
+#include "base/os/limits.hpp"
 #include "mpiexec/util/env_vars.hpp"
 
 namespace weir::mpiexec {
@@ -86,7 +86,7 @@ std::vector<TcpConnection> connections_to(const StringList& addresses) {
 }
 
 std::string own_kernel_id() {
-    const std::string boot = bootstrap::read_proc_file("/proc/sys/kernel/random/boot_id");
+    const std::string boot = limits::read_kernel_file("/proc/sys/kernel/random/boot_id");
     struct stat name_space {};
     return boot.empty() || stat("/proc/self/ns/pid", &name_space) != 0 ? "" : text("{} {}", boot, name_space.st_ino);
 }
@@ -114,7 +114,7 @@ LivenessProbe LivenessProbe::own() { return {own_kernel_id(), getpid(), interfac
 
 bool LivenessProbe::is_stopped() const {
     if (kernel.empty() || kernel != own_kernel_id()) return false;
-    const std::string status = bootstrap::read_proc_file(text("/proc/{}/status", process));
+    const std::string status = limits::read_kernel_file(text("/proc/{}/status", process));
     return status.find("State:\tT") != std::string::npos || status.find("State:\tt") != std::string::npos;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/core/error.hpp"
 #include "base/os/limits.hpp"
+#include "base/os/os.hpp"
 #include "base/settings.hpp"
 #include "bootstrap/pmi/pmix_client.hpp"
 #include "transport/ofi/open.hpp"
@@ -225,7 +226,7 @@ CheckResults check_launchers() {
                          check_tool("srun", "It starts Weir's programs with --mpi=pmi2 or --mpi=pmix.", ""),
                          check_pmix()};
     for (const char* name : {"SLURM_JOB_NODELIST", "PBS_NODEFILE"}) {
-        const std::string_view hosts = bootstrap::env_value(name);
+        const std::string_view hosts = os::env_value(name);
         if (!hosts.empty())
             results.push_back({"allocation", text("{}={}", name, hosts), "mpiexec takes its hosts from there."});
     }

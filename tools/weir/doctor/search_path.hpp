@@ -6,13 +6,13 @@
 #include <optional>
 
 #include "base/core/text_fields.hpp"
-#include "bootstrap/pmi/pmi_socket.hpp"
+#include "base/os/os.hpp"
 
 namespace weir::command {
 
 /// The program that a shell would run under this name.
 inline std::optional<std::filesystem::path> find_on_path(std::string_view name) {
-    for (std::string_view folders = bootstrap::env_value("PATH"); !folders.empty();) {
+    for (std::string_view folders = os::env_value("PATH"); !folders.empty();) {
         std::filesystem::path file = std::filesystem::path(take_field(folders, ':')) / name;
         if (access(file.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(file)) return file;
     }
