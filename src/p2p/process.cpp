@@ -25,7 +25,7 @@ void connect_to_all(EngineParts& parts) {
 
 void flush_outgoing(EngineParts& parts) {
     parts.loop.flush_and_wake();
-    parts.loop.wait_until([&] { return parts.protocol.peers.blocked.empty(); }, nothing_awaited);
+    parts.loop.wait_until([&] { return parts.protocol.peers.no_room.empty(); }, nothing_awaited);
 }
 
 }  // namespace
@@ -37,13 +37,13 @@ void Process::start_engine() {
     }
     const std::uint64_t identity = job_.identity != 0 ? job_.identity : os::random_word();
     job_ = {launcher_->rank(), launcher_->size(), launcher_->application_number(), launcher_->universe_size()};
-    EngineParts& parts = *(engine_.parts_ = new EngineParts(*launcher_, *witness_, std::move(settings), identity));
+    EngineParts& parts = *(engine_.parts_ = new EngineParts(*launcher_, *observer_, std::move(settings), identity));
     job_.identity = parts.router.identity();
-    reserve_ = ::operator new(oom_reserve_bytes);
+    oom_reserve_ = ::operator new(oom_reserve_bytes);
     const Count spare_bytes = std::min(parts.budget.limit() / 16, max_spare_bytes);
     parts.budget.charge(Budget::Use::queues, spare_bytes);
     LargeAllocCache::set_capacity(spare_bytes);
-    witness_->on_start();
+    observer_->on_start();
     if (parts.router.connects_at_start()) connect_to_all(parts);
     if (parts.settings.async_progress) progress_thread_ = new ProgressThread(parts.loop, parts.router);
 }
@@ -55,20 +55,20 @@ void Process::stop_engine() {
     parts.loop.wait_until([&] { return parts.monitor.job_finished(); }, nothing_awaited);
     flush_outgoing(parts);
     const QueueStats last = engine_.stats();
-    witness_->raise_event(Event::engine_stopping, last.frames_sent, last.frames_received);
+    observer_->raise_event(Event::engine_stopping, last.frames_sent, last.frames_received);
     parts.protocol.sender.close();
     parts.protocol.receiver.close();
     parts.router.leave(parts.loop);
-    witness_->on_stop();
+    observer_->on_stop();
     delete std::exchange(engine_.parts_, nullptr);
-    ::operator delete(std::exchange(reserve_, nullptr));
+    ::operator delete(std::exchange(oom_reserve_, nullptr));
     LargeAllocCache::set_capacity(0);
     finished_ = true;
     launcher_->finish();
 }
 
 void Process::acquire(Observer& observer) {
-    witness_ = &observer;
+    observer_ = &observer;
     if (launcher_ == nullptr) {
         launcher_ = bootstrap::connect().release();
         pid_ = getpid();
@@ -122,7 +122,7 @@ void abort_on_exception(std::string_view action) noexcept {
 }
 
 Error Process::out_of_memory() {
-    ::operator delete(std::exchange(reserve_, nullptr));
+    ::operator delete(std::exchange(oom_reserve_, nullptr));
     const Error shortage = out_of_memory_error(0).as_cause_of("the process is out of memory");
     std::string cause = shortage.cause();
     std::string advice = shortage.advice();

@@ -35,7 +35,7 @@ public:
     // From the first `acquire` on.
     [[nodiscard]] const JobInfo& job() const { return job_; }
     [[nodiscard]] bootstrap::Launcher& launcher() const { return *launcher_; }
-    [[nodiscard]] Observer& observer() const { return *witness_; }
+    [[nodiscard]] Observer& observer() const { return *observer_; }
 
     /// Says why this rank is about to end the job, after its number and host. Weir's mpiexec prints the same words of
     /// many ranks once, and waits for a rank that is still finding its `message`, as in a large program's debug
@@ -52,7 +52,7 @@ private:
 
     Engine engine_;
     bootstrap::Launcher* launcher_ = nullptr;
-    Observer* witness_ = nullptr;
+    Observer* observer_ = nullptr;
     ProgressThread* progress_thread_ = nullptr;
     /// The child of a fork inherits the link to the launcher, and must not use it.
     pid_t pid_ = 0;
@@ -61,7 +61,7 @@ private:
     /// The launcher has been told that this rank is done.
     bool finished_ = false;
     /// Freed when memory runs out, so that there is room to say so.
-    void* reserve_ = nullptr;
+    void* oom_reserve_ = nullptr;
 };
 
 inline constinit Process this_process;

@@ -33,7 +33,7 @@ struct BlockedSends {
     std::set<std::pair<Count, RequestId>> awaiting_cts;
     /// The latest notice, for reports.
     Envelope envelope;
-    wire::Blocked notice;
+    wire::Blocked report;
 
     /// One message at a time is taken in, by a receive of the Receiver's own. `matched_receive` has matched it
     /// meanwhile.

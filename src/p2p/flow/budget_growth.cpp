@@ -21,11 +21,11 @@ Count BudgetGrowth::headroom(Count grown) const {
     return std::min({half - grown, std::max(share - grown, available - half), available - left_to_the_program});
 }
 
-bool BudgetGrowth::possible(Count room) const { return !strict_ && shortfall(room) <= headroom(host_.grown); }
+bool BudgetGrowth::possible(Count needed) const { return !strict_ && shortfall(needed) <= headroom(host_.grown); }
 
-bool BudgetGrowth::grow(Count room) {
+bool BudgetGrowth::grow(Count needed) {
     if (strict_) return false;
-    const Count least = shortfall(room);
+    const Count least = shortfall(needed);
     const Count limit = budget_.limit();
     Count doubled = limit;
     while (doubled < limit + least) doubled = std::max(mib, 2 * doubled);
@@ -50,9 +50,9 @@ bool BudgetGrowth::shrink() {
     return true;
 }
 
-std::string BudgetGrowth::explain_refusal(Count room) const {
+std::string BudgetGrowth::explain_refusal(Count needed) const {
     const std::string state = text("its receiver needs {} for it, and has a budget of {}, which holds {}",
-                                   size_text(room), size_text(budget_.limit()), budget_.usage_text());
+                                   size_text(needed), size_text(budget_.limit()), budget_.usage_text());
     if (strict_) {
         return text(
             "  cause: there is no room to buffer the send: {}, and WEIR_MEMORY_STRICT=1 keeps it from growing\n"

@@ -25,19 +25,19 @@ public:
         : budget_(budget), initial_limit_(budget.limit()), strict_(strict), host_(host) {}
 
     /// Whether `grow` would succeed.
-    [[nodiscard]] bool possible(Count room) const;
+    [[nodiscard]] bool possible(Count needed) const;
     /// Doubles the budget, more or less, so that it has `room` available. False if it may not grow that far.
-    bool grow(Count room);
+    bool grow(Count needed);
     /// Gives up growth that is not in use, once the host is halfway to its ceiling. True if the budget shrank.
     bool shrink_if_needed() { return budget_.limit() > initial_limit_ && shrink(); }
 
     /// How far the budgets of the host may grow together.
     [[nodiscard]] Count ceiling() const;
     /// The lines of a report that say why there is no `room`.
-    [[nodiscard]] std::string explain_refusal(Count room) const;
+    [[nodiscard]] std::string explain_refusal(Count needed) const;
 
 private:
-    [[nodiscard]] Count shortfall(Count room) const { return budget_.held() + room - budget_.limit(); }
+    [[nodiscard]] Count shortfall(Count needed) const { return budget_.held() + needed - budget_.limit(); }
     [[nodiscard]] Count headroom(Count grown) const;
     bool shrink();
 

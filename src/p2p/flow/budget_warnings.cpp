@@ -19,7 +19,7 @@ void BudgetWarnings::flush() {
         Peer& root = peers_[{job_, 0}];
         const auto fill = [&](std::span<std::byte> to) { std::memcpy(to.data(), message.data(), to.size()); };
         if (!peers_.write(root, wire::FrameKind::warning, {.tag = topic}, std::ssize(message), fill)) return;
-        peers_.mark_busy(root);
+        peers_.mark_for_flush(root);
         message = {};
         --due_;
     }

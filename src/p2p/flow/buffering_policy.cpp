@@ -171,9 +171,9 @@ void BufferingPolicy::warn_starved(const Peer& peer, const IdleTick& tick, bool 
 
 bool BufferingPolicy::grow_for(Peer& peer, bool proven) {
     const Count before = budget_.limit();
-    const Count room = Receiver::bytes_needed(peer);
+    const Count needed = Receiver::bytes_needed(peer);
     // With room in the budget, it is the process that has no memory, and only a proof makes that an error.
-    if (room <= budget_.available() || !growth_.grow(room)) return false;
+    if (needed <= budget_.available() || !growth_.grow(needed)) return false;
     protocol_.peers.observer.raise_event(Event::budget_grown, before, budget_.limit());
     protocol_.on_budget_resized();
     if (!warnings.issued(BudgetWarnings::budget_grows)) {
@@ -208,10 +208,10 @@ BufferingPolicy::Remedy BufferingPolicy::best_remedy(Awaited awaited) {
     if (unreported || deferred != nullptr) return Remedy::within_budget;
     const Peer* cheapest = cheapest_blocked_sender();
     if (cheapest == nullptr) return Remedy::none;
-    const Count room = Receiver::bytes_needed(*cheapest);
-    return room <= budget_.available() ? Remedy::within_budget
-           : growth_.possible(room)    ? Remedy::by_growing
-                                       : Remedy::impossible;
+    const Count needed = Receiver::bytes_needed(*cheapest);
+    return needed <= budget_.available() ? Remedy::within_budget
+           : growth_.possible(needed)    ? Remedy::by_growing
+                                         : Remedy::impossible;
 }
 
 void BufferingPolicy::unblock_within_budget(Awaited awaited) {
@@ -234,16 +234,16 @@ void BufferingPolicy::grow_at_standstill(Peer* partner) {
 std::string BufferingPolicy::explain_refusal() {
     const Peer* cheapest = cheapest_blocked_sender();
     if (cheapest == nullptr) return "";
-    const Count room = Receiver::bytes_needed(*cheapest);
-    return room <= budget_.available() || growth_.possible(room) ? "" : growth_.explain_refusal(room);
+    const Count needed = Receiver::bytes_needed(*cheapest);
+    return needed <= budget_.available() || growth_.possible(needed) ? "" : growth_.explain_refusal(needed);
 }
 
 std::string BufferingPolicy::describe_wait(const Peer& sender) const {
     const BlockedSends& sends = *sender.in.blocked;
     const auto [name, envelope] =
         protocol_.peers.observer.describe_peer(Observer::Direction::from, &sender, sends.envelope);
-    return text("{}: {} waits for rank {} to receive {}{}", name, sends.notice.call.data(), config_.self.rank,
-                size_text(sends.notice.bytes), envelope);
+    return text("{}: {} waits for rank {} to receive {}{}", name, sends.report.call.data(), config_.self.rank,
+                size_text(sends.report.bytes), envelope);
 }
 
 }  // namespace weir::p2p

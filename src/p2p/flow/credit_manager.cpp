@@ -123,7 +123,7 @@ void CreditManager::grant(Peer& peer, Count amount) {
     rebalance(account);
     if (waiting_.contains(peer)) waiting_.remove(peer);
     if (account.pooled > 0 && !pool_users_.contains(peer)) pool_users_.push_back(peer);
-    peers_.mark_busy(peer);
+    peers_.mark_for_flush(peer);
 }
 
 void CreditManager::grant_or_recall() {
@@ -134,7 +134,7 @@ void CreditManager::grant_or_recall() {
         // One that was fed just now has a backlog to spend the credit on, and does so before it gives any back.
         if (holder->account.granted == 0 || holder->account.pooled == 0 || holder == waiting_.front()) continue;
         holder->account.recall_due = true;
-        peers_.mark_busy(*holder);
+        peers_.mark_for_flush(*holder);
     }
 }
 

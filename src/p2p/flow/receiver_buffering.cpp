@@ -30,8 +30,8 @@ void Receiver::on_blocked(Peer& peer, const Envelope& envelope, const wire::Bloc
         sends.awaiting_cts.emplace(found->second->missing(), blocked.id);
     }
     sends.envelope = envelope;
-    sends.notice = blocked;
-    sends.notice.call.back() = '\0';
+    sends.report = blocked;
+    sends.report.call.back() = '\0';
     if (!blocked_senders_.contains(peer)) blocked_senders_.push_back(peer);
 }
 

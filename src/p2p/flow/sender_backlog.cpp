@@ -27,23 +27,23 @@ void show_next(Outbound& out) {
 void Sender::on_credit(Peer& peer, Count credit) {
     peer.out.credit += credit;
     peer.out.sent_need = peer.out.sent_blocked = false;
-    if (!peer.out.backlog.empty()) peers_.mark_busy(peer);
+    if (!peer.out.backlog.empty()) peers_.mark_for_flush(peer);
 }
 
 void Sender::on_recall(Peer& peer) {
     peer.out.recalled = true;
-    peers_.mark_busy(peer);
+    peers_.mark_for_flush(peer);
 }
 
 void Sender::on_query(Peer& peer, FrameKind kind, const Envelope& pattern) {
     peer.out.query = {kind, pattern};
-    peers_.mark_busy(peer);
+    peers_.mark_for_flush(peer);
 }
 
 void Sender::on_offer_reply(Peer& peer, bool accepted) {
     peer.out.offer_open = false;
     if (accepted) peer.out.sent_blocked = false;
-    peers_.mark_busy(peer);
+    peers_.mark_for_flush(peer);
     SendRequest* send = std::exchange(peer.out.offered, nullptr);
     if (send == nullptr) return;
     if (!accepted) return revoke_id(*send);
@@ -135,7 +135,7 @@ void Sender::report_blocked(SendRequest& send, const char* call) {
     if (peer.out.blocked != nullptr || !unreported_block(send)) return;
     peer.out.blocked = &send;
     peer.out.blocked_call = call;
-    peers_.mark_busy(peer);
+    peers_.mark_for_flush(peer);
     // Now if there is room, so that the next send can be reported too.
     send_blocked(peer);
 }

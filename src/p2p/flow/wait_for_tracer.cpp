@@ -14,7 +14,7 @@ void WaitForTracer::trace(Peer& partner, os::Nanoseconds now, os::Nanoseconds ti
     if (now < next_trace_ ||
         !peers_.send_frame(partner, wire::FrameKind::trace, {}, wire::Trace{self_.rank, ranks_, time}))
         return;
-    peers_.mark_busy(partner);
+    peers_.mark_for_flush(partner);
     const bool first_of_a_series = now - next_trace_ > trace_interval_;
     trace_interval_ = first_of_a_series ? os::second : std::min(2 * trace_interval_, max_trace_interval);
     next_trace_ = now + trace_interval_;
@@ -54,12 +54,12 @@ bool WaitForTracer::handle_trace(PendingTrace& pending, const IdleTick& tick, co
     if (pending.undirected || target.partner == &origin) {
         // A rank that waits for a message from the origin is not one that more buffering would help.
         if (!pending.undirected && !target.bufferable) return true;
-        peers_.mark_busy(origin);
+        peers_.mark_for_flush(origin);
         return peers_.send_frame(origin, wire::FrameKind::trace_reply);
     }
     wire::Trace onward = pending.trace;
     --onward.hops_left;
-    peers_.mark_busy(*target.partner);
+    peers_.mark_for_flush(*target.partner);
     return peers_.send_frame(*target.partner, wire::FrameKind::trace, {}, onward);
 }
 

@@ -27,7 +27,7 @@ void RemoteMatcher::for_each_stalled(Peer* only, FunctionRef<void(Peer&)> visit)
 void RemoteMatcher::query_for(ReceiveRequest& receive) {
     for_each_stalled(receive.from, [&](Peer& peer) {
         if (peer.remote.any_shown && peer.remote.cursor == nullptr) set_cursor(peer, &receive);
-        peers_.mark_busy(peer);
+        peers_.mark_for_flush(peer);
     });
 }
 
@@ -46,7 +46,7 @@ void RemoteMatcher::on_probe_missed(const Selector& selector) {
         RemoteMatch& remote = peer.remote;
         if (remote.probe || (remote.hidden == 0 && remote.missed_probe == selector.pattern)) return;
         remote.probe = selector.pattern;
-        peers_.mark_busy(peer);
+        peers_.mark_for_flush(peer);
     });
 }
 
@@ -66,7 +66,7 @@ void RemoteMatcher::time_out(const Selector& selector) {
 void RemoteMatcher::on_stalled(Peer& peer, const wire::BacklogState& state) {
     if (!stalled_.contains(peer)) stalled_.push_back(peer);
     peer.remote.hidden = state.hidden;
-    peers_.mark_busy(peer);
+    peers_.mark_for_flush(peer);
 }
 
 void RemoteMatcher::on_resumed(Peer& peer) {
@@ -81,7 +81,7 @@ void RemoteMatcher::update_backlog(Peer& peer, const wire::BacklogState& state) 
     remote.hidden = state.hidden;
     remote.any_shown = state.any_shown != 0;
     if (!remote.any_shown) remote.cursor = nullptr;
-    peers_.mark_busy(peer);
+    peers_.mark_for_flush(peer);
 }
 
 void RemoteMatcher::on_no_match(Peer& peer, const wire::BacklogState& state) {

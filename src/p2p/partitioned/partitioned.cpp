@@ -165,8 +165,8 @@ PartitionedReceive::~PartitionedReceive() { free_when_done(std::move(setup_)); }
 void PartitionedReceive::start() {
     if (setup_ == nullptr) return;
     missing_.assign(partitions(), partition_bytes());
-    announced_ = 0;
-    all_announced_ = false;
+    covered_ = 0;
+    all_covered_ = false;
     mark_started();
     run();
 }
@@ -182,7 +182,7 @@ bool PartitionedReceive::advance() {
     for (Slot& slot : slots_) {
         while (slot.data.done()) {
             count_arrival(std::exchange(slot.range, {}));
-            if (!all_announced_ && !std::exchange(header_posted_, true)) {
+            if (!all_covered_ && !std::exchange(header_posted_, true)) {
                 header_.prepare({selector(header_tag), as_message(next_)});
                 header_.start();
             }
@@ -191,7 +191,7 @@ bool PartitionedReceive::advance() {
         }
         busy = busy || slot.range.bytes > 0;
     }
-    return !busy && all_announced_;
+    return !busy && all_covered_;
 }
 
 Selector PartitionedReceive::selector(Tag tag) const {
@@ -202,11 +202,11 @@ void PartitionedReceive::receive(Slot& slot) {
     header_posted_ = false;
     const auto [offset, bytes] = next_;
     const Count total = setup_->handshake.bytes;
-    if (bytes < std::min<Count>(1, total) || bytes > total - announced_ || offset < 0 || offset > total - bytes) {
+    if (bytes < std::min<Count>(1, total) || bytes > total - covered_ || offset < 0 || offset > total - bytes) {
         fail(ErrorClass::intern, "the sender names {} bytes from {} on, and has {} in all", bytes, offset, total);
     }
-    announced_ += bytes;
-    all_announced_ = announced_ == total;
+    covered_ += bytes;
+    all_covered_ = covered_ == total;
     if (bytes == 0) return;
     slot.range = next_;
     const Count element = buffer_.type->size();
@@ -247,7 +247,7 @@ std::string PartitionedReceive::describe() const {
     const int source = selector_.pattern.source;
     const int tag = selector_.pattern.tag;
     if (!setup_->done()) return text("an MPI_Psend_init of rank {} with tag {}", source, tag);
-    return text("partitions from rank {} with tag {}, which has sent {} of {}", source, tag, size_text(announced_),
+    return text("partitions from rank {} with tag {}, which has sent {} of {}", source, tag, size_text(covered_),
                 size_text(setup_->handshake.bytes));
 }
 

@@ -151,8 +151,8 @@ private:
     /// The bytes that each partition still lacks.
     std::vector<Count> missing_;
     /// The bytes of this round whose stretches have come.
-    Count announced_ = 0;
-    bool all_announced_ = false;
+    Count covered_ = 0;
+    bool all_covered_ = false;
     ByteRange next_;
     ReceiveRequest header_;
     bool header_posted_ = false;

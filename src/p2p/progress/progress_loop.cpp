@@ -114,7 +114,7 @@ void ProgressLoop::run_poll_tick(Awaited awaited) {
     if (!buffering_.needs_ticks()) return;
     IdleTick tick{awaited, os::now()};
     buffering_.on_tick(tick);
-    if (!protocol_.peers.busy.empty()) flush_and_wake();
+    if (!protocol_.peers.to_flush.empty()) flush_and_wake();
 }
 
 /// Returns how long the thread may sleep.
@@ -123,7 +123,7 @@ os::Nanoseconds ProgressLoop::run_tick(WaitRecord& wait, os::Nanoseconds now) {
     IdleTick tick{wait.awaited, now, wait.began, monitor_.waits.size() == 1};
     monitor_.check_finalized_partner(wait, tick);
     buffering_.on_tick(tick);
-    if (!protocol_.peers.busy.empty()) flush_and_wake();
+    if (!protocol_.peers.to_flush.empty()) flush_and_wake();
     return tick.next_tick_in;
 }
 
@@ -194,7 +194,7 @@ void ProgressLoop::wait_long(FunctionRef<bool()> done, Awaited awaited) {
         if (try_slow_paths(quiet) || traffic.frames() != frames_seen || !tasks_.empty()) continue;
         if (quiet >= detection_delay || monitor_.finalizing) {
             monitor_.on_idle(waiting, now, quiet_since_);
-            if (traffic.frames() != frames_seen || !protocol_.peers.busy.empty()) flush_and_wake();
+            if (traffic.frames() != frames_seen || !protocol_.peers.to_flush.empty()) flush_and_wake();
             if (done()) break;
         }
 
@@ -272,9 +272,9 @@ bool ProgressLoop::try_slow_paths(os::Nanoseconds quiet) {
 }
 
 void ProgressLoop::sleep(FunctionRef<bool()> done, os::Nanoseconds limit) {
-    auto& blocked = protocol_.peers.blocked;
+    auto& no_room = protocol_.peers.no_room;
     const std::uint32_t armed = router_.arm([&] {
-        for (Peer* peer = blocked.front(); peer != nullptr; peer = blocked.after(*peer)) peer->channel->wake_on_room();
+        for (Peer* peer = no_room.front(); peer != nullptr; peer = no_room.after(*peer)) peer->channel->wake_on_room();
     });
     router_.poll_all_next();
     if (step() || router_.poll_past_gaps(*this)) return wake_sleepers();

@@ -27,7 +27,7 @@ public:
 
     /// Receives with no request, if the next frame to come is the whole message and nothing else needs doing.
     [[nodiscard, gnu::always_inline]] bool receive_direct(const ReceiveArgs& message, Status& status) {
-        if (message.buffer.bytes() > transport::common_payload || !tasks_.empty() || !protocol_.peers.blocked.empty() ||
+        if (message.buffer.bytes() > transport::common_payload || !tasks_.empty() || !protocol_.peers.no_room.empty() ||
             !protocol_.receiver.can_receive_direct(message.selector.pattern)) {
             return false;
         }

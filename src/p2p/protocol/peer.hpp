@@ -119,8 +119,8 @@ struct Peer {
     Inbound in;
     RemoteMatch remote;
 
-    ListLinks<Peer> busy_link;
-    ListLinks<Peer> blocked_link;
+    ListLinks<Peer> flush_link;
+    ListLinks<Peer> no_room_link;
     ListLinks<Peer> blocked_sender_link;
     ListLinks<Peer> stalled_link;
     ListLinks<Peer> waiting_link;

@@ -42,8 +42,8 @@ public:
     }
 
     void erase(Peer& peer) {
-        if (busy.contains(peer)) busy.remove(peer);
-        if (blocked.contains(peer)) blocked.remove(peer);
+        if (to_flush.contains(peer)) to_flush.remove(peer);
+        if (no_room.contains(peer)) no_room.remove(peer);
         recent_.fill(nullptr);
         all_.erase(ProcessId{peer.process});
     }
@@ -103,14 +103,14 @@ public:
     }
 
     /// Notes that there may be something to write to the peer.
-    void mark_busy(Peer& peer) {
-        if (!busy.contains(peer)) busy.push_back(peer);
+    void mark_for_flush(Peer& peer) {
+        if (!to_flush.contains(peer)) to_flush.push_back(peer);
     }
 
     Observer& observer;
-    IntrusiveList<Peer, &Peer::busy_link> busy;
+    IntrusiveList<Peer, &Peer::flush_link> to_flush;
     /// Those whose channel was full when something was due.
-    IntrusiveList<Peer, &Peer::blocked_link> blocked;
+    IntrusiveList<Peer, &Peer::no_room_link> no_room;
     Traffic traffic;
     transport::SingleCopy single_copy;
 

@@ -89,14 +89,14 @@ bool Protocol::remove_peer(Peer& peer) {
     return true;
 }
 
-void Protocol::flush_busy_peers() {
-    while (Peer* peer = peers.busy.front()) {
+void Protocol::flush_marked_peers() {
+    while (Peer* peer = peers.to_flush.front()) {
         // A verdict must come before the `cts` of the message that it accepts.
         const bool all_written =
             credits_.flush(*peer) && matcher_.flush(*peer) && receiver.flush(*peer) && sender.flush(*peer);
         const bool all_sent = peer->channel->flush() && all_written;
-        peers.busy.remove(*peer);
-        if (!all_sent && !peers.blocked.contains(*peer)) peers.blocked.push_back(*peer);
+        peers.to_flush.remove(*peer);
+        if (!all_sent && !peers.no_room.contains(*peer)) peers.no_room.push_back(*peer);
     }
 }
 

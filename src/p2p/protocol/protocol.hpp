@@ -31,13 +31,13 @@ public:
     /// frame does not grow with their number.
     void flush() {
         credits_.grant_to_waiting();
-        if (Peer* peer = peers.blocked.pop_front()) peers.mark_busy(*peer);
-        if (!peers.busy.empty()) flush_busy_peers();
+        if (Peer* peer = peers.no_room.pop_front()) peers.mark_for_flush(*peer);
+        if (!peers.to_flush.empty()) flush_marked_peers();
     }
 
     /// Writes everything that is due and has room.
     void flush_all() {
-        while (Peer* peer = peers.blocked.pop_front()) peers.mark_busy(*peer);
+        while (Peer* peer = peers.no_room.pop_front()) peers.mark_for_flush(*peer);
         flush();
     }
 
@@ -52,7 +52,7 @@ public:
     void on_budget_resized() { credits_.update_target(); }
     /// Whether nothing is due to be written to the peer, and no question to it is open.
     [[nodiscard]] bool quiescent_with(const Peer& peer) const {
-        return !peers.busy.contains(peer) && !peers.blocked.contains(peer) &&
+        return !peers.to_flush.contains(peer) && !peers.no_room.contains(peer) &&
                peer.remote.pending == RemoteMatch::Pending::none;
     }
     /// As the RemoteMatcher's.
@@ -65,7 +65,7 @@ public:
 
 private:
     [[gnu::noinline]] void on_other_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload);
-    void flush_busy_peers();
+    void flush_marked_peers();
 
     CreditManager credits_;
     PostedQueue posted_;

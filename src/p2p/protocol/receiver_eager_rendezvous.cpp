@@ -189,9 +189,9 @@ void Receiver::on_data(Peer& peer, RequestId id, std::span<const std::byte> piec
 }
 
 void Receiver::deliver_data(ReceiveRequest& receive, std::span<const std::byte> piece) const {
-    const std::span<std::byte> place = bypass_cache_ ? rest_of_buffer(receive) : std::span<std::byte>();
-    if (place.size() < piece.size() || place.data() == piece.data()) return deliver(receive, piece);
-    stream_bytes(piece, place.data());
+    const std::span<std::byte> destination = bypass_cache_ ? rest_of_buffer(receive) : std::span<std::byte>();
+    if (destination.size() < piece.size() || destination.data() == piece.data()) return deliver(receive, piece);
+    stream_bytes(piece, destination.data());
     receive.arrived += std::ssize(piece);
 }
 
@@ -222,25 +222,25 @@ void Receiver::on_offer(Peer& peer, const Envelope& envelope, const wire::Backlo
 }
 
 void Receiver::on_cancel(Peer& peer, const Envelope& envelope, RequestId id) {
-    bool withdrawn = false;
+    bool cancelled = false;
     if (id == 0) {
-        withdrawn = true;
+        cancelled = true;
         const ReceiveRequest* receive = posted_.any_reserved() ? posted_.earliest_match(envelope) : nullptr;
-        for (; receive != nullptr && withdrawn; receive = PostedQueue::after(*receive)) {
-            withdrawn = !receive->reserved || receive->envelope != envelope;
+        for (; receive != nullptr && cancelled; receive = PostedQueue::after(*receive)) {
+            cancelled = !receive->reserved || receive->envelope != envelope;
         }
     } else {
         const auto found = by_id_.find({&peer, id});
-        withdrawn = found != by_id_.end() && !found->second->matched;
-        if (withdrawn) {
+        cancelled = found != by_id_.end() && !found->second->matched;
+        if (cancelled) {
             UnexpectedMessage* unexpected = found->second;
             unexpected_.remove(*unexpected);
             discard(*unexpected);
         }
     }
-    if (withdrawn) matcher_.probe_cache.invalidate(envelope);
-    peer.in.cancel_reply = withdrawn ? wire::FrameKind::cancel_ack : wire::FrameKind::cancel_nack;
-    peers_.mark_busy(peer);
+    if (cancelled) matcher_.probe_cache.invalidate(envelope);
+    peer.in.cancel_reply = cancelled ? wire::FrameKind::cancel_ack : wire::FrameKind::cancel_nack;
+    peers_.mark_for_flush(peer);
 }
 
 void Receiver::complete_probe(ReceiveRequest& probe, const MessageInfo& info) {
@@ -311,7 +311,7 @@ void Receiver::after_eager(ReceiveRequest& receive) {
 void Receiver::queue_cts(ReceiveRequest& receive) {
     receive.stage = ReceiveStage::cts_pending;
     receive.sender->in.cts_pending.push_back(receive);
-    peers_.mark_busy(*receive.sender);
+    peers_.mark_for_flush(*receive.sender);
 }
 
 void Receiver::release(UnexpectedMessage& unexpected) {

@@ -52,7 +52,7 @@ public:
     void on_recall(Peer& peer);
     void on_query(Peer& peer, wire::FrameKind kind, const Envelope& pattern);
     void on_offer_reply(Peer& peer, bool accepted);
-    void on_cancel_reply(Peer& peer, bool withdrawn);
+    void on_cancel_reply(Peer& peer, bool cancelled);
     void on_cts(Peer& peer, const wire::Cts& cts);
 
     /// Writes what can be written. False if the ring filled up first.

@@ -47,13 +47,13 @@ void Sender::start(SendRequest& send) {
     Outbound& out = send.to->out;
     out.backlog.push_back(send);
     if (out.hidden++ == 0) out.first_hidden = &send;
-    peers_.mark_busy(*send.to);
+    peers_.mark_for_flush(*send.to);
 }
 
 void Sender::cancel(SendRequest& send) {
     if (send.done() || send.stage == SendStage::sending_data) return;
     Peer& peer = *send.to;
-    peers_.mark_busy(peer);
+    peers_.mark_for_flush(peer);
     if (send.stage == SendStage::backlogged && !send.was_offered) return finish(send, true);
     if (peer.out.cancelling != &send && !peer.out.cancels.contains(send)) peer.out.cancels.push_back(send);
 }
@@ -62,7 +62,7 @@ void Sender::abandon(SendRequest& send) {
     Outbound& out = send.to->out;
     if (send.stage == SendStage::backlogged) {
         leave_backlog(send);
-        peers_.mark_busy(*send.to);
+        peers_.mark_for_flush(*send.to);
     } else if (send.stage == SendStage::sending_data) {
         out.data_queue.remove(send);
         send.to->channel->release_source();
@@ -96,11 +96,11 @@ void Sender::cancel_unsent(Peer& peer) {
     if (peer.out.sending_eager != nullptr) finish(*peer.out.sending_eager, true);
 }
 
-void Sender::on_cancel_reply(Peer& peer, bool withdrawn) {
+void Sender::on_cancel_reply(Peer& peer, bool cancelled) {
     peer.out.cancel_open = false;
     SendRequest* send = std::exchange(peer.out.cancelling, nullptr);
-    if (send != nullptr && withdrawn) finish(*send, true);
-    peers_.mark_busy(peer);
+    if (send != nullptr && cancelled) finish(*send, true);
+    peers_.mark_for_flush(peer);
 }
 
 void Sender::on_cts(Peer& peer, const wire::Cts& cts) {
@@ -110,7 +110,7 @@ void Sender::on_cts(Peer& peer, const wire::Cts& cts) {
     if (send == peer.out.sending_eager && send->offset == send->end) {
         peer.out.sending_eager = nullptr;
         send->stage = SendStage::awaiting_cts;
-        peers_.mark_busy(peer);
+        peers_.mark_for_flush(peer);
     }
     peer.out.last_buffered = cts.buffered != 0;
     if (peer.out.last_buffered && send->stage == SendStage::awaiting_cts) {
@@ -125,7 +125,7 @@ void Sender::on_cts(Peer& peer, const wire::Cts& cts) {
     send->offset = 0;
     send->end = cts.bytes;
     peer.out.data_queue.push_back(*send);
-    peers_.mark_busy(peer);
+    peers_.mark_for_flush(peer);
 }
 
 bool Sender::flush(Peer& peer) {

@@ -74,7 +74,7 @@ void DeadlockMonitor::for_each_awaited(FunctionRef<void(Request&)> visit) const 
 
 std::uint32_t DeadlockMonitor::flags() {
     // A frame that is only due, or that waits for a connection, is in no count yet.
-    std::uint32_t flags = peers_.blocked.empty() && peers_.busy.empty() ? 0U : Tally::uncertain;
+    std::uint32_t flags = peers_.no_room.empty() && peers_.to_flush.empty() ? 0U : Tally::uncertain;
     if (peers_.observer.observes_sends) flags |= Tally::has_state;
     const BufferingPolicy::Remedy remedy = buffering_.best_remedy([&](auto visit) { for_each_awaited(visit); });
     if (remedy == BufferingPolicy::Remedy::within_budget) flags |= Tally::can_unblock;

@@ -19,7 +19,7 @@ void FinalizedPartnerCheck::send_replies() {
         Peer& requester = protocol_.peers[{self_.job, rank}];
         if (!protocol_.quiescent_with(requester) || !protocol_.peers.send_frame(requester, wire::FrameKind::finalized))
             return false;
-        protocol_.peers.mark_busy(requester);
+        protocol_.peers.mark_for_flush(requester);
         return true;
     });
 }
@@ -37,7 +37,7 @@ const Peer* FinalizedPartnerCheck::find(const IdleTick& tick) {
     if (query.asked_at > tick.began) return protocol_.quiescent_with(*partner) ? partner : nullptr;
     if (protocol_.peers.send_frame(*partner, wire::FrameKind::query_finalized)) {
         query = {tick.now, true};
-        protocol_.peers.mark_busy(*partner);
+        protocol_.peers.mark_for_flush(*partner);
     }
     return nullptr;
 }

@@ -185,7 +185,7 @@ bool TerminationDetector::send_to(int rank, wire::FrameKind kind, std::span<cons
     }
     std::memcpy(room, payload.data(), payload.size());
     channel.commit(wire::header(kind));
-    if (!channel.flush()) peers_.mark_busy(peer);
+    if (!channel.flush()) peers_.mark_for_flush(peer);
     return true;
 }
 

@@ -207,11 +207,11 @@ TEST(Cancel, ASendIsEitherCancelledOrDelivered) {
             MPI_Request request;
             send(data.data(), size, MPI_BYTE, next_rank(), 0, world, &request);
             MPI_Cancel(&request);
-            const bool withdrawn = cancelled(wait(request));
-            EXPECT_TRUE(withdrawn || send != MPI_Issend);
+            const bool was_cancelled = cancelled(wait(request));
+            EXPECT_TRUE(was_cancelled || send != MPI_Issend);
 
             Sends sends;
-            sends.add_int(withdrawn ? 1 : 0, next_rank(), 1);
+            sends.add_int(was_cancelled ? 1 : 0, next_rank(), 1);
             sends.add(pattern(size, 2), next_rank(), 0);
             if (receive_int(previous_rank(), 1) == 0) expect_message(size, 1, previous_rank(), 0);
             expect_message(size, 2, previous_rank(), 0);

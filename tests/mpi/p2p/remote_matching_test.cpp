@@ -140,7 +140,7 @@ TEST_F(BehindAFlood, AProbeSkipsWhatAnEarlierReceiveWillTake) {
     EXPECT_EQ(first, 1);
 }
 
-TEST_F(BehindAFlood, AProbeSkipsAClaimedMessage) {
+TEST_F(BehindAFlood, AProbeSkipsAMessageThatMprobeMatched) {
     send(1, 1);
     send(2, 2);
     MPI_Message message;
@@ -187,7 +187,7 @@ TEST_F(BehindAFlood, AnAbandonedImprobeTakesNothing) {
     EXPECT_EQ(receive(1), 2);
 }
 
-TEST(Credit, AnIdlePeerThatHoldsItStopsNobody) {
+TEST(Credit, AnIdlePeerThatHoldsCreditStopsNobody) {
     for (int sender = 1; sender < size_of(); ++sender) {
         for (int i = 0; i < 200; ++i) {
             if (rank_in() == sender) MPI_Send(pattern(1000, i).data(), 1000, MPI_BYTE, 0, 0, world);

@@ -208,7 +208,7 @@ TEST(Completion, OfSeveralWritesSuccessToTheirStatuses) {
     for (const MPI_Status& status : statuses) EXPECT_EQ(status.MPI_ERROR, MPI_SUCCESS);
 }
 
-TEST(Request, FreedOnesStillCarryTheirMessages) {
+TEST(Request, FreedRequestsStillCarryTheirMessages) {
     for (const int size : typical_sizes) {
         const Bytes out = pattern(size, 1);
         Bytes in(size);

@@ -18,14 +18,14 @@ class NullObserver : public Observer {
     }
     void on_start() override {}
     void on_stop() noexcept override {}
-    PeerText describe_peer(Direction /*way*/, const Peer* /*peer*/, const Envelope& /*envelope*/) override {
+    PeerText describe_peer(Direction /*direction*/, const Peer* /*peer*/, const Envelope& /*envelope*/) override {
         return {};
     }
     void on_wait_begins(WaitRecord& /*wait*/) noexcept override {}
     void on_idle(WaitRecord& /*wait*/, os::Nanoseconds /*now*/, os::Nanoseconds /*quiet_since*/) noexcept override {}
     void on_wait_ends(WaitRecord& /*wait*/) noexcept override {}
-    std::string rank_state(ReportReason /*occasion*/, WaitRecord& /*wait*/) override { return ""; }
-    void on_rank_states(ReportReason /*occasion*/, std::string_view /*lines*/) override {}
+    std::string rank_state(ReportReason /*reason*/, WaitRecord& /*wait*/) override { return ""; }
+    void on_rank_states(ReportReason /*reason*/, std::string_view /*lines*/) override {}
     void on_partner_finalized(WaitRecord& /*wait*/, int /*partner*/) override {}
     void on_send(SendRequest& /*send*/) override {}
     bool types_mismatch(const ReceiveRequest& /*receive*/, std::uint64_t /*label*/) noexcept override { return false; }
@@ -42,7 +42,7 @@ public:
 
     /// One budget for each rank. A channel holds `capacity` frames.
     SimulatedJob(const std::vector<Count>& budgets, std::size_t capacity, bool readable = false)
-        : size_(static_cast<int>(budgets.size())), wires_(size_ * size_), capacity_(capacity), readable_(readable) {
+        : size_(static_cast<int>(budgets.size())), queues_(size_ * size_), capacity_(capacity), readable_(readable) {
         for (int rank = 0; rank < size_; ++rank) ranks_.push_back(std::make_unique<Rank>(*this, rank, budgets[rank]));
     }
 
@@ -63,15 +63,15 @@ public:
     [[nodiscard]] std::size_t frames_delivered() const { return delivered_; }
 
     bool deliver(int from, int to) {
-        std::deque<Frame>& wire = wires_[from * size_ + to];
-        if (wire.empty()) return false;
-        const Frame& frame = wire.front();
+        std::deque<Frame>& queue = queues_[from * size_ + to];
+        if (queue.empty()) return false;
+        const Frame& frame = queue.front();
         if (wire::kind_of(frame.header) >= wire::FrameKind::trace) {
-            on_idle_frame(from, to, frame);
+            on_monitor_frame(from, to, frame);
         } else {
             (*this)[to].on_frame(*peer(to, from), frame.header, frame.payload);
         }
-        wire.pop_front();
+        queue.pop_front();
         ++delivered_;
         return true;
     }
@@ -81,34 +81,34 @@ public:
         for (bool moved = true; moved;) {
             moved = false;
             for (int rank = 0; rank < size_; ++rank) (*this)[rank].flush_all();
-            for (int wire = 0; wire < size_ * size_; ++wire) moved |= deliver(wire / size_, wire % size_);
+            for (int queue = 0; queue < size_ * size_; ++queue) moved |= deliver(queue / size_, queue % size_);
         }
     }
 
     bool of_sockets = false;
     /// Takes the frames that are not the Protocol's.
-    std::function<void(int from, int to, const Frame&)> on_idle_frame;
+    std::function<void(int from, int to, const Frame&)> on_monitor_frame;
 
 private:
     class Channel final : public transport::Channel {
     public:
-        Channel(SimulatedJob& job, int from, int to) : job_(job), wire_(job.wires_[from * job.size_ + to]), to_(to) {}
+        Channel(SimulatedJob& job, int from, int to) : job_(job), queue_(job.queues_[from * job.size_ + to]), to_(to) {}
 
         std::byte* reserve(Count bytes) override {
             length_ = bytes;
-            return wire_.size() < job_.capacity_ ? staged_.data() : nullptr;
+            return queue_.size() < job_.capacity_ ? staged_.data() : nullptr;
         }
         void commit(transport::Header header) override {
-            wire_.push_back({header, {staged_.begin(), staged_.begin() + length_}});
+            queue_.push_back({header, {staged_.begin(), staged_.begin() + length_}});
         }
         Count write_piece(transport::Header header, std::span<const std::byte> rest, Count /*total*/) override {
             rest = rest.first(std::min(rest.size(), staged_.size()));
-            if (wire_.size() >= job_.capacity_) return 0;
-            wire_.push_back({header, {rest.begin(), rest.end()}});
+            if (queue_.size() >= job_.capacity_) return 0;
+            queue_.push_back({header, {rest.begin(), rest.end()}});
             return std::ssize(rest);
         }
         [[nodiscard]] Count piece_bytes() const override { return transport::common_payload; }
-        bool has_room(Count /*bytes*/) override { return wire_.empty(); }
+        bool has_room(Count /*bytes*/) override { return queue_.empty(); }
         [[nodiscard]] bool is_socket() const override { return job_.of_sockets; }
         bool read_remote(std::uint64_t address, std::span<std::byte> to) override {
             if (job_.readable_) std::memcpy(to.data(), reinterpret_cast<const void*>(address), to.size());
@@ -118,7 +118,7 @@ private:
 
     private:
         SimulatedJob& job_;
-        std::deque<Frame>& wire_;
+        std::deque<Frame>& queue_;
         int to_;
         Count length_ = 0;
         std::array<std::byte, transport::common_payload> staged_;
@@ -145,7 +145,7 @@ private:
     };
 
     int size_;
-    std::vector<std::deque<Frame>> wires_;
+    std::vector<std::deque<Frame>> queues_;
     std::size_t capacity_;
     bool readable_;
     std::size_t delivered_ = 0;

@@ -18,34 +18,34 @@ Count host_available_now = 0;
 Count host_available() { return host_available_now; }
 
 /// Rank 1 sends to rank 0. Each rank waits for a request, polls, or is outside MPI.
-class Reliefs : public testing::Test {
+class Buffering : public testing::Test {
 protected:
     static constexpr int ranks = 4;
     static constexpr Count budget = mib;
     static constexpr Count long_message = 300 * kib;
 
-    Reliefs() : job_(std::vector<Count>(ranks, budget), 64) {
+    Buffering() : job_(std::vector<Count>(ranks, budget), 64) {
         host_available_now = host_total();
         for (int rank = 0; rank < ranks; ++rank) {
             policies_.emplace_back(job_[rank], job_.budget(rank), Settings{}, BufferingPolicy::Config{{0, rank}, ranks},
                                    HostMemory{grown_, ranks, ranks, host_total, host_available});
         }
-        job_.on_idle_frame = [this](int from, int to, const SimulatedJob::Frame& frame) {
+        job_.on_monitor_frame = [this](int from, int to, const SimulatedJob::Frame& frame) {
             const wire::FrameKind kind = wire::kind_of(frame.header);
             if (kind == wire::FrameKind::trace) policies_[to].tracer.on_trace(wire::read<wire::Trace>(frame.payload));
             if (kind == wire::FrameKind::trace_reply) policies_[to].tracer.on_trace_reply(*job_.peer(to, from));
             if (kind == wire::FrameKind::warning) ++warnings;
         };
     }
-    ~Reliefs() override { job_.close(); }
+    ~Buffering() override { job_.close(); }
 
-    void polls(int rank) { doings_[rank] = {.inside = true}; }
-    void waits(int rank, int source, int tag = 99) { doings_[rank] = {true, &receive(rank, source, tag), now_}; }
-    void leaves(int rank) { doings_[rank] = {}; }
+    void polls(int rank) { activities_[rank] = {.inside = true}; }
+    void waits(int rank, int source, int tag = 99) { activities_[rank] = {true, &receive(rank, source, tag), now_}; }
+    void leaves(int rank) { activities_[rank] = {}; }
 
     ReceiveRequest& receive(int rank, int source, int tag) {
         ReceiveRequest& request = receives_.emplace_back(ReceiveArgs{
-            {job_.peer(rank, source), {0, source, tag}}, datatype::bytes_at(landing_.data(), long_message)});
+            {job_.peer(rank, source), {0, source, tag}}, datatype::bytes_at(received_.data(), long_message)});
         job_[rank].receiver.start(request);
         return request;
     }
@@ -64,7 +64,7 @@ protected:
                     send_.prepare(message_);
                     job_[1].sender.start(send_);
                     job_.settle();
-                    doings_[1] = {true, &send_, now_};
+                    activities_[1] = {true, &send_, now_};
                 }
                 for (int rank = 0; rank < ranks; ++rank) run_tick(rank);
                 job_.settle();
@@ -77,29 +77,29 @@ protected:
     int warnings = 0;
 
 private:
-    struct Doing {
+    struct Activity {
         bool inside = false;
         Request* awaited = nullptr;
         os::Nanoseconds since = 0;
     };
 
     void run_tick(int rank) {
-        const Doing& doing = doings_[rank];
+        const Activity& activity = activities_[rank];
         const auto awaited = [&](FunctionRef<void(Request&)> visit) {
-            if (doing.awaited != nullptr && !doing.awaited->done()) visit(*doing.awaited);
+            if (activity.awaited != nullptr && !activity.awaited->done()) visit(*activity.awaited);
         };
-        IdleTick tick{awaited, now_, doing.since};
-        if (doing.inside) policies_[rank].on_tick(tick);
+        IdleTick tick{awaited, now_, activity.since};
+        if (activity.inside) policies_[rank].on_tick(tick);
     }
 
     std::vector<std::byte> data_ = std::vector<std::byte>(long_message);
-    std::vector<std::byte> landing_ = data_;
+    std::vector<std::byte> received_ = data_;
     SendRequest send_;
     std::deque<ReceiveRequest> receives_;
     SimulatedJob job_;
     std::atomic<Count> grown_ = 0;
     std::deque<BufferingPolicy> policies_;
-    std::array<Doing, ranks> doings_;
+    std::array<Activity, ranks> activities_;
     SendArgs message_;
     Count unsent_ = 0;
     os::Nanoseconds now_ = second;
@@ -107,7 +107,7 @@ private:
 
 constexpr os::Nanoseconds coarse = 50 * millisecond;
 
-TEST_F(Reliefs, LongMessagesAreTakenInWithinMilliseconds) {
+TEST_F(Buffering, LongMessagesAreBufferedWithinMilliseconds) {
     sends(2, long_message);
     polls(0);
     pass(5 * millisecond, millisecond);
@@ -115,21 +115,21 @@ TEST_F(Reliefs, LongMessagesAreTakenInWithinMilliseconds) {
     EXPECT_EQ(limit(), budget);
 }
 
-TEST_F(Reliefs, SoAreManyWindowsOfCollectives) {
+TEST_F(Buffering, CollectivesBeyondTheRunAheadLimitAreBuffered) {
     sends(2000, 4, SendMode::collective);
     waits(0, 2);
     pass(5 * millisecond, millisecond);
     EXPECT_TRUE(all_sent());
 }
 
-TEST_F(Reliefs, ASynchronousSendIsNeverTakenIn) {
+TEST_F(Buffering, ASynchronousSendIsNeverBuffered) {
     sends(1, 4, SendMode::synchronous);
     polls(0);
     pass(30 * second, coarse);
     EXPECT_FALSE(all_sent());
 }
 
-TEST_F(Reliefs, APairWaitsOnceBeforeTheBudgetGrows) {
+TEST_F(Buffering, APairWaitsOnceBeforeTheBudgetGrows) {
     sends(50, long_message);
     polls(0);
     pass(9 * second, coarse);
@@ -140,7 +140,7 @@ TEST_F(Reliefs, APairWaitsOnceBeforeTheBudgetGrows) {
     EXPECT_EQ(warnings, 1);
 }
 
-TEST_F(Reliefs, AReceiverThatConsumesDoesNotGrow) {
+TEST_F(Buffering, AReceiverThatConsumesDoesNotGrow) {
     sends(5000, kib);
     polls(0);
     for (int received = 0; received < 10; ++received) {
@@ -150,7 +150,7 @@ TEST_F(Reliefs, AReceiverThatConsumesDoesNotGrow) {
     EXPECT_EQ(limit(), budget);
 }
 
-TEST_F(Reliefs, NorDoesOneThatWaitsForARankOutsideMpi) {
+TEST_F(Buffering, AReceiverThatWaitsForARankOutsideMpiDoesNotGrow) {
     sends(5000, kib);
     waits(0, 2);
     waits(2, 3);
@@ -160,7 +160,7 @@ TEST_F(Reliefs, NorDoesOneThatWaitsForARankOutsideMpi) {
     EXPECT_EQ(limit(), budget);
 }
 
-TEST_F(Reliefs, ButOneGrowsThatWaitsForTheSenderThroughOthers) {
+TEST_F(Buffering, AReceiverThatWaitsForTheSenderThroughOthersGrows) {
     sends(5000, kib);
     waits(0, 2);
     waits(2, 3);
@@ -170,7 +170,7 @@ TEST_F(Reliefs, ButOneGrowsThatWaitsForTheSenderThroughOthers) {
     EXPECT_TRUE(all_sent());
 }
 
-TEST_F(Reliefs, OrForARankThatPolls) {
+TEST_F(Buffering, AReceiverThatWaitsForAPollingRankGrows) {
     sends(5000, kib);
     waits(0, 2);
     polls(2);
@@ -178,7 +178,7 @@ TEST_F(Reliefs, OrForARankThatPolls) {
     EXPECT_TRUE(all_sent());
 }
 
-TEST_F(Reliefs, TimeOutsideMpiHardlyCounts) {
+TEST_F(Buffering, TimeOutsideMpiHardlyCounts) {
     sends(5000, kib);
     for (int visits = 0; visits < 3; ++visits) {
         polls(0);
@@ -189,9 +189,9 @@ TEST_F(Reliefs, TimeOutsideMpiHardlyCounts) {
     EXPECT_EQ(limit(), budget);
 }
 
-class Growths : public testing::Test {
+class BudgetGrowthTest : public testing::Test {
 protected:
-    Growths() { host_available_now = host_total(); }
+    BudgetGrowthTest() { host_available_now = host_total(); }
     HostMemory host(int sharing_ranks = 16) { return {grown_, sharing_ranks, 16, host_total, host_available}; }
 
     Budget first{0};
@@ -201,7 +201,7 @@ private:
     std::atomic<Count> grown_ = 0;
 };
 
-TEST_F(Growths, TheRanksOfAHostShareHalfOfItsMemory) {
+TEST_F(BudgetGrowthTest, TheRanksOfAHostShareHalfOfItsMemory) {
     BudgetGrowth one(first, false, host());
     BudgetGrowth another(other, false, host());
     EXPECT_FALSE(one.grow(33 * mib));
@@ -211,7 +211,7 @@ TEST_F(Growths, TheRanksOfAHostShareHalfOfItsMemory) {
     EXPECT_EQ(first.limit() + other.limit(), 32 * mib);
 }
 
-TEST_F(Growths, UnusedGrowthGoesBackNearTheCeiling) {
+TEST_F(BudgetGrowthTest, UnusedGrowthGoesBackNearTheCeiling) {
     BudgetGrowth one(first, false, host());
     BudgetGrowth another(other, false, host());
     ASSERT_TRUE(one.grow(20 * mib));
@@ -220,14 +220,14 @@ TEST_F(Growths, UnusedGrowthGoesBackNearTheCeiling) {
     EXPECT_TRUE(another.grow(20 * mib));
 }
 
-TEST_F(Growths, ItStopsBeforeTheHostRunsOut) {
+TEST_F(BudgetGrowthTest, GrowthStopsBeforeTheHostRunsOut) {
     host_available_now = 10 * mib;
     BudgetGrowth one(first, false, host());
     EXPECT_FALSE(one.possible(9 * mib));
     EXPECT_TRUE(one.possible(8 * mib));
 }
 
-TEST_F(Growths, ARankThatSharesNoMemoryGoesByWhatIsFree) {
+TEST_F(BudgetGrowthTest, ARankThatSharesNoMemoryGoesByWhatIsFree) {
     BudgetGrowth alone(first, false, host(1));
     EXPECT_TRUE(alone.possible(30 * mib));
     host_available_now = 30 * mib;
@@ -235,9 +235,9 @@ TEST_F(Growths, ARankThatSharesNoMemoryGoesByWhatIsFree) {
     EXPECT_FALSE(alone.possible(3 * mib));
 }
 
-TEST_F(Growths, AStrictBudgetStays) { EXPECT_FALSE(BudgetGrowth(first, true, host()).grow(1)); }
+TEST_F(BudgetGrowthTest, AStrictBudgetStays) { EXPECT_FALSE(BudgetGrowth(first, true, host()).grow(1)); }
 
-TEST(CensusFrames, OfAnUnknownKindAreRefused) {
+TEST(TerminationDetectorFrames, OfAnUnknownKindAreRefused) {
     SimulatedJob job({0, 0}, 1);
     TerminationDetector detector(job[0].peers, {0, 0}, 2, 0);
     const TerminationDetector::Tally tally;

@@ -21,7 +21,7 @@ protected:
 
     ReceiveRequest& receive(int from, int tag) {
         ReceiveRequest& request = receives_.emplace_back(
-            ReceiveArgs{{job().peer(0, from), {0, from, tag}}, datatype::bytes_at(&landing_, 8)});
+            ReceiveArgs{{job().peer(0, from), {0, from, tag}}, datatype::bytes_at(&received_, 8)});
         job()[0].receiver.start(request);
         return request;
     }
@@ -34,7 +34,7 @@ protected:
 
 private:
     std::int64_t word_ = 7;
-    std::int64_t landing_ = 0;
+    std::int64_t received_ = 0;
     std::deque<SendRequest> sends_;
     std::deque<ReceiveRequest> receives_;
     std::optional<SimulatedJob> job_;
@@ -105,7 +105,7 @@ TEST_F(FlowControl, CreditComesBackFromAnIdlePeer) {
     EXPECT_GT(job().budget(0).held(Budget::Use::unexpected), 20 * kib);
 }
 
-TEST_F(FlowControl, CollectivesRunAheadByAWindowOnly) {
+TEST_F(FlowControl, CollectivesRunAheadOnlyUpToALimit) {
     begin({32 * mib, 0});
     while (sends_done() < 100 * many) {
         const SendRequest& request = send(1, 1, SendMode::collective);
@@ -141,7 +141,7 @@ bool ends_unreceived(Count bytes, Count budget, bool by_socket) {
     return done;
 }
 
-TEST(Pushes, AreLongerBySocketAsFarAsCreditGoes) {
+TEST(EagerLimit, IsHigherOnSocketsAsFarAsCreditGoes) {
     EXPECT_TRUE(ends_unreceived(192 * kib, 32 * mib, false));
     EXPECT_FALSE(ends_unreceived(193 * kib, 32 * mib, false));
     EXPECT_TRUE(ends_unreceived(mib, 32 * mib, true));

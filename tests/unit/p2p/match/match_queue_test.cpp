@@ -70,7 +70,7 @@ TEST_P(Matching, AMessageFindsTheOldestReceive) {
 
 INSTANTIATE_TEST_SUITE_P(Tags, Matching, testing::Values(1, 7, 400));
 
-TEST(Tickets, AStaleOrMadeUpTicketFindsNothing) {
+TEST(RequestTable, AStaleOrMadeUpIdFindsNothing) {
     RequestTable<int> table(0xffffffff);
     int first = 0;
     int second = 0;
@@ -82,11 +82,11 @@ TEST(Tickets, AStaleOrMadeUpTicketFindsNothing) {
     for (const RequestId bad : {stale, RequestId{0}, fresh + 1, ~RequestId{0}}) EXPECT_EQ(table.find(bad), nullptr);
 }
 
-TEST(Members, FindsRanksInRangesAndLists) {
+TEST(RankMap, FindsRanksInRangesAndLists) {
     const RankMap falling({{0, 9}, {0, 6}, {0, 3}});
     EXPECT_EQ(falling[2], (ProcessId{0, 3}));
     EXPECT_EQ(falling.rank_of({0, 6}), 1);
-    for (const ProcessId outsider : {ProcessId{0, 0}, {0, 12}, {0, 7}, {1, 6}}) EXPECT_FALSE(falling.rank_of(outsider));
+    for (const ProcessId absent : {ProcessId{0, 0}, {0, 12}, {0, 7}, {1, 6}}) EXPECT_FALSE(falling.rank_of(absent));
 
     const RankMap listed({{0, 4}, {1, 4}, {0, 2}});
     EXPECT_EQ(listed[1], (ProcessId{1, 4}));

@@ -26,7 +26,7 @@ struct Sent {
 struct Posted {
     Envelope pattern;
     bool only_looks = false;
-    std::optional<Status> promised;
+    std::optional<Status> probed;
     std::vector<std::byte> buffer;
     ReceiveRequest request;
 };
@@ -83,7 +83,7 @@ private:
         } else if (choice < 28) {
             try_probe(rank, random_pattern(), below(2) == 0);
         } else if (choice == 28) {
-            disturb(rank);
+            cancel_one(rank);
         } else if (choice == 29) {
             receive_matched(rank);
             job_[rank].receiver.read_from_inactive_senders();
@@ -130,23 +130,23 @@ private:
     bool try_probe(int rank, const Envelope& pattern, bool mprobe) {
         Posted& posted = prepare(rank, pattern);
         posted.only_looks = !mprobe;
-        posted.promised = mprobe ? job_[rank].receiver.try_mprobe(posted.request)
-                                 : job_[rank].receiver.try_probe({posted.request.from, pattern});
-        if (posted.promised) return true;
+        posted.probed = mprobe ? job_[rank].receiver.try_mprobe(posted.request)
+                               : job_[rank].receiver.try_probe({posted.request.from, pattern});
+        if (posted.probed) return true;
         posted_[rank].pop_back();
         return false;
     }
 
     void receive_matched(int rank) {
         for (Posted& posted : posted_[rank]) {
-            if (posted.request.role == Role::mprobe && (posted.request.held != nullptr || posted.promised)) {
+            if (posted.request.role == Role::mprobe && (posted.request.held != nullptr || posted.probed)) {
                 job_[rank].receiver.start_matched(posted.request, buffer_of(posted));
             }
         }
     }
 
     /// Cancels something recent.
-    void disturb(int rank) {
+    void cancel_one(int rank) {
         if (below(2) == 0 && !posted_[rank].empty()) {
             job_[rank].receiver.cancel(posted_[rank][below(static_cast<int>(posted_[rank].size()))].request);
         } else if (!sent_.empty()) {
@@ -235,11 +235,11 @@ private:
         const ReceiveRequest& request = posted.request;
         if (request.cancelled) return;
         if (!request.done()) {
-            ASSERT_FALSE(posted.promised);
+            ASSERT_FALSE(posted.probed);
             ASSERT_EQ(earliest(rank, posted.pattern), nullptr) << "a receive waits though its message is there";
             return;
         }
-        const Status got = posted.promised.value_or(Status{request.source, request.tag, request.message_bytes});
+        const Status got = posted.probed.value_or(Status{request.source, request.tag, request.message_bytes});
         ASSERT_TRUE(matches(posted.pattern, {posted.pattern.context, got.source, got.tag}));
         const Envelope from_that_source{posted.pattern.context, got.source, posted.pattern.tag};
         // A probe may have seen a message that was cancelled afterwards.
