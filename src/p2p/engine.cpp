@@ -24,9 +24,9 @@ std::optional<Status> poll_for(EngineParts& parts, const Selector& selector, con
         parts.protocol.flush();
         if (found) return found;
         if (frames_left && polls < max_polls) continue;
-        if (!parts.protocol.reply_pending(selector)) return std::nullopt;
+        if (!parts.protocol.matcher.reply_pending(selector)) return std::nullopt;
         if (deadline == 0) deadline = os::now() + max_wait;
-        if (os::now() >= deadline) parts.protocol.time_out(selector);
+        if (os::now() >= deadline) parts.protocol.matcher.time_out(selector);
     }
 }
 
@@ -44,7 +44,7 @@ const Settings& Engine::settings() const { return parts_->settings; }
 
 QueueStats Engine::stats() const {
     Protocol& protocol = parts_->protocol;
-    QueueStats stats{.unexpected_messages = protocol.receiver.unexpected_messages(),
+    QueueStats stats{.unexpected_messages = protocol.receiver.unexpected().size(),
                      .posted_receives = protocol.posted_receives(),
                      .peers = protocol.peers.size(),
                      .frames_sent = static_cast<Count>(protocol.peers.traffic.sent),
@@ -59,10 +59,7 @@ const DeadlockMonitor& Engine::monitor() const { return parts_->monitor; }
 std::string Engine::explain_refusal() const { return parts_->buffering.explain_refusal(); }
 
 void Engine::for_each_backlogged(FunctionRef<void(const SendRequest&)> visit) const {
-    parts_->protocol.peers.for_each([&](const Peer& peer) {
-        const MatchQueue<SendRequest>& backlog = peer.out.backlog;
-        for (const SendRequest* send = backlog.front(); send != nullptr; send = backlog.after(*send)) visit(*send);
-    });
+    parts_->protocol.sender.for_each_backlogged(visit);
 }
 
 std::string Engine::contact_address(transport::ListenScope reach) {

@@ -45,7 +45,8 @@ void Process::start_engine() {
     LargeAllocCache::set_capacity(spare_bytes);
     observer_->on_start();
     if (parts.router.connects_at_start()) connect_to_all(parts);
-    if (parts.settings.async_progress) progress_thread_ = new ProgressThread(parts.loop, parts.router);
+    if (parts.settings.async_progress)
+        progress_thread_ = new ProgressThread(parts.loop, parts.router, abort_on_exception);
 }
 
 void Process::stop_engine() {

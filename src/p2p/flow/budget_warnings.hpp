@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "base/core/text.hpp"
 #include "p2p/protocol/peer_table.hpp"
 
 namespace weir::p2p {
@@ -15,14 +16,35 @@ public:
     BudgetWarnings(PeerTable& peers, std::uint32_t job) : peers_(peers), job_(job) {}
 
     [[nodiscard]] bool issued(Topic topic) const { return issued_[topic]; }
-    void issue(Topic topic, std::string message);
+    void issue(Topic topic, std::string message) {
+        if (std::exchange(issued_[topic], true)) return;
+        message.resize(std::min<std::size_t>(message.size(), transport::common_payload));
+        unsent_[topic] = std::move(message);
+        ++due_;
+        flush();
+    }
 
     [[nodiscard]] bool any_due() const { return due_ > 0; }
     /// Sends what rank 0's queue had no room for.
-    void flush();
+    void flush() {
+        for (int topic = 0; topic < topics && due_ > 0; ++topic) {
+            std::string& message = unsent_[topic];
+            if (message.empty()) continue;
+            Peer& root = peers_[{job_, 0}];
+            const auto fill = [&](std::span<std::byte> to) { std::memcpy(to.data(), message.data(), to.size()); };
+            if (!peers_.write(root, wire::FrameKind::warning, {.tag = topic}, std::ssize(message), fill)) return;
+            peers_.mark_for_flush(root);
+            message = {};
+            --due_;
+        }
+    }
 
     /// On rank 0.
-    void on_warning(int topic, std::span<const std::byte> message);
+    void on_warning(int topic, std::span<const std::byte> message) {
+        if (topic < 0 || topic >= topics) fail(ErrorClass::intern, "a warning has the unknown topic {}", topic);
+        if (!std::exchange(printed_[topic], true))
+            print_stderr({reinterpret_cast<const char*>(message.data()), message.size()});
+    }
 
 private:
     PeerTable& peers_;

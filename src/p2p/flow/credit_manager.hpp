@@ -1,14 +1,29 @@
 #pragma once
 
+// Credit-based flow control, which keeps unexpected messages within the receiver's budget.
+//
+// - An eager message or an RTS costs its sender `credit_cost`. A send that lacks the credit waits in the sender's
+//   backlog, where a receive can still find it (match/remote_matcher.hpp).
+// - A quarter of the budget, and at most 2 MiB a rank, is split into one share for each rank of the job. A peer starts
+//   with its share, so its first messages need no handshake, and a flood from others never takes the share away.
+// - The rest is one pool. A peer that falls below half the credit target is topped up from its share, then the pool.
+// - Peers that have run out are served first, in order. If the pool cannot serve them, unused credit is recalled.
+
 #include "base/memory/budget.hpp"
 #include "p2p/protocol/peer_table.hpp"
 
 namespace weir::p2p {
 
-/// Lends this process's budget to its senders as credit, so that whatever they push can be stored.
-///
-/// A quarter of the budget is split into one share for each rank of the job. A peer starts with its share as credit, so
-/// its first messages need no handshake, and a flood from others never takes it away. The rest is one pool.
+/// What an unexpected message takes beside its data: its record, its allocation's overhead and its index slots.
+inline constexpr Count envelope_cost = 256;
+/// What a message that awaits a CTS takes in addition: its entries in the tables that find it by request id.
+inline constexpr Count request_id_cost = 128;
+
+constexpr Count credit_cost(Count eager_bytes, bool has_id = false) {
+    return envelope_cost + eager_bytes + (has_id ? request_id_cost : 0);
+}
+
+/// The receiver's side of flow control. The sender's side is in sender_backlog.cpp.
 class CreditManager {
 public:
     [[nodiscard]] static Count share_of(Count budget, int ranks);

@@ -1,28 +1,10 @@
 // What happens to sends that wait: credit, the receiver's questions, and the notice that they block.
 
-#include <algorithm>
-#include <limits>
-
 #include "p2p/protocol/sender.hpp"
 
 namespace weir::p2p {
-namespace {
 
 using wire::FrameKind;
-
-wire::BacklogState state_of(const Outbound& out) {
-    constexpr Count most = std::numeric_limits<std::uint32_t>::max();
-    return {.hidden = static_cast<std::uint32_t>(std::min(out.hidden, most)),
-            .any_shown = out.backlog.size() > out.hidden};
-}
-
-void show_next(Outbound& out) {
-    out.first_hidden->shown = true;
-    out.first_hidden = MatchQueue<SendRequest>::after(*out.first_hidden);
-    --out.hidden;
-}
-
-}  // namespace
 
 void Sender::on_credit(Peer& peer, Count credit) {
     peer.out.credit += credit;
@@ -35,57 +17,14 @@ void Sender::on_recall(Peer& peer) {
     peers_.mark_for_flush(peer);
 }
 
-void Sender::on_query(Peer& peer, FrameKind kind, const Envelope& pattern) {
-    peer.out.query = {kind, pattern};
-    peers_.mark_for_flush(peer);
-}
-
-void Sender::on_offer_reply(Peer& peer, bool accepted) {
-    peer.out.offer_open = false;
-    if (accepted) peer.out.sent_blocked = false;
-    peers_.mark_for_flush(peer);
-    SendRequest* send = std::exchange(peer.out.offered, nullptr);
-    if (send == nullptr) return;
-    if (!accepted) return revoke_id(*send);
-    leave_backlog(*send);
-    send->stage = SendStage::awaiting_cts;
-    send->end = 0;
-}
-
-bool Sender::answer_query(Peer& peer) {
+bool Sender::drain_backlog(Peer& peer) {
     Outbound& out = peer.out;
-    if (!out.query || out.cancel_open) return true;
-    const auto [kind, pattern] = *out.query;
-    // A question that crossed a `resumed` is about a backlog that is gone.
-    const bool current = out.sent_stalled;
-    SendRequest* found = nullptr;
-    if (current && kind == FrameKind::show_all) {
-        while (out.hidden > 0) show_next(out);
-    } else if (current && kind == FrameKind::show_next) {
-        found = out.first_hidden;
-    } else if (current) {
-        found = out.backlog.earliest_match(with_wildcards(pattern, wild_source));
-        if (found != nullptr && !found->shown) found = nullptr;
+    while (true) {
+        if (out.sending_eager != nullptr && !finish_eager(*out.sending_eager)) return false;
+        SendRequest* head = out.backlog.front();
+        if (head == nullptr || out.offer_open || out.cancel_open || min_cost(*head) > out.credit) return true;
+        if (!send_first_frame(*head)) return false;
     }
-
-    wire::BacklogState state = current ? state_of(out) : wire::BacklogState{};
-    if (found == nullptr) {
-        if (!peers_.send_frame(peer, FrameKind::no_match, {}, state)) return false;
-    } else {
-        if (kind == FrameKind::show_next) --state.hidden;
-        if (!peers_.send_frame(peer, FrameKind::offer, found->envelope,
-                               wire::BacklogOffer{make_rts(*found, 0, true), state})) {
-            revoke_id(*found);
-            return false;
-        }
-        if (kind == FrameKind::show_next) show_next(out);
-        found->was_offered = true;
-        out.offered = found;
-        out.offer_open = true;
-    }
-    out.sent_hidden = state.hidden > 0;
-    out.query.reset();
-    return true;
 }
 
 bool Sender::return_credit(Peer& peer) {
@@ -108,7 +47,7 @@ bool Sender::report_backlog(Peer& peer) {
     const Count need = cost > out.credit ? cost : 0;
     const bool has_news = (need > 0 && !out.sent_need) || (out.sent_stalled && out.hidden > 0 && !out.sent_hidden);
     if (!has_news) return true;
-    if (!peers_.send_frame(peer, FrameKind::stalled, {}, wire::Stall{need, state_of(out)})) return false;
+    if (!peers_.send_frame(peer, FrameKind::stalled, {}, wire::Stall{need, out.backlog_state()})) return false;
     out.sent_stalled = true;
     out.sent_need = need > 0;
     out.sent_blocked = false;
@@ -158,10 +97,13 @@ void Sender::for_each_unmatched(FunctionRef<void(SendRequest&)> visit) {
     ids_.for_each([&](SendRequest& send) {
         if (send.stage == SendStage::awaiting_cts) visit(send);
     });
-    peers_.for_each([&](Peer& peer) {
-        for (SendRequest* send = peer.out.backlog.front(); send != nullptr; send = peer.out.backlog.after(*send)) {
-            visit(*send);
-        }
+    for_each_backlogged(visit);
+}
+
+void Sender::for_each_backlogged(FunctionRef<void(SendRequest&)> visit) {
+    peers_.for_each([&](const Peer& peer) {
+        const MatchQueue<SendRequest>& backlog = peer.out.backlog;
+        for (SendRequest* send = backlog.front(); send != nullptr; send = backlog.after(*send)) visit(*send);
     });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "p2p/match/unexpected_message.hpp"
@@ -20,8 +21,29 @@ public:
     };
 
     /// With no room, it replaces a note that was read, or else one that seems abandoned; or it is dropped.
-    void add(const MessageInfo& found, int asked_tag, bool read);
-    [[nodiscard]] const Entry* find(const Envelope& pattern);
+    void add(const MessageInfo& found, int asked_tag, bool read) {
+        const Entry entry{found.sender, found.envelope, found.message.bytes, asked_tag == any_tag, read, misses_};
+        if (entries_.size() == max_entries) {
+            auto victim = std::find_if(entries_.begin(), entries_.end(), [](const Entry& old) { return old.read; });
+            if (victim == entries_.end()) {
+                victim = entries_.begin();
+                if (misses_ - victim->misses_at_insert < max_age_) return;
+                max_age_ *= 2;
+            }
+            entries_.erase(victim);
+        }
+        entries_.push_back(entry);
+    }
+
+    [[nodiscard]] const Entry* find(const Envelope& pattern) {
+        for (Entry& entry : entries_) {
+            if (!matches(pattern, entry.envelope) || (pattern.tag == any_tag && !entry.asked_any_tag)) continue;
+            entry.read = true;
+            return &entry;
+        }
+        ++misses_;
+        return nullptr;
+    }
 
     [[nodiscard]] bool empty() const { return entries_.empty(); }
     /// For a receive or a cancel, which may take the message of a note.
@@ -32,7 +54,9 @@ public:
 private:
     static constexpr std::size_t max_entries = 64;
 
-    void erase_matching(const Envelope& pattern);
+    [[gnu::noinline]] void erase_matching(const Envelope& pattern) {
+        std::erase_if(entries_, [&](const Entry& entry) { return matches(pattern, entry.envelope); });
+    }
 
     std::vector<Entry> entries_;
     std::uint64_t misses_ = 0;

@@ -1,5 +1,7 @@
 #include "p2p/match/remote_matcher.hpp"
 
+#include "p2p/protocol/sender.hpp"
+
 namespace weir::p2p {
 namespace {
 
@@ -12,6 +14,12 @@ void set_cursor(Peer& peer, ReceiveRequest* receive) {
         receive = PostedQueue::after(*receive);
     peer.remote.cursor = receive;
     if (receive != nullptr) receive->at_cursor = true;
+}
+
+void show_next(Outbound& out) {
+    out.first_hidden->shown = true;
+    out.first_hidden = MatchQueue<SendRequest>::after(*out.first_hidden);
+    --out.hidden;
 }
 
 }  // namespace
@@ -149,6 +157,61 @@ bool RemoteMatcher::send_query(Peer& peer, Pending query, FrameKind kind, const 
     peer.remote.pending = query;
     if (query != Pending::for_receive) peer.remote.probe_is_next = query != Pending::for_probe;
     return true;
+}
+
+// The sender's half.
+
+void Sender::on_query(Peer& peer, FrameKind kind, const Envelope& pattern) {
+    peer.out.query = {kind, pattern};
+    peers_.mark_for_flush(peer);
+}
+
+bool Sender::answer_query(Peer& peer) {
+    Outbound& out = peer.out;
+    if (!out.query || out.cancel_open) return true;
+    const auto [kind, pattern] = *out.query;
+    // A question that crossed a `resumed` is about a backlog that is gone.
+    const bool current = out.sent_stalled;
+    SendRequest* found = nullptr;
+    if (current && kind == FrameKind::show_all) {
+        while (out.hidden > 0) show_next(out);
+    } else if (current && kind == FrameKind::show_next) {
+        found = out.first_hidden;
+    } else if (current) {
+        found = out.backlog.earliest_match(with_wildcards(pattern, wild_source));
+        if (found != nullptr && !found->shown) found = nullptr;
+    }
+
+    wire::BacklogState state = current ? out.backlog_state() : wire::BacklogState{};
+    if (found == nullptr) {
+        if (!peers_.send_frame(peer, FrameKind::no_match, {}, state)) return false;
+    } else {
+        if (kind == FrameKind::show_next) --state.hidden;
+        if (!peers_.send_frame(peer, FrameKind::offer, found->envelope,
+                               wire::BacklogOffer{make_rts(*found, 0, true), state})) {
+            revoke_id(*found);
+            return false;
+        }
+        if (kind == FrameKind::show_next) show_next(out);
+        found->was_offered = true;
+        out.offered = found;
+        out.offer_open = true;
+    }
+    out.sent_hidden = state.hidden > 0;
+    out.query.reset();
+    return true;
+}
+
+void Sender::on_offer_reply(Peer& peer, bool accepted) {
+    peer.out.offer_open = false;
+    if (accepted) peer.out.sent_blocked = false;
+    peers_.mark_for_flush(peer);
+    SendRequest* send = std::exchange(peer.out.offered, nullptr);
+    if (send == nullptr) return;
+    if (!accepted) return revoke_id(*send);
+    leave_backlog(*send);
+    send->stage = SendStage::awaiting_cts;
+    send->end = 0;
 }
 
 }  // namespace weir::p2p

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/memory/large_alloc_cache.hpp"
-#include "p2p/protocol/peer.hpp"
+#include "p2p/flow/credit_manager.hpp"
 
 namespace weir::p2p {
 
@@ -43,6 +43,6 @@ struct UnexpectedMessage : MessageInfo {
 };
 
 /// Malloc takes up to 24 bytes, and an index up to 32 for each pattern, or 48 while it grows.
-static_assert(sizeof(UnexpectedMessage) + 24 + 48 <= wire::envelope_cost);
+static_assert(sizeof(UnexpectedMessage) + 24 + 48 <= envelope_cost);
 
 }  // namespace weir::p2p

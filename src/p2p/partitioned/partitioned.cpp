@@ -4,7 +4,6 @@
 
 #include "base/core/error.hpp"
 #include "base/cpu/copy_bytes.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::p2p {
 namespace {
@@ -21,11 +20,12 @@ datatype::Buffer elements_of(const datatype::Buffer& buffer, Count first, Count 
 
 }  // namespace
 
-Partitioned::Partitioned(const datatype::Buffer& buffer, int partitions) : partitions_(partitions) {
+Partitioned::Partitioned(Engine& engine, const datatype::Buffer& buffer, int partitions)
+    : engine_(engine), partitions_(partitions) {
     buffer_.assign(buffer);
 }
 
-Partitioned::~Partitioned() { engine().unschedule(*this); }
+Partitioned::~Partitioned() { engine_.unschedule(*this); }
 
 void Partitioned::check(int partition) const {
     if (partition >= 0 && partition < partitions_) return;
@@ -55,10 +55,10 @@ void Partitioned::collect(Status& status) {
     if (failure_) std::rethrow_exception(failure_);
 }
 
-void Partitioned::on_done(Request& /*part*/) noexcept { engine().schedule(*this); }
+void Partitioned::on_done(Request& /*part*/) noexcept { engine_.schedule(*this); }
 
-PartitionedSend::PartitionedSend(const SendArgs& message, int partitions, Context own_context)
-    : Partitioned(message.data, partitions),
+PartitionedSend::PartitionedSend(Engine& engine, const SendArgs& message, int partitions, Context own_context)
+    : Partitioned(engine, message.data, partitions),
       to_(message.to),
       envelope_(message.envelope),
       own_context_(own_context),
@@ -112,7 +112,7 @@ void PartitionedSend::queue_run(Run run) {
 
 void PartitionedSend::send_ready() {
     run();
-    engine().notify();
+    engine_.notify();
 }
 
 bool PartitionedSend::advance() {
@@ -146,8 +146,8 @@ std::string PartitionedSend::describe() const {
                 envelope_.tag, first);
 }
 
-PartitionedReceive::PartitionedReceive(const ReceiveArgs& message, int partitions)
-    : Partitioned(message.buffer, partitions), selector_(message.selector), missing_(partitions) {
+PartitionedReceive::PartitionedReceive(Engine& engine, const ReceiveArgs& message, int partitions)
+    : Partitioned(engine, message.buffer, partitions), selector_(message.selector), missing_(partitions) {
     header_.listener = this;
     for (Slot& slot : slots_) {
         slot.buffer = &buffer_;

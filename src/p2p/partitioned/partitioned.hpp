@@ -12,9 +12,7 @@
 #include <memory>
 #include <vector>
 
-#include "p2p/progress/task.hpp"
-#include "p2p/request/receive_request.hpp"
-#include "p2p/request/send_request.hpp"
+#include "p2p/engine.hpp"
 
 namespace weir::p2p {
 
@@ -52,7 +50,7 @@ protected:
         Handshake handshake;
     };
 
-    Partitioned(const datatype::Buffer& buffer, int partitions);
+    Partitioned(Engine& engine, const datatype::Buffer& buffer, int partitions);
 
     [[nodiscard]] Count partition_bytes() const { return partitions_ > 0 ? buffer_.bytes() / partitions_ : 0; }
     /// Later requests with the same tag pair up right only if an introduction outlives its own request.
@@ -62,6 +60,7 @@ protected:
     /// Does what can be done now. True once the round is over.
     [[nodiscard]] virtual bool advance() = 0;
 
+    Engine& engine_;
     HeldBuffer buffer_;
 
 private:
@@ -75,7 +74,7 @@ class PartitionedSend final : public Partitioned {
 public:
     /// `message` is the whole buffer, in a context for introductions. Its peer is null for MPI_PROC_NULL.
     /// `own_context` serves nothing else.
-    PartitionedSend(const SendArgs& message, int partitions, Context own_context);
+    PartitionedSend(Engine& engine, const SendArgs& message, int partitions, Context own_context);
     ~PartitionedSend() override;
 
     void start() override;
@@ -119,7 +118,7 @@ private:
 class PartitionedReceive final : public Partitioned {
 public:
     /// `message` is the whole buffer, in a context for introductions. Its peer is null for MPI_PROC_NULL.
-    PartitionedReceive(const ReceiveArgs& message, int partitions);
+    PartitionedReceive(Engine& engine, const ReceiveArgs& message, int partitions);
     ~PartitionedReceive() override;
 
     void start() override;

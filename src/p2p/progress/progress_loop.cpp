@@ -26,6 +26,11 @@ constexpr os::Nanoseconds max_sleep = os::second;
 constexpr int max_steps_per_poll = 256;
 constexpr unsigned steps_per_tick = 64;
 
+void yield_unlocked() {
+    const Call::Pause pause;
+    os::yield();
+}
+
 }  // namespace
 
 bool ProgressLoop::run_tasks() {
@@ -74,21 +79,22 @@ void ProgressLoop::drain() {
     flush_and_wake();
 }
 
-void ProgressLoop::progress(bool may_yield) {
+inline int ProgressLoop::run_steps() {
     router_.poll_all_next();
     int steps = 0;
     while (steps < max_steps_per_poll && step()) ++steps;
+    return steps;
+}
+
+void ProgressLoop::progress(bool may_yield) {
+    const int steps = run_steps();
     if (may_yield) run_poll_tick(nothing_awaited);
     if (steps > 0) return wake_sleepers();
-    if (!may_yield || !(router_.oversubscribed() || Call::threaded())) return;
-    const Call::Pause pause;
-    os::yield();
+    if (may_yield && (router_.oversubscribed() || Call::threaded())) yield_unlocked();
 }
 
 bool ProgressLoop::poll(Awaited awaited) {
-    router_.poll_all_next();
-    int steps = 0;
-    while (steps < max_steps_per_poll && step()) ++steps;
+    const int steps = run_steps();
     run_poll_tick(awaited);
     if (steps > 0) {
         wake_sleepers();
@@ -103,10 +109,7 @@ bool ProgressLoop::poll(Awaited awaited) {
         WaitRecord polling(monitor_, never, awaited, /*polls=*/true);
         monitor_.on_idle(polling, now, quiet_since_);
     }
-    if (router_.oversubscribed() || (Call::threaded() && quiet >= max_spin)) {
-        const Call::Pause pause;
-        os::yield();
-    }
+    if (router_.oversubscribed() || (Call::threaded() && quiet >= max_spin)) yield_unlocked();
     return false;
 }
 
@@ -233,10 +236,7 @@ os::Nanoseconds ProgressLoop::scheduling_round(const transport::Router& router) 
 /// soon as it is woken. So after such yields, the rank sleeps instead for a while.
 void ProgressLoop::yield(os::Nanoseconds now) {
     if (!Call::threaded()) router_.migrate_to_home_core(now);
-    {
-        const Call::Pause pause;
-        os::yield();
-    }
+    yield_unlocked();
     const os::Nanoseconds back = os::now();
     if (back - now <= time_slice + scheduling_round(router_)) {
         slow_yield_score_ = std::max(0, slow_yield_score_ - 1);
@@ -265,8 +265,7 @@ os::Nanoseconds ProgressLoop::quiet_time(os::Nanoseconds now) {
 /// What an idle rank can do without its peers, by how long it has been idle. True if that led to anything.
 bool ProgressLoop::try_slow_paths(os::Nanoseconds quiet) {
     if (quiet < single_copy_delay) return false;
-    const bool found = router_.poll_past_gaps(*this) || protocol_.receiver.read_from_inactive_senders();
-    if (!found) return false;
+    if (!router_.poll_past_gaps(*this) && !protocol_.receiver.read_from_inactive_senders()) return false;
     flush_and_wake();
     return true;
 }

@@ -105,6 +105,7 @@ private:
         if (sleepers_ > 0) router_.wake();
     }
 
+    [[gnu::always_inline]] inline int run_steps();
     bool run_tasks();
     bool wait_briefly(FunctionRef<bool()> done);
     bool adaptive_spin(FunctionRef<bool()> done);

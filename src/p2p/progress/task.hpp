@@ -23,4 +23,12 @@ using Awaited = FunctionRef<void(FunctionRef<void(Request&)>)>;
 
 inline constexpr auto nothing_awaited = [](FunctionRef<void(Request&)> /*visit*/) {};
 
+/// The request of a nonblocking or persistent collective if the caller waits for nothing else, or null.
+inline Request* sole_awaited_collective(Awaited awaited) {
+    int requests = 0;
+    Request* sole = nullptr;
+    awaited([&](Request& request) { sole = ++requests == 1 && request.is_collective() ? &request : nullptr; });
+    return sole;
+}
+
 }  // namespace weir::p2p

@@ -20,6 +20,10 @@ struct Outbound {
         Envelope pattern;
     };
 
+    [[nodiscard]] wire::BacklogState backlog_state() const {
+        return {static_cast<std::uint32_t>(std::min<Count>(hidden, UINT32_MAX)), backlog.size() > hidden};
+    }
+
     Count credit = 0;
     /// The longest message that is sent with no request. There is none where a frame may have to wait for a flush.
     Count inject_limit = -1;

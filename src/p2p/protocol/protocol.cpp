@@ -52,12 +52,12 @@ void Protocol::on_other_frame(Peer& peer, transport::Header header, std::span<co
             break;
         case FrameKind::stalled: {
             const auto stall = wire::read<wire::Stall>(payload);
-            matcher_.on_stalled(peer, stall.state);
-            credits_.on_need(peer, check_range(stall.need, wire::cost(wire::always_eager_limit, true), peer));
+            matcher.on_stalled(peer, stall.state);
+            credits_.on_need(peer, check_range(stall.need, credit_cost(wire::always_eager_limit, true), peer));
             break;
         }
         case FrameKind::resumed:
-            matcher_.on_resumed(peer);
+            matcher.on_resumed(peer);
             credits_.on_need(peer, 0);
             break;
         case FrameKind::offer: {
@@ -65,7 +65,7 @@ void Protocol::on_other_frame(Peer& peer, transport::Header header, std::span<co
             receiver.on_offer(peer, envelope, {check_rts(offer.message, 0, peer), offer.state});
             break;
         }
-        case FrameKind::no_match: matcher_.on_no_match(peer, wire::read<wire::BacklogState>(payload)); break;
+        case FrameKind::no_match: matcher.on_no_match(peer, wire::read<wire::BacklogState>(payload)); break;
         case FrameKind::cancel: receiver.on_cancel(peer, envelope, wire::read<RequestId>(payload)); break;
         case FrameKind::blocked: receiver.on_blocked(peer, envelope, wire::read<wire::Blocked>(payload)); break;
         default: fail(ErrorClass::intern, "rank {} sent a frame of kind {}", peer.process.rank, static_cast<int>(kind));
@@ -78,7 +78,7 @@ void Protocol::on_peer_exit(Peer& peer) {
     std::ignore = receiver.flush(peer);
     receiver.close(peer);
     sender.close(peer);
-    matcher_.on_resumed(peer);
+    matcher.on_resumed(peer);
     credits_.reclaim(peer);
 }
 
@@ -93,7 +93,7 @@ void Protocol::flush_marked_peers() {
     while (Peer* peer = peers.to_flush.front()) {
         // A verdict must come before the `cts` of the message that it accepts.
         const bool all_written =
-            credits_.flush(*peer) && matcher_.flush(*peer) && receiver.flush(*peer) && sender.flush(*peer);
+            credits_.flush(*peer) && matcher.flush(*peer) && receiver.flush(*peer) && sender.flush(*peer);
         const bool all_sent = peer->channel->flush() && all_written;
         peers.to_flush.remove(*peer);
         if (!all_sent && !peers.no_room.contains(*peer)) peers.no_room.push_back(*peer);

@@ -14,9 +14,9 @@ public:
              std::uint32_t seed)
         : peers(connector, observer, job, CreditManager::share_of(budget.limit(), ranks)),
           sender(peers, ranks, seed),
-          receiver(peers, budget, credits_, posted_, matcher_, seed),
-          credits_(peers, budget, ranks),
-          matcher_(peers, posted_) {}
+          receiver(peers, budget, credits_, posted_, matcher, seed),
+          matcher(peers, posted_),
+          credits_(peers, budget, ranks) {}
 
     [[gnu::always_inline]] void on_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload) {
         if (wire::kind_of(header) == wire::FrameKind::eager) {
@@ -55,13 +55,11 @@ public:
         return !peers.to_flush.contains(peer) && !peers.no_room.contains(peer) &&
                peer.remote.pending == RemoteMatch::Pending::none;
     }
-    /// As the RemoteMatcher's.
-    [[nodiscard]] bool reply_pending(const Selector& selector) { return matcher_.reply_pending(selector); }
-    void time_out(const Selector& selector) { matcher_.time_out(selector); }
 
     PeerTable peers;
     Sender sender;
     Receiver receiver;
+    RemoteMatcher matcher;
 
 private:
     [[gnu::noinline]] void on_other_frame(Peer& peer, transport::Header header, std::span<const std::byte> payload);
@@ -69,7 +67,6 @@ private:
 
     CreditManager credits_;
     PostedQueue posted_;
-    RemoteMatcher matcher_;
 };
 
 }  // namespace weir::p2p

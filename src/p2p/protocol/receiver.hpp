@@ -57,7 +57,7 @@ public:
             return false;
         }
         store(data, receive.buffer, receive.sink, 0);
-        credits_.on_consumed(peer, wire::cost(std::ssize(data)));
+        credits_.on_consumed(peer, credit_cost(std::ssize(data)));
         return true;
     }
 
@@ -72,13 +72,15 @@ public:
         receive->tag = envelope.tag;
         receive->message_bytes = bytes;
         deliver(*receive, data);
-        credits_.on_consumed(peer, wire::cost(bytes));
+        credits_.on_consumed(peer, credit_cost(bytes));
         receive->mark_done();
     }
 
     /// `data` is the part of the message that came in its first frame.
     void on_message(Peer& peer, const Envelope& envelope, const wire::Rts& message, std::span<const std::byte> data);
-    void on_data(Peer& peer, RequestId id, std::span<const std::byte> piece);
+    void on_data(Peer& peer, RequestId id, std::span<const std::byte> piece) {
+        id != 0 ? on_rendezvous_data(peer, id, piece) : on_eager_data(peer, piece);
+    }
     /// Where the next piece for `on_data` belongs, if it can be put there beforehand.
     [[nodiscard]] std::span<std::byte> destination_for(const Peer& peer, RequestId id) const;
     void on_offer(Peer& peer, const Envelope& envelope, const wire::BacklogOffer& offer);
@@ -93,11 +95,10 @@ public:
     /// Lets it go on, by credit or by buffering a message. False if the budget has no room, or the process no memory.
     bool unblock(Peer& peer);
 
-    [[nodiscard]] Count unexpected_messages() const { return unexpected_.size(); }
     [[nodiscard]] const MatchQueue<UnexpectedMessage>& unexpected() const { return unexpected_; }
 
     /// Writes what is due. False if there is no room.
-    [[nodiscard]] bool flush(Peer& peer);
+    [[nodiscard]] bool flush(Peer& peer) { return peers_.send_pending(peer, peer.in.cancel_reply) && send_cts(peer); }
 
     /// How many ranks take turns on this host's cores, or zero if each has its own.
     int competing_ranks = 0;
@@ -133,23 +134,30 @@ private:
                                                   : copy_bytes(piece, destination);
     }
 
-    [[nodiscard]] bool prefers_single_copy(const ReceiveRequest& receive) const;
-    void deliver_data(ReceiveRequest& receive, std::span<const std::byte> piece) const;
+    // receiver.cpp
+    void finish_cancelled(ReceiveRequest& receive);
     void match_unexpected(ReceiveRequest& receive, UnexpectedMessage& unexpected);
     void complete_probe(ReceiveRequest& probe, const MessageInfo& info);
     void begin_receive(ReceiveRequest& receive, const MessageInfo& info, std::span<const std::byte> data);
     [[nodiscard]] UnexpectedMessage& make_unexpected(const MessageInfo& info);
     void erase_id(const UnexpectedMessage& unexpected);
     void begin_unexpected(ReceiveRequest& receive, UnexpectedMessage& unexpected);
+    void release(UnexpectedMessage& unexpected);
+    /// Frees an unexpected message that will never be received, with its staged data.
+    void discard(UnexpectedMessage& unexpected);
+
+    // eager.cpp and rendezvous.cpp
+    void on_eager_data(Peer& peer, std::span<const std::byte> piece);
     void after_eager(ReceiveRequest& receive);
     void queue_cts(ReceiveRequest& receive);
-    void release(UnexpectedMessage& unexpected);
-    /// The same for one that nobody has received.
-    void discard(UnexpectedMessage& unexpected);
+    bool send_cts(Peer& peer);
+    void on_rendezvous_data(const Peer& peer, RequestId id, std::span<const std::byte> piece);
     void stop_receiving(ReceiveRequest& receive);
-    /// Reads the rest of a message whose sender has exposed it. It tries once only.
+    [[nodiscard]] bool prefers_single_copy(const ReceiveRequest& receive) const;
+    /// Reads the rest of a message from where its sender has exposed the data. Each message gets one attempt.
     [[nodiscard]] bool try_single_copy(ReceiveRequest& receive);
 
+    // flow/receiver_buffering.cpp
     [[nodiscard]] static bool is_buffering(const UnexpectedMessage& unexpected);
     void begin_buffering(UnexpectedMessage& unexpected);
     /// An intake has ended.

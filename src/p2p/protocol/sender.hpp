@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/core/function_ref.hpp"
-#include "p2p/protocol/peer_table.hpp"
+#include "p2p/flow/credit_manager.hpp"
 
 namespace weir::p2p {
 
@@ -15,7 +15,7 @@ public:
     [[nodiscard, gnu::always_inline]] bool try_send(const SendArgs& message) {
         Outbound& out = message.to->out;
         const Count bytes = message.data.bytes();
-        const Count cost = wire::cost(bytes);
+        const Count cost = credit_cost(bytes);
         if (bytes > out.inject_limit || cost > out.credit || !nothing_queued(out) || needs_cts(out, message.mode)) {
             return false;
         }
@@ -39,6 +39,7 @@ public:
 
     [[nodiscard]] Count in_flight() const { return in_flight_; }
     [[nodiscard]] Count collectives_in_flight() const { return collectives_in_flight_; }
+    void for_each_backlogged(FunctionRef<void(SendRequest&)> visit);
     void for_each_unmatched(FunctionRef<void(SendRequest&)> visit);
     /// How many records that looks at.
     [[nodiscard]] Count scan_cost() const { return in_flight_ + ids_.capacity() + peers_.size(); }
@@ -69,8 +70,8 @@ private:
     /// The credit without which a send cannot leave the backlog.
     [[nodiscard]] Count min_cost(const SendRequest& send) const {
         const Count bytes = send.data.bytes();
-        return bytes <= wire::always_eager_limit ? wire::cost(bytes, needs_cts(send.to->out, send.mode))
-                                                 : wire::cost(0, true);
+        return bytes <= wire::always_eager_limit ? credit_cost(bytes, needs_cts(send.to->out, send.mode))
+                                                 : credit_cost(0, true);
     }
 
     [[nodiscard]] bool needs_cts(const Outbound& out, SendMode mode) const {

@@ -138,17 +138,6 @@ Payload read(std::span<const std::byte> bytes) {
     return payload;
 }
 
-/// What a stored message takes beside its data: its record, its allocation's overhead and its part of the indexes.
-inline constexpr Count envelope_cost = 256;
-
-/// What a message with a ticket takes in addition: its entries in the tables that find it by that ticket.
-inline constexpr Count request_id_cost = 128;
-
-/// The credit that a push takes, with this many bytes of data.
-constexpr Count cost(Count eager_bytes, bool has_id = false) {
-    return envelope_cost + eager_bytes + (has_id ? request_id_cost : 0);
-}
-
 /// A message up to this length is always pushed whole. A program may count on that with any MPI.
 inline constexpr Count always_eager_limit = 16 * kib;
 /// Up to this length it is pushed whole if there is credit and room, which saves a round trip. A collective needs no

@@ -48,7 +48,7 @@ void ReceiveRequest::collect(Status& status) {
         status = {.cancelled = true};
         return;
     }
-    status = {source, tag, std::min(message_bytes, buffer.bytes())};
+    status = {source, tag, fitting_bytes()};
     if (status.bytes < message_bytes || type_mismatch) fail_mismatch(*this);
 }
 

@@ -57,6 +57,8 @@ public:
 
     /// Null while any process could send the message.
     [[nodiscard]] Peer* partner() const { return stage == ReceiveStage::posted ? from : sender; }
+    /// How much of the message the buffer has room for.
+    [[nodiscard]] Count fitting_bytes() const { return std::min(message_bytes, buffer.bytes()); }
 
     /// Blocking probes wait among the receives, and so keep their place in the order.
     enum class Role : std::uint8_t { receive, probe, mprobe };

@@ -49,6 +49,9 @@ public:
     }
     /// Whether its receiver could complete it with no receive.
     [[nodiscard]] bool bufferable() const { return unmatched() && mode != SendMode::synchronous; }
+    [[nodiscard]] std::span<const std::byte> contiguous_data() const {
+        return {data.data(), static_cast<std::size_t>(data.bytes())};
+    }
 
     SendMode mode = SendMode::standard;
     SendStage stage = SendStage::backlogged;

@@ -104,14 +104,11 @@ bool DeadlockMonitor::every_thread_is_blocked() const {
 }
 
 std::optional<Envelope> DeadlockMonitor::awaited_collective() {
-    int requests = 0;
-    std::optional<Envelope> envelope;
-    idle_wait_->awaited([&](Request& request) {
-        if (++requests > 1 || !request.is_collective()) return;
-        if (const SendRequest* send = request.as_send()) envelope = send->envelope;
-        if (const ReceiveRequest* receive = request.as_receive()) envelope = receive->envelope;
-    });
-    return requests == 1 ? envelope : std::nullopt;
+    Request* collective = sole_awaited_collective(idle_wait_->awaited);
+    if (collective == nullptr) return std::nullopt;
+    if (const ReceiveRequest* receive = collective->as_receive()) return receive->envelope;
+    if (const SendRequest* send = collective->as_send()) return send->envelope;
+    return std::nullopt;
 }
 
 void DeadlockMonitor::execute(const TerminationDetector::Wave& wave) {

@@ -71,9 +71,6 @@ private:
     [[nodiscard]] std::optional<Envelope> awaited_collective() override;
     void execute(const TerminationDetector::Wave& wave) override;
     [[nodiscard]] std::string rank_state(ReportReason reason) override;
-    void on_rank_states(ReportReason reason, std::string_view lines) override {
-        observer().on_rank_states(reason, lines);
-    }
 
     void measure_work(const WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
     void for_each_awaited(FunctionRef<void(Request&)> visit) const;

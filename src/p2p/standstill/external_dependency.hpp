@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 
 namespace weir::p2p {
 
@@ -9,15 +10,23 @@ namespace weir::p2p {
 class ExternalDependency {
 public:
     /// With no job, it stands for a wait for an outsider. With one, the death of a process of that job ends this job.
-    explicit ExternalDependency(std::optional<std::uint32_t> job = std::nullopt);
+    explicit ExternalDependency(std::optional<std::uint32_t> job = std::nullopt) : job_(job) {
+        registry().insert(job_);
+    }
     ExternalDependency(const ExternalDependency&) = delete;
     ExternalDependency& operator=(const ExternalDependency&) = delete;
-    ~ExternalDependency();
+    ~ExternalDependency() { registry().erase(registry().find(job_)); }
 
-    [[nodiscard]] static bool any();
-    [[nodiscard]] static bool exists(std::uint32_t job);
+    [[nodiscard]] static bool any() { return !registry().empty(); }
+    [[nodiscard]] static bool exists(std::uint32_t job) { return registry().contains(job); }
 
 private:
+    /// Never destroyed, since communicators may be freed by exit handlers.
+    static std::multiset<std::optional<std::uint32_t>>& registry() {
+        static auto& all = *new std::multiset<std::optional<std::uint32_t>>;
+        return all;
+    }
+
     std::optional<std::uint32_t> job_;
 };
 

@@ -21,6 +21,8 @@ constexpr os::Nanoseconds max_idle_wave = 3 * os::second;
 constexpr int remote_job_factor = 6;
 constexpr std::size_t max_state_bytes = 64 * mib;
 
+int parent_of(int rank) { return (rank - 1) / arity; }
+
 void add(Tally& sum, const Tally& part) {
     sum.traffic.sent += part.traffic.sent;
     sum.traffic.received += part.traffic.received;
@@ -98,14 +100,14 @@ void TerminationDetector::step(Participant& participant, os::Nanoseconds now, os
         add(total, own_tally(participant, peers_.traffic, now));
         progress_when_counted_ = peers_.traffic.progress();
         if (self_.rank != 0) {
-            if (send_to((self_.rank - 1) / arity, wire::FrameKind::wave_up, object_bytes(total))) wave_.reset();
+            if (send_to(parent_of(self_.rank), wire::FrameKind::wave_up, object_bytes(total))) wave_.reset();
             return;
         }
         if (reporting) {
             const std::string lines = std::exchange(states_, {});
             const bool still = total.traffic.progress() == previous_->traffic.progress();
             if (still || wave_->reason == ReportReason::partner_finalized)
-                participant.on_rank_states(wave_->reason, lines);
+                peers_.observer.on_rank_states(wave_->reason, lines);
         }
         const std::optional<Wave> next = decide(total, std::exchange(wave_, std::nullopt)->command, now);
         last_wave_ = now;
@@ -167,7 +169,7 @@ bool TerminationDetector::send_states_up() {
     while (states_sent_ < states_.size()) {
         std::string_view lines = std::string_view(states_).substr(states_sent_, Observer::max_line_bytes);
         if (const std::size_t end = lines.rfind('\n'); end != std::string_view::npos) lines = lines.substr(0, end + 1);
-        if (!send_to((self_.rank - 1) / arity, wire::FrameKind::wave_states, std::as_bytes(std::span(lines))))
+        if (!send_to(parent_of(self_.rank), wire::FrameKind::wave_states, std::as_bytes(std::span(lines))))
             return false;
         states_sent_ += lines.size();
     }

@@ -63,7 +63,6 @@ public:
         virtual void execute(const Wave& wave) = 0;
         /// As the Observer's.
         [[nodiscard]] virtual std::string rank_state(ReportReason reason) = 0;
-        virtual void on_rank_states(ReportReason reason, std::string_view lines) = 0;
 
     protected:
         ~Participant() = default;

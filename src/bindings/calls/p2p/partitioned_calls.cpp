@@ -53,15 +53,16 @@ void mark_ready(RequestSlot slot, Count count, const PartitionAt& partition_at) 
 void init_partitioned_send(const PartitionedArguments& data, int dest, int tag, comm::Communicator& comm,
                            RequestSlot slot) {
     const p2p::SendArgs message{peer_or_null(dest, comm), {setup_context(comm), comm.rank(), tag}, whole_buffer(data)};
-    publish_persistent(std::make_unique<p2p::PartitionedSend>(message, data.partitions, comm::allocate_context()), comm,
-                       slot);
+    publish_persistent(
+        std::make_unique<p2p::PartitionedSend>(comm.engine(), message, data.partitions, comm::allocate_context()), comm,
+        slot);
 }
 
 void init_partitioned_receive(const PartitionedArguments& space, int source, int tag, comm::Communicator& comm,
                               RequestSlot slot) {
     const p2p::Envelope pattern{setup_context(comm), source, source == proc_null ? p2p::any_tag : tag};
     const p2p::ReceiveArgs message{{peer_or_null(source, comm), pattern}, whole_buffer(space)};
-    publish_persistent(std::make_unique<p2p::PartitionedReceive>(message, space.partitions), comm, slot);
+    publish_persistent(std::make_unique<p2p::PartitionedReceive>(comm.engine(), message, space.partitions), comm, slot);
 }
 
 void mark_range_ready(int low, int high, RequestSlot slot) {

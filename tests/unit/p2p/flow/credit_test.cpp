@@ -122,7 +122,7 @@ TEST_F(FlowControl, AReceiverFindsASendToCancelWithoutSearching) {
     std::vector<SendRequest*> requests(sends);
     for (SendRequest*& request : requests) request = &send(1, 1, SendMode::synchronous);
     job().settle();
-    ASSERT_EQ(job()[0].receiver.unexpected_messages(), sends);
+    ASSERT_EQ(job()[0].receiver.unexpected().size(), sends);
     for (int count = 0; count < sends; ++count) job()[1].sender.cancel(*requests[sends - 1 - count * 7919LL % sends]);
     job().settle();
     EXPECT_TRUE(std::ranges::all_of(requests, &SendRequest::cancelled));

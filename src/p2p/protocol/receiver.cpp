@@ -2,11 +2,9 @@
 
 #include "p2p/protocol/receiver.hpp"
 
-#include <algorithm>
 #include <tuple>
 
 #include "base/cpu/copy_bytes.hpp"
-#include "base/cpu/streaming_copy.hpp"
 
 namespace weir::p2p {
 namespace {
@@ -25,16 +23,6 @@ void reserve_message(ReceiveRequest& mprobe, UnexpectedMessage& unexpected) {
     mprobe.held = &unexpected;
     unexpected.matched = true;
     mprobe.mark_done();
-}
-
-/// The length of the part of the message that the buffer takes.
-Count wanted(const ReceiveRequest& receive) { return std::min(receive.message_bytes, receive.buffer.bytes()); }
-
-/// Where the rest of the message goes. Empty unless it is copied there as it is.
-std::span<std::byte> rest_of_buffer(const ReceiveRequest& receive) {
-    const Count left = wanted(receive) - receive.arrived;
-    if (receive.sink != nullptr || !receive.buffer.dense() || left <= 0) return {};
-    return {receive.buffer.data() + receive.arrived, static_cast<std::size_t>(left)};
 }
 
 }  // namespace
@@ -68,7 +56,11 @@ void Receiver::start_matched(ReceiveRequest& mprobe, const datatype::Buffer& buf
 
 void Receiver::cancel(ReceiveRequest& receive) {
     if (receive.done() || receive.stage != ReceiveStage::posted || receive.reserved) return;
-    unpost(receive);
+    finish_cancelled(receive);
+}
+
+void Receiver::finish_cancelled(ReceiveRequest& receive) {
+    abandon(receive);
     receive.cancelled = true;
     receive.mark_done();
 }
@@ -85,11 +77,7 @@ void Receiver::abandon(ReceiveRequest& receive) {
 }
 
 void Receiver::close() {
-    while (ReceiveRequest* receive = posted_.front()) {
-        unpost(*receive);
-        receive->cancelled = true;
-        receive->mark_done();
-    }
+    while (ReceiveRequest* receive = posted_.front()) finish_cancelled(*receive);
     while (UnexpectedMessage* unexpected = unexpected_.front()) {
         unexpected_.remove(*unexpected);
         discard(*unexpected);
@@ -97,16 +85,11 @@ void Receiver::close() {
 }
 
 void Receiver::close(Peer& peer) {
-    const auto end = [&](ReceiveRequest& receive) {
-        abandon(receive);
-        receive.cancelled = true;
-        receive.mark_done();
-    };
-    if (peer.in.receiving_eager != nullptr) end(*peer.in.receiving_eager);
-    while (!peer.in.cts_pending.empty()) end(*peer.in.cts_pending.front());
+    if (peer.in.receiving_eager != nullptr) finish_cancelled(*peer.in.receiving_eager);
+    while (!peer.in.cts_pending.empty()) finish_cancelled(*peer.in.cts_pending.front());
     for (ReceiveRequest* next = receiving_.front(); next != nullptr;) {
         ReceiveRequest& receive = *std::exchange(next, receiving_.after(*next));
-        if (receive.sender == &peer) end(receive);
+        if (receive.sender == &peer) finish_cancelled(receive);
     }
     if (blocked_senders_.contains(peer)) blocked_senders_.remove(peer);
 }
@@ -137,7 +120,7 @@ std::optional<Status> Receiver::try_mprobe(ReceiveRequest& mprobe) {
 
 void Receiver::on_message(Peer& peer, const Envelope& envelope, const wire::Rts& message,
                           std::span<const std::byte> data) {
-    const MessageInfo info{envelope, &peer, message, wire::cost(message.eager_bytes(), message.id != 0)};
+    const MessageInfo info{envelope, &peer, message, credit_cost(message.eager_bytes(), message.id != 0)};
     if (info.cost > peer.account.granted) {
         fail(ErrorClass::intern, "rank {} pushed {} bytes without the credit", peer.process.rank,
              message.eager_bytes());
@@ -163,41 +146,6 @@ void Receiver::on_message(Peer& peer, const Envelope& envelope, const wire::Rts&
     }
     unpost(*receive);
     reserve_message(*receive, unexpected);
-}
-
-void Receiver::on_data(Peer& peer, RequestId id, std::span<const std::byte> piece) {
-    if (id != 0) {
-        // The receive is gone if it has pulled the data itself.
-        ReceiveRequest* receive = ids_.find(id);
-        if (receive == nullptr || receive->sender != &peer) return;
-        deliver_data(*receive, piece);
-        if (receive->arrived < wanted(*receive)) return;
-        stop_receiving(*receive);
-        receive->mark_done();
-    } else if (ReceiveRequest* receive = peer.in.receiving_eager) {
-        deliver(*receive, piece);
-        if (receive->arrived < receive->message_bytes) return;
-        peer.in.receiving_eager = nullptr;
-        after_eager(*receive);
-    } else if (UnexpectedMessage* unexpected = peer.in.storing) {
-        const Count bytes =
-            std::min(static_cast<Count>(piece.size()), unexpected->message.eager_bytes() - unexpected->filled);
-        copy_bytes(piece.first(bytes), unexpected->data() + unexpected->filled);
-        unexpected->filled += bytes;
-        if (unexpected->filled == unexpected->message.eager_bytes()) peer.in.storing = nullptr;
-    }
-}
-
-void Receiver::deliver_data(ReceiveRequest& receive, std::span<const std::byte> piece) const {
-    const std::span<std::byte> destination = bypass_cache_ ? rest_of_buffer(receive) : std::span<std::byte>();
-    if (destination.size() < piece.size() || destination.data() == piece.data()) return deliver(receive, piece);
-    stream_bytes(piece, destination.data());
-    receive.arrived += std::ssize(piece);
-}
-
-std::span<std::byte> Receiver::destination_for(const Peer& peer, RequestId id) const {
-    const ReceiveRequest* receive = id != 0 ? ids_.find(id) : peer.in.receiving_eager;
-    return receive != nullptr && receive->sender == &peer ? rest_of_buffer(*receive) : std::span<std::byte>();
 }
 
 void Receiver::on_offer(Peer& peer, const Envelope& envelope, const wire::BacklogOffer& offer) {
@@ -303,17 +251,6 @@ void Receiver::discard(UnexpectedMessage& unexpected) {
     release(unexpected);
 }
 
-void Receiver::after_eager(ReceiveRequest& receive) {
-    if (receive.send_id == 0) return receive.mark_done();
-    queue_cts(receive);
-}
-
-void Receiver::queue_cts(ReceiveRequest& receive) {
-    receive.stage = ReceiveStage::cts_pending;
-    receive.sender->in.cts_pending.push_back(receive);
-    peers_.mark_for_flush(*receive.sender);
-}
-
 void Receiver::release(UnexpectedMessage& unexpected) {
     Peer& sender = *unexpected.sender;
     if (sender.in.storing == &unexpected) sender.in.storing = nullptr;
@@ -322,74 +259,6 @@ void Receiver::release(UnexpectedMessage& unexpected) {
     if (unexpected.buffer != nullptr) free_buffer(unexpected);
     if (unexpected.cost > 0) credits_.on_released(sender, unexpected.cost);
     unexpected.destroy();
-}
-
-void Receiver::stop_receiving(ReceiveRequest& receive) {
-    receiving_.remove(receive);
-    receiving_bytes_ -= wanted(receive);
-    if (receiving_.empty()) bypass_cache_ = false;
-    ids_.revoke(receive.id);
-}
-
-/// Where the channel does not favour it, one copy by the kernel beats two through the ring only if those cannot run
-/// side by side, nor within the cache.
-bool Receiver::prefers_single_copy(const ReceiveRequest& receive) const {
-    if (wanted(receive) <= wire::max_eager_limit) return false;
-    const Count own = std::min(wanted(receive), gib);
-    const Count in_flight = std::max({own, own * competing_ranks, receiving_bytes_});
-    const bool favoured = receive.buffer.dense() && in_flight >= receive.sender->channel->remote_read_threshold();
-    return favoured || overflows_cache(own * competing_ranks);
-}
-
-bool Receiver::flush(Peer& peer) {
-    if (!peers_.send_pending(peer, peer.in.cancel_reply)) return false;
-    while (ReceiveRequest* receive = peer.in.cts_pending.front()) {
-        if (prefers_single_copy(*receive)) std::ignore = try_single_copy(*receive);
-        const Count bytes = receive->arrived < wanted(*receive) ? wanted(*receive) : 0;
-        receive->id = bytes > 0 ? ids_.issue(*receive) : 0;
-        const wire::Cts cts{receive->send_id, receive->id, bytes, receive->internal};
-        if (!peers_.send_frame(peer, wire::FrameKind::cts, {}, cts)) {
-            if (bytes > 0) ids_.revoke(receive->id);
-            return false;
-        }
-        peer.in.cts_pending.remove(*receive);
-        if (bytes == 0) {
-            receive->mark_done();
-        } else {
-            receive->stage = ReceiveStage::receiving_data;
-            receiving_.push_back(*receive);
-            receiving_bytes_ += bytes;
-            bypass_cache_ = bypass_cache_ || overflows_cache(receiving_bytes_);
-        }
-    }
-    return true;
-}
-
-bool Receiver::read_from_inactive_senders() {
-    bool any = false;
-    for (ReceiveRequest* next = receiving_.front(); next != nullptr;) {
-        ReceiveRequest& receive = *std::exchange(next, receiving_.after(*next));
-        if (!try_single_copy(receive)) continue;
-        stop_receiving(receive);
-        queue_cts(receive);
-        any = true;
-    }
-    return any;
-}
-
-bool Receiver::try_single_copy(ReceiveRequest& receive) {
-    const transport::DataDescriptor data = std::exchange(receive.exposed, {});
-    // After a read that fails, the sender's pieces are delivered over what was read. A sink takes each only once.
-    if (receive.sink != nullptr && data.kind != wire::DataKind::staged) return false;
-    const auto take = [&](Count offset, std::span<const std::byte> piece) {
-        store(piece, receive.buffer, receive.sink, offset);
-    };
-    std::byte* buffer = receive.sink == nullptr && receive.buffer.dense() ? receive.buffer.data() : nullptr;
-    const bool read = peers_.single_copy.read(*receive.sender->channel, data, receive.send_id,
-                                              {receive.arrived, wanted(receive), buffer, take});
-    peers_.single_copy.release(data);
-    if (read) receive.arrived = wanted(receive);
-    return read;
 }
 
 }  // namespace weir::p2p

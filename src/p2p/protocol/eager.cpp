@@ -1,0 +1,122 @@
+// The eager protocol, on both sides: the data goes out before a receive has matched it, and credit pays for storing it.
+// A short message is one `eager` frame; its fast paths are Sender::try_send and Receiver::on_eager. A longer one is an
+// RTS with DATA frames right behind it, or an RTS that names a copy in the staging pool. A synchronous send ends on a
+// CTS of 0 bytes. `send_first_frame` chooses between these ways and a rendezvous.
+
+#include "p2p/protocol/receiver.hpp"
+#include "p2p/protocol/sender.hpp"
+
+namespace weir::p2p {
+namespace {
+
+using wire::FrameKind;
+
+bool receiver_can_map(const SendRequest& send) {
+    return send.data.dense() && transport::SingleCopy::can_map(*send.to->channel, send.contiguous_data());
+}
+
+bool fits_eager(Count bytes, const Peer& peer) {
+    return bytes <= wire::max_eager_limit || (bytes <= wire::socket_eager_limit && peer.channel->is_socket());
+}
+
+bool worth_staging(const SendRequest& send) {
+    const Count bytes = send.data.bytes();
+    return bytes > transport::common_payload && bytes <= wire::max_eager_limit &&
+           (bytes <= wire::eager_limit || !receiver_can_map(send));
+}
+
+}  // namespace
+
+bool Sender::send_first_frame(SendRequest& send) {
+    Peer& peer = *send.to;
+    Outbound& out = peer.out;
+    const Count bytes = send.data.bytes();
+    if (peers_.single_copy.can_stage(*peer.channel) && worth_staging(send) && send_staged(send)) return true;
+    // A push that stopped halfway would leave its receiver waiting for a sender that may be computing by then.
+    const auto can_complete = [&] {
+        if (bytes <= wire::eager_limit) return send.mode == SendMode::collective || peer.channel->has_room(bytes);
+        return peer.channel->has_room(bytes) && !receiver_can_map(send);
+    };
+    const bool synchronous = needs_cts(out, send.mode);
+    const bool whole = bytes <= wire::always_eager_limit ||
+                       (credit_cost(bytes, synchronous) <= out.credit && fits_eager(bytes, peer) && can_complete());
+    const Count eager_bytes = whole ? bytes : 0;
+    const bool wants_cts = !whole || synchronous;
+    const bool in_one_frame = !wants_cts && bytes <= transport::common_payload && send.label == 0;
+
+    if (in_one_frame
+            ? !write_packed(peer, send.envelope, send.data)
+            : !peers_.send_frame(peer, FrameKind::rts, send.envelope, make_rts(send, eager_bytes, wants_cts))) {
+        revoke_id(send);
+        return false;
+    }
+    spend(out, send.mode, credit_cost(eager_bytes, wants_cts));
+    begin_eager(send, in_one_frame ? 0 : eager_bytes);
+    return true;
+}
+
+bool Sender::write_packed(Peer& peer, Envelope envelope, datatype::Buffer data) {
+    const auto fill = [&](std::span<std::byte> payload) { datatype::pack(data, 0, payload); };
+    return peers_.write(peer, FrameKind::eager, envelope, data.bytes(), fill);
+}
+
+/// Leaves the message in the depot and announces it, if there is room for both.
+bool Sender::send_staged(SendRequest& send) {
+    Peer& peer = *send.to;
+    if (!peer.channel->has_room(0)) return false;
+    const Count bytes = send.data.bytes();
+    // Issuing may throw, and so comes before the staging.
+    if (needs_cts(peer.out, send.mode)) send.id = ids_.issue(send);
+    const auto fill = [&](std::span<std::byte> room) { datatype::pack(send.data, 0, room); };
+    const wire::Rts message{bytes, send.id, peers_.single_copy.stage(bytes, fill), send.label};
+    if (message.data.kind == wire::DataKind::none || !peers_.send_frame(peer, FrameKind::rts, send.envelope, message)) {
+        revoke_id(send);
+        peers_.single_copy.release(message.data);
+        return false;
+    }
+    spend(peer.out, send.mode, credit_cost(0, send.id != 0));
+    if (send.mode == SendMode::collective) peer.out.run_ahead += bytes;
+    begin_eager(send, 0);
+    return true;
+}
+
+/// After the first frame. So many `bytes` are to follow it.
+void Sender::begin_eager(SendRequest& send, Count bytes) {
+    Outbound& out = send.to->out;
+    if (send.id != 0) out.run_ahead = 0;
+    leave_backlog(send);
+    send.stage = SendStage::sending_eager;
+    send.receive_id = 0;
+    send.offset = 0;
+    send.end = bytes;
+    out.sending_eager = &send;
+}
+
+bool Sender::finish_eager(SendRequest& send) {
+    if (!write_data(send)) return false;
+    send.to->out.sending_eager = nullptr;
+    send.stage = SendStage::awaiting_cts;
+    if (send.id == 0) finish(send);
+    return true;
+}
+
+void Receiver::on_eager_data(Peer& peer, std::span<const std::byte> piece) {
+    if (ReceiveRequest* receive = peer.in.receiving_eager) {
+        deliver(*receive, piece);
+        if (receive->arrived < receive->message_bytes) return;
+        peer.in.receiving_eager = nullptr;
+        after_eager(*receive);
+    } else if (UnexpectedMessage* unexpected = peer.in.storing) {
+        const Count bytes = std::min<Count>(std::ssize(piece), unexpected->message.eager_bytes() - unexpected->filled);
+        copy_bytes(piece.first(bytes), unexpected->data() + unexpected->filled);
+        unexpected->filled += bytes;
+        if (unexpected->filled == unexpected->message.eager_bytes()) peer.in.storing = nullptr;
+    }
+}
+
+void Receiver::after_eager(ReceiveRequest& receive) {
+    if (receive.send_id == 0) return receive.mark_done();
+    queue_cts(receive);
+}
+
+}  // namespace weir::p2p

@@ -1,0 +1,170 @@
+// The rendezvous protocol, on both sides: a long message stays with its sender until a receive has matched it.
+//
+//     sender                            receiver
+//        |-- RTS (length, descriptor) ---->|    matched now, or kept as an unexpected message
+//        |<-- CTS (bytes wanted) ----------|
+//        |-- DATA, DATA, ... ------------->|    each side is done after the last piece
+//
+// With a single copy, the receiver reads the data by the descriptor, and its CTS asks for 0 bytes:
+//
+//        |-- RTS (length, descriptor) ---->|    mapped: the shared heap, read at the match
+//        |   . . . . . . data . . . . . . >|    remote: CMA, if `prefers_single_copy` or no DATA comes for a while
+//        |<-- CTS (0 bytes) ---------------|    If a read fails, DATA frames bring the message.
+
+#include <tuple>
+
+#include "base/cpu/streaming_copy.hpp"
+#include "p2p/protocol/receiver.hpp"
+#include "p2p/protocol/sender.hpp"
+
+namespace weir::p2p {
+namespace {
+
+/// Where the rest of the message goes. Empty unless it is copied there as it is.
+std::span<std::byte> rest_of_buffer(const ReceiveRequest& receive) {
+    const Count left = receive.fitting_bytes() - receive.arrived;
+    if (receive.sink != nullptr || !receive.buffer.dense() || left <= 0) return {};
+    return {receive.buffer.data() + receive.arrived, static_cast<std::size_t>(left)};
+}
+
+}  // namespace
+
+wire::Rts Sender::make_rts(SendRequest& send, Count eager_bytes, bool wants_cts) {
+    wire::Rts rts{.bytes = send.data.bytes(), .label = send.label};
+    if (wants_cts) rts.id = send.id = ids_.issue(send);
+    if (eager_bytes > 0) {
+        rts.data.kind = wire::DataKind::in_frames;
+    } else if (wants_cts && send.data.dense()) {
+        rts.data = transport::SingleCopy::expose(*send.to->channel, send.contiguous_data(), ids_.record(send.id));
+    }
+    return rts;
+}
+
+void Receiver::queue_cts(ReceiveRequest& receive) {
+    receive.stage = ReceiveStage::cts_pending;
+    receive.sender->in.cts_pending.push_back(receive);
+    peers_.mark_for_flush(*receive.sender);
+}
+
+bool Receiver::send_cts(Peer& peer) {
+    while (ReceiveRequest* receive = peer.in.cts_pending.front()) {
+        if (prefers_single_copy(*receive)) std::ignore = try_single_copy(*receive);
+        const Count bytes = receive->arrived < receive->fitting_bytes() ? receive->fitting_bytes() : 0;
+        receive->id = bytes > 0 ? ids_.issue(*receive) : 0;
+        const wire::Cts cts{receive->send_id, receive->id, bytes, receive->internal};
+        if (!peers_.send_frame(peer, wire::FrameKind::cts, {}, cts)) {
+            if (bytes > 0) ids_.revoke(receive->id);
+            return false;
+        }
+        peer.in.cts_pending.remove(*receive);
+        if (bytes == 0) {
+            receive->mark_done();
+        } else {
+            receive->stage = ReceiveStage::receiving_data;
+            receiving_.push_back(*receive);
+            receiving_bytes_ += bytes;
+            bypass_cache_ = bypass_cache_ || overflows_cache(receiving_bytes_);
+        }
+    }
+    return true;
+}
+
+void Sender::on_cts(Peer& peer, const wire::Cts& cts) {
+    SendRequest* send = ids_.find(cts.send);
+    if (send == nullptr || send->to != &peer) return;
+    // A network may bring the answer before it tells that the announcement has gone.
+    if (send == peer.out.sending_eager && send->offset == send->end) {
+        peer.out.sending_eager = nullptr;
+        send->stage = SendStage::awaiting_cts;
+        peers_.mark_for_flush(peer);
+    }
+    peer.out.last_buffered = cts.buffered != 0;
+    if (peer.out.last_buffered && send->stage == SendStage::awaiting_cts) {
+        peers_.observer.raise_event(Event::send_buffered, peer.process.rank, send->envelope.tag, send->data.bytes());
+    }
+    if (cts.bytes == 0) return finish(*send);
+    if (send->stage != SendStage::awaiting_cts || cts.bytes < 0 || cts.bytes > send->data.bytes()) {
+        fail(ErrorClass::intern, "rank {} asked for {} bytes that it was not offered", peer.process.rank, cts.bytes);
+    }
+    send->stage = SendStage::sending_data;
+    send->receive_id = cts.receive;
+    send->offset = 0;
+    send->end = cts.bytes;
+    peer.out.data_queue.push_back(*send);
+    peers_.mark_for_flush(peer);
+}
+
+bool Sender::drain_data_queue(Peer& peer) {
+    while (SendRequest* send = peer.out.data_queue.front()) {
+        if (!write_data(*send)) return false;
+        finish(*send);
+    }
+    return true;
+}
+
+void Receiver::on_rendezvous_data(const Peer& peer, RequestId id, std::span<const std::byte> piece) {
+    // The id is stale if the receive has read the data by single copy meanwhile.
+    ReceiveRequest* receive = ids_.find(id);
+    if (receive == nullptr || receive->sender != &peer) return;
+    const std::span<std::byte> destination = bypass_cache_ ? rest_of_buffer(*receive) : std::span<std::byte>();
+    if (destination.size() < piece.size() || destination.data() == piece.data()) {
+        deliver(*receive, piece);
+    } else {
+        stream_bytes(piece, destination.data());
+        receive->arrived += std::ssize(piece);
+    }
+    if (receive->arrived < receive->fitting_bytes()) return;
+    stop_receiving(*receive);
+    receive->mark_done();
+}
+
+std::span<std::byte> Receiver::destination_for(const Peer& peer, RequestId id) const {
+    const ReceiveRequest* receive = id != 0 ? ids_.find(id) : peer.in.receiving_eager;
+    return receive != nullptr && receive->sender == &peer ? rest_of_buffer(*receive) : std::span<std::byte>();
+}
+
+void Receiver::stop_receiving(ReceiveRequest& receive) {
+    receiving_.remove(receive);
+    receiving_bytes_ -= receive.fitting_bytes();
+    if (receiving_.empty()) bypass_cache_ = false;
+    ids_.revoke(receive.id);
+}
+
+/// Where the channel does not favour it, one copy by the kernel beats two through the ring only if those cannot run
+/// side by side, nor within the cache.
+bool Receiver::prefers_single_copy(const ReceiveRequest& receive) const {
+    if (receive.fitting_bytes() <= wire::max_eager_limit) return false;
+    const Count own = std::min(receive.fitting_bytes(), gib);
+    const Count in_flight = std::max({own, own * competing_ranks, receiving_bytes_});
+    const bool favoured = receive.buffer.dense() && in_flight >= receive.sender->channel->remote_read_threshold();
+    return favoured || overflows_cache(own * competing_ranks);
+}
+
+bool Receiver::try_single_copy(ReceiveRequest& receive) {
+    const transport::DataDescriptor data = std::exchange(receive.exposed, {});
+    // After a read that fails, the sender's pieces are delivered over what was read. A sink takes each only once.
+    if (receive.sink != nullptr && data.kind != wire::DataKind::staged) return false;
+    const auto take = [&](Count offset, std::span<const std::byte> piece) {
+        store(piece, receive.buffer, receive.sink, offset);
+    };
+    std::byte* buffer = receive.sink == nullptr && receive.buffer.dense() ? receive.buffer.data() : nullptr;
+    const bool read = peers_.single_copy.read(*receive.sender->channel, data, receive.send_id,
+                                              {receive.arrived, receive.fitting_bytes(), buffer, take});
+    peers_.single_copy.release(data);
+    if (read) receive.arrived = receive.fitting_bytes();
+    return read;
+}
+
+bool Receiver::read_from_inactive_senders() {
+    bool any = false;
+    for (ReceiveRequest* next = receiving_.front(); next != nullptr;) {
+        ReceiveRequest& receive = *std::exchange(next, receiving_.after(*next));
+        if (!try_single_copy(receive)) continue;
+        stop_receiving(receive);
+        queue_cts(receive);
+        any = true;
+    }
+    return any;
+}
+
+}  // namespace weir::p2p

@@ -1,0 +1,138 @@
+// How a send starts, travels and ends. sender_backlog.cpp has what happens while it waits for credit.
+
+#include "p2p/protocol/sender.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+namespace weir::p2p {
+
+Sender::Sender(PeerTable& peers, int ranks, std::uint32_t first_serial)
+    : peers_(peers),
+      ids_(first_serial),
+      // All ranks together lead a root by 2 MiB or so.
+      run_ahead_limit_(std::clamp(2 * mib / ranks, wire::always_eager_limit, 512 * kib)) {}
+
+void Sender::start(SendRequest& send) {
+    send.cancelled = send.shown = send.was_offered = send.sent_blocked = false;
+    send.awaited_since = 0;
+    ++in_flight_;
+    if (send.mode == SendMode::collective) ++collectives_in_flight_;
+    send.stage = SendStage::backlogged;
+    send.mark_started();
+    Outbound& out = send.to->out;
+    out.backlog.push_back(send);
+    if (out.hidden++ == 0) out.first_hidden = &send;
+    peers_.mark_for_flush(*send.to);
+}
+
+void Sender::cancel(SendRequest& send) {
+    if (send.done() || send.stage == SendStage::sending_data) return;
+    Peer& peer = *send.to;
+    peers_.mark_for_flush(peer);
+    if (send.stage == SendStage::backlogged && !send.was_offered) return finish(send, true);
+    if (peer.out.cancelling != &send && !peer.out.cancels.contains(send)) peer.out.cancels.push_back(send);
+}
+
+void Sender::abandon(SendRequest& send) {
+    Outbound& out = send.to->out;
+    if (send.stage == SendStage::backlogged) {
+        leave_backlog(send);
+        peers_.mark_for_flush(*send.to);
+    } else if (send.stage == SendStage::sending_data) {
+        out.data_queue.remove(send);
+        send.to->channel->release_source();
+    } else if (send.stage == SendStage::sending_eager) {
+        out.sending_eager = nullptr;
+        send.to->channel->release_source();
+    }
+    --in_flight_;
+    if (send.mode == SendMode::collective) --collectives_in_flight_;
+    if (out.blocked == &send) out.blocked = nullptr;
+    if (out.offered == &send) out.offered = nullptr;
+    if (out.cancelling == &send) out.cancelling = nullptr;
+    if (out.cancels.contains(send)) out.cancels.remove(send);
+    revoke_id(send);
+}
+
+void Sender::close() {
+    peers_.for_each([&](Peer& peer) { cancel_unsent(peer); });
+    ids_.for_each([&](SendRequest& send) { finish(send, true); });
+}
+
+void Sender::close(Peer& peer) {
+    cancel_unsent(peer);
+    ids_.for_each([&](SendRequest& send) {
+        if (send.to == &peer) finish(send, true);
+    });
+}
+
+void Sender::cancel_unsent(Peer& peer) {
+    while (!peer.out.backlog.empty()) finish(*peer.out.backlog.front(), true);
+    if (peer.out.sending_eager != nullptr) finish(*peer.out.sending_eager, true);
+}
+
+void Sender::on_cancel_reply(Peer& peer, bool cancelled) {
+    peer.out.cancel_open = false;
+    SendRequest* send = std::exchange(peer.out.cancelling, nullptr);
+    if (send != nullptr && cancelled) finish(*send, true);
+    peers_.mark_for_flush(peer);
+}
+
+bool Sender::flush(Peer& peer) {
+    return send_cancel(peer) && answer_query(peer) && drain_backlog(peer) && return_credit(peer) &&
+           report_backlog(peer) && send_blocked(peer) && drain_data_queue(peer);
+}
+
+bool Sender::send_cancel(Peer& peer) {
+    Outbound& out = peer.out;
+    if (out.cancels.empty() || out.cancel_open || out.offer_open) return true;
+    // The receiver must have the whole of a push before it hears that it is withdrawn.
+    if (out.sending_eager != nullptr && !finish_eager(*out.sending_eager)) return false;
+    SendRequest* send = out.cancels.front();
+    if (send == nullptr) return true;
+    if (!peers_.send_frame(peer, wire::FrameKind::cancel, send->envelope, send->id)) return false;
+    out.cancelling = out.cancels.pop_front();
+    out.cancel_open = true;
+    return true;
+}
+
+/// True once all of it is on its way, so that the send may complete and its rank go off to compute.
+bool Sender::write_data(SendRequest& send) {
+    while (send.offset < send.end) {
+        const Count bytes = write_piece(send);
+        if (bytes == 0) return false;
+        send.offset += bytes;
+    }
+    return send.to->channel->flush();
+}
+
+Count Sender::write_piece(SendRequest& send) {
+    Peer& peer = *send.to;
+    const Count left = send.end - send.offset;
+    if (send.data.dense()) {
+        const std::span<const std::byte> rest(send.data.data() + send.offset, left);
+        return peers_.write_piece(peer, send.receive_id, rest, send.end);
+    }
+    // Where it costs no system call, short transfers take short pieces, so that the receiver starts to copy early.
+    const Count wanted =
+        peer.channel->needs_flush() ? left : std::max(transport::min_piece_bytes, round_up(send.end / 32, kib));
+    const Count bytes = std::min({left, wanted, peer.channel->piece_bytes()});
+    const auto fill = [&](std::span<std::byte> payload) { datatype::pack(send.data, send.offset, payload); };
+    return peers_.write(peer, wire::FrameKind::data, {.context = send.receive_id}, bytes, fill) ? bytes : 0;
+}
+
+void Sender::revoke_id(SendRequest& send) {
+    if (send.id == 0) return;
+    ids_.revoke(std::exchange(send.id, 0));
+    // A receiver that sees the user's next stores to the buffer must also see that the ticket is void.
+    std::atomic_thread_fence(std::memory_order_release);
+}
+
+void Sender::finish(SendRequest& send, bool cancelled) {
+    abandon(send);
+    send.cancelled = cancelled;
+    send.mark_done();
+}
+
+}  // namespace weir::p2p
