@@ -1,9 +1,7 @@
-#include "diagnosis/check/bounds_check.hpp"
-
 #include <set>
 
-#include "base/core/text.hpp"
 #include "datatype/derived/contents.hpp"
+#include "diagnosis/check/checks.hpp"
 #include "introspection/call_site.hpp"
 #include "p2p/process.hpp"
 

@@ -2,17 +2,10 @@
 
 #include <optional>
 
-#include "base/memory/ref.hpp"
-#include "datatype/datatype.hpp"
-
-namespace weir::comm {
-class Communicator;
-}
+#include "comm/communicator.hpp"
+#include "diagnosis/check/checks.hpp"
 
 namespace weir::diagnosis {
-
-/// WEIR_CHECK.
-inline bool checking = false;
 
 /// The arguments of a collective on which its ranks must agree.
 struct CollectiveCall {

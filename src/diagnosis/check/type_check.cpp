@@ -118,12 +118,6 @@ SignatureHash::SignatureHash(const datatype::Datatype& type, Count bytes) {
         all.mixed ? first_mixed + all.hash % (codes - first_mixed) : first_named + static_cast<unsigned>(all.first->id);
 }
 
-SignatureHash SignatureHash::from_label(std::uint64_t label) {
-    SignatureHash hash;
-    hash.code_ = static_cast<std::uint32_t>(label >> introspection::call_site_bits);
-    return hash;
-}
-
 const NamedType* SignatureHash::named() const {
     return code_ >= first_named && code_ < first_mixed ? &datatype::named_types[code_ - first_named] : nullptr;
 }
@@ -137,6 +131,39 @@ std::string SignatureHash::describe(Count bytes) const {
     if (named() == nullptr) return text("{} bytes{}", bytes, code_ == untyped ? "" : " of mixed types");
     const Count unit = std::max<Count>(1, datatype::predefined(named()->id).size());
     return text("{} {}", round_up(bytes, unit) / unit, named()->name);
+}
+
+void TypeCheck::add_label(p2p::SendRequest& send) {
+    const std::uint64_t code = SignatureHash(*send.data.type, send.data.bytes()).code_;
+    send.label = code << introspection::call_site_bits | introspection::find_call_site();
+}
+
+SignatureHash TypeCheck::hash_in(std::uint64_t label) {
+    SignatureHash hash;
+    hash.code_ = static_cast<std::uint32_t>(label >> introspection::call_site_bits);
+    return hash;
+}
+
+bool TypeCheck::mismatches(const p2p::ReceiveRequest& receive, std::uint64_t label) noexcept {
+    const Count bytes = receive.message_bytes;
+    if (bytes > receive.buffer.bytes() || hash_in(label).matches({*receive.buffer.type, bytes})) return false;
+    try {
+        mismatched_labels_[&receive] = label;
+        return true;
+    } catch (const std::bad_alloc&) {
+        return false;
+    }
+}
+
+void TypeCheck::throw_mismatch(const p2p::ReceiveRequest& receive) {
+    const std::uint64_t label = mismatched_labels_.extract(&receive).mapped();
+    const Count bytes = receive.message_bytes;
+    const Error sent(ErrorClass::type,
+                     text("rank {} sent {} at {}, and the receive takes them as {}", receive.source,
+                          hash_in(label).describe(bytes), introspection::call_site_text(call_site_in(label)),
+                          SignatureHash(*receive.buffer.type, bytes).describe(bytes)),
+                     "use the same basic types, in the same order, in the send and the receive");
+    throw sent.as_cause_of("the types of the send and the receive do not match");
 }
 
 }  // namespace weir::diagnosis

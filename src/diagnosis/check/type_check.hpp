@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <string>
 
-#include "datatype/datatype.hpp"
 #include "introspection/call_site.hpp"
+#include "p2p/request/receive_request.hpp"
+#include "p2p/request/send_request.hpp"
 
 // Under WEIR_CHECK a message carries a label: the basic types of its data, and the place where it was sent.
 namespace weir::diagnosis {
@@ -21,12 +23,9 @@ public:
     /// As in "4 MPI_INT" or "24 bytes of mixed types".
     [[nodiscard]] std::string describe(Count bytes) const;
 
-    [[nodiscard]] std::uint64_t label(introspection::CallSite call_site) const {
-        return std::uint64_t{code_} << introspection::call_site_bits | call_site;
-    }
-    [[nodiscard]] static SignatureHash from_label(std::uint64_t label);
-
 private:
+    friend class TypeCheck;
+
     static constexpr std::uint32_t untyped = 1;
     static constexpr std::uint32_t first_named = 2;
     static constexpr std::uint32_t first_mixed = first_named + datatype::named_count;
@@ -40,5 +39,20 @@ private:
 constexpr introspection::CallSite call_site_in(std::uint64_t label) {
     return label & ((std::uint64_t{1} << introspection::call_site_bits) - 1);
 }
+
+/// Compares the type signature of each message with the signature of the receive that matches the message.
+class TypeCheck {
+public:
+    static void add_label(p2p::SendRequest& send);
+    [[nodiscard]] bool mismatches(const p2p::ReceiveRequest& receive, std::uint64_t label) noexcept;
+    /// Throws the error of a receive for which `mismatches` was true.
+    [[noreturn]] void throw_mismatch(const p2p::ReceiveRequest& receive);
+
+private:
+    [[nodiscard]] static SignatureHash hash_in(std::uint64_t label);
+
+    /// The labels of mistyped messages, kept until the program completes their receives.
+    std::map<const p2p::ReceiveRequest*, std::uint64_t> mismatched_labels_;
+};
 
 }  // namespace weir::diagnosis

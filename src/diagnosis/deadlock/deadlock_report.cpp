@@ -4,8 +4,9 @@
 #include <map>
 #include <set>
 
-#include "diagnosis/rank_report.hpp"
+#include "diagnosis/deadlock/rank_state.hpp"
 #include "introspection/rank_lines.hpp"
+#include "p2p/process.hpp"
 
 namespace weir::diagnosis {
 namespace {
@@ -195,14 +196,14 @@ std::string standstill_warning(std::string_view reports, int ranks) {
         analysis.report(), list);
 }
 
-std::string leftovers_warning(std::string_view reports, int ranks) {
-    const std::string lines = merged_lines(lines_of_kind(reports, LineKind::unreceived, ranks)) +
-                              merged_lines(lines_of_kind(reports, LineKind::leak, ranks));
-    if (lines.empty()) return "";
-    return text(
-        "weir: warning: WEIR_CHECK found what the program left behind at MPI_Finalize\n{}"
-        "  try:   receive every message, complete or free every request, and free every handle\n",
-        lines);
+void report_finalized_partner(p2p::WaitRecord& wait, int partner) {
+    RankReport own(p2p::this_process.launcher().rank());
+    report_rank_state(own, wait);
+    RankReport partners(partner);
+    partners.add(LineKind::finalizing);
+    const bool held = p2p::engine().settings().hold_deadlock;
+    print_stderr(deadlock_report(own.lines() + partners.lines(), p2p::this_process.launcher().size(), held, false));
+    if (!held) p2p::this_process.abort_job(EXIT_FAILURE);
 }
 
 }  // namespace weir::diagnosis

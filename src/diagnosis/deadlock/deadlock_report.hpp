@@ -1,7 +1,6 @@
 #pragma once
 
-#include <string>
-#include <string_view>
+#include "p2p/standstill/deadlock_monitor.hpp"
 
 // Rank 0's reports, from the accounts of all `ranks`.
 namespace weir::diagnosis {
@@ -9,7 +8,7 @@ namespace weir::diagnosis {
 /// With `held`, the job stays alive. Unless `all_wait`, the proof is that a rank waits for one in MPI_Finalize.
 std::string deadlock_report(std::string_view reports, int ranks, bool held, bool all_wait);
 std::string standstill_warning(std::string_view reports, int ranks);
-/// Empty if nothing is left.
-std::string leftovers_warning(std::string_view reports, int ranks);
+/// Prints the deadlock of the calling thread's `wait` for a finalized rank, without asking the other ranks.
+void report_finalized_partner(p2p::WaitRecord& wait, int partner);
 
 }  // namespace weir::diagnosis

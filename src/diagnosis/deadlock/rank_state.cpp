@@ -7,7 +7,6 @@
 
 #include "diagnosis/check/type_check.hpp"
 #include "diagnosis/deadlock/wait_summary.hpp"
-#include "diagnosis/diagnosis_observer.hpp"
 #include "diagnosis/object_names.hpp"
 #include "p2p/process.hpp"
 #include "p2p/standstill/external_dependency.hpp"
@@ -155,29 +154,10 @@ void report_rank_state(RankReport& report, p2p::WaitRecord& own) {
     for (std::string_view rest = refusal; !rest.empty();) report.add(LineKind::no_buffer_space, take_field(rest, '\n'));
 }
 
-void report_leftovers(RankReport& report) {
-    constexpr std::size_t max_listed = 16;
+void report_labelled_messages(RankReport& report, std::size_t max_listed) {
     std::vector<Unreceived> messages = all_unreceived();
     std::erase_if(messages, [](const Unreceived& message) { return message.label == 0; });
     report_unreceived(report, std::move(messages), {}, max_listed);
-
-    std::map<std::tuple<introspection::CallSite, std::string_view, std::string_view>, Count> leaks;
-    DiagnosisObserver::of_this_process().for_each_tracked(
-        [&](const char* noun, const char* call, introspection::CallSite place) {
-            ++leaks[{place, noun, call}];
-        });
-    std::size_t listed = 0;
-    Count unlisted = 0;
-    for (const auto& [origin, count] : leaks) {
-        const auto& [place, noun, call] = origin;
-        if (++listed > max_listed) {
-            unlisted += count;
-        } else {
-            report.add(LineKind::leak, text("leaks {} {}{} from {}", count, noun, count == 1 ? "" : "s", call),
-                       "made at " + introspection::call_site_text(place));
-        }
-    }
-    if (unlisted > 0) report.add(LineKind::leak, text("leaks {} more handles", unlisted));
 }
 
 }  // namespace weir::diagnosis

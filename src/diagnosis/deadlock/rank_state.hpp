@@ -9,7 +9,7 @@ namespace weir::diagnosis {
 /// For a job that stands still. `own` is the calling thread's wait.
 void report_rank_state(RankReport& report, p2p::WaitRecord& own);
 
-/// Under WEIR_CHECK, at the end of the job: the messages and handles that are left.
-void report_leftovers(RankReport& report);
+/// Adds the unreceived messages that WEIR_CHECK has labelled, which are the messages that the program sent.
+void report_labelled_messages(RankReport& report, std::size_t max_listed);
 
 }  // namespace weir::diagnosis

@@ -6,8 +6,7 @@
 #include "bindings/calls/comm/attribute_calls.hpp"
 #include "bindings/calls/datatype/type_extension.hpp"
 #include "datatype/derived/contents.hpp"
-#include "diagnosis/check/bounds_check.hpp"
-#include "diagnosis/check/collective_check.hpp"
+#include "diagnosis/check/checks.hpp"
 
 namespace weir::calls {
 namespace {

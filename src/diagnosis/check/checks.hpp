@@ -1,0 +1,19 @@
+#pragma once
+
+#include "datatype/datatype.hpp"
+#include "diagnosis/rank_report.hpp"
+
+// The switch of WEIR_CHECK, and the checks that only warn: bounds_check.cpp and leftovers.cpp.
+namespace weir::diagnosis {
+
+inline bool checking = false;
+
+/// Warns, once for each call site, if the standard and MPICH give the type different bounds.
+void check_bounds(const datatype::Datatype& type);
+
+/// Adds the unreceived messages and the leaked handles that this rank has at the end of the job.
+void report_leftovers(RankReport& report);
+/// Rank 0's warning about the leftovers of all ranks. Empty if there are none.
+std::string leftovers_warning(std::string_view reports, int ranks);
+
+}  // namespace weir::diagnosis
