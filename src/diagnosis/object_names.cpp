@@ -56,8 +56,10 @@ ContextOwner owner_of(p2p::Context context) {
         if (communicator.context() == base_context(context)) found = &owner;
     });
     if (found != nullptr) return owner_of(*found);
-    return {serial_of(context) == 0 ? "MPI_COMM_WORLD" : text("communicator #{} (freed)", serial_of(context))};
+    return {is_world(context) ? "MPI_COMM_WORLD" : text("communicator #{} (freed)", serial_of(context))};
 }
+
+bool is_world(p2p::Context context) { return serial_of(context) == 0; }
 
 std::string rank_name(ProcessId process) {
     return text("rank {}{}", process.rank, process.job == p2p::engine().self().job ? "" : " of another job");

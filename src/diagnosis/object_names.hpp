@@ -24,6 +24,7 @@ void for_each_communicator(FunctionRef<void(const comm::Communicator&, const Ref
 [[nodiscard]] ContextOwner owner_of(const RefCounted& subject);
 /// It searches all handles.
 [[nodiscard]] ContextOwner owner_of(p2p::Context context);
+[[nodiscard]] bool is_world(p2p::Context context);
 
 [[nodiscard]] constexpr p2p::Context base_context(p2p::Context context) {
     return context >> comm::context_kind_bits << comm::context_kind_bits;

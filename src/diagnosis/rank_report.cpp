@@ -37,17 +37,17 @@ std::string merged_lines(const std::vector<ReportLine>& entries) {
     constexpr std::size_t most_lines = 24;
     introspection::RankLines merged;
     for (const ReportLine& entry : entries) {
-        const std::string call_site = entry.field(1);
-        merged.add(entry.rank, entry.field(0), call_site.empty() ? "" : "\n    " + call_site);
+        const std::string call_site = entry.field(2);
+        merged.add(entry.rank, entry.field(0) + '\t' + entry.field(1), call_site.empty() ? "" : "\n    " + call_site);
     }
     std::string result;
-    std::vector<introspection::RankLines::Line> lines = merged.lines(most_variants);
+    const std::vector<introspection::RankLines::Line> lines = merged.lines(most_variants);
     for (std::size_t index = 0; index < lines.size(); ++index) {
         if (index == most_lines) return text("{}  and {} more such lines\n", result, lines.size() - index);
-        auto& [ranks, words, similar_ranks] = lines[index];
-        if (const std::size_t blank = words.find(' '); ranks.size() > 1 && blank - 1 < words.size())
-            words.erase(blank - 1, 1);
-        result += text("  {} {}\n", introspection::ranks_text(ranks), words);
+        const auto& [ranks, words, similar_ranks] = lines[index];
+        std::string_view rest = words;
+        const std::string_view verb = take_field(rest, '\t');
+        result += text("  {} {}{} {}\n", introspection::ranks_text(ranks), verb, ranks.size() == 1 ? "s" : "", rest);
         if (!similar_ranks.empty())
             result += text("  {} likewise, with other numbers\n", introspection::ranks_text(similar_ranks));
     }

@@ -13,15 +13,15 @@ namespace weir::diagnosis {
 /// What a line is about. The comments give the fields that follow the topic and the rank.
 enum class LineKind : char {
     process = 'p',           ///< host, process id
-    wait = 'w',              ///< words, place, the rank waited for or -1
+    wait = 'w',              ///< sentence, the awaited rank or -1
     finalizing = 'f',        ///<
     inconclusive = 'd',      ///< why its wait proves nothing
     no_buffer_space = 's',   ///< one line on why a send gets no room
-    unreceived = 'u',        ///< words, place, whether it nearly matches
-    epoch = 'e',             ///< words
-    collective = 'c',        ///< context, its number there, call, communicator, generic call
+    unreceived = 'u',        ///< sentence, whether the message nearly matches an awaited receive
+    epoch = 'e',             ///< sentence
+    collective = 'c',        ///< context, its number there, call, communicator, generic call, whether on MPI_COMM_WORLD
     collective_count = 'k',  ///< context, how many it has begun there
-    leak = 'l',              ///< words, place
+    leak = 'l',              ///< sentence
     times = 't',             ///< host, elapsed, in MPI, waiting
     memory = 'm',            ///< peak, budget, peak of the process
     call = 'a',              ///< name, count, time
@@ -65,8 +65,7 @@ struct ReportLine {
 /// The lines of a topic, in the order of their ranks, which are below `ranks`.
 std::vector<ReportLine> lines_of_kind(std::string_view lines, LineKind kind, int ranks);
 
-/// Lines such as "ranks 0-3 wait in ...", from entries whose words start with a verb that ends in "s", and whose second
-/// field is a place or empty.
+/// Joins the equal sentences of several ranks into lines such as "ranks 0-3 wait in ...".
 std::string merged_lines(const std::vector<ReportLine>& entries);
 
 }  // namespace weir::diagnosis

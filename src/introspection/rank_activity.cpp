@@ -18,9 +18,10 @@ bool read_remote(pid_t process, std::uint64_t address, Value& value) {
 /// A call that nobody observed leaves only its name, in the rank's own memory, which not everybody may read.
 std::string unobserved_call(const RankSnapshot& snapshot, pid_t process) {
     std::uint64_t address = 0;
-    FixedText<48> name;
-    const bool known = read_remote(process, snapshot.name_address, address) && read_remote(process, address, name);
-    return known && name.get().starts_with("MPI") ? name.get() : "";
+    CallInfo call{};
+    const bool known = read_remote(process, snapshot.name_address, address) && read_remote(process, address, call);
+    call.name[sizeof call.name - 1] = '\0';
+    return known && call.call_class != CallInfo::internal ? printable(call.name) : "";
 }
 
 }  // namespace

@@ -101,6 +101,7 @@ static void absent(void) {
 }
 
 static void gone(void) {
+    if (strcmp(argument, "renamed") == 0) MPI_Comm_set_name(WORLD, "everyone");
     if (rank == ranks - 1) return;
     *argument ? MPI_Barrier(WORLD) : MPI_Recv(numbers, 1, MPI_INT, ranks - 1, 7, WORLD, NO_STATUS);
 }

@@ -76,7 +76,7 @@ class Deadlocks(Jobs):
             self.says(report, "rank 1 is in MPI_Allreduce; ranks 0, 2-3 are in MPI_Barrier")
 
     def test_a_peer_in_finalize(self):
-        for way in ("", "barrier"):
+        for way in ("", "barrier", "renamed"):
             self.says(
                 self.report(4, "gone", way),
                 f"rank 3 waits in MPI_Finalize\n    at main {line_of('finalize')}",

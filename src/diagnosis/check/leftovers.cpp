@@ -20,11 +20,11 @@ void report_leftovers(RankReport& report) {
         if (++listed > max_listed) {
             unlisted += count;
         } else {
-            report.add(LineKind::leak, text("leaks {} {}{} from {}", count, noun, count == 1 ? "" : "s", call),
+            report.add(LineKind::leak, "leak", text("{} {}{} from {}", count, noun, count == 1 ? "" : "s", call),
                        "made at " + introspection::call_site_text(place));
         }
     }
-    if (unlisted > 0) report.add(LineKind::leak, text("leaks {} more handles", unlisted));
+    if (unlisted > 0) report.add(LineKind::leak, "leak", text("{} more handles", unlisted));
 }
 
 std::string leftovers_warning(std::string_view reports, int ranks) {

@@ -25,7 +25,7 @@ public:
     DeadlockAnalysis(std::string_view reports, int ranks)
         : reports_(reports), partners_(ranks, -1), finalizing_(ranks) {
         for (const ReportLine& wait : all(LineKind::wait)) {
-            const Count partner = wait.number(2);
+            const Count partner = wait.number(3);
             if (partners_[wait.rank] < 0 && partner >= 0 && partner < ranks)
                 partners_[wait.rank] = static_cast<int>(partner);
         }
@@ -56,7 +56,7 @@ public:
             advice =
                 "give each receive its send; where ranks wait for each other, start with MPI_Irecv or use MPI_Sendrecv";
         if (std::any_of(unreceived.begin(), unreceived.end(),
-                        [](const ReportLine& entry) { return entry.number(2) != 0; })) {
+                        [](const ReportLine& entry) { return entry.number(3) != 0; })) {
             advice = "compare the source, tag and communicator of the receive with those of the unreceived message";
         }
         return text("{}  try:   {}\n", lines, advice);
@@ -112,7 +112,7 @@ private:
         }
         // A rank in MPI_Finalize no longer knows MPI_COMM_WORLD, but is sure to be a member.
         const auto gone = std::find(finalizing_.begin(), finalizing_.end(), true);
-        if (gone != finalizing_.end() && name == "MPI_COMM_WORLD") {
+        if (gone != finalizing_.end() && first.number(5) != 0) {
             for (const int rank : present) partners_[rank] = static_cast<int>(gone - finalizing_.begin());
         } else if (gone == finalizing_.end() && members.size() > 1) {
             add_cause(text("every rank has begun a collective on {} where {} in {}, so the calls or their arguments do "

@@ -79,17 +79,17 @@ void report_unreceived(RankReport& report, std::vector<Unreceived> messages, con
         ++listed;
         const char* difference = mismatched_field(message, awaited);
         const std::string words =
-            text("holds {} {} {}{} ({}{}){}",
+            text("{} {} {}{} ({}{}){}",
                  message.count == 1 ? "an unreceived message" : text("{} unreceived messages", message.count),
                  message.way == Direction::from ? "from" : "of its own for", rank_name(message.peer->process),
                  envelope_text(message.peer, message.envelope), message.count == 1 ? "" : "the first has ",
                  size_text(message.bytes), difference != nullptr ? text(": only the {} differs", difference) : "");
         const introspection::CallSite place = call_site_in(message.label);
-        report.add(LineKind::unreceived, words,
+        report.add(LineKind::unreceived, "hold", words,
                    place != introspection::no_call_site ? "sent at " + introspection::call_site_text(place) : "",
                    int{difference != nullptr});
     }
-    if (unlisted > 0) report.add(LineKind::unreceived, text("holds {} more unreceived messages", unlisted), "", 0);
+    if (unlisted > 0) report.add(LineKind::unreceived, "hold", text("{} more unreceived messages", unlisted));
 }
 
 void report_communicators(RankReport& report) {
@@ -103,7 +103,7 @@ void report_communicators(RankReport& report) {
         const auto* window = dynamic_cast<const rma::Window*>(&owner);
         const std::string open = window != nullptr ? window->open_epochs() : "";
         if (!open.empty() && ++epochs <= max_listed)
-            report.add(LineKind::epoch, text("holds {} of {}", open, owner_of(owner).name));
+            report.add(LineKind::epoch, "hold", text("{} of {}", open, owner_of(owner).name));
     });
 }
 
@@ -127,16 +127,16 @@ void report_rank_state(RankReport& report, p2p::WaitRecord& own) {
     for (const p2p::WaitRecord* wait = monitor.waits.front(); wait != nullptr; wait = monitor.waits.after(*wait)) {
         if (wait->done()) continue;
         const WaitSummary summary(*wait);
-        report.add(LineKind::wait,
-                   text("{} in {}{}{}", wait->polls ? "polls" : "waits", summary.call,
-                        summary.awaited.empty() ? "" : " ", summary.awaited),
+        report.add(LineKind::wait, wait->polls ? "poll" : "wait",
+                   text("in {}{}{}", summary.call, summary.awaited.empty() ? "" : " ", summary.awaited),
                    wait->call_site != introspection::no_call_site
                        ? "at " + introspection::call_site_text(wait->call_site)
                        : "",
                    summary.partner);
         if (const auto& collective = summary.collective) {
             report.add(LineKind::collective, collective->context, collective->number, collective->call,
-                       owner_of(collective->context).name, collective->generic_call);
+                       owner_of(collective->context).name, collective->generic_call,
+                       int{is_world(collective->context)});
         }
         awaited.insert(awaited.end(), summary.transfers.begin(), summary.transfers.end());
     }
