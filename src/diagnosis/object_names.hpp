@@ -32,6 +32,9 @@ void for_each_communicator(FunctionRef<void(const comm::Communicator&, const Ref
 [[nodiscard]] constexpr comm::ContextKind context_kind(p2p::Context context) {
     return static_cast<comm::ContextKind>(context - base_context(context));
 }
+[[nodiscard]] inline bool is_point_to_point(const p2p::Envelope& envelope) {
+    return context_kind(envelope.context) == comm::ContextKind::point_to_point;
+}
 
 /// As in "rank 3". Reports count ranks as MPI_COMM_WORLD does.
 [[nodiscard]] std::string rank_name(ProcessId process);

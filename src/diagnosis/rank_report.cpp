@@ -27,8 +27,7 @@ std::vector<ReportLine> lines_of_kind(std::string_view lines, LineKind kind, int
         const int rank = parse_number<int>(take_field(line, '\t')).value_or(-1);
         if (rank >= 0 && rank < ranks) found.push_back({rank, line});
     }
-    std::stable_sort(found.begin(), found.end(),
-                     [](const ReportLine& one, const ReportLine& other) { return one.rank < other.rank; });
+    std::ranges::stable_sort(found, {}, &ReportLine::rank);
     return found;
 }
 

@@ -22,12 +22,10 @@ enum class LineKind : char {
     collective = 'c',        ///< context, its number there, call, communicator, generic call, whether on MPI_COMM_WORLD
     collective_count = 'k',  ///< context, how many it has begun there
     leak = 'l',              ///< sentence
-    times = 't',             ///< host, elapsed, in MPI, waiting
-    memory = 'm',            ///< peak, budget, peak of the process
+    totals = 't',            ///< the members of JobSummary::Rank
     call = 'a',              ///< name, count, time
     traffic = 'x',           ///< the receivers' cell, messages, bytes
     communicator = 'n',      ///< name, messages, bytes
-    waited = 'y',            ///< first rank of those waited for, time
     flood = 'o',             ///< sender, messages, bytes
     held_back = 'h',         ///< receiver, messages
 };

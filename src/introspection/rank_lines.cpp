@@ -13,8 +13,7 @@ void sort_unique(std::vector<int>& ranks) {
 }
 
 void sort_by_lowest_rank(std::vector<RankLines::Line>& lines) {
-    std::stable_sort(lines.begin(), lines.end(),
-                     [](const auto& one, const auto& other) { return one.ranks[0] < other.ranks[0]; });
+    std::ranges::stable_sort(lines, {}, [](const RankLines::Line& line) { return line.ranks[0]; });
 }
 
 }  // namespace

@@ -37,10 +37,8 @@ StatusPage* make_shared_page() {
         return nullptr;
     }
     StatusPage* page = map_page(file);
-    if (page != nullptr) {
-        // The descriptor is how others find it. It is never closed, as the program may have taken its number by then.
-        file.release();
-    }
+    // Other processes find the page by this descriptor. It is never closed: the program may have reused the number.
+    if (page != nullptr) file.release();
     return page;
 }
 

@@ -1,9 +1,8 @@
 #include "diagnosis/check/collective_check.hpp"
 
-#include <bit>
 #include <cstdlib>
 
-#include "base/call.hpp"
+#include "coll/core/tree_node.hpp"
 #include "coll/run.hpp"
 #include "comm/create/object_buffer.hpp"
 #include "diagnosis/check/type_check.hpp"
@@ -41,11 +40,11 @@ Mismatch mismatch_between(const CallArgs& one, const CallArgs& other) {
 /// The ballots of some ranks: one that stands for all, or two that differ.
 struct ArgsTally {
     CallArgs reference;
-    CallArgs differing;
-    Mismatch mismatch = Mismatch::none;
     Count bytes_sent = 0;
     Count bytes_expected = 0;
     std::uint64_t checksum = 0;
+    CallArgs differing;
+    Mismatch mismatch = Mismatch::none;
 
     void add(const ArgsTally& more) {
         bytes_sent += more.bytes_sent;
@@ -73,12 +72,7 @@ ArgsTally own_tally(const comm::Communicator& communicator, const CollectiveCall
         if (data) sized.types = SignatureHash(*data->type, sized.bytes = data->count * data->type->size());
         return sized;
     };
-    ArgsTally tally{with(call.sent ? call.sent : call.received),
-                    {},
-                    Mismatch::none,
-                    call.bytes_sent,
-                    call.bytes_expected,
-                    call.checksum};
+    ArgsTally tally{with(call.sent ? call.sent : call.received), call.bytes_sent, call.bytes_expected, call.checksum};
     tally.add({with(call.received)});
     return tally;
 }
@@ -108,21 +102,18 @@ Error error_of(const ArgsTally& tally) {
 
 /// Up a binomial tree of the local group, and down again.
 coll::Coroutine compare_args(coll::CollContext& ctx, ArgsTally* tally) {
-    const int rank = ctx.rank();
-    const Count subtree = rank == 0 ? std::bit_ceil<std::uint32_t>(ctx.size()) : rank & -rank;
+    const coll::TreeNode node(ctx.rank(), ctx.size(), 0, coll::binomial);
     ArgsTally more;
-    for (Count distance = 1; distance < subtree && rank + distance < ctx.size(); distance *= 2) {
-        co_await ctx.receive(static_cast<int>(rank + distance), comm::bytes_of(more));
+    for (int index = node.children() - 1; index >= 0; --index) {
+        co_await ctx.receive(node.child(index), comm::bytes_of(more));
         tally->add(more);
     }
-    if (rank != 0) {
-        ctx.post_send(rank & (rank - 1), comm::bytes_of(*tally));
+    if (node.has_parent()) {
+        ctx.post_send(node.parent(), comm::bytes_of(*tally));
         co_await ctx.wait_all();
-        co_await ctx.receive(rank & (rank - 1), comm::bytes_of(*tally));
+        co_await ctx.receive(node.parent(), comm::bytes_of(*tally));
     }
-    for (Count distance = 1; distance < subtree && rank + distance < ctx.size(); distance *= 2) {
-        ctx.post_send(static_cast<int>(rank + distance), comm::bytes_of(*tally));
-    }
+    for (int index = 0; index < node.children(); ++index) ctx.post_send(node.child(index), comm::bytes_of(*tally));
     co_await ctx.wait_all();
 }
 

@@ -55,10 +55,8 @@ public:
         if (advice.empty())
             advice =
                 "give each receive its send; where ranks wait for each other, start with MPI_Irecv or use MPI_Sendrecv";
-        if (std::any_of(unreceived.begin(), unreceived.end(),
-                        [](const ReportLine& entry) { return entry.number(3) != 0; })) {
+        if (std::ranges::any_of(unreceived, [](const ReportLine& entry) { return entry.number(3) != 0; }))
             advice = "compare the source, tag and communicator of the receive with those of the unreceived message";
-        }
         return text("{}  try:   {}\n", lines, advice);
     }
 

@@ -20,10 +20,7 @@ using Transfers = std::vector<WaitSummary::Transfer>;
 
 /// Messages of the program's with one envelope that no receive has matched. They lie at their receiver, or at their
 /// sender for want of credit.
-struct Unreceived {
-    Direction way;
-    const p2p::Peer* peer;
-    p2p::Envelope envelope;
+struct Unreceived : WaitSummary::Transfer {
     Count bytes;
     std::uint64_t label;
     Count count = 0;
@@ -33,16 +30,16 @@ std::vector<Unreceived> all_unreceived() {
     constexpr std::size_t most_envelopes = 1024;
     std::map<std::tuple<Direction, ProcessId, p2p::Context, int>, Unreceived> found;
     const auto note = [&](const Unreceived& message) {
-        if (context_kind(message.envelope.context) != comm::ContextKind::point_to_point) return;
+        if (!is_point_to_point(message.envelope)) return;
         const std::tuple key(message.way, message.peer->process, message.envelope.context, message.envelope.tag);
         if (found.size() < most_envelopes || found.contains(key)) ++found.try_emplace(key, message).first->second.count;
     };
     const auto& arrivals = p2p::engine().unexpected_queue();
     for (const p2p::UnexpectedMessage* each = arrivals.front(); each != nullptr; each = arrivals.after(*each)) {
-        note({Direction::from, each->sender, each->envelope, each->message.bytes, each->message.label});
+        note({{Direction::from, each->sender, each->envelope}, each->message.bytes, each->message.label});
     }
     p2p::engine().for_each_backlogged([&](const p2p::SendRequest& send) {
-        note({Direction::to, send.to, send.envelope, send.data.bytes(), send.label});
+        note({{Direction::to, send.to, send.envelope}, send.data.bytes(), send.label});
     });
     std::vector<Unreceived> all;
     all.reserve(found.size());
@@ -53,15 +50,18 @@ std::vector<Unreceived> all_unreceived() {
 /// The one part of the envelope that keeps the message from a receive that is waited for, or null.
 const char* mismatched_field(const Unreceived& message, const Transfers& awaited) {
     for (const auto& [way, peer, pattern] : awaited) {
-        if (message.way != Direction::from || way != Direction::from ||
-            context_kind(pattern.context) != comm::ContextKind::point_to_point)
-            continue;
+        if (message.way != Direction::from || way != Direction::from || !is_point_to_point(pattern)) continue;
         const bool context = pattern.context != message.envelope.context;
         const bool source = peer != nullptr && peer != message.peer;
         const bool tag = pattern.tag != p2p::any_tag && pattern.tag != message.envelope.tag;
         if (int{context} + int{source} + int{tag} == 1) return context ? "communicator" : source ? "source" : "tag";
     }
     return nullptr;
+}
+
+/// The third field of a sentence, as in "at main (halo.c:12)". Empty if the call site is unknown.
+std::string call_site_field(const char* prefix, introspection::CallSite call_site) {
+    return call_site != introspection::no_call_site ? prefix + introspection::call_site_text(call_site) : "";
 }
 
 void report_unreceived(RankReport& report, std::vector<Unreceived> messages, const Transfers& awaited,
@@ -84,9 +84,7 @@ void report_unreceived(RankReport& report, std::vector<Unreceived> messages, con
                  message.way == Direction::from ? "from" : "of its own for", rank_name(message.peer->process),
                  envelope_text(message.peer, message.envelope), message.count == 1 ? "" : "the first has ",
                  size_text(message.bytes), difference != nullptr ? text(": only the {} differs", difference) : "");
-        const introspection::CallSite place = call_site_in(message.label);
-        report.add(LineKind::unreceived, "hold", words,
-                   place != introspection::no_call_site ? "sent at " + introspection::call_site_text(place) : "",
+        report.add(LineKind::unreceived, "hold", words, call_site_field("sent at ", call_site_in(message.label)),
                    int{difference != nullptr});
     }
     if (unlisted > 0) report.add(LineKind::unreceived, "hold", text("{} more unreceived messages", unlisted));
@@ -129,10 +127,7 @@ void report_rank_state(RankReport& report, p2p::WaitRecord& own) {
         const WaitSummary summary(*wait);
         report.add(LineKind::wait, wait->polls ? "poll" : "wait",
                    text("in {}{}{}", summary.call, summary.awaited.empty() ? "" : " ", summary.awaited),
-                   wait->call_site != introspection::no_call_site
-                       ? "at " + introspection::call_site_text(wait->call_site)
-                       : "",
-                   summary.partner);
+                   call_site_field("at ", wait->call_site), summary.partner);
         if (const auto& collective = summary.collective) {
             report.add(LineKind::collective, collective->context, collective->number, collective->call,
                        owner_of(collective->context).name, collective->generic_call,
@@ -142,12 +137,7 @@ void report_rank_state(RankReport& report, p2p::WaitRecord& own) {
     }
 
     std::vector<Unreceived> messages = all_unreceived();
-    std::erase_if(messages, [&](const Unreceived& message) {
-        return std::any_of(awaited.begin(), awaited.end(), [&](const WaitSummary::Transfer& transfer) {
-            return transfer.way == message.way && transfer.peer == message.peer &&
-                   transfer.envelope == message.envelope;
-        });
-    });
+    std::erase_if(messages, [&](const WaitSummary::Transfer& each) { return std::ranges::count(awaited, each) > 0; });
     report_unreceived(report, std::move(messages), awaited, 3);
     report_communicators(report);
     const std::string refusal = p2p::engine().explain_refusal();

@@ -21,6 +21,8 @@ struct WaitSummary {
         p2p::Observer::Direction way;
         const p2p::Peer* peer;
         p2p::Envelope envelope;
+
+        bool operator==(const Transfer&) const = default;
     };
     struct Collective {
         p2p::Context context;

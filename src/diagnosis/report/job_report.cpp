@@ -10,7 +10,6 @@
 #include "base/os/file_descriptor.hpp"
 #include "base/os/limits.hpp"
 #include "diagnosis/report/job_summary.hpp"
-#include "diagnosis/report/profiler.hpp"
 #include "introspection/text_format.hpp"
 
 namespace weir::diagnosis {

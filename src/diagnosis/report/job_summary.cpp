@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "diagnosis/report/profiler.hpp"
 #include "introspection/rank_lines.hpp"
 #include "introspection/text_format.hpp"
 
@@ -20,7 +19,6 @@ constexpr Count flood_bytes = 8 * mib;
 void summarize_floods(const JobSummary& summary, Findings& findings) {
     constexpr std::size_t max_listed = 3;
     struct FloodedRank {
-        int rank = 0;
         std::vector<int> senders;
         JobSummary::Flood worst;
     };
@@ -29,32 +27,29 @@ void summarize_floods(const JobSummary& summary, Findings& findings) {
     for (const auto& [pair, flood] : summary.floods) {
         if (size_of(flood) < flood_messages && (flood.bytes < flood_bytes || flood.unreceived < 16)) continue;
         FloodedRank& flooded = by_rank[pair.second];
-        flooded.rank = pair.second;
         flooded.senders.push_back(pair.first);
         if (size_of(flood) > size_of(flooded.worst)) flooded.worst = flood;
     }
     if (by_rank.empty()) return findings.push_back("No rank flooded another.");
-    std::multimap<Count, const FloodedRank*, std::greater<>> worst_first;
-    for (const auto& [rank, flooded] : by_rank) worst_first.emplace(size_of(flooded.worst), &flooded);
+    std::multimap<Count, int, std::greater<>> worst_first;
+    for (const auto& [rank, flooded] : by_rank) worst_first.emplace(size_of(flooded.worst), rank);
     std::size_t listed = 0;
-    for (const auto& [size, flooded] : worst_first) {
+    for (const auto& [size, rank] : worst_first) {
         if (listed++ == max_listed)
             return findings.push_back(text("{} more ranks were flooded too.", by_rank.size() - max_listed));
-        const auto& [unreceived, bytes, held_back] = flooded->worst;
+        const auto& [senders, worst] = by_rank[rank];
+        const auto& [unreceived, bytes, held_back] = worst;
         const std::string there = text("{} messages ({}) lay unreceived", unreceived, size_text(bytes));
         const std::string back = text("{} sends were held back", held_back);
-        findings.push_back(text("R{} flooded rank {}: {}{} at one time{}.", ranks_text(flooded->senders).substr(1),
-                                flooded->rank, unreceived > 0 ? there : back,
-                                unreceived > 0 && held_back > 0 ? ", and " + back : "",
-                                flooded->senders.size() > 1 ? ", for one sender alone" : ""));
+        findings.push_back(text("R{} flooded rank {}: {}{} at one time{}.", ranks_text(senders).substr(1), rank,
+                                unreceived > 0 ? there : back, unreceived > 0 && held_back > 0 ? ", and " + back : "",
+                                senders.size() > 1 ? ", for one sender alone" : ""));
     }
 }
 
 /// Those whom the others wait for are those who wait least themselves, however many ranks pass the wait on.
 void summarize_waits(const JobSummary& summary, Findings& findings) {
-    const auto [least, most] =
-        std::minmax_element(summary.ranks.begin(), summary.ranks.end(),
-                            [](const auto& one, const auto& other) { return one.waiting < other.waiting; });
+    const auto [least, most] = std::ranges::minmax_element(summary.ranks, {}, &JobSummary::Rank::waiting);
     const os::Nanoseconds gap = most->waiting - least->waiting;
     if (gap < most->elapsed / 5 || gap < 10 * os::millisecond)
         return findings.push_back("No rank kept the others waiting for long.");
@@ -77,9 +72,7 @@ void summarize_waits(const JobSummary& summary, Findings& findings) {
 }
 
 void summarize_memory(const JobSummary& summary, Findings& findings) {
-    const auto fullest =
-        std::max_element(summary.ranks.begin(), summary.ranks.end(),
-                         [](const auto& one, const auto& other) { return one.budget_peak < other.budget_peak; });
+    const auto fullest = std::ranges::max_element(summary.ranks, {}, &JobSummary::Rank::budget_peak);
     findings.push_back(text("Messaging took most memory on rank {}: {} of its budget of {}.",
                             fullest - summary.ranks.begin(), size_text(fullest->budget_peak),
                             size_text(fullest->budget)));
@@ -94,17 +87,10 @@ JobSummary::JobSummary(std::string_view reports, int rank_count) : ranks(rank_co
         sum.total += entry.number(first + 1);
     };
     const auto other_rank = [](const ReportLine& entry) { return static_cast<int>(entry.number(0)); };
-    for (const ReportLine& entry : all(LineKind::times)) {
-        ranks[entry.rank] = {entry.field(0), entry.number(1), entry.number(2), entry.number(3)};
-    }
-    for (const ReportLine& entry : all(LineKind::memory)) {
-        Rank& rank = ranks[entry.rank];
-        std::tie(rank.budget_peak, rank.budget, rank.process_peak) =
-            std::tuple(entry.number(0), entry.number(1), entry.number(2));
-    }
-    for (const ReportLine& entry : all(LineKind::waited)) {
-        std::tie(ranks[entry.rank].waited_for, ranks[entry.rank].waited) =
-            std::pair(other_rank(entry), entry.number(1));
+    for (const ReportLine& entry : all(LineKind::totals)) {
+        ranks[entry.rank] = {entry.field(0),  entry.number(1), entry.number(2), entry.number(3),
+                             entry.number(4), entry.number(5), entry.number(6), static_cast<int>(entry.number(7)),
+                             entry.number(8)};
     }
     for (const ReportLine& entry : all(LineKind::call)) add(calls[entry.field(0)], entry, 1);
     for (const ReportLine& entry : all(LineKind::communicator)) add(communicators[entry.field(0)], entry, 1);

@@ -10,6 +10,9 @@
 
 namespace weir::diagnosis {
 
+/// How many ranks share a row and a column of the job's traffic matrix, which has at most 256 of each.
+constexpr int ranks_per_cell(int ranks) { return (ranks + 255) / 256; }
+
 /// What the recorders of all ranks have measured.
 struct JobSummary {
     JobSummary(std::string_view reports, int rank_count);
@@ -32,6 +35,8 @@ struct JobSummary {
         Count count = 0;
         /// Bytes, or nanoseconds.
         Count total = 0;
+
+        void add(Count more) { ++count, total += more; }
     };
     struct Flood {
         /// At the receiver, and at the sender.

@@ -26,9 +26,7 @@ int named_partner(p2p::Request& request) {
     const p2p::SendRequest* send = request.as_send();
     const auto* receive = dynamic_cast<const p2p::ReceiveRequest*>(&request);
     if (send == nullptr && receive == nullptr) return -1;
-    if (context_kind((send != nullptr ? send->envelope : receive->envelope).context) !=
-        comm::ContextKind::point_to_point)
-        return -1;
+    if (!is_point_to_point(send != nullptr ? send->envelope : receive->envelope)) return -1;
     return job_rank(send != nullptr ? send->to : receive->from);
 }
 
@@ -91,32 +89,31 @@ void Profiler::sample_unexpected() {
     const auto& arrivals = p2p::engine().unexpected_queue();
     if (arrivals.size() < next_sample_at_) return;
     next_sample_at_ = arrivals.size() + arrivals.size() / 4 + 1;
-    std::map<int, Amount> by_sender;
+    std::map<int, Sum> by_sender;
     for (const p2p::UnexpectedMessage* each = arrivals.front(); each != nullptr; each = arrivals.after(*each)) {
         by_sender[job_rank(each->sender)].add(each->message.bytes);
     }
-    for (const auto& [sender, amount] : by_sender) {
-        if (sender >= 0 && amount.count > flood_.count) std::tie(flooder_, flood_) = std::pair(sender, amount);
+    for (const auto& [sender, sum] : by_sender) {
+        if (sender >= 0 && sum.count > flood_.count) std::tie(flooder_, flood_) = std::pair(sender, sum);
     }
 }
 
 void Profiler::add_to_report(RankReport& report, const p2p::WaitRecord& wait) const {
     const os::Nanoseconds now = os::now();
     const os::Nanoseconds in_mpi = in_mpi_.read(now);
-    report.add(LineKind::times, os::host_name(), now - started_, in_mpi,
-               std::min(in_mpi, waiting_.read(now) + polling_));
     const Budget& budget = p2p::engine().budget();
-    report.add(LineKind::memory, std::max(peak_memory_, budget.peak()), budget.limit(),
-               limits::process_status("VmHWM:").value_or(0) * kib);
-    for (const auto& [name, amount] : calls_) report.add(LineKind::call, name, amount.count, amount.total);
+    std::vector<os::Nanoseconds> waited_for = waited_for_;
+    if (wait.partner >= 0) waited_for[wait.partner / ranks_per_cell_] += now - wait.timed_from;
+    const auto longest = std::max_element(waited_for.begin(), waited_for.end());
+    report.add(LineKind::totals, os::host_name(), now - started_, in_mpi,
+               std::min(in_mpi, waiting_.read(now) + polling_), std::max(peak_memory_, budget.peak()), budget.limit(),
+               limits::process_status("VmHWM:").value_or(0) * kib,
+               *longest > 0 ? (longest - waited_for.begin()) * ranks_per_cell_ : -1, *longest);
+    for (const auto& [name, sum] : calls_) report.add(LineKind::call, name, sum.count, sum.total);
     if (open_call.name != nullptr) report.add(LineKind::call, open_call.name, 1, now - open_call.since);
     for (int cell = 0; cell < std::ssize(sent_); ++cell) {
         if (sent_[cell].count > 0) report.add(LineKind::traffic, cell, sent_[cell].count, sent_[cell].total);
     }
-    std::vector<os::Nanoseconds> waited_for = waited_for_;
-    if (wait.partner >= 0) waited_for[wait.partner / ranks_per_cell_] += now - wait.timed_from;
-    const auto longest = std::max_element(waited_for.begin(), waited_for.end());
-    if (*longest > 0) report.add(LineKind::waited, (longest - waited_for.begin()) * ranks_per_cell_, *longest);
     for (const auto& [context, entry] : by_context_) {
         const ContextOwner owner = owner_of(context);
         report.add(LineKind::communicator,

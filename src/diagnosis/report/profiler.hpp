@@ -4,13 +4,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "diagnosis/rank_report.hpp"
+#include "diagnosis/report/job_summary.hpp"
 #include "p2p/standstill/deadlock_monitor.hpp"
 
 namespace weir::diagnosis {
-
-/// How many ranks share a row and a column of the job's traffic, so that it has at most 256 of each.
-constexpr int ranks_per_cell(int ranks) { return (ranks + 255) / 256; }
 
 /// Measures one rank for WEIR_REPORT, in a fixed amount of memory.
 class Profiler {
@@ -28,16 +25,11 @@ public:
     void add_to_report(RankReport& report, const p2p::WaitRecord& wait) const;
 
 private:
-    struct Amount {
-        Count count = 0;
-        /// Bytes, or nanoseconds.
-        Count total = 0;
+    using Sum = JobSummary::Sum;
 
-        void add(Count more) { ++count, total += more; }
-    };
     struct CommTraffic {
         std::string name;
-        Amount sent;
+        Sum sent;
     };
     /// The time during which at least one thread does something.
     struct Stopwatch {
@@ -59,8 +51,8 @@ private:
     Stopwatch in_mpi_;
     Stopwatch waiting_;
     os::Nanoseconds polling_ = 0;
-    std::unordered_map<const char*, Amount> calls_;
-    std::vector<Amount> sent_;
+    std::unordered_map<const char*, Sum> calls_;
+    std::vector<Sum> sent_;
     std::vector<os::Nanoseconds> waited_for_;
     std::map<p2p::Context, CommTraffic> by_context_;
     Count peak_memory_ = 0;
@@ -68,7 +60,7 @@ private:
     /// The most messages of one sender that lay unreceived here, and of this rank's that lay back for one receiver.
     Count next_sample_at_ = 1;
     int flooder_ = -1;
-    Amount flood_;
+    Sum flood_;
     int flooded_ = -1;
     Count held_back_ = 0;
 };
