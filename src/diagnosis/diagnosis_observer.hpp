@@ -45,17 +45,17 @@ private:
 
     void on_start() override {
         const Settings& settings = p2p::engine().settings();
-        Call::set_observer(*this, publisher_.emplace().reasons());
+        Call::set_observer(*this, publisher_.emplace().entry_flags());
         checking = settings.check;
         observes_sends = settings.check || !settings.report.empty();
         if (settings.check) track_handles();
         if (settings.report.empty()) return;
         if (p2p::this_process.launcher().rank() == 0) require_writable(settings.report);
         profiler_.emplace(p2p::this_process.launcher().size());
-        publisher_->reasons() |= Call::recorded;
+        publisher_->entry_flags() |= Call::recorded;
     }
     void on_stop() noexcept override {
-        publisher_->reasons() &= ~Call::recorded;
+        publisher_->entry_flags() &= ~Call::recorded;
         profiler_.reset();
     }
 

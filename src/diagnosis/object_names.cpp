@@ -11,10 +11,10 @@
 namespace weir::diagnosis {
 namespace {
 
-const comm::Communicator& communicator_of(const RefCounted& subject) {
-    if (const auto* window = dynamic_cast<const rma::Window*>(&subject)) return window->communicator();
-    if (const auto* file = dynamic_cast<const io::File*>(&subject)) return file->communicator();
-    return static_cast<const comm::Communicator&>(subject);
+const comm::Communicator& communicator_of(const RefCounted& object) {
+    if (const auto* window = dynamic_cast<const rma::Window*>(&object)) return window->communicator();
+    if (const auto* file = dynamic_cast<const io::File*>(&object)) return file->communicator();
+    return static_cast<const comm::Communicator&>(object);
 }
 
 /// A number that tells the contexts of a job apart, and is zero for MPI_COMM_WORLD.
@@ -31,18 +31,18 @@ std::string display_name(const char* noun, const std::string& name, const comm::
 }  // namespace
 
 void for_each_communicator(FunctionRef<void(const comm::Communicator&, const RefCounted& owner)> visit) {
-    DiagnosisObserver::of_this_process().for_each_context_owner([&](const RefCounted& subject) {
-        const comm::Communicator& communicator = communicator_of(subject);
-        if (communicator.is_open()) visit(communicator, subject);
+    DiagnosisObserver::of_this_process().for_each_context_owner([&](const RefCounted& object) {
+        const comm::Communicator& communicator = communicator_of(object);
+        if (communicator.is_open()) visit(communicator, object);
     });
 }
 
-ContextOwner owner_of(const RefCounted& subject) {
-    const comm::Communicator& communicator = communicator_of(subject);
-    if (const auto* window = dynamic_cast<const rma::Window*>(&subject)) {
+ContextOwner owner_of(const RefCounted& object) {
+    const comm::Communicator& communicator = communicator_of(object);
+    if (const auto* window = dynamic_cast<const rma::Window*>(&object)) {
         return {display_name("window", window->name, communicator), &communicator, false};
     }
-    if (const auto* file = dynamic_cast<const io::File*>(&subject)) {
+    if (const auto* file = dynamic_cast<const io::File*>(&object)) {
         return {display_name("file", file->name, communicator), &communicator, false};
     }
     const bool predefined = communicator.name == "MPI_COMM_WORLD" || communicator.name == "MPI_COMM_SELF";

@@ -20,8 +20,8 @@ struct ContextOwner {
 
 /// Visits MPI_COMM_WORLD first.
 void for_each_communicator(FunctionRef<void(const comm::Communicator&, const RefCounted& owner)> visit);
-/// `subject` is a communicator, a window or a file.
-[[nodiscard]] ContextOwner owner_of(const RefCounted& subject);
+/// `object` is a communicator, a window or a file.
+[[nodiscard]] ContextOwner owner_of(const RefCounted& object);
 /// It searches all handles.
 [[nodiscard]] ContextOwner owner_of(p2p::Context context);
 [[nodiscard]] bool is_world(p2p::Context context);

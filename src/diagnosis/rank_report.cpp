@@ -8,9 +8,9 @@
 namespace weir::diagnosis {
 
 void RankReport::add_field(std::string_view field) {
-    constexpr std::size_t longest_field = 900;
+    constexpr std::size_t max_field_bytes = 900;
     lines_ += '\t';
-    lines_ += introspection::printable(field).substr(0, longest_field);
+    lines_ += introspection::printable(field).substr(0, max_field_bytes);
 }
 
 std::string ReportLine::field(int index) const {
@@ -32,17 +32,17 @@ std::vector<ReportLine> lines_of_kind(std::string_view lines, LineKind kind, int
 }
 
 std::string merged_lines(const std::vector<ReportLine>& entries) {
-    constexpr std::size_t most_variants = 4;
-    constexpr std::size_t most_lines = 24;
+    constexpr std::size_t max_variants = 4;
+    constexpr std::size_t max_lines = 24;
     introspection::RankLines merged;
     for (const ReportLine& entry : entries) {
         const std::string call_site = entry.field(2);
         merged.add(entry.rank, entry.field(0) + '\t' + entry.field(1), call_site.empty() ? "" : "\n    " + call_site);
     }
     std::string result;
-    const std::vector<introspection::RankLines::Line> lines = merged.lines(most_variants);
+    const std::vector<introspection::RankLines::Line> lines = merged.lines(max_variants);
     for (std::size_t index = 0; index < lines.size(); ++index) {
-        if (index == most_lines) return text("{}  and {} more such lines\n", result, lines.size() - index);
+        if (index == max_lines) return text("{}  and {} more such lines\n", result, lines.size() - index);
         const auto& [ranks, words, similar_ranks] = lines[index];
         std::string_view rest = words;
         const std::string_view verb = take_field(rest, '\t');

@@ -21,8 +21,8 @@ StatusPublisher::StatusPublisher() {
     snapshot_.ranks = p2p::this_process.launcher().size();
     snapshot_.pid = getpid();
     snapshot_.started = os::now();
-    snapshot_.name_address = reinterpret_cast<std::uintptr_t>(&Call::info());
-    read_gauges(snapshot_.started);
+    snapshot_.call_info_address = reinterpret_cast<std::uintptr_t>(&Call::info());
+    read_counters(snapshot_.started);
     page_.publish(snapshot_);
 }
 
@@ -37,13 +37,13 @@ bool StatusPublisher::still_observed(os::Nanoseconds now) {
     return false;
 }
 
-void StatusPublisher::read_gauges(os::Nanoseconds now) {
+void StatusPublisher::read_counters(os::Nanoseconds now) {
     if (!p2p::engine().running()) return;
-    const p2p::QueueStats gauges = p2p::engine().stats();
+    const p2p::QueueStats stats = p2p::engine().stats();
     snapshot_.counters_time = now;
-    snapshot_.unexpected_messages = gauges.unexpected_messages;
-    snapshot_.posted_receives = gauges.posted_receives;
-    snapshot_.backlogged_sends = gauges.backlogged_sends;
+    snapshot_.unexpected_messages = stats.unexpected_messages;
+    snapshot_.posted_receives = stats.posted_receives;
+    snapshot_.backlogged_sends = stats.backlogged_sends;
     snapshot_.budget_used = p2p::engine().budget().held();
     snapshot_.budget = p2p::engine().budget().limit();
 }
@@ -61,7 +61,7 @@ void StatusPublisher::on_leave(os::Nanoseconds now) {
     snapshot_.in_call = false;
     snapshot_.since = now;
     if (!p2p::engine().running() || p2p::engine().progress_count() != published_progress_) snapshot_.polled = 0;
-    if (now - snapshot_.counters_time >= observed_refresh) read_gauges(now);
+    if (now - snapshot_.counters_time >= observed_refresh) read_counters(now);
     page_.publish(snapshot_);
 }
 
@@ -93,7 +93,7 @@ void StatusPublisher::on_idle(p2p::WaitRecord& wait, os::Nanoseconds now, os::Na
     snapshot_.call_site = wants_site && wait.call_site != introspection::no_call_site
                               ? introspection::call_site_text(wait.call_site)
                               : "";
-    read_gauges(now);
+    read_counters(now);
     page_.publish(snapshot_);
     published_at_ = now;
     site_published_ = wants_site;

@@ -11,7 +11,7 @@ public:
     /// Once the engine has started.
     StatusPublisher();
 
-    [[nodiscard]] Call::Flags& reasons() { return page_.entry_flags; }
+    [[nodiscard]] Call::Flags& entry_flags() { return page_.entry_flags; }
 
     void on_enter(const char* name, os::Nanoseconds now);
     void on_leave(os::Nanoseconds now);
@@ -20,7 +20,7 @@ public:
 
 private:
     [[nodiscard]] bool still_observed(os::Nanoseconds now);
-    void read_gauges(os::Nanoseconds now);
+    void read_counters(os::Nanoseconds now);
 
     introspection::StatusPage& page_ = introspection::StatusPage::own();
     introspection::RankSnapshot snapshot_;

@@ -52,7 +52,7 @@ std::optional<CodeSegment> find_code(FunctionRef<bool(const CodeSegment&)> wante
         FunctionRef<bool(const CodeSegment&)> wanted;
         std::optional<CodeSegment> found;
     } search{wanted};
-    const auto look = [](dl_phdr_info* file, std::size_t /*size*/, void* data) {
+    const auto visit_file = [](dl_phdr_info* file, std::size_t /*size*/, void* data) {
         auto& search = *static_cast<Search*>(data);
         // The program itself is listed with no name.
         const char* path =
@@ -66,7 +66,7 @@ std::optional<CodeSegment> find_code(FunctionRef<bool(const CodeSegment&)> wante
         }
         return search.found ? 1 : 0;
     };
-    dl_iterate_phdr(look, &search);
+    dl_iterate_phdr(visit_file, &search);
     return search.found;
 }
 

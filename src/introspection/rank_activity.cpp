@@ -10,16 +10,16 @@ constexpr os::Nanoseconds poll_expiry = 1500 * os::millisecond;
 
 template <class Value>
 bool read_remote(pid_t process, std::uint64_t address, Value& value) {
-    const iovec here{&value, sizeof value};
-    const iovec there{reinterpret_cast<void*>(address), sizeof value};
-    return process_vm_readv(process, &here, 1, &there, 1, 0) > 0;
+    const iovec local{&value, sizeof value};
+    const iovec remote{reinterpret_cast<void*>(address), sizeof value};
+    return process_vm_readv(process, &local, 1, &remote, 1, 0) > 0;
 }
 
 /// A call that nobody observed leaves only its name, in the rank's own memory, which not everybody may read.
 std::string unobserved_call(const RankSnapshot& snapshot, pid_t process) {
     std::uint64_t address = 0;
     CallInfo call{};
-    const bool known = read_remote(process, snapshot.name_address, address) && read_remote(process, address, call);
+    const bool known = read_remote(process, snapshot.call_info_address, address) && read_remote(process, address, call);
     call.name[sizeof call.name - 1] = '\0';
     return known && call.call_class != CallInfo::internal ? printable(call.name) : "";
 }
@@ -41,7 +41,7 @@ RankActivity::RankActivity(const RankSnapshot& snapshot, pid_t process) {
 }
 
 void request_activity(pid_t process) {
-    if (const MappedStatusPage page = open_status_page(process)) page->observe(10 * os::second, /*places=*/true);
+    if (const MappedStatusPage page = open_status_page(process)) page->observe(10 * os::second, /*call_sites=*/true);
 }
 
 std::optional<std::string> describe_activity(pid_t process) {

@@ -50,17 +50,17 @@ StatusPage& StatusPage::own() {
     return shared != nullptr ? *shared : private_page;
 }
 
-void StatusPage::publish(const RankSnapshot& now) {
+void StatusPage::publish(const RankSnapshot& current) {
     const std::uint32_t writing = sequence.load(std::memory_order_relaxed) | 1;
     sequence.store(writing, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_release);
-    snapshot = now;
+    snapshot = current;
     sequence.store(writing + 1, std::memory_order_release);
 }
 
 std::optional<RankSnapshot> StatusPage::read() const {
     constexpr int tries = 1000;
-    for (int turn = 0; turn < tries; ++turn) {
+    for (int attempt = 0; attempt < tries; ++attempt) {
         const std::uint32_t before = sequence.load(std::memory_order_acquire);
         const RankSnapshot copy = snapshot;
         std::atomic_thread_fence(std::memory_order_acquire);
@@ -91,10 +91,10 @@ MappedStatusPage open_status_page(pid_t process) {
         if (readlinkat(dirfd(folder.get()), entry->d_name, target.data(), target.size() - 1) < 0) continue;
         if (wanted != target.data()) continue;
         const FileDescriptor file(openat(dirfd(folder.get()), entry->d_name, O_RDWR | O_CLOEXEC | O_NONBLOCK));
-        struct stat about {};
+        struct stat file_status {};
         const bool valid = file.is_open() &&
                            (std::max(0, fcntl(file.number(), F_GET_SEALS)) & fixed_size) == fixed_size &&
-                           fstat(file.number(), &about) == 0 && about.st_size == sizeof(StatusPage);
+                           fstat(file.number(), &file_status) == 0 && file_status.st_size == sizeof(StatusPage);
         if (valid) return MappedStatusPage(map_page(file));
     }
     return nullptr;

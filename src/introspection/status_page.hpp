@@ -20,7 +20,7 @@ struct RankSnapshot {
     std::int32_t pid = 0;
     os::Nanoseconds started = 0;
     /// Where the rank keeps Call::name.
-    std::uint64_t name_address = 0;
+    std::uint64_t call_info_address = 0;
 
     // Only while the rank is observed: its latest call, and when it entered or left that.
     bool in_call = false;
@@ -65,7 +65,7 @@ struct StatusPage {
     /// This process's board, which lasts as long as it does. Where the limits allow no memfd, nobody else can see it.
     static StatusPage& own();
 
-    void publish(const RankSnapshot& now);
+    void publish(const RankSnapshot& current);
     /// Nothing if the rank was stopped in the middle of `publish`, or has shown nothing yet.
     [[nodiscard]] std::optional<RankSnapshot> read() const;
     /// Has the rank follow its calls for this long.

@@ -85,19 +85,19 @@ Error error_of(const ArgsTally& tally) {
                                                                          : "passed " + args.types.describe(args.bytes);
         return text("rank {} {} at {}", args.rank, what, introspection::call_site_text(args.call_site));
     };
-    constexpr std::array matters{"sizes", "collectives", "roots", "operations", "sizes", "types"};
-    const char* matter = matters.at(static_cast<std::size_t>(tally.mismatch));
-    const std::string facts =
+    constexpr std::array nouns{"sizes", "collectives", "roots", "operations", "sizes", "types"};
+    const char* noun = nouns.at(static_cast<std::size_t>(tally.mismatch));
+    const std::string cause =
         tally.mismatch != Mismatch::none
             ? text("{}, and {}", describe_args(tally.reference), describe_args(tally.differing))
         : tally.bytes_sent != tally.bytes_expected
             ? text("they send {} bytes in all, and expect {}", tally.bytes_sent, tally.bytes_expected)
             : "some rank expects another length of a block than its sender gives";
-    const Error error(ErrorClass::not_same, facts,
+    const Error error(ErrorClass::not_same, cause,
                       tally.mismatch == Mismatch::call
                           ? "call the same collectives, in the same order, on every rank of the communicator"
-                          : text("pass {} that agree on every rank of the communicator", matter));
-    return error.as_cause_of(text("the ranks' {} do not match", matter));
+                          : text("pass {} that agree on every rank of the communicator", noun));
+    return error.as_cause_of(text("the ranks' {} do not match", noun));
 }
 
 /// Up a binomial tree of the local group, and down again.

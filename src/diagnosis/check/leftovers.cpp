@@ -10,18 +10,18 @@ void report_leftovers(RankReport& report) {
 
     std::map<std::tuple<introspection::CallSite, std::string_view, std::string_view>, Count> leaks;
     DiagnosisObserver::of_this_process().for_each_tracked(
-        [&](const char* noun, const char* call, introspection::CallSite place) {
-            ++leaks[{place, noun, call}];
+        [&](const char* noun, const char* call, introspection::CallSite call_site) {
+            ++leaks[{call_site, noun, call}];
         });
     std::size_t listed = 0;
     Count unlisted = 0;
     for (const auto& [origin, count] : leaks) {
-        const auto& [place, noun, call] = origin;
+        const auto& [call_site, noun, call] = origin;
         if (++listed > max_listed) {
             unlisted += count;
         } else {
             report.add(LineKind::leak, "leak", text("{} {}{} from {}", count, noun, count == 1 ? "" : "s", call),
-                       "made at " + introspection::call_site_text(place));
+                       "made at " + introspection::call_site_text(call_site));
         }
     }
     if (unlisted > 0) report.add(LineKind::leak, "leak", text("{} more handles", unlisted));

@@ -62,11 +62,11 @@ public:
             all.append(whole_periods(*shape, bytes - bytes % signature.size));
             bytes %= signature.size;
             // Less than one period is left, so it ends within some member.
-            for (const datatype::SignatureEntry& member : signature.members) {
-                shape = &member.type->shape();
-                if (bytes < member.count * shape->size) break;
-                all.append(whole_periods(*shape, member.count * shape->size));
-                bytes -= member.count * shape->size;
+            for (const datatype::SignatureEntry& entry : signature.members) {
+                shape = &entry.type->shape();
+                if (bytes < entry.count * shape->size) break;
+                all.append(whole_periods(*shape, entry.count * shape->size));
+                bytes -= entry.count * shape->size;
             }
         }
         if (bytes > 0) all.append(uniform_sequence(*shape, bytes));
@@ -86,20 +86,20 @@ private:
     }
 
     void hash_periods(const datatype::Signature& outermost) {
-        for (std::vector wanted{&outermost}; !wanted.empty();) {
-            const datatype::Signature* next = wanted.back();
+        for (std::vector pending{&outermost}; !pending.empty();) {
+            const datatype::Signature* next = pending.back();
             if (periods_.contains(next)) {
-                wanted.pop_back();
+                pending.pop_back();
                 continue;
             }
-            for (const datatype::SignatureEntry& member : next->members) {
-                const datatype::Signature* inner = member.type->shape().signature;
-                if (inner != nullptr && !periods_.contains(inner)) wanted.push_back(inner);
+            for (const datatype::SignatureEntry& entry : next->members) {
+                const datatype::Signature* inner = entry.type->shape().signature;
+                if (inner != nullptr && !periods_.contains(inner)) pending.push_back(inner);
             }
-            if (wanted.back() != next) continue;
+            if (pending.back() != next) continue;
             SequenceHash period;
-            for (const datatype::SignatureEntry& member : next->members) {
-                period.append(cached_hash(member.type->shape(), member.count * member.type->size()));
+            for (const datatype::SignatureEntry& entry : next->members) {
+                period.append(cached_hash(entry.type->shape(), entry.count * entry.type->size()));
             }
             periods_.emplace(next, period);
         }

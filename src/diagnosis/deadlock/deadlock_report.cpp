@@ -44,11 +44,11 @@ public:
         const std::vector<ReportLine> epochs = all(LineKind::epoch);
         std::string lines = merged_lines(all(LineKind::wait)) + merged_lines(unreceived) + merged_lines(epochs);
         for (const std::string& cause : causes_) lines += text("  cause: {}\n", cause);
-        const std::vector<ReportLine> starved = all(LineKind::no_buffer_space);
-        for (const ReportLine& entry : starved) {
-            if (entry.rank == starved[0].rank) lines += entry.field(0) + '\n';
+        const std::vector<ReportLine> unbuffered = all(LineKind::no_buffer_space);
+        for (const ReportLine& entry : unbuffered) {
+            if (entry.rank == unbuffered[0].rank) lines += entry.field(0) + '\n';
         }
-        if (!starved.empty()) return lines;
+        if (!unbuffered.empty()) return lines;
         std::string_view advice = advice_;
         if (advice.empty() && !epochs.empty())
             advice = "close each epoch before waiting for a rank that needs it closed";
@@ -61,10 +61,10 @@ public:
     }
 
 private:
-    static constexpr std::size_t most_causes = 6;
+    static constexpr std::size_t max_causes = 6;
 
     void add_cause(std::string cause, std::string_view advice) {
-        if (causes_.size() < most_causes) causes_.push_back(std::move(cause));
+        if (causes_.size() < max_causes) causes_.push_back(std::move(cause));
         if (advice_.empty()) advice_ = advice;
     }
 
@@ -109,10 +109,10 @@ private:
                              same_order);
         }
         // A rank in MPI_Finalize no longer knows MPI_COMM_WORLD, but is sure to be a member.
-        const auto gone = std::find(finalizing_.begin(), finalizing_.end(), true);
-        if (gone != finalizing_.end() && first.number(5) != 0) {
-            for (const int rank : present) partners_[rank] = static_cast<int>(gone - finalizing_.begin());
-        } else if (gone == finalizing_.end() && members.size() > 1) {
+        const auto finalized = std::find(finalizing_.begin(), finalizing_.end(), true);
+        if (finalized != finalizing_.end() && first.number(5) != 0) {
+            for (const int rank : present) partners_[rank] = static_cast<int>(finalized - finalizing_.begin());
+        } else if (finalized == finalizing_.end() && members.size() > 1) {
             add_cause(text("every rank has begun a collective on {} where {} in {}, so the calls or their arguments do "
                            "not match",
                            name, with_verb(by_call.begin()->second, "waits", "wait"), first.field(2)),
@@ -122,15 +122,15 @@ private:
 
     void analyze_finalize() {
         Ranks waiting;
-        std::set<int> gone;
+        std::set<int> finalized;
         for (int rank = 0; rank < std::ssize(partners_); ++rank) {
             if (partners_[rank] < 0 || !finalizing_[partners_[rank]]) continue;
             waiting.push_back(rank);
-            gone.insert(partners_[rank]);
+            finalized.insert(partners_[rank]);
         }
         if (waiting.empty()) return;
         add_cause(text("{} for {}, which {} already in MPI_Finalize", with_verb(waiting, "waits", "wait"),
-                       ranks_text(Ranks(gone.begin(), gone.end())), gone.size() == 1 ? "is" : "are"),
+                       ranks_text(Ranks(finalized.begin(), finalized.end())), finalized.size() == 1 ? "is" : "are"),
                   "look for a send, a receive or a collective that the finalizing rank left out");
     }
 
@@ -144,15 +144,15 @@ private:
     }
 
     [[nodiscard]] std::string describe_cycle(int first) const {
-        constexpr int most_named = 4;
+        constexpr int max_named = 4;
         if (partners_[first] == first) return text("rank {} waits for itself", first);
         std::string words = text("rank {} waits", first);
         int length = 1;
         for (int rank = partners_[first]; rank != first; rank = partners_[rank]) {
-            if (++length <= most_named) words += text(" for rank {}, which waits", rank);
+            if (++length <= max_named) words += text(" for rank {}, which waits", rank);
         }
-        return length <= most_named ? text("{} for rank {}", words, first)
-                                    : text("{} for the next, in a circle of {} ranks", words, length);
+        return length <= max_named ? text("{} for rank {}", words, first)
+                                   : text("{} for the next, in a circle of {} ranks", words, length);
     }
 
     std::string_view reports_;
@@ -172,10 +172,10 @@ std::string deadlock_report(std::string_view reports, int ranks, bool held, bool
              all_wait ? "every rank waits, and no message is under way" : "a rank waits for one that has finalized",
              held ? "" : ", so the job ends", analysis.report());
     if (!held) return lines + "         WEIR_DEADLOCK=hold keeps the job alive for a debugger\n";
-    constexpr int most_named = 16;
+    constexpr int max_named = 16;
     lines += "  now:   WEIR_DEADLOCK=hold keeps the job alive for a debugger\n";
     for (const ReportLine& process : analysis.all(LineKind::process)) {
-        if (process.rank == most_named) return lines + "         `weir top` lists the others\n";
+        if (process.rank == max_named) return lines + "         `weir top` lists the others\n";
         lines += text("         rank {} is process {} on {}\n", process.rank, process.field(1), process.field(0));
     }
     return lines;
@@ -183,11 +183,12 @@ std::string deadlock_report(std::string_view reports, int ranks, bool held, bool
 
 std::string standstill_warning(std::string_view reports, int ranks) {
     const DeadlockAnalysis analysis(reports, ranks);
-    std::map<std::string, Ranks> doubts;
-    for (const ReportLine& doubt : analysis.all(LineKind::inconclusive)) doubts[doubt.field(0)].push_back(doubt.rank);
+    std::map<std::string, Ranks> by_reason;
+    for (const ReportLine& reason : analysis.all(LineKind::inconclusive))
+        by_reason[reason.field(0)].push_back(reason.rank);
     std::string list;
-    for (const auto& [doubt, doubted] : doubts)
-        list += text("{} {} ({})", list.empty() ? ", because of" : " and", doubt, ranks_text(doubted));
+    for (const auto& [reason, reason_ranks] : by_reason)
+        list += text("{} {} ({})", list.empty() ? ", because of" : " and", reason, ranks_text(reason_ranks));
     return text(
         "weir: warning: possible deadlock: every rank has waited for long, and no message has moved\n{}"
         "  now:   the job goes on: this is no proof{}; WEIR_STANDSTILL_WARNING sets the time\n",

@@ -27,19 +27,19 @@ struct Unreceived : WaitSummary::Transfer {
 };
 
 std::vector<Unreceived> all_unreceived() {
-    constexpr std::size_t most_envelopes = 1024;
+    constexpr std::size_t max_envelopes = 1024;
     std::map<std::tuple<Direction, ProcessId, p2p::Context, int>, Unreceived> found;
-    const auto note = [&](const Unreceived& message) {
+    const auto record = [&](const Unreceived& message) {
         if (!is_point_to_point(message.envelope)) return;
-        const std::tuple key(message.way, message.peer->process, message.envelope.context, message.envelope.tag);
-        if (found.size() < most_envelopes || found.contains(key)) ++found.try_emplace(key, message).first->second.count;
+        const std::tuple key(message.direction, message.peer->process, message.envelope.context, message.envelope.tag);
+        if (found.size() < max_envelopes || found.contains(key)) ++found.try_emplace(key, message).first->second.count;
     };
-    const auto& arrivals = p2p::engine().unexpected_queue();
-    for (const p2p::UnexpectedMessage* each = arrivals.front(); each != nullptr; each = arrivals.after(*each)) {
-        note({{Direction::from, each->sender, each->envelope}, each->message.bytes, each->message.label});
+    const auto& unexpected = p2p::engine().unexpected_queue();
+    for (const p2p::UnexpectedMessage* each = unexpected.front(); each != nullptr; each = unexpected.after(*each)) {
+        record({{Direction::from, each->sender, each->envelope}, each->message.bytes, each->message.label});
     }
     p2p::engine().for_each_backlogged([&](const p2p::SendRequest& send) {
-        note({{Direction::to, send.to, send.envelope}, send.data.bytes(), send.label});
+        record({{Direction::to, send.to, send.envelope}, send.data.bytes(), send.label});
     });
     std::vector<Unreceived> all;
     all.reserve(found.size());
@@ -49,8 +49,9 @@ std::vector<Unreceived> all_unreceived() {
 
 /// The one part of the envelope that keeps the message from a receive that is waited for, or null.
 const char* mismatched_field(const Unreceived& message, const Transfers& awaited) {
-    for (const auto& [way, peer, pattern] : awaited) {
-        if (message.way != Direction::from || way != Direction::from || !is_point_to_point(pattern)) continue;
+    for (const auto& [direction, peer, pattern] : awaited) {
+        if (message.direction != Direction::from || direction != Direction::from || !is_point_to_point(pattern))
+            continue;
         const bool context = pattern.context != message.envelope.context;
         const bool source = peer != nullptr && peer != message.peer;
         const bool tag = pattern.tag != p2p::any_tag && pattern.tag != message.envelope.tag;
@@ -65,13 +66,13 @@ std::string call_site_field(const char* prefix, introspection::CallSite call_sit
 }
 
 void report_unreceived(RankReport& report, std::vector<Unreceived> messages, const Transfers& awaited,
-                       std::size_t most) {
+                       std::size_t max_listed) {
     std::stable_partition(messages.begin(), messages.end(),
                           [&](const auto& each) { return mismatched_field(each, awaited) != nullptr; });
     std::size_t listed = 0;
     Count unlisted = 0;
     for (const Unreceived& message : messages) {
-        if (listed == most) {
+        if (listed == max_listed) {
             unlisted += message.count;
             continue;
         }
@@ -81,7 +82,7 @@ void report_unreceived(RankReport& report, std::vector<Unreceived> messages, con
         const std::string words =
             text("{} {} {}{} ({}{}){}",
                  message.count == 1 ? "an unreceived message" : text("{} unreceived messages", message.count),
-                 message.way == Direction::from ? "from" : "of its own for", rank_name(message.peer->process),
+                 message.direction == Direction::from ? "from" : "of its own for", rank_name(message.peer->process),
                  envelope_text(message.peer, message.envelope), message.count == 1 ? "" : "the first has ",
                  size_text(message.bytes), difference != nullptr ? text(": only the {} differs", difference) : "");
         report.add(LineKind::unreceived, "hold", words, call_site_field("sent at ", call_site_in(message.label)),
@@ -99,9 +100,9 @@ void report_communicators(RankReport& report) {
             report.add(LineKind::collective_count, communicator.context(), communicator.team().operations());
         }
         const auto* window = dynamic_cast<const rma::Window*>(&owner);
-        const std::string open = window != nullptr ? window->open_epochs() : "";
-        if (!open.empty() && ++epochs <= max_listed)
-            report.add(LineKind::epoch, "hold", text("{} of {}", open, owner_of(owner).name));
+        const std::string open_epochs = window != nullptr ? window->open_epochs() : "";
+        if (!open_epochs.empty() && ++epochs <= max_listed)
+            report.add(LineKind::epoch, "hold", text("{} of {}", open_epochs, owner_of(owner).name));
     });
 }
 
@@ -119,7 +120,7 @@ void report_rank_state(RankReport& report, p2p::WaitRecord& own) {
     own.call_site = introspection::find_call_site();
     report.add(LineKind::process, os::host_name(), getpid());
     if (monitor.finalizing) report.add(LineKind::finalizing);
-    if (const char* doubt = why_inconclusive(monitor, own)) report.add(LineKind::inconclusive, doubt);
+    if (const char* reason = why_inconclusive(monitor, own)) report.add(LineKind::inconclusive, reason);
 
     Transfers awaited;
     for (const p2p::WaitRecord* wait = monitor.waits.front(); wait != nullptr; wait = monitor.waits.after(*wait)) {

@@ -62,9 +62,9 @@ WaitSummary::WaitSummary(const p2p::WaitRecord& wait) : call(wait.call->name) {
         awaited = text("on {}{}{}", owner.name, awaited.empty() ? "" : " ", awaited);
 }
 
-p2p::Observer::PeerText WaitSummary::describe_peer(p2p::Observer::Direction way, const p2p::Peer* peer,
+p2p::Observer::PeerText WaitSummary::describe_peer(p2p::Observer::Direction direction, const p2p::Peer* peer,
                                                    const p2p::Envelope& envelope) {
-    if (current_summary != nullptr) current_summary->transfers.push_back({way, peer, envelope});
+    if (current_summary != nullptr) current_summary->transfers.push_back({direction, peer, envelope});
     return {peer != nullptr ? rank_name(peer->process) : "any rank", envelope_text(peer, envelope)};
 }
 

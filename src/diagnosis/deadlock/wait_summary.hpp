@@ -14,11 +14,11 @@ struct WaitSummary {
     explicit WaitSummary(const p2p::WaitRecord& wait);
 
     /// The Observer's `describe_peer`. A story that is being made takes note of it, whatever request wraps the message.
-    static p2p::Observer::PeerText describe_peer(p2p::Observer::Direction way, const p2p::Peer* peer,
+    static p2p::Observer::PeerText describe_peer(p2p::Observer::Direction direction, const p2p::Peer* peer,
                                                  const p2p::Envelope& envelope);
 
     struct Transfer {
-        p2p::Observer::Direction way;
+        p2p::Observer::Direction direction;
         const p2p::Peer* peer;
         p2p::Envelope envelope;
 

@@ -18,18 +18,18 @@ namespace {
 constexpr std::string_view page =
 #include "report_page.inc"
     ;
-constexpr std::string_view data_mark = "{{data}}";
-constexpr std::string_view json_opening = R"({"format":"weir-report","version":)";
+constexpr std::string_view data_placeholder = "{{data}}";
+constexpr std::string_view json_prefix = R"({"format":"weir-report","version":)";
 constexpr int json_version = 1;
 
 /// A JSON library would bring C++'s streams and locales into every rank. With no "<", the text can stand in a page.
 std::string json_string(std::string_view words) {
     std::string escaped;
     for (std::string_view rest = words; !rest.empty();) {
-        for (const char letter : introspection::printable(take_field(rest, '\n'))) {
-            escaped += letter == '<'                     ? "\\u003c"
-                       : letter == '"' || letter == '\\' ? std::string{'\\', letter}
-                                                         : std::string{letter};
+        for (const char character : introspection::printable(take_field(rest, '\n'))) {
+            escaped += character == '<'                        ? "\\u003c"
+                       : character == '"' || character == '\\' ? std::string{'\\', character}
+                                                               : std::string{character};
         }
         if (!rest.empty()) escaped += "\\n";
     }
@@ -75,7 +75,7 @@ std::string json_of(const JobSummary& summary, std::string_view deadlock) {
     };
     return text(R"({}{},"weir":"{}","program":{},"deadlock":{},"findings":{},"ranks":{},"calls":{},"communicators":{},)"
                 R"("queues":{},"ranks_per_cell":{},"traffic":{}}})",
-                json_opening, json_version, WEIR_VERSION, json_string(program_invocation_short_name),
+                json_prefix, json_version, WEIR_VERSION, json_string(program_invocation_short_name),
                 deadlock.empty() ? "null" : json_string(deadlock), json_list(summary.findings(), json_string),
                 json_list(summary.ranks, rank_json), json_list(summary.calls, call),
                 json_list(summary.communicators, communicator), json_list(summary.floods, flood),
@@ -98,11 +98,11 @@ void write_file(const std::string& path, std::string_view content) {
 }
 
 /// The user has not named this file, so it replaces only an earlier report.
-void write_beside_page(const std::string& page_path, const std::string& json) {
+void write_json_beside_page(const std::string& page_path, const std::string& json) {
     const std::size_t dot = page_path.rfind('.');
     if (dot == std::string::npos || !page_path.substr(dot).starts_with(".htm")) return;
     const std::string path = page_path.substr(0, dot) + ".json";
-    if (access(path.c_str(), F_OK) == 0 && !limits::read_kernel_file(path).starts_with(json_opening)) {
+    if (access(path.c_str(), F_OK) == 0 && !limits::read_kernel_file(path).starts_with(json_prefix)) {
         fail(ErrorClass::other, "{} exists, and is no report of Weir's; the page has a link to the same data", path);
     }
     write_file(path, json + '\n');
@@ -113,8 +113,8 @@ void write_beside_page(const std::string& page_path, const std::string& json) {
 void require_writable(const std::string& path) {
     if (access(path.c_str(), W_OK) == 0) return;
     if (errno == ENOENT && access((path.substr(0, path.rfind('/') + 1) + '.').c_str(), W_OK) == 0) return;
-    const Error refusal = system_error("access to it", errno);
-    throw Error(ErrorClass::other, refusal.cause(), "name a file in a folder that rank 0's host can write to")
+    const Error error = system_error("access to it", errno);
+    throw Error(ErrorClass::other, error.cause(), "name a file in a folder that rank 0's host can write to")
         .as_cause_of(text("rank 0 cannot write the report {}", path));
 }
 
@@ -122,8 +122,8 @@ void write_job_report(const std::string& path, std::string_view reports, int ran
     try {
         const std::string json = json_of(JobSummary(reports, ranks), deadlock);
         if (path.ends_with(".json")) return write_file(path, json + '\n');
-        write_file(path, std::string(page).replace(page.find(data_mark), data_mark.size(), json));
-        write_beside_page(path, json);
+        write_file(path, std::string(page).replace(page.find(data_placeholder), data_placeholder.size(), json));
+        write_json_beside_page(path, json);
     } catch (const Error& error) {
         print_stderr("weir: warning: a file of the job's report is not written\n" +
                      introspection::error_details(error, introspection::no_call_site));

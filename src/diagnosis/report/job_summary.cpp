@@ -39,10 +39,11 @@ void summarize_floods(const JobSummary& summary, Findings& findings) {
             return findings.push_back(text("{} more ranks were flooded too.", by_rank.size() - max_listed));
         const auto& [senders, worst] = by_rank[rank];
         const auto& [unreceived, bytes, held_back] = worst;
-        const std::string there = text("{} messages ({}) lay unreceived", unreceived, size_text(bytes));
-        const std::string back = text("{} sends were held back", held_back);
+        const std::string unreceived_text = text("{} messages ({}) lay unreceived", unreceived, size_text(bytes));
+        const std::string held_back_text = text("{} sends were held back", held_back);
         findings.push_back(text("R{} flooded rank {}: {}{} at one time{}.", ranks_text(senders).substr(1), rank,
-                                unreceived > 0 ? there : back, unreceived > 0 && held_back > 0 ? ", and " + back : "",
+                                unreceived > 0 ? unreceived_text : held_back_text,
+                                unreceived > 0 && held_back > 0 ? ", and " + held_back_text : "",
                                 senders.size() > 1 ? ", for one sender alone" : ""));
     }
 }

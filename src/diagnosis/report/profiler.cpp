@@ -73,28 +73,28 @@ void Profiler::on_send(const p2p::SendRequest& send) {
     sent_[receiver / ranks_per_cell_].add(send.data.bytes());
     if (const Count held_back = send.to->out.backlog.size(); held_back > held_back_) {
         held_back_ = held_back;
-        flooded_ = receiver;
+        held_back_receiver_ = receiver;
     }
     const p2p::Context context = base_context(send.envelope.context);
-    const bool has_room = by_context_.size() < max_contexts || by_context_.contains(context);
-    CommTraffic& entry = by_context_[has_room ? context : other_contexts];
+    const bool has_own_entry = by_context_.size() < max_contexts || by_context_.contains(context);
+    CommTraffic& entry = by_context_[has_own_entry ? context : other_contexts];
     entry.sent.add(send.data.bytes());
     // Looking the name up takes long, and the program may set it late and free the communicator early.
     if ((entry.sent.count & (entry.sent.count - 1)) != 0) return;
-    entry.name = has_room ? owner_of(context).name : "other communicators";
+    entry.name = has_own_entry ? owner_of(context).name : "other communicators";
 }
 
 /// It counts only when the queue has grown by a quarter, so the cost for each message is constant.
 void Profiler::sample_unexpected() {
-    const auto& arrivals = p2p::engine().unexpected_queue();
-    if (arrivals.size() < next_sample_at_) return;
-    next_sample_at_ = arrivals.size() + arrivals.size() / 4 + 1;
+    const auto& unexpected = p2p::engine().unexpected_queue();
+    if (unexpected.size() < next_sample_at_) return;
+    next_sample_at_ = unexpected.size() + unexpected.size() / 4 + 1;
     std::map<int, Sum> by_sender;
-    for (const p2p::UnexpectedMessage* each = arrivals.front(); each != nullptr; each = arrivals.after(*each)) {
+    for (const p2p::UnexpectedMessage* each = unexpected.front(); each != nullptr; each = unexpected.after(*each)) {
         by_sender[job_rank(each->sender)].add(each->message.bytes);
     }
     for (const auto& [sender, sum] : by_sender) {
-        if (sender >= 0 && sum.count > flood_.count) std::tie(flooder_, flood_) = std::pair(sender, sum);
+        if (sender >= 0 && sum.count > flood_.count) std::tie(flood_sender_, flood_) = std::pair(sender, sum);
     }
 }
 
@@ -120,8 +120,8 @@ void Profiler::add_to_report(RankReport& report, const p2p::WaitRecord& wait) co
                    context != other_contexts && owner.communicator != nullptr ? owner.name : entry.name,
                    entry.sent.count, entry.sent.total);
     }
-    if (flooder_ >= 0) report.add(LineKind::flood, flooder_, flood_.count, flood_.total);
-    if (flooded_ >= 0) report.add(LineKind::held_back, flooded_, held_back_);
+    if (flood_sender_ >= 0) report.add(LineKind::flood, flood_sender_, flood_.count, flood_.total);
+    if (held_back_receiver_ >= 0) report.add(LineKind::held_back, held_back_receiver_, held_back_);
 }
 
 }  // namespace weir::diagnosis

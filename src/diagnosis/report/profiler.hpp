@@ -59,9 +59,9 @@ private:
 
     /// The most messages of one sender that lay unreceived here, and of this rank's that lay back for one receiver.
     Count next_sample_at_ = 1;
-    int flooder_ = -1;
+    int flood_sender_ = -1;
     Sum flood_;
-    int flooded_ = -1;
+    int held_back_receiver_ = -1;
     Count held_back_ = 0;
 };
 
