@@ -12,19 +12,19 @@
 
 namespace weir::diagnosis {
 
-/// Passes what the engine and the calls tell to the parts of this layer that are switched on. The bindings complete it
-/// with what only they know: MPI_T, and the objects that the program has handles of.
+/// Dispatches the events of the engine and of MPI calls to the parts of this layer that are switched on. The bindings
+/// derive from this class, and add MPI_T and access to the program's handles.
 class DiagnosisObserver : public p2p::Observer {
 public:
     [[nodiscard]] static DiagnosisObserver& of_this_process() {
         return static_cast<DiagnosisObserver&>(p2p::this_process.observer());
     }
 
-    /// Communicators, windows and files.
+    /// Visits the program's communicators, windows and files.
     virtual void for_each_context_owner(FunctionRef<void(const RefCounted&)> visit) const = 0;
-    /// From now on, the bindings note where each handle is made.
+    /// Has the bindings record the call site of each handle that is made from now on.
     virtual void track_handles() = 0;
-    /// The noted handles that still exist. `noun` is as in "datatype".
+    /// Visits the tracked handles that still exist. `noun` is the kind of handle, as in "datatype".
     virtual void for_each_tracked(
         FunctionRef<void(const char* noun, const char* call, introspection::CallSite)> visit) const = 0;
 

@@ -4,25 +4,25 @@
 
 #include "comm/communicator.hpp"
 
-// How reports name processes, and what messages travel on.
+// The names that reports give to processes, communicators, windows, files and envelopes.
 namespace weir::diagnosis {
 
-/// What the program knows a context as.
+/// The communicator, window or file that a context belongs to.
 struct ContextOwner {
-    /// As in `MPI_COMM_WORLD`, `communicator "solver"` or `window "halo"`. It is the same on all ranks that gave the
-    /// same name.
+    /// As in `MPI_COMM_WORLD`, `communicator "solver"` or `window "halo"`. Ranks that named the object alike have equal
+    /// texts.
     std::string name;
-    /// Null if the program has no handle of it.
+    /// Null if the program no longer has a handle of the object.
     const comm::Communicator* communicator = nullptr;
     /// False for the private communicator of a window or a file.
     bool user_visible = true;
 };
 
-/// Visits MPI_COMM_WORLD first.
+/// Visits the open communicators, including the private ones of windows and files. MPI_COMM_WORLD comes first.
 void for_each_communicator(FunctionRef<void(const comm::Communicator&, const RefCounted& owner)> visit);
 /// `object` is a communicator, a window or a file.
 [[nodiscard]] ContextOwner owner_of(const RefCounted& object);
-/// It searches all handles.
+/// Slow: searches all handles.
 [[nodiscard]] ContextOwner owner_of(p2p::Context context);
 [[nodiscard]] bool is_world(p2p::Context context);
 
@@ -38,10 +38,10 @@ void for_each_communicator(FunctionRef<void(const comm::Communicator&, const Ref
 
 /// As in "rank 3". Reports count ranks as MPI_COMM_WORLD does.
 [[nodiscard]] std::string rank_name(ProcessId process);
-/// -1 for no peer, and for one of another job.
+/// The peer's rank in this job. -1 for a null peer and for a process of a remote job.
 [[nodiscard]] int job_rank(const p2p::Peer* peer);
 
-/// As in " with tag 7 on MPI_COMM_WORLD". It adds the peer's rank there, if that is another.
+/// As in " with tag 7 on MPI_COMM_WORLD". Adds the peer's rank in the communicator if it differs from the job rank.
 [[nodiscard]] std::string envelope_text(const p2p::Peer* peer, const p2p::Envelope& envelope);
 
 }  // namespace weir::diagnosis

@@ -7,20 +7,21 @@
 #include "base/core/text.hpp"
 #include "base/core/text_fields.hpp"
 
-// What the ranks tell rank 0: lines of fields, with tabs between them.
+// The format in which ranks send their state to rank 0: lines of tab-separated fields.
 namespace weir::diagnosis {
 
-/// What a line is about. The comments give the fields that follow the topic and the rank.
+/// What a line is about. The comments list the fields that follow the kind and the rank. A "sentence" is three fields:
+/// a verb in the plural, the text after the verb, and a call site, which may be empty.
 enum class LineKind : char {
     process = 'p',           ///< host, process id
     wait = 'w',              ///< sentence, the awaited rank or -1
-    finalizing = 'f',        ///<
-    inconclusive = 'd',      ///< why its wait proves nothing
-    no_buffer_space = 's',   ///< one line on why a send gets no room
+    finalizing = 'f',        ///< no fields
+    inconclusive = 'd',      ///< why the rank's wait proves no deadlock
+    no_buffer_space = 's',   ///< one line on why a send cannot be buffered
     unreceived = 'u',        ///< sentence, whether the message nearly matches an awaited receive
     epoch = 'e',             ///< sentence
-    collective = 'c',        ///< context, its number there, call, communicator, generic call, whether on MPI_COMM_WORLD
-    collective_count = 'k',  ///< context, how many it has begun there
+    collective = 'c',        ///< context, number, call, communicator, generic call, whether on MPI_COMM_WORLD
+    collective_count = 'k',  ///< context, how many collectives the rank has begun on the context
     leak = 'l',              ///< sentence
     totals = 't',            ///< the members of JobSummary::Rank
     call = 'a',              ///< name, count, time
@@ -30,7 +31,7 @@ enum class LineKind : char {
     held_back = 'h',         ///< receiver, messages
 };
 
-/// One rank's lines.
+/// Builds one rank's lines.
 class RankReport {
 public:
     explicit RankReport(int rank) : rank_(rank) {}
@@ -51,7 +52,7 @@ private:
     std::string lines_;
 };
 
-/// One line, as rank 0 reads it. A field that is missing is empty.
+/// One line as rank 0 reads it. A missing field reads as empty, or as zero.
 struct ReportLine {
     int rank;
     std::string_view fields;
@@ -60,7 +61,7 @@ struct ReportLine {
     [[nodiscard]] Count number(int index) const { return parse_number<Count>(field(index)).value_or(0); }
 };
 
-/// The lines of a topic, in the order of their ranks, which are below `ranks`.
+/// The lines of one kind, sorted by rank. Lines whose rank is not below `ranks` are dropped.
 std::vector<ReportLine> lines_of_kind(std::string_view lines, LineKind kind, int ranks);
 
 /// Joins the equal sentences of several ranks into lines such as "ranks 0-3 wait in ...".

@@ -8,7 +8,7 @@
 namespace weir::diagnosis {
 namespace {
 
-/// Shorter waits are many where ranks share cores, and would pay for being shown.
+/// Shorter waits are frequent on an oversubscribed host, and publishing them would slow the job.
 constexpr os::Nanoseconds min_published_wait = 200 * os::millisecond;
 constexpr os::Nanoseconds observed_refresh = 50 * os::millisecond;
 constexpr os::Nanoseconds idle_refresh = os::second;
@@ -70,7 +70,7 @@ void StatusPublisher::on_idle(p2p::WaitRecord& wait, os::Nanoseconds now, os::Na
     const bool observed = still_observed(now);
     if (!observed && now - wait.since < min_published_wait) return;
     const bool wants_site = observed && page_.wants_call_sites;
-    // Of several threads that wait, the first keeps the board.
+    // If several threads wait, the status page keeps showing the first.
     if (published_ != nullptr && published_ != &wait) {
         if (wait.call_site == introspection::no_call_site && !wait.polls)
             wait.call_site = introspection::find_call_site();

@@ -5,10 +5,10 @@
 
 namespace weir::diagnosis {
 
-/// Keeps this rank's board up to date. Unless somebody observes the rank, it writes only in waits that have lasted.
+/// Keeps this rank's status page up to date. Unless another process observes the rank, only long waits are published.
 class StatusPublisher {
 public:
-    /// Once the engine has started.
+    /// The engine must have started.
     StatusPublisher();
 
     [[nodiscard]] Call::Flags& entry_flags() { return page_.entry_flags; }

@@ -1,6 +1,6 @@
 weir_layer(introspection base)
 
-# libbacktrace comes with GCC. Its header is copied, since the others beside it would not suit Clang.
+# libbacktrace comes with GCC. Its header is copied, since the other headers in that folder would not suit Clang.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libbacktrace.a
     OUTPUT_VARIABLE beside_compiler OUTPUT_STRIP_TRAILING_WHITESPACE)
 get_filename_component(beside_compiler "${beside_compiler}" DIRECTORY)

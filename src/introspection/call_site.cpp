@@ -35,7 +35,7 @@ struct CodeSegment {
 
     [[nodiscard]] bool contains(std::uintptr_t address) const { return address - start < bytes; }
 
-    /// The upper bits of its places, which are not all zero.
+    /// The upper bits of this segment's call sites. They are never all zero.
     [[nodiscard]] CallSite id_bits() const {
         constexpr CallSite id_count = (CallSite{1} << (call_site_bits - offset_bits)) - 1;
         return ((std::hash<std::string_view>()(name) + bytes) % id_count + 1) << offset_bits;
@@ -70,7 +70,7 @@ std::optional<CodeSegment> find_code(FunctionRef<bool(const CodeSegment&)> wante
     return search.found;
 }
 
-/// Without a C++ function's parameters.
+/// The demangled name, without a C++ function's parameters.
 std::string function_name(const char* symbol) {
     const bool mangled = std::string_view(symbol).starts_with("_Z");
     const std::unique_ptr<char, void (*)(void*)> plain(
@@ -89,7 +89,7 @@ struct SourceLocation {
 /// While this is set, the file at that base is the only one that the thread's dl_iterate_phdr lists.
 thread_local std::optional<std::uintptr_t> only_file;
 
-/// What cannot be read stays unknown.
+/// Looks up an address with libbacktrace. Members for which the file has no information keep their defaults.
 SourceLocation source_of(const CodeSegment& code, std::uintptr_t offset) {
     // Never destroyed, since programs call MPI from their exit handlers.
     static auto& states = *new std::map<std::uintptr_t, backtrace_state*>;
@@ -115,9 +115,9 @@ SourceLocation source_of(const CodeSegment& code, std::uintptr_t offset) {
 
 }  // namespace
 
-// libbacktrace reads the debug information of every file that it is shown, and the C library's alone takes 70 ms and
-// 20 MB in each rank. The linker's --wrap gives these two their names. It refuses a hidden wrapper in a
-// program whose libraries call the function too, as ThreadSanitizer's does.
+// libbacktrace reads the debug information of every file that dl_iterate_phdr lists, and the C library's alone takes 70
+// ms and 20 MB in each rank. So the linker's --wrap redirects dl_iterate_phdr to a filter. The wrapper is exported: the
+// linker rejects a hidden one if a shared library, such as ThreadSanitizer's, calls dl_iterate_phdr too.
 using FileVisitor = int (*)(dl_phdr_info*, std::size_t, void*);
 int list_all_files(FileVisitor visit, void* data) asm("__real_dl_iterate_phdr");
 [[gnu::used, gnu::visibility("default")]] int list_files(FileVisitor visit, void* data) asm("__wrap_dl_iterate_phdr");
@@ -138,7 +138,7 @@ CallSite find_call_site() noexcept {
     } search;
     const auto on_frame = [](_Unwind_Context* frame, void* data) {
         auto& [code, call_site] = *static_cast<Search*>(data);
-        // The call is the instruction before the one that it returns to.
+        // The frame holds a return address, which lies just past the call instruction.
         const std::uintptr_t address = _Unwind_GetIP(frame) - 1;
         if (code && code->contains(address)) return _URC_NO_REASON;
         code = find_code([&](const CodeSegment& each) { return each.contains(address); });

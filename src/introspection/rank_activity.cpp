@@ -5,7 +5,7 @@
 namespace weir::introspection {
 namespace {
 
-/// A rank that polls says so more often than this.
+/// A polling rank republishes its status more often than this.
 constexpr os::Nanoseconds poll_expiry = 1500 * os::millisecond;
 
 template <class Value>
@@ -15,7 +15,7 @@ bool read_remote(pid_t process, std::uint64_t address, Value& value) {
     return process_vm_readv(process, &local, 1, &remote, 1, 0) > 0;
 }
 
-/// A call that nobody observed leaves only its name, in the rank's own memory, which not everybody may read.
+/// An unobserved call leaves only its CallInfo, in the rank's private memory. Empty if CMA may not read that memory.
 std::string unobserved_call(const RankSnapshot& snapshot, pid_t process) {
     std::uint64_t address = 0;
     CallInfo call{};

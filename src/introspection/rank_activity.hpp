@@ -7,7 +7,7 @@
 
 #include "introspection/status_page.hpp"
 
-// Where a rank of this host stands, as another process sees it. Nothing here waits for the rank.
+// What a rank on this host is doing, as another process reads it from the status page. Nothing here waits for the rank.
 namespace weir::introspection {
 
 struct RankActivity {
@@ -16,16 +16,16 @@ struct RankActivity {
     RankActivity(const RankSnapshot& snapshot, pid_t process);
 
     State state = State::outside;
-    /// Outside MPI it is the latest call, if that is known.
+    /// For a rank outside MPI, its latest call, if known.
     std::string call;
-    /// Of the state. Zero if it began before anybody observed the rank.
+    /// When the state began. Zero if that was before any process observed the rank.
     os::Nanoseconds since = 0;
     // As in RankSnapshot, for a rank that waits or polls.
     std::string awaited;
     std::string call_site;
 };
 
-/// Has the rank follow its calls and look up its file and line, which takes it up to a second and a half.
+/// Asks the rank to publish its calls and its call site. The rank takes up to a second and a half to do so.
 void request_activity(pid_t process);
 
 /// As in "in MPI_Recv, waiting for a message from rank 1 with tag 7 on MPI_COMM_WORLD, at main (halo.c:12)".

@@ -7,24 +7,24 @@
 
 namespace weir::introspection {
 
-/// As in "rank 3" or "ranks 0-3, 8". The ranks are in order.
+/// As in "rank 3" or "ranks 0-3, 8". The ranks must be sorted.
 std::string ranks_text(std::span<const int> ranks);
 
-/// What many ranks say, with each text once.
+/// Groups the texts of many ranks, so that a report shows each text once with its ranks.
 class RankLines {
 public:
     struct Line {
-        /// In order.
+        /// Sorted.
         std::vector<int> ranks;
         std::string words;
         /// Further ranks, whose words differ from these only in numbers.
         std::vector<int> similar_ranks;
     };
 
-    /// The numbers in `ending` do count, as those of a line of code do.
+    /// Texts whose `ending` differs are never similar, even if only in a number. It suits a file and line.
     void add(int rank, const std::string& words, const std::string& ending = {});
 
-    /// In the order of their lowest ranks. Of the texts that differ only in numbers, `variants` are given in full.
+    /// Sorted by lowest rank. Of the texts that differ only in numbers, the first `variants` get lines of their own.
     [[nodiscard]] std::vector<Line> lines(std::size_t variants) const;
 
 private:

@@ -6,8 +6,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include <cstring>
-
 namespace weir::introspection {
 namespace {
 
@@ -19,7 +17,7 @@ StatusPage* map_page(const FileDescriptor& file) {
 }
 
 StatusPage* make_shared_page() {
-    // Sizing a file past ulimit -f would kill the process, and a rank that is short of descriptors has better uses.
+    // Sizing a file past ulimit -f would kill the process, and a rank with few file descriptors needs them all.
     constexpr rlim_t min_descriptor_limit = 64;
     rlimit size{};
     rlimit descriptors{};
@@ -28,7 +26,7 @@ StatusPage* make_shared_page() {
         return nullptr;
     }
     FileDescriptor file(memfd_create(StatusPage::name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    // Where a standard stream is closed, the program's output must not land on the board.
+    // If a standard stream is closed, the program's output must not land on the status page.
     if (file.is_open() && file.number() <= STDERR_FILENO) {
         file = FileDescriptor(fcntl(file.number(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     }

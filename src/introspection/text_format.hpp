@@ -8,19 +8,19 @@
 #include "base/os/os.hpp"
 #include "introspection/call_site.hpp"
 
-// Pieces of the text of reports.
+// Formatting that error messages, reports and `weir top` share.
 namespace weir::introspection {
 
-/// Any bytes as valid UTF-8 with no control character, so that they stay text in a terminal, a line or a page.
+/// Escapes control characters and invalid UTF-8, so that any bytes are safe in a terminal, a report line or HTML.
 std::string printable(std::string_view bytes);
 
 /// As in "250 ms", "1.5 s" or "3 min 20 s".
 std::string time_text(os::Nanoseconds time);
 
-/// The lines under the head of a failure: its chain of causes, the place of the call, and what to try.
+/// The lines below an error's headline: the chain of causes, the call site, and what to try.
 std::string error_details(const Error& error, CallSite call_site);
 
-/// Texts in records of a fixed size. What does not fit is cut.
+/// A string inside a record of a fixed size. Longer texts are truncated.
 template <std::size_t capacity>
 class FixedText {
 public:
@@ -28,7 +28,7 @@ public:
         chars_[words.copy(chars_.data(), capacity - 1)] = '\0';
         return *this;
     }
-    /// It is safe on a record that another process wrote.
+    /// Safe even on a record that another process wrote.
     [[nodiscard]] std::string get() const {
         const std::string_view all(chars_.data(), capacity);
         return printable(all.substr(0, all.find('\0')));

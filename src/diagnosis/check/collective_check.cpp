@@ -14,14 +14,14 @@
 namespace weir::diagnosis {
 namespace {
 
-/// What one rank has passed.
+/// The arguments that one rank has passed, as they travel between ranks.
 struct CallArgs {
     int rank = 0;
     int root = -1;
     introspection::FixedText<44> call;
     introspection::FixedText<24> operation;
     SignatureHash types;
-    /// Negative if it does not count.
+    /// Negative if the rank has no length to compare.
     Count bytes = -1;
     introspection::CallSite call_site = introspection::no_call_site;
 };
@@ -37,7 +37,7 @@ Mismatch mismatch_between(const CallArgs& one, const CallArgs& other) {
     return one.types.matches(other.types) ? Mismatch::none : Mismatch::types;
 }
 
-/// The ballots of some ranks: one that stands for all, or two that differ.
+/// The reduction of some ranks' arguments: one rank's if all agree, or else those of two ranks that differ.
 struct ArgsTally {
     CallArgs reference;
     Count bytes_sent = 0;
@@ -50,7 +50,7 @@ struct ArgsTally {
         bytes_sent += more.bytes_sent;
         bytes_expected += more.bytes_expected;
         checksum += more.checksum;
-        // A wrong call or root makes other arguments differ too, so it is the better finding.
+        // A wrong call or root makes other arguments differ too, so the lowest Mismatch is the one to report.
         const auto keep = [&](Mismatch found, const CallArgs& one, const CallArgs& other) {
             if (found == Mismatch::none || (mismatch != Mismatch::none && mismatch <= found)) return;
             std::tie(mismatch, reference, differing) = std::tuple(found, one, other);
@@ -100,7 +100,7 @@ Error error_of(const ArgsTally& tally) {
     return error.as_cause_of(text("the ranks' {} do not match", noun));
 }
 
-/// Up a binomial tree of the local group, and down again.
+/// Reduces the tallies up a binomial tree of the local group, and broadcasts the result.
 coll::Coroutine compare_args(coll::CollContext& ctx, ArgsTally* tally) {
     const coll::TreeNode node(ctx.rank(), ctx.size(), 0, coll::binomial);
     ArgsTally more;
@@ -128,7 +128,7 @@ coll::Coroutine compare_in_background(coll::CollContext& ctx, ArgsTally tally, p
     p2p::this_process.abort_job(EXIT_FAILURE);
 }
 
-/// Another job need not be checking.
+/// A communicator that spans jobs is not checked, since a remote job may run without WEIR_CHECK.
 bool spans_jobs(const comm::Communicator& communicator) {
     if (!p2p::ExternalDependency::any()) return false;
     for (const comm::Group* group : {&communicator.group(), &communicator.partners()}) {

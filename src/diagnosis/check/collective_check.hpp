@@ -17,11 +17,12 @@ struct CollectiveCall {
     bool blocking = true;
     std::optional<int> root;
     std::string_view operation;
-    /// What must be alike on all ranks, and in both directions.
+    /// Data whose length and type signature must be equal on all ranks, and between `sent` and `received`.
     std::optional<Data> sent;
     std::optional<Data> received;
 
-    /// For blocks that differ: `to` and `from` are ranks, and each block is named by its sender and by its receiver.
+    /// For blocks of unequal lengths. The sender adds each block and the receiver subtracts it, so the checksums of all
+    /// ranks add up to zero if the lengths match. `from` and `to` are ranks.
     void add_send(int from, int to, Count bytes);
     void add_receive(int from, int to, Count bytes);
     Count bytes_sent = 0;
@@ -29,8 +30,8 @@ struct CollectiveCall {
     std::uint64_t checksum = 0;
 };
 
-/// Collective. If the ranks disagree, a blocking call throws on all of them. Any other goes on at once, and a
-/// disagreement ends the job when it comes to light.
+/// Compares the arguments across the communicator, collectively. On a mismatch, a blocking call throws on all ranks.
+/// For any other call the comparison runs in the background, and a mismatch ends the job.
 void check_collective(comm::Communicator& communicator, const CollectiveCall& call);
 
 }  // namespace weir::diagnosis

@@ -40,7 +40,7 @@ struct SequenceHash {
     }
 };
 
-/// `bytes` of a shape that has just one basic type.
+/// The hash of `bytes` of a shape that has just one basic type.
 SequenceHash uniform_sequence(const datatype::Shape& shape, Count bytes) {
     constexpr std::uint64_t multiplier = 0x9e3779b97f4a7c15;
     const NamedType& type = *shape.uniform;
@@ -50,7 +50,8 @@ SequenceHash uniform_sequence(const datatype::Shape& shape, Count bytes) {
         round_up(bytes, unit) / unit);
 }
 
-/// Types may be nested to any depth and share their parts, so there is no recursion, and each period is hashed once.
+/// Hashes a prefix of a type signature. Types may nest to any depth and share parts, so the hasher does not recurse,
+/// and hashes each signature's period once.
 class SignatureHasher {
 public:
     SequenceHash prefix(const datatype::Shape& whole, Count bytes) {
@@ -61,7 +62,7 @@ public:
             const datatype::Signature& signature = *shape->signature;
             all.append(whole_periods(*shape, bytes - bytes % signature.size));
             bytes %= signature.size;
-            // Less than one period is left, so it ends within some member.
+            // Less than one period is left, so the prefix ends within some entry.
             for (const datatype::SignatureEntry& entry : signature.members) {
                 shape = &entry.type->shape();
                 if (bytes < entry.count * shape->size) break;

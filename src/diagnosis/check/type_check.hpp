@@ -7,15 +7,15 @@
 #include "p2p/request/receive_request.hpp"
 #include "p2p/request/send_request.hpp"
 
-// Under WEIR_CHECK a message carries a label: the basic types of its data, and the place where it was sent.
+// Under WEIR_CHECK a message carries a debug label: the hash of its type signature, and the call site of its send.
 namespace weir::diagnosis {
 
-/// A sequence of basic types in a few bits, which are never all zero.
+/// A type signature (a sequence of basic types) in a few bits, which are never all zero.
 class SignatureHash {
 public:
-    /// It matches any other.
+    /// Matches every signature.
     SignatureHash() = default;
-    /// That of the first `bytes` of any number of elements.
+    /// The signature of the first `bytes` of an array of `type`.
     SignatureHash(const datatype::Datatype& type, Count bytes);
 
     /// Bytes and packed data match anything, and two names of one kind of number match each other.

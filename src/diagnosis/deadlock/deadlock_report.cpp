@@ -14,12 +14,13 @@ namespace {
 using introspection::ranks_text;
 using Ranks = std::vector<int>;
 
-/// Picks the verb's form for these ranks.
+/// As in "rank 1 is" or "ranks 0-2 are".
 std::string with_verb(const Ranks& ranks, std::string_view one, std::string_view many) {
     return text("{} {}", ranks_text(ranks), ranks.size() == 1 ? one : many);
 }
 
-/// Works out why a job stands still.
+/// Finds the causes of a standstill: mismatched collectives, waits for finalized ranks, and a cycle in the wait-for
+/// graph.
 class DeadlockAnalysis {
 public:
     DeadlockAnalysis(std::string_view reports, int ranks)
@@ -156,7 +157,7 @@ private:
     }
 
     std::string_view reports_;
-    /// Whom each rank waits for, or -1.
+    /// The wait-for graph: the rank that each rank waits for, or -1.
     std::vector<int> partners_;
     std::vector<bool> finalizing_;
     std::vector<std::string> causes_;

@@ -2,10 +2,10 @@
 
 #include "p2p/standstill/deadlock_monitor.hpp"
 
-// Rank 0's reports, from the accounts of all `ranks`.
+// The texts that explain a deadlock or a standstill. `reports` holds the report lines of a job of `ranks` ranks.
 namespace weir::diagnosis {
 
-/// With `held`, the job stays alive. Unless `all_wait`, the proof is that a rank waits for one in MPI_Finalize.
+/// With `held`, the job stays alive. Unless `all_wait`, the proof is that a rank waits for a rank in MPI_Finalize.
 std::string deadlock_report(std::string_view reports, int ranks, bool held, bool all_wait);
 std::string standstill_warning(std::string_view reports, int ranks);
 /// Prints the deadlock of the calling thread's `wait` for a finalized rank, without asking the other ranks.

@@ -18,8 +18,8 @@ namespace {
 using Direction = p2p::Observer::Direction;
 using Transfers = std::vector<WaitSummary::Transfer>;
 
-/// Messages of the program's with one envelope that no receive has matched. They lie at their receiver, or at their
-/// sender for want of credit.
+/// The program's unmatched messages that share one envelope. They lie in the receiver's unexpected queue, or, for want
+/// of credit, in the sender's backlog. `bytes` and `label` describe the first message.
 struct Unreceived : WaitSummary::Transfer {
     Count bytes;
     std::uint64_t label;
@@ -47,7 +47,7 @@ std::vector<Unreceived> all_unreceived() {
     return all;
 }
 
-/// The one part of the envelope that keeps the message from a receive that is waited for, or null.
+/// If the message misses an awaited receive by exactly one field of the envelope, that field's name. Otherwise null.
 const char* mismatched_field(const Unreceived& message, const Transfers& awaited) {
     for (const auto& [direction, peer, pattern] : awaited) {
         if (message.direction != Direction::from || direction != Direction::from || !is_point_to_point(pattern))

@@ -3,10 +3,10 @@
 #include "diagnosis/rank_report.hpp"
 #include "p2p/standstill/deadlock_monitor.hpp"
 
-// What one rank adds to a report.
+// One rank's input to a deadlock report.
 namespace weir::diagnosis {
 
-/// For a job that stands still. `own` is the calling thread's wait.
+/// Adds the rank's waits, unreceived messages, collective counts and open epochs. `own` is the calling thread's wait.
 void report_rank_state(RankReport& report, p2p::WaitRecord& own);
 
 /// Adds the unreceived messages that WEIR_CHECK has labelled, which are the messages that the program sent.

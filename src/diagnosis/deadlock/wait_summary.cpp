@@ -56,8 +56,10 @@ WaitSummary::WaitSummary(const p2p::WaitRecord& wait) : call(wait.call->name) {
         collective = {owner.communicator->context(), owner.communicator->team().operations(),
                       wait.call->name + shared_root, text("{}{}", wait.call->generic_name(), shared_root)};
     }
-    // The step that a collective's algorithm has come to would only keep the ranks' lines apart.
+    // Ranks stop at different steps of a collective's algorithm, and naming the step would keep their lines from
+    // merging.
     if (is_collective && in_algorithm) awaited.clear();
+    // Most descriptions of requests name their communicator or window already.
     if (awaited.find(owner.name) == std::string::npos)
         awaited = text("on {}{}{}", owner.name, awaited.empty() ? "" : " ", awaited);
 }

@@ -8,12 +8,12 @@
 
 namespace weir::diagnosis {
 
-/// What one thread waits for.
+/// What one thread waits for, as text and as data. Deadlock reports and the status page both use it.
 struct WaitSummary {
-    /// Asks the wait's requests.
     explicit WaitSummary(const p2p::WaitRecord& wait);
 
-    /// The Observer's `describe_peer`. A story that is being made takes note of it, whatever request wraps the message.
+    /// Implements Observer::describe_peer. A summary under construction records the call as a Transfer, so it learns of
+    /// a message whatever request wraps the message.
     static p2p::Observer::PeerText describe_peer(p2p::Observer::Direction direction, const p2p::Peer* peer,
                                                  const p2p::Envelope& envelope);
 
@@ -26,20 +26,20 @@ struct WaitSummary {
     };
     struct Collective {
         p2p::Context context;
-        /// As Team::operations, once it has begun.
+        /// The value of Team::operations once the collective has begun.
         std::uint32_t number;
         std::string call;
-        /// The same under the generic name, which is equal on ranks whose calls match.
+        /// `call` without the large-count suffix, and so equal on ranks whose calls match.
         std::string generic_call;
     };
 
     /// As in "MPI_Bcast(root=0)".
     std::string call;
-    /// As in "for a message from rank 1 with tag 7 on MPI_COMM_WORLD", or "on MPI_COMM_WORLD". It may be empty.
+    /// As in "for a message from rank 1 with tag 7 on MPI_COMM_WORLD", or "on MPI_COMM_WORLD". May be empty.
     std::string awaited;
     std::vector<Transfer> transfers;
     std::optional<Collective> collective;
-    /// The first rank of this job that it waits for, or -1.
+    /// The rank of the first transfer's peer. -1 if there is none, or the peer is not a rank of this job.
     int partner = -1;
 };
 

@@ -22,7 +22,8 @@ constexpr std::string_view data_placeholder = "{{data}}";
 constexpr std::string_view json_prefix = R"({"format":"weir-report","version":)";
 constexpr int json_version = 1;
 
-/// A JSON library would bring C++'s streams and locales into every rank. With no "<", the text can stand in a page.
+/// A JSON library would bring C++'s streams and locales into every rank. "<" is escaped so that HTML can embed the
+/// text.
 std::string json_string(std::string_view words) {
     std::string escaped;
     for (std::string_view rest = words; !rest.empty();) {
@@ -84,7 +85,7 @@ std::string json_of(const JobSummary& summary, std::string_view deadlock) {
 
 void write_file(const std::string& path, std::string_view content) {
     const std::string writing = "writing " + path;
-    // The kernel would answer with a signal.
+    // Writing past ulimit -f would raise SIGXFSZ.
     if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < content.size()) {
         throw system_error(writing, EFBIG, std::ssize(content));
     }
@@ -97,7 +98,7 @@ void write_file(const std::string& path, std::string_view content) {
     }
 }
 
-/// The user has not named this file, so it replaces only an earlier report.
+/// The user has not named the JSON file, so the only file that it may replace is an earlier report.
 void write_json_beside_page(const std::string& page_path, const std::string& json) {
     const std::size_t dot = page_path.rfind('.');
     if (dot == std::string::npos || !page_path.substr(dot).starts_with(".htm")) return;

@@ -48,7 +48,7 @@ void summarize_floods(const JobSummary& summary, Findings& findings) {
     }
 }
 
-/// Those whom the others wait for are those who wait least themselves, however many ranks pass the wait on.
+/// The slow ranks are the ranks that wait least. This holds even where a wait passes along a chain of ranks.
 void summarize_waits(const JobSummary& summary, Findings& findings) {
     const auto [least, most] = std::ranges::minmax_element(summary.ranks, {}, &JobSummary::Rank::waiting);
     const os::Nanoseconds gap = most->waiting - least->waiting;

@@ -13,7 +13,7 @@ namespace weir::diagnosis {
 /// How many ranks share a row and a column of the job's traffic matrix, which has at most 256 of each.
 constexpr int ranks_per_cell(int ranks) { return (ranks + 255) / 256; }
 
-/// What the recorders of all ranks have measured.
+/// The measurements of all ranks' profilers, merged on rank 0.
 struct JobSummary {
     JobSummary(std::string_view reports, int rank_count);
 
@@ -25,7 +25,7 @@ struct JobSummary {
         Count budget_peak = 0;
         Count budget = 0;
         Count process_peak = 0;
-        /// Whom its sends and receives waited for longest, or -1.
+        /// The rank that this rank's sends and receives waited for longest, or -1.
         int waited_for = -1;
         os::Nanoseconds waited = 0;
 
@@ -39,7 +39,7 @@ struct JobSummary {
         void add(Count more) { ++count, total += more; }
     };
     struct Flood {
-        /// At the receiver, and at the sender.
+        /// Peaks: the messages and bytes in the receiver's unexpected queue, and the sends in the sender's backlog.
         Count unreceived = 0;
         Count bytes = 0;
         Count held_back = 0;
@@ -47,13 +47,13 @@ struct JobSummary {
     /// A sender and a receiver.
     using Pair = std::pair<int, int>;
 
-    /// Sentences on who flooded whom, whom the others waited for, and memory.
+    /// Sentences on which ranks the others waited for, which ranks flooded which, and the peak of memory.
     [[nodiscard]] std::vector<std::string> findings() const;
 
     std::vector<Rank> ranks;
     std::map<std::string, Sum> calls;
     std::map<std::string, Sum> communicators;
-    /// Between cells of `ranks_per_cell` ranks.
+    /// The traffic matrix, whose rows and columns are cells of `ranks_per_cell` ranks.
     std::map<Pair, Sum> traffic;
     std::map<Pair, Flood> floods;
 };

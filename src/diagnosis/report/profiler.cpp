@@ -10,7 +10,7 @@ namespace weir::diagnosis {
 namespace {
 
 constexpr std::size_t max_contexts = 64;
-/// In place of the contexts beyond those.
+/// The key under which the contexts beyond `max_contexts` are summed.
 constexpr p2p::Context other_contexts = 1;
 
 struct OpenCall {
@@ -21,7 +21,8 @@ struct OpenCall {
 };
 thread_local OpenCall open_call;
 
-/// The rank that the program has named. Those of a collective's steps only pass on the wait for another.
+/// The peer that the program named for this request, or -1. The peers of a collective's steps do not count, since they
+/// may only be waiting for another rank themselves.
 int named_partner(p2p::Request& request) {
     const p2p::SendRequest* send = request.as_send();
     const auto* receive = dynamic_cast<const p2p::ReceiveRequest*>(&request);
@@ -79,12 +80,13 @@ void Profiler::on_send(const p2p::SendRequest& send) {
     const bool has_own_entry = by_context_.size() < max_contexts || by_context_.contains(context);
     CommTraffic& entry = by_context_[has_own_entry ? context : other_contexts];
     entry.sent.add(send.data.bytes());
-    // Looking the name up takes long, and the program may set it late and free the communicator early.
+    // Looking up the name is slow, and the program may set the name late or free the communicator early. So the name is
+    // refreshed whenever the message count is a power of two.
     if ((entry.sent.count & (entry.sent.count - 1)) != 0) return;
     entry.name = has_own_entry ? owner_of(context).name : "other communicators";
 }
 
-/// It counts only when the queue has grown by a quarter, so the cost for each message is constant.
+/// Walks the unexpected queue only when it has grown by a quarter, so the amortized cost for each message is constant.
 void Profiler::sample_unexpected() {
     const auto& unexpected = p2p::engine().unexpected_queue();
     if (unexpected.size() < next_sample_at_) return;

@@ -14,14 +14,14 @@ class Profiler {
 public:
     explicit Profiler(int ranks);
 
-    /// For calls that are not within another of the same thread.
+    /// Only for a thread's outermost call.
     void on_enter(const CallInfo& call, os::Nanoseconds now);
     void on_leave(os::Nanoseconds now);
     void on_wait_begins(p2p::WaitRecord& wait);
     void on_wait_ends(const p2p::WaitRecord& wait);
     void on_send(const p2p::SendRequest& send);
 
-    /// The calling thread's call and wait count up to now.
+    /// The calling thread's unfinished call and wait are counted up to now.
     void add_to_report(RankReport& report, const p2p::WaitRecord& wait) const;
 
 private:
@@ -31,7 +31,7 @@ private:
         std::string name;
         Sum sent;
     };
-    /// The time during which at least one thread does something.
+    /// Measures the time during which at least one thread is between `start` and `stop`.
     struct Stopwatch {
         int running = 0;
         os::Nanoseconds since = 0;
@@ -57,7 +57,7 @@ private:
     std::map<p2p::Context, CommTraffic> by_context_;
     Count peak_memory_ = 0;
 
-    /// The most messages of one sender that lay unreceived here, and of this rank's that lay back for one receiver.
+    /// The peaks of one sender's unexpected messages at this rank, and of this rank's backlog for one receiver.
     Count next_sample_at_ = 1;
     int flood_sender_ = -1;
     Sum flood_;
