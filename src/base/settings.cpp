@@ -8,7 +8,6 @@
 #include <string>
 
 #include "base/core/error.hpp"
-#include "base/core/spelling.hpp"
 #include "base/core/text_fields.hpp"
 #include "base/os/os.hpp"
 

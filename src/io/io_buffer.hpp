@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <utility>
 
-#include "base/memory/large_alloc_cache.hpp"
+#include "base/memory/alloc_cache.hpp"
 #include "p2p/process.hpp"
 
 namespace weir::io {

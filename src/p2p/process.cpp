@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/memory/large_alloc_cache.hpp"
+#include "base/memory/alloc_cache.hpp"
 #include "base/os/resource_errors.hpp"
 #include "bootstrap/pmi/pmi_line.hpp"
 #include "p2p/engine_parts.hpp"

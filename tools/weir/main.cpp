@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/core/error.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/text_fields.hpp"
 #include "weir/bench/bench.hpp"
 #include "weir/doctor/doctor.hpp"
 #include "weir/show_settings.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,5 +34,8 @@ std::optional<Number> parse_number(std::string_view digits, int base = 10) {
     if (error != std::errc() || end != digits.end()) return std::nullopt;
     return number;
 }
+
+/// The name that a user most likely meant, if any is close to what they typed.
+std::optional<std::string_view> nearest_name(std::string_view typed, std::span<const std::string_view> names);
 
 }  // namespace weir

@@ -5,6 +5,8 @@
 #include <span>
 #include <type_traits>
 
+#include "base/core/count.hpp"
+
 namespace weir {
 
 /// An object as it is sent. It has no padding, so none of the bytes is uninitialised.
@@ -45,5 +47,15 @@ void overwrite_shared_bytes(std::span<const std::byte> from, std::byte* to);
 
 /// `rep movsb`, with which the kernel copies, crawls on AMD's processors if the target is just further into its page.
 [[nodiscard]] bool rep_movsb_is_slow(const void* from, const void* to);
+
+/// As memcpy, with stores that go past the caches where the processor has them.
+void stream_bytes(std::span<const std::byte> from, std::byte* to);
+
+/// The length from which the start of a buffer has left the last cache by the time that its end is written.
+Count cache_overflow_bytes();
+
+/// Whether a buffer of this length should be filled with `stream_bytes`. The C library decides by each call's length,
+/// and in a virtual machine by the caches of the whole host.
+inline bool overflows_cache(Count bytes) { return bytes > mib && bytes >= cache_overflow_bytes(); }
 
 }  // namespace weir

@@ -4,7 +4,7 @@
 #include <exception>
 #include <utility>
 
-#include "base/memory/small_alloc_cache.hpp"
+#include "base/memory/alloc_cache.hpp"
 
 namespace weir::coll {
 

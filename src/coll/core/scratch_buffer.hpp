@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "base/memory/small_alloc_cache.hpp"
+#include "base/memory/alloc_cache.hpp"
 #include "coll/core/coll_context.hpp"
 #include "p2p/process.hpp"
 

@@ -1,4 +1,4 @@
-#include "datatype/op/kernels.hpp"
+#include "datatype/op/operation.hpp"
 
 #include "datatype/predefined/number_formats.hpp"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/core/error.hpp"
-#include "datatype/op/kernels.hpp"
 #include "datatype/pack/buffer.hpp"
 
 namespace weir::datatype {

@@ -42,6 +42,9 @@ struct Kernel {
     explicit operator bool() const { return run != nullptr; }
 };
 
+/// Null where the operation is not defined for the type.
+Kernel::Function find_kernel(Builtin operation, const NamedType& type);
+
 /// The user's reduction function, behind the edge that knows its language and ABI.
 class UserFunction {
 public:

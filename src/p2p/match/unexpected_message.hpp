@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/memory/large_alloc_cache.hpp"
+#include "base/memory/alloc_cache.hpp"
 #include "p2p/flow/credit_manager.hpp"
 
 namespace weir::p2p {

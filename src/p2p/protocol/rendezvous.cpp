@@ -13,7 +13,7 @@
 
 #include <tuple>
 
-#include "base/cpu/streaming_copy.hpp"
+#include "base/cpu/copy_bytes.hpp"
 #include "p2p/protocol/receiver.hpp"
 #include "p2p/protocol/sender.hpp"
 

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/core/count.hpp"
+#include "base/memory/alloc_cache.hpp"
 #include "base/memory/ref.hpp"
-#include "base/memory/small_alloc_cache.hpp"
 #include "p2p/envelope.hpp"
 
 namespace weir::p2p {

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "base/cpu/copy_bytes.hpp"
-#include "base/cpu/streaming_copy.hpp"
 #include "datatype/op/operation.hpp"
 #include "datatype/pack/buffer.hpp"
 #include "rma/sync/spin_lock.hpp"

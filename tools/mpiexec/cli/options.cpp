@@ -8,7 +8,6 @@
 #include <string_view>
 #include <utility>
 
-#include "base/core/spelling.hpp"
 #include "base/core/text.hpp"
 #include "base/core/text_fields.hpp"
 #include "mpiexec/cli/help.hpp"

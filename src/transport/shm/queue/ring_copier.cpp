@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/cpu/streaming_copy.hpp"
+#include "base/cpu/copy_bytes.hpp"
 #include "base/os/os.hpp"
 
 namespace weir::transport::shm {

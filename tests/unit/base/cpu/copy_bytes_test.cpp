@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/core/count.hpp"
-#include "base/cpu/streaming_copy.hpp"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/memory/large_alloc_cache.hpp"
+#include "base/memory/alloc_cache.hpp"
 
 #include <gtest/gtest.h>
 #include <malloc.h>

@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "base/cpu/copy_bytes.hpp"
-#include "base/cpu/streaming_copy.hpp"
 
 namespace weir::datatype {
 namespace {
