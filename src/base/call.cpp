@@ -8,8 +8,8 @@ namespace weir {
 void Call::enter(const CallInfo& info) noexcept {
     if (threaded()) lock();
     if (timing()) ComputeMeter::on_enter();
-    const bool watched = (entry_flags().load(std::memory_order_relaxed) & (recorded | observed)) != 0;
-    if (watched && info.call_class != CallInfo::internal) observer_->on_enter(info);
+    const bool is_observed = (entry_flags().load(std::memory_order_relaxed) & (recorded | observed)) != 0;
+    if (is_observed && info.call_class != CallInfo::internal) observer_->on_enter(info);
 }
 
 void Call::leave() noexcept {
@@ -30,27 +30,27 @@ void Call::lock() noexcept {
 void Call::enable_locking() {
     if (threaded()) return;
     mutex_.lock();
-    exit_flags_ |= 1U;
+    exit_flags_ |= exit_unlock;
     entry_flags() |= threads;
 }
 
 void Call::disable_locking() {
     if (!threaded()) return;
     entry_flags() &= ~threads;
-    exit_flags_ &= ~1U;
+    exit_flags_ &= ~exit_unlock;
     mutex_.unlock();
 }
 
 void Call::set_timing(bool on) {
     on ? entry_flags() |= timed : entry_flags() &= ~timed;
-    on ? exit_flags_ |= 2U : exit_flags_ &= ~2U;
+    on ? exit_flags_ |= exit_timed : exit_flags_ &= ~exit_timed;
 }
 
-void Call::set_observer(CallObserver& observer, Flags& word) {
+void Call::set_observer(CallObserver& observer, Flags& flags) {
     set_timing(false);
     observer_ = &observer;
-    if (threaded()) word |= threads;
-    entry_flags_ = &word;
+    if (threaded()) flags |= threads;
+    entry_flags_ = &flags;
 }
 
 }  // namespace weir

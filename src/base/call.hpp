@@ -80,7 +80,7 @@ public:
     /// The MPI function that holds the lock, for warnings and reports.
     [[nodiscard]] static const CallInfo* const& info() { return info_; }
     [[nodiscard]] static const char* name() { return info_->name; }
-    [[nodiscard]] static bool threaded() { return (exit_flags_.load(std::memory_order_relaxed) & 1) != 0; }
+    [[nodiscard]] static bool threaded() { return (exit_flags_.load(std::memory_order_relaxed) & exit_unlock) != 0; }
 
     /// What a thread that waits for the lock sleeps on.
     [[nodiscard]] static const void* lock_address() { return &mutex_; }
@@ -95,33 +95,37 @@ public:
 
     /// Moves the reasons to a word that lasts as long as the process, and in which another process may set `observed`.
     static void set_observer(CallObserver& observer, Flags& entry_flags);
-    [[nodiscard]] static unsigned observed_calls() { return exit_flags_.load(std::memory_order_relaxed) >> 2; }
-    static void count_observed_call(int change) { exit_flags_ += 4 * change; }
+    [[nodiscard]] static unsigned observed_calls() {
+        return exit_flags_.load(std::memory_order_relaxed) / exit_count_unit;
+    }
+    static void count_observed_call(int change) { exit_flags_ += exit_count_unit * change; }
 
     /// Whether the ComputeMeter hears of the beginning and the end of every call.
-    [[nodiscard]] static bool timing() { return (exit_flags_.load(std::memory_order_relaxed) & 2) != 0; }
+    [[nodiscard]] static bool timing() { return (exit_flags_.load(std::memory_order_relaxed) & exit_timed) != 0; }
     static void set_timing(bool on);
 
     /// Lets other threads in, and this one in again: around sleeps and around every callback of the user's.
     class Pause {
     public:
-        Pause() : saved_name_(info_), saved_subject_(subject_) {
+        Pause() : saved_info_(info_), saved_subject_(subject_) {
             if (threaded()) mutex_.unlock();
         }
         Pause(const Pause&) = delete;
         Pause& operator=(const Pause&) = delete;
         ~Pause() {
             if (threaded()) lock();
-            info_ = saved_name_;
+            info_ = saved_info_;
             subject_ = saved_subject_;
         }
 
     private:
-        const CallInfo* saved_name_;
+        const CallInfo* saved_info_;
         Subject saved_subject_;
     };
 
 private:
+    enum ExitFlag : unsigned { exit_unlock = 1, exit_timed = 2, exit_count_unit = 4 };
+
     [[nodiscard]] static Flags& entry_flags() { return *entry_flags_.load(std::memory_order_relaxed); }
     [[gnu::noinline]] static void enter(const CallInfo& info) noexcept;
     [[gnu::noinline]] static void leave() noexcept;

@@ -2,10 +2,8 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <charconv>
 #include <limits>
-#include <string>
 
 #include "base/core/error.hpp"
 #include "base/core/text_fields.hpp"

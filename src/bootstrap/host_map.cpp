@@ -23,7 +23,7 @@ bool take_number(std::string_view& rest, int& number, int least) {
 
 }  // namespace
 
-HostMap::HostMap(std::span<const int> hosts) : HostMap(runs_of(hosts), static_cast<int>(hosts.size())) {}
+HostMap::HostMap(std::span<const int> hosts) : HostMap(blocks_of(hosts), static_cast<int>(hosts.size())) {}
 
 HostMap::HostMap(std::vector<Block> blocks, int ranks) : ranks_(ranks) {
     for (Block& block : blocks) {
@@ -36,7 +36,7 @@ HostMap::HostMap(std::vector<Block> blocks, int ranks) : ranks_(ranks) {
     }
 }
 
-std::vector<HostMap::Block> HostMap::runs_of(std::span<const int> hosts) {
+std::vector<HostMap::Block> HostMap::blocks_of(std::span<const int> hosts) {
     std::vector<Block> blocks;
     for (auto run = hosts.begin(); run != hosts.end();) {
         const auto end = std::find_if(run, hosts.end(), [&](int host) { return host != *run; });

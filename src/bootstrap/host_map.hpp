@@ -34,7 +34,7 @@ private:
 
     HostMap(std::vector<Block> blocks, int ranks);
 
-    static std::vector<Block> runs_of(std::span<const int> hosts);
+    static std::vector<Block> blocks_of(std::span<const int> hosts);
 
     std::vector<Block> blocks_;
     int ranks_;

@@ -44,12 +44,12 @@ constexpr LauncherVariable launcher_variables[] = {
 
 /// Each rank would otherwise do the whole job alone, and write over the others' results.
 void check_single_rank() {
-    for (const LauncherVariable& marker : launcher_variables) {
-        if (!marker.implies_many_ranks()) continue;
+    for (const LauncherVariable& variable : launcher_variables) {
+        if (!variable.implies_many_ranks()) continue;
         throw Error(ErrorClass::other,
                     text("a launcher started several ranks ({}={}), but offers them neither PMI-1 nor PMIx to meet by",
-                         marker.name, os::env_value(marker.name)),
-                    text("{}; to run one rank alone, unset {}", marker.advice, marker.name));
+                         variable.name, os::env_value(variable.name)),
+                    text("{}; to run one rank alone, unset {}", variable.advice, variable.name));
     }
 }
 
@@ -73,17 +73,17 @@ bool ancestor_joined(std::string_view pmix_namespace) {
 /// On a launcher's pipe, lines would wait for a full buffer, and be lost when the job is ended. So they go as to a
 /// terminal, where reading the input also shows a prompt. Buffers that the program has chosen stay as they are.
 void line_buffer_stdio() {
-    struct stat about {};
-    if (fstat(STDOUT_FILENO, &about) != 0 || !S_ISFIFO(about.st_mode)) return;
+    struct stat status {};
+    if (fstat(STDOUT_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode)) return;
     for (std::FILE* stream : {stdout, stdin}) {
         const auto size = static_cast<blksize_t>(__fbufsize(stream));
-        if ((size == 0 || size == about.st_blksize) && std::setvbuf(stream, nullptr, _IOLBF, 0) != 0) return;
+        if ((size == 0 || size == status.st_blksize) && std::setvbuf(stream, nullptr, _IOLBF, 0) != 0) return;
     }
 }
 
 /// The launcher that is still to hear that this process has finished. A forked child does not speak for it.
 Launcher* pending_finalize = nullptr;
-pid_t finished_process = 0;
+pid_t finalized_pid = 0;
 
 }  // namespace
 
@@ -112,11 +112,11 @@ void Launcher::finalize_at_exit() {
     // Registered each time, so that it runs before the exit handlers of everything that is in use by now.
     if (std::atexit(at_exit) != 0) throw std::bad_alloc();
     pending_finalize = this;
-    finished_process = getpid();
+    finalized_pid = getpid();
 }
 
 void Launcher::finalize_if_pending() noexcept {
-    if (std::exchange(pending_finalize, nullptr) != this || getpid() != finished_process) return;
+    if (std::exchange(pending_finalize, nullptr) != this || getpid() != finalized_pid) return;
     try {
         send_finalize();
     } catch (const std::exception&) {
@@ -129,7 +129,7 @@ bool started_by_launcher() {
         if (!os::env_value(name).empty()) return os::env_value(name) != taken_mark;
     }
     return std::any_of(std::begin(launcher_variables), std::end(launcher_variables),
-                       [](const LauncherVariable& marker) { return marker.implies_many_ranks(); });
+                       [](const LauncherVariable& variable) { return variable.implies_many_ranks(); });
 }
 
 std::unique_ptr<Launcher> connect() {

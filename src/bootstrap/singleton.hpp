@@ -21,7 +21,7 @@ public:
 
     void put(std::string_view key, std::string_view value) override { values_[std::string(key)] = value; }
     void fence() override {}
-    void fence_with_progress(FunctionRef<void()> /*meanwhile*/) override {}
+    void fence_with_progress(FunctionRef<void()> /*progress*/) override {}
     [[nodiscard]] std::string get(std::string_view key, int owner) override;
 
     void spawn(std::span<const SpawnProgram> programs, const KeyValueList& preput) override;

@@ -13,7 +13,7 @@ Error Error::as_cause_of(ErrorClass error_class, std::string_view effect) const 
 
 Error system_error(std::string_view what, int number, Count bytes) {
     const std::string failed = text("{} failed: {}", what, std::strerror(number));
-    if (const std::optional<Error> shortage = resource_error(number, bytes)) return shortage->as_cause_of(failed);
+    if (const std::optional<Error> exhausted = resource_error(number, bytes)) return exhausted->as_cause_of(failed);
     return {ErrorClass::other, failed};
 }
 

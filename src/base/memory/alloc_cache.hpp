@@ -16,7 +16,7 @@ public:
         return bytes < min_bytes || count_ == 0 ? ::operator new(bytes) : reuse_or_allocate(bytes);
     }
     static void free(void* memory, std::size_t bytes) noexcept {
-        bytes<min_bytes || bytes> capacity_ ? ::operator delete(memory) : insert(memory, bytes);
+        (bytes < min_bytes) || (bytes > capacity_) ? ::operator delete(memory) : insert(memory, bytes);
     }
 
     /// Frees what is kept beyond this. It starts at zero.
@@ -47,10 +47,10 @@ class SmallAllocCache {
 public:
     static void* allocate(std::size_t bytes) {
         if (bytes > largest_block) return LargeAllocCache::allocate(bytes);
-        FreeList& list = free_lists_[size_class(bytes)];
-        if (list.head == nullptr) return ::operator new(block_size(bytes));
-        Block* block = list.head;
-        list.head = block->next;
+        Block*& head = free_lists_[size_class(bytes)];
+        if (head == nullptr) return ::operator new(block_size(bytes));
+        Block* block = head;
+        head = block->next;
         cached_bytes_ -= block_size(bytes);
         return block;
     }
@@ -58,8 +58,8 @@ public:
     static void free(void* memory, std::size_t bytes) noexcept {
         if (bytes > largest_block) return LargeAllocCache::free(memory, bytes);
         if (cached_bytes_ + bytes > max_cached_bytes) return ::operator delete(memory);
-        FreeList& list = free_lists_[size_class(bytes)];
-        list.head = new (memory) Block{list.head};
+        Block*& head = free_lists_[size_class(bytes)];
+        head = new (memory) Block{head};
         cached_bytes_ += block_size(bytes);
     }
 
@@ -76,14 +76,11 @@ private:
     struct Block {
         Block* next;
     };
-    struct FreeList {
-        Block* head;
-    };
 
     static constexpr std::size_t size_class(std::size_t bytes) { return (bytes + granularity - 1) / granularity; }
     static constexpr std::size_t block_size(std::size_t bytes) { return size_class(bytes) * granularity; }
 
-    static inline std::array<FreeList, largest_block / granularity + 1> free_lists_{};
+    static inline std::array<Block*, largest_block / granularity + 1> free_lists_{};
     static inline std::size_t cached_bytes_ = 0;
 };
 

@@ -9,13 +9,14 @@
 #include <cstdio>
 #include <limits>
 #include <memory>
-#include <string>
 
 #include "base/core/error.hpp"
 #include "base/core/function_ref.hpp"
 
 namespace weir::limits {
 namespace {
+
+std::optional<Count> number_in_file(const std::string& path) { return leading_number(read_kernel_file(path)); }
 
 /// The least limit in the folders of this process's cgroup and of those above it.
 /// `controller` is its name under cgroups v1, and empty for v2.
@@ -36,7 +37,7 @@ std::optional<Count> min_cgroup_limit(std::string_view controller,
     }
 }
 
-std::optional<Count> cores_of(std::optional<Count> quota, std::optional<Count> period) {
+std::optional<Count> cores_in_quota(std::optional<Count> quota, std::optional<Count> period) {
     if (!quota || period.value_or(0) == 0) return std::nullopt;
     return round_up(*quota, *period) / *period;
 }
@@ -48,15 +49,15 @@ std::optional<Count> soft_limit(int resource) {
     return static_cast<Count>(limit.rlim_cur);
 }
 
-/// What a cgroup has left, with its file cache counted as free. `total` starts the names in version 1's statistics.
+/// What a cgroup has left, with its file cache counted as free. `prefix` starts the names in version 1's statistics.
 std::optional<Count> headroom(const std::string& folder, const char* limit_file, const char* use_file,
-                              const char* total) {
-    const std::optional<Count> limit = leading_number(read_kernel_file(folder + limit_file));
+                              const char* prefix) {
+    const std::optional<Count> limit = number_in_file(folder + limit_file);
     if (!limit) return std::nullopt;
     const std::string statistics = read_kernel_file(folder + "memory.stat");
-    const Count cache = number_after(statistics, text("\n{}inactive_file ", total)).value_or(0) +
-                        number_after(statistics, text("\n{}active_file ", total)).value_or(0);
-    return *limit - std::max<Count>(0, leading_number(read_kernel_file(folder + use_file)).value_or(0) - cache);
+    const Count cache = number_after(statistics, text("\n{}inactive_file ", prefix)).value_or(0) +
+                        number_after(statistics, text("\n{}active_file ", prefix)).value_or(0);
+    return *limit - std::max<Count>(0, number_in_file(folder + use_file).value_or(0) - cache);
 }
 
 }  // namespace
@@ -88,11 +89,10 @@ Count host_memory() {
     struct sysinfo host {};
     if (sysinfo(&host) != 0) fail_system("sysinfo");
     const auto installed = static_cast<Count>(host.totalram * host.mem_unit);
-    const auto v2 = min_cgroup_limit(
-        "", [](const std::string& folder) { return leading_number(read_kernel_file(folder + "memory.max")); });
-    const auto v1 = min_cgroup_limit("memory", [](const std::string& folder) {
-        return leading_number(read_kernel_file(folder + "memory.limit_in_bytes"));
-    });
+    const auto v2 =
+        min_cgroup_limit("", [](const std::string& folder) { return number_in_file(folder + "memory.max"); });
+    const auto v1 = min_cgroup_limit(
+        "memory", [](const std::string& folder) { return number_in_file(folder + "memory.limit_in_bytes"); });
     return std::min({installed, v2.value_or(installed), v1.value_or(installed)});
 }
 
@@ -112,12 +112,12 @@ Count available_memory() {
 std::optional<int> core_quota() {
     const auto v2 = min_cgroup_limit("", [](const std::string& folder) {
         const std::string line = read_kernel_file(folder + "cpu.max");
-        return cores_of(leading_number(line), number_after(line, " "));
+        return cores_in_quota(leading_number(line), number_after(line, " "));
     });
     if (v2) return v2;
     const auto read_v1 = [](const std::string& folder) {
-        return cores_of(leading_number(read_kernel_file(folder + "cpu.cfs_quota_us")),
-                        leading_number(read_kernel_file(folder + "cpu.cfs_period_us")));
+        return cores_in_quota(number_in_file(folder + "cpu.cfs_quota_us"),
+                              number_in_file(folder + "cpu.cfs_period_us"));
     };
     const auto joined = min_cgroup_limit("cpu,cpuacct", read_v1);
     return joined ? joined : min_cgroup_limit("cpu", read_v1);

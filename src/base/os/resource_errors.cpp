@@ -28,10 +28,10 @@ Error out_of_descriptors_error() {
     Count sockets = 0;
     Count files = 0;
     for (int descriptor = 0; descriptor < std::min(limit, max_scanned); ++descriptor) {
-        struct stat about {};
-        if (fstat(descriptor, &about) != 0) continue;
-        sockets += S_ISSOCK(about.st_mode) ? 1 : 0;
-        files += S_ISREG(about.st_mode) ? 1 : 0;
+        struct stat status {};
+        if (fstat(descriptor, &status) != 0) continue;
+        sockets += S_ISSOCK(status.st_mode) ? 1 : 0;
+        files += S_ISREG(status.st_mode) ? 1 : 0;
     }
     return {ErrorClass::other,
             text("one more descriptor was needed, ulimit -n allows {}, and the process holds them all: {} for sockets "
@@ -43,25 +43,26 @@ Error out_of_descriptors_error() {
 }  // namespace
 
 Error out_of_memory_error(Count bytes) {
-    const auto shortage = [&](const std::string& limit, std::string_view use, std::string advice) {
+    const auto limit_error = [&](const std::string& limit, std::string_view use, std::string advice) {
         const Count held = limits::process_status(use).value_or(0) * kib;
         return Error(ErrorClass::no_mem, text("{}{}, and the process holds {}", needed(bytes), limit, size_text(held)),
                      std::move(advice));
     };
     if (const std::optional<Count> limit = limits::address_space()) {
-        return shortage(text("ulimit -v allows {}", size_text(*limit)), "VmSize:", "raise ulimit -v");
+        return limit_error(text("ulimit -v allows {}", size_text(*limit)), "VmSize:", "raise ulimit -v");
     }
     if (const std::optional<Count> limit = limits::data_segment()) {
-        return shortage(text("ulimit -d allows {}", size_text(*limit)), "VmData:", "raise ulimit -d");
+        return limit_error(text("ulimit -d allows {}", size_text(*limit)), "VmData:", "raise ulimit -d");
     }
     const Count most = limits::host_memory();
     if (most < sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) {
-        return shortage(text("the cgroup's memory.max allows {}", size_text(most)),
-                        "VmRSS:", "ask the scheduler or the container for more memory");
+        return limit_error(text("the cgroup's memory.max allows {}", size_text(most)),
+                           "VmRSS:", "ask the scheduler or the container for more memory");
     }
     const bool strict = limits::leading_number(limits::read_kernel_file("/proc/sys/vm/overcommit_memory")) == 2;
-    return shortage(text("the host has {}{}", size_text(most), strict ? " with the sysctl vm.overcommit_memory=2" : ""),
-                    "VmSize:", "run with more memory for each rank");
+    return limit_error(
+        text("the host has {}{}", size_text(most), strict ? " with the sysctl vm.overcommit_memory=2" : ""),
+        "VmSize:", "run with more memory for each rank");
 }
 
 std::optional<Error> shmget_error(int error_number, Count bytes) {
@@ -71,21 +72,21 @@ std::optional<Error> shmget_error(int error_number, Count bytes) {
         shmctl(0, SHM_INFO, reinterpret_cast<shmid_ds*>(&used)) < 0) {
         return std::nullopt;
     }
-    const auto shortage = [](std::string_view name, const std::string& facts) {
-        return Error(ErrorClass::no_mem, text("the sysctl kernel.{} allows {}", name, facts),
+    const auto limit_error = [](std::string_view name, const std::string& allowed_text) {
+        return Error(ErrorClass::no_mem, text("the sysctl kernel.{} allows {}", name, allowed_text),
                      text("raise kernel.{}{}", name,
                           name == "shmmax" ? "" : ", or remove unused segments, which `ipcs -m` lists"));
     };
     if (error_number == EINVAL && allowed.shmmax < static_cast<std::uint64_t>(bytes)) {
-        return shortage("shmmax", text("segments of {}", size_text(static_cast<Count>(allowed.shmmax))));
+        return limit_error("shmmax", text("segments of {}", size_text(static_cast<Count>(allowed.shmmax))));
     }
     if (error_number != ENOSPC) return resource_error(error_number, bytes);
     if (static_cast<std::uint64_t>(used.used_ids) >= allowed.shmmni) {
-        return shortage("shmmni", text("{} segments, and the host has {}", allowed.shmmni, used.used_ids));
+        return limit_error("shmmni", text("{} segments, and the host has {}", allowed.shmmni, used.used_ids));
     }
     const Count page = sysconf(_SC_PAGESIZE);
-    return shortage("shmall", text("{} pages of {}, and the host's {} segments hold {}", allowed.shmall,
-                                   size_text(page), used.used_ids, used.shm_tot));
+    return limit_error("shmall", text("{} pages of {}, and the host's {} segments hold {}", allowed.shmall,
+                                      size_text(page), used.used_ids, used.shm_tot));
 }
 
 std::optional<Error> resource_error(int error_number, Count bytes) {

@@ -38,8 +38,8 @@ bool wait_to_retry(int socket, short event) {
 /// Hydra drops whatever is still in a rank's pipes when it hears of an abort, and that is the error's report.
 void drain_pipe(std::FILE* stream) {
     constexpr int max_milliseconds = 500;
-    struct stat about {};
-    if (std::fflush(stream) != 0 || fstat(fileno(stream), &about) != 0 || !S_ISFIFO(about.st_mode)) return;
+    struct stat status {};
+    if (std::fflush(stream) != 0 || fstat(fileno(stream), &status) != 0 || !S_ISFIFO(status.st_mode)) return;
     for (int waited = 0, unread = 0; waited < max_milliseconds; ++waited) {
         if (ioctl(fileno(stream), FIONREAD, &unread) != 0 || unread == 0) return;
         poll(nullptr, 0, 1);

@@ -1,6 +1,5 @@
 #include "bootstrap/pmi/pmi_line.hpp"
 
-#include <algorithm>
 #include <charconv>
 
 #include "base/core/text.hpp"
@@ -10,9 +9,8 @@ namespace weir::bootstrap {
 
 std::optional<std::string_view> pmi_field(std::string_view line, std::string_view name) {
     while (!line.empty()) {
-        const std::string_view field = line.substr(0, line.find(' '));
+        const std::string_view field = take_field(line, ' ');
         if (field.starts_with(name) && field.substr(name.size()).starts_with('=')) return field.substr(name.size() + 1);
-        line.remove_prefix(std::min(field.size() + 1, line.size()));
     }
     return std::nullopt;
 }

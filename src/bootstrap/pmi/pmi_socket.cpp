@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <string>
@@ -26,8 +25,8 @@ namespace {
 /// Only a rank that took the socket holds it closed-on-exec; a wrapper holds it as it was inherited.
 bool ancestor_took(int socket) {
     for (unsigned process = getppid(); process > 0; process = parent_of(process)) {
-        struct stat about {};
-        if (stat(text("/proc/{}/fd/{}", process, socket).c_str(), &about) != 0 || !S_ISSOCK(about.st_mode)) continue;
+        struct stat status {};
+        if (stat(text("/proc/{}/fd/{}", process, socket).c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) continue;
         const std::string info = limits::read_kernel_file(text("/proc/{}/fdinfo/{}", process, socket));
         return (limits::number_after(info, "flags:", 8).value_or(0) & O_CLOEXEC) != 0;
     }
@@ -36,8 +35,8 @@ bool ancestor_took(int socket) {
 
 PmiConnection inherit_socket(std::string_view number) {
     const int socket = parse_number<int>(number).value_or(-1);
-    struct stat about {};
-    if (fstat(socket, &about) == 0 && S_ISSOCK(about.st_mode) && fcntl(socket, F_GETFD) == 0) {
+    struct stat status {};
+    if (fstat(socket, &status) == 0 && S_ISSOCK(status.st_mode) && fcntl(socket, F_GETFD) == 0) {
         if (fcntl(socket, F_SETFD, FD_CLOEXEC) != 0) fail_system("fcntl on the launcher's connection");
         return {PmiConnection::Kind::inherited, socket};
     }

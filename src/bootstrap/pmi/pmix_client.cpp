@@ -133,7 +133,7 @@ public:
         check(pmix_.init(&self_, nullptr, 0), "take this rank in (PMIx_Init)");
         mark_taken("PMIX_NAMESPACE");
         mark_taken(preput_variable);
-        size_ = number(PMIX_JOB_SIZE, PMIX_RANK_WILDCARD).value_or(0);
+        size_ = job_number(PMIX_JOB_SIZE, PMIX_RANK_WILDCARD).value_or(0);
         if (self_.rank >= static_cast<pmix_rank_t>(size_)) {
             fail(ErrorClass::other, "PMIx gave no valid place in the job (rank {} of {})", self_.rank, size_);
         }
@@ -142,9 +142,9 @@ public:
 
     [[nodiscard]] int rank() const override { return static_cast<int>(self_.rank); }
     [[nodiscard]] int size() const override { return size_; }
-    [[nodiscard]] int application_number() override { return number(PMIX_APPNUM, self_.rank).value_or(0); }
+    [[nodiscard]] int application_number() override { return job_number(PMIX_APPNUM, self_.rank).value_or(0); }
     [[nodiscard]] int universe_size() override {
-        return std::max(number(PMIX_UNIV_SIZE, PMIX_RANK_WILDCARD).value_or(0), size_);
+        return std::max(job_number(PMIX_UNIV_SIZE, PMIX_RANK_WILDCARD).value_or(0), size_);
     }
 
     void put(std::string_view key, std::string_view value) override {
@@ -239,13 +239,14 @@ public:
 
 private:
     [[nodiscard]] HostMap query_host_map() override {
-        if (number(PMIX_LOCAL_SIZE, PMIX_RANK_WILDCARD) == size_) return HostMap(size_);
-        if (auto mapped = HostMap::parse(name(PMIX_ANL_MAP, PMIX_RANK_WILDCARD).value_or(""), size_)) return *mapped;
+        if (job_number(PMIX_LOCAL_SIZE, PMIX_RANK_WILDCARD) == size_) return HostMap(size_);
+        if (auto mapped = HostMap::parse(job_text(PMIX_ANL_MAP, PMIX_RANK_WILDCARD).value_or(""), size_))
+            return *mapped;
         // Slurm gives PMIX_NODEID for a rank's neighbours only.
         std::map<std::string, int> numbers;
         std::vector<int> hosts;
         for (int rank = 0; rank < size_; ++rank) {
-            const std::optional<std::string> host = name(PMIX_HOSTNAME, rank);
+            const std::optional<std::string> host = job_text(PMIX_HOSTNAME, rank);
             if (!host) return one_host_per_rank();
             hosts.push_back(numbers.emplace(*host, static_cast<int>(numbers.size())).first->second);
         }
@@ -263,18 +264,18 @@ private:
     /// One of the facts that the job started with, or null.
     [[nodiscard]] OwnedValue job_info(const char* key, pmix_rank_t rank) const {
         const pmix_proc_t process = process_of(rank);
-        const pmix_info_t without_asking = true_directive(PMIX_OPTIONAL);
+        const pmix_info_t local_only = true_directive(PMIX_OPTIONAL);
         pmix_value_t* value = nullptr;
-        return {pmix_.get(&process, key, &without_asking, 1, &value) == PMIX_SUCCESS ? value : nullptr, std::free};
+        return {pmix_.get(&process, key, &local_only, 1, &value) == PMIX_SUCCESS ? value : nullptr, std::free};
     }
 
-    [[nodiscard]] std::optional<int> number(const char* key, pmix_rank_t rank) const {
+    [[nodiscard]] std::optional<int> job_number(const char* key, pmix_rank_t rank) const {
         const OwnedValue value = job_info(key, rank);
         if (!value || (value->type != PMIX_UINT32 && value->type != PMIX_INT)) return std::nullopt;
         return static_cast<int>(value->data.uint32);
     }
 
-    [[nodiscard]] std::optional<std::string> name(const char* key, pmix_rank_t rank) const {
+    [[nodiscard]] std::optional<std::string> job_text(const char* key, pmix_rank_t rank) const {
         const OwnedValue value = job_info(key, rank);
         return value ? take_text(*value) : std::nullopt;
     }

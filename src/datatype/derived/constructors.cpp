@@ -1,6 +1,5 @@
 #include "datatype/derived/constructors.hpp"
 
-#include <algorithm>
 #include <initializer_list>
 #include <utility>
 
@@ -230,17 +229,17 @@ TypeRef structure(CountArray lengths, CountArray byte_displacements, std::span<c
     check_lengths(lengths);
     ShapeBuilder builder;
     SequenceBuilder blocks(builder);
-    std::vector<SignatureEntry> members;
+    std::vector<SignatureEntry> entries;
     for (Count index = 0; index < std::ssize(types); ++index) {
         const Shape block = builder.block(types[index]->shape(), lengths[index]);
         blocks.append(byte_displacements[index], block);
         if (block.size == 0) continue;
-        if (members.empty() || members.back().type != types[index]) members.push_back({0, types[index]});
-        members.back().count += lengths[index];
+        if (entries.empty() || entries.back().type != types[index]) entries.push_back({0, types[index]});
+        entries.back().count += lengths[index];
     }
     Shape shape = std::move(blocks).finish();
-    if (shape.uniform == nullptr && members.size() > 1) {
-        shape.signature = builder.store_signature(std::move(members), shape);
+    if (shape.uniform == nullptr && entries.size() > 1) {
+        shape.signature = builder.store_signature(std::move(entries), shape);
     }
     return finish_with_bounds(std::move(builder), shape, MpichBounds::of_struct(lengths, byte_displacements, types),
                               {TypeCombiner::structure,

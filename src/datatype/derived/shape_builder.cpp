@@ -14,8 +14,8 @@ constexpr std::size_t max_inlined_pieces = 32;
 
 class DerivedType final : public Datatype {
 public:
-    DerivedType(const Shape& shape, Contents contents, ShapeBuilder memory) noexcept
-        : Datatype(shape, &owned_contents_), owned_contents_(std::move(contents)), memory_(std::move(memory)) {}
+    DerivedType(const Shape& shape, Contents contents, ShapeBuilder storage) noexcept
+        : Datatype(shape, &owned_contents_), owned_contents_(std::move(contents)), storage_(std::move(storage)) {}
 
     /// Freeing a type releases those it was made from. They queue here, so a nest of any depth needs no recursion.
     static void operator delete(DerivedType* type, std::destroying_delete_t /*tag*/) {
@@ -33,7 +33,7 @@ public:
 
 private:
     Contents owned_contents_;
-    ShapeBuilder memory_;
+    ShapeBuilder storage_;
     DerivedType* next_to_free_ = nullptr;
 };
 
@@ -88,7 +88,7 @@ Shape ShapeBuilder::repeat(const Shape& shape, Count count, Count stride) {
     result.size = checked::product(count, shape.size);
     result.elements *= count;
     result.external_size *= count;
-    result.piece = repeat(shape.piece, count, stride);
+    result.piece = repeat_piece(shape.piece, count, stride);
     if (count > 1)
         result.run_order =
             std::max(shape.run_order, run_order_between(stride, shape.true_extent, shape.last_run_offset));
@@ -96,7 +96,7 @@ Shape ShapeBuilder::repeat(const Shape& shape, Count count, Count stride) {
     return result;
 }
 
-Piece ShapeBuilder::repeat(const Piece& piece, Count count, Count stride) {
+Piece ShapeBuilder::repeat_piece(const Piece& piece, Count count, Count stride) {
     if (const auto merged = piece.loop.repeated(count, stride)) return {piece.offset, *merged};
     return {piece.offset, {count, stride, piece.loop.bytes(), enclose(piece.loop)}};
 }
@@ -111,27 +111,24 @@ const Layout* ShapeBuilder::enclose(const Loop& loop) {
 }
 
 Loop ShapeBuilder::store_layout(std::vector<PiecePosition> positions, std::vector<Loop> loops, Count run_size) {
-    OwnedLayout& kept = layouts_.emplace_front(OwnedLayout{std::move(positions), std::move(loops)});
-    kept.positions.shrink_to_fit();
-    kept.loops.shrink_to_fit();
-    kept.layout = {kept.positions, kept.loops, run_size};
-    kept.layout.jump = jump_from(kept.layout);
-    return {.size = kept.positions.back().packed_end, .body = &kept.layout};
+    OwnedLayout& owned = layouts_.emplace_front(OwnedLayout{std::move(positions), std::move(loops)});
+    owned.positions.shrink_to_fit();
+    owned.loops.shrink_to_fit();
+    owned.layout = {owned.positions, owned.loops, run_size};
+    owned.layout.jump = jump_from(owned.layout);
+    return {.size = owned.positions.back().packed_end, .body = &owned.layout};
 }
 
-const Signature* ShapeBuilder::store_signature(std::vector<SignatureEntry> members, const Shape& whole) {
-    OwnedSignature& kept = signatures_.emplace_front(OwnedSignature{std::move(members)});
-    kept.signature = {kept.members, whole.size, whole.elements};
-    return &kept.signature;
+const Signature* ShapeBuilder::store_signature(std::vector<SignatureEntry> entries, const Shape& whole) {
+    OwnedSignature& owned = signatures_.emplace_front(OwnedSignature{std::move(entries)});
+    owned.signature = {owned.entries, whole.size, whole.elements};
+    return &owned.signature;
 }
 
 TypeRef ShapeBuilder::finish(const Shape& shape, Contents contents) && {
     contents.mpich_alias = mpich_alias_of(shape, contents);
     return new DerivedType(shape, std::move(contents), std::move(*this));
 }
-
-void SequenceBuilder::Hull::extend_lower(Count bound) { lower = std::min(lower.value_or(bound), bound); }
-void SequenceBuilder::Hull::extend_upper(Count bound) { upper = std::max(upper.value_or(bound), bound); }
 
 void SequenceBuilder::append(Count displacement, const Shape& shape) {
     if (shape.lower_marker) markers_.extend_lower(checked::sum(displacement, *shape.lower_marker));
@@ -212,7 +209,7 @@ Piece SequenceBuilder::finish_piece() {
     const Piece first = current_layout().piece(0);
     const bool alike = pieces_alike();
     if (const auto spacing = even_spacing(); alike && spacing) {
-        return builder_.repeat(first, std::ssize(positions_), *spacing);
+        return builder_.repeat_piece(first, std::ssize(positions_), *spacing);
     }
     // Offsets count from the first piece, so that every offset is that of a byte of data and none can overflow.
     for (PiecePosition& position : positions_) position.offset -= first.offset;

@@ -18,16 +18,15 @@ public:
     Shape repeat(const Shape& shape, Count count, Count stride);
     /// `count` elements, each an extent after the last.
     Shape block(const Shape& element, Count count) { return repeat(element, count, element.extent); }
+    /// The same data repeated, as one loop where that is possible.
+    Piece repeat_piece(const Piece& piece, Count count, Count stride);
 
     /// One pass over the layout with these places and loops.
     Loop store_layout(std::vector<PiecePosition> positions, std::vector<Loop> loops, Count run_size);
-    const Signature* store_signature(std::vector<SignatureEntry> members, const Shape& whole);
+    const Signature* store_signature(std::vector<SignatureEntry> entries, const Shape& whole);
 
     /// Makes the type, and hands it the memory.
     TypeRef finish(const Shape& shape, Contents contents) &&;
-
-    /// The same data repeated, as one loop where that is possible.
-    Piece repeat(const Piece& piece, Count count, Count stride);
 
 private:
     struct OwnedLayout {
@@ -36,7 +35,7 @@ private:
         Layout layout;
     };
     struct OwnedSignature {
-        std::vector<SignatureEntry> members;
+        std::vector<SignatureEntry> entries;
         Signature signature;
     };
 
@@ -61,8 +60,8 @@ private:
     struct Hull {
         std::optional<Count> lower;
         std::optional<Count> upper;
-        void extend_lower(Count bound);
-        void extend_upper(Count bound);
+        void extend_lower(Count bound) { lower = std::min(lower.value_or(bound), bound); }
+        void extend_upper(Count bound) { upper = std::max(upper.value_or(bound), bound); }
     };
 
     void append_data(Count displacement, const Shape& shape);

@@ -43,7 +43,7 @@ public:
     /// It recurses only into parts of at most half the size, so the stack stays shallow however deep the layout.
     static void copy_range(LoopRange part) {
         while (part.loop.count == 1 && part.loop.body != nullptr) {
-            if (part.loop.body->loops.empty()) return runs(part);
+            if (part.loop.body->loops.empty()) return copy_flat_layout(part);
             if (const Jump& jump = part.loop.body->jump; jump.holds(part.skip, part.bytes)) {
                 part = {{.size = jump.size, .body = jump.target},
                         part.at + AddressPair{jump.offset, 0},
@@ -51,16 +51,18 @@ public:
                         part.bytes};
                 continue;
             }
-            const std::optional<LoopRange> largest = pieces_but_largest(part);
+            const std::optional<LoopRange> largest = copy_pieces_but_largest(part);
             if (!largest) return;
             part = *largest;
         }
-        if (part.loop.count == 1) return run(part.at + AddressPair{part.skip, 0}, part.bytes);
-        repeats(part);
+        if (part.loop.count == 1) return copy_run(part.at + AddressPair{part.skip, 0}, part.bytes);
+        copy_repeats(part);
     }
 
 private:
-    [[gnu::always_inline]] static void bytes(AddressPair at, Count size) { std::memcpy(target(at), source(at), size); }
+    [[gnu::always_inline]] static void copy_fixed(AddressPair at, Count size) {
+        std::memcpy(target(at), source(at), size);
+    }
 
     static std::byte* source(AddressPair at) {
         return reinterpret_cast<std::byte*>(direction == PackDirection::pack ? at.memory : at.packed);
@@ -74,51 +76,51 @@ private:
         copy_both_ends<width>(source(at), target(at), size);
     }
 
-    [[gnu::always_inline]] static void run(AddressPair at, Count size) {
+    [[gnu::always_inline]] static void copy_run(AddressPair at, Count size) {
         copy_bytes(std::span(source(at), size), target(at));
     }
 
     /// Copies `count` runs of one size, in a loop made for that size.
     template <Count width = 1, class Position>
-    static void equal_runs(Count size, Count count, Position position) {
+    static void copy_equal_runs(Count size, Count count, Position position) {
         if constexpr (width > 32) {
-            for (Count index = 0; index < count; ++index) run(position(index), size);
+            for (Count index = 0; index < count; ++index) copy_run(position(index), size);
         } else if (size == width) {
 #pragma GCC unroll 4
-            for (Count index = 0; index < count; ++index) bytes(position(index), width);
+            for (Count index = 0; index < count; ++index) copy_fixed(position(index), width);
         } else if (size < 2 * width || (width == 32 && size == 64)) {
             for (Count index = 0; index < count; ++index) both_ends<width>(position(index), size);
         } else {
-            equal_runs<2 * width>(size, count, position);
+            copy_equal_runs<2 * width>(size, count, position);
         }
     }
 
-    static void strided_runs(AddressPair at, AddressPair step, Count size, Count count) {
-        equal_runs(size, count, [at, step](Count index) { return at + step * index; });
+    static void copy_strided_runs(AddressPair at, AddressPair step, Count size, Count count) {
+        copy_equal_runs(size, count, [at, step](Count index) { return at + step * index; });
     }
 
     /// Copies `count` repeats of a small layout, one run of it after another.
-    static void tile(const Layout& layout, AddressPair at, AddressPair step, Count count) {
+    static void copy_tile(const Layout& layout, AddressPair at, AddressPair step, Count count) {
         for (std::size_t index = 0; index < layout.positions.size(); ++index) {
             const auto [offset, loop] = layout.piece(index);
             const AddressPair first = at + AddressPair{offset, layout.packed_start(index)};
             for (Count repeat = 0; repeat < loop.count; ++repeat) {
                 const AddressPair inner = first + AddressPair{loop.stride, loop.size} * repeat;
                 if (loop.body == nullptr) {
-                    strided_runs(inner, step, loop.size, count);
+                    copy_strided_runs(inner, step, loop.size, count);
                 } else {
-                    tile(*loop.body, inner, step, count);
+                    copy_tile(*loop.body, inner, step, count);
                 }
             }
         }
     }
 
-    static void whole_repeats(const Loop& loop, AddressPair at, Count count) {
+    static void copy_whole_repeats(const Loop& loop, AddressPair at, Count count) {
         const AddressPair step{loop.stride, loop.size};
-        if (loop.body == nullptr) return strided_runs(at, step, loop.size, count);
+        if (loop.body == nullptr) return copy_strided_runs(at, step, loop.size, count);
         if (loop.size <= max_tiled_body && count >= min_tiled_repeats) {
             for (Count done = 0; done < count; done += tile_repeats) {
-                tile(*loop.body, at + step * done, step, std::min(tile_repeats, count - done));
+                copy_tile(*loop.body, at + step * done, step, std::min(tile_repeats, count - done));
             }
             return;
         }
@@ -126,9 +128,9 @@ private:
         for (Count done = 0; done < count; ++done) copy_range({once, at + step * done, 0, loop.size});
     }
 
-    static void repeats(const LoopRange& part) {
+    static void copy_repeats(const LoopRange& part) {
         const Loop& loop = part.loop;
-        if (part.bytes == loop.bytes()) return whole_repeats(loop, part.at, loop.count);
+        if (part.bytes == loop.bytes()) return copy_whole_repeats(loop, part.at, loop.count);
         const Loop once{.size = loop.size, .body = loop.body};
         AddressPair at = part.at + AddressPair{part.skip / loop.size * loop.stride, 0};
         Count left = part.bytes;
@@ -139,14 +141,14 @@ private:
             left -= head;
         }
         const Count count = left / loop.size;
-        if (count > 0) whole_repeats(loop, at, count);
+        if (count > 0) copy_whole_repeats(loop, at, count);
         if (const Count tail = left % loop.size; tail > 0) {
             copy_range({once, at + AddressPair{loop.stride, loop.size} * count, 0, tail});
         }
     }
 
     /// One pass over a layout that has only runs.
-    static void runs(const LoopRange& part) {
+    static void copy_flat_layout(const LoopRange& part) {
         const Layout& layout = *part.loop.body;
         const AddressPair origin = part.at + AddressPair{0, -part.skip};
         const Count end = part.skip + part.bytes;
@@ -154,12 +156,12 @@ private:
         const PiecePosition* position = &layout.positions[first];
 
         Count done = std::min(position->packed_end, end);
-        run(origin + AddressPair{position->offset + part.skip - layout.packed_start(first), part.skip},
-            done - part.skip);
+        copy_run(origin + AddressPair{position->offset + part.skip - layout.packed_start(first), part.skip},
+                 done - part.skip);
         ++position;
         if (const Count size = layout.run_size; size > 0) {
             const Count count = (end - done) / size;
-            equal_runs(size, count, [=](Count index) {
+            copy_equal_runs(size, count, [=](Count index) {
                 return origin + AddressPair{position[index].offset, done + index * size};
             });
             position += count;
@@ -167,13 +169,13 @@ private:
         }
         for (; done < end; ++position) {
             const Count next = std::min(position->packed_end, end);
-            run(origin + AddressPair{position->offset, done}, next - done);
+            copy_run(origin + AddressPair{position->offset, done}, next - done);
             done = next;
         }
     }
 
     /// One pass over a layout that has loops. A piece that holds most of the layout's data is left to the caller.
-    static std::optional<LoopRange> pieces_but_largest(const LoopRange& part) {
+    static std::optional<LoopRange> copy_pieces_but_largest(const LoopRange& part) {
         const Layout& layout = *part.loop.body;
         const Count end = part.skip + part.bytes;
         std::optional<LoopRange> largest;

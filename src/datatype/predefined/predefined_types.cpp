@@ -43,9 +43,9 @@ struct Pair {
 
     static constexpr std::array<PiecePosition, 2> positions{{{0, value.size}, {index_offset, size}}};
     static constexpr Layout layout{.positions = positions};
-    static constexpr std::array<SignatureEntry, 2> members{
+    static constexpr std::array<SignatureEntry, 2> entries{
         {{1, &predefined(named.value)}, {1, &predefined(named.index)}}};
-    static constexpr Signature signature{members, size, 2};
+    static constexpr Signature signature{entries, size, 2};
 
     static constexpr Shape shape{
         .size = size,

@@ -18,11 +18,11 @@ public:
     const Datatype& peek() {
         while (left_ == 0) {
             Level& level = levels_.back();
-            if (level.next == level.signature->members.size()) {
+            if (level.next == level.signature->entries.size()) {
                 level.next = 0;
                 if (--level.periods == 0) levels_.pop_back();
             } else {
-                enter(level.signature->members[level.next++]);
+                enter(level.signature->entries[level.next++]);
             }
         }
         return *type_;
@@ -42,9 +42,9 @@ private:
         std::size_t next = 0;
     };
 
-    void enter(SignatureEntry member) {
-        const Shape& shape = member.type->shape();
-        const Count bytes = member.count * shape.size;
+    void enter(SignatureEntry entry) {
+        const Shape& shape = entry.type->shape();
+        const Count bytes = entry.count * shape.size;
         if (bytes == 0) return;
         if (shape.signature != nullptr) return levels_.push_back({shape.signature, bytes / shape.signature->size});
         type_ = &predefined(shape.uniform->id);

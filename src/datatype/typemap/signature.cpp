@@ -27,10 +27,10 @@ Amount prefix_within(const Datatype& type, Count limit, Count Amount::*measure) 
     while (shape->signature != nullptr) {
         const Signature& signature = *shape->signature;
         take({signature.size, signature.elements}, INT64_MAX);
-        // Less than one period is left, so it ends within some member.
-        for (const SignatureEntry& member : signature.members) {
-            shape = &member.type->shape();
-            if (!take({shape->size, shape->elements}, member.count)) break;
+        // Less than one period is left, so it ends within some entry.
+        for (const SignatureEntry& entry : signature.entries) {
+            shape = &entry.type->shape();
+            if (!take({shape->size, shape->elements}, entry.count)) break;
         }
     }
     take({shape->size / shape->elements, 1}, INT64_MAX);

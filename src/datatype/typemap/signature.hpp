@@ -13,9 +13,9 @@ struct SignatureEntry {
     const Datatype* type;
 };
 
-/// The members of a struct that mixes basic types. Types that only repeat the struct share its signature.
+/// The entries of a struct that mixes basic types. Types that only repeat the struct share its signature.
 struct Signature {
-    std::span<const SignatureEntry> members;
+    std::span<const SignatureEntry> entries;
     Count size;
     Count elements;
 };

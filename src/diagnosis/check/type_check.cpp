@@ -63,7 +63,7 @@ public:
             all.append(whole_periods(*shape, bytes - bytes % signature.size));
             bytes %= signature.size;
             // Less than one period is left, so the prefix ends within some entry.
-            for (const datatype::SignatureEntry& entry : signature.members) {
+            for (const datatype::SignatureEntry& entry : signature.entries) {
                 shape = &entry.type->shape();
                 if (bytes < entry.count * shape->size) break;
                 all.append(whole_periods(*shape, entry.count * shape->size));
@@ -93,13 +93,13 @@ private:
                 pending.pop_back();
                 continue;
             }
-            for (const datatype::SignatureEntry& entry : next->members) {
+            for (const datatype::SignatureEntry& entry : next->entries) {
                 const datatype::Signature* inner = entry.type->shape().signature;
                 if (inner != nullptr && !periods_.contains(inner)) pending.push_back(inner);
             }
             if (pending.back() != next) continue;
             SequenceHash period;
-            for (const datatype::SignatureEntry& entry : next->members) {
+            for (const datatype::SignatureEntry& entry : next->entries) {
                 period.append(cached_hash(entry.type->shape(), entry.count * entry.type->size()));
             }
             periods_.emplace(next, period);

@@ -95,7 +95,7 @@ TEST(Contents, OfLargeCountConstructorsAreLargeCounts) {
     EXPECT_EQ(class_of(MPI_Type_get_envelope(type, &ignored, &ignored, &ignored, &ignored)), MPI_ERR_TYPE);
 }
 
-TEST(Contents, HandBackATypeThatTheUserHasFreed) {
+TEST(Contents, ReturnATypeThatTheUserHasFreed) {
     Type outer;
     {
         Type inner;
@@ -189,7 +189,7 @@ TEST(Lifetime, DupCopiesAttributesAndTheLastFreeDeletesThem) {
     MPI_Type_free_keyval(&key);
 }
 
-TEST(Constructors, RefuseBadArguments) {
+TEST(Constructors, RejectBadArguments) {
     const ErrorsReturn errors;
     Type type;
     const int negative[] = {1, -1};

@@ -22,8 +22,9 @@ static void expect(int holds, const char* text, int line) {
 /* The gaps are uneven, so that no loop can stand for the levels. */
 static int offset_of(int level) { return 3 * level + (level % 7 == 1); }
 
-/* Each level is a struct of the one before and a byte of another basic type. Now and then it is wrapped. */
-static MPI_Datatype nest(void) {
+/* Each level is a struct of the one before and a byte of another basic type. Some levels are wrapped in another type.
+ */
+static MPI_Datatype nested_type(void) {
     MPI_Datatype type;
     MPI_Type_dup(MPI_CHAR, &type);
     for (int level = 1; level < depth; ++level) {
@@ -40,8 +41,8 @@ static MPI_Datatype nest(void) {
     return type;
 }
 
-/* Whether the target has the source's data and nothing in the gaps. It clears the target. */
-static int arrived(void) {
+/* Whether the target has the source's data and nothing in the gaps. */
+static int check_and_clear_target(void) {
     int right = 1;
     for (int level = 0; level < depth; ++level) {
         right = right && target[offset_of(level)] == source[offset_of(level)];
@@ -56,18 +57,18 @@ static void messages(MPI_Datatype type) {
     int elements = 0;
     MPI_Sendrecv(source, 1, type, 1 - rank, 0, target, 1, type, 1 - rank, 0, MPI_COMM_WORLD, &status);
     MPI_Get_elements(&status, type, &elements);
-    EXPECT(arrived() && elements == depth);
+    EXPECT(check_and_clear_target() && elements == depth);
     MPI_Status_set_elements(&status, type, 3);
     MPI_Get_count(&status, MPI_BYTE, &elements);
     EXPECT(elements == 3);
     MPI_Bcast(rank == 0 ? source : target, 1, type, 0, MPI_COMM_WORLD);
-    EXPECT(rank == 0 || arrived());
+    EXPECT(rank == 0 || check_and_clear_target());
 }
 
 static void packing(MPI_Datatype type) {
     MPI_Pack(source, 1, type, packed, depth, (int[]){0}, MPI_COMM_WORLD);
     MPI_Unpack_external("external32", packed, depth, (MPI_Aint[]){0}, target, 1, type);
-    EXPECT(arrived());
+    EXPECT(check_and_clear_target());
     MPI_Datatype members[2];
     MPI_Aint displacements[2];
     MPI_Type_get_contents(type, 3, 2, 2, (int[3]){0}, displacements, members);
@@ -81,7 +82,7 @@ static void windows(MPI_Datatype type) {
     MPI_Win_fence(0, window);
     MPI_Put(source, 1, type, 1 - rank, 0, 1, type, window);
     MPI_Win_fence(0, window);
-    EXPECT(arrived());
+    EXPECT(check_and_clear_target());
     MPI_Win_free(&window);
 }
 
@@ -93,7 +94,7 @@ static void files(MPI_Datatype type, const char* name) {
     MPI_File_set_view(file, (MPI_Offset)rank * span, type, type, "external32", MPI_INFO_NULL);
     MPI_File_write_at_all(file, 0, source, 1, type, MPI_STATUS_IGNORE);
     MPI_File_read_at(file, 0, target, 1, type, MPI_STATUS_IGNORE);
-    EXPECT(arrived());
+    EXPECT(check_and_clear_target());
     MPI_File_close(&file);
 }
 
@@ -102,7 +103,7 @@ static void* run(void* file_name) {
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int index = 0; index < span; ++index) source[index] = (char)(1 + index % 113);
-    MPI_Datatype type = nest();
+    MPI_Datatype type = nested_type();
     messages(type);
     packing(type);
     windows(type);

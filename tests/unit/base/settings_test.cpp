@@ -60,7 +60,7 @@ TEST(Settings, WeirsOwnNameWins) {
     EXPECT_EQ(Settings::from_environment().connect_at_start, 8);
 }
 
-TEST(Settings, ASenselessAliasIsPassedOverWithAWarning) {
+TEST(Settings, AnInvalidAliasIsIgnoredWithAWarning) {
     const Settings settings = with("MV2_ON_DEMAND_THRESHOLD", "-3");
     EXPECT_EQ(settings.connect_at_start, 0);
     ASSERT_EQ(settings.warnings.size(), 1U);
@@ -68,7 +68,7 @@ TEST(Settings, ASenselessAliasIsPassedOverWithAWarning) {
     EXPECT_EQ(with("I_MPI_SHM_HEAP_VSIZE", "lots").shared_heap, std::nullopt);
 }
 
-TEST(Settings, ABadValueIsRefusedWithTheValidOnes) {
+TEST(Settings, ABadValueIsRejectedWithTheValidOnes) {
     const std::initializer_list<std::pair<const char*, const char*>> bad{
         {"WEIR_MEMORY", "lots"},           {"WEIR_MEMORY", "-1M"}, {"WEIR_MEMORY", "64X"},    {"WEIR_MEMORY", "1,5G"},
         {"WEIR_MEMORY", "9999999999999T"}, {"WEIR_MEMORY", "nan"}, {"WEIR_CORES", "0"},       {"WEIR_CORES", "2x"},

@@ -98,7 +98,7 @@ TEST(Layout, TakesAbsoluteAddresses) {
     EXPECT_EQ(packed, (std::array{9, 7}));
 }
 
-TEST(Layout, AVeryDeepNestNeedsNoDeepStack) {
+TEST(Layout, VeryDeepNestingNeedsNoDeepStack) {
     constexpr Count depth = 200'000;
     const Datatype& other = predefined(Named::uint8);
     TypeRef type = &char_type;
@@ -133,7 +133,7 @@ TEST(Lifetime, ATypeLastsAsLongAsThoseMadeFromIt) {
     EXPECT_TRUE(gone);
 }
 
-TEST(Constructors, RefuseWhatOverflows) {
+TEST(Constructors, RejectWhatOverflows) {
     const Count huge = Count{1} << 62;
     EXPECT_EQ(failure_of([&] { contiguous(huge, int_type); }), ErrorClass::arg);
     EXPECT_EQ(failure_of([&] { hvector(huge, 1, 0, int_type); }), ErrorClass::arg);
@@ -165,7 +165,7 @@ TEST(External32, HasTheStandardsSizesAndFormats) {
     expect_external(Named::long_int, std::pair(258L, 3), {0, 0, 1, 2, 0, 0, 0, 3});
 }
 
-TEST(External32, RefusesALongThatItWouldCut) {
+TEST(External32, RejectsALongThatItWouldCut) {
     long value = 1L << 31;
     std::array<std::byte, 4> external{};
     EXPECT_EQ(failure_of([&] {

@@ -1,4 +1,5 @@
-// Random nests of every constructor, against type maps that are written out in full as the standard defines them.
+// Randomly nested types of every constructor, checked against type maps that are written out in full as the standard
+// defines them.
 
 #include <gtest/gtest.h>
 
@@ -240,7 +241,7 @@ void for_random_types(unsigned types, Check check) {
     }
 }
 
-/// Memory for some elements of a model, with a margin, filled with bytes that tell its places apart.
+/// Memory for some elements of a model, with a margin, filled with bytes that tell its positions apart.
 struct Memory {
     Memory(const Model& model, Count count) : addresses(model.addresses(count)) {
         const auto [least, most] = std::minmax_element(addresses.begin(), addresses.end());
@@ -257,7 +258,7 @@ struct Memory {
         return all;
     }
 
-    /// What `bytes` would be with the data of `other` in this stretch.
+    /// What `bytes` would be with the data of `other` in this range.
     [[nodiscard]] Bytes overlaid(const Bytes& other, Count first, Count last) const {
         Bytes result = bytes;
         for (Count at = first; at < last; ++at) result[origin + addresses[at]] = other[origin + addresses[at]];
@@ -297,7 +298,7 @@ TEST(RandomTypes, HaveTheBoundsOfTheirTypeMaps) {
     });
 }
 
-TEST(RandomTypes, PackAndUnpackAnyStretch) {
+TEST(RandomTypes, PackAndUnpackAnyRange) {
     for_random_types(1000, [](Generator& generator, const Model& model) {
         Memory memory(model, some_count(generator, model));
         const Bytes original = memory.bytes;
@@ -307,11 +308,11 @@ TEST(RandomTypes, PackAndUnpackAnyStretch) {
             const Count first = trial == 0 ? 0 : generator.between(0, total);
             const Count last =
                 trial <= 1 ? total : generator.between(first, trial < 4 ? total : std::min(total, first + 9));
-            Bytes stretch(last - first + 1, std::byte{0x5a});
-            const std::span data = std::span(stretch).first(last - first);
+            Bytes range(last - first + 1, std::byte{0x5a});
+            const std::span data = std::span(range).first(last - first);
             pack(memory.buffer, first, data);
             ASSERT_TRUE(std::equal(data.begin(), data.end(), expected.begin() + first)) << first << " to " << last;
-            ASSERT_EQ(stretch.back(), std::byte{0x5a});
+            ASSERT_EQ(range.back(), std::byte{0x5a});
 
             memory.invert();
             const Bytes unpacked = memory.overlaid(original, first, last);

@@ -25,13 +25,13 @@ void expect_exact_copies(std::initializer_list<int> lengths) {
     }
 }
 
-TEST(Bytes, AreCopiedExactlyAtAnyLengthAndAlignment) {
+TEST(CopyBytes, IsExactAtAnyLengthAndAlignment) {
     expect_exact_copies<copy_bytes>({0, 1, 3, 7, 16, 17, 33, 2047, 2048, 2049, 8191, 8192, 8193, 8256, 8319, 8320});
 }
 
-TEST(Bytes, OverwriteSharedOnesExactly) { expect_exact_copies<overwrite_shared_bytes>({0, 1, 33, 2048, 8193, 8319}); }
+TEST(OverwriteSharedBytes, IsExact) { expect_exact_copies<overwrite_shared_bytes>({0, 1, 33, 2048, 8193, 8319}); }
 
-TEST(Streaming, CopiesExactlyAtAnyAlignment) { expect_exact_copies<stream_bytes>({0, 1, 63, 64, 65, 128, 333, 3000}); }
+TEST(StreamBytes, IsExactAtAnyAlignment) { expect_exact_copies<stream_bytes>({0, 1, 63, 64, 65, 128, 333, 3000}); }
 
 }  // namespace
 }  // namespace weir

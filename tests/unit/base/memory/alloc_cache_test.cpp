@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t block_bytes = 20'000;
 
-TEST(SpareBlocks, AreReusedForTheSameLengthOnly) {
+TEST(LargeAllocCache, ReusesABlockForTheSameLengthOnly) {
     LargeAllocCache::set_capacity(mib);
     void* first = LargeAllocCache::allocate(block_bytes);
     const auto address = reinterpret_cast<std::uintptr_t>(first);
@@ -25,7 +25,7 @@ TEST(SpareBlocks, AreReusedForTheSameLengthOnly) {
 }
 
 #ifndef WEIR_SANITIZED
-TEST(SpareBlocks, StayWithinTheirBound) {
+TEST(LargeAllocCache, StaysWithinItsCapacity) {
     std::vector<void*> blocks(100);
     const std::size_t before = mallinfo2().uordblks;
     const auto kept = [&] { return (mallinfo2().uordblks - before) / block_bytes; };

@@ -15,9 +15,9 @@ protected:
     void make(int mode) {
         int ends[2];
         ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-        maker_ = fork();
-        ASSERT_GE(maker_, 0);
-        if (maker_ == 0) {
+        creator_ = fork();
+        ASSERT_GE(creator_, 0);
+        if (creator_ == 0) {
             close(ends[0]);
             id_ = shmget(IPC_PRIVATE, 4096, IPC_CREAT | mode);
             _exit(write(ends[1], &id_, sizeof id_) == sizeof id_ && read(ends[1], &id_, 1) == 0 ? 0 : 1);
@@ -29,9 +29,9 @@ protected:
         ASSERT_NE(reinterpret_cast<std::intptr_t>(base_), -1);
     }
 
-    void end_maker() {
+    void end_creator() {
         close(line_);
-        EXPECT_EQ(waitpid(maker_, nullptr, 0), maker_);
+        EXPECT_EQ(waitpid(creator_, nullptr, 0), creator_);
     }
 
     [[nodiscard]] bool is_marked_after_sweep() const {
@@ -47,22 +47,22 @@ protected:
     }
 
 private:
-    pid_t maker_ = -1;
+    pid_t creator_ = -1;
     int line_ = -1;
     int id_ = -1;
     void* base_ = nullptr;
 };
 
-TEST_F(OrphanedSegments, OneThatIsStillAttachedGoesOnceItsMakerHasDied) {
+TEST_F(OrphanedSegments, AnAttachedSegmentIsRemovedOnceItsCreatorHasDied) {
     ASSERT_NO_FATAL_FAILURE(make(segment_mode));
     EXPECT_FALSE(is_marked_after_sweep());
-    end_maker();
+    end_creator();
     EXPECT_TRUE(is_marked_after_sweep());
 }
 
-TEST_F(OrphanedSegments, AProgramsOwnStays) {
+TEST_F(OrphanedSegments, AProgramsOwnSegmentStays) {
     ASSERT_NO_FATAL_FAILURE(make(0600));
-    end_maker();
+    end_creator();
     EXPECT_FALSE(is_marked_after_sweep());
 }
 

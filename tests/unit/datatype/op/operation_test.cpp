@@ -125,20 +125,20 @@ TEST(Builtins, LocateExtremesAtTheLeastIndex) {
     expect_located<double, double>(Named::two_double_precision);
 }
 
-TEST(Builtins, RefuseTypesThatTheyAreNotDefinedFor) {
-    const auto verdict = [](Builtin builtin, const Datatype& type) {
+TEST(Builtins, RejectTypesThatTheyAreNotDefinedFor) {
+    const auto error_of = [](Builtin builtin, const Datatype& type) {
         return failure_of([&] { predefined(builtin).check(type); });
     };
     const TypeRef mixed = structure(Numbers{1, 1}, Numbers{0, 8}, Types{&double_type, &int_type});
-    EXPECT_EQ(verdict(Builtin::sum, *mixed), ErrorClass::op);
-    EXPECT_EQ(verdict(Builtin::band, double_type), ErrorClass::op);
-    EXPECT_EQ(verdict(Builtin::max, predefined(Named::complex)), ErrorClass::op);
-    EXPECT_EQ(verdict(Builtin::sum, predefined(Named::logical)), ErrorClass::op);
-    EXPECT_EQ(verdict(Builtin::sum, predefined(Named::two_int)), ErrorClass::op);
-    EXPECT_EQ(verdict(Builtin::maxloc, int_type), ErrorClass::op);
-    EXPECT_EQ(verdict(Builtin::replace, int_type), ErrorClass::op);
-    EXPECT_EQ(verdict(Builtin::sum, f90_real(10, 10)), ErrorClass::success);
-    EXPECT_EQ(verdict(Builtin::sum, *contiguous(0, int_type)), ErrorClass::success);
+    EXPECT_EQ(error_of(Builtin::sum, *mixed), ErrorClass::op);
+    EXPECT_EQ(error_of(Builtin::band, double_type), ErrorClass::op);
+    EXPECT_EQ(error_of(Builtin::max, predefined(Named::complex)), ErrorClass::op);
+    EXPECT_EQ(error_of(Builtin::sum, predefined(Named::logical)), ErrorClass::op);
+    EXPECT_EQ(error_of(Builtin::sum, predefined(Named::two_int)), ErrorClass::op);
+    EXPECT_EQ(error_of(Builtin::maxloc, int_type), ErrorClass::op);
+    EXPECT_EQ(error_of(Builtin::replace, int_type), ErrorClass::op);
+    EXPECT_EQ(error_of(Builtin::sum, f90_real(10, 10)), ErrorClass::success);
+    EXPECT_EQ(error_of(Builtin::sum, *contiguous(0, int_type)), ErrorClass::success);
 }
 
 TEST(Builtins, LeaveTheGapsOfADerivedTypeAlone) {
@@ -175,7 +175,7 @@ void expect_same_bits_everywhere(Kernel kernel, std::mt19937& random) {
     EXPECT_TRUE(right == expected);
 }
 
-TEST(Kernels, GiveTheSameBitsAtAnyPlaceAndLength) {
+TEST(Kernels, GiveTheSameBitsAtAnyPositionAndLength) {
     std::mt19937 random(1);
     for (std::size_t index = 0; index < builtin_count; ++index) {
         const Operation& operation = predefined(static_cast<Builtin>(index));

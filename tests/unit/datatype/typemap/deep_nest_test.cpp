@@ -13,8 +13,8 @@
 namespace weir::datatype {
 namespace {
 
-struct Nest {
-    explicit Nest(Count depth, unsigned seed) {
+struct NestedType {
+    explicit NestedType(Count depth, unsigned seed) {
         std::minstd_rand random(seed);
         for (Count level = 1; level < depth; ++level) {
             // The gaps are uneven, or the whole would be one loop.
@@ -30,7 +30,7 @@ struct Nest {
     }
 
     TypeRef type = &char_type;
-    /// Of each packed byte.
+    /// The offset in memory of each packed byte.
     std::deque<Count> offsets{0};
 };
 
@@ -52,24 +52,24 @@ Count steps_to(const Datatype& type, Count byte) {
     return steps;
 }
 
-TEST(DeepNest, EveryByteIsFoundInLogarithmicTime) {
+TEST(DeepNesting, EveryByteIsFoundInLogarithmicTime) {
     constexpr Count depth = 10'000;
     for (const unsigned seed : {0, 1, 2}) {
-        const Nest nest(depth, seed);
+        const NestedType nested(depth, seed);
         std::vector<std::byte> memory(3 * depth);
         for (std::size_t index = 0; index < memory.size(); ++index) memory[index] = static_cast<std::byte>(index % 251);
-        const Buffer buffer{memory.data(), 1, nest.type.get()};
-        RunCursor cursor(*nest.type, 0, 0, depth);
+        const Buffer buffer{memory.data(), 1, nested.type.get()};
+        RunCursor cursor(*nested.type, 0, 0, depth);
         for (Count byte = 0; byte < depth; ++byte, cursor.advance(1)) {
-            const Count offset = nest.offsets[byte];
-            ASSERT_LE(steps_to(*nest.type, byte), 2 * std::bit_width(std::uint64_t{depth}));
+            const Count offset = nested.offsets[byte];
+            ASSERT_LE(steps_to(*nested.type, byte), 2 * std::bit_width(std::uint64_t{depth}));
             ASSERT_EQ(cursor.peek(1).offset, offset);
-            ASSERT_EQ(stride_at({nullptr, 1, nest.type.get()}, byte, 1).start, offset);
+            ASSERT_EQ(stride_at({nullptr, 1, nested.type.get()}, byte, 1).start, offset);
             std::array<std::byte, 3> packed{};
             const std::span part = std::span(packed).first(std::min<Count>(packed.size(), depth - byte));
             pack(buffer, byte, part);
             for (Count index = 0; index < std::ssize(part); ++index)
-                ASSERT_EQ(part[index], memory[nest.offsets[byte + index]]);
+                ASSERT_EQ(part[index], memory[nested.offsets[byte + index]]);
         }
     }
 }
