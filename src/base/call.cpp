@@ -19,7 +19,7 @@ void Call::leave() noexcept {
 }
 
 void Call::lock() noexcept {
-    // The holder is usually gone before this thread could even fall asleep.
+    // Spin first: the holder usually unlocks before this thread could even fall asleep.
     constexpr int max_tries = 50;
     int tries = 0;
     for (; tries < max_tries && !mutex_.try_lock(); ++tries) os::cpu_relax();

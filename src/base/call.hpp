@@ -9,15 +9,15 @@ namespace weir {
 
 class RefCounted;
 
-/// What is known of a call beforehand. The generator writes one for each MPI function.
+/// The static description of a call. The generator writes one for each MPI function.
 struct CallInfo {
     enum Class : std::uint8_t {
         ordinary,
         /// A test or a nonblocking probe, whose time counts as waiting if nothing moves.
         poll,
-        /// The program need not, or must not, free the handle that the call gives.
+        /// The call returns a handle that the program need not, or must not, free.
         gives_predefined,
-        /// No call of the program's, such as the progress thread's. No watcher hears that it begins.
+        /// Weir's own work, such as the progress thread's. The observer is not told that it begins.
         internal,
     };
 
@@ -26,25 +26,25 @@ struct CallInfo {
     Class call_class = ordinary;
     bool large_count = false;
 
-    /// The name that a function shares with its large-count variant, which matches it in a collective.
+    /// The name without "_c". A function and its large-count variant match each other in a collective.
     [[nodiscard]] std::string_view generic_name() const {
         const std::string_view whole = name;
         return whole.substr(0, whole.size() - (large_count ? std::string_view("_c").size() : 0));
     }
 };
 
-/// The scope of one MPI call. It holds the engine's one lock, which is taken only under MPI_THREAD_MULTIPLE.
+/// The scope of one MPI call. It holds the global lock, which is taken only under MPI_THREAD_MULTIPLE.
 class Call {
 public:
-    /// The reasons for a call to leave its fast path. They share a word, so that together they cost one branch.
+    /// The entry flags take a call off its fast path. They share a word, so that together they cost one branch.
     using Flags = std::atomic<std::uint32_t>;
     enum Flag : std::uint32_t { threads = 1, recorded = 2, observed = 4, timed = 8 };
 
-    /// Hears of the calls that begin while the rank is `recorded` or `observed`, and of the ends of those.
+    /// Is told of the entry to and the exit from each call that begins while `recorded` or `observed` is set.
     class CallObserver {
     public:
         virtual void on_enter(const CallInfo& call) noexcept = 0;
-        /// While `observed_calls` is not zero, it hears of the end of other calls too.
+        /// While `observed_calls` is not zero, this runs at the exit from unobserved calls too.
         virtual void on_leave() noexcept = 0;
 
     protected:
@@ -55,7 +55,7 @@ public:
 
     /// The communicator, window or file of a call that may wait for others.
     struct Subject {
-        /// In place of a root: for a collective that has none, and for a call that is no collective.
+        /// Values of `root` for a collective that has no root, and for a call that is no collective.
         static constexpr int no_root = INT32_MIN;
         static constexpr int not_collective = no_root + 1;
 
@@ -64,7 +64,7 @@ public:
         int root;
     };
 
-    /// The info lasts as long as the process.
+    /// `info` must last as long as the process.
     explicit Call(const CallInfo& info) {
         if (entry_flags().load(std::memory_order_relaxed) != 0) [[unlikely]]
             enter(info);
@@ -82,29 +82,29 @@ public:
     [[nodiscard]] static const char* name() { return info_->name; }
     [[nodiscard]] static bool threaded() { return (exit_flags_.load(std::memory_order_relaxed) & exit_unlock) != 0; }
 
-    /// What a thread that waits for the lock sleeps on.
+    /// The address of the futex on which a thread sleeps while it waits for the global lock.
     [[nodiscard]] static const void* lock_address() { return &mutex_; }
 
-    /// It is this call's only if its `call` is `info()`.
+    /// The subject that was set last. It belongs to the current call only if its `call` is `info()`.
     [[nodiscard]] static const Subject& subject() { return subject_; }
     static void set_subject(const RefCounted& object, int root) { subject_ = {info_, &object, root}; }
 
-    /// Turn the lock on and off, from inside a call. It is turned off only while no other call is under way.
+    /// Turn the global lock on and off, from inside a call. No other call may be in progress when it is turned off.
     static void enable_locking();
     static void disable_locking();
 
-    /// Moves the reasons to a word that lasts as long as the process, and in which another process may set `observed`.
+    /// Also moves the entry flags to a word that lasts as long as the process, where other processes set `observed`.
     static void set_observer(CallObserver& observer, Flags& entry_flags);
     [[nodiscard]] static unsigned observed_calls() {
         return exit_flags_.load(std::memory_order_relaxed) / exit_count_unit;
     }
     static void count_observed_call(int change) { exit_flags_ += exit_count_unit * change; }
 
-    /// Whether the ComputeMeter hears of the beginning and the end of every call.
+    /// Whether the entry to and the exit from every call are reported to the ComputeMeter.
     [[nodiscard]] static bool timing() { return (exit_flags_.load(std::memory_order_relaxed) & exit_timed) != 0; }
     static void set_timing(bool on);
 
-    /// Lets other threads in, and this one in again: around sleeps and around every callback of the user's.
+    /// Releases the global lock around sleeps and user callbacks, so that any thread, this one too, can call MPI.
     class Pause {
     public:
         Pause() : saved_info_(info_), saved_subject_(subject_) {
@@ -133,7 +133,7 @@ private:
 
     static inline Flags local_entry_flags_ = 0;
     static inline std::atomic<Flags*> entry_flags_ = &local_entry_flags_;
-    /// What the end of a call has to see to: the lowest bits are `threaded` and `timing`, then `observed_calls`.
+    /// The work at the exit from a call. The two lowest bits are `threaded` and `timing`; the rest is `observed_calls`.
     static inline std::atomic<unsigned> exit_flags_ = 0;
     static inline const CallInfo* info_ = &no_call;
     static inline Subject subject_{};

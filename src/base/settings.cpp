@@ -247,7 +247,7 @@ Setting::Resolved Setting::apply_environment(Settings& settings) const {
 
 std::vector<std::string> unknown_setting_warnings() {
     constexpr std::string_view prefix = "WEIR_";
-    // These belong to the compiler wrappers and to the build's scripts.
+    // These variables belong to the compiler wrappers and to the build's scripts.
     std::vector<std::string_view> known{"CC", "CXX", "FC", "BUILD", "PREFIX"};
     for (const Setting& setting : declarations) known.push_back(std::string_view(setting.name).substr(prefix.size()));
 

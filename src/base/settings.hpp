@@ -13,7 +13,7 @@
 
 namespace weir {
 
-/// What the user chose through the environment.
+/// The values of the WEIR_ settings, from the environment or MPI_T. settings.cpp declares and describes each one.
 struct Settings {
     enum class Network : std::uint8_t { automatic, tcp, ofi };
     struct Ports {
@@ -52,21 +52,21 @@ struct Settings {
 
     /// The value that each of all_settings() got, as text.
     std::vector<std::string> resolved_values;
-    /// One line for each variable that was passed over: a misspelt name, or an alias whose value made no sense.
+    /// One line for each variable that was ignored: a misspelt name, or an alias with an invalid value.
     std::vector<std::string> warnings;
 
-    /// Throws for a value of Weir's own that makes no sense, and names the valid ones.
+    /// Throws for an invalid value of a WEIR_ variable, and names the valid values.
     static Settings from_environment();
 };
 
 using SettingValue = std::variant<bool, Count, std::string>;
 
-/// The one declaration of a setting. The tables in docs/settings.md are held to these.
+/// The one declaration of a setting. A test checks the tables in docs/settings.md against the declarations.
 struct Setting {
-    /// Another MPI's name for it, which counts where Weir's own is not set.
+    /// Another MPI's name for the setting, which counts where Weir's own variable is not set.
     struct Alias {
         const char* name = nullptr;
-        /// Turns its value into Weir's. Null if the two are the same.
+        /// Turns the alias's value into the setting's. Null if the two take the same values.
         std::string (*translate)(const std::string& value) = nullptr;
     };
 
@@ -80,24 +80,24 @@ struct Setting {
     std::string_view default_value;
     std::string_view valid_values;
     std::string_view meaning;
-    /// `value` is trimmed and, unless `keeps_case`, in lower case. False if it is not valid.
+    /// Stores `value`, which is trimmed and, unless `keeps_case`, in lower case. False if the value is not valid.
     bool (*apply)(Settings& settings, std::string_view value);
     std::array<Alias, 3> aliases{};
     bool keeps_case = false;
 
-    /// Applies what the environment says, and tells what that was.
+    /// Applies the first that is set of the MPI_T override, the variable, its aliases and the default.
     Resolved apply_environment(Settings& settings) const;
-    /// Its type is that of the default.
+    /// The setting's value in `settings`. The default decides whether it is a switch, a number or text.
     [[nodiscard]] SettingValue value(const Settings& settings) const;
 };
 
-/// A number of bytes as a setting takes it, such as "16M". Empty if it is none.
+/// Parses a number of bytes as the settings do, such as "16M". Empty if the text is no size.
 std::optional<Count> parse_size(std::string_view typed);
 
 std::span<const Setting> all_settings();
-/// A line for each variable that seems meant for Weir and is no setting, with the name that is nearest.
+/// A warning for each variable that seems meant for Weir and is no setting, with the nearest setting's name.
 std::vector<std::string> unknown_setting_warnings();
-/// Gives a setting a value that goes before the environment's. False if it is not valid.
+/// Gives a setting a value that takes precedence over the environment's. False if the value is not valid.
 bool override_setting(const Setting& setting, std::string_view typed);
 
 }  // namespace weir

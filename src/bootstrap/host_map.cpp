@@ -68,7 +68,7 @@ std::optional<HostMap> HostMap::parse(std::string_view mapping, int ranks) {
         if (!take_word(mapping, "]x")) continue;
         int times = 0;
         if (!take_number(mapping, times, 1)) return std::nullopt;
-        // Every block has a rank, so more blocks than ranks are never looked at.
+        // Every block holds a rank, so blocks beyond the number of ranks would never be used.
         const std::vector<Block> repeated(blocks.begin() + static_cast<Count>(repeat_from), blocks.end());
         while (--times > 0 && static_cast<Count>(blocks.size()) < ranks) {
             blocks.insert(blocks.end(), repeated.begin(), repeated.end());

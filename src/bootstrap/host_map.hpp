@@ -16,7 +16,7 @@ public:
     explicit HostMap(std::span<const int> hosts);
 
     /// Reads PMI_process_mapping, as in "(vector,(0,2,4),(2,1,1))": first host, hosts, and ranks on each. The blocks
-    /// repeat until every rank has a host, and "[(0,1,2),(1,1,1)]x3" repeats some of them. Nothing if it is garbled.
+    /// repeat until every rank has a host, and "[(0,1,2),(1,1,1)]x3" repeats some of them. Nothing for malformed text.
     static std::optional<HostMap> parse(std::string_view mapping, int ranks);
 
     [[nodiscard]] int host_of(int rank) const;

@@ -33,7 +33,7 @@ struct LauncherVariable {
     }
 };
 
-// A batch script has SLURM_NTASKS too, yet is one process. Only what srun starts has the step's count.
+// SLURM_NTASKS would not do: a batch script has it too, yet is one process. Only srun sets the step's count.
 constexpr LauncherVariable launcher_variables[] = {
     {"PMI_SIZE", 1, "let PMI_FD or PMI_PORT reach the program as the launcher set it"},
     {"OMPI_COMM_WORLD_SIZE", 1, "let the PMIX_ variables reach the program as mpirun set them"},
@@ -42,7 +42,7 @@ constexpr LauncherVariable launcher_variables[] = {
     {"PMIX_RANK", 0, "let the PMIX_ variables reach the program as the launcher set them"},
 };
 
-/// Each rank would otherwise do the whole job alone, and write over the others' results.
+/// Throws if a launcher started several ranks. As singletons, they would each do the whole job, and overwrite results.
 void check_single_rank() {
     for (const LauncherVariable& variable : launcher_variables) {
         if (!variable.implies_many_ranks()) continue;
@@ -57,7 +57,7 @@ bool launched_as_single_rank() {
     return os::env_value("OMPI_COMM_WORLD_SIZE") == "1" || os::env_value("SLURM_STEP_NUM_TASKS") == "1";
 }
 
-/// A rank has PMIx's thread, and was started in the same namespace. A wrapper has only the latter.
+/// Whether an ancestor is a rank of this namespace. A wrapper has the namespace too, but lacks PMIx's thread.
 bool ancestor_joined(std::string_view pmix_namespace) {
     const std::string entry = text("PMIX_NAMESPACE={}{}", pmix_namespace, '\0');
     const std::string taken = text("PMIX_NAMESPACE={}{}", taken_mark, '\0');
@@ -70,8 +70,8 @@ bool ancestor_joined(std::string_view pmix_namespace) {
     return false;
 }
 
-/// On a launcher's pipe, lines would wait for a full buffer, and be lost when the job is ended. So they go as to a
-/// terminal, where reading the input also shows a prompt. Buffers that the program has chosen stay as they are.
+/// On a launcher's pipe, lines would wait for a full buffer, and be lost when the job is killed. So stdio is buffered
+/// as on a terminal, where reading the input also flushes a prompt. Buffers that the program has chosen stay.
 void line_buffer_stdio() {
     struct stat status {};
     if (fstat(STDOUT_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode)) return;
@@ -81,7 +81,7 @@ void line_buffer_stdio() {
     }
 }
 
-/// The launcher that is still to hear that this process has finished. A forked child does not speak for it.
+/// The launcher to which PMI finalize is still to be sent, and the process that must send it: not a forked child.
 Launcher* pending_finalize = nullptr;
 pid_t finalized_pid = 0;
 
@@ -109,7 +109,7 @@ void Launcher::finalize_at_exit() {
     const auto at_exit = [] {
         if (pending_finalize != nullptr) pending_finalize->finalize_if_pending();
     };
-    // Registered each time, so that it runs before the exit handlers of everything that is in use by now.
+    // Registered each time, so that the handler runs before the exit handlers of everything that is in use by now.
     if (std::atexit(at_exit) != 0) throw std::bad_alloc();
     pending_finalize = this;
     finalized_pid = getpid();
@@ -120,7 +120,7 @@ void Launcher::finalize_if_pending() noexcept {
     try {
         send_finalize();
     } catch (const std::exception&) {
-        // The launcher has gone, and there is nobody left to tell.
+        // The launcher has gone, so there is nobody to report the failure to.
     }
 }
 
@@ -135,7 +135,7 @@ bool started_by_launcher() {
 std::unique_ptr<Launcher> connect() {
     const PmiConnection pmi = open_pmi_connection();
     if (pmi.socket >= 0) {
-        // Any offer of PMIx is to this same rank, or to a launcher above it.
+        // Any PMIx variables are meant for this same rank, or for a launcher above it, and not for its children.
         mark_taken("PMIX_NAMESPACE");
         line_buffer_stdio();
         return std::make_unique<PmiClient>(pmi);

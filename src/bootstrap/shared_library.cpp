@@ -13,8 +13,8 @@
 namespace weir::bootstrap {
 namespace {
 
-/// A thread takes the name of the one that starts it. Unlike a count from before and after, that cannot take in a
-/// thread which the program starts meanwhile.
+/// Marks a library's threads, since a thread inherits the name of its creator. Counting the threads before and after
+/// would also include any that the program starts meanwhile.
 constexpr const char* library_thread_name = "weir-library";
 bool library_was_loaded = false;
 
@@ -36,7 +36,7 @@ void* SharedLibrary::find(const char* name, const char* version) const {
 }
 
 LibraryInitScope::LibraryInitScope() {
-    // This fails, harmlessly, for the signals that the C library keeps to itself.
+    // sigaction fails, harmlessly, for the signals that the C library reserves.
     for (int signal = 1; signal < NSIG; ++signal) sigaction(signal, nullptr, &actions_[signal]);
     check_thread_call(pthread_getname_np(pthread_self(), thread_name_.data(), thread_name_.size()), "naming a thread");
     check_thread_call(pthread_setname_np(pthread_self(), library_thread_name), "naming a thread");

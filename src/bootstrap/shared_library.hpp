@@ -4,13 +4,13 @@
 #include <csignal>
 #include <string>
 
-/// Libraries that Weir loads only when it needs them, and that must leave the process alone as Weir does.
+/// Libraries that Weir loads on demand (PMIx, libfabric), and that must not disturb the program's signals.
 namespace weir::bootstrap {
 
-/// It is never unloaded, since its threads and exit handlers may outlast its use.
+/// A library loaded by dlopen. It is never unloaded, since its threads and exit handlers may outlast its use.
 class SharedLibrary {
 public:
-    /// Both throw with the loader's own words, and with `advice`.
+    /// The constructor and `function` throw with the loader's own message, and with `advice`.
     SharedLibrary(const char* name, std::string advice);
     template <class Function>
     [[nodiscard]] Function* function(const char* name, const char* version = nullptr) const {
@@ -24,8 +24,8 @@ private:
     std::string advice_;
 };
 
-/// The scope in which such a library is loaded and started. The signal handlers that it installs are taken back.
-/// The threads that it starts block every signal, and are counted by `count_library_threads`.
+/// The scope in which a library is loaded and initialised. Signal handlers that the library installs are undone.
+/// Threads that the library starts block every signal, and are counted by `count_library_threads`.
 class LibraryInitScope {
 public:
     LibraryInitScope();
@@ -39,9 +39,8 @@ private:
     std::array<char, 16> thread_name_{};
 };
 
-/// How many threads of this process were started by such libraries, and so will never call MPI.
+/// How many threads of this process, or of another, were started by loaded libraries, and so will never call MPI.
 int count_library_threads();
-/// The same for another process.
 int count_library_threads_of(unsigned process);
 
 }  // namespace weir::bootstrap

@@ -18,7 +18,7 @@
 namespace weir::bootstrap {
 namespace {
 
-/// The one that was installed with this library: PREFIX/bin beside PREFIX/lib.
+/// The path of the mpiexec that was installed with this library: PREFIX/bin beside PREFIX/lib.
 std::string own_mpiexec() {
     Dl_info library{};
     char path[PATH_MAX];
@@ -30,7 +30,7 @@ std::string own_mpiexec() {
     return text("{}/../bin/mpiexec", whole.substr(0, whole.rfind('/')));
 }
 
-/// Returns an errno.
+/// Starts `program -singleton SOCKET`. Returns an errno, or zero.
 int start_with_socket(std::string program, int socket, pid_t& process) {
     std::string flag = "-singleton";
     std::string number = text("{}", socket);
@@ -66,7 +66,7 @@ void Singleton::start_mpiexec() {
     }
     mpiexec_socket_ = ends[0];
     mpiexec_ = std::make_unique<PmiClient>(PmiConnection{PmiConnection::Kind::own, mpiexec_socket_});
-    // Its table is empty, so no name is taken.
+    // The new mpiexec has no names yet, so publishing cannot fail.
     for (const auto& [service, port] : std::exchange(names_, {})) static_cast<void>(mpiexec_->publish(service, port));
 }
 
@@ -97,7 +97,7 @@ void Singleton::finish() {
     const std::lock_guard lock(mutex_);
     if (mpiexec_ == nullptr) return;
     std::exchange(mpiexec_, nullptr)->finish();
-    // If the program has reaped it already, the status stays 0.
+    // If the program has reaped mpiexec already, the status stays 0.
     int status = 0;
     while (waitpid(mpiexec_process_, &status, 0) < 0 && errno == EINTR) continue;
     close(mpiexec_socket_);

@@ -30,7 +30,7 @@ public:
     [[nodiscard]] bool unpublish(std::string_view service) override;
     [[nodiscard]] std::optional<std::string> look_up(std::string_view service) override;
 
-    /// Waits for the jobs that were spawned, which would end with this process.
+    /// Waits for the spawned jobs, which would otherwise end with this process.
     void finish() override;
     [[noreturn]] void abort(int status, bool connected) noexcept override;
 
@@ -39,9 +39,9 @@ private:
     void start_mpiexec();
 
     std::map<std::string, std::string, std::less<>> values_;
-    /// Guards what follows.
+    /// Guards the members below.
     std::mutex mutex_;
-    /// Until there is an mpiexec to keep them.
+    /// The published names, until there is an mpiexec to keep them.
     std::map<std::string, std::string, std::less<>> names_;
     std::unique_ptr<PmiClient> mpiexec_;
     int mpiexec_socket_ = -1;

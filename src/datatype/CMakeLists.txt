@@ -1,5 +1,5 @@
 weir_layer(datatype base)
-# A fused multiply-add would make a result's bits depend on the processor, and on its place in the vector.
+# A fused multiply-add would make a result's bits depend on the processor, and on its position in the vector.
 set_source_files_properties(op/kernels.cpp PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-O3")
 if(WEIR_SANITIZE)
     # With these checks, GCC cannot tell at compile time that an object's address is not null.

@@ -26,31 +26,31 @@ enum class RunOrder : std::uint8_t {
     unordered,
 };
 
-/// What a constructor works out about one element.
+/// The size, bounds, layout and signature of one element of a type, as its constructor computes them.
 struct Shape {
     Count size = 0;
     Count lower_bound = 0;
     Count extent = 0;
     Count true_lower_bound = 0;
     Count true_extent = 0;
-    /// Where the data lies.
+    /// Where the data lies in memory: the root of the layout.
     Piece piece;
     /// Basic elements, of which a pair type has two.
     Count elements = 0;
     Count external_size = 0;
-    /// That of the data.
+    /// The strictest alignment among the basic types of the data.
     Count alignment = 1;
-    /// What MPICH aligns to besides: it takes in the types of some blocks that hold no data.
+    /// The further alignment under MPICH's bounds rule, which includes the types of some blocks that hold no data.
     Count mpich_alignment = 1;
     /// The one predefined type that all the data is made of, or null if there are several or there is no data.
     const NamedType* uniform = nullptr;
     /// The basic types of one period of the data, or null if there is just one.
     const Signature* signature = nullptr;
-    /// The outermost markers of the standard's type map. Resizing sets them, and they pass to the types made from this.
+    /// The outermost bound markers of the standard's type map. Resizing sets them, and derived types inherit them.
     std::optional<Count> lower_marker;
     std::optional<Count> upper_marker;
     RunOrder run_order = RunOrder::ascending;
-    /// How far the last run starts after the first, unless the course is unordered.
+    /// How far the last run starts after the first. Meaningless if `run_order` is unordered.
     Count last_run_offset = 0;
 };
 
@@ -63,7 +63,7 @@ public:
     virtual ~Extension() = default;
 };
 
-/// Where the bytes of one element lie in memory. The shape never changes; the name, annex and commitment may.
+/// An MPI datatype, predefined or derived. The shape never changes; the name, extension and committed flag may.
 class Datatype : public RefCounted {
 public:
     struct Predefined {
@@ -129,7 +129,6 @@ extern constinit StaticTable<Datatype, named_count> predefined_types;
 
 constexpr const Datatype& predefined(Named id) { return predefined_types[id]; }
 
-/// MPI_BYTE.
 inline const Datatype& byte_type() { return predefined(Named::byte); }
 
 }  // namespace weir::datatype

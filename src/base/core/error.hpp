@@ -10,7 +10,7 @@
 
 namespace weir {
 
-/// The standard's error classes, numbered as in its ABI. The edge translates them for the other ABI.
+/// The standard's error classes, numbered as in its ABI. The bindings translate them for MPICH's ABI.
 enum class ErrorClass : std::uint8_t {
     success,
     buffer,
@@ -77,7 +77,7 @@ enum class ErrorClass : std::uint8_t {
     abi,
 };
 
-/// A failure on its way to the edge, which adds the rank and the call, and hands it to the error handler.
+/// The exception for every MPI error. The bindings catch it, add the rank and the call, and invoke the error handler.
 class Error : public std::exception {
 public:
     /// `cause` says what is wrong, with the values; `advice` says what to try. Both start in lower case.
@@ -89,8 +89,8 @@ public:
     [[nodiscard]] const std::string& advice() const { return advice_; }
     [[nodiscard]] const char* what() const noexcept override { return cause_.c_str(); }
 
-    /// This error as the cause of `effect`. The links of such a chain stand in `cause`, the outermost first, so it
-    /// stays whole wherever that text is sent.
+    /// A new error with the text "`effect`, because `cause`". A chain of causes is one string, the outermost first, so
+    /// it stays whole wherever the text is sent.
     [[nodiscard]] Error as_cause_of(std::string_view effect) const { return as_cause_of(class_, effect); }
     [[nodiscard]] Error as_cause_of(ErrorClass error_class, std::string_view effect) const;
     static constexpr std::string_view cause_separator = ", because ";
@@ -101,15 +101,15 @@ private:
     std::string advice_;
 };
 
-/// Throws an Error that has no advice. It stays out of line, so a check costs its caller one branch.
+/// Throws an Error that has no advice. The function stays out of line, so a check costs its caller one branch.
 template <class... Arguments>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorClass error_class, fmt::format_string<Arguments...> cause,
                                                  Arguments... arguments) {
     throw Error(error_class, vtext(cause, fmt::make_format_args(arguments...)));
 }
 
-/// For `what`, which has failed with the errno `number`. If a resource ran out, it names the limit, its value and what
-/// holds the rest. `bytes` is the memory or the length of file that was needed, if known.
+/// The error for an action that failed with the errno `number`. If a resource ran out, the error names the limit, its
+/// value and what holds the resource. `bytes` is the memory or the file length that was needed, if known.
 Error system_error(std::string_view what, int number, Count bytes = 0);
 
 /// Throws for the system call that has just set errno.

@@ -8,7 +8,7 @@ namespace weir {
 template <class Signature>
 class FunctionRef;
 
-/// A callable that is borrowed for the length of a call. It never allocates.
+/// A non-owning reference to a callable, for use as a parameter. Unlike std::function, it never allocates.
 template <class Result, class... Arguments>
 class FunctionRef<Result(Arguments...)> {
 public:

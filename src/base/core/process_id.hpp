@@ -5,7 +5,7 @@
 
 namespace weir {
 
-/// A process, whichever communicators it is in: its job, and its rank in that job's MPI_COMM_WORLD.
+/// Identifies a process in any communicator: by its job, and its rank in that job's MPI_COMM_WORLD.
 struct ProcessId {
     std::uint32_t job = 0;
     std::int32_t rank = 0;

@@ -10,7 +10,7 @@
 
 namespace weir {
 
-/// 128 random bits, which a process can prove to know without showing them.
+/// A random key of 128 bits. A process proves that it knows the key by signing a message, without revealing the key.
 struct Secret {
     std::array<std::uint64_t, 2> words{};
 

@@ -1,5 +1,5 @@
 #define FMT_HEADER_ONLY
-// Keeps C++'s locales out of the library, where they would be half of what the loader has to relocate.
+// Keeps C++'s locales out of the library, where they would cause half of the loader's relocations.
 #define FMT_STATIC_THOUSANDS_SEPARATOR ','
 #include "base/core/text.hpp"
 

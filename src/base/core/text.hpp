@@ -17,7 +17,7 @@ std::string text(fmt::format_string<Arguments...> pattern, Arguments&&... argume
     return vtext(pattern, fmt::make_format_args(arguments...));
 }
 
-/// As in "1.5 MiB".
+/// Formats a size, as in "1.5 MiB".
 std::string size_text(Count bytes);
 
 /// Writes to standard error in one piece, so that the lines of different ranks do not mix.

@@ -57,7 +57,7 @@ std::optional<std::string_view> nearest_name(std::string_view typed, std::span<c
         least_distance = std::min(least_distance, distance);
     }
     if (least_distance <= 2 && nearest) return nearest;
-    // People also shorten a name, or add a word to it.
+    // Users also shorten a name, or add a word to it.
     for (const std::string_view name : names) {
         const bool overlaps = name.starts_with(typed) || name.ends_with(typed) || typed.starts_with(name);
         if (overlaps && std::min(name.size(), typed.size()) >= shortest_part) return name;

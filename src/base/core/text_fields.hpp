@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-// Trimming, splitting and parsing of short texts: settings, hints, addresses, and the lines of files.
+// Trimming, splitting, parsing and matching of short texts: settings, hints, addresses, and the lines of files.
 namespace weir {
 
 /// Removes and returns what stands before the next separator, or else all that is left.
@@ -18,12 +18,12 @@ inline std::string_view take_field(std::string_view& rest, char separator) {
     return field;
 }
 
-/// All fields, the empty ones too.
+/// Empty fields are kept.
 [[nodiscard]] std::vector<std::string_view> split_at(char separator, std::string_view value);
 [[nodiscard]] std::string_view trimmed(std::string_view value, std::string_view blanks = " \t\r\n");
 /// Changes ASCII letters only, whatever the program's locale is.
 [[nodiscard]] std::string lower_case(std::string_view value);
-/// Blanks around `value` do not count either.
+/// Also ignores blanks around `value`.
 [[nodiscard]] bool equals_ignore_case(std::string_view value, std::string_view word);
 
 /// Nothing, unless the whole text is a number that fits.
@@ -35,7 +35,7 @@ std::optional<Number> parse_number(std::string_view digits, int base = 10) {
     return number;
 }
 
-/// The name that a user most likely meant, if any is close to what they typed.
+/// The name that a user most likely meant, if any is close to `typed`: by edit distance, or as a prefix or suffix.
 std::optional<std::string_view> nearest_name(std::string_view typed, std::span<const std::string_view> names);
 
 }  // namespace weir

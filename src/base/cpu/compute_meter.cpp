@@ -10,13 +10,13 @@ namespace {
 
 /// A loop that takes more processor time than this between two calls does something besides waiting.
 constexpr os::Nanoseconds max_idle_gap = 100 * os::microsecond;
-/// A caller in another language converts the arguments of a poll, in up to this many times what the poll takes.
+/// Another language's bindings take up to this many times a poll's duration to convert its arguments.
 constexpr int conversion_factor = 3;
 constexpr int calls_per_timing_period = 1000;
 
 /// A thread's processor time at its last entry to or exit from a call.
 struct ThreadTimestamp {
-    /// Marks from an earlier period of timing mean nothing.
+    /// A timestamp from an earlier timing period is stale.
     unsigned period = 0;
     os::Nanoseconds time = 0;
     os::Nanoseconds call_duration = 0;
@@ -34,7 +34,7 @@ os::Nanoseconds time_since_stamp() {
     return time - std::exchange(stamp.time, time);
 }
 
-/// Other threads count only where they may call MPI.
+/// The processor time used so far. Other threads count only where they may call MPI.
 os::Nanoseconds time_used() { return Call::threaded() ? os::process_time() : os::thread_time(); }
 
 }  // namespace

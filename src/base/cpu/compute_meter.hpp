@@ -6,22 +6,22 @@ namespace weir {
 
 /// Tells a rank that computes from one that only waits, polls, sleeps or communicates.
 ///
-/// While calls are timed, the processor time inside them is set aside, and so is that of short stretches between them.
-/// The rest is computing, as is all time while calls are not timed. The engine's lock guards it.
+/// While calls are timed, the processor time inside them and in short gaps between them is excluded. The rest counts as
+/// computing, as does all time while calls are not timed. The global lock guards the meter.
 class ComputeMeter {
 public:
-    /// From inside a call: times calls for a while. It costs each of them two system calls.
+    /// From inside a call: times the next thousand calls, which costs each of them two system calls.
     static void keep_timing(bool polling);
 
-    /// The meter's state at one moment, from which on a rank is judged.
+    /// The meter's state at the start of an interval.
     class Sample {
     public:
         Sample() = default;
         explicit Sample(os::Nanoseconds now);
 
-        /// Zero for a reading that was never taken.
+        /// Zero for a sample that was never taken.
         [[nodiscard]] os::Nanoseconds time() const { return time_; }
-        /// A rank of a `oversubscribed` host gets only a part of a core when it computes.
+        /// On an `oversubscribed` host the threshold is lower, since a rank that computes gets only a part of a core.
         [[nodiscard]] bool computed_since(os::Nanoseconds now, bool oversubscribed) const;
 
     private:
@@ -30,7 +30,7 @@ public:
         os::Nanoseconds excluded_time_ = 0;
     };
 
-    /// For Call.
+    /// Call invokes these two while calls are timed.
     static void on_enter() noexcept;
     static void on_leave() noexcept;
 };

@@ -12,8 +12,8 @@ namespace weir {
 namespace {
 
 #if defined(__x86_64__)
-/// From this length the C library uses `rep movsb`. On AMD's processors that is slower than vectors, and up to 25 times
-/// slower if the target lies a few bytes further into its page than the source, as a large block of malloc does.
+/// From this length the C library uses `rep movsb`. On AMD's processors that is slower than vectors: on Zen 3 up to 25
+/// times, if the target lies a few bytes further into its page than the source, as a large block of malloc does.
 constexpr std::size_t min_vector_copy = 2 * kib;
 constexpr std::size_t min_two_stream_copy = 8 * kib;
 
@@ -27,7 +27,7 @@ constexpr std::size_t min_two_stream_copy = 8 * kib;
 [[gnu::target("avx2")]] void copy_by_vectors(const std::byte* from, std::byte* to, std::size_t size) {
     std::size_t at = -reinterpret_cast<std::uintptr_t>(to) % cache_line;
     if (at > 0) copy_line(from, to);
-    // The processor fetches ahead in each stream, so two have more lines under way from a distant cache.
+    // The processor prefetches for each stream, so two streams keep more lines in flight from a distant cache.
     const std::size_t half = size >= min_two_stream_copy ? (size - at) / 2 & -cache_line : 0;
     for (const std::size_t end = at + half; at < end; at += cache_line) {
         copy_line(from + at, to + at);
@@ -39,7 +39,7 @@ constexpr std::size_t min_two_stream_copy = 8 * kib;
     copy_line(from + last, to + last);
 }
 
-/// It loads all before it stores any, since a load waits for an earlier store to the same place in any page.
+/// All loads precede all stores, since a load waits for an earlier store at the same offset in any page (4K aliasing).
 template <std::size_t bytes>
 [[gnu::always_inline]] inline void stream_lines(const std::byte* from, std::byte* to) {
     constexpr std::size_t count = bytes / sizeof(__m128i);
@@ -65,7 +65,8 @@ void copy_long(const std::byte* from, std::byte* to, std::size_t size) {
 
 void overwrite_shared_bytes(std::span<const std::byte> from, std::byte* to) {
 #if defined(__x86_64__)
-    // Zen 5, the first of AMD's with this feature, takes lines from another core faster by `rep movsb`.
+    // Zen 5 takes lines from another core faster by `rep movsb`, which saves up to a quarter of the time of a stream of
+    // messages. Zen 5 is AMD's first processor with AVX-512 VP2INTERSECT.
     constexpr std::size_t min_rep_movsb = 8 * kib;
     if (from.size() > min_rep_movsb && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect") &&
         !rep_movsb_is_slow(from.data(), to)) {
@@ -103,7 +104,7 @@ void stream_bytes(std::span<const std::byte> from, std::byte* to) {
         stream_lines<batch>(&from[done], to + done);
     }
     for (; done + cache_line <= from.size(); done += cache_line) stream_lines<cache_line>(&from[done], to + done);
-    // A later store that publishes the data is not ordered after these by itself.
+    // Without a fence, the store that publishes the data could pass the non-temporal stores.
     _mm_sfence();
 #endif
     copy_bytes(from.subspan(done), to + done);

@@ -7,9 +7,10 @@
 
 #include "base/core/count.hpp"
 
+// Replacements for memcpy, for the lengths and processors at which it is slow.
 namespace weir {
 
-/// An object as it is sent. It has no padding, so none of the bytes is uninitialised.
+/// The bytes of an object, for sending. The type must have no padding, so that no byte is uninitialised.
 template <class Plain>
 std::span<const std::byte> object_bytes(const Plain& plain) {
     static_assert(std::has_unique_object_representations_v<Plain>);
@@ -23,7 +24,7 @@ template <std::size_t width>
     std::memcpy(to + size - width, from + size - width, width);
 }
 
-/// As memcpy, but for the lengths at which that is slow.
+/// The out-of-line part of `copy_bytes`: memcpy, or a vector loop where memcpy is slow.
 void copy_long(const std::byte* from, std::byte* to, std::size_t size);
 
 /// As memcpy, but short copies make no call, and an empty one may have null pointers.
@@ -45,17 +46,18 @@ void copy_long(const std::byte* from, std::byte* to, std::size_t size);
 /// As memcpy, for a target that another core's cache holds.
 void overwrite_shared_bytes(std::span<const std::byte> from, std::byte* to);
 
-/// `rep movsb`, with which the kernel copies, crawls on AMD's processors if the target is just further into its page.
+/// On AMD's processors, `rep movsb` is slow if the target lies 1 to 31 bytes further into its page than the source. The
+/// kernel copies with that instruction, so CMA then takes five times as long.
 [[nodiscard]] bool rep_movsb_is_slow(const void* from, const void* to);
 
-/// As memcpy, with stores that go past the caches where the processor has them.
+/// As memcpy, with non-temporal stores, which bypass the caches, where the processor has them.
 void stream_bytes(std::span<const std::byte> from, std::byte* to);
 
-/// The length from which the start of a buffer has left the last cache by the time that its end is written.
+/// The length from which the start of a buffer has left the last-level cache by the time that its end is written.
 Count cache_overflow_bytes();
 
-/// Whether a buffer of this length should be filled with `stream_bytes`. The C library decides by each call's length,
-/// and in a virtual machine by the caches of the whole host.
+/// Whether a buffer of this length should be filled with `stream_bytes`. The C library cannot decide this: it sees only
+/// the length of each piece, and in a virtual machine it counts the caches of the whole host.
 inline bool overflows_cache(Count bytes) { return bytes > mib && bytes >= cache_overflow_bytes(); }
 
 }  // namespace weir

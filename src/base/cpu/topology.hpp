@@ -15,7 +15,7 @@ namespace weir::cpu {
 struct CpuSet {
     static constexpr int max_cpus = 8192;
 
-    /// The CPUs on which a process may run. `own` is for the calling thread, and throws where `of` gives nothing.
+    /// The CPUs on which a process may run. `own` is for the calling thread, and throws if the kernel does not tell.
     [[nodiscard]] static std::optional<CpuSet> of(pid_t process);
     [[nodiscard]] static CpuSet own();
 

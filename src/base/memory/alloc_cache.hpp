@@ -8,8 +8,8 @@
 
 namespace weir {
 
-/// Keeps the long blocks that were freed last. The allocator would give them back to the kernel, and a loop that takes
-/// them again would then pay for a fault on every page. The engine's lock guards it.
+/// Keeps the large blocks that were freed last. The allocator would return them to the kernel, and a loop that
+/// allocates them again would then pay for a fault on every page. The global lock guards the cache.
 class LargeAllocCache {
 public:
     [[nodiscard]] static void* allocate(std::size_t bytes) {
@@ -19,7 +19,7 @@ public:
         (bytes < min_bytes) || (bytes > capacity_) ? ::operator delete(memory) : insert(memory, bytes);
     }
 
-    /// Frees what is kept beyond this. It starts at zero.
+    /// Frees the oldest blocks until at most `bytes` are cached. The capacity starts at zero.
     static void set_capacity(Count bytes) noexcept;
 
 private:
@@ -41,8 +41,7 @@ private:
     static inline std::size_t capacity_ = 0;
 };
 
-/// Keeps a bounded number of freed blocks for the next request or coroutine frame of the same size.
-/// The engine's lock guards it.
+/// Free lists by size class, of bounded total size, for requests and coroutine frames. The global lock guards them.
 class SmallAllocCache {
 public:
     static void* allocate(std::size_t bytes) {

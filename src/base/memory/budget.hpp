@@ -22,7 +22,7 @@ public:
     [[nodiscard]] Count held() const { return total_; }
     [[nodiscard]] Count held(Use use) const { return held_[static_cast<std::size_t>(use)]; }
 
-    /// For memory that is available or was set aside before, or that stays within the fixed floor.
+    /// Does not check the limit: the memory must be available, reserved earlier, or within the fixed floor.
     void charge(Use use, Count bytes) {
         held_[static_cast<std::size_t>(use)] += bytes;
         total_ += bytes;

@@ -10,7 +10,7 @@ struct ListLinks {
     T* next = nullptr;
 };
 
-/// A queue that is linked through its own entries, so it never allocates. It does not own them.
+/// A doubly linked list that runs through its own entries, so it never allocates. It does not own the entries.
 template <class T, ListLinks<T> T::*links>
 class IntrusiveList {
 public:
@@ -21,7 +21,7 @@ public:
     [[nodiscard]] static T* after(const T& entry) { return (entry.*links).next; }
     [[nodiscard]] static T* before(const T& entry) { return (entry.*links).previous; }
 
-    /// Holds only for links that no other list uses.
+    /// Valid only if no other list uses the same links.
     [[nodiscard]] bool contains(const T& entry) const { return (entry.*links).previous != nullptr || front_ == &entry; }
 
     void push_back(T& entry) {

@@ -5,7 +5,7 @@
 
 namespace weir {
 
-/// An object that lives as long as a Ref points to it. The engine's lock guards the count.
+/// An object that lives as long as a Ref points to it. The global lock guards the reference count.
 class RefCounted {
 public:
     RefCounted() = default;
@@ -19,7 +19,7 @@ public:
     }
 
 protected:
-    /// Marks an object in static storage. It holds a reference to itself, so it is never deleted.
+    /// Marks an object in static storage, which holds a reference to itself and so is never deleted.
     struct Immortal {};
     constexpr explicit RefCounted(Immortal) : references_(1) {}
 

@@ -20,7 +20,7 @@ public:
 
     [[nodiscard]] int number() const { return number_; }
     [[nodiscard]] bool is_open() const { return number_ >= 0; }
-    /// Leaves it open for good.
+    /// Gives up ownership, and leaves the descriptor open.
     void release() { number_ = -1; }
     void close() {
         if (is_open()) ::close(std::exchange(number_, -1));

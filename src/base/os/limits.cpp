@@ -18,8 +18,8 @@ namespace {
 
 std::optional<Count> number_in_file(const std::string& path) { return leading_number(read_kernel_file(path)); }
 
-/// The least limit in the folders of this process's cgroup and of those above it.
-/// `controller` is its name under cgroups v1, and empty for v2.
+/// The least limit that `read` finds in the folders of this process's cgroup and of its ancestors.
+/// `controller` is the controller's name under cgroups v1, and empty for v2.
 std::optional<Count> min_cgroup_limit(std::string_view controller,
                                       FunctionRef<std::optional<Count>(const std::string&)> read) {
     const std::string groups = read_kernel_file("/proc/self/cgroup");
@@ -49,7 +49,7 @@ std::optional<Count> soft_limit(int resource) {
     return static_cast<Count>(limit.rlim_cur);
 }
 
-/// What a cgroup has left, with its file cache counted as free. `prefix` starts the names in version 1's statistics.
+/// The memory that a cgroup has left, with its file cache counted as free. `prefix` starts the keys of memory.stat.
 std::optional<Count> headroom(const std::string& folder, const char* limit_file, const char* use_file,
                               const char* prefix) {
     const std::optional<Count> limit = number_in_file(folder + limit_file);

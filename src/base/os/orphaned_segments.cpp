@@ -19,11 +19,11 @@ void remove_orphaned_segments() noexcept {
         const ipc_perm& access = segment.shm_perm;
         const bool ours =
             id >= 0 && access.__key == IPC_PRIVATE && access.mode == segment_mode && access.cuid == geteuid();
-        // A maker in another namespace shows as 0.
+        // A creator in another PID namespace shows as 0.
         if (!ours || segment.shm_cpid <= 0) continue;
-        // An attached one is marked too, since the kernel may free a dead process's address space late.
         if (kill(segment.shm_cpid, 0) == 0 || errno != ESRCH) continue;
-        // Another agent may have been first.
+        // A segment that is still attached is marked too, since the kernel may free a dead process's address space
+        // late. EINVAL and EIDRM mean that another agent has removed the segment first.
         if (shmctl(id, IPC_RMID, nullptr) != 0 && errno != EINVAL && errno != EIDRM) {
             print_stderr("weir: warning: cannot remove shared memory that a killed rank left; `ipcs -m` lists it\n");
         }

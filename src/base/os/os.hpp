@@ -23,7 +23,7 @@ Nanoseconds now();
 Nanoseconds thread_time() noexcept;
 Nanoseconds process_time() noexcept;
 
-/// One turn of a spin loop.
+/// The pause instruction, for each iteration of a spin loop.
 inline void cpu_relax() {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
@@ -44,17 +44,17 @@ inline void prefetch_for_writing(const void* line) {
 /// Offers the core to another process.
 void yield();
 
-/// It may return early.
+/// Sleeps for at most `time`; a signal ends the sleep early.
 void sleep_for(Nanoseconds time);
-/// Sleeps while `word` holds `expected`, at most for `timeout`. It may return early. The word may be in shared memory.
+/// Sleeps while `word`, which may be in shared memory, holds `expected`: at most for `timeout`, and maybe less.
 void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout);
 void futex_wake_all(std::atomic<std::uint32_t>& word);
 
-/// Whether a read or a write that failed with this errno may succeed later. The kernel's own lack of memory passes too.
+/// Whether a read or write that failed with this errno may succeed later. The kernel's lack of memory is temporary too.
 inline bool is_retryable(int error) { return error == EAGAIN || error == EINTR || error == ENOMEM || error == ENOBUFS; }
 
 Count page_bytes();
-/// Calls madvise for the whole pages among these bytes, and gives its errno, or zero.
+/// Calls madvise for the whole pages among these bytes. Returns the errno, or zero.
 int advise(std::byte* start, Count bytes, int advice);
 
 std::uint64_t random_word();
@@ -64,7 +64,7 @@ std::string_view env_value(const char* name);
 /// The names in a folder, without "." and ".."; none if the folder cannot be read.
 std::vector<std::string> list_folder(const std::string& path);
 
-/// Threads of this process that Weir or its libraries started, and that so will never call MPI.
+/// Counts Weir's own threads, such as the progress thread, which never call MPI for the program.
 inline std::atomic<int> library_threads = 0;
 
 }  // namespace weir::os

@@ -29,7 +29,7 @@ bool is_parked(std::string_view thread, const void* except) {
     const int command = static_cast<int>(operation) & FUTEX_CMD_MASK;
     if (number != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) || timeout != 0) return false;
     if ((operation & FUTEX_PRIVATE_FLAG) != 0) return address != reinterpret_cast<std::uintptr_t>(except);
-    // Another process can wake a shared futex, but for that of pthread_join, whose value is the id of a thread.
+    // Another process can wake a shared futex. The exception is pthread_join's, whose value is the id of a thread.
     return access(text("/proc/self/task/{}", value).c_str(), F_OK) == 0;
 }
 
@@ -49,7 +49,7 @@ std::map<std::string, Count> sleeps_of_parked_threads(const void* except) {
 }  // namespace
 
 int count_parked_threads(const void* except) {
-    // Threads that wake each other may each be found parked, but then one of them has slept again by the second look.
+    // Threads that wake each other may all be found parked, but then one has slept again by the second scan.
     const std::map<std::string, Count> sleeps = sleeps_of_parked_threads(except);
     return sleeps == sleeps_of_parked_threads(except) ? static_cast<int>(sleeps.size()) : 0;
 }

@@ -13,6 +13,7 @@
 namespace weir {
 namespace {
 
+/// Unlike the functions of `limits`, this never throws, since `fail_system` itself comes here.
 std::optional<Count> ulimit(int resource) {
     rlimit limit{};
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > static_cast<rlim_t>(INT64_MAX)) return std::nullopt;
@@ -21,7 +22,7 @@ std::optional<Count> ulimit(int resource) {
 
 std::string needed(Count bytes) { return bytes > 0 ? text("{} were needed, ", size_text(bytes)) : ""; }
 
-/// It opens nothing, since nothing can be opened.
+/// Counts the descriptors with fstat, since no descriptor is left to read /proc with.
 Error out_of_descriptors_error() {
     constexpr Count max_scanned = 65536;
     const Count limit = ulimit(RLIMIT_NOFILE).value_or(0);

@@ -28,14 +28,14 @@ namespace {
     fail(ErrorClass::other, R"(the launcher answered "{}" with "{}")", request, reply);
 }
 
-/// After a failed call on the socket: whether to repeat it. Waits if the launcher left the socket nonblocking.
+/// Whether to repeat a call on the socket that has just failed. Waits if the launcher left the socket nonblocking.
 bool wait_to_retry(int socket, short event) {
     if (!os::is_retryable(errno)) return false;
     pollfd waited{.fd = socket, .events = event};
     return poll(&waited, 1, -1) >= 0 || errno == EINTR;
 }
 
-/// Hydra drops whatever is still in a rank's pipes when it hears of an abort, and that is the error's report.
+/// Waits until the launcher has read the pipe. On an abort, Hydra drops unread output, which is the error's report.
 void drain_pipe(std::FILE* stream) {
     constexpr int max_milliseconds = 500;
     struct stat status {};
@@ -46,7 +46,7 @@ void drain_pipe(std::FILE* stream) {
     }
 }
 
-/// The program's own handler does not run, as it would not after an exit.
+/// Waits for the launcher's SIGTERM. The program's own handler does not run, as it would not after an exit.
 void await_termination() {
     constexpr timespec longest{.tv_sec = 30};
     sigset_t wanted;
@@ -63,7 +63,7 @@ void check_pmi_word(std::string_view word, std::size_t limit) {
     }
 }
 
-/// Slurm tells of a name's fate in "info", where the others use "rc".
+/// Slurm reports the result of a name-service request in "info", where other launchers use "rc".
 bool succeeded(std::string_view reply) {
     return pmi_field(reply, "rc").value_or("0") == "0" && pmi_field(reply, "info") != "fail";
 }
@@ -76,7 +76,7 @@ std::string escaped_name(std::string_view name) {
     return word;
 }
 
-/// Only Weir's mpiexec lets a value go on: a repeated name adds a line to it, and "name+=" adds to its last line.
+/// Only Weir's mpiexec lets a value continue: a repeated name adds a line, and "name+=" extends the last line.
 std::string spawn_field(std::string_view name, std::string_view value, bool may_continue) {
     constexpr std::size_t longest = pmi_value_limit - 1;
     std::string lines;
@@ -96,7 +96,7 @@ std::string spawn_field(std::string_view name, std::string_view value, bool may_
     }
 }
 
-/// The lines that ask for one program of a spawn, but for the last newline. Arguments count from 1, the rest from 0.
+/// The request for one program of a spawn, without the last newline. Arguments count from 1, other lists from 0.
 std::string spawn_request(std::span<const SpawnProgram> programs, std::size_t index, const KeyValueList& preput,
                           bool to_weir) {
     std::string lines = "mcmd=spawn\n";
@@ -115,7 +115,7 @@ std::string spawn_request(std::span<const SpawnProgram> programs, std::size_t in
     for (std::size_t each = 0; each < program.arguments.size(); ++each) {
         add(text("arg{}", each + 1), program.arguments[each]);
     }
-    // Weir's launcher needs them only once, and there is one for each program.
+    // Weir's mpiexec needs the preput values only once, and their number grows with the number of programs.
     add_pairs("preput", to_weir && index > 0 ? KeyValueList{} : preput);
     add_pairs("info", program.hints);
     return lines + "endcmd";
@@ -152,7 +152,7 @@ void PmiClient::send_init() {
 HostMap PmiClient::query_host_map() {
     std::string mapping = find("PMI_process_mapping").value_or("");
     if (mapping.empty() && served_by_weir_) {
-        // One that is too long for a value comes in pieces.
+        // A mapping that is too long for one value comes in pieces.
         for (int index = 0; const auto piece = find(text("WEIR_process_mapping_{}", index)); ++index) mapping += *piece;
     }
     std::optional<HostMap> hosts = HostMap::parse(mapping, size_);
@@ -266,7 +266,7 @@ bool PmiClient::send_report(std::string_view report) {
 void PmiClient::abort(int status, bool connected) noexcept {
     drain_pipe(stdout);
     drain_pipe(stderr);
-    // This may be the end of a rank that ran out of memory, so nothing is allocated.
+    // The rank may be aborting for lack of memory, so nothing is allocated.
     char request[48];
     const int length = std::snprintf(request, sizeof request, "cmd=abort exitcode=%d\n", status);
     // If the launcher is gone, so is the job.

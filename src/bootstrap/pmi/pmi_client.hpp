@@ -10,8 +10,8 @@
 namespace weir::bootstrap {
 
 /// A rank's side of PMI-1, which Weir's mpiexec, Hydra and `srun --mpi=pmi2` speak.
-/// It asks only for what is needed, and one thing at a time, since not every launcher reads ahead.
-/// The socket stays open until the process ends: launchers take its closing for a death.
+/// The client sends only the requests that are needed, one at a time, since not every launcher reads ahead.
+/// The socket stays open until the process ends: launchers take a closed socket for the rank's death.
 class PmiClient final : public Launcher {
 public:
     explicit PmiClient(PmiConnection pmi);
@@ -48,7 +48,7 @@ private:
 
     /// Sends a request, and returns the reply, which must be the command `expected`.
     std::string exchange(const std::string& request, std::string_view expected);
-    /// The same, and the reply must report success.
+    /// As `exchange`, and throws unless the reply reports success.
     std::string checked_exchange(const std::string& request, std::string_view expected);
     [[nodiscard]] bool send_all(std::string_view bytes) const noexcept;
     std::string receive_line();
@@ -58,7 +58,7 @@ private:
     int size_ = -1;
     std::string kvs_name_;
     std::string received_;
-    /// Whether this is Weir's mpiexec, which takes a rank in again after it has finished.
+    /// Whether the launcher is Weir's mpiexec, which accepts a PMI init after a PMI finalize.
     bool served_by_weir_ = false;
     bool stays_on_this_host_ = false;
     bool accepts_reports_ = false;

@@ -19,11 +19,11 @@ std::optional<std::string_view> pmi_field(std::string_view line, std::string_vie
 
 std::optional<int> pmi_number(std::string_view line, std::string_view name);
 
-/// Any text as a word of the protocol, by percent-encoding, and back.
+/// Percent-encodes any text as a word of the protocol, and decodes it.
 std::string pmi_escaped(std::string_view plain);
 std::string pmi_unescaped(std::string_view word);
 
-/// What a process that aborts with `code` exits with. A status has eight bits, and a failure must not wrap to 0.
+/// The exit status for an abort with `code`. A status has eight bits, and a failure must not wrap to 0.
 int abort_status(int code);
 
 }  // namespace weir::bootstrap

@@ -22,7 +22,7 @@
 namespace weir::bootstrap {
 namespace {
 
-/// Only a rank that took the socket holds it closed-on-exec; a wrapper holds it as it was inherited.
+/// Whether an ancestor is the rank that took the socket. A rank holds it close-on-exec; a wrapper does not.
 bool ancestor_took(int socket) {
     for (unsigned process = getppid(); process > 0; process = parent_of(process)) {
         struct stat status {};

@@ -1,14 +1,14 @@
 #pragma once
 
-/// Finds the connection that a launcher offers to this process, and keeps it from the process's children.
+/// Opens this process's PMI-1 connection, and keeps the process's children from using it.
 namespace weir::bootstrap {
 
 struct PmiConnection {
     enum class Kind {
         none,       ///< No launcher offers PMI.
-        taken,      ///< The offer was to a rank that has since started this process.
+        taken,      ///< The connection belongs to a rank that started this process.
         inherited,  ///< PMI_FD: the environment gives the rank and the size.
-        connected,  ///< PMI_PORT: the launcher gives them, in answer to PMI_ID.
+        connected,  ///< PMI_PORT: the launcher gives the rank and the size, in answer to PMI_ID.
         own,        ///< To an mpiexec that this process started, as rank 0 of 1.
     };
     Kind kind = Kind::none;

@@ -35,10 +35,10 @@ std::string pmix_version() { fail(ErrorClass::other, "this Weir was built withou
 namespace weir::bootstrap {
 namespace {
 
-/// PMIx has no store that a job is born with, so bequests travel in the environment, as the fields of a PMI line.
+/// PMIx has no preput, so preput values travel in the environment, as the fields of a PMI line.
 constexpr const char* preput_variable = "PMI_WEIR_BEQUESTS";
 
-/// Only what every libpmix.so.2 has. The header's macros call functions that older ones lack.
+/// The functions used, which every libpmix.so.2 has. The header's macros call functions that older versions lack.
 struct PmixLibrary {
     SharedLibrary library{"libpmix.so.2",
                           "the launcher offers only PMIx: install it (Debian's libpmix2) or add its folder to "
@@ -64,7 +64,7 @@ struct PmixLibrary {
 
 using OwnedValue = std::unique_ptr<pmix_value_t, void (*)(void*)>;
 
-/// It borrows the text, which PMIx only reads.
+/// The value points into `borrowed`, which PMIx only reads.
 pmix_value_t text_value(const std::string& borrowed) {
     pmix_value_t value{.type = PMIX_STRING};
     value.data.string = const_cast<char*>(borrowed.c_str());
@@ -90,17 +90,17 @@ pmix_info_t true_directive(std::string_view key) {
     return directive(key, value);
 }
 
-/// Takes the text out of a value that PMIx made, and frees it.
+/// Copies the text of a value that PMIx made, and frees PMIx's copy.
 std::optional<std::string> take_text(pmix_value_t& value) {
     if (value.type != PMIX_STRING || value.data.string == nullptr) return std::nullopt;
     const std::unique_ptr<char, void (*)(void*)> owned(value.data.string, std::free);
     return owned.get();
 }
 
-/// PMIx keeps keys that start with "pmix" to itself.
+/// The prefix is needed since PMIx reserves the keys that start with "pmix".
 std::string service_key(std::string_view service) { return text("weir:{}", service); }
 
-/// A program in PMIx's form, which points into the SpawnProgram and into this.
+/// A program in PMIx's form, which points into the SpawnProgram and into this object.
 class PmixApplication {
 public:
     PmixApplication(const SpawnProgram& program, std::string& preput) : environment_{preput.data(), nullptr} {
@@ -199,7 +199,7 @@ public:
         return std::optional<std::string>(pmi_field(preput_, key));
     }
 
-    // Not every server refuses a name that is taken, or the removal of one that is not.
+    // Both look the name up first: not every server rejects a duplicate name, or the removal of an unknown name.
     [[nodiscard]] bool publish(std::string_view service, std::string_view port) override {
         if (look_up(service)) return false;
         const std::string contents(port);
@@ -227,7 +227,7 @@ public:
         return take_text(entry.value);
     }
 
-    /// Open MPI's mpirun does not take a rank in again once it has said farewell.
+    /// Open MPI's mpirun does not accept PMIx_Init from a rank that has called PMIx_Finalize.
     void finish() override { finalize_at_exit(); }
 
     [[noreturn]] void abort(int status, bool /*connected*/) noexcept override {
@@ -242,7 +242,7 @@ private:
         if (job_number(PMIX_LOCAL_SIZE, PMIX_RANK_WILDCARD) == size_) return HostMap(size_);
         if (auto mapped = HostMap::parse(job_text(PMIX_ANL_MAP, PMIX_RANK_WILDCARD).value_or(""), size_))
             return *mapped;
-        // Slurm gives PMIX_NODEID for a rank's neighbours only.
+        // Hosts are told apart by name, since Slurm gives PMIX_NODEID for local ranks only.
         std::map<std::string, int> numbers;
         std::vector<int> hosts;
         for (int rank = 0; rank < size_; ++rank) {
@@ -261,7 +261,7 @@ private:
         return process;
     }
 
-    /// One of the facts that the job started with, or null.
+    /// A value of the job-level information that PMIx provides at startup, or null.
     [[nodiscard]] OwnedValue job_info(const char* key, pmix_rank_t rank) const {
         const pmix_proc_t process = process_of(rank);
         const pmix_info_t local_only = true_directive(PMIX_OPTIONAL);

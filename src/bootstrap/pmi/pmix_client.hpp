@@ -7,10 +7,10 @@
 namespace weir::bootstrap {
 
 /// Joins the job through PMIx, which Open MPI's mpirun and `srun --mpi=pmix` offer.
-/// Null where libpmix cannot be had and `needed` is false; otherwise that is an error.
+/// If libpmix cannot be loaded, throws if `needed`, and otherwise returns null.
 std::unique_ptr<Launcher> connect_by_pmix(bool needed);
 
-/// Loads the library, and throws if that fails.
+/// Loads libpmix to ask for its version, and throws if that fails.
 std::string pmix_version();
 
 }  // namespace weir::bootstrap

@@ -18,7 +18,7 @@ Bounds padded(Bounds bounds, Count alignment) {
 
 bool is_marker(const Datatype& type) { return type.named() != nullptr && type.named()->family == Family::marker; }
 
-/// The one type that stands for all those which MPICH takes for the same.
+/// The representative of all the types that MPICH treats as equal to `type`.
 const Datatype& mpich_storage(const Datatype& type) {
     if (type.contents() != nullptr && !type.contents()->is_fortran_kind()) {
         return type.contents()->mpich_alias != nullptr ? *type.contents()->mpich_alias : type;
@@ -79,7 +79,7 @@ MpichBounds MpichBounds::of_struct(CountArray lengths, CountArray displacements,
     for (Count index = 0; index < std::ssize(types); ++index) {
         const Datatype& type = *types[index];
         if (is_marker(type)) {
-            // The last of each kind counts, whatever its block length.
+            // The last marker of each kind counts, whatever its block length.
             (type.named()->id == Named::lb ? lower_marker : upper_marker) = displacements[index];
             continue;
         }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The two rules for the lower and upper bound of a derived type. docs/datatypes.md compares them.
+// The standard's and MPICH's rules for the lower and upper bound of a derived type. docs/datatypes.md compares them.
 
 #include <cstdint>
 #include <optional>
@@ -24,18 +24,16 @@ enum class BoundsRule : std::uint8_t { standard, mpich };
 /// The rule is part of an ABI, so each library chooses it as it loads.
 inline BoundsRule bounds_rule = BoundsRule::standard;
 
-/// Those of the type map: its markers, or else its data, padded to a multiple of its alignment.
+/// The bounds of the type map: its markers, or else its data, padded to a multiple of its alignment.
 Bounds standard_bounds(const Shape& shape);
 
-/// What MPICH takes a derived type for if that is one copy of an older type, unmoved and with the same bounds. Else
-/// null.
+/// The type that MPICH equates with a derived type that is one unmoved copy of it with the same bounds, or null.
 const Datatype* mpich_alias_of(const Shape& shape, const Contents& contents);
 
-/// The bounds that MPICH 4 and 5 are seen to give: the hull of the bounds of the blocks, with no regard to markers
-/// within.
+/// The bounds that MPICH 4 and 5 are seen to give: the hull of the blocks' bounds, ignoring markers within the blocks.
 class MpichBounds {
 public:
-    /// For the constructors that repeat one type. Without data, that type moves no bound.
+    /// For the constructors that repeat one type. An element without data moves no bound.
     void add_block(const Shape& element, Count displacement, Count length);
     static MpichBounds of_struct(CountArray lengths, CountArray displacements, std::span<const Datatype* const> types);
 

@@ -50,7 +50,7 @@ void inherit_conflict(Contents& contents) {
     }
 }
 
-/// Makes a type whose bounds follow from its blocks, by the rule of this library.
+/// Makes a type whose bounds follow from its blocks, by `bounds_rule`.
 TypeRef finish_with_bounds(ShapeBuilder builder, Shape shape, const MpichBounds& mpich, Contents contents) {
     const Bounds standard = standard_bounds(shape);
     const auto [lower, upper] = bounds_rule == BoundsRule::mpich ? mpich.bounds() : standard;
@@ -93,7 +93,7 @@ TypeRef make_indexed(TypeCombiner combiner, CountArray lengths, CountArray displ
     ShapeBuilder builder;
     SequenceBuilder blocks(builder);
     MpichBounds mpich;
-    // In MPICH, the empty blocks of these two move the bounds.
+    // In MPICH, the empty blocks of these two constructors move the bounds.
     const bool one_length = combiner == TypeCombiner::indexed_block || combiner == TypeCombiner::hindexed_block;
     for (Count index = 0; index < displacements.size(); ++index) {
         const Count length = lengths[one_length ? 0 : index];
@@ -116,7 +116,7 @@ std::size_t dimension_at(std::size_t step, std::size_t dimensions, ArrayOrder or
     return order == ArrayOrder::fortran ? step : dimensions - 1 - step;
 }
 
-/// Of a row of `size` elements, blocks of `length` that start at `first` and every `period` after. The last may be cut.
+/// From a row of `size` elements, the blocks of `length` at `first` and every `period` after. The last may be short.
 Shape row_part(ShapeBuilder& builder, const Shape& element, Count size, Count first, Count length, Count period) {
     const Count extent = checked::product(size, element.extent);
     SequenceBuilder blocks(builder);
@@ -134,7 +134,7 @@ Shape row_part(ShapeBuilder& builder, const Shape& element, Count size, Count fi
     return with_bounds(std::move(blocks).finish(), 0, extent);
 }
 
-/// The length of the blocks in which a dimension is dealt out.
+/// The length of the blocks in which a dimension is distributed.
 Count block_length(const DarrayDim& dim, std::size_t dimension) {
     const auto& [size, distribution, block, processes] = dim;
     if (distribution == Distribution::none) {

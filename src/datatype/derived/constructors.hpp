@@ -7,7 +7,7 @@
 #include "base/core/count_array.hpp"
 #include "datatype/datatype.hpp"
 
-/// The standard's constructors. Each checks its numbers; arrays that go together have the same length.
+/// The MPI_Type_* constructors. Each checks its numbers; arrays that go together must have the same length.
 namespace weir::datatype {
 
 TypeRef duplicate(const Datatype& old);
@@ -24,7 +24,7 @@ TypeRef resized(const Datatype& old, Count lower_bound, Count extent);
 enum class ArrayOrder : std::uint8_t { c, fortran };
 enum class Distribution : std::uint8_t { block, cyclic, none };
 
-/// How one dimension of an array is dealt out to a grid of processes.
+/// How one dimension of an array is distributed over a grid of processes.
 struct DarrayDim {
     Count size;
     Distribution distribution;
@@ -33,7 +33,7 @@ struct DarrayDim {
     Count processes;
 };
 
-/// Stands in a recipe for a block size that was left to the default. It is no int, so it is none of the user's.
+/// Stands in a type's contents for the default block size. The value fits no int, so it differs from any user's.
 inline constexpr Count default_block = INT64_MIN;
 
 TypeRef subarray(CountArray sizes, CountArray subsizes, CountArray starts, ArrayOrder order, const Datatype& old);

@@ -29,26 +29,26 @@ enum class TypeCombiner : std::uint8_t {
 
 std::string_view name_of(TypeCombiner combiner);
 
-/// A type with data to which the two rules give different bounds.
+/// Records a type with data to which the standard's rule and MPICH's give different bounds.
 struct BoundsConflict {
     TypeCombiner combiner;
     Bounds standard;
     Bounds mpich;
-    /// Whether a later constructor has placed copies of that type, so that resizing does not settle the matter.
+    /// Whether a later constructor has placed copies of the conflicting type, so that resizing cannot mend it.
     bool inherited = false;
 };
 
-/// How a derived type was made. It keeps the older types alive, whose layouts the new one points into.
+/// How a derived type was made, as for MPI_Type_get_contents. Keeps alive the older types that its layout points into.
 struct Contents {
     TypeCombiner combiner;
     /// Every number that the MPI constructor takes, in its order, with the arrays spelled out.
     std::vector<Count> arguments;
     std::vector<TypeRef> types;
-    /// The innermost, in this type or in those that it is made from.
+    /// The innermost bounds conflict, in this type or in the types that it is made from.
     std::optional<BoundsConflict> conflict;
     /// MPICH pads no struct whose members are all aliases of one type.
     const Datatype* mpich_alias = nullptr;
-    /// Set by the edge if the large-count constructor made the type, whose contents then read back differently.
+    /// Set by the bindings if a large-count constructor made the type, whose contents then read back differently.
     mutable bool large_counts = false;
 
     /// The types for Fortran's kinds count as predefined: they need no commit and are never freed.

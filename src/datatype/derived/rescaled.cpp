@@ -10,7 +10,7 @@
 namespace weir::datatype {
 namespace {
 
-/// Reads a recipe's arguments in order.
+/// Reads the arguments of a type's contents in order.
 class ContentsReader {
 public:
     explicit ContentsReader(const Contents& contents) : rest_(contents.arguments) {}
@@ -36,7 +36,7 @@ TypeRef rebuild_darray(ContentsReader reader, const Datatype& old) {
     return darray(head[0], head[1], dimensions, static_cast<ArrayOrder>(reader.number()), old);
 }
 
-/// The constructors whose first argument is the length of their arrays.
+/// Rebuilds a type of any constructor whose first argument is the length of its arrays.
 TypeRef rebuild_indexed(TypeCombiner combiner, ContentsReader reader, std::span<const Datatype* const> types) {
     const Count length = reader.number();
     const bool one_length = combiner == TypeCombiner::indexed_block || combiner == TypeCombiner::hindexed_block;
@@ -54,7 +54,7 @@ TypeRef rebuild_indexed(TypeCombiner combiner, ContentsReader reader, std::span<
     return subarray(first, second, starts, static_cast<ArrayOrder>(reader.number()), *types[0]);
 }
 
-/// What a recipe gives with other types in place of its own.
+/// Calls the constructor of `contents` again, with `types` as the older types.
 TypeRef rebuild(const Contents& contents, std::span<const Datatype* const> types) {
     const std::vector<Count>& numbers = contents.arguments;
     switch (contents.combiner) {
@@ -79,7 +79,7 @@ TypeRef rescaled_leaf(const Datatype& type, FunctionRef<Count(const Datatype&)> 
 }  // namespace
 
 TypeRef rescaled(const Datatype& type, FunctionRef<Count(const Datatype&)> size_of) {
-    // Types may be nested to any depth and share their parts, so there is no recursion, and each is made once.
+    // Types may be nested to any depth and share their parts, so there is no recursion, and each part is made once.
     std::map<const Datatype*, TypeRef> made;
     std::vector<const Datatype*> wanted{&type};
     while (!wanted.empty()) {

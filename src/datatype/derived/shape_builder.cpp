@@ -17,7 +17,7 @@ public:
     DerivedType(const Shape& shape, Contents contents, ShapeBuilder storage) noexcept
         : Datatype(shape, &owned_contents_), owned_contents_(std::move(contents)), storage_(std::move(storage)) {}
 
-    /// Freeing a type releases those it was made from. They queue here, so a nest of any depth needs no recursion.
+    /// Freeing a type releases its older types. They queue here, so that nesting of any depth needs no recursion.
     static void operator delete(DerivedType* type, std::destroying_delete_t /*tag*/) {
         static DerivedType* to_free = nullptr;
         static bool draining = false;
@@ -44,14 +44,14 @@ void widen(Count& lower_bound, Count& extent, Count reach) {
     extent = checked::difference(upper_bound, lower_bound);
 }
 
-/// The course of two stretches of data, if the second starts `distance` bytes after the first does.
+/// The run order of two ranges of data, if the second starts `distance` bytes after the first does.
 RunOrder run_order_between(Count distance, Count first_true_extent, Count first_last_run_offset) {
     if (distance >= first_true_extent) return RunOrder::ascending;
     return distance >= first_last_run_offset ? RunOrder::overlapping : RunOrder::unordered;
 }
 
-/// The layouts in which each is the largest that the one before holds just once form a chain. Jumps along it have the
-/// lengths of a skew binary number's digits, so that any link is reached in a logarithmic number of steps.
+/// Chooses a layout's jump. Each layout links to the largest body that it holds exactly once, which forms a chain. Jump
+/// lengths follow the digits of a skew binary number, so any link is reached in a logarithmic number of steps.
 Jump jump_from(const Layout& layout) {
     Jump step;
     for (std::size_t index = 0; index < layout.loops.size(); ++index) {
@@ -84,7 +84,7 @@ Shape ShapeBuilder::repeat(const Shape& shape, Count count, Count stride) {
     if (shape.upper_marker) result.upper_marker = checked::sum(*shape.upper_marker, std::max<Count>(reach, 0));
     if (shape.size == 0) return result;
     widen(result.true_lower_bound, result.true_extent, reach);
-    // Neither of the other totals can exceed the size.
+    // Only the size needs a check: neither the elements nor the external size can exceed it.
     result.size = checked::product(count, shape.size);
     result.elements *= count;
     result.external_size *= count;
@@ -181,7 +181,7 @@ void SequenceBuilder::append_piece(const Piece& piece) {
         }
     }
     if (!loops_.empty() || !piece.loop.is_run()) {
-        // The runs before the first real loop have had no entries.
+        // `loops_` stays empty while there are only runs, so the earlier runs get their entries now.
         const Layout runs{.positions = positions_};
         while (loops_.size() < positions_.size()) loops_.push_back(runs.piece(loops_.size()).loop);
         loops_.push_back(piece.loop);

@@ -18,14 +18,14 @@ public:
     Shape repeat(const Shape& shape, Count count, Count stride);
     /// `count` elements, each an extent after the last.
     Shape block(const Shape& element, Count count) { return repeat(element, count, element.extent); }
-    /// The same data repeated, as one loop where that is possible.
+    /// `count` copies of a piece, merged into the piece's own loop where that is possible.
     Piece repeat_piece(const Piece& piece, Count count, Count stride);
 
-    /// One pass over the layout with these places and loops.
+    /// Stores a layout with these positions and loops, and returns a loop of one pass over it.
     Loop store_layout(std::vector<PiecePosition> positions, std::vector<Loop> loops, Count run_size);
     const Signature* store_signature(std::vector<SignatureEntry> entries, const Shape& whole);
 
-    /// Makes the type, and hands it the memory.
+    /// Makes the type, which takes over the builder's memory.
     TypeRef finish(const Shape& shape, Contents contents) &&;
 
 private:
@@ -52,11 +52,11 @@ public:
 
     void append(Count displacement, const Shape& shape);
 
-    /// The signature is that of the first shape, so a caller that mixes types must set its own.
+    /// The result has the signature of the first shape, so a caller that mixes types must set the signature.
     Shape finish() &&;
 
 private:
-    /// The least and greatest of the bounds that it has been shown.
+    /// The least lower bound and the greatest upper bound so far.
     struct Hull {
         std::optional<Count> lower;
         std::optional<Count> upper;
@@ -79,7 +79,7 @@ private:
     std::vector<Loop> loops_;
 };
 
-/// The same data between new bounds, which become its markers.
+/// A shape with the same data and new bounds, which also become its markers.
 Shape with_bounds(Shape shape, Count lower_bound, Count extent);
 
 }  // namespace weir::datatype

@@ -2,13 +2,13 @@
 
 #include "datatype/predefined/number_formats.hpp"
 
-// Clang cannot make versions of a template, and has another word for a loop whose passes are independent.
+// Clang has no target_clones for templates, and has another pragma for a loop whose iterations are independent.
 #if defined(__clang__)
 #define WEIR_FOR_EACH_CPU
 #define WEIR_INDEPENDENT_PASSES _Pragma("clang loop vectorize(assume_safety)")
 #pragma clang diagnostic ignored "-Wpass-failed"
 #else
-// The loader picks a version before ThreadSanitizer is ready for the code that does so.
+// The loader runs the resolver of target_clones before ThreadSanitizer is ready for it.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define WEIR_FOR_EACH_CPU [[gnu::target_clones("avx512f", "avx2", "default")]]
 #else
@@ -63,7 +63,7 @@ constexpr Function elementwise() {
     }
 }
 
-/// It has no versions for newer processors: GCC 12 would fuse its multiplications and additions, whatever it is told.
+/// This loop has no target_clones: GCC 12 would fuse its multiplications and additions, despite -ffp-contract=off.
 template <class T>
 void complex_product(const void* left, const void* right, void* out, Count bytes) {
     constexpr Count part = sizeof(T);
@@ -121,7 +121,7 @@ Function bitwise(Builtin operation) {
     return nullptr;
 }
 
-/// Only the order of integers depends on their sign, so the other kernels serve both, and wrap round.
+/// Only MPI_MAX and MPI_MIN depend on the sign. The other kernels use the unsigned type, whose overflow wraps.
 template <class T, class Unsigned = T>
 Function integer_kernel(Builtin operation, Family family) {
     if (family == Family::byte) return bitwise(operation);

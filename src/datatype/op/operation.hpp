@@ -45,7 +45,7 @@ struct Kernel {
 /// Null where the operation is not defined for the type.
 Kernel::Function find_kernel(Builtin operation, const NamedType& type);
 
-/// The user's reduction function, behind the edge that knows its language and ABI.
+/// The user's reduction function. The bindings implement this interface for each language and ABI.
 class UserFunction {
 public:
     UserFunction() = default;
@@ -74,10 +74,10 @@ public:
     /// As in "MPI_SUM".
     [[nodiscard]] std::string_view name() const;
 
-    /// Throws MPI_ERR_OP unless this can reduce `type`. MPI_REPLACE and MPI_NO_OP reduce nothing.
+    /// Throws MPI_ERR_OP unless the operation can reduce `type`. MPI_REPLACE and MPI_NO_OP reduce nothing.
     void check(const Datatype& type) const;
 
-    /// Every built-in operation has a kernel for each type that passes `check`. The user's have none.
+    /// Every built-in operation has a kernel for each type that passes `check`. A user's operation has none.
     [[nodiscard]] Kernel kernel(const Datatype& type) const;
 
     /// inout[i] = in[i] op inout[i], for `count` elements laid out as `type` says. The type has passed `check`.

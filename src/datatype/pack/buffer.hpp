@@ -26,15 +26,15 @@ struct Buffer {
 
 inline Buffer bytes_at(const void* memory, Count bytes) { return {const_cast<void*>(memory), bytes, &byte_type()}; }
 
-/// Copy a stretch of the packed data, from any byte `offset` on. The offset is all the state that resuming needs.
+/// Copy a range of the packed data, from any byte `offset` on. The offset is all the state that resuming needs.
 void pack(const Buffer& from, Count offset, std::span<std::byte> to);
 void unpack(std::span<const std::byte> from, const Buffer& to, Count offset);
 
-/// The same for runs, not empty, whose offsets count from `base`.
+/// Pack or unpack `runs`, which must not be empty, and whose offsets count from `base`.
 void pack(const Runs& runs, const std::byte* base, std::byte* to);
 void unpack(const std::byte* from, const Runs& runs, std::byte* base);
 
-/// Copies a stretch of the packed data of `from` to a stretch of that of `to`. It needs no memory.
+/// Copies a range of the packed data of `from` to a range of the packed data of `to`, without allocating.
 void copy(const Buffer& from, Count from_offset, const Buffer& to, Count to_offset, Count bytes);
 /// Copies all of `from` to `to`, which must hold at least as many bytes.
 inline void copy(const Buffer& from, const Buffer& to) { copy(from, 0, to, 0, from.bytes()); }

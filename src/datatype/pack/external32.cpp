@@ -42,7 +42,7 @@ void decode(const NamedType& type, const std::byte* external, std::byte* native)
     if (type.format == Format::long_real) store(static_cast<long double>(load<Real128>(native)), native);
 }
 
-/// Converts the values of one size whose forms differ only in byte order, which goes the same in both directions.
+/// Swaps the byte order of `count` values of `size` bytes, which serves to encode and to decode.
 template <Count size>
 void reverse_each(const std::byte* from, std::byte* to, Count count) {
     for (Count offset = 0; offset < count * size; offset += size) {
@@ -65,7 +65,7 @@ void convert_values(const NamedType& type, Count count, const std::byte* from, C
 using Chunk = std::array<std::byte, 4 * kib>;
 
 /// Calls `convert` for the next elements that fit whole in `room`, a type at a time, and returns the part that they
-/// fill. It is given the number of values, of which a complex number has two.
+/// fill. `convert` is given the number of values, of which a complex number has two.
 template <class Convert>
 std::span<std::byte> convert_chunk(ElementCursor& elements, std::span<std::byte> room, Convert convert) {
     Count used = 0;

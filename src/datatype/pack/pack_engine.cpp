@@ -29,7 +29,7 @@ struct AddressPair {
     AddressPair operator*(Count times) const { return {memory * times, packed * times}; }
 };
 
-/// A stretch of the packed data of a loop. `at` has the loop's origin in memory, and the stretch's first packed byte.
+/// A range of the packed data of a loop. `at` has the loop's origin in memory, and the range's first packed byte.
 struct LoopRange {
     Loop loop;
     AddressPair at;
@@ -37,10 +37,11 @@ struct LoopRange {
     Count bytes;
 };
 
+/// Copies between a layout in memory and its packed data, in one direction.
 template <PackDirection direction>
 class PackEngine {
 public:
-    /// It recurses only into parts of at most half the size, so the stack stays shallow however deep the layout.
+    /// Recurses only into parts of at most half the size, so the stack stays shallow however deep the layout.
     static void copy_range(LoopRange part) {
         while (part.loop.count == 1 && part.loop.body != nullptr) {
             if (part.loop.body->loops.empty()) return copy_flat_layout(part);
@@ -147,7 +148,7 @@ private:
         }
     }
 
-    /// One pass over a layout that has only runs.
+    /// Copies a range of one pass over a layout that has only runs.
     static void copy_flat_layout(const LoopRange& part) {
         const Layout& layout = *part.loop.body;
         const AddressPair origin = part.at + AddressPair{0, -part.skip};
@@ -174,7 +175,7 @@ private:
         }
     }
 
-    /// One pass over a layout that has loops. A piece that holds most of the layout's data is left to the caller.
+    /// Copies a range of one pass over a layout with loops. A piece that holds most of the data is returned uncopied.
     static std::optional<LoopRange> copy_pieces_but_largest(const LoopRange& part) {
         const Layout& layout = *part.loop.body;
         const Count end = part.skip + part.bytes;

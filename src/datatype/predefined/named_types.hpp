@@ -116,7 +116,7 @@ constexpr Count size_of(Format format) {
     return sizes[static_cast<std::size_t>(format)];
 }
 
-/// The facts about one predefined type.
+/// The description of one predefined type, which MPI calls a named type.
 struct NamedType {
     Named id;
     std::string_view name;

@@ -44,7 +44,7 @@ private:
     static std::uint32_t magnitude_bits(std::uint32_t wide) {
         const auto value = std::bit_cast<float>(wide);
         if (value >= 0x1p16F) return infinity;
-        // Adding a half leaves the subnormal, rounded, in the low bits.
+        // Adding 0.5 leaves the subnormal, rounded, in the low bits.
         if (value < 0x1p-14F) return std::bit_cast<std::uint32_t>(value + 0.5F) - std::bit_cast<std::uint32_t>(0.5F);
         if (__builtin_isnan(value)) return quiet_nan;
         return (wide - (112U << 23) + 0xfff + (wide >> 13 & 1)) >> 13;

@@ -31,7 +31,7 @@ constexpr Shape scalar_shape(const NamedType& named) {
             .uniform = &named};
 }
 
-/// A pair type lies as a C struct of the value and the index does.
+/// A pair type is laid out as a C struct of the value and the index.
 template <Named id>
 struct Pair {
     static constexpr const NamedType& named = info_of(id);

@@ -13,7 +13,7 @@ const Datatype& match_size(Family family, Count size);
 /// The predefined pair of these two types, or null.
 const Datatype* pair_of(const Datatype& value, const Datatype& index);
 
-/// Stands for a precision or range that the user leaves open, here and in the recipe.
+/// Stands for a precision or range of MPI_UNDEFINED, here and in a type's contents.
 inline constexpr Count undefined_argument = INT64_MIN;
 
 /// The types for the kinds that Fortran's SELECTED_REAL_KIND and SELECTED_INT_KIND choose, by decimal digits and

@@ -9,7 +9,7 @@
 
 namespace weir::datatype {
 
-/// Goes through the basic elements of a buffer in order. A copy goes on from the same place.
+/// Iterates over the basic elements of a buffer in order. A copy of the cursor continues from the same position.
 class ElementCursor {
 public:
     explicit ElementCursor(const Buffer& buffer) { enter({buffer.count, buffer.type}); }
@@ -28,7 +28,7 @@ public:
         return *type_;
     }
 
-    /// Passes elements of that type, at most `most`, and says how many.
+    /// Advances over at most `most` elements of the type that `peek` gave, and returns their number.
     Count take(Count most) {
         const Count count = std::min(most, left_);
         left_ -= count;

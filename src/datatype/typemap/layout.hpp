@@ -7,6 +7,7 @@
 
 #include "base/core/count.hpp"
 
+// A type map in compact form: nested loops over runs of contiguous bytes, like MPICH's dataloops.
 namespace weir::datatype {
 
 struct Layout;
@@ -23,7 +24,7 @@ struct Loop {
     [[nodiscard]] constexpr bool is_run() const { return count == 1 && body == nullptr; }
     bool operator==(const Loop&) const = default;
 
-    /// This loop `times` over, `apart` bytes apart, if one loop can say that.
+    /// This loop repeated `times` times, `apart` bytes apart, if a single loop can express that.
     [[nodiscard]] std::optional<Loop> repeated(Count times, Count apart) const {
         if (times == 1) return *this;
         if (is_run() && apart == size) return Loop{.size = times * size};
@@ -58,7 +59,7 @@ struct PiecePosition {
     Count packed_end;
 };
 
-/// A way down to a layout that lies, just once, `levels` deep within another.
+/// A shortcut to a layout that is nested, exactly once, `levels` deep within another.
 struct Jump {
     const Layout* target = nullptr;
     /// Where the target lies in the outer layout: in memory, and in the packed data.
@@ -72,18 +73,18 @@ struct Jump {
     }
 };
 
-/// A sequence of pieces, none of them empty. It is plain data, which belongs to the datatype that made it.
+/// A sequence of pieces, none of them empty. A layout is a view of memory that belongs to the datatype that made it.
 struct Layout {
     std::span<const PiecePosition> positions;
-    /// One for each place, or none if every piece is a single run.
+    /// One loop for each position, or none if every piece is a single run.
     std::span<const Loop> loops;
     /// The length of every run if there are only runs and all are alike, and otherwise zero.
     Count run_size = 0;
-    /// It makes the search for a byte logarithmic in the depth of a nest.
+    /// Makes the search for a byte logarithmic in the depth of nesting.
     Jump jump;
 
-    /// Follows the jumps that hold all of `bytes` packed bytes from `first` on, which are more than none.
-    /// `first` and `origin`, which is in memory, become those of the layout that it gives.
+    /// Follows the jumps whose targets hold all of `bytes` (at least one) packed bytes from `first` on.
+    /// Adjusts `first`, and the memory offset `origin`, to the layout that it returns.
     [[nodiscard]] const Layout& jump_to(Count& first, Count bytes, Count& origin) const {
         const Layout* layout = this;
         for (; layout->jump.holds(first, bytes); layout = layout->jump.target) {

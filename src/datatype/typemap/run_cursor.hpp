@@ -7,8 +7,8 @@
 
 namespace weir::datatype {
 
-/// Goes through the runs of a type that repeats without end, in the order of its packed data. It takes constant
-/// memory, and starts anywhere in a time that is logarithmic in the number of the type's blocks and in its depth.
+/// Iterates over the runs of consecutive elements of a type, in packed order. The cursor takes constant memory, and
+/// starts anywhere in a time that is logarithmic in the number of the type's blocks and in its depth.
 class RunCursor {
 public:
     /// Covers the packed bytes from `position` up to `end`. The first element lies at `origin`.
@@ -19,7 +19,7 @@ public:
 
     /// The next runs, or the start of the next one: at least one byte, and at most `max_bytes`.
     [[nodiscard]] Runs peek(Count max_bytes = INT64_MAX) const;
-    /// Passes no more than `peek` gives.
+    /// `bytes` must not exceed what `peek` gives.
     void advance(Count bytes);
 
 private:
@@ -29,7 +29,7 @@ private:
     Count origin_;
     Count position_;
     Count end_;
-    /// The loop of runs that holds the position, and how many of its bytes are passed.
+    /// The loop of runs that holds the position, and how many of the loop's bytes precede the position.
     Piece leaf_;
     Count leaf_done_ = 0;
     /// The layout in which the leaf is a piece, if any, so that the next piece needs no search.

@@ -7,16 +7,16 @@
 namespace weir::datatype {
 namespace {
 
-/// An amount of packed data, in both of its measures.
+/// An amount of packed data, measured both ways.
 struct Amount {
     Count bytes = 0;
     Count elements = 0;
 };
 
-/// The longest start of the packed data, in whole basic elements, that has at most `limit` in this measure.
+/// The longest prefix of the packed data, in whole basic elements, whose `measure` is at most `limit`.
 Amount prefix_within(const Datatype& type, Count limit, Count Amount::*measure) {
     Amount prefix;
-    // Passes whole units, at most `most`, and says whether there were that many.
+    // Adds as many whole units as fit, at most `most`, and returns whether `most` did fit.
     const auto take = [&](Amount unit, Count most) {
         const Count units = std::min(most, (limit - prefix.*measure) / unit.*measure);
         prefix.bytes = checked::sum(prefix.bytes, checked::product(units, unit.bytes));
@@ -27,7 +27,7 @@ Amount prefix_within(const Datatype& type, Count limit, Count Amount::*measure) 
     while (shape->signature != nullptr) {
         const Signature& signature = *shape->signature;
         take({signature.size, signature.elements}, INT64_MAX);
-        // Less than one period is left, so it ends within some entry.
+        // Less than one period is left, so the prefix ends within some entry.
         for (const SignatureEntry& entry : signature.entries) {
             shape = &entry.type->shape();
             if (!take({shape->size, shape->elements}, entry.count)) break;

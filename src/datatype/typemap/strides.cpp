@@ -6,7 +6,7 @@
 namespace weir::datatype {
 namespace {
 
-/// A base of StridedType, so that it is made before the shape that points to it.
+/// A base class of StridedType, so that the layout is constructed before the shape that points to it.
 struct StridedLayout {
     explicit StridedLayout(std::span<const Stride> strides) {
         positions.reserve(strides.size());

@@ -1,7 +1,7 @@
 #pragma once
 
-// A layout in the form in which it is sent to another process: a flat list of strides, of which a message takes as
-// many as it has room for. So a type of any size and depth travels in bounded memory.
+// A layout in the form in which it is sent to another process: a flat list of strides. A message takes as many strides
+// as it has room for, so a type of any size and depth travels in bounded memory.
 
 #include <span>
 
@@ -20,14 +20,14 @@ struct Stride {
     [[nodiscard]] Count bytes() const { return count * length; }
 };
 
-/// Where the packed data of `buffer` lies from byte `offset` on, as far as one stride of at most `most` bytes can say.
-/// The start includes the buffer's base.
+/// The longest stride, of at most `most` bytes, that describes the packed data of `buffer` from byte `offset` on.
+/// The stride's start includes the buffer's base.
 [[nodiscard]] Stride stride_at(const Buffer& buffer, Count offset, Count most);
 
 /// Empty if the stride holds no data, or if its size or an address overflows.
 [[nodiscard]] std::optional<Bounds> bounds_of(const Stride& stride);
 
-/// A type whose one element is these strides. Each has bounds, and their sizes add up without overflow.
+/// A type whose one element is these strides. Each stride must have bounds, and their total size must not overflow.
 [[nodiscard]] TypeRef type_of(std::span<const Stride> strides);
 
 }  // namespace weir::datatype
