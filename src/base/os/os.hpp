@@ -65,6 +65,6 @@ std::string_view env_value(const char* name);
 std::vector<std::string> list_folder(const std::string& path);
 
 /// Counts Weir's own threads, such as the progress thread, which never call MPI for the program.
-inline std::atomic<int> library_threads = 0;
+inline std::atomic<int> internal_threads = 0;
 
 }  // namespace weir::os

@@ -32,7 +32,7 @@ public:
             throw Error(ErrorClass::other, text("cannot start the thread of WEIR_ASYNC_PROGRESS: {}", error.what()),
                         "raise ulimit -u and ulimit -v, or unset WEIR_ASYNC_PROGRESS");
         }
-        ++os::library_threads;
+        ++os::internal_threads;
     }
     ProgressThread(const ProgressThread&) = delete;
     ProgressThread& operator=(const ProgressThread&) = delete;
@@ -41,7 +41,7 @@ public:
         router_.wake();
         const Call::Pause pause;
         thread_.join();
-        --os::library_threads;
+        --os::internal_threads;
     }
 
 private:

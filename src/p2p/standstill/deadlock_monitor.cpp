@@ -96,7 +96,7 @@ bool DeadlockMonitor::every_thread_is_blocked() const {
     }
     if (!Call::threaded()) return true;
     const std::optional<Count> threads = limits::process_status("Threads:");
-    const Count harmless = waits.size() + os::library_threads + bootstrap::count_library_threads();
+    const Count harmless = waits.size() + os::internal_threads + bootstrap::count_library_threads();
     if (threads == harmless) return true;
     // A signal handler can wake a parked thread, and a whole job may wait for that. It does not once a rank has left.
     return detector_.any_rank_finalizing() && quiet_for_ >= parked_thread_delay &&
