@@ -72,11 +72,6 @@ private:
         return reinterpret_cast<std::byte*>(direction == PackDirection::pack ? at.packed : at.memory);
     }
 
-    template <Count width>
-    [[gnu::always_inline]] static void both_ends(AddressPair at, Count size) {
-        copy_both_ends<width>(source(at), target(at), size);
-    }
-
     [[gnu::always_inline]] static void copy_run(AddressPair at, Count size) {
         copy_bytes(std::span(source(at), size), target(at));
     }
@@ -90,7 +85,10 @@ private:
 #pragma GCC unroll 4
             for (Count index = 0; index < count; ++index) copy_fixed(position(index), width);
         } else if (size < 2 * width || (width == 32 && size == 64)) {
-            for (Count index = 0; index < count; ++index) both_ends<width>(position(index), size);
+            for (Count index = 0; index < count; ++index) {
+                const AddressPair at = position(index);
+                copy_both_ends<width>(source(at), target(at), size);
+            }
         } else {
             copy_equal_runs<2 * width>(size, count, position);
         }
