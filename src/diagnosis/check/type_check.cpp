@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/core/text.hpp"
+#include "base/core/error.hpp"
 #include "datatype/typemap/signature.hpp"
 
 namespace weir::diagnosis {
