@@ -31,7 +31,7 @@ struct TrackedHandles {
     struct HandleOrigin {
         Handle handle;
         const char* call;
-        introspection::CallSite place;
+        introspection::CallSite call_site;
     };
     std::unordered_map<const void*, HandleOrigin> origins;
     std::size_t sweep_at = 0;
@@ -59,7 +59,8 @@ public:
         const AnyThreadLock lock;
         for (const auto& [table, tracked] : tracked_handles) {
             for (const auto& [object, origin] : tracked.origins) {
-                if (table->find(origin.handle) == object) visit(kind_name(table->kind()), origin.call, origin.place);
+                if (table->find(origin.handle) == object)
+                    visit(kind_name(table->kind()), origin.call, origin.call_site);
             }
         }
     }

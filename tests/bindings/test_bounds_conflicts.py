@@ -16,14 +16,14 @@ def warnings(library, check):
 
 
 class Conflicts(unittest.TestCase):
-    def test_each_library_warns_once_at_each_place(self):
+    def test_each_library_warns_once_at_each_call_site(self):
         struct = "has the lower bound 0 and the extent 16 by the standard, and the lower bound 0 and the extent 24"
         hvector = "has the lower bound 0 and the extent 12 by the standard, and the lower bound 0 and the extent 9"
         causes = (f"this struct type {struct}", f"one struct type within it {struct}", f"this hvector type {hvector}")
-        places = [str(number) for number, line in enumerate(LINES, 1) if "/* warns */" in line]
+        call_sites = [str(number) for number, line in enumerate(LINES, 1) if "/* warns */" in line]
         for library, rule in (("mpi", "MPICH"), ("mpi_abi", "the standard")):
             expected = [f"{cause} in MPICH; this library follows {rule}" for cause in causes]
-            self.assertEqual(warnings(library, 1), list(zip(expected, places, strict=True)))
+            self.assertEqual(warnings(library, 1), list(zip(expected, call_sites, strict=True)))
 
     def test_only_the_check_warns(self):
         self.assertEqual(warnings("mpi", 0), [])

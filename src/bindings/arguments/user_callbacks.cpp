@@ -46,8 +46,8 @@ private:
     bool old_;
 };
 
-void check(int code, const char* who) {
-    if (code != MPI_SUCCESS) fail_with_code(code, who);
+void check(int code, const char* callback) {
+    if (code != MPI_SUCCESS) fail_with_code(code, callback);
 }
 
 void* copy_of_state(void* extra_state, Language language) {
@@ -85,33 +85,33 @@ void CancelFunction::operator()(bool complete) const {
 CopyFunction::CopyFunction(MPI_Copy_function* function, void* extra_state, Language language)
     : Callback(function, copy_of_state(extra_state, language), language) {}
 
-std::optional<AttributeValue> CopyFunction::operator()(comm::ObjectHandle holder, int keyval,
+std::optional<AttributeValue> CopyFunction::operator()(comm::ObjectHandle object, int keyval,
                                                        const AttributeValue& value) const {
     if (function_ == nullptr) return std::nullopt;
     // A copy of what C sees of Fortran's value would point into the original.
     if (function_ == MPI_DUP_FN) return value;
 
-    constexpr const char* who = "the attribute's copy function";
-    auto handle = static_cast<Handle>(holder);
+    constexpr const char* callback = "the attribute's copy function";
+    auto handle = static_cast<Handle>(object);
     int keep = 0;
     if (language_ == Language::c) {
         void* copy = nullptr;
-        check(call_c(handle, keyval, extra_state_, value.for_c(), &copy, &keep), who);
+        check(call_c(handle, keyval, extra_state_, value.for_c(), &copy, &keep), callback);
         return keep != 0 ? std::optional(attribute_from(copy, language_)) : std::nullopt;
     }
     FortranInteger state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
     FortranInteger original(language_, value.for_fortran());
     FortranInteger copy(language_, 0);
-    check(call_fortran(&handle, &keyval, state.address(), original.address(), copy.address(), &keep), who);
+    check(call_fortran(&handle, &keyval, state.address(), original.address(), copy.address(), &keep), callback);
     return keep != 0 ? std::optional(attribute_from(copy.address(), language_)) : std::nullopt;
 }
 
 DeleteFunction::DeleteFunction(MPI_Delete_function* function, void* extra_state, Language language)
     : Callback(function, copy_of_state(extra_state, language), language) {}
 
-void DeleteFunction::operator()(comm::ObjectHandle holder, int keyval, const AttributeValue& value) const {
+void DeleteFunction::operator()(comm::ObjectHandle object, int keyval, const AttributeValue& value) const {
     if (function_ == nullptr) return;
-    auto handle = static_cast<Handle>(holder);
+    auto handle = static_cast<Handle>(object);
     FortranInteger state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
     FortranInteger original(language_, value.for_fortran());
     check(language_ == Language::c ? call_c(handle, keyval, value.for_c(), extra_state_)

@@ -98,13 +98,13 @@ public:
 class CopyFunction : public Callback<MPI_Copy_function> {
 public:
     CopyFunction(MPI_Copy_function* function, void* extra_state, Language language);
-    std::optional<AttributeValue> operator()(comm::ObjectHandle holder, int keyval, const AttributeValue& value) const;
+    std::optional<AttributeValue> operator()(comm::ObjectHandle object, int keyval, const AttributeValue& value) const;
 };
 
 class DeleteFunction : public Callback<MPI_Delete_function> {
 public:
     DeleteFunction(MPI_Delete_function* function, void* extra_state, Language language);
-    void operator()(comm::ObjectHandle holder, int keyval, const AttributeValue& value) const;
+    void operator()(comm::ObjectHandle object, int keyval, const AttributeValue& value) const;
 };
 
 /// C passes the value itself, and Fortran its address.

@@ -140,7 +140,7 @@ public:
                                    const int* arguments, const int* grid, int order) const {
         return get(MPI_Type_create_darray, size, rank, n, sizes, distributions, arguments, grid, order, *this);
     }
-    virtual void Get_contents(int most_integers, int most_addresses, int most_types, int* integers, MPI_Aint* addresses,
+    virtual void Get_contents(int max_integers, int max_addresses, int max_types, int* integers, MPI_Aint* addresses,
                               Datatype* types) const;
     virtual void Set_attr(int key, void* value) { check(MPI_Type_set_attr(handle_, key, value)); }
     virtual void Set_name(const char* name) { check(MPI_Type_set_name(handle_, name)); }
@@ -233,22 +233,22 @@ public:
     virtual void Fence(int mode) const { check(MPI_Win_fence(mode, handle_)); }
     virtual void Start(const Group& group, int mode) const { check(MPI_Win_start(group, mode, handle_)); }
     virtual void Free() { check(MPI_Win_free(&handle_)); }
-    virtual void Put(const void* data, int n, Type type, int rank, MPI_Aint at, int m, Type theirs) const {
-        check(MPI_Put(data, n, type, rank, at, m, theirs, handle_));
+    virtual void Put(const void* data, int n, Type type, int rank, MPI_Aint at, int m, Type target_type) const {
+        check(MPI_Put(data, n, type, rank, at, m, target_type, handle_));
     }
     virtual void Wait() const { check(MPI_Win_wait(handle_)); }
     virtual bool Test() const { return get(MPI_Win_test, *this); }
-    virtual void Get(void* data, int n, Type type, int rank, MPI_Aint at, int m, Type theirs) const {
-        check(MPI_Get(data, n, type, rank, at, m, theirs, handle_));
+    virtual void Get(void* data, int n, Type type, int rank, MPI_Aint at, int m, Type target_type) const {
+        check(MPI_Get(data, n, type, rank, at, m, target_type, handle_));
     }
     virtual bool Get_attr(int key, void* value) const { return get(MPI_Win_get_attr, *this, key, value); }
     virtual void Set_attr(int key, void* value) { check(MPI_Win_set_attr(handle_, key, value)); }
     virtual void Complete() const { check(MPI_Win_complete(handle_)); }
     virtual void Set_errhandler(const Errhandler& handler) { check(MPI_Win_set_errhandler(handle_, handler)); }
     virtual void Set_name(const char* name) { check(MPI_Win_set_name(handle_, name)); }
-    virtual void Accumulate(const void* data, int n, Type type, int rank, MPI_Aint at, int m, Type theirs,
+    virtual void Accumulate(const void* data, int n, Type type, int rank, MPI_Aint at, int m, Type target_type,
                             const Op& op) const {
-        check(MPI_Accumulate(data, n, type, rank, at, m, theirs, op, handle_));
+        check(MPI_Accumulate(data, n, type, rank, at, m, target_type, op, handle_));
     }
     virtual void Post(const Group& group, int mode) const { check(MPI_Win_post(group, mode, handle_)); }
     virtual void Unlock(int rank) const { check(MPI_Win_unlock(rank, handle_)); }

@@ -212,14 +212,14 @@ public:
     using Intracomm::Intracomm;
     Graphcomm& Clone() const override { return *new Graphcomm(get(MPI_Comm_dup, handle_)); }
     virtual void Get_dims(int* nodes, int* edges) const { check(MPI_Graphdims_get(handle_, nodes, edges)); }
-    virtual void Get_topo(int most_nodes, int most_edges, int* index, int* edges) const {
-        check(MPI_Graph_get(handle_, most_nodes, most_edges, index, edges));
+    virtual void Get_topo(int max_nodes, int max_edges, int* index, int* edges) const {
+        check(MPI_Graph_get(handle_, max_nodes, max_edges, index, edges));
     }
     virtual int Map(int n, const int* index, const int* edges) const {
         return get(MPI_Graph_map, handle_, n, index, edges);
     }
-    virtual void Get_neighbors(int rank, int most, int* neighbors) const {
-        check(MPI_Graph_neighbors(handle_, rank, most, neighbors));
+    virtual void Get_neighbors(int rank, int capacity, int* neighbors) const {
+        check(MPI_Graph_neighbors(handle_, rank, capacity, neighbors));
     }
     virtual int Get_neighbors_count(int rank) const { return get(MPI_Graph_neighbors_count, handle_, rank); }
 };
@@ -230,14 +230,14 @@ class WEIR_EXPORT Cartcomm : public Intracomm {
 public:
     using Intracomm::Intracomm;
     Cartcomm& Clone() const override { return *new Cartcomm(get(MPI_Comm_dup, handle_)); }
-    virtual void Get_coords(int rank, int most, int* coordinates) const {
-        check(MPI_Cart_coords(handle_, rank, most, coordinates));
+    virtual void Get_coords(int rank, int capacity, int* coordinates) const {
+        check(MPI_Cart_coords(handle_, rank, capacity, coordinates));
     }
     virtual int Get_cart_rank(const int* coordinates) const { return get(MPI_Cart_rank, handle_, coordinates); }
     virtual int Get_dim() const { return get(MPI_Cartdim_get, handle_); }
-    virtual void Get_topo(int most, int* sizes, bool* periodic, int* coordinates) const {
-        std::vector<int> flags(std::max(most, 0));
-        check(MPI_Cart_get(handle_, most, sizes, flags.data(), coordinates));
+    virtual void Get_topo(int capacity, int* sizes, bool* periodic, int* coordinates) const {
+        std::vector<int> flags(std::max(capacity, 0));
+        check(MPI_Cart_get(handle_, capacity, sizes, flags.data(), coordinates));
         std::copy(flags.begin(), flags.end(), periodic);
     }
     virtual int Map(int n, const int* sizes, const bool* periodic) const {

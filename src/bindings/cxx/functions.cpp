@@ -46,11 +46,10 @@ void Datatype::Pack(const void* in, int n, void* out, int size, int& position, c
 void Datatype::Unpack(const void* in, int size, void* out, int n, int& position, const Comm& comm) const {
     check(MPI_Unpack(in, size, &position, out, n, handle_, comm));
 }
-void Datatype::Get_contents(int most_integers, int most_addresses, int most_types, int* integers, MPI_Aint* addresses,
+void Datatype::Get_contents(int max_integers, int max_addresses, int max_types, int* integers, MPI_Aint* addresses,
                             Datatype* types) const {
-    std::vector<MPI_Datatype> handles(std::max(most_types, 0), MPI_DATATYPE_NULL);
-    check(
-        MPI_Type_get_contents(handle_, most_integers, most_addresses, most_types, integers, addresses, handles.data()));
+    std::vector<MPI_Datatype> handles(std::max(max_types, 0), MPI_DATATYPE_NULL);
+    check(MPI_Type_get_contents(handle_, max_integers, max_addresses, max_types, integers, addresses, handles.data()));
     std::copy(handles.begin(), handles.end(), types);
 }
 

@@ -61,8 +61,8 @@ const ErrorClassInfo* class_info_of(int code) {
 }
 
 UserErrorCode& added(int code) {
-    const auto place = codes().added.find(code);
-    if (place != codes().added.end()) return place->second;
+    const auto found = codes().added.find(code);
+    if (found != codes().added.end()) return found->second;
     if (class_info_of(code) != nullptr)
         fail(ErrorClass::arg, "the error code {} is predefined, and cannot be changed", code);
     fail(ErrorClass::arg, "{} is no error code", code);
@@ -89,13 +89,13 @@ CallError::CallError(const Error& error, Ref<RefCounted> owner) : Error(error), 
     if (const auto* failure = dynamic_cast<const CallError*>(&error)) code = failure->code;
 }
 
-void fail_with_code(int code, const char* who) {
+void fail_with_code(int code, const char* callback) {
     const ErrorClassInfo* info = class_info_of(code);
     auto error_class = ErrorClass::other;
     for (const ErrorClassInfo& each : error_classes) {
         if (&each == info) error_class = static_cast<ErrorClass>(&each - error_classes);
     }
-    CallError failure(Error(error_class, text("{} returned the error code {}", who, code)), nullptr);
+    CallError failure(Error(error_class, text("{} returned the error code {}", callback, code)), nullptr);
     failure.code = code;
     throw failure;
 }
@@ -138,8 +138,8 @@ std::string error_string(int code) {
 
 std::string class_name(int code) {
     const AnyThreadLock lock;
-    const auto place = codes().added.find(code);
-    const int error_class = place != codes().added.end() ? place->second.error_class : code;
+    const auto found = codes().added.find(code);
+    const int error_class = found != codes().added.end() ? found->second.error_class : code;
     const ErrorClassInfo* info = class_info_of(error_class);
     return info != nullptr ? info->name : text("the program's error class {}", error_class);
 }

@@ -22,7 +22,7 @@ public:
     bool requested = false;
 };
 
-[[noreturn]] void fail_with_code(int code, const char* who);
+[[noreturn]] void fail_with_code(int code, const char* callback);
 
 /// A new code of the error's class. While it is among the latest, its string is the cause, after `call` if given.
 int error_code(const Error& error, std::string_view call = {});

@@ -72,9 +72,9 @@ public:
     }
 
     MPI_Datatype repeat(MPI_Count count, MPI_Count stride, MPI_Datatype type) {
-        MPI_Datatype& made = types_.emplace_back(MPI_DATATYPE_NULL);
-        if (type != MPI_DATATYPE_NULL) PMPI_Type_create_hvector_c(count, 1, stride, type, &made);
-        return made;
+        MPI_Datatype& repeated = types_.emplace_back(MPI_DATATYPE_NULL);
+        if (type != MPI_DATATYPE_NULL) PMPI_Type_create_hvector_c(count, 1, stride, type, &repeated);
+        return repeated;
     }
 
 private:
@@ -150,13 +150,14 @@ SectionAdapter::SectionAdapter(const SectionPlan& plan, DescriptorDecoder* decod
             // It is raised below, since a handler may jump out.
         }
         if (fault == SectionFault::none) continue;
-        const int handle = plan.subject == ErrorObjectKind::none ? 0 : integer(arguments[plan.subject_position]);
-        code_ = weir_fortran_refuse(plan.function, plan.subject, handle, fault);
+        const int handle =
+            plan.error_object == ErrorObjectKind::none ? 0 : integer(arguments[plan.error_object_position]);
+        code_ = weir_fortran_refuse(plan.function, plan.error_object, handle, fault);
     }
 }
 
 SectionFault SectionAdapter::adapt(const ArraySection& section, const SectionPlan::Buffer& buffer,
-                                   SectionDatatype& description) {
+                                   SectionDatatype& section_type) {
     if (buffer.typed) {
         void*& count_argument = arguments_[buffer.position + 1];
         void*& type_argument = arguments_[buffer.position + 2];
@@ -172,9 +173,9 @@ SectionFault SectionAdapter::adapt(const ArraySection& section, const SectionPla
         }
         if (std::max<MPI_Count>(0, last) + bounds.end <= section.run) return SectionFault::none;
         if (bounds.end <= bounds.extent && section.run % bounds.extent == 0) {
-            description.type = first_items(section, count, integer(type_argument), bounds.extent);
-            count_argument = plan_.wide ? static_cast<void*>(&description.wide_count) : &description.count;
-            type_argument = &description.type;
+            section_type.type = first_items(section, count, integer(type_argument), bounds.extent);
+            count_argument = plan_.wide ? static_cast<void*>(&section_type.wide_count) : &section_type.count;
+            type_argument = &section_type.type;
             return SectionFault::none;
         }
     }
@@ -185,8 +186,8 @@ SectionFault SectionAdapter::adapt(const ArraySection& section, const SectionPla
 }
 
 SectionAdapter::~SectionAdapter() {
-    for (SectionDatatype& description : section_types_) {
-        if (description.type != MPI_DATATYPE_NULL) PMPI_Type_free(&description.type);
+    for (SectionDatatype& section_type : section_types_) {
+        if (section_type.type != MPI_DATATYPE_NULL) PMPI_Type_free(&section_type.type);
     }
     if (packed_ && plan_.lifetime == SectionPlan::call) {
         packed_->copy_out();

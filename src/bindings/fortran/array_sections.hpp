@@ -26,8 +26,8 @@ struct SectionPlan {
     CallInfo function;
     bool wide;
     Lifetime lifetime;
-    ErrorObjectKind subject;
-    int subject_position;
+    ErrorObjectKind error_object;
+    int error_object_position;
     /// A request comes just before it.
     int ierror_position;
     int buffer_count;
@@ -57,7 +57,7 @@ private:
         MPI_Datatype type = MPI_DATATYPE_NULL;
     };
 
-    SectionFault adapt(const ArraySection& section, const SectionPlan::Buffer& buffer, SectionDatatype& description);
+    SectionFault adapt(const ArraySection& section, const SectionPlan::Buffer& buffer, SectionDatatype& section_type);
 
     const SectionPlan& plan_;
     void** arguments_;

@@ -16,8 +16,8 @@ const comm::ErrorHandler& throwing_handler() {
 constexpr PredefinedTypeHash hash_predefined_types() {
     PredefinedTypeHash handles{};
     // No handle has its own complement for a place, so an unused entry matches none.
-    for (int place = 0; place < static_cast<int>(handles.by_bucket.size()); ++place) {
-        handles.by_bucket[place].handle = ~place & 0xff;
+    for (int bucket = 0; bucket < static_cast<int>(handles.by_bucket.size()); ++bucket) {
+        handles.by_bucket[bucket].handle = ~bucket & 0xff;
     }
     for (const datatype::NamedType& type : datatype::named_types) {
         for (const auto& [name, handle] : datatype_handles) {
@@ -61,26 +61,26 @@ void HandleRegistry::fail_free_predefined(const char* name) const {
 
 HandleRegistry::HandleRecord* HandleRegistry::record_of(const RefCounted& object) const {
     if (records == nullptr) return nullptr;
-    const auto place = records->find(&object);
-    return place != records->end() ? &place->second : nullptr;
+    const auto found = records->find(&object);
+    return found != records->end() ? &found->second : nullptr;
 }
 
 Handle HandleRegistry::acquire_handle(const RefCounted& object) {
     if (records == nullptr) records = new std::unordered_map<const RefCounted*, HandleRecord>;
-    const auto [place, is_new] = records->try_emplace(&object);
+    const auto [found, is_new] = records->try_emplace(&object);
     if (is_new) {
         try {
-            place->second.handle = table.insert(const_cast<RefCounted*>(&object));
+            found->second.handle = table.insert(const_cast<RefCounted*>(&object));
         } catch (...) {
-            records->erase(place);
+            records->erase(found);
             throw;
         }
     }
-    if (place->second.user_refs++ == 0) {
-        table.assign(place->second.handle, const_cast<RefCounted*>(&object));
+    if (found->second.user_refs++ == 0) {
+        table.assign(found->second.handle, const_cast<RefCounted*>(&object));
         object.retain();
     }
-    return place->second.handle;
+    return found->second.handle;
 }
 
 void HandleRegistry::release_handle(const RefCounted& object) noexcept {
@@ -94,9 +94,9 @@ void HandleRegistry::release_handle(const RefCounted& object) noexcept {
 void HandleRegistry::reserve(const RefCounted& object) { records->at(&object).reserved = true; }
 
 void HandleRegistry::erase_record(const RefCounted* object) noexcept {
-    const auto place = records->find(object);
-    table.erase(place->second.handle);
-    records->erase(place);
+    const auto found = records->find(object);
+    table.erase(found->second.handle);
+    records->erase(found);
 }
 
 Handle HandleRegistry::handle_of(const RefCounted& object) const {

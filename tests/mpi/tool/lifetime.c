@@ -8,7 +8,7 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: not %s\n", __LINE__, #condition), exit(1)))
 
-static MPI_T_cvar_handle control(const char* name) {
+static MPI_T_cvar_handle cvar(const char* name) {
     int index = -1, count = 0;
     MPI_T_cvar_handle handle = MPI_T_CVAR_HANDLE_NULL;
     CHECK(MPI_T_cvar_get_index(name, &index) == MPI_SUCCESS);
@@ -18,7 +18,7 @@ static MPI_T_cvar_handle control(const char* name) {
 
 static MPI_T_pvar_session session;
 
-static MPI_T_pvar_handle meter(const char* name, int variable_class) {
+static MPI_T_pvar_handle pvar(const char* name, int variable_class) {
     int index = -1, count = 0;
     MPI_T_pvar_handle handle = MPI_T_PVAR_HANDLE_NULL;
     CHECK(MPI_T_pvar_get_index(name, variable_class, &index) == MPI_SUCCESS);
@@ -49,7 +49,7 @@ static void listen_for(const char* name, MPI_Count* values) {
 
 static void* make_and_free_handles(void* unused) {
     for (int round = 0; round < 3000; round++) {
-        MPI_T_cvar_handle handle = control("WEIR_MEMORY");
+        MPI_T_cvar_handle handle = cvar("WEIR_MEMORY");
         CHECK(MPI_T_cvar_handle_free(&handle) == MPI_SUCCESS);
     }
     return unused;
@@ -57,18 +57,18 @@ static void* make_and_free_handles(void* unused) {
 
 static void choose_settings(void) {
     MPI_Count bytes = 0;
-    CHECK(MPI_T_cvar_read(control("WEIR_MEMORY"), &bytes) == MPI_SUCCESS && bytes == 5 << 20);
+    CHECK(MPI_T_cvar_read(cvar("WEIR_MEMORY"), &bytes) == MPI_SUCCESS && bytes == 5 << 20);
     bytes = -1;
-    CHECK(MPI_T_cvar_write(control("WEIR_MEMORY"), &bytes) == MPI_T_ERR_INVALID);
+    CHECK(MPI_T_cvar_write(cvar("WEIR_MEMORY"), &bytes) == MPI_T_ERR_INVALID);
     bytes = 1 << 20;
-    CHECK(MPI_T_cvar_write(control("WEIR_MEMORY"), &bytes) == MPI_SUCCESS);
+    CHECK(MPI_T_cvar_write(cvar("WEIR_MEMORY"), &bytes) == MPI_SUCCESS);
     const int off = 0;
-    CHECK(MPI_T_cvar_write(control("WEIR_MEMORY_STRICT"), &off) == MPI_SUCCESS);
+    CHECK(MPI_T_cvar_write(cvar("WEIR_MEMORY_STRICT"), &off) == MPI_SUCCESS);
     char text[256] = "";
-    CHECK(MPI_T_cvar_write(control("WEIR_PORTS"), "some") == MPI_T_ERR_INVALID);
-    CHECK(MPI_T_cvar_read(control("WEIR_PORTS"), text) == MPI_SUCCESS && strcmp(text, "any") == 0);
-    CHECK(MPI_T_cvar_write(control("WEIR_PORTS"), " 40000-49999") == MPI_SUCCESS);
-    CHECK(MPI_T_cvar_read(control("WEIR_PORTS"), text) == MPI_SUCCESS && strcmp(text, "40000-49999") == 0);
+    CHECK(MPI_T_cvar_write(cvar("WEIR_PORTS"), "some") == MPI_T_ERR_INVALID);
+    CHECK(MPI_T_cvar_read(cvar("WEIR_PORTS"), text) == MPI_SUCCESS && strcmp(text, "any") == 0);
+    CHECK(MPI_T_cvar_write(cvar("WEIR_PORTS"), " 40000-49999") == MPI_SUCCESS);
+    CHECK(MPI_T_cvar_read(cvar("WEIR_PORTS"), text) == MPI_SUCCESS && strcmp(text, "40000-49999") == 0);
 }
 
 /// Needs more buffering than the budget has.
@@ -85,8 +85,8 @@ int main(void) {
     CHECK(MPI_T_init_thread(MPI_THREAD_MULTIPLE, &number) == MPI_SUCCESS && number == MPI_THREAD_MULTIPLE);
     choose_settings();
     CHECK(MPI_T_pvar_session_create(&session) == MPI_SUCCESS);
-    MPI_T_pvar_handle limit = meter("budget_limit", MPI_T_PVAR_CLASS_SIZE);
-    MPI_T_pvar_handle sent = meter("frames_sent", MPI_T_PVAR_CLASS_COUNTER);
+    MPI_T_pvar_handle limit = pvar("budget_limit", MPI_T_PVAR_CLASS_SIZE);
+    MPI_T_pvar_handle sent = pvar("frames_sent", MPI_T_PVAR_CLASS_COUNTER);
     CHECK(MPI_T_pvar_start(session, MPI_T_PVAR_ALL_HANDLES) == MPI_SUCCESS && value_of(limit) == 0);
     MPI_Count growth[2] = {0}, buffered[3] = {0}, peer[1] = {-1}, traffic[2] = {0};
     listen_for("budget_grown", growth);
@@ -97,7 +97,7 @@ int main(void) {
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     CHECK(value_of(limit) == 1 << 20);
-    CHECK(MPI_T_cvar_write(control("WEIR_MEMORY_STRICT"), &number) == MPI_T_ERR_CVAR_SET_NOT_NOW);
+    CHECK(MPI_T_cvar_write(cvar("WEIR_MEMORY_STRICT"), &number) == MPI_T_ERR_CVAR_SET_NOT_NOW);
     pthread_t other;
     CHECK(pthread_create(&other, NULL, make_and_free_handles, NULL) == 0);
     make_and_free_handles(NULL);

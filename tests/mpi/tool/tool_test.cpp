@@ -15,7 +15,7 @@ protected:
     }
     void TearDown() override { EXPECT_EQ(MPI_T_finalize(), MPI_SUCCESS); }
 
-    MPI_T_pvar_handle meter(const char* name, int variable_class = MPI_T_PVAR_CLASS_LEVEL) {
+    MPI_T_pvar_handle pvar(const char* name, int variable_class = MPI_T_PVAR_CLASS_LEVEL) {
         int index = -1;
         int count = -1;
         MPI_T_pvar_handle handle = MPI_T_PVAR_HANDLE_NULL;
@@ -29,7 +29,7 @@ protected:
         EXPECT_EQ(MPI_T_pvar_read(session, handle, &value), MPI_SUCCESS);
         return static_cast<long long>(value);
     }
-    long long budget() { return value_of(meter("budget_limit", MPI_T_PVAR_CLASS_SIZE)); }
+    long long budget() { return value_of(pvar("budget_limit", MPI_T_PVAR_CLASS_SIZE)); }
 
     MPI_T_pvar_session session = MPI_T_PVAR_SESSION_NULL;
 };
@@ -109,9 +109,9 @@ TEST_F(Tool, EveryVariableAndEventIsInOneCategory) {
 }
 
 TEST_F(Tool, LevelsShowTheQueues) {
-    MPI_T_pvar_handle posted = meter("posted_receives");
-    MPI_T_pvar_handle unexpected = meter("unexpected_messages");
-    MPI_T_pvar_handle backlogged = meter("backlogged_sends");
+    MPI_T_pvar_handle posted = pvar("posted_receives");
+    MPI_T_pvar_handle unexpected = pvar("unexpected_messages");
+    MPI_T_pvar_handle backlogged = pvar("backlogged_sends");
     // The other ranks stay quiet meanwhile, but for the barrier that ends the test.
     const auto waiting = [&] { return (value_of(unexpected) + value_of(backlogged)) / 10 * 10; };
     const long long posted_before = value_of(posted);
@@ -132,8 +132,8 @@ TEST_F(Tool, LevelsShowTheQueues) {
 }
 
 TEST_F(Tool, ThePartsOfTheBudgetAddUpAndItsPeakIsKept) {
-    MPI_T_pvar_handle held = meter("budget_held");
-    MPI_T_pvar_handle peak = meter("budget_peak", MPI_T_PVAR_CLASS_HIGHWATERMARK);
+    MPI_T_pvar_handle held = pvar("budget_held");
+    MPI_T_pvar_handle peak = pvar("budget_peak", MPI_T_PVAR_CLASS_HIGHWATERMARK);
     MPI_T_pvar_start(session, peak);
     std::vector<int> vector(10'000);
     MPI_Request request = MPI_REQUEST_NULL;
@@ -141,32 +141,32 @@ TEST_F(Tool, ThePartsOfTheBudgetAddUpAndItsPeakIsKept) {
     const bool last = rank_in() == size_of() - 1;
     if (!last) receive_int(size_of() - 1, 0);
     MPI_Iexscan(MPI_IN_PLACE, vector.data(), 10'000, MPI_INT, MPI_SUM, world, &request);
-    EXPECT_TRUE(!last || value_of(meter("budget_scratch")) >= 40'000);
+    EXPECT_TRUE(!last || value_of(pvar("budget_scratch")) >= 40'000);
     long long sum = 0;
-    int meters = 0;
-    MPI_T_pvar_get_num(&meters);
-    for (int index = 0; index < meters; ++index) {
+    int pvar_count = 0;
+    MPI_T_pvar_get_num(&pvar_count);
+    for (int index = 0; index < pvar_count; ++index) {
         char name[64];
         int length = sizeof name;
         int kind = -1;
         MPI_T_pvar_get_info(index, name, &length, nullptr, &kind, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr,
                             nullptr, nullptr);
         if (kind == MPI_T_PVAR_CLASS_LEVEL && std::string_view(name).starts_with("budget_"))
-            sum += value_of(meter(name));
+            sum += value_of(pvar(name));
     }
     const long long whole = value_of(held);
     EXPECT_EQ(sum - whole, whole);
     for (int rank = 0; last && rank < size_of() - 1; ++rank) send_int(0, rank, 0);
     wait(request);
-    EXPECT_EQ(value_of(meter("budget_scratch")), 0);
+    EXPECT_EQ(value_of(pvar("budget_scratch")), 0);
     EXPECT_GE(value_of(peak), whole);
     MPI_T_pvar_reset(session, peak);
     EXPECT_EQ(value_of(peak), value_of(held));
 }
 
 TEST_F(Tool, EachHandleToACounterRunsByItself) {
-    MPI_T_pvar_handle first = meter("frames_sent", MPI_T_PVAR_CLASS_COUNTER);
-    MPI_T_pvar_handle second = meter("frames_sent", MPI_T_PVAR_CLASS_COUNTER);
+    MPI_T_pvar_handle first = pvar("frames_sent", MPI_T_PVAR_CLASS_COUNTER);
+    MPI_T_pvar_handle second = pvar("frames_sent", MPI_T_PVAR_CLASS_COUNTER);
     send_to_itself(5);
     EXPECT_EQ(value_of(first), 0);
     MPI_T_pvar_start(session, MPI_T_PVAR_ALL_HANDLES);
@@ -193,7 +193,7 @@ TEST_F(Tool, MisuseGivesACodeAndCallsNoHandler) {
     EXPECT_EQ(MPI_T_cvar_get_num(nullptr), MPI_T_ERR_INVALID);
     EXPECT_EQ(MPI_T_category_get_num_events(-1, &number), MPI_T_ERR_INVALID_INDEX);
     EXPECT_EQ(MPI_T_cvar_read(MPI_T_CVAR_HANDLE_NULL, &value), MPI_T_ERR_INVALID_HANDLE);
-    MPI_T_pvar_handle level = meter("peers");
+    MPI_T_pvar_handle level = pvar("peers");
     EXPECT_EQ(MPI_T_pvar_start(session, level), MPI_T_ERR_PVAR_NO_STARTSTOP);
     EXPECT_EQ(MPI_T_pvar_write(session, level, &value), MPI_T_ERR_PVAR_NO_WRITE);
     EXPECT_EQ(MPI_T_pvar_read(session, MPI_T_PVAR_ALL_HANDLES, &value), MPI_T_ERR_INVALID_HANDLE);
@@ -206,7 +206,7 @@ TEST_F(Tool, MisuseGivesACodeAndCallsNoHandler) {
     EXPECT_EQ(MPI_T_pvar_read(freed, level, &value), MPI_T_ERR_INVALID_SESSION);
 }
 
-/// Hears of the unexpected messages with large tags.
+/// Records the `unexpected_message` events whose tags are at least `first_tag`.
 struct Listener {
     static constexpr int first_tag = 1 << 20;
 
@@ -214,15 +214,15 @@ struct Listener {
         int index = -1;
         MPI_T_event_get_index("unexpected_message", &index);
         EXPECT_EQ(MPI_T_event_handle_alloc(index, nullptr, MPI_INFO_NULL, &registration), MPI_SUCCESS);
-        MPI_T_event_register_callback(registration, MPI_T_CB_REQUIRE_THREAD_SAFE, MPI_INFO_NULL, this, hear);
+        MPI_T_event_register_callback(registration, MPI_T_CB_REQUIRE_THREAD_SAFE, MPI_INFO_NULL, this, on_event);
         MPI_T_event_set_dropped_handler(
             registration, [](MPI_Count count, MPI_T_event_registration, int, MPI_T_cb_safety, void* self) {
                 static_cast<Listener*>(self)->dropped += count;
             });
     }
 
-    static void hear(MPI_T_event_instance event, MPI_T_event_registration /*registration*/, MPI_T_cb_safety /*safety*/,
-                     void* data) {
+    static void on_event(MPI_T_event_instance event, MPI_T_event_registration /*registration*/,
+                         MPI_T_cb_safety /*safety*/, void* data) {
         auto& self = *static_cast<Listener*>(data);
         MPI_Count tag = -1;
         MPI_Count all[3] = {};

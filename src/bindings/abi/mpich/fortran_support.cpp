@@ -10,9 +10,9 @@ class SectionCopyRequest final : public p2p::Request, private p2p::CompletionLis
 public:
     /// Takes the place of the request in `slot`, which may be under way.
     static void replace(RequestSlot slot, fortran::SectionCopies* copies) {
-        auto made = std::make_unique<SectionCopyRequest>();
-        SectionCopyRequest& wrapper = *made;
-        wrapper.inner_ = slot.exchange(std::move(made));
+        auto request = std::make_unique<SectionCopyRequest>();
+        SectionCopyRequest& wrapper = *request;
+        wrapper.inner_ = slot.exchange(std::move(request));
         wrapper.copies_.reset(copies);
         wrapper.owner = wrapper.inner_->owner;
         wrapper.persistent = wrapper.inner_->persistent;
@@ -62,8 +62,8 @@ private:
                 "pass a contiguous array; to move data, a datatype of the array's own element will do too");
 }
 
-ErrorTarget error_target_of(fortran::ErrorObjectKind subject, int handle) {
-    switch (subject) {
+ErrorTarget error_target_of(fortran::ErrorObjectKind kind, int handle) {
+    switch (kind) {
         case fortran::ErrorObjectKind::comm: return {HandleKind::comm, handle};
         case fortran::ErrorObjectKind::win: return {HandleKind::win, handle};
         case fortran::ErrorObjectKind::file: return {HandleKind::file, handle};
@@ -99,13 +99,13 @@ WEIR_EXPORT int weir_fortran_attach(int* request, fortran::SectionCopies* copies
     return invoke_handler(error_action);
 }
 
-WEIR_EXPORT int weir_fortran_refuse(const CallInfo& function, fortran::ErrorObjectKind subject, int handle,
+WEIR_EXPORT int weir_fortran_refuse(const CallInfo& function, fortran::ErrorObjectKind kind, int handle,
                                     fortran::SectionFault fault) {
     ErrorAction error_action;
     try {
         fail_section(fault);
     } catch (...) {
-        error_action = resolve_error(function, error_target_of(subject, handle), {});
+        error_action = resolve_error(function, error_target_of(kind, handle), {});
     }
     return invoke_handler(error_action);
 }

@@ -37,6 +37,6 @@ WEIR_EXPORT const void* weir_fortran_announce(const void* argument);
 WEIR_EXPORT int weir_fortran_attach(int* request, weir::fortran::SectionCopies* copies);
 
 /// Raises the error, as `function` would have, and gives its code.
-WEIR_EXPORT int weir_fortran_refuse(const weir::CallInfo& function, weir::fortran::ErrorObjectKind subject, int handle,
+WEIR_EXPORT int weir_fortran_refuse(const weir::CallInfo& function, weir::fortran::ErrorObjectKind kind, int handle,
                                     weir::fortran::SectionFault fault);
 }

@@ -62,14 +62,14 @@ struct RootedBuffers {
                   const RootRole& role, const Communicator& comm) {
         if (role.is_root) all = many.get(comm.partner_count(), many_name, keep_alive);
         if (role.has_block) {
-            mine = role.is_root ? own_block(one, all[comm.rank()], one_name, keep_alive) : keep_alive.keep(one.get());
+            own = role.is_root ? own_block(one, all[comm.rank()], one_name, keep_alive) : keep_alive.keep(one.get());
         }
-        if (many.plain()) longest = (role.is_root ? all[0] : mine).bytes();
+        if (many.plain()) longest = (role.is_root ? all[0] : own).bytes();
     }
 
     KeepAlive keep_alive;
     Blocks all;
-    Buffer mine = empty_buffer();
+    Buffer own = empty_buffer();
     Count longest = coll::lengths_differ;
 };
 
@@ -133,23 +133,23 @@ void bcast(const LazyBuffer& buffer, int root, Communicator& comm, const CallFor
 void gather(const LazyBuffer& send, const LazyBlocks& receive, int root, Communicator& comm, const CallForm& form) {
     const RootRole role(root, comm);
     RootedBuffers buffers(send, "sendbuf", receive, "recvbuf", role, comm);
-    run_collective<coll::gather>(comm, form, std::move(buffers.keep_alive), buffers.mine, buffers.all, role.root,
+    run_collective<coll::gather>(comm, form, std::move(buffers.keep_alive), buffers.own, buffers.all, role.root,
                                  buffers.longest);
 }
 
 void scatter(const LazyBlocks& send, const LazyBuffer& receive, int root, Communicator& comm, const CallForm& form) {
     const RootRole role(root, comm);
     RootedBuffers buffers(receive, "recvbuf", send, "sendbuf", role, comm);
-    run_collective<coll::scatter>(comm, form, std::move(buffers.keep_alive), buffers.all, buffers.mine, role.root,
+    run_collective<coll::scatter>(comm, form, std::move(buffers.keep_alive), buffers.all, buffers.own, role.root,
                                   buffers.longest);
 }
 
 void allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
     KeepAlive keep_alive;
     const Blocks all = receive.get(comm.partner_count(), "recvbuf", keep_alive);
-    const Buffer mine =
+    const Buffer own =
         comm.inter() ? keep_alive.keep(send.get()) : own_block(send, all[comm.rank()], "sendbuf", keep_alive);
-    run_collective<coll::allgather>(comm, form, std::move(keep_alive), mine, all);
+    run_collective<coll::allgather>(comm, form, std::move(keep_alive), own, all);
 }
 
 void alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
@@ -206,8 +206,8 @@ void reduce_scatter_block(const ReduceArguments& operands, Count count, Communic
     KeepAlive keep_alive;
     const Count total = checked_product(count, comm.size(), "sendbuf");
     const coll::Reduction reduction = reduction_with_result(operands, total, count, comm, keep_alive);
-    const Blocks shares = Blocks::consecutive(coll::slice(reduction.input, 0, count));
-    run_collective<coll::reduce_scatter>(comm, form, std::move(keep_alive), reduction, shares);
+    const Blocks result_blocks = Blocks::consecutive(coll::slice(reduction.input, 0, count));
+    run_collective<coll::reduce_scatter>(comm, form, std::move(keep_alive), reduction, result_blocks);
 }
 
 void reduce_scatter(const ReduceArguments& operands, const LazyCounts& counts, Communicator& comm,
@@ -225,8 +225,8 @@ void reduce_scatter(const ReduceArguments& operands, const LazyCounts& counts, C
     for (Count rank = 0, first = 0; rank < comm.size(); first += lengths[rank++]) {
         list[rank] = coll::slice(reduction.input, first, lengths[rank]);
     }
-    const Blocks shares = keep_alive.keep(std::move(list));
-    run_collective<coll::reduce_scatter>(comm, form, std::move(keep_alive), reduction, shares);
+    const Blocks result_blocks = keep_alive.keep(std::move(list));
+    run_collective<coll::reduce_scatter>(comm, form, std::move(keep_alive), reduction, result_blocks);
 }
 
 void scan(const ReduceArguments& operands, Count count, Communicator& comm, const CallForm& form) {

@@ -11,8 +11,8 @@ namespace {
 
 class UserKeyval final : public comm::Keyval {
 public:
-    UserKeyval(ObjectKind subject, const CopyFunction& copy, const DeleteFunction& erase)
-        : Keyval(subject), copy_(copy), erase_(erase) {}
+    UserKeyval(ObjectKind kind, const CopyFunction& copy, const DeleteFunction& erase)
+        : Keyval(kind), copy_(copy), erase_(erase) {}
 
     [[nodiscard]] std::optional<AttributeValue> copy(comm::ObjectHandle from,
                                                      const AttributeValue& value) const override {
@@ -75,14 +75,14 @@ const comm::Keyval* find_window_keyval(int number) {
     if (found == numbers.end()) return nullptr;
     Ref<comm::Keyval>& keyval = keyvals[found - numbers.begin()];
     if (!keyval) {
-        const Ref<comm::Keyval> made = make_ref<WindowKeyval>();
-        comm::Keyval::register_key(made);
-        keyval = made;
+        const Ref<comm::Keyval> created = make_ref<WindowKeyval>();
+        comm::Keyval::register_key(created);
+        keyval = created;
     }
     return keyval.get();
 }
 
-comm::Keyval& user_keyval(int number, ObjectKind subject) {
+comm::Keyval& user_keyval(int number, ObjectKind kind) {
     if (number == MPI_KEYVAL_INVALID) fail(ErrorClass::keyval, "the keyval is MPI_KEYVAL_INVALID");
     if (const PredefinedAttribute* predefined = find_predefined(number)) {
         fail(ErrorClass::keyval, "{} is predefined, and can only be read, from a communicator", predefined->name);
@@ -90,23 +90,23 @@ comm::Keyval& user_keyval(int number, ObjectKind subject) {
     if (find_window_keyval(number) != nullptr) {
         fail(ErrorClass::keyval, "the keyval {:#x} is predefined, and can only be read, from a window", number);
     }
-    return comm::Keyval::find(number, subject);
+    return comm::Keyval::find(number, kind);
 }
 
 const AttributeValue* find_attribute(const AttributeOwner& owner, int number) {
     if (PredefinedAttribute* predefined = find_predefined(number);
-        predefined && owner.subject == ObjectKind::communicator) {
+        predefined && owner.kind == ObjectKind::communicator) {
         return &predefined->stored.emplace(AttributeValue::Form::integer, predefined->read());
     }
-    const comm::Keyval* keyval = owner.subject == ObjectKind::window ? find_window_keyval(number) : nullptr;
-    return owner.attributes.find(keyval != nullptr ? *keyval : user_keyval(number, owner.subject));
+    const comm::Keyval* keyval = owner.kind == ObjectKind::window ? find_window_keyval(number) : nullptr;
+    return owner.attributes.find(keyval != nullptr ? *keyval : user_keyval(number, owner.kind));
 }
 
 template <class Object>
 void copy_or_undo(Object& original, Object& duplicate) {
     const AttributeOwner from(original);
     try {
-        from.attributes.copy_to(from.holder, AttributeOwner(duplicate).attributes);
+        from.attributes.copy_to(from.handle, AttributeOwner(duplicate).attributes);
     } catch (...) {
         const ScopedHandle<Object> scoped(duplicate);
         delete_attributes(duplicate);
@@ -116,23 +116,23 @@ void copy_or_undo(Object& original, Object& duplicate) {
 
 }  // namespace
 
-int create_keyval(ObjectKind subject, const CopyFunction& copy, const DeleteFunction& erase) {
-    return comm::Keyval::register_key(make_ref<UserKeyval>(subject, copy, erase));
+int create_keyval(ObjectKind kind, const CopyFunction& copy, const DeleteFunction& erase) {
+    return comm::Keyval::register_key(make_ref<UserKeyval>(kind, copy, erase));
 }
 
-void free_keyval(ObjectKind subject, int& number) {
-    user_keyval(number, subject).free();
+void free_keyval(ObjectKind kind, int& number) {
+    user_keyval(number, kind).free();
     number = MPI_KEYVAL_INVALID;
 }
 
 AttributeOwner::AttributeOwner(comm::Communicator& communicator)
-    : subject(ObjectKind::communicator), holder(handle_of(communicator)), attributes(communicator.attributes) {}
+    : kind(ObjectKind::communicator), handle(handle_of(communicator)), attributes(communicator.attributes) {}
 
 AttributeOwner::AttributeOwner(const datatype::Datatype& type)
-    : subject(ObjectKind::datatype), holder(handle_of(type)), attributes(TypeExtension::of(type).attributes()) {}
+    : kind(ObjectKind::datatype), handle(handle_of(type)), attributes(TypeExtension::of(type).attributes()) {}
 
 AttributeOwner::AttributeOwner(rma::Window& window)
-    : subject(ObjectKind::window), holder(handle_of(window)), attributes(window.attributes) {}
+    : kind(ObjectKind::window), handle(handle_of(window)), attributes(window.attributes) {}
 
 void set_window_attributes(rma::Window& window, void* base, Count size, Count displacement_unit, int flavor,
                            int model) {
@@ -148,7 +148,7 @@ void set_window_attributes(rma::Window& window, void* base, Count size, Count di
 }
 
 void set_attribute(const AttributeOwner& owner, int keyval, const AttributeValue& value) {
-    owner.attributes.set(owner.holder, user_keyval(keyval, owner.subject), value);
+    owner.attributes.set(owner.handle, user_keyval(keyval, owner.kind), value);
 }
 
 bool get_attribute(const AttributeOwner& owner, int keyval, AttributeSlot slot) {
@@ -158,10 +158,10 @@ bool get_attribute(const AttributeOwner& owner, int keyval, AttributeSlot slot) 
 }
 
 void delete_attribute(const AttributeOwner& owner, int keyval) {
-    owner.attributes.erase(owner.holder, user_keyval(keyval, owner.subject));
+    owner.attributes.erase(owner.handle, user_keyval(keyval, owner.kind));
 }
 
-void delete_attributes(const AttributeOwner& owner) { owner.attributes.clear(owner.holder); }
+void delete_attributes(const AttributeOwner& owner) { owner.attributes.clear(owner.handle); }
 
 void copy_attributes(comm::Communicator& original, comm::Communicator& duplicate) {
     if (!original.attributes.empty()) copy_or_undo(original, duplicate);

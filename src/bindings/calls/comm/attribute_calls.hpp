@@ -6,8 +6,8 @@ namespace weir::calls {
 
 using ObjectKind = comm::Keyval::ObjectKind;
 
-int create_keyval(ObjectKind subject, const CopyFunction& copy, const DeleteFunction& erase);
-void free_keyval(ObjectKind subject, int& number);
+int create_keyval(ObjectKind kind, const CopyFunction& copy, const DeleteFunction& erase);
+void free_keyval(ObjectKind kind, int& number);
 
 /// An object's attributes, as the calls below take them. It converts from each kind of object that has some.
 struct AttributeOwner {
@@ -15,8 +15,8 @@ struct AttributeOwner {
     AttributeOwner(const datatype::Datatype& type);
     AttributeOwner(rma::Window& window);
 
-    ObjectKind subject;
-    comm::ObjectHandle holder;
+    ObjectKind kind;
+    comm::ObjectHandle handle;
     comm::Attributes& attributes;
 };
 

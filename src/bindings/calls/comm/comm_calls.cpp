@@ -32,11 +32,11 @@ Ref<Communicator> split_for_type(Communicator& parent, int type, int key, const 
     return comm::split(parent, std::nullopt, key);
 }
 
-std::uint64_t key_for(std::string_view label) {
-    if (label.size() > MPI_MAX_STRINGTAG_LEN) {
-        fail(ErrorClass::arg, "stringtag has {} characters, and may have {}", label.size(), MPI_MAX_STRINGTAG_LEN);
+std::uint64_t key_for(std::string_view string_tag) {
+    if (string_tag.size() > MPI_MAX_STRINGTAG_LEN) {
+        fail(ErrorClass::arg, "stringtag has {} characters, and may have {}", string_tag.size(), MPI_MAX_STRINGTAG_LEN);
     }
-    return std::hash<std::string_view>()(label);
+    return std::hash<std::string_view>()(string_tag);
 }
 
 /// A leader that wrote to its own group would never be answered.
@@ -81,19 +81,19 @@ std::string_view name_of(MPI_Comm handle) {
 }
 
 Ref<Communicator> duplicate(Communicator& parent, const comm::Info* hints) {
-    Ref<Communicator> made = comm::unopened_duplicate(parent);
-    made->hints.update(hints);
-    comm::open_duplicate(parent, *made);
-    copy_attributes(parent, *made);
-    return made;
+    Ref<Communicator> created = comm::unopened_duplicate(parent);
+    created->hints.update(hints);
+    comm::open_duplicate(parent, *created);
+    copy_attributes(parent, *created);
+    return created;
 }
 
 Ref<Communicator> start_duplicate(Communicator& parent, const comm::Info* hints, RequestSlot request) {
-    Ref<Communicator> made = comm::unopened_duplicate(parent);
-    made->hints.update(hints);
-    copy_attributes(parent, *made);
-    start_and_publish(comm::open_duplicate_nonblocking(parent, *made), &parent, request);
-    return made;
+    Ref<Communicator> created = comm::unopened_duplicate(parent);
+    created->hints.update(hints);
+    copy_attributes(parent, *created);
+    start_and_publish(comm::open_duplicate_nonblocking(parent, *created), &parent, request);
+    return created;
 }
 
 Ref<Communicator> split_by_colour(Communicator& parent, int colour, int key) {
@@ -107,14 +107,14 @@ Ref<Communicator> split_by_colour(Communicator& parent, int colour, int key) {
 
 Ref<Communicator> split_by_type(Communicator& parent, int type, int key, MPI_Info info) {
     const InfoSnapshot hints = checked_hints(info, "info");
-    Ref<Communicator> made = split_for_type(parent, type, key, hints);
-    if (!made || hints == nullptr) return made;
-    made->hints.update(hints);
+    Ref<Communicator> created = split_for_type(parent, type, key, hints);
+    if (!created || hints == nullptr) return created;
+    created->hints.update(hints);
     if (type == MPI_COMM_TYPE_HW_UNGUIDED) {
         const AnyThreadLock lock;
-        object_of<comm::Info>(info, "info").set(comm::resource_type_key, made->hints.resource_type);
+        object_of<comm::Info>(info, "info").set(comm::resource_type_key, created->hints.resource_type);
     }
-    return made;
+    return created;
 }
 
 Ref<Communicator> create_intercomm(Communicator& local, int local_leader, LazyHandle<Communicator> peer,
@@ -126,27 +126,28 @@ Ref<Communicator> create_intercomm(Communicator& local, int local_leader, LazyHa
     });
 }
 
-Ref<Communicator> create_from_group(comm::Group& group, std::string_view label, const comm::Info* hints,
+Ref<Communicator> create_from_group(comm::Group& group, std::string_view string_tag, const comm::Info* hints,
                                     const comm::ErrorHandler& handler) {
-    Ref<Communicator> made = comm::create_from_group(group, key_for(label), *handler_for(HandleKind::comm, handler));
-    if (made) made->hints.update(hints);
-    return made;
+    Ref<Communicator> created =
+        comm::create_from_group(group, key_for(string_tag), *handler_for(HandleKind::comm, handler));
+    if (created) created->hints.update(hints);
+    return created;
 }
 
 Ref<Communicator> create_from_groups(comm::Group& local, int local_leader, LazyHandle<comm::Group> remote,
-                                     int remote_leader, std::string_view label, const comm::Info* hints,
+                                     int remote_leader, std::string_view string_tag, const comm::Info* hints,
                                      const comm::ErrorHandler& handler) {
     if (local.size() == 0 || (!remote.null() && remote.get().size() == 0)) return {};
-    const Ref<Communicator> ours = create_from_group(local, label, nullptr, handler);
-    if (!ours) fail(ErrorClass::group, "this process is not in local_group");
-    Ref<Communicator> made =
-        comm::create_intercomm(*ours, checked_rank(local.size(), local_leader, "local_leader"), [&] {
-            comm::Group& theirs = remote.get();
-            const ProcessId leader = theirs[checked_rank(theirs.size(), remote_leader, "remote_leader")];
-            return checked_link(*ours, comm::LeaderLink::via_key(leader, key_for(label)));
+    const Ref<Communicator> local_comm = create_from_group(local, string_tag, nullptr, handler);
+    if (!local_comm) fail(ErrorClass::group, "this process is not in local_group");
+    Ref<Communicator> created =
+        comm::create_intercomm(*local_comm, checked_rank(local.size(), local_leader, "local_leader"), [&] {
+            comm::Group& remote_group = remote.get();
+            const ProcessId leader = remote_group[checked_rank(remote_group.size(), remote_leader, "remote_leader")];
+            return checked_link(*local_comm, comm::LeaderLink::via_key(leader, key_for(string_tag)));
         });
-    made->hints.update(hints);
-    return made;
+    created->hints.update(hints);
+    return created;
 }
 
 void free_communicator(HandleSlot<Communicator>& slot) {

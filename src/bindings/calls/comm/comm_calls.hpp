@@ -20,10 +20,10 @@ Ref<comm::Communicator> split_by_type(comm::Communicator& parent, int type, int 
 Ref<comm::Communicator> create_intercomm(comm::Communicator& local, int local_leader,
                                          LazyHandle<comm::Communicator> peer, int remote_leader, int tag);
 
-Ref<comm::Communicator> create_from_group(comm::Group& group, std::string_view label, const comm::Info* hints,
+Ref<comm::Communicator> create_from_group(comm::Group& group, std::string_view string_tag, const comm::Info* hints,
                                           const comm::ErrorHandler& handler);
 Ref<comm::Communicator> create_from_groups(comm::Group& local, int local_leader, LazyHandle<comm::Group> remote,
-                                           int remote_leader, std::string_view label, const comm::Info* hints,
+                                           int remote_leader, std::string_view string_tag, const comm::Info* hints,
                                            const comm::ErrorHandler& handler);
 
 void free_communicator(HandleSlot<comm::Communicator>& slot);

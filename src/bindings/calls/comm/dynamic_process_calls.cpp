@@ -11,50 +11,50 @@ namespace {
 
 std::vector<comm::SpawnCommand> parse_spawn_commands(const SpawnArguments& given) {
     if (given.count < 1) fail(ErrorClass::arg, "count is {}, and must be at least 1", given.count);
-    const auto commands = checked_span(given.commands, given.count, "array_of_commands");
+    const auto executables = checked_span(given.executables, given.count, "array_of_commands");
     const auto infos = checked_span(given.infos, given.count, "array_of_info");
-    const auto most = given.most.get(given.count);
-    std::vector<comm::SpawnCommand> orders;
+    const auto max_procs = given.max_procs.get(given.count);
+    std::vector<comm::SpawnCommand> commands;
     Count total = 0;
     for (int index = 0; index < given.count; ++index) {
-        total += not_negative(most[index], "maxprocs", ErrorClass::arg);
+        total += not_negative(max_procs[index], "maxprocs", ErrorClass::arg);
         if (total > INT_MAX) fail(ErrorClass::arg, "maxprocs adds up to more than {}", INT_MAX);
-        std::vector<std::string> words;
-        char** word = given.argument_lists != nullptr ? given.argument_lists[index] : nullptr;
-        for (; word != nullptr && *word != nullptr; ++word) words.emplace_back(*word);
-        orders.emplace_back(index, std::string(checked_string(commands[index], "command")), std::move(words),
-                            most[index], checked_hints(infos[index], "info"));
+        std::vector<std::string> argv;
+        char** argument = given.argument_lists != nullptr ? given.argument_lists[index] : nullptr;
+        for (; argument != nullptr && *argument != nullptr; ++argument) argv.emplace_back(*argument);
+        commands.emplace_back(index, std::string(checked_string(executables[index], "command")), std::move(argv),
+                              max_procs[index], checked_hints(infos[index], "info"));
     }
-    return orders;
+    return commands;
 }
 
 /// How many processes of one program were asked for, and how many of them start.
 struct SpawnCount {
-    int most;
+    int max_procs;
     int started;
 };
 
 void store_codes(int* codes, std::span<const SpawnCount> counts, bool succeeded) {
     if (codes == nullptr) return;
-    for (const auto& [most, started] : counts) {
-        std::fill_n(codes, most, MPI_ERR_SPAWN);
+    for (const auto& [max_procs, started] : counts) {
+        std::fill_n(codes, max_procs, MPI_ERR_SPAWN);
         std::fill_n(codes, succeeded ? started : 0, MPI_SUCCESS);
-        codes += most;
+        codes += max_procs;
     }
 }
 
 }  // namespace
 
 Ref<comm::Communicator> spawn(const SpawnArguments& arguments, int root, comm::Communicator& parents, int* codes) {
-    std::vector<comm::SpawnCommand> orders;
+    std::vector<comm::SpawnCommand> commands;
     std::vector<SpawnCount> counts;
     comm::run_on_root(intra(parents), root, [&] {
-        orders = parse_spawn_commands(arguments);
-        for (const comm::SpawnCommand& order : orders) counts.push_back({order.max_procs, order.program.ranks});
+        commands = parse_spawn_commands(arguments);
+        for (const comm::SpawnCommand& command : commands) counts.push_back({command.max_procs, command.program.ranks});
     });
     comm::broadcast_with_size(parents, counts, root);
     store_codes(codes, counts, false);
-    Ref<comm::Communicator> children = comm::spawn(parents, root, orders);
+    Ref<comm::Communicator> children = comm::spawn(parents, root, commands);
     store_codes(codes, counts, true);
     return children;
 }
@@ -77,8 +77,9 @@ Ref<comm::Communicator> join_over_socket(int socket) {
     const Ref<const comm::ErrorHandler> handler =
         init_state == InitState::running ? comm::self().error_handler.get()
                                          : &comm::ErrorHandler::predefined(comm::startup_info().error_action);
-    const auto alone = comm::create_from_group(*comm::make_range_group(nullptr, p2p::engine().self(), 1), 0, *handler);
-    return comm::create_intercomm(*alone, 0, [&] { return comm::link_over_socket(socket); });
+    const auto self_comm =
+        comm::create_from_group(*comm::make_range_group(nullptr, p2p::engine().self(), 1), 0, *handler);
+    return comm::create_intercomm(*self_comm, 0, [&] { return comm::link_over_socket(socket); });
 }
 
 void publish(std::string_view service, std::string_view port) {

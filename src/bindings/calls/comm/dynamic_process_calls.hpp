@@ -11,9 +11,9 @@ namespace weir::calls {
 
 struct SpawnArguments {
     int count;
-    const char* const* commands;
+    const char* const* executables;
     char** const* argument_lists;
-    LazyInts most;
+    LazyInts max_procs;
     const MPI_Info* infos;
 };
 

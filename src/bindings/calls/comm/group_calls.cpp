@@ -2,8 +2,8 @@
 
 namespace weir::calls {
 
-int checked_rank(int size, int rank, const char* label) {
-    if (rank < 0 || rank >= size) fail(ErrorClass::rank, "{} is {}, and there are {} ranks", label, rank, size);
+int checked_rank(int size, int rank, const char* name) {
+    if (rank < 0 || rank >= size) fail(ErrorClass::rank, "{} is {}, and there are {} ranks", name, rank, size);
     return rank;
 }
 
@@ -19,8 +19,8 @@ void translate_ranks(comm::Group& from, std::span<const int> ranks, comm::Group&
     }
 }
 
-int comparison_code(comm::CompareResult likeness) {
-    switch (likeness) {
+int comparison_code(comm::CompareResult result) {
+    switch (result) {
         case comm::CompareResult::identical: return MPI_IDENT;
         case comm::CompareResult::congruent: return MPI_CONGRUENT;
         case comm::CompareResult::similar: return MPI_SIMILAR;

@@ -10,18 +10,18 @@ using comm::Communicator;
 using Kind = comm::Topology::Kind;
 
 template <class Shape>
-const Shape& topology_as(const Communicator& communicator, Kind kind, const char* maker) {
+const Shape& topology_as(const Communicator& communicator, Kind kind, const char* constructor) {
     if (!communicator.topology || communicator.topology->kind() != kind) {
         throw Error(ErrorClass::topology,
                     communicator.topology ? "the communicator has another kind of topology"
                                           : "the communicator has no topology",
-                    text("pass the communicator that {} returned", maker));
+                    text("pass the communicator that {} returned", constructor));
     }
     return static_cast<const Shape&>(*communicator.topology);
 }
 
-void check_neighbours(const Communicator& parent, std::span<const int> ranks, Weights weights, const char* label) {
-    for (const int rank : ranks) checked_rank(parent.size(), rank, label);
+void check_neighbours(const Communicator& parent, std::span<const int> ranks, Weights weights, const char* name) {
+    for (const int rank : ranks) checked_rank(parent.size(), rank, name);
     if (!weights) return;
     for (const int weight : *weights) not_negative(weight, "a weight", ErrorClass::arg);
 }
@@ -63,10 +63,10 @@ void copy_truncated(std::span<const int> from, std::span<int> to) {
     std::copy_n(from.begin(), std::min(from.size(), to.size()), to.begin());
 }
 
-std::vector<comm::Cartesian::Dimension> dimensions_of(std::span<const int> extents, std::span<const int> periods) {
-    std::vector<comm::Cartesian::Dimension> dimensions(extents.size());
-    for (std::size_t index = 0; index < extents.size(); ++index)
-        dimensions[index] = {extents[index], periods[index] != 0};
+std::vector<comm::Cartesian::Dimension> dimensions_of(std::span<const int> lengths, std::span<const int> periods) {
+    std::vector<comm::Cartesian::Dimension> dimensions(lengths.size());
+    for (std::size_t index = 0; index < lengths.size(); ++index)
+        dimensions[index] = {lengths[index], periods[index] != 0};
     return dimensions;
 }
 
@@ -74,17 +74,17 @@ int dimension_count(const Communicator& communicator) {
     return static_cast<int>(cartesian_of(communicator).dimensions().size());
 }
 
-int dimensions_within(const Communicator& communicator, int room) {
+int dimensions_within(const Communicator& communicator, int capacity) {
     const int count = dimension_count(communicator);
-    if (room < count) fail(ErrorClass::arg, "maxdims is {}, and the grid has {} dimensions", room, count);
+    if (capacity < count) fail(ErrorClass::arg, "maxdims is {}, and the grid has {} dimensions", capacity, count);
     return count;
 }
 
-void describe_cartesian(const Communicator& communicator, std::span<int> extents, std::span<int> periods,
+void describe_cartesian(const Communicator& communicator, std::span<int> lengths, std::span<int> periods,
                         std::span<int> coordinates) {
     const comm::Cartesian& grid = cartesian_of(communicator);
     for (std::size_t index = 0; index < grid.dimensions().size(); ++index) {
-        extents[index] = grid.dimensions()[index].length;
+        lengths[index] = grid.dimensions()[index].length;
         periods[index] = grid.dimensions()[index].periodic;
     }
     grid.coordinates_of(communicator.rank(), coordinates);

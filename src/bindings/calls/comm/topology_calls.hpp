@@ -22,11 +22,11 @@ int rank_among_first(comm::Communicator& communicator, int nodes);
 inline int length_of(std::span<const int> list) { return static_cast<int>(list.size()); }
 void copy_truncated(std::span<const int> from, std::span<int> to);
 
-std::vector<comm::Cartesian::Dimension> dimensions_of(std::span<const int> extents, std::span<const int> periods);
+std::vector<comm::Cartesian::Dimension> dimensions_of(std::span<const int> lengths, std::span<const int> periods);
 int dimension_count(const comm::Communicator& communicator);
 /// The number of dimensions, if the caller's arrays have room for that many.
-int dimensions_within(const comm::Communicator& communicator, int room);
-void describe_cartesian(const comm::Communicator& communicator, std::span<int> extents, std::span<int> periods,
+int dimensions_within(const comm::Communicator& communicator, int capacity);
+void describe_cartesian(const comm::Communicator& communicator, std::span<int> lengths, std::span<int> periods,
                         std::span<int> coordinates);
 int shifted(const comm::Communicator& communicator, int dimension, Count steps);
 Ref<comm::Communicator> subgrid(comm::Communicator& parent, LazyInts kept);

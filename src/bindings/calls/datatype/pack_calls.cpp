@@ -33,9 +33,9 @@ Count external_bytes(const Buffer& buffer) { return datatype::external_bytes(buf
 
 Count packed_size(Count count, const Datatype& type) { return datatype::checked::product(count, type.size()); }
 
-void require_external32(std::string_view representation) {
-    if (representation != "external32") {
-        fail(ErrorClass::unsupported_datarep, R"(datarep is "{}", and must be "external32")", representation);
+void require_external32(std::string_view datarep) {
+    if (datarep != "external32") {
+        fail(ErrorClass::unsupported_datarep, R"(datarep is "{}", and must be "external32")", datarep);
     }
 }
 

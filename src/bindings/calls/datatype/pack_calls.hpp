@@ -9,7 +9,7 @@
 namespace weir::calls {
 
 Count packed_size(Count count, const datatype::Datatype& type);
-void require_external32(std::string_view representation);
+void require_external32(std::string_view datarep);
 
 /// Each works from `position` on in a packed buffer of `size` bytes, and moves the position past the data.
 void pack_at(const datatype::Buffer& from, void* packed, Count size, Count& position);

@@ -57,8 +57,8 @@ int integer_argument(const Contents& contents, std::size_t index) {
     return static_cast<int>(value);
 }
 
-void require_capacity(std::string_view name, Count room, Count needed) {
-    if (room < needed) fail(ErrorClass::arg, "{} is {}, and the type's envelope gives {}", name, room, needed);
+void require_capacity(std::string_view name, Count capacity, Count needed) {
+    if (capacity < needed) fail(ErrorClass::arg, "{} is {}, and the type's envelope gives {}", name, capacity, needed);
 }
 
 }  // namespace

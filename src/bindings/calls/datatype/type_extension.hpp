@@ -24,9 +24,9 @@ public:
 
     /// A reduction that is still under way must show its function the handle that the user passed, though it is freed.
     static void reserve_handle(const datatype::Datatype& type) {
-        TypeExtension& annex = of(type);
+        TypeExtension& extension = of(type);
         bindings::Objects<datatype::Datatype>::registry.reserve(type);
-        annex.reserved_for_ = &type;
+        extension.reserved_for_ = &type;
     }
 
 private:

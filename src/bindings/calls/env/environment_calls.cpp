@@ -77,10 +77,10 @@ bool is_main_thread() {
 }
 
 void abort_with(int code) {
-    const introspection::CallSite place = introspection::find_call_site();
+    const introspection::CallSite call_site = introspection::find_call_site();
     p2p::this_process.report_failure([&] {
         return text("the program called MPI_Abort with the error code {}\n  at:    {}\n", code,
-                    introspection::call_site_text(place));
+                    introspection::call_site_text(call_site));
     });
     p2p::this_process.abort_job(code);
 }

@@ -24,9 +24,9 @@ namespace {
 
 /// Beginning and ending wait for other processes, and let other threads in meanwhile.
 std::unique_lock<std::mutex> lock_init_mutex() {
-    static std::mutex turn;
+    static std::mutex init_mutex;
     const Call::Pause pause;
-    return std::unique_lock(turn);
+    return std::unique_lock(init_mutex);
 }
 
 /// A forked child inherits the exit handler, and must not act on it.
@@ -79,7 +79,7 @@ void expect_threads() {
 }
 
 void acquire_runtime_ref(bool concurrent) {
-    const std::unique_lock turn = lock_init_mutex();
+    const std::unique_lock init_lock = lock_init_mutex();
     const bool is_first = init_pid == 0;
     if (concurrent) expect_threads();
     if (is_first && !threads_expected) Call::disable_locking();
@@ -94,7 +94,7 @@ void acquire_runtime_ref(bool concurrent) {
 }
 
 void release_runtime_ref(bool is_world) {
-    const std::unique_lock turn = lock_init_mutex();
+    const std::unique_lock init_lock = lock_init_mutex();
     const bool final = is_world || exiting;
     if (runtime_refs == 1) {
         flush_buffer(process_buffer());

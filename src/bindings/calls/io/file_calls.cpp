@@ -93,10 +93,10 @@ Ref<comm::Info> file_hints(const io::File& file) {
 }
 
 void set_file_view(io::File& file, Count displacement, LazyDatatype etype, LazyDatatype filetype,
-                   std::string_view representation, const comm::Info* hints) {
+                   std::string_view datarep, const comm::Info* hints) {
     const auto view = [&] {
         const auto given = displacement == MPI_DISPLACEMENT_CURRENT ? std::nullopt : std::optional(displacement);
-        return io::File::NewView{given, etype.get(), filetype.get(), representation};
+        return io::File::NewView{given, etype.get(), filetype.get(), datarep};
     };
     file.set_view(view, hints);
 }

@@ -14,7 +14,7 @@ io::Whence whence_of(int whence);
 Ref<comm::Info> file_hints(const io::File& file);
 
 void set_file_view(io::File& file, Count displacement, LazyDatatype etype, LazyDatatype filetype,
-                   std::string_view representation, const comm::Info* hints);
+                   std::string_view datarep, const comm::Info* hints);
 /// A copy for the user to free, unless the type is predefined.
 datatype::TypeRef type_for_user(const datatype::Datatype& type);
 
@@ -22,7 +22,7 @@ inline constexpr io::IoDirection reading = io::IoDirection::read;
 inline constexpr io::IoDirection writing = io::IoDirection::write;
 
 constexpr io::AccessStart at_offset(Count offset) { return {io::AccessStart::From::offset, offset}; }
-inline constexpr io::AccessStart at_own_pointer{io::AccessStart::From::individual_pointer};
+inline constexpr io::AccessStart at_individual_pointer{io::AccessStart::From::individual_pointer};
 inline constexpr io::AccessStart at_shared_pointer{io::AccessStart::From::shared_pointer};
 
 /// Stores the status, and then throws the failure if there is one.

@@ -26,12 +26,11 @@ public:
         return known;
     }
 
-    void convert(io::IoDirection direction, const datatype::Buffer& memory, const io::DatarepChunk& portion,
+    void convert(io::IoDirection direction, const datatype::Buffer& memory, const io::DatarepChunk& chunk,
                  std::byte* stored) const override {
         const ConversionFunction<Length>& function = direction == io::IoDirection::read ? read_ : write_;
-        if (function.null()) return copy(direction, memory, portion, stored);
-        function(memory, static_cast<Length>(portion.end_element - portion.first_element), stored,
-                 portion.first_element);
+        if (function.null()) return copy(direction, memory, chunk, stored);
+        function(memory, static_cast<Length>(chunk.end_element - chunk.first_element), stored, chunk.first_element);
     }
 
 private:

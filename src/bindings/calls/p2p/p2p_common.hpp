@@ -24,8 +24,8 @@ inline p2p::Selector selector(int source, int tag, const comm::Communicator& com
     return {source == p2p::any_source ? nullptr : &comm.peer(source), {comm.context(), source, tag}};
 }
 
-inline p2p::ReceiveArgs incoming(const datatype::Buffer& space, int source, int tag, const comm::Communicator& comm) {
-    return {selector(source, tag, comm), space};
+inline p2p::ReceiveArgs incoming(const datatype::Buffer& buffer, int source, int tag, const comm::Communicator& comm) {
+    return {selector(source, tag, comm), buffer};
 }
 
 /// A send to or a receive from MPI_PROC_NULL, which is done as soon as it starts.

@@ -22,12 +22,12 @@ p2p::Context setup_context(const comm::Communicator& comm) {
 }
 
 template <class Side>
-Side& partitioned_request(RequestSlot slot, const char* maker) {
+Side& partitioned_request(RequestSlot slot, const char* init_function) {
     p2p::Request* request = slot.get();
-    if (request == nullptr) fail(ErrorClass::request, "the request was not made by {}", maker);
+    if (request == nullptr) fail(ErrorClass::request, "the request was not made by {}", init_function);
     auto* side = dynamic_cast<Side*>(request);
     with_request_owner(*request, [&] {
-        if (side == nullptr) fail(ErrorClass::request, "the request was not made by {}", maker);
+        if (side == nullptr) fail(ErrorClass::request, "the request was not made by {}", init_function);
     });
     return *side;
 }
@@ -58,11 +58,12 @@ void init_partitioned_send(const PartitionedArguments& data, int dest, int tag, 
         slot);
 }
 
-void init_partitioned_receive(const PartitionedArguments& space, int source, int tag, comm::Communicator& comm,
+void init_partitioned_receive(const PartitionedArguments& buffer, int source, int tag, comm::Communicator& comm,
                               RequestSlot slot) {
     const p2p::Envelope pattern{setup_context(comm), source, source == proc_null ? p2p::any_tag : tag};
-    const p2p::ReceiveArgs message{{peer_or_null(source, comm), pattern}, whole_buffer(space)};
-    publish_persistent(std::make_unique<p2p::PartitionedReceive>(comm.engine(), message, space.partitions), comm, slot);
+    const p2p::ReceiveArgs message{{peer_or_null(source, comm), pattern}, whole_buffer(buffer)};
+    publish_persistent(std::make_unique<p2p::PartitionedReceive>(comm.engine(), message, buffer.partitions), comm,
+                       slot);
 }
 
 void mark_range_ready(int low, int high, RequestSlot slot) {

@@ -14,7 +14,7 @@ struct PartitionedArguments {
 
 void init_partitioned_send(const PartitionedArguments& data, int dest, int tag, comm::Communicator& comm,
                            RequestSlot slot);
-void init_partitioned_receive(const PartitionedArguments& space, int source, int tag, comm::Communicator& comm,
+void init_partitioned_receive(const PartitionedArguments& buffer, int source, int tag, comm::Communicator& comm,
                               RequestSlot slot);
 
 void mark_range_ready(int low, int high, RequestSlot slot);

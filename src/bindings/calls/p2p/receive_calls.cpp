@@ -4,14 +4,14 @@ namespace weir::calls {
 namespace {
 
 /// Uses up the message's handle.
-std::unique_ptr<p2p::Request> begin_mrecv(const datatype::Buffer& space, MessageSlot message) {
+std::unique_ptr<p2p::Request> begin_mrecv(const datatype::Buffer& buffer, MessageSlot message) {
     if (message.no_proc()) {
         message.set_null();
         return std::make_unique<NullTransfer>();
     }
     std::unique_ptr<p2p::ReceiveRequest> request = message.release();
     request->active = true;
-    request->start_matched(space);
+    request->start_matched(buffer);
     return request;
 }
 
@@ -48,14 +48,14 @@ bool mprobe(int source, int tag, comm::Communicator& comm, MessageSlot message, 
     return true;
 }
 
-void mrecv(const datatype::Buffer& space, MessageSlot message, StatusSlot status) {
-    const std::unique_ptr<p2p::Request> request = begin_mrecv(space, message);
+void mrecv(const datatype::Buffer& buffer, MessageSlot message, StatusSlot status) {
+    const std::unique_ptr<p2p::Request> request = begin_mrecv(buffer, message);
     p2p::engine().wait(*request);
     collect(*request, status);
 }
 
-void imrecv(const datatype::Buffer& space, MessageSlot message, RequestSlot request) {
-    request.set(begin_mrecv(space, message));
+void imrecv(const datatype::Buffer& buffer, MessageSlot message, RequestSlot request) {
+    request.set(begin_mrecv(buffer, message));
 }
 
 }  // namespace weir::calls

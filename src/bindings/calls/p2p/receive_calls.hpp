@@ -4,23 +4,23 @@
 
 namespace weir::calls {
 
-inline void receive(const datatype::Buffer& space, int source, int tag, const comm::Communicator& comm,
+inline void receive(const datatype::Buffer& buffer, int source, int tag, const comm::Communicator& comm,
                     StatusSlot status) {
     if (source == proc_null) return status.set(proc_null_status);
     fill_status(status,
-                [&](p2p::Status& result) { p2p::engine().receive(incoming(space, source, tag, comm), result); });
+                [&](p2p::Status& result) { p2p::engine().receive(incoming(buffer, source, tag, comm), result); });
 }
 
-inline std::unique_ptr<p2p::Request> receive_request(const datatype::Buffer& space, int source, int tag,
+inline std::unique_ptr<p2p::Request> receive_request(const datatype::Buffer& buffer, int source, int tag,
                                                      const comm::Communicator& comm) {
     if (source == proc_null) return std::make_unique<NullTransfer>();
-    return std::make_unique<p2p::ReceiveRequest>(incoming(space, source, tag, comm));
+    return std::make_unique<p2p::ReceiveRequest>(incoming(buffer, source, tag, comm));
 }
 
-[[gnu::always_inline]] inline void start_receive(const datatype::Buffer& space, int source, int tag,
+[[gnu::always_inline]] inline void start_receive(const datatype::Buffer& buffer, int source, int tag,
                                                  comm::Communicator& comm, RequestSlot slot) {
     if (source == proc_null) return start_and_publish(std::make_unique<NullTransfer>(), &comm, slot);
-    start_and_publish(std::make_unique<p2p::ReceiveRequest>(incoming(space, source, tag, comm)), &comm, slot);
+    start_and_publish(std::make_unique<p2p::ReceiveRequest>(incoming(buffer, source, tag, comm)), &comm, slot);
 }
 
 void probe(int source, int tag, const comm::Communicator& comm, StatusSlot status);
@@ -28,7 +28,7 @@ void probe(int source, int tag, const comm::Communicator& comm, StatusSlot statu
 
 /// The matched probes. Unless it is `blocking`, it may find nothing.
 bool mprobe(int source, int tag, comm::Communicator& comm, MessageSlot message, StatusSlot status, bool blocking);
-void mrecv(const datatype::Buffer& space, MessageSlot message, StatusSlot status);
-void imrecv(const datatype::Buffer& space, MessageSlot message, RequestSlot request);
+void mrecv(const datatype::Buffer& buffer, MessageSlot message, StatusSlot status);
+void imrecv(const datatype::Buffer& buffer, MessageSlot message, RequestSlot request);
 
 }  // namespace weir::calls

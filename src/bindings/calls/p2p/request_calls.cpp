@@ -50,20 +50,20 @@ private:
 };
 
 /// Takes over the requests that the user frees while they are under way.
-class OrphanReaper final : public p2p::CompletionListener {
+class FreedRequestReaper final : public p2p::CompletionListener {
 public:
     void adopt(p2p::Request& request) {
         request.listener = this;
-        count_orphan(request, +1);
+        count_on_owner(request, +1);
     }
 
 private:
     void on_done(p2p::Request& request) noexcept override {
-        count_orphan(request, -1);
+        count_on_owner(request, -1);
         delete &request;
     }
 
-    static void count_orphan(const p2p::Request& request, Count change) {
+    static void count_on_owner(const p2p::Request& request, Count change) {
         if (auto* comm = dynamic_cast<comm::Communicator*>(request.owner.get())) comm->freed_requests += change;
     }
 };
@@ -98,7 +98,7 @@ void cancel(RequestSlot slot) {
 void free_request(RequestSlot slot) {
     if (auto* generalized = dynamic_cast<GeneralizedRequest*>(require_request(slot))) return generalized->free(slot);
     std::unique_ptr<p2p::Request> request = slot.release();
-    static OrphanReaper reaper;
+    static FreedRequestReaper reaper;
     if (request != nullptr && !request->done()) reaper.adopt(*request.release());
 }
 

@@ -2,34 +2,34 @@
 
 namespace weir::calls {
 
-void accumulate(const datatype::Buffer& operand, const datatype::Operation& operation, const RmaTarget& remote) {
+void accumulate(const datatype::Buffer& operand, const datatype::Operation& operation, const RmaTarget& target) {
     if (operation.builtin() == datatype::Builtin::no_op) {
         fail(ErrorClass::op, "MPI_NO_OP is only for the accumulates that fetch");
     }
-    if (const auto access = remote.checked()) {
-        remote.window.accumulate(&operand, nullptr, *access, operation, remote.completion);
+    if (const auto access = target.checked()) {
+        target.window.accumulate(&operand, nullptr, *access, operation, target.completion);
     }
 }
 
-void compare_and_swap(const void* replacement, const void* expected, void* result, const RmaTarget& remote) {
-    const auto access = remote.checked();
+void compare_and_swap(const void* replacement, const void* expected, void* result, const RmaTarget& target) {
+    const auto access = target.checked();
     if (!access) return;
-    checked_buffer(replacement, 1, remote.type, "origin_addr");
-    checked_buffer(expected, 1, remote.type, "compare_addr");
-    checked_buffer(result, 1, remote.type, "result_addr");
-    remote.window.compare_and_swap({replacement, expected, result, remote.type.size()}, *access);
+    checked_buffer(replacement, 1, target.type, "origin_addr");
+    checked_buffer(expected, 1, target.type, "compare_addr");
+    checked_buffer(result, 1, target.type, "result_addr");
+    target.window.compare_and_swap({replacement, expected, result, target.type.size()}, *access);
 }
 
-void with_request(RequestSlot slot, RmaTarget remote, FunctionRef<void(const RmaTarget&)> operation) {
+void with_request(RequestSlot slot, RmaTarget target, FunctionRef<void(const RmaTarget&)> operation) {
     // The handle comes first, since nothing may fail between an order and the handle that keeps its request alive.
     rma::RmaRequest& completion =
-        slot.set(std::make_unique<rma::RmaRequest>(remote.window.communicator(), remote.rank));
-    completion.owner = &remote.window;
+        slot.set(std::make_unique<rma::RmaRequest>(target.window.communicator(), target.rank));
+    completion.owner = &target.window;
     completion.start();
-    remote.completion = &completion;
+    target.completion = &completion;
     try {
-        operation(remote);
-        remote.window.progress_if_due();
+        operation(target);
+        target.window.progress_if_due();
     } catch (...) {
         completion.finish_pending();
         p2p::engine().wait(completion);

@@ -24,37 +24,37 @@ struct RmaTarget {
     }
 };
 
-[[gnu::always_inline]] inline void put(const datatype::Buffer& data, const RmaTarget& remote) {
-    if (const auto access = remote.checked()) remote.window.put(data, *access, remote.completion);
+[[gnu::always_inline]] inline void put(const datatype::Buffer& data, const RmaTarget& target) {
+    if (const auto access = target.checked()) target.window.put(data, *access, target.completion);
 }
 
-[[gnu::always_inline]] inline void get(const datatype::Buffer& result, const RmaTarget& remote) {
-    if (const auto access = remote.checked()) remote.window.get(result, *access, remote.completion);
+[[gnu::always_inline]] inline void get(const datatype::Buffer& result, const RmaTarget& target) {
+    if (const auto access = target.checked()) target.window.get(result, *access, target.completion);
 }
 
-void accumulate(const datatype::Buffer& operand, const datatype::Operation& operation, const RmaTarget& remote);
+void accumulate(const datatype::Buffer& operand, const datatype::Operation& operation, const RmaTarget& target);
 
 /// `operand` gives the origin's buffer, which MPI_NO_OP does not look at.
 template <class Operand>
 [[gnu::always_inline]] inline void get_accumulate(const Operand& operand, const datatype::Buffer& result,
-                                                  const datatype::Operation& operation, const RmaTarget& remote) {
+                                                  const datatype::Operation& operation, const RmaTarget& target) {
     const bool reads_only = operation.builtin() == datatype::Builtin::no_op;
     const datatype::Buffer data = reads_only ? datatype::Buffer{} : operand();
-    if (const auto access = remote.checked()) {
-        remote.window.accumulate(reads_only ? nullptr : &data, &result, *access, operation, remote.completion);
+    if (const auto access = target.checked()) {
+        target.window.accumulate(reads_only ? nullptr : &data, &result, *access, operation, target.completion);
     }
 }
 
 [[gnu::always_inline]] inline void fetch_and_op(const void* operand, void* result, const datatype::Operation& operation,
-                                                const RmaTarget& remote) {
-    if (remote.rank == MPI_PROC_NULL) return;
-    get_accumulate([&] { return checked_buffer(operand, 1, remote.type, "origin_addr"); },
-                   checked_buffer(result, 1, remote.type, "result_addr"), operation, remote);
+                                                const RmaTarget& target) {
+    if (target.rank == MPI_PROC_NULL) return;
+    get_accumulate([&] { return checked_buffer(operand, 1, target.type, "origin_addr"); },
+                   checked_buffer(result, 1, target.type, "result_addr"), operation, target);
 }
 
-void compare_and_swap(const void* replacement, const void* expected, void* result, const RmaTarget& remote);
+void compare_and_swap(const void* replacement, const void* expected, void* result, const RmaTarget& target);
 
 /// Runs an operation so that it has a request.
-void with_request(RequestSlot slot, RmaTarget remote, FunctionRef<void(const RmaTarget&)> operation);
+void with_request(RequestSlot slot, RmaTarget target, FunctionRef<void(const RmaTarget&)> operation);
 
 }  // namespace weir::calls

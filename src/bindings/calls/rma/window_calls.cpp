@@ -17,10 +17,10 @@ int flavor_constant(Flavor flavor) {
 
 }  // namespace
 
-Ref<rma::Window> make_window(comm::Communicator& comm, const rma::WindowSpec& wish) {
-    auto window = make_ref<rma::Window>(comm, wish);
+Ref<rma::Window> make_window(comm::Communicator& comm, const rma::WindowSpec& spec) {
+    auto window = make_ref<rma::Window>(comm, spec);
     skip_running_check = false;
-    set_window_attributes(*window, window->base(), wish.size, wish.displacement_unit, flavor_constant(wish.flavor),
+    set_window_attributes(*window, window->base(), spec.size, spec.displacement_unit, flavor_constant(spec.flavor),
                           MPI_WIN_UNIFIED);
     return window;
 }

@@ -7,7 +7,7 @@ namespace weir::calls {
 
 using rma::Flavor;
 
-Ref<rma::Window> make_window(comm::Communicator& comm, const rma::WindowSpec& wish);
+Ref<rma::Window> make_window(comm::Communicator& comm, const rma::WindowSpec& spec);
 void free_window(HandleSlot<rma::Window>& slot);
 
 std::string_view window_name(MPI_Win handle);

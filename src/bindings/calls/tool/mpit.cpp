@@ -74,8 +74,8 @@ int run(FunctionRef<void()> call) noexcept {
 
 int init(int required, int* provided) noexcept {
     // Several threads may be the first to ask for the engine's lock to be turned on.
-    static std::mutex opening;
-    const std::lock_guard only_one(opening);
+    static std::mutex init_mutex;
+    const std::lock_guard lock(init_mutex);
     return code_of([&] {
         const bool is_level = required == MPI_THREAD_SINGLE || required == MPI_THREAD_FUNNELED ||
                               required == MPI_THREAD_SERIALIZED || required == MPI_THREAD_MULTIPLE;

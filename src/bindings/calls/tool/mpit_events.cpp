@@ -13,13 +13,13 @@ namespace {
 constexpr std::array source_rows{CatalogEntry{"engine", "Weir's messaging, timed by the clock of MPI_Wtime."}};
 constexpr int only_source = 0;
 
-constexpr std::array<std::string_view, 3> arrival_items{"source", "tag", "bytes"};
-constexpr std::array<std::string_view, 3> departure_items{"destination", "tag", "bytes"};
+constexpr std::array<std::string_view, 3> unexpected_items{"source", "tag", "bytes"};
+constexpr std::array<std::string_view, 3> buffered_items{"destination", "tag", "bytes"};
 constexpr std::array<std::string_view, 2> growth_items{"old_limit", "new_limit"};
 constexpr std::array<std::string_view, 1> peer_items{"rank"};
 constexpr std::array<std::string_view, 2> traffic_items{"frames_sent", "frames_received"};
-constexpr Enumeration arrival_elements{"arrival", arrival_items};
-constexpr Enumeration departure_elements{"departure", departure_items};
+constexpr Enumeration unexpected_elements{"arrival", unexpected_items};
+constexpr Enumeration buffered_elements{"departure", buffered_items};
 constexpr Enumeration growth_elements{"growth", growth_items};
 constexpr Enumeration peer_elements{"peer", peer_items};
 constexpr Enumeration traffic_elements{"traffic", traffic_items};
@@ -27,10 +27,10 @@ constexpr Enumeration traffic_elements{"traffic", traffic_items};
 /// In the order of `Event`.
 constexpr std::array event_rows{
     CatalogEntry{"unexpected_message", "A message came before its receive. The source is a rank of its communicator.",
-                 Category::queues, &arrival_elements},
+                 Category::queues, &unexpected_elements},
     CatalogEntry{"send_buffered",
                  "A send ended since its receiver buffered it. The destination is a rank of MPI_COMM_WORLD.",
-                 Category::budget, &departure_elements},
+                 Category::budget, &buffered_elements},
     CatalogEntry{"budget_grown", "The budget grew, since a sender could not go on.", Category::budget,
                  &growth_elements},
     CatalogEntry{"peer_met", "This process made a record of another, whose rank is that in its MPI_COMM_WORLD.",
@@ -178,11 +178,11 @@ void clear_registrations() { registrations.all().clear(); }
 Catalog sources() { return catalog_of<source_rows>(); }
 
 void describe_source(int index, const InfoOutputs& description, MPI_T_source_order* ordering,
-                     MPI_Count* ticks_per_second, MPI_Count* most_ticks, MPI_Info* info) {
+                     MPI_Count* ticks_per_second, MPI_Count* max_ticks, MPI_Info* info) {
     description.set(sources()[index]);
     store_optional(ordering, MPI_T_SOURCE_ORDERED);
     store_optional(ticks_per_second, os::second);
-    store_optional(most_ticks, std::numeric_limits<os::Nanoseconds>::max());
+    store_optional(max_ticks, std::numeric_limits<os::Nanoseconds>::max());
     store_empty_info(info);
 }
 

@@ -15,7 +15,7 @@ void clear_registrations();
 
 Catalog sources();
 void describe_source(int index, const InfoOutputs& description, MPI_T_source_order* ordering,
-                     MPI_Count* ticks_per_second, MPI_Count* most_ticks, MPI_Info* info);
+                     MPI_Count* ticks_per_second, MPI_Count* max_ticks, MPI_Info* info);
 Count time_of_source(int index);
 
 /// The outputs for an event's elements. `count` says at first how many the arrays hold.

@@ -16,33 +16,33 @@ struct Pvar : CatalogEntry {
 
     int variable_class;
     /// The level, the count since the engine started, or the highest level since the last sample.
-    Count (*sample)(Budget& budget, const p2p::QueueStats& gauges);
+    Count (*sample)(Budget& budget, const p2p::QueueStats& stats);
 };
 
 template <Budget::Use use>
 constexpr Pvar budget_pvar(std::string_view name, std::string_view meaning) {
     return {{name, meaning, Category::budget},
             MPI_T_PVAR_CLASS_LEVEL,
-            [](Budget& budget, const p2p::QueueStats& /*gauges*/) { return budget.held(use); }};
+            [](Budget& budget, const p2p::QueueStats& /*stats*/) { return budget.held(use); }};
 }
 
-template <Count p2p::QueueStats::*gauge>
+template <Count p2p::QueueStats::*member>
 constexpr Pvar queue_pvar(std::string_view name, int variable_class, std::string_view meaning) {
-    return {{name, meaning, Category::queues}, variable_class, [](Budget& /*budget*/, const p2p::QueueStats& gauges) {
-                return gauges.*gauge;
+    return {{name, meaning, Category::queues}, variable_class, [](Budget& /*budget*/, const p2p::QueueStats& stats) {
+                return stats.*member;
             }};
 }
 
 constexpr std::array pvar_rows{
     Pvar{{"budget_limit", "The bytes that messaging may take: WEIR_MEMORY, or what it has grown to.", Category::budget},
          MPI_T_PVAR_CLASS_SIZE,
-         [](Budget& budget, const p2p::QueueStats& /*gauges*/) { return budget.limit(); }},
+         [](Budget& budget, const p2p::QueueStats& /*stats*/) { return budget.limit(); }},
     Pvar{{"budget_held", "The bytes of the budget that are in use.", Category::budget},
          MPI_T_PVAR_CLASS_LEVEL,
-         [](Budget& budget, const p2p::QueueStats& /*gauges*/) { return budget.held(); }},
+         [](Budget& budget, const p2p::QueueStats& /*stats*/) { return budget.held(); }},
     Pvar{{"budget_peak", "The most bytes of the budget that were in use at once.", Category::budget},
          MPI_T_PVAR_CLASS_HIGHWATERMARK,
-         [](Budget& budget, const p2p::QueueStats& /*gauges*/) { return budget.take_peak(); }},
+         [](Budget& budget, const p2p::QueueStats& /*stats*/) { return budget.take_peak(); }},
     budget_pvar<Budget::Use::queues>("budget_queues", "The bytes of the budget in the transports' queues."),
     budget_pvar<Budget::Use::credit>("budget_credit", "The bytes of the budget that are lent to senders."),
     budget_pvar<Budget::Use::unexpected>("budget_unexpected", "The bytes of the budget in unexpected messages."),
@@ -87,9 +87,9 @@ std::array<Count, pvar_rows.size()> last_sample{};
 void take_sample() {
     std::array<Count, pvar_rows.size()> sample{};
     if (p2p::engine().running()) {
-        const p2p::QueueStats gauges = p2p::engine().stats();
+        const p2p::QueueStats stats = p2p::engine().stats();
         for (std::size_t index = 0; index < sample.size(); ++index) {
-            sample[index] = pvar_rows[index].sample(p2p::engine().budget(), gauges);
+            sample[index] = pvar_rows[index].sample(p2p::engine().budget(), stats);
         }
     }
     for (auto& [handle, state] : pvar_handles.all()) {
