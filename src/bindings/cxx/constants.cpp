@@ -1,8 +1,8 @@
 // The constants of the C++ bindings. They are variables, so a program takes them from the library.
 
-#include "bindings/abi/mpich/cxx_support.hpp"
 #include "bindings/cxx/comm_classes.hpp"
 #include "bindings/cxx/file_class.hpp"
+#include "bindings/handles/cxx_errhandler.hpp"
 
 #undef SEEK_CUR
 #undef SEEK_END

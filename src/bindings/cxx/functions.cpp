@@ -1,8 +1,8 @@
 // The functions that a program does not have inline, but for those that take callbacks.
 
-#include "bindings/abi/mpich/cxx_support.hpp"
 #include "bindings/cxx/comm_classes.hpp"
 #include "bindings/cxx/file_class.hpp"
+#include "bindings/handles/cxx_errhandler.hpp"
 
 namespace MPI {
 namespace {

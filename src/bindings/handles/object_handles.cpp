@@ -1,6 +1,6 @@
 #include "bindings/handles/object_handles.hpp"
 
-#include "bindings/abi/mpich/cxx_support.hpp"
+#include "bindings/handles/cxx_errhandler.hpp"
 #include "datatype_handles.hpp"
 
 namespace weir::bindings {

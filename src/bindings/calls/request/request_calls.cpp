@@ -1,4 +1,4 @@
-#include "bindings/calls/p2p/request_calls.hpp"
+#include "bindings/calls/request/request_calls.hpp"
 
 #include "bindings/calls/p2p/p2p_common.hpp"
 

@@ -1,4 +1,4 @@
-#include "bindings/calls/p2p/wait_test.hpp"
+#include "bindings/calls/request/wait_test.hpp"
 
 #include <optional>
 
