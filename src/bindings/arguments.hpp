@@ -5,12 +5,11 @@
 #include "base/call.hpp"
 #include "bindings/arguments/argument_checks.hpp"
 #include "bindings/arguments/buffer_arguments.hpp"
+#include "bindings/arguments/handle_arguments.hpp"
 #include "bindings/arguments/status_slots.hpp"
 #include "bindings/arguments/user_callbacks.hpp"
 #include "bindings/errors/error_codes.hpp"
 #include "bindings/errors/error_handlers.hpp"
-#include "bindings/handles/object_handles.hpp"
-#include "bindings/handles/request_handles.hpp"
 
 namespace weir::calls {
 

@@ -23,4 +23,14 @@ void fail_outside_mpi() {
                 "look for a destructor or an exit handler that uses MPI, and have it ask MPI_Finalized first");
 }
 
+const char* thread_level_name(int level) {
+    switch (level) {
+        case MPI_THREAD_SINGLE: return "MPI_THREAD_SINGLE";
+        case MPI_THREAD_FUNNELED: return "MPI_THREAD_FUNNELED";
+        case MPI_THREAD_SERIALIZED: return "MPI_THREAD_SERIALIZED";
+        case MPI_THREAD_MULTIPLE: return "MPI_THREAD_MULTIPLE";
+        default: return nullptr;
+    }
+}
+
 }  // namespace weir::bindings

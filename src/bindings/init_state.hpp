@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "mpi_types.h"
+
 namespace weir::bindings {
 
 /// That of MPI_Init and MPI_Finalize. Sessions come and go regardless of it.
@@ -11,6 +13,10 @@ enum class InitState : std::uint8_t { before_init, running, finalized };
 inline InitState init_state = InitState::before_init;
 /// The open sessions, and one more while the phase is `running`.
 inline int runtime_refs = 0;
+inline int provided_thread_level = MPI_THREAD_SINGLE;
+
+/// Null for a number that is no thread level.
+[[nodiscard]] const char* thread_level_name(int level);
 
 /// For what needs the phase `running`, or at least a session.
 [[noreturn, gnu::cold]] void fail_outside_mpi();

@@ -19,6 +19,20 @@ void fail_tag(int tag, const char* name) {
     fail(ErrorClass::tag, "{} is {}, and tags are 0 to {}", name, tag, tag_upper_bound);
 }
 
+int checked_rank(int size, int rank, const char* name) {
+    if (rank < 0 || rank >= size) fail(ErrorClass::rank, "{} is {}, and there are {} ranks", name, rank, size);
+    return rank;
+}
+
+Count checked_product(Count factor, Count multiplier, const char* name) {
+    Count product = 0;
+    if (__builtin_mul_overflow(factor, multiplier, &product)) {
+        fail(ErrorClass::count, "{} reaches {} times {}, which is more than 64 bits can count", name, factor,
+             multiplier);
+    }
+    return product;
+}
+
 CountArray LazyCounts::get(Count length) const {
     const auto view = [&]<class Integer>(const Integer* values) {
         return CountArray(checked_span(values, length, name_).data(), length);

@@ -44,6 +44,11 @@ Integer narrowed(Count value, const Integer* /*output*/) {
     return value == static_cast<Integer>(value) ? static_cast<Integer>(value) : MPI_UNDEFINED;
 }
 
+/// Multiplies two of the user's numbers, and throws on overflow.
+Count checked_product(Count factor, Count multiplier, const char* name);
+/// Returns `rank` if a group of this size has it.
+int checked_rank(int size, int rank, const char* name);
+
 inline bool is_peer_rank(int rank, const comm::Communicator& comm) {
     return static_cast<unsigned>(rank) < static_cast<unsigned>(comm.partner_count());
 }
@@ -120,6 +125,12 @@ private:
 };
 
 inline std::string_view checked_string(const char* text, const char* name) { return &deref(text, name); }
+
+/// The part of a communicator's or window's name that is stored: what fits, without trailing blanks.
+inline std::string_view stored_name(std::string_view name) {
+    name = name.substr(0, MPI_MAX_OBJECT_NAME - 1);
+    return name.substr(0, name.find_last_not_of(' ') + 1);
+}
 
 /// The user's buffer for a string.
 class StringSlot {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "bindings/arguments/argument_checks.hpp"
 #include "bindings/handles/object_handles.hpp"
 #include "datatype/pack/buffer.hpp"

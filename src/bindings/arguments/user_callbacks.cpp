@@ -2,8 +2,6 @@
 
 #include <limits>
 
-#include "base/call.hpp"
-#include "bindings/arguments/argument_checks.hpp"
 #include "bindings/arguments/status_slots.hpp"
 #include "bindings/errors/error_codes.hpp"
 
@@ -50,10 +48,6 @@ void check(int code, const char* callback) {
     if (code != MPI_SUCCESS) fail_with_code(code, callback);
 }
 
-void* copy_of_state(void* extra_state, Language language) {
-    return reinterpret_cast<void*>(attribute_from(extra_state, language).for_fortran());
-}
-
 }  // namespace
 
 std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function* function, const char* name) {
@@ -82,12 +76,9 @@ void CancelFunction::operator()(bool complete) const {
           "the request's cancel function");
 }
 
-CopyFunction::CopyFunction(MPI_Copy_function* function, void* extra_state, Language language)
-    : Callback(function, copy_of_state(extra_state, language), language) {}
-
 std::optional<AttributeValue> CopyFunction::operator()(comm::ObjectHandle object, int keyval,
                                                        const AttributeValue& value) const {
-    if (function_ == nullptr) return std::nullopt;
+    if (null()) return std::nullopt;
     // A copy of what C sees of Fortran's value would point into the original.
     if (function_ == MPI_DUP_FN) return value;
 
@@ -106,11 +97,8 @@ std::optional<AttributeValue> CopyFunction::operator()(comm::ObjectHandle object
     return keep != 0 ? std::optional(attribute_from(copy.address(), language_)) : std::nullopt;
 }
 
-DeleteFunction::DeleteFunction(MPI_Delete_function* function, void* extra_state, Language language)
-    : Callback(function, copy_of_state(extra_state, language), language) {}
-
 void DeleteFunction::operator()(comm::ObjectHandle object, int keyval, const AttributeValue& value) const {
-    if (function_ == nullptr) return;
+    if (null()) return;
     auto handle = static_cast<Handle>(object);
     FortranInteger state(language_, reinterpret_cast<std::intptr_t>(extra_state_));
     FortranInteger original(language_, value.for_fortran());

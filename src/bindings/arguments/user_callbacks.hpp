@@ -26,24 +26,6 @@ inline Language language_of(const void* argument, Language fortran) {
 std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function* function, const char* name);
 std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function_c* function, const char* name);
 
-/// An error handler that calls the user, in either language: both pass the two arguments by reference.
-class UserErrorHandler : public comm::ErrorHandler {
-public:
-    using Function = void(void* handle, int* code, ...);
-
-    UserErrorHandler(HandleKind object_kind, Function* function)
-        : ErrorHandler(Action::callback), object_kind(object_kind), function(function) {}
-
-    /// The one kind of object that it may be set on.
-    const HandleKind object_kind;
-    Function* const function;
-};
-
-template <class Variable>
-Ref<comm::ErrorHandler> user_handler(HandleKind object_kind, void (*function)(Variable*, int*, ...)) {
-    return make_ref<UserErrorHandler>(object_kind, reinterpret_cast<UserErrorHandler::Function*>(function));
-}
-
 /// A function of the user's with its extra state. Fortran's has another signature than the one it is passed as.
 template <class Function>
 class Callback {
@@ -93,22 +75,32 @@ public:
     void operator()(bool complete) const;
 };
 
-// A keyval's Fortran callbacks get a copy of the extra state, since a keyval may outlive the variable.
-// A null function is the predefined one that does nothing.
-class CopyFunction : public Callback<MPI_Copy_function> {
+/// C passes the value itself, and Fortran its address.
+AttributeValue attribute_from(void* argument, Language language);
+
+/// A callback of a keyval or a datarep. These may outlive Fortran's variable, so they keep a copy of the extra state.
+template <class Function>
+class LongLivedCallback : public Callback<Function> {
 public:
-    CopyFunction(MPI_Copy_function* function, void* extra_state, Language language);
+    LongLivedCallback(Function* function, void* extra_state, Language language)
+        : Callback<Function>(function, reinterpret_cast<void*>(attribute_from(extra_state, language).for_fortran()),
+                             language) {}
+
+    [[nodiscard]] bool null() const { return this->function_ == nullptr; }
+};
+
+// A null function is the predefined one that does nothing.
+class CopyFunction : public LongLivedCallback<MPI_Copy_function> {
+public:
+    using LongLivedCallback::LongLivedCallback;
     std::optional<AttributeValue> operator()(comm::ObjectHandle object, int keyval, const AttributeValue& value) const;
 };
 
-class DeleteFunction : public Callback<MPI_Delete_function> {
+class DeleteFunction : public LongLivedCallback<MPI_Delete_function> {
 public:
-    DeleteFunction(MPI_Delete_function* function, void* extra_state, Language language);
+    using LongLivedCallback::LongLivedCallback;
     void operator()(comm::ObjectHandle object, int keyval, const AttributeValue& value) const;
 };
-
-/// C passes the value itself, and Fortran its address.
-AttributeValue attribute_from(void* argument, Language language);
 
 /// The user's variable for an attribute's value.
 class AttributeSlot {

@@ -1,16 +1,12 @@
 #include "bindings/errors/error_dispatch.hpp"
 
 #include <cxxabi.h>
-#include <sys/utsname.h>
 
 #include <bit>
 #include <new>
 #include <stdexcept>
 
-#include "base/call.hpp"
-#include "bindings/arguments/user_callbacks.hpp"
 #include "bindings/errors/error_codes.hpp"
-#include "bindings/handles/object_handles.hpp"
 #include "introspection/call_site.hpp"
 #include "introspection/text_format.hpp"
 #include "io/file.hpp"
@@ -168,12 +164,6 @@ int invoke_handler(ErrorAction error_action) {
     if (error_action.handler != nullptr) error_action.handler(&error_action.handle, &error_action.code);
     // As in MPICH, the call returns the code that the handler leaves.
     return error_action.result == MPI_SUCCESS ? MPI_SUCCESS : error_action.code;
-}
-
-std::string host_name() {
-    utsname names{};
-    if (uname(&names) != 0) fail_system("uname");
-    return names.nodename;
 }
 
 }  // namespace weir::bindings

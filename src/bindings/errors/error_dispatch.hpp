@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <string>
 
 #include "base/call.hpp"
 #include "base/core/count.hpp"
@@ -47,7 +46,5 @@ struct ErrorAction {
 
 /// Calls the user's handler, if any. It runs with no lock held and nothing to unwind, so it may throw or jump out.
 [[gnu::cold]] int invoke_handler(ErrorAction error_action);
-
-std::string host_name();
 
 }  // namespace weir::bindings

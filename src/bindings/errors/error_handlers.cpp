@@ -10,15 +10,6 @@ namespace {
 
 bool self_has_chosen_handler = false;
 
-const char* kind_noun(HandleKind object_kind) {
-    switch (object_kind) {
-        case HandleKind::win: return Objects<rma::Window>::registry.noun;
-        case HandleKind::file: return Objects<io::File>::registry.noun;
-        case HandleKind::session: return Objects<comm::Session>::registry.noun;
-        default: return Objects<comm::Communicator>::registry.noun;
-    }
-}
-
 template <class T>
 std::optional<ResolvedHandler> handler_of(const T* object) {
     if (object == nullptr) return std::nullopt;
@@ -71,8 +62,8 @@ ResolvedHandler resolve_handler(ErrorTarget error_target, RefCounted* owner) {
 const comm::ErrorHandler* handler_for(HandleKind object_kind, const comm::ErrorHandler& handler) {
     if (const auto* user_defined = dynamic_cast<const UserErrorHandler*>(&handler);
         user_defined != nullptr && user_defined->object_kind != object_kind) {
-        fail(ErrorClass::arg, "errhandler was made for a {}, and cannot serve a {}",
-             kind_noun(user_defined->object_kind), kind_noun(object_kind));
+        fail(ErrorClass::arg, "errhandler was made for a {}, and cannot serve a {}", noun_of(user_defined->object_kind),
+             noun_of(object_kind));
     }
     return &handler;
 }

@@ -1,8 +1,26 @@
 #pragma once
 
-#include "bindings/arguments/user_callbacks.hpp"
+#include "bindings/handles/object_handles.hpp"
 
 namespace weir::bindings {
+
+/// An error handler that calls the user, in either language: both pass the two arguments by reference.
+class UserErrorHandler : public comm::ErrorHandler {
+public:
+    using Function = void(void* handle, int* code, ...);
+
+    UserErrorHandler(HandleKind object_kind, Function* function)
+        : ErrorHandler(Action::callback), object_kind(object_kind), function(function) {}
+
+    /// The one kind of object that it may be set on.
+    const HandleKind object_kind;
+    Function* const function;
+};
+
+template <class Variable>
+Ref<comm::ErrorHandler> user_handler(HandleKind object_kind, void (*function)(Variable*, int*, ...)) {
+    return make_ref<UserErrorHandler>(object_kind, reinterpret_cast<UserErrorHandler::Function*>(function));
+}
 
 /// The handle that a call was given, whose object's handler hears of its errors. It need not be valid.
 struct ErrorTarget {

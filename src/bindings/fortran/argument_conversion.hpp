@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "bindings/abi/mpich/fortran_support.hpp"
-#include "bindings/export.hpp"
 #include "mpi.h"
 
 /// gfortran's name for a procedure ends in one underscore. These are the names that other compilers and flags give it.

@@ -2,11 +2,51 @@
 
 #include <cstdlib>
 #include <new>
+#include <unordered_map>
 #include <utility>
 
 #include "base/core/error.hpp"
+#include "bindings/any_thread_call.hpp"
 
 namespace weir::bindings {
+namespace {
+
+/// Where the handles of one table were made.
+struct TrackedHandles {
+    struct HandleOrigin {
+        Handle handle;
+        const char* call;
+        introspection::CallSite call_site;
+    };
+    std::unordered_map<const void*, HandleOrigin> origins;
+    /// The number of origins at which those of freed handles are next erased.
+    std::size_t sweep_at = 0;
+};
+
+/// Origins are kept by table, since an AnyThreadCall may read only the table that it adds to.
+auto& tracked_handles() {
+    static auto& by_table = *new std::unordered_map<const HandleTable*, TrackedHandles>;
+    return by_table;
+}
+
+}  // namespace
+
+const char* noun_of(HandleKind kind) {
+    switch (kind) {
+        case HandleKind::comm: return "communicator";
+        case HandleKind::group: return "group";
+        case HandleKind::datatype: return "datatype";
+        case HandleKind::file: return "file";
+        case HandleKind::errhandler: return "error handler";
+        case HandleKind::op: return "operation";
+        case HandleKind::info: return "info object";
+        case HandleKind::win: return "window";
+        case HandleKind::request: return "request";
+        case HandleKind::message: return "message";
+        case HandleKind::session: return "session";
+    }
+    return "handle";
+}
 
 void HandleTable::grow() {
     constexpr std::uint32_t first_size = 32;
@@ -33,6 +73,31 @@ void HandleTable::grow() {
             vacant = last_number & mask_;
         }
         entries_[vacant] = {nullptr, make_handle(last_number), std::exchange(first_free_, vacant)};
+    }
+}
+
+void HandleTable::track_origin(void* object, Handle handle) const noexcept {
+    const AnyThreadLock lock;
+    const CallInfo& call = AnyThreadCall::info() != nullptr ? *AnyThreadCall::info() : *Call::info();
+    if (call.call_class == CallInfo::gives_predefined) return;
+    try {
+        auto& [origins, sweep_at] = tracked_handles()[this];
+        if (origins.size() >= sweep_at) {
+            std::erase_if(origins, [&](const auto& each) { return find(each.second.handle) != each.first; });
+            sweep_at = 1024 + 2 * origins.size();
+        }
+        origins[object] = {handle, call.name, introspection::find_call_site()};
+    } catch (const std::bad_alloc&) {
+        // The handle is still made, and only a leak of it would go unreported.
+    }
+}
+
+void HandleTable::for_each_origin(FunctionRef<void(HandleKind, const char*, introspection::CallSite)> visit) {
+    const AnyThreadLock lock;
+    for (const auto& [table, tracked] : tracked_handles()) {
+        for (const auto& [object, origin] : tracked.origins) {
+            if (table->find(origin.handle) == object) visit(table->kind(), origin.call, origin.call_site);
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "base/core/function_ref.hpp"
+#include "introspection/call_site.hpp"
 #include "mpi_types.h"
 
 namespace weir::bindings {
@@ -23,6 +25,9 @@ enum class HandleKind : std::uint32_t {
     message = 13,
     session = 14,
 };
+
+/// The kind as messages name it: "communicator", "info object".
+const char* noun_of(HandleKind kind);
 
 /// The live handles of one kind.
 ///
@@ -54,6 +59,8 @@ public:
 
     /// Set while leaks are looked for.
     static inline bool tracks_origins = false;
+    /// Visits each live handle that was made while `tracks_origins` was set, with the call and call site that made it.
+    static void for_each_origin(FunctionRef<void(HandleKind, const char*, introspection::CallSite)> visit);
 
     [[nodiscard]] HandleKind kind() const { return static_cast<HandleKind>(prefix_ >> number_bits & 0xf); }
 

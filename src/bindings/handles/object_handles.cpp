@@ -1,6 +1,7 @@
 #include "bindings/handles/object_handles.hpp"
 
 #include "bindings/handles/cxx_errhandler.hpp"
+#include "comm/info/startup_info.hpp"
 #include "datatype_handles.hpp"
 
 namespace weir::bindings {
@@ -11,6 +12,19 @@ using Action = comm::ErrorHandler::Action;
 const comm::ErrorHandler& throwing_handler() {
     static const auto& handler = *new auto(make_ref<comm::ErrorHandler>(Action::return_code));
     return *handler;
+}
+
+/// MPI_INFO_ENV. The caller holds the AnyThreadLock.
+comm::Info& environment_info() {
+    static const auto& info = *new Ref<comm::Info>(new comm::Info);
+    if (info->size() == 0) comm::fill_env_info(*info, {}, MPI_MAX_INFO_VAL - 1);
+    if (init_state == InitState::running && info->find("maxprocs") == nullptr) {
+        info->set("thread_level", thread_level_name(provided_thread_level));
+        info->set("mpi_initial_errhandler", comm::errhandler_name(comm::startup_info().error_action));
+        info->set(comm::memory_kinds_key, comm::startup_info().memory_kinds);
+        info->set("maxprocs", std::to_string(comm::job().size));
+    }
+    return *info;
 }
 
 constexpr PredefinedTypeHash hash_predefined_types() {
@@ -47,16 +61,16 @@ void HandleRegistry::fail_invalid(Handle handle, const char* name) const {
     if (handle == null) fail(error_class, "{} is {}", name, null_name);
     if (null == MPI_COMM_NULL && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF)) fail_outside_mpi();
     if (table.is_well_formed(handle)) {
-        throw Error(error_class, text("{} is {:#x}, and that {} no longer exists", name, bits, noun),
+        throw Error(error_class, text("{} is {:#x}, and that {} no longer exists", name, bits, noun_of(table.kind())),
                     "look for a copy of the handle that was kept after it was freed or completed");
     }
-    throw Error(error_class, text("{} is {:#x}, which is the handle of no {}", name, bits, noun),
+    throw Error(error_class, text("{} is {:#x}, which is the handle of no {}", name, bits, noun_of(table.kind())),
                 "check that it was set, the order of the arguments, and that the program was built with the mpi.h "
                 "of Weir or of an MPI with " WEIR_ABI_NAME);
 }
 
 void HandleRegistry::fail_free_predefined(const char* name) const {
-    fail(error_class, "{} is a predefined {}, which cannot be freed", name, noun);
+    fail(error_class, "{} is a predefined {}, which cannot be freed", name, noun_of(table.kind()));
 }
 
 HandleRegistry::HandleRecord* HandleRegistry::record_of(const RefCounted& object) const {

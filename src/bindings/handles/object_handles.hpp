@@ -37,7 +37,6 @@ struct HandleRegistry {
 
     HandleTable table;
     ErrorClass error_class;
-    const char* noun;
     Handle null;
     const char* null_name;
     /// Made with the first handle, and never destroyed, since programs call MPI from their exit handlers.
@@ -71,8 +70,8 @@ template <>
 struct HandleTraits<comm::Communicator> {
     static constexpr Handle null = MPI_COMM_NULL;
     static constexpr bool frees_predefined = false;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::comm), ErrorClass::comm, "communicator",
-                                                    null, "MPI_COMM_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::comm), ErrorClass::comm, null,
+                                                    "MPI_COMM_NULL"};
     static comm::Communicator* predefined(Handle handle) {
         if (init_state != InitState::running) return nullptr;
         if (handle == MPI_COMM_WORLD) return &comm::world();
@@ -85,7 +84,7 @@ template <>
 struct HandleTraits<p2p::RankMap> {
     static constexpr Handle null = MPI_GROUP_NULL;
     static constexpr bool frees_predefined = true;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::group), ErrorClass::group, "group", null,
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::group), ErrorClass::group, null,
                                                     "MPI_GROUP_NULL"};
     static comm::Group* predefined(Handle handle);
     static std::optional<Handle> predefined(comm::Group& object);
@@ -110,8 +109,8 @@ template <>
 struct HandleTraits<datatype::Datatype> {
     static constexpr Handle null = MPI_DATATYPE_NULL;
     static constexpr bool frees_predefined = false;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::datatype), ErrorClass::type, "datatype",
-                                                    null, "MPI_DATATYPE_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::datatype), ErrorClass::type, null,
+                                                    "MPI_DATATYPE_NULL"};
     static const datatype::Datatype* predefined(Handle handle) {
         const PredefinedTypeHash::Entry& entry = predefined_type_hash.by_bucket[PredefinedTypeHash::bucket_of(handle)];
         return entry.handle == handle ? &datatype::predefined(entry.id) : nullptr;
@@ -123,8 +122,7 @@ template <>
 struct HandleTraits<datatype::Operation> {
     static constexpr Handle null = MPI_OP_NULL;
     static constexpr bool frees_predefined = false;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::op), ErrorClass::op, "operation", null,
-                                                    "MPI_OP_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::op), ErrorClass::op, null, "MPI_OP_NULL"};
     static const datatype::Operation* predefined(Handle handle) {
         using datatype::Builtin;
         switch (handle) {
@@ -153,8 +151,8 @@ template <>
 struct HandleTraits<comm::Info> {
     static constexpr Handle null = MPI_INFO_NULL;
     static constexpr bool frees_predefined = false;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::info), ErrorClass::info, "info object",
-                                                    null, "MPI_INFO_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::info), ErrorClass::info, null,
+                                                    "MPI_INFO_NULL"};
     static comm::Info* predefined(Handle handle);
     /// No call gives out MPI_INFO_ENV.
     static std::optional<Handle> predefined(const comm::Info& /*object*/) { return std::nullopt; }
@@ -164,8 +162,8 @@ template <>
 struct HandleTraits<comm::ErrorHandler> {
     static constexpr Handle null = MPI_ERRHANDLER_NULL;
     static constexpr bool frees_predefined = true;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::errhandler), ErrorClass::errhandler,
-                                                    "error handler", null, "MPI_ERRHANDLER_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::errhandler), ErrorClass::errhandler, null,
+                                                    "MPI_ERRHANDLER_NULL"};
     static const comm::ErrorHandler* predefined(Handle handle);
     static std::optional<Handle> predefined(const comm::ErrorHandler& object);
 };
@@ -180,22 +178,22 @@ struct NonePredefined {
 template <>
 struct HandleTraits<rma::Window> : NonePredefined<rma::Window> {
     static constexpr Handle null = MPI_WIN_NULL;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::win), ErrorClass::win, "window", null,
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::win), ErrorClass::win, null,
                                                     "MPI_WIN_NULL"};
 };
 
 template <>
 struct HandleTraits<io::File> : NonePredefined<io::File> {
     static constexpr Handle null = MPI_FILE_NULL;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::file), ErrorClass::file, "file", null,
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::file), ErrorClass::file, null,
                                                     "MPI_FILE_NULL"};
 };
 
 template <>
 struct HandleTraits<comm::Session> : NonePredefined<comm::Session> {
     static constexpr Handle null = MPI_SESSION_NULL;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::session), ErrorClass::session, "session",
-                                                    null, "MPI_SESSION_NULL"};
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::session), ErrorClass::session, null,
+                                                    "MPI_SESSION_NULL"};
 };
 
 /// Holds the AnyThreadLock if an AnyThreadCall can reach the registry of a T, and otherwise costs nothing.
@@ -289,41 +287,5 @@ private:
     const T* object_;
     Handle handle_;
 };
-
-/// A handle that is checked only if it is used.
-template <class T>
-class LazyHandle {
-public:
-    LazyHandle(Handle handle, const char* name) : handle_(handle), name_(name) {}
-
-    [[nodiscard]] bool null() const { return handle_ == Objects<T>::null; }
-    [[nodiscard]] T& get() const { return object_of<T>(handle_, name_); }
-
-private:
-    Handle handle_;
-    const char* name_;
-};
-
-/// An info object as it was when a call began, since any thread may change the object itself at any time.
-class InfoSnapshot {
-public:
-    InfoSnapshot() = default;
-    explicit InfoSnapshot(const comm::Info& info) : copy_(make_ref<comm::Info>(info.entries())) {}
-
-    /// Null for MPI_INFO_NULL.
-    operator const comm::Info*() const { return copy_.get(); }
-
-private:
-    Ref<comm::Info> copy_;
-};
-
-inline InfoSnapshot checked_hints(MPI_Info handle, const char* name) {
-    if (handle == MPI_INFO_NULL) return {};
-    const AnyThreadLock lock;
-    return InfoSnapshot(object_of<comm::Info>(handle, name));
-}
-
-/// MPI_INFO_ENV. The caller holds the AnyThreadLock.
-comm::Info& environment_info();
 
 }  // namespace weir::bindings

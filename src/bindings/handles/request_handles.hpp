@@ -4,7 +4,6 @@
 #include <memory>
 #include <span>
 
-#include "bindings/arguments/argument_checks.hpp"
 #include "bindings/handles/object_handles.hpp"
 #include "p2p/request/receive_request.hpp"
 
@@ -58,13 +57,11 @@ public:
 private:
     /// The value that MPICH gives to the same case.
     static constexpr MPI_Request completed_send_handle = 0x6c000001;
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::request), ErrorClass::request, "request",
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::request), ErrorClass::request,
                                                     MPI_REQUEST_NULL, "MPI_REQUEST_NULL"};
 
     MPI_Request* handle_ = nullptr;
 };
-
-inline RequestSlot request_slot(MPI_Request* handle, const char* name) { return RequestSlot(deref(handle, name)); }
 
 class RequestSlots {
 public:
@@ -109,20 +106,10 @@ public:
     }
 
 private:
-    static inline constinit HandleRegistry registry{HandleTable(HandleKind::message), ErrorClass::request, "message",
+    static inline constinit HandleRegistry registry{HandleTable(HandleKind::message), ErrorClass::request,
                                                     MPI_MESSAGE_NULL, "MPI_MESSAGE_NULL"};
 
     MPI_Message* handle_;
-};
-
-/// Which of a collective's three functions was called.
-struct CallForm {
-    enum Mode : std::uint8_t { blocking, nonblocking, persistent };
-
-    Mode mode = blocking;
-    /// Unset in the blocking form.
-    RequestSlot request{};
-    const comm::Info* hints = nullptr;
 };
 
 }  // namespace weir::bindings

@@ -4,15 +4,6 @@
 
 namespace weir::calls {
 
-Count checked_product(Count factor, Count multiplier, const char* name) {
-    Count product = 0;
-    if (__builtin_mul_overflow(factor, multiplier, &product)) {
-        fail(ErrorClass::count, "{} reaches {} times {}, which is more than 64 bits can count", name, factor,
-             multiplier);
-    }
-    return product;
-}
-
 coll::Blocks LazyBlocks::get(int blocks, const char* name, KeepAlive& keep_alive) const {
     if (first_ == nullptr) return get_listed(blocks, name, keep_alive);
     const Count count = first_->count();

@@ -10,6 +10,16 @@
 
 namespace weir::calls {
 
+/// Which of a collective's three functions was called.
+struct CallForm {
+    enum Mode : std::uint8_t { blocking, nonblocking, persistent };
+
+    Mode mode = blocking;
+    /// Unset in the blocking form.
+    RequestSlot request{};
+    const comm::Info* hints = nullptr;
+};
+
 /// What a collective's views point to. Moving it leaves them valid.
 class KeepAlive {
 public:
@@ -34,9 +44,6 @@ private:
     std::vector<Ref<const RefCounted>> more_objects_;
     std::vector<std::vector<datatype::Buffer>> lists_;
 };
-
-/// The product of two of the user's numbers.
-Count checked_product(Count factor, Count multiplier, const char* name);
 
 /// The unchecked arguments that describe one block for each rank or neighbour, in the plain, v or w form.
 class LazyBlocks {

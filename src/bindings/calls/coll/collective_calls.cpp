@@ -1,12 +1,10 @@
 #include "bindings/calls/coll/collective_calls.hpp"
 
-#include "bindings/calls/p2p/p2p_common.hpp"
+#include "bindings/calls/request/request_common.hpp"
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
-#include "datatype/op/operation.hpp"
 
 namespace weir::calls {
-
 namespace {
 
 using coll::Blocks;
@@ -242,6 +240,17 @@ void exscan(const ReduceArguments& operands, Count count, Communicator& comm, co
     const Count result_count = comm.rank() == 0 ? 0 : count;
     const coll::Reduction reduction = reduction_with_result(operands, count, result_count, comm, keep_alive);
     run_collective<coll::exscan>(comm, form, std::move(keep_alive), reduction);
+}
+
+void reduce_local(const datatype::Buffer& in, const datatype::Buffer& inout, const datatype::Operation& operation) {
+    if (in.base == inout.base && in.bytes() > 0) {
+        fail(ErrorClass::buffer, "inbuf and inoutbuf are the same memory, and must not overlap");
+    }
+    operation.check(*in.type);
+    // The user's function, or another thread, may free either while it runs.
+    const Ref<const datatype::Operation> held_operation = &operation;
+    const datatype::TypeRef held_type = in.type;
+    held_operation->apply(in.base, inout.base, in.count, *held_type);
 }
 
 }  // namespace weir::calls

@@ -1,9 +1,7 @@
 #include "bindings/calls/comm/comm_calls.hpp"
 
 #include "bindings/calls/comm/attribute_calls.hpp"
-#include "bindings/calls/comm/group_calls.hpp"
 #include "bindings/calls/p2p/bsend.hpp"
-#include "bindings/errors/error_handlers.hpp"
 #include "comm/create/intercomm_create.hpp"
 #include "comm/dynamic/job_connections.hpp"
 #include "comm/dynamic/spawn.hpp"
@@ -70,10 +68,7 @@ Communicator& inter(Communicator& communicator) {
     return communicator;
 }
 
-void set_name(Communicator& communicator, std::string_view name) {
-    name = name.substr(0, MPI_MAX_OBJECT_NAME - 1);
-    communicator.name = name.substr(0, name.find_last_not_of(' ') + 1);
-}
+void set_name(Communicator& communicator, std::string_view name) { communicator.name = stored_name(name); }
 
 std::string_view name_of(MPI_Comm handle) {
     if (handle == MPI_COMM_NULL) return "MPI_COMM_NULL";
@@ -162,7 +157,7 @@ void disconnect(HandleSlot<Communicator>& slot) {
     if (!slot.predefined()) {
         delete_attributes(*slot);
         detach_buffer(slot->attached_buffer);
-        p2p::engine().wait_until([&] { return slot->freed_requests == 0; }, p2p::nothing_awaited);
+        slot->engine().wait_until([&] { return slot->freed_requests == 0; }, p2p::nothing_awaited);
         comm::disconnect(*slot);
     }
     free_handle(slot);

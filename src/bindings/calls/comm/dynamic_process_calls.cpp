@@ -69,7 +69,7 @@ Ref<comm::Communicator> connect_to_server(const char* port, MPI_Info info, int r
     return comm::create_intercomm(intra(clients), root, [&] {
         const comm::Timeout chosen = comm::timeout_from_info(checked_hints(info, "info"));
         return comm::connect_to(checked_string(port, "port_name"),
-                                chosen.value_or(p2p::engine().settings().connect_timeout));
+                                chosen.value_or(clients.engine().settings().connect_timeout));
     });
 }
 

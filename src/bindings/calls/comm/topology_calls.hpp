@@ -1,8 +1,6 @@
 #pragma once
 
-#include "bindings/arguments.hpp"
 #include "bindings/calls/comm/comm_calls.hpp"
-#include "bindings/calls/comm/group_calls.hpp"
 #include "comm/topology/dims_create.hpp"
 #include "comm/topology/topology_create.hpp"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include "bindings/arguments.hpp"
 #include "datatype/pack/external32.hpp"
 #include "datatype/typemap/signature.hpp"

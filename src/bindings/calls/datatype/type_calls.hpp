@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 
 #include "bindings/arguments.hpp"
 #include "datatype/derived/constructors.hpp"

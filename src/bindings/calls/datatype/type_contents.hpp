@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "bindings/arguments.hpp"
 
 namespace weir::calls {

@@ -4,7 +4,6 @@
 
 #include "bindings/handles/object_handles.hpp"
 #include "comm/attributes/attributes.hpp"
-#include "datatype/datatype.hpp"
 
 namespace weir::calls {
 

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 namespace weir::calls {
 namespace {
 
 constexpr int largest_logical = 16;
 
-std::string size_text(MPI_Datatype type) {
+std::string type_size_text(MPI_Datatype type) {
     return std::to_string(object_of<const datatype::Datatype>(type, "datatype").size());
 }
 
@@ -23,18 +22,18 @@ void require_logical_size(int size) {
 
 Ref<comm::Info> describe_abi() {
     auto info = make_ref<comm::Info>();
-    info->set("mpi_aint_size", size_text(MPI_AINT));
-    info->set("mpi_count_size", size_text(MPI_COUNT));
-    info->set("mpi_offset_size", size_text(MPI_OFFSET));
+    info->set("mpi_aint_size", type_size_text(MPI_AINT));
+    info->set("mpi_count_size", type_size_text(MPI_COUNT));
+    info->set("mpi_offset_size", type_size_text(MPI_OFFSET));
     return info;
 }
 
 Ref<comm::Info> describe_fortran() {
     auto info = make_ref<comm::Info>();
-    info->set("mpi_logical_size", size_text(MPI_LOGICAL));
-    info->set("mpi_integer_size", size_text(MPI_INTEGER));
-    info->set("mpi_real_size", size_text(MPI_REAL));
-    info->set("mpi_double_precision_size", size_text(MPI_DOUBLE_PRECISION));
+    info->set("mpi_logical_size", type_size_text(MPI_LOGICAL));
+    info->set("mpi_integer_size", type_size_text(MPI_INTEGER));
+    info->set("mpi_real_size", type_size_text(MPI_REAL));
+    info->set("mpi_double_precision_size", type_size_text(MPI_DOUBLE_PRECISION));
     for (const char* type : {"logical1", "logical2", "logical4", "logical8", "logical16", "integer1", "integer2",
                              "integer4", "integer8", "integer16", "real2", "real4", "real8", "real16", "complex4",
                              "complex8", "complex16", "complex32", "double_complex"}) {

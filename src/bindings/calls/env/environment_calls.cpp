@@ -1,19 +1,14 @@
 #include "bindings/calls/env/environment_calls.hpp"
 
 #include <pthread.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <bit>
-#include <charconv>
-#include <cstdlib>
 #include <ctime>
 
 #include "bindings/calls/comm/attribute_calls.hpp"
 #include "bindings/calls/env/runtime_refcount.hpp"
 #include "bindings/calls/p2p/bsend.hpp"
-#include "bindings/errors/error_dispatch.hpp"
-#include "bindings/init_state.hpp"
 #include "comm/dynamic/job_connections.hpp"
 #include "comm/dynamic/spawn.hpp"
 #include "introspection/call_site.hpp"
@@ -22,7 +17,6 @@
 namespace weir::calls {
 namespace {
 
-int provided_level = MPI_THREAD_SINGLE;
 pthread_t main_thread;
 
 /// The clock is the same for all ranks of a host, and never steps.
@@ -46,7 +40,7 @@ int initialize(int required) {
     acquire_runtime_ref(required == MPI_THREAD_MULTIPLE);
     comm::make_world();
     const AnyThreadLock lock;
-    provided_level = required;
+    provided_thread_level = required;
     main_thread = pthread_self();
     init_state = InitState::running;
     return required;
@@ -68,7 +62,7 @@ void finalize() {
 }
 
 int thread_level() {
-    return init_state != InitState::running && Call::threaded() ? MPI_THREAD_MULTIPLE : provided_level;
+    return init_state != InitState::running && Call::threaded() ? MPI_THREAD_MULTIPLE : provided_thread_level;
 }
 
 bool is_main_thread() {
@@ -98,24 +92,14 @@ void call_error_handler(int code) {
     throw failure;
 }
 
+std::string host_name() {
+    utsname names{};
+    if (uname(&names) != 0) fail_system("uname");
+    return names.nodename;
+}
+
 double seconds_now() { return read_clock(clock_gettime); }
 
 double clock_resolution() { return read_clock(clock_getres); }
 
 }  // namespace weir::calls
-
-namespace weir::bindings {
-
-comm::Info& environment_info() {
-    static const auto& info = *new Ref<comm::Info>(new comm::Info);
-    if (info->size() == 0) comm::fill_env_info(*info, {}, MPI_MAX_INFO_VAL - 1);
-    if (init_state == InitState::running && info->find("maxprocs") == nullptr) {
-        info->set("thread_level", calls::thread_level_name(calls::provided_level));
-        info->set("mpi_initial_errhandler", comm::errhandler_name(comm::startup_info().error_action));
-        info->set(comm::memory_kinds_key, comm::startup_info().memory_kinds);
-        info->set("maxprocs", std::to_string(comm::job().size));
-    }
-    return *info;
-}
-
-}  // namespace weir::bindings

@@ -13,6 +13,7 @@ void finalize();
 
 [[noreturn]] void call_error_handler(int code);
 
+[[nodiscard]] std::string host_name();
 [[nodiscard]] double seconds_now();
 [[nodiscard]] double clock_resolution();
 

@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "base/core/text_fields.hpp"
 #include "bindings/calls/p2p/bsend.hpp"
 #include "bindings/process_observer.hpp"
 #include "comm/dynamic/job_connections.hpp"
@@ -55,23 +54,6 @@ void leave_job_at_exit() {
 }
 
 }  // namespace
-
-const char* thread_level_name(int level) {
-    switch (level) {
-        case MPI_THREAD_SINGLE: return "MPI_THREAD_SINGLE";
-        case MPI_THREAD_FUNNELED: return "MPI_THREAD_FUNNELED";
-        case MPI_THREAD_SERIALIZED: return "MPI_THREAD_SERIALIZED";
-        case MPI_THREAD_MULTIPLE: return "MPI_THREAD_MULTIPLE";
-        default: return nullptr;
-    }
-}
-
-std::optional<int> parse_thread_level(std::string_view name) {
-    for (const int level : {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE}) {
-        if (equals_ignore_case(name, thread_level_name(level))) return level;
-    }
-    return std::nullopt;
-}
 
 void expect_threads() {
     threads_expected = true;

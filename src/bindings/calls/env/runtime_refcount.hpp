@@ -2,16 +2,9 @@
 
 // What MPI_Init and sessions have in common: each is a client of the runtime.
 
-#include <optional>
-#include <string_view>
-
 #include "bindings/arguments.hpp"
 
 namespace weir::calls {
-
-/// Null for a number that is no thread level.
-[[nodiscard]] const char* thread_level_name(int level);
-[[nodiscard]] std::optional<int> parse_thread_level(std::string_view name);
 
 /// Keeps the lock on, whatever level a later client asks for.
 void expect_threads();

@@ -1,8 +1,8 @@
 #include "bindings/calls/env/session_calls.hpp"
 
+#include "base/core/text_fields.hpp"
 #include "bindings/calls/env/environment_calls.hpp"
 #include "bindings/calls/env/runtime_refcount.hpp"
-#include "bindings/errors/error_handlers.hpp"
 #include "comm/dynamic/job_connections.hpp"
 #include "comm/info/startup_info.hpp"
 
@@ -15,12 +15,11 @@ constexpr std::string_view thread_level_key = "thread_level";
 int level_for_session(const comm::Info* hints) {
     const std::string* name = hints != nullptr ? hints->find(thread_level_key) : nullptr;
     if (name == nullptr) return init_state == InitState::running ? thread_level() : MPI_THREAD_MULTIPLE;
-    const std::optional<int> level = parse_thread_level(*name);
-    if (!level) {
-        throw Error(ErrorClass::info_value, text("thread_level is \"{}\", which is no thread level", *name),
-                    "pass MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE");
+    for (const int level : {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE}) {
+        if (equals_ignore_case(*name, thread_level_name(level))) return level;
     }
-    return *level;
+    throw Error(ErrorClass::info_value, text("thread_level is \"{}\", which is no thread level", *name),
+                "pass MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE");
 }
 
 }  // namespace

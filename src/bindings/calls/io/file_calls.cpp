@@ -2,8 +2,7 @@
 
 #include <array>
 
-#include "bindings/calls/p2p/p2p_common.hpp"
-#include "bindings/errors/error_handlers.hpp"
+#include "bindings/calls/request/request_common.hpp"
 #include "datatype/derived/constructors.hpp"
 #include "datatype/derived/contents.hpp"
 

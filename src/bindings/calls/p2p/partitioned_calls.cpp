@@ -1,6 +1,5 @@
 #include "bindings/calls/p2p/partitioned_calls.hpp"
 
-#include "bindings/calls/coll/collective_arguments.hpp"
 #include "bindings/calls/p2p/p2p_common.hpp"
 #include "p2p/partitioned/partitioned.hpp"
 

@@ -1,6 +1,6 @@
 #include "bindings/calls/request/request_calls.hpp"
 
-#include "bindings/calls/p2p/p2p_common.hpp"
+#include "bindings/calls/request/request_common.hpp"
 
 namespace weir::calls {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "bindings/calls/request/request_common.hpp"
+
 namespace weir::calls {
 namespace {
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <span>
-
-#include "bindings/calls/p2p/p2p_common.hpp"
+#include "bindings/arguments.hpp"
 
 // The MPI_Wait, MPI_Test and MPI_Request_get_status families.
 

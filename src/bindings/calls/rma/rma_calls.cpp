@@ -32,7 +32,7 @@ void with_request(RequestSlot slot, RmaTarget target, FunctionRef<void(const Rma
         target.window.progress_if_due();
     } catch (...) {
         completion.finish_pending();
-        p2p::engine().wait(completion);
+        target.window.communicator().engine().wait(completion);
         slot.release();
         throw;
     }

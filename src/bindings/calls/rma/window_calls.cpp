@@ -1,7 +1,7 @@
 #include "bindings/calls/rma/window_calls.hpp"
 
 #include "bindings/calls/comm/attribute_calls.hpp"
-#include "bindings/init_state.hpp"
+#include "comm/info/startup_info.hpp"
 
 namespace weir::calls {
 namespace {
@@ -37,16 +37,12 @@ std::string_view window_name(MPI_Win handle) {
     return object_of<rma::Window>(handle, "win").name;
 }
 
-void rename_window(rma::Window& window, std::string_view name) {
-    name = name.substr(0, MPI_MAX_OBJECT_NAME - 1);
-    window.rename(name.substr(0, name.find_last_not_of(' ') + 1));
-}
+void rename_window(rma::Window& window, std::string_view name) { window.rename(stored_name(name)); }
 
 Ref<comm::Info> window_info(const rma::Window& window) {
-    constexpr std::string_view kinds_key = "mpi_memory_alloc_kinds";
     Ref<comm::Info> info = window.hints.to_info();
     const Ref<comm::Info> inherited = window.communicator().hints.to_info(window.communicator().session.get());
-    if (const std::string* kinds = inherited->find(kinds_key)) info->set(kinds_key, *kinds);
+    if (const std::string* kinds = inherited->find(comm::memory_kinds_key)) info->set(comm::memory_kinds_key, *kinds);
     return info;
 }
 

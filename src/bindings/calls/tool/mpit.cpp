@@ -77,9 +77,7 @@ int init(int required, int* provided) noexcept {
     static std::mutex init_mutex;
     const std::lock_guard lock(init_mutex);
     return code_of([&] {
-        const bool is_level = required == MPI_THREAD_SINGLE || required == MPI_THREAD_FUNNELED ||
-                              required == MPI_THREAD_SERIALIZED || required == MPI_THREAD_MULTIPLE;
-        if (!is_level) fail_mpit(MPI_T_ERR_INVALID);
+        if (thread_level_name(required) == nullptr) fail_mpit(MPI_T_ERR_INVALID);
         deref(provided) = required;
         if (required == MPI_THREAD_MULTIPLE) expect_threads();
         if (init_count++ > 0) return;

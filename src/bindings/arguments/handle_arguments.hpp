@@ -1,0 +1,43 @@
+#pragma once
+
+#include "bindings/arguments/argument_checks.hpp"
+#include "bindings/handles/request_handles.hpp"
+
+namespace weir::bindings {
+
+inline RequestSlot request_slot(MPI_Request* handle, const char* name) { return RequestSlot(deref(handle, name)); }
+
+/// A handle that is checked only if it is used.
+template <class T>
+class LazyHandle {
+public:
+    LazyHandle(Handle handle, const char* name) : handle_(handle), name_(name) {}
+
+    [[nodiscard]] bool null() const { return handle_ == Objects<T>::null; }
+    [[nodiscard]] T& get() const { return object_of<T>(handle_, name_); }
+
+private:
+    Handle handle_;
+    const char* name_;
+};
+
+/// An info object as it was when a call began, since any thread may change the object itself at any time.
+class InfoSnapshot {
+public:
+    InfoSnapshot() = default;
+    explicit InfoSnapshot(const comm::Info& info) : copy_(make_ref<comm::Info>(info.entries())) {}
+
+    /// Null for MPI_INFO_NULL.
+    operator const comm::Info*() const { return copy_.get(); }
+
+private:
+    Ref<comm::Info> copy_;
+};
+
+inline InfoSnapshot checked_hints(MPI_Info handle, const char* name) {
+    if (handle == MPI_INFO_NULL) return {};
+    const AnyThreadLock lock;
+    return InfoSnapshot(object_of<comm::Info>(handle, name));
+}
+
+}  // namespace weir::bindings
