@@ -5,7 +5,6 @@ from dataclasses import replace
 from . import diagnosis
 from .c_header import GENERATED
 from .functions import Function
-from .kind import Stage
 from .rows import Parameter
 
 
@@ -13,53 +12,51 @@ def raw(parameter: Parameter) -> str:
     return parameter.name + "_"
 
 
-def first_subject(function: Function) -> "Parameter | None":
-    return next((each for each in function.parameters if each.kind.stage == Stage.SUBJECT), None)
-
-
 def fill(pattern: str, parameter: Parameter, function: Function) -> str:
-    subject = first_subject(function)
     return pattern.format(
         *parameter.arguments,
         name=parameter.name,
         raw=raw(parameter),
         label=f'"{parameter.name}"',
         length=parameter.length,
-        subject=subject.name if subject else "",
+        error_object=function.error_object.name if function.error_object else "",
     )
 
 
-def work(function: Function) -> list[str]:
+def main_statements(function: Function) -> list[str]:
     """Converts the arguments, runs the row's statements and stores the outputs."""
     in_order = sorted(function.parameters, key=lambda each: each.kind.stage)
     lines = [fill(each.kind.convert, each, function) for each in in_order]
     lines.append(f"constexpr bool wide = {str(function.wide).lower()};")
-    lines += [*diagnosis.notes(function), function.statements + ";"]
+    lines += [*diagnosis.statements(function), function.statements + ";"]
     lines += [fill(each.kind.store, each, function) for each in function.parameters]
     return [line for line in lines if line]
 
 
 def error_target(function: Function) -> str:
-    if function.errors_to == "MPI_FILE_NULL":
+    errors_to = function.flags.get("errors_to")
+    if errors_to == "MPI_FILE_NULL":
         return "ErrorTarget(HandleKind::file, MPI_FILE_NULL)"
-    named = next((each for each in function.parameters if each.name == function.errors_to), first_subject(function))
+    named = next((each for each in function.parameters if each.name == errors_to), function.error_object)
     return fill(named.kind.error_target, named, function) if named else "ErrorTarget()"
 
 
 def on_failure(function: Function) -> list[str]:
-    shown = (f'{{"{p.name}", ArgFormat::{p.kind.shown}, {raw(p)}}}' for p in function.parameters if p.kind.shown)
-    resolve = "resolve_error_any_thread" if function.any_thread else "resolve_error"
+    shown = [each for each in function.parameters if each.kind.arg_format]
+    arguments = ", ".join(f'{{"{each.name}", ArgFormat::{each.kind.arg_format}, {raw(each)}}}' for each in shown)
+    resolve = "resolve_error_any_thread" if "any_thread" in function.flags else "resolve_error"
     return [
-        f"const ErrorAction action = {resolve}({function.c_name}_info, {error_target(function)}, {{{', '.join(shown)}}});",
+        f"const ErrorAction action = {resolve}({function.c_name}_info, {error_target(function)}, {{{arguments}}});",
         *(fill(each.kind.reset, each, function) for each in function.parameters if each.kind.reset),
         "return action;",
     ]
 
 
-def opening(function: Function) -> list[str]:
-    if function.any_thread:
+def call_scope(function: Function) -> list[str]:
+    if "any_thread" in function.flags:
         return [f"const AnyThreadCall call_scope({function.c_name}_info);"]
-    return [f"const Call call_scope({function.c_name}_info);"] + ([] if function.anytime else ["require_running();"])
+    scope = f"const Call call_scope({function.c_name}_info);"
+    return [scope] if "anytime" in function.flags else [scope, "require_running();"]
 
 
 def block(heading: str, lines: list[str]) -> list[str]:
@@ -69,17 +66,18 @@ def block(heading: str, lines: list[str]) -> list[str]:
 def definition(function: Function, symbol: str) -> list[str]:
     heading = "WEIR_EXPORT " + function.signature(symbol, "_")
     if function.result:
-        return block(heading, work(function))
+        return block(heading, main_statements(function))
 
     # A function of its own, or the compiler would prepare parts of the error's text on the way to a success.
     failed = replace(function, result="ErrorAction").signature(f"{symbol}_failed", "_")
     body = [
         "ErrorAction action;",
-        *block("try", [*opening(function), *work(function), "return MPI_SUCCESS;"]),
+        *block("try", [*call_scope(function), *main_statements(function), "return MPI_SUCCESS;"]),
         *block("catch (...)", [f"action = {symbol}_failed({', '.join(map(raw, function.parameters))});"]),
         "return invoke_handler(action);",
     ]
-    info = f'"{function.c_name}", CallInfo::{function.call_class}, {str(function.wide).lower()}'
+    call_class = next((flag for flag in ("poll", "gives_predefined") if flag in function.flags), "ordinary")
+    info = f'"{function.c_name}", CallInfo::{call_class}, {str(function.wide).lower()}'
     return [
         f"static constexpr CallInfo {function.c_name}_info{{{info}}};",
         *block(f"[[gnu::cold, gnu::noinline]] static {failed}", on_failure(function)),

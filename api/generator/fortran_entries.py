@@ -1,67 +1,19 @@
 """Writes the entry points behind every Fortran binding, in C++, so that they need no Fortran compiler or runtime."""
 
-from dataclasses import dataclass
-
 from .c_header import GENERATED
+from .fortran_passing import Conversion, Passing
 from .fortran_sections import buffers_of, passed, plan
 from .functions import Function
-from .kind import Passing
 from .rows import Parameter
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """C++ patterns in which {0} is the parameter's name, {1} a pointer to its C type, and {2} an array's length."""
-
-    argument: str
-    before: str = ""
-    after: str = ""
-    hidden_length: bool = False
-
-
-TEXT = "{0}, hidden({0}_length)"
-# Only the root's arguments to MPI_Comm_spawn_multiple may be read.
-SPAWNED = "const int spawned = is_root(root, comm) ? integer(count) : 0;"
-
-RECIPES = {
-    Passing.VALUE: Recipe("*static_cast<{1}>({0})"),
-    Passing.REFERENCE: Recipe("Reference({0})"),
-    Passing.ABSENT: Recipe("{{}}"),
-    Passing.MEMORY: Recipe("c_memory({0})"),
-    Passing.STATUS: Recipe("c_status({0})"),
-    Passing.WEIGHTS: Recipe("c_weights({0})"),
-    Passing.KEYVAL: Recipe("c_keyval({0})"),
-    Passing.INDEX: Recipe("Reference({0})", "undefine({0});", "count_from_one({0}, 1);"),
-    Passing.INDICES: Recipe("Reference({0})", "undefine(outcount);", "count_from_one({0}, integer(outcount));"),
-    Passing.STRING: Recipe(f"String({TEXT}).c_str()", hidden_length=True),
-    Passing.STRIPPED_STRING: Recipe(f"String({TEXT}).stripped()", hidden_length=True),
-    Passing.STRING_OUT: Recipe("{0}_c.data()", "StringOut {0}_c;", f"{{0}}_c.copy_to({TEXT});", True),
-    Passing.BUFLEN: Recipe("Reference({0})", "count_terminator({0}, 1);", "count_terminator({0}, -1);"),
-    Passing.DROPPED: Recipe("&{0}"),
-    Passing.FILE: Recipe("PMPI_File_f2c(integer({0}))"),
-    Passing.FILE_OUT: Recipe("FileVariable({0}).address()"),
-    Passing.ARGUMENTS: Recipe(f"is_root(root, comm) ? Strings({TEXT}).until_blank() : nullptr", hidden_length=True),
-    Passing.COMMANDS: Recipe(f"Strings({TEXT}).first(spawned)", SPAWNED, hidden_length=True),
-    Passing.ARGUMENT_LISTS: Recipe(f"Strings({TEXT}).rows(spawned)", hidden_length=True),
-    Passing.ERROR_CODES: Recipe("c_error_codes({0})"),
-    Passing.ANNOUNCED: Recipe("LanguageMarker({0}).address()"),
-    Passing.OLD_ADDRESS: Recipe("integer({0})"),
-    Passing.OLD_ADDRESS_OUT: Recipe("Mpi1Address({0}).address()"),
-    Passing.OLD_ADDRESSES: Recipe("widened({0}, integer({2})).data()"),
-}
-CONVERSION = Recipe("Reference(c_conversion({0}))")
-
-
-def recipe_of(parameter: Parameter, f08: bool = False) -> Recipe:
-    if "Datarep_conversion" in parameter.kind.c_type:
-        return CONVERSION
-    if f08 and parameter.kind.passing is Passing.DROPPED:
-        return RECIPES[Passing.REFERENCE]
-    return RECIPES[parameter.kind.passing]
+def conversion_of(parameter: Parameter, f08: bool = False) -> Conversion:
+    passing = parameter.kind.passing
+    return (Passing.REFERENCE if f08 and passing is Passing.DROPPED else passing).value
 
 
 def strings_of(function: Function) -> list[str]:
-    return [each.name for each in passed(function) if recipe_of(each).hidden_length]
+    return [each.name for each in passed(function) if conversion_of(each).hidden_length]
 
 
 def visible_names(function: Function) -> list[str]:
@@ -78,13 +30,13 @@ def heading(symbol: str, names: list[str], result: str = "") -> str:
 
 def definition(function: Function, symbol: str, callee: str, f08: bool = False) -> list[str]:
     """The entry that takes addresses. It is hidden, and gets its public names as aliases."""
-    recipes = [(each, recipe_of(each, f08)) for each in function.parameters if each.kind.c_type != "..."]
+    steps = [(each, conversion_of(each, f08)) for each in function.parameters if each.kind.c_type != "..."]
     arguments = ", ".join(
-        recipe.argument.format(each.name, function.c_type(each).format("*"), each.length) for each, recipe in recipes
+        step.argument.format(each.name, function.c_type(each).format("*"), each.length) for each, step in steps
     )
-    statements = [recipe.before.format(each.name) for each, recipe in recipes]
+    statements = [step.before.format(each.name) for each, step in steps]
     statements.append(f"return {callee}({arguments});" if function.result else f"store(ierror, {callee}({arguments}));")
-    statements += [recipe.after.format(each.name) for each, recipe in recipes]
+    statements += [step.after.format(each.name) for each, step in steps]
     body = [f"    {statement}" for statement in statements if statement]
     return [heading(symbol, all_names(function), function.result), *body, "}"]
 

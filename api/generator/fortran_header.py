@@ -10,8 +10,8 @@ INTEGER_TYPES = ("int", "length", "key", "MPI_File", *(f"MPI_{handle}" for handl
 RESULT_TYPES = {"double": "REAL(KIND=8)", "MPI_Aint": "INTEGER(KIND=MPI_ADDRESS_KIND)"}
 KINDS = {"MPI_INTEGER_KIND": 4, "MPI_ADDRESS_KIND": 8, "MPI_COUNT_KIND": 8, "MPI_OFFSET_KIND": 8}
 CALLBACKS = [
-    f"MPI_{subject}{action}_FN"
-    for subject in ("", "COMM_", "TYPE_", "WIN_")
+    f"MPI_{owner}{action}_FN"
+    for owner in ("", "COMM_", "TYPE_", "WIN_")
     for action in ("DUP", "NULL_COPY", "NULL_DELETE")
 ] + ["MPI_CONVERSION_FN_NULL"]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from .abi import HANDLES
 from .fortran_header import RESULT_TYPES
+from .fortran_passing import Passing
 from .fortran_sections import buffers_of, lifetime, passed
 from .functions import Function
-from .kind import Passing
 from .rows import Parameter
 
 HANDLE_TYPES = [f"MPI_{name}" for name in (*HANDLES, "File")]
@@ -44,7 +44,7 @@ def type_of(function: Function, parameter: Parameter, style: Style) -> str:
         return ANY_TYPE
     if "logical" in spelling:
         return "logical"
-    if parameter.kind.passing is Passing.ANNOUNCED:
+    if parameter.kind.passing is Passing.MARKED:
         return "integer" if "old_" in spelling else ADDRESS
     if base == "void":
         if style.f08 or style.c_pointer:

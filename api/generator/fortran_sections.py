@@ -2,15 +2,14 @@
 
 import re
 
+from .fortran_passing import Passing
 from .functions import Function
-from .kind import Passing, Stage
 from .rows import Parameter
 
 # These read or write at most the first element.
 ADDRESS_ONLY = re.compile(r"Get_address|Free_mem|Win_detach|Fetch_and_op|Compare_and_swap|File_\w+_end")
 # These use their buffers after they return, and no request's start and completion say from when and until when.
 INDEFINITE = re.compile(r"\w*attach\w*|Win_create|Put|Get|Accumulate|Get_accumulate|File_\w+_begin|P(send|recv)_init")
-SUBJECTS = {"MPI_Comm {}": "comm", "MPI_Win {}": "win", "MPI_File {}": "file", "MPI_Session {}": "session"}
 
 
 def passed(function: Function) -> list[Parameter]:
@@ -18,8 +17,8 @@ def passed(function: Function) -> list[Parameter]:
 
 
 def buffers_of(function: Function) -> list[int]:
-    """The places of the arguments that may be of any type."""
-    return [place for place, each in enumerate(passed(function)) if each.kind.passing is Passing.MEMORY]
+    """The positions of the arguments that may be of any type."""
+    return [index for index, each in enumerate(passed(function)) if each.kind.passing is Passing.MEMORY]
 
 
 def lifetime(function: Function) -> str:
@@ -31,28 +30,25 @@ def lifetime(function: Function) -> str:
     return "request" if function.parameters[-1].kind.c_type == "MPI_Request *{}" else "call"
 
 
-def is_typed(function: Function, place: int) -> bool:
+def is_typed(function: Function, index: int) -> bool:
     """In a collective, and in MPI_Reduce_local, a count and a datatype speak of more than one buffer or block."""
-    following = [each.kind.c_type for each in passed(function)[place + 1 : place + 3]]
-    return (
-        following == ["int {}", "MPI_Datatype {}"] and not function.collective and place - 1 not in buffers_of(function)
-    )
+    following = [each.kind.c_type for each in passed(function)[index + 1 : index + 3]]
+    describes_one = "collective" not in function.flags and index - 1 not in buffers_of(function)
+    return following == ["int {}", "MPI_Datatype {}"] and describes_one
 
 
 def plan(function: Function) -> str:
     """The definition of the function's fortran::SectionPlan."""
     parameters = passed(function)
-    subjects = (
-        f"ErrorObjectKind::{SUBJECTS[each.kind.c_type]}, {place}"
-        for place, each in enumerate(parameters)
-        if each.kind.stage == Stage.SUBJECT
-    )
+    error_object = "none, 0"
+    if parameter := function.error_object:
+        error_object = f"{parameter.spelling}, {parameters.index(parameter)}"
     buffers = [
-        f"{{{place}, {not parameters[place].kind.c_type.startswith('const')}, {is_typed(function, place)}}}".lower()
-        for place in buffers_of(function)
+        f"{{{index}, {not parameters[index].kind.c_type.startswith('const')}, {is_typed(function, index)}}}".lower()
+        for index in buffers_of(function)
     ]
     return (
         f'static constexpr SectionPlan {function.name}_plan{{{{"{function.c_name}"}}, {str(function.wide).lower()}, '
-        f"SectionPlan::{lifetime(function)}, {next(subjects, 'ErrorObjectKind::none, 0')}, {len(parameters)}, "
+        f"SectionPlan::{lifetime(function)}, ErrorObjectKind::{error_object}, {len(parameters)}, "
         f"{len(buffers)}, {{{{{', '.join(buffers)}}}}}}};"
     )

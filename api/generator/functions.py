@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from .kinds import KINDS
+from .kind import Stage
+from .kind_table import KINDS
 from .rows import Parameter, Row
 
 RESULT_TYPES = {"address": "MPI_Aint"}
@@ -21,23 +22,26 @@ class Function:
     name: str  # without "MPI_"
     parameters: tuple[Parameter, ...]
     statements: str
-    anytime: bool
-    in_fortran: bool
+    flags: dict[str, str]  # of the row, each with the word that follows it
     result: str  # the C type of the value, or empty for a function that returns an error code
-    wide: bool = False
-    errors_to: str = ""  # the row's `errors_to` flag
-    collective: bool = False
-    extension: bool = False
-    any_thread: bool = False
-    call_class: str = "ordinary"  # a CallInfo::Class
+    wide: bool  # whether this is the large-count (_c) variant
+
+    @property
+    def error_object(self) -> "Parameter | None":
+        """The first communicator, window, file or session."""
+        return next((each for each in self.parameters if each.kind.stage == Stage.ERROR_OBJECT), None)
+
+    @property
+    def in_fortran(self) -> bool:
+        return self.flags.keys().isdisjoint(("no_fortran", "extension", "mpit"))
 
     @property
     def c_name(self) -> str:
-        return ("MPIX_" if self.extension else "MPI_") + self.name
+        return ("MPIX_" if "extension" in self.flags else "MPI_") + self.name
 
     @property
     def in_standard_abi(self) -> bool:
-        return not (self.extension or REMOVED.fullmatch(self.name) or CONVERSIONS.fullmatch(self.name))
+        return not ("extension" in self.flags or REMOVED.fullmatch(self.name) or CONVERSIONS.fullmatch(self.name))
 
     @property
     def in_mpi_module(self) -> bool:
@@ -73,23 +77,13 @@ def without_const(parameter: Parameter) -> Parameter:
 
 
 def forms(row: Row) -> Iterator[Function]:
+    parameters = tuple(map(without_const, row.parameters)) if "no_const" in row.flags else row.parameters
+    statements, result = row.statements, row.flags.get("returns", "")
+    if "mpit" in row.flags:
+        statements, result = f"return tool::run([&] {{ {statements}; }})", "int"
     wide = row.name.endswith("_c")
-    result = row.flags.get("returns", "")
-    function = Function(
-        name=row.name,
-        parameters=tuple(map(without_const, row.parameters)) if "no_const" in row.flags else row.parameters,
-        statements=row.statements,
-        anytime="anytime" in row.flags,
-        in_fortran="no_fortran" not in row.flags and "extension" not in row.flags,
-        result=RESULT_TYPES.get(result, result),
-        wide=wide,
-        errors_to=row.flags.get("errors_to", ""),
-        collective="collective" in row.flags,
-        extension="extension" in row.flags,
-        any_thread="any_thread" in row.flags,
-        call_class=next((flag for flag in ("poll", "gives_predefined") if flag in row.flags), "ordinary"),
-    )
-    yield from collective_forms(function) if function.collective else [function]
+    function = Function(row.name, parameters, statements, row.flags, RESULT_TYPES.get(result, result), wide)
+    yield from collective_forms(function) if "collective" in row.flags else [function]
 
 
 def functions_of(rows: list[Row]) -> list[Function]:

@@ -1,47 +1,20 @@
 """What a kind of parameter says: how C declares it, how it is checked and converted, and how Fortran passes it.
 
 In the C++ patterns, {name} is the parameter's name, {raw} the argument as it was passed, {label} the name as a string,
-{length} an array's length, {0} and {1} the kind's arguments, and {subject} the row's first communicator, window,
+{length} an array's length, {0} and {1} the kind's arguments, and {error_object} the row's first communicator, window,
 file or session.
 """
 
 from dataclasses import dataclass
-from enum import Enum, IntEnum, auto
+from enum import IntEnum, auto
 
-
-class Passing(Enum):
-    """How an argument of Fortran's becomes C's."""
-
-    VALUE = auto()
-    REFERENCE = auto()
-    ABSENT = auto()
-    MEMORY = auto()
-    STATUS = auto()
-    WEIGHTS = auto()
-    KEYVAL = auto()
-    INDEX = auto()
-    INDICES = auto()
-    STRING = auto()
-    STRIPPED_STRING = auto()
-    STRING_OUT = auto()
-    BUFLEN = auto()
-    DROPPED = auto()
-    FILE = auto()
-    FILE_OUT = auto()
-    ARGUMENTS = auto()
-    COMMANDS = auto()
-    ARGUMENT_LISTS = auto()
-    ERROR_CODES = auto()
-    ANNOUNCED = auto()
-    OLD_ADDRESS = auto()
-    OLD_ADDRESS_OUT = auto()
-    OLD_ADDRESSES = auto()
+from .fortran_passing import Passing
 
 
 class Stage(IntEnum):
     """Arguments are converted in this order, since later ones depend on earlier ones."""
 
-    SUBJECT = auto()
+    ERROR_OBJECT = auto()
     SCALAR = auto()
     DEPENDENT = auto()
 
@@ -56,19 +29,16 @@ class Kind:
     defaults: tuple[str, ...] = ()  # of the kind's arguments; an empty one must be given
     store: str = ""  # runs after a success
     reset: str = ""  # runs after a failure
-    shown: str = ""  # how the error text shows it: a member of bindings::ArgFormat
+    arg_format: str = ""  # how the error text shows it: a member of bindings::ArgFormat
     error_target: str = ""  # a bindings::ErrorTarget, which names the object whose handler hears of the call's errors
-
-
-KINDS: dict[str, Kind] = {}
 
 
 def value(expression: str) -> str:
     return f"auto&& {{name}} = {expression};"
 
 
-def scalar(c_type: str, expression: str, shown: str = "", defaults: tuple[str, ...] = ()) -> Kind:
-    return Kind(c_type + " {}", value(expression), shown=shown, defaults=defaults)
+def scalar(c_type: str, expression: str, arg_format: str = "", defaults: tuple[str, ...] = ()) -> Kind:
+    return Kind(c_type + " {}", value(expression), arg_format=arg_format, defaults=defaults)
 
 
 def pointer(c_type: str, expression: str, passing: Passing = Passing.REFERENCE) -> Kind:
@@ -88,5 +58,5 @@ def by_language(c_type: str, expression: str, old: bool = False) -> Kind:
     is_callback = "extra_state_" in expression
     fortran = "Language::old_fortran" if old else "Language::fortran"
     language = f"language_of({'extra_state_' if is_callback else '{raw}'}, {fortran})"
-    passing = Passing.REFERENCE if is_callback else Passing.ANNOUNCED
+    passing = Passing.REFERENCE if is_callback else Passing.MARKED
     return pointer(c_type, expression.replace("LANGUAGE", language), passing)

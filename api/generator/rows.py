@@ -6,22 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .kind import Kind
-from .kinds import KINDS
+from .kind_table import KINDS
 
-FLAGS = (
-    "anytime",
-    "any_thread",
-    "collective",
-    "extension",
-    "gives_predefined",
-    "no_c",
-    "no_const",
-    "no_fortran",
-    "poll",
-    "also",
-    "errors_to",
-    "returns",
-)
+# Flags that stand alone, and flags that a word follows.
+SWITCHES = "all_ranks anytime any_thread extension gives_predefined mpit no_c no_const no_fortran poll waits"
+FLAGS = (*SWITCHES.split(), "also", "collective", "errors_to", "returns")
 PARAMETER = re.compile(r"(?P<name>\w+)(?:\s*:\s*(?P<kind>[\w\s]+?)(?:\((?P<arguments>.*?)\))?(?:\[(?P<length>.*)\])?)?")
 TAIL = re.compile(r"\s*(?:\[(?P<flags>[^\]]*)\])?\s*=\s*(?P<statements>.+)")
 

@@ -5,7 +5,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 set(include ${PROJECT_BINARY_DIR}/include)
 
 file(GLOB tables CONFIGURE_DEPENDS ${api}/functions/*.txt)
-file(GLOB generator CONFIGURE_DEPENDS ${api}/*.py ${api}/generator/*.py ${api}/generator/kinds/*.py ${api}/fortran/*.in)
+file(GLOB generator CONFIGURE_DEPENDS ${api}/*.py ${api}/generator/*.py ${api}/fortran/*.in)
 list(TRANSFORM tables REPLACE "^.*/(.*)\\.txt$" "${generated}/entries/\\1.cpp" OUTPUT_VARIABLE entries)
 list(TRANSFORM tables REPLACE "^.*/(.*)\\.txt$" "${generated}/standard/entries/\\1.cpp" OUTPUT_VARIABLE standard_entries)
 set(fortran_entries ${generated}/fortran/entries.cpp ${generated}/fortran/mpich_modules.cpp)

@@ -1,21 +1,23 @@
-"""The kinds that every area may use. docs/extending.md lists them."""
+"""Every kind of parameter that a row may use, by its spelling. docs/extending.md lists them."""
 
 from dataclasses import replace
 
-from ..abi import HANDLES
-from ..kind import KINDS, SPAN, TARGET, Kind, Passing, Stage, array, by_language, pointer, scalar, value
+from .abi import HANDLES, TOOL_HANDLES
+from .fortran_passing import Passing
+from .kind import SPAN, TARGET, Kind, Stage, array, by_language, pointer, scalar, value
 
+KINDS: dict[str, Kind] = {}
 # The kinds of object that have an error handler.
-SUBJECTS = ("comm", "win", "file", "session")
+ERROR_OBJECTS = ("comm", "win", "file", "session")
 
 
 def add_integers() -> None:
     KINDS["int"] = scalar("int", "{raw}", "number")
     KINDS["logical"] = scalar("int", "{raw} != 0", "number")
     KINDS["length"] = scalar("int", "not_negative({raw}, {label}, ErrorClass::{0})", "number", ("arg",))
-    KINDS["dest"] = scalar("int", "checked_dest({raw}, {subject}, {label})", "rank")
-    KINDS["source"] = scalar("int", "checked_source({raw}, {subject}, {label})", "rank")
-    KINDS["root"] = scalar("int", "checked_root({raw}, {subject})", "rank")
+    KINDS["dest"] = scalar("int", "checked_dest({raw}, {error_object}, {label})", "rank")
+    KINDS["source"] = scalar("int", "checked_source({raw}, {error_object}, {label})", "rank")
+    KINDS["root"] = scalar("int", "checked_root({raw}, {error_object})", "rank")
     KINDS["tag"] = scalar("int", "checked_tag({raw}, {label})", "number")
     KINDS["recv_tag"] = scalar("int", "checked_receive_tag({raw}, {label})", "tag")
     KINDS["keyval"] = replace(KINDS["int"], passing=Passing.KEYVAL)
@@ -87,7 +89,7 @@ def add_memory() -> None:
 
 
 def add_text() -> None:
-    text = replace(pointer("const char", "checked_string({raw}, {label})", Passing.STRING), shown="text")
+    text = replace(pointer("const char", "checked_string({raw}, {label})", Passing.STRING), arg_format="text")
     KINDS["string"] = text
     KINDS["stripped_string"] = replace(text, passing=Passing.STRIPPED_STRING)
     slot = pointer("char", "StringSlot({raw}, {0}, {label})", Passing.STRING_OUT)
@@ -124,8 +126,8 @@ def add_objects() -> None:
         ("file", "MPI_File", "io::File"),
         ("session", "MPI_Session", "comm::Session"),
     ):
-        shown = name if name in ("comm", "datatype", "op", "win", "file") else ""
-        KINDS[name] = scalar(c_type, f"object_of<{core}>({{raw}}, {{label}})", shown)
+        arg_format = name if name in ("comm", "datatype", "op", "win", "file") else ""
+        KINDS[name] = scalar(c_type, f"object_of<{core}>({{raw}}, {{label}})", arg_format)
         KINDS[f"inout {name}"] = pointer(c_type, f"HandleSlot<{core}>({TARGET}, {{label}})")
         KINDS[f"out {name}"] = Kind(
             c_type + " *{}",
@@ -135,10 +137,10 @@ def add_objects() -> None:
             reset=f"if ({{raw}} != nullptr) *{{raw}} = Objects<{core}>::null;",
         )
     KINDS["optional_comm"] = scalar("MPI_Comm", "LazyHandle<comm::Communicator>({raw}, {label})", "comm")
-    for name in SUBJECTS:
+    for name in ERROR_OBJECTS:
         for form, handle in ((name, "{raw}"), (f"inout {name}", "{raw} != nullptr ? *{raw} : 0")):
             target = f"ErrorTarget(HandleKind::{name}, {handle})"
-            KINDS[form] = replace(KINDS[form], stage=Stage.SUBJECT, error_target=target)
+            KINDS[form] = replace(KINDS[form], stage=Stage.ERROR_OBJECT, error_target=target)
     KINDS["errhandler"] = replace(KINDS["errhandler"], error_target="ErrorTarget(HandleKind::errhandler, {raw})")
     for form, passing in (("file", Passing.FILE), ("out file", Passing.FILE_OUT), ("inout file", Passing.FILE_OUT)):
         KINDS[form] = replace(KINDS[form], passing=passing)
@@ -173,23 +175,40 @@ def add_requests() -> None:
 def add_callbacks() -> None:
     user_function = pointer("MPI_User_function", "user_function({raw}, {label})")
     KINDS["user_function"] = replace(user_function, wide_type="MPI_User_function_c *{}")
-    for name in SUBJECTS:
+    for name in ERROR_OBJECTS:
         handler = f"user_handler(HandleKind::{name}, &{TARGET})"
         KINDS[f"{name}_errhandler_function"] = pointer(f"MPI_{name.title()}_errhandler_function", handler)
-    KINDS["extra_state"] = KINDS["old_extra_state"] = Kind("void *{}", passing=Passing.ANNOUNCED)
+    KINDS["extra_state"] = KINDS["old_extra_state"] = Kind("void *{}", passing=Passing.MARKED)
     for name in ("query", "free", "cancel"):
         expression = f"{name.title()}Function(&{TARGET}, extra_state_, LANGUAGE)"
         KINDS[f"{name}_function"] = by_language(f"MPI_Grequest_{name}_function", expression)
     for name in ("copy", "delete"):
         expression = f"{name.title()}Function({{raw}}, extra_state_, LANGUAGE)"
-        for holder in ("Comm", "Type", "Win"):
-            KINDS[f"{holder.lower()}_{name}_function"] = by_language(f"MPI_{holder}_{name}_attr_function", expression)
+        for owner in ("Comm", "Type", "Win"):
+            KINDS[f"{owner.lower()}_{name}_function"] = by_language(f"MPI_{owner}_{name}_attr_function", expression)
         KINDS[f"old_{name}_function"] = by_language(f"MPI_{name.title()}_function", expression, old=True)
     for name, old in (("attribute", False), ("old_attribute", True)):
         KINDS[name] = by_language("void", "attribute_from({raw}, LANGUAGE)", old)
         KINDS[f"out {name}"] = by_language("void", "AttributeSlot({raw}, LANGUAGE, {label})", old)
+    conversion = by_language("MPI_Datarep_conversion_function", "ConversionFunction({raw}, extra_state_, LANGUAGE)")
+    wide_type = "MPI_Datarep_conversion_function_c *{}"
+    KINDS["datarep_conversion_function"] = replace(conversion, wide_type=wide_type, passing=Passing.CONVERSION_FUNCTION)
+    extent = f"ExtentFunction(&{TARGET}, extra_state_, LANGUAGE)"
+    KINDS["datarep_extent_function"] = by_language("MPI_Datarep_extent_function", extent)
 
 
-def add() -> None:
-    for add_some in (add_integers, add_counts, add_memory, add_text, add_objects, add_requests, add_callbacks):
-        add_some()
+def add_mpit() -> None:
+    """MPI_T has no error handlers, so its arguments reach the call unchecked."""
+    tool_types = [f"MPI_T_{name}" for name in (*TOOL_HANDLES, "cb_safety", "source_order")]
+    for c_type in tool_types:
+        KINDS[c_type] = scalar(c_type, "{raw}")
+    for c_type in (*tool_types, "char", "int", "MPI_Aint", "MPI_Count", "MPI_Datatype", "MPI_Info"):
+        KINDS[f"{c_type} at"] = pointer(c_type, "{raw}")
+        KINDS[f"{c_type} at[]"] = array(c_type, "{raw}")
+    KINDS["tool_name"] = pointer("const char", "{raw}")
+    for name in ("cb", "free_cb", "dropped_cb"):
+        KINDS[f"event_{name}_function"] = pointer(f"MPI_T_event_{name}_function", "{raw}")
+
+
+for add in (add_integers, add_counts, add_memory, add_text, add_objects, add_requests, add_callbacks, add_mpit):
+    add()
