@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -23,11 +24,26 @@ public:
     BlockPool(std::atomic<std::uint64_t>& used, std::span<std::byte> memory) : used_(&used), memory_(memory) {}
 
     /// The memory is as its last tenants left it.
-    [[nodiscard]] Range allocate(int count);
+    [[nodiscard]] Range allocate(int count) {
+        while (const std::uint64_t starts = free_runs(count)) {
+            const Range range{std::countr_zero(starts), count};
+            if (try_allocate(range)) return range;
+        }
+        return {};
+    }
     /// False if one of its lots is taken, or another rank was renting at the same moment.
-    [[nodiscard]] bool try_allocate(Range range);
+    [[nodiscard]] bool try_allocate(Range range) {
+        std::uint64_t used = used_->load(std::memory_order_relaxed);
+        return (used & bits_of(range)) == 0 &&
+               used_->compare_exchange_strong(used, used | bits_of(range), std::memory_order_acquire);
+    }
     /// A bit for each lot at which a run of so many vacant ones begins.
-    [[nodiscard]] std::uint64_t free_runs(int count) const;
+    [[nodiscard]] std::uint64_t free_runs(int count) const {
+        const std::uint64_t free = ~used_->load(std::memory_order_relaxed);
+        std::uint64_t starts = free;
+        for (int block = 1; block < count; ++block) starts &= free >> block;
+        return starts;
+    }
     void release(Range range) { used_->fetch_and(~bits_of(range), std::memory_order_release); }
 
     [[nodiscard]] Count block_bytes() const { return std::ssize(memory_) / block_count; }

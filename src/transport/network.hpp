@@ -54,6 +54,23 @@ public:
     virtual void linger() = 0;
 };
 
+/// A network's buffer, which is charged to the budget for as long as it lives.
+class BudgetedBuffer {
+public:
+    /// The first `free_bytes` are not charged, since they belong to the fixed floor.
+    BudgetedBuffer(Budget& budget, Count bytes, Count free_bytes = 0)
+        : memory_(new std::byte[bytes]),
+          size_(bytes),
+          charge_(budget, Budget::Use::queues, std::max<Count>(0, bytes - free_bytes)) {}
+
+    [[nodiscard]] std::span<std::byte> bytes() const { return {memory_.get(), size_}; }
+
+private:
+    std::unique_ptr<std::byte[]> memory_;
+    std::size_t size_;
+    BudgetCharge charge_;
+};
+
 /// Drops whatever it is handed.
 class NullFrameHandler : public FrameHandler {
 public:

@@ -36,8 +36,7 @@ ProcessId RemoteJobs::add_process(std::string_view contact) {
         fail(ErrorClass::port, "the text is not the address of a Weir process");
     }
     const ProcessId process{*job, rank};
-    if (process.job == self_.job) return process;
-    addresses_[process] = contact;
+    if (process.job != self_.job) addresses_[process] = contact;
     return process;
 }
 

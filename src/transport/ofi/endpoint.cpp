@@ -3,7 +3,6 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_rma.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -25,7 +24,7 @@ Count half_of_lock_limit() {
 }
 
 /// Whole pages are locked, so a region takes in up to this much at its two ends.
-Count page_ends() { return 2 * sysconf(_SC_PAGESIZE); }
+Count page_ends() { return 2 * os::page_bytes(); }
 
 /// Gives `owner` what a call of libfabric's opens, if that succeeds.
 template <class Object, class Open>
@@ -110,7 +109,7 @@ Count Endpoint::lockable_bytes() const { return std::max<Count>(0, lockable_byte
 
 std::unique_ptr<MemoryRegion> Endpoint::try_register(std::span<const std::byte> memory, std::uint64_t access) {
     if ((access & FI_REMOTE_READ) == 0 && !needs(FI_MR_LOCAL)) return std::make_unique<MemoryRegion>(*this, nullptr, 0);
-    if (static_cast<Count>(memory.size()) > lockable_bytes()) return nullptr;
+    if (std::ssize(memory) > lockable_bytes()) return nullptr;
 
     // The key is all that keeps a stranger from reading, so it is random where the provider lets Weir choose.
     const std::size_t key_bits = 8 * std::clamp<std::size_t>(info_->domain_attr->mr_key_size, 1, 8) - 1;
@@ -124,8 +123,7 @@ std::unique_ptr<MemoryRegion> Endpoint::try_register(std::span<const std::byte> 
         (fi_mr_bind(registration.get(), &endpoint_->fid, 0) != 0 || fi_mr_enable(registration.get()) != 0)) {
         return nullptr;
     }
-    return std::make_unique<MemoryRegion>(*this, std::move(registration),
-                                          static_cast<Count>(memory.size()) + page_ends());
+    return std::make_unique<MemoryRegion>(*this, std::move(registration), std::ssize(memory) + page_ends());
 }
 
 std::uint64_t Endpoint::remote_address(const std::byte* start) const {

@@ -4,7 +4,6 @@
 
 #include "base/core/function_ref.hpp"
 #include "transport/ofi/ofi_transport.hpp"
-#include "transport/tcp/contact_address.hpp"
 #include "transport/tcp/tcp_transport.hpp"
 
 namespace weir::transport::ofi {

@@ -3,7 +3,6 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/core/error.hpp"
 #include "base/core/text_fields.hpp"
@@ -19,9 +18,9 @@ constexpr int max_spurious_wakeups = 16;
 std::optional<std::vector<std::byte>> from_hexadecimal(std::string_view digits) {
     std::vector<std::byte> bytes;
     for (; digits.size() >= 2; digits.remove_prefix(2)) {
-        std::uint8_t byte = 0;
-        if (std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr != digits.data() + 2) return std::nullopt;
-        bytes.push_back(std::byte{byte});
+        const auto byte = parse_number<std::uint8_t>(digits.substr(0, 2), 16);
+        if (!byte) return std::nullopt;
+        bytes.push_back(std::byte{*byte});
     }
     if (!digits.empty() || bytes.empty()) return std::nullopt;
     return bytes;
@@ -52,12 +51,12 @@ public:
     [[nodiscard]] Count piece_bytes() const override { return common_payload; }
 
     [[nodiscard]] Count write_piece(Header header, std::span<const std::byte> rest, Count total) override {
-        if (peer_.loss) return static_cast<Count>(rest.size());
+        if (peer_.loss) return std::ssize(rest);
         if (total > max_copy_bytes) {
             fabric_.mark_busy(peer_);
             if (const std::optional<Count> offered = peer_.sender.offer(header, rest)) return *offered;
         }
-        const Count length = std::min(static_cast<Count>(rest.size()), common_payload);
+        const Count length = std::min(std::ssize(rest), common_payload);
         std::byte* payload = reserve(length);
         if (payload == nullptr) return 0;
         std::copy_n(rest.begin(), length, payload);
@@ -227,9 +226,8 @@ void OfiTransport::handle_received(FrameHandler& handler) {
 }
 
 void OfiTransport::handle_packet(std::span<const std::byte> packet, FrameHandler& handler) {
-    PacketHeader head{};
-    if (packet.size() < sizeof head) return;
-    std::memcpy(&head, packet.data(), sizeof head);
+    if (packet.size() < sizeof(PacketHeader)) return;
+    const auto head = read_plain<PacketHeader>(packet);
     if (head.from < 0 || head.from >= config_.ranks) return;
     const auto known = peers_.find(head.from);
     if (head.mac != (known != peers_.end() ? known->second->mac : mac(head.from, config_.self.rank))) return;

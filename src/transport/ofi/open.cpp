@@ -2,21 +2,7 @@
 
 #include "base/core/error.hpp"
 
-#ifndef WEIR_HAS_LIBFABRIC
-
-namespace weir::transport::ofi {
-
-bool device_present() { return false; }
-
-OpenResult open(const NetworkConfig& /*membership*/, Providers /*providers*/) {
-    throw Error(ErrorClass::other, "this Weir was built without libfabric's headers",
-                "unset WEIR_NETWORK, or install libfabric-dev and build Weir again");
-}
-
-}  // namespace weir::transport::ofi
-
-#else
-
+#ifdef WEIR_HAS_LIBFABRIC
 #include <glob.h>
 
 #include <algorithm>
@@ -24,10 +10,11 @@ OpenResult open(const NetworkConfig& /*membership*/, Providers /*providers*/) {
 #include "base/os/limits.hpp"
 #include "bootstrap/shared_library.hpp"
 #include "transport/ofi/failure_detector.hpp"
-#include "transport/ofi/libfabric.hpp"
-#include "transport/ofi/ofi_transport.hpp"
+#endif
 
 namespace weir::transport::ofi {
+
+#ifdef WEIR_HAS_LIBFABRIC
 namespace {
 
 std::vector<std::string> paths_like(const char* pattern) {
@@ -63,7 +50,13 @@ OpenResult open(const NetworkConfig& config, Providers providers) {
     started.network = std::make_unique<FailureDetector>(config, start);
     return started;
 }
+#else
+bool device_present() { return false; }
+
+OpenResult open(const NetworkConfig& /*config*/, Providers /*providers*/) {
+    throw Error(ErrorClass::other, "this Weir was built without libfabric's headers",
+                "unset WEIR_NETWORK, or install libfabric-dev and build Weir again");
+}
+#endif
 
 }  // namespace weir::transport::ofi
-
-#endif

@@ -3,34 +3,28 @@
 #include <sched.h>
 
 #include "base/core/error.hpp"
+#include "base/cpu/topology.hpp"
 
 namespace weir::transport::shm {
-namespace {
-
-bool may_use(int cores, cpu_set_t& allowed) {
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) == cores;
-}
-
-}  // namespace
 
 HomeCore::HomeCore(int local_rank, int ranks, int cores) : cores_(cores) {
-    cpu_set_t allowed;
-    if (cores < 2 || !may_use(cores, allowed)) return;
+    const cpu::CpuSet allowed = cpu::CpuSet::of(0).value_or(cpu::CpuSet{});
+    if (cores < 2 || allowed.count() != cores) return;
     for (int left = index_for(local_rank, ranks, cores); left >= 0;) {
         ++core_;
-        if (CPU_ISSET(core_, &allowed)) --left;
+        if (allowed.contains(core_)) --left;
     }
 }
 
 bool HomeCore::is_off_core() const { return exists() && sched_getcpu() != core_; }
 
 void HomeCore::migrate() {
-    cpu_set_t allowed;
-    cpu_set_t home{};
-    CPU_SET(core_, &home);
-    if (!may_use(cores_, allowed) || !CPU_ISSET(core_, &allowed) || sched_setaffinity(0, sizeof home, &home) != 0) {
+    const cpu::CpuSet allowed = cpu::CpuSet::of(0).value_or(cpu::CpuSet{});
+    cpu::CpuSet home;
+    home.add(core_);
+    if (allowed.count() != cores_ || !allowed.contains(core_) || !home.bind()) {
         core_ = -1;
-    } else if (sched_setaffinity(0, sizeof allowed, &allowed) != 0) {
+    } else if (!allowed.bind()) {
         fail_system("sched_setaffinity");
     }
 }

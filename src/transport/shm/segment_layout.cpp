@@ -71,8 +71,6 @@ SegmentLayout::SegmentLayout(std::byte* base, const Geometry& geometry)
       end_(pair_rings_ + std::max(geometry.ranks * geometry.pair_rings * pair_total_bytes(geometry.pair_bytes),
                                   geometry.block_pool_bytes)) {}
 
-Count SegmentLayout::total_bytes(const Geometry& geometry) { return SegmentLayout(nullptr, geometry).end_; }
-
 RankControl& SegmentLayout::control(int rank) const { return reinterpret_cast<RankControl*>(base_ + controls_)[rank]; }
 
 std::span<std::atomic<std::uint64_t>> SegmentLayout::room_waiters(int rank) const {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/cpu/topology.hpp"
 #include "base/os/os.hpp"
 #include "transport/block_pool.hpp"
 #include "transport/shm/queue/ring.hpp"
@@ -43,7 +44,7 @@ struct alignas(cache_line_pair) SegmentHeader {
     /// By how much the ranks' budgets have grown, in sum.
     std::atomic<Count> budget_growth;
     /// The union of the ranks' affinity masks.
-    std::array<std::atomic<std::uint64_t>, 128> usable_cores;
+    std::array<std::atomic<std::uint64_t>, cpu::CpuSet::max_cpus / 64> usable_cores;
 };
 
 /// What others need to know of a rank. It is seldom written, so reading it is cheap.
@@ -84,7 +85,7 @@ class SegmentLayout {
 public:
     SegmentLayout(std::byte* base, const Geometry& geometry);
 
-    [[nodiscard]] static Count total_bytes(const Geometry& geometry);
+    [[nodiscard]] static Count total_bytes(const Geometry& geometry) { return SegmentLayout(nullptr, geometry).end_; }
 
     [[nodiscard]] SegmentHeader& header() const { return *reinterpret_cast<SegmentHeader*>(base_); }
     [[nodiscard]] const Geometry& geometry() const { return geometry_; }

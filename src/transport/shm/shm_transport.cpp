@@ -1,13 +1,11 @@
 #include "transport/shm/shm_transport.hpp"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 
 #include "base/core/error.hpp"
-#include "base/cpu/topology.hpp"
 #include "base/os/limits.hpp"
 #include "transport/shm/queue/ring_channel.hpp"
 #include "transport/shm/single_copy/cma.hpp"
@@ -19,13 +17,9 @@ constexpr int max_ranks = 32768;
 /// Much longer than a processor keeps a store to itself.
 constexpr os::Nanoseconds store_settle_time = 5 * os::microsecond;
 
-void add_cores_of(pid_t process, SegmentHeader& header) {
-    std::array<std::uint64_t, std::tuple_size_v<decltype(header.usable_cores)>> mask{};
-    if (sched_getaffinity(process, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data())) != 0 && process == 0) {
-        fail_system("sched_getaffinity");
-    }
-    for (std::size_t word = 0; word < mask.size(); ++word) {
-        if (mask[word] != 0) header.usable_cores[word].fetch_or(mask[word]);
+void add_cores(const cpu::CpuSet& mask, SegmentHeader& header) {
+    for (std::size_t word = 0; word < mask.words.size(); ++word) {
+        if (mask.words[word] != 0) header.usable_cores[word].fetch_or(mask.words[word]);
     }
 }
 
@@ -82,13 +76,13 @@ ShmTransport::ShmTransport(Segment segment, std::vector<int> ranks, ProcessId se
       rings_{Consumer(layout_.inbox(local_rank_))} {
     control_.pid = getpid();
     control_.initial_credit = initial_credit;
-    add_cores_of(0, layout_.header());
+    add_cores(cpu::CpuSet::own(), layout_.header());
     ++layout_.header().joined;
 }
 
 void ShmTransport::detect_oversubscription(int running) {
     // The cores of ranks that are apart are not known, but the launcher bound them within its own.
-    if (joined() == 1 && running > 1) add_cores_of(getppid(), layout_.header());
+    if (joined() == 1 && running > 1) add_cores(cpu::CpuSet::of(getppid()).value_or(cpu::CpuSet{}), layout_.header());
     const int cores = usable_cores(layout_.header());
     oversubscribed_ = running > cores;
     if (!oversubscribed_) reply_buffers_.resize(ranks_.size());
@@ -156,10 +150,6 @@ std::uint32_t ShmTransport::arm(FunctionRef<void()> ask_for_room) {
     for (const os::Nanoseconds settled = os::now() + store_settle_time; !oversubscribed_ && os::now() < settled;)
         os::cpu_relax();
     return armed;
-}
-
-void ShmTransport::sleep(std::uint32_t armed, os::Nanoseconds timeout) {
-    os::futex_wait(control_.asleep, armed, timeout);
 }
 
 void ShmTransport::disarm() {

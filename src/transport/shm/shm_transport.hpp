@@ -92,7 +92,7 @@ public:
     /// that would stall every send on the line before it. `arm` lingers to make up for that. No processor promises that
     /// this is enough, so every sleep has a timeout.
     [[nodiscard]] std::uint32_t arm(FunctionRef<void()> ask_for_room);
-    void sleep(std::uint32_t armed, os::Nanoseconds timeout);
+    void sleep(std::uint32_t armed, os::Nanoseconds timeout) { os::futex_wait(control_.asleep, armed, timeout); }
     /// Ends the sleep of the threads that are in `sleep`, and rings no bell.
     void disarm();
     void wake();

@@ -3,6 +3,7 @@
 #include "base/memory/intrusive_list.hpp"
 #include "base/os/file_descriptor.hpp"
 #include "base/os/os.hpp"
+#include "transport/network.hpp"
 #include "transport/tcp/stream/frame_reader.hpp"
 #include "transport/tcp/stream/output_buffer.hpp"
 
@@ -53,7 +54,7 @@ struct Connection {
     OutputBuffer output;
     FrameReader reader;
     /// Null if it reads into the shared buffer.
-    std::unique_ptr<std::byte[]> own_buffer;
+    std::optional<BudgetedBuffer> own_buffer;
     bool awaits_room = false;
     /// The errno of a failed write, which the kernel tells only once.
     int error = 0;

@@ -86,8 +86,8 @@ bool TcpTransport::preconnect(ProcessId process) {
     if (config_.self < process && !peer_for(process).established) {
         if (Connection* writer = writer_with_room(peer_for(process))) send(*writer);
     }
-    const auto known = peers_.find(process);
-    return known != peers_.end() && known->second.established;
+    const TcpPeer* peer = find_peer(process);
+    return peer != nullptr && peer->established;
 }
 
 Connection& TcpTransport::add_connection(Stage stage) {
@@ -97,7 +97,7 @@ Connection& TcpTransport::add_connection(Stage stage) {
 }
 
 Connection* TcpTransport::start_connect(TcpPeer& peer) {
-    if (!limit_.may_connect(static_cast<Count>(connections_.size()) - closed_)) {
+    if (!limit_.may_connect(open_count())) {
         if (!std::exchange(out_of_descriptors_, true)) close_idle_connections();
         return nullptr;
     }
@@ -131,8 +131,7 @@ Connection* TcpTransport::start_connect(TcpPeer& peer) {
     const int error = start_attempt(connection);
     if (out_of_descriptors(error)) {
         close(connection);
-        if (!limit_.on_refusal(static_cast<Count>(connections_.size()) - closed_))
-            own_failure_ = limit_.shortage_text();
+        if (!limit_.on_refusal(open_count())) own_failure_ = limit_.shortage_text();
     } else if (error != 0) {
         try_next_address(connection, error);
     }
@@ -145,8 +144,7 @@ int TcpTransport::start_attempt(Connection& connection) {
     const std::vector<Address>& addresses = connecting.contact.addresses;
     const Address& address = addresses[connecting.attempts % addresses.size()];
     const os::Nanoseconds first_round = config_.settings.link_timeout * os::second / ((1 << connect_rounds) - 1);
-    connection.deadline =
-        os::now() + (first_round << (connecting.attempts / addresses.size())) / static_cast<Count>(addresses.size());
+    connection.deadline = os::now() + (first_round << (connecting.attempts / addresses.size())) / std::ssize(addresses);
     ++connecting.attempts;
 
     connection.socket = FileDescriptor(socket(address.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -189,16 +187,15 @@ void TcpTransport::set_accepting(bool accepting) {
 void TcpTransport::accept_all() {
     for (const Listener& listener : listeners_) {
         for (Count accepted = 0; accepted < max_unverified; ++accepted) {
-            const auto open = [&] { return static_cast<Count>(connections_.size()) - closed_; };
             const Count unverified_limit = std::clamp<Count>(limit_.low_water() / 4, 1, max_unverified);
-            if (!limit_.may_accept(open()) && unverified_.empty()) {
+            if (!limit_.may_accept(open_count()) && unverified_.empty()) {
                 if (!std::exchange(out_of_descriptors_, true)) close_idle_connections();
                 return set_accepting(false);
             }
             FileDescriptor socket(accept4(listener.socket.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
             if (!socket.is_open() && out_of_descriptors(errno)) {
                 if (!unverified_.empty()) return close(*unverified_.front());
-                if (!limit_.on_refusal(open())) own_failure_ = limit_.shortage_text();
+                if (!limit_.on_refusal(open_count())) own_failure_ = limit_.shortage_text();
                 return;
             }
             // Any other failure is the caller's alone, who has hung up.
@@ -210,7 +207,7 @@ void TcpTransport::accept_all() {
             unverified_.push_back(connection);
             watch(connection);
             read_handshake(connection);
-            if (unverified_.size() > unverified_limit || !limit_.may_accept(open() - 1)) {
+            if (unverified_.size() > unverified_limit || !limit_.may_accept(open_count() - 1)) {
                 if (Connection* oldest = unverified_.front()) read_handshake(*oldest);
                 if (unverified_.size() > 1) close(*unverified_.front());
             }
@@ -290,10 +287,8 @@ void TcpTransport::open(Connection& connection) {
 
     Budget& budget = config_.budget;
     const bool affordable = budget.available() - FrameReader::buffer_bytes >= budget.limit() / 4;
-    if (!config_.settings.shared_receive && affordable) {
-        connection.own_buffer.reset(new std::byte[FrameReader::buffer_bytes]);
-        budget.charge(Budget::Use::queues, FrameReader::buffer_bytes);
-    }
+    if (!config_.settings.shared_receive && affordable)
+        connection.own_buffer.emplace(budget, FrameReader::buffer_bytes);
 }
 
 }  // namespace weir::transport::tcp

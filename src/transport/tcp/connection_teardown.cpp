@@ -30,12 +30,6 @@ bool is_unresponsive(const FileDescriptor& socket, int seconds) {
 
 }  // namespace
 
-TcpTransport::~TcpTransport() {
-    for (const Connection& connection : connections_) {
-        if (connection.own_buffer) config_.budget.refund(Budget::Use::queues, FrameReader::buffer_bytes);
-    }
-}
-
 void TcpTransport::send_fin(Connection& connection, std::uint32_t flags) {
     if (!std::exchange(connection.sent_fin, true)) {
         std::ignore = connection.output.reserve(0);
@@ -84,7 +78,6 @@ void TcpTransport::close(Connection& connection) {
     } else {
         unverified_.remove(connection);
     }
-    if (connection.own_buffer) config_.budget.refund(Budget::Use::queues, FrameReader::buffer_bytes);
     connection.own_buffer.reset();
     if (latest_ == &connection) {
         latest_ = nullptr;
@@ -113,7 +106,7 @@ void TcpTransport::close_idle_connections() {
     for (Connection& each : connections_) {
         if (each.stage == Stage::open && !each.sent_fin && each.output.unsent() == 0) idle.push_back(&each);
     }
-    const auto open = static_cast<Count>(idle.size());
+    const auto open = std::ssize(idle);
     const Count surplus = std::min(open, std::max<Count>(1, open - limit_.low_water()));
     std::partial_sort(idle.begin(), idle.begin() + surplus, idle.end(),
                       [](const Connection* one, const Connection* other) { return one->last_used < other->last_used; });

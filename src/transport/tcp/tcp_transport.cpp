@@ -49,7 +49,7 @@ public:
 
     [[nodiscard]] Count write_piece(Header header, std::span<const std::byte> rest, Count /*total*/) override {
         Connection* connection = transport_.writer_with_room(peer_);
-        if (connection == nullptr) return peer_.loss ? static_cast<Count>(rest.size()) : 0;
+        if (connection == nullptr) return peer_.loss ? std::ssize(rest) : 0;
         if (connection->output.unsent() == 0 && std::ssize(rest) > packed_piece)
             return write_first_line(*connection, header, rest);
         const bool acked = connection->stage != Stage::awaits_ack;
@@ -58,7 +58,7 @@ public:
         if (!acked) connection->output.release_source();
         connection->burst = 0;
         transport_.stop_coalescing();
-        return static_cast<Count>(rest.size());
+        return std::ssize(rest);
     }
 
     void release_source() override {
@@ -243,7 +243,7 @@ bool TcpTransport::read_frames(Connection& connection, FrameHandler& handler) {
     // If the handler throws, the next poll starts here.
     const Connection* before = std::exchange(latest_, &connection);
     poll_latest_ = true;
-    std::byte* buffer = (connection.own_buffer ? connection.own_buffer : buffer_).get();
+    std::byte* buffer = connection.own_buffer ? connection.own_buffer->bytes().data() : buffer_.get();
     const FrameReader::ReadResult result =
         connection.reader.read(connection.socket.number(), buffer, connection.peer->process, handler);
     poll_latest_ = before == &connection;

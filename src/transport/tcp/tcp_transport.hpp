@@ -14,9 +14,6 @@ namespace weir::transport::tcp {
 class TcpTransport final : public Network {
 public:
     explicit TcpTransport(NetworkConfig config);
-    TcpTransport(const TcpTransport&) = delete;
-    TcpTransport& operator=(const TcpTransport&) = delete;
-    ~TcpTransport() override;
 
     [[nodiscard]] std::string address() const override;
     [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
@@ -54,6 +51,7 @@ private:
     // hub_opening.cpp
     [[nodiscard]] TcpPeer& peer_for(ProcessId process);
     [[nodiscard]] std::optional<ContactAddress> contact_of(ProcessId process) const;
+    [[nodiscard]] Count open_count() const { return std::ssize(connections_) - closed_; }
     [[nodiscard]] Connection& add_connection(Stage stage);
     [[nodiscard]] Connection* start_connect(TcpPeer& peer);
     void try_next_address(Connection& connection, int error);

@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 
+#include "base/core/text.hpp"
 #include "transport/ofi/packet/packet_pool.hpp"
 
 namespace weir::transport::ofi {
@@ -126,10 +127,22 @@ struct OfiPeer {
     ListLinks<OfiPeer> in_busy_list{};
 
     /// Takes the result of a call that starts an operation. True if it has started.
-    [[nodiscard]] bool started(Count result, std::string_view action);
-    void mark_lost(std::string cause);
-    void mark_failed(std::string_view action, Count error);
-    void mark_corrupt();
+    [[nodiscard]] bool started(Count result, std::string_view action) {
+        if (result != 0 && result != -FI_EAGAIN) mark_failed(action, -result);
+        return result == 0;
+    }
+    [[nodiscard]] bool try_send(PacketBuffer& slot) {
+        return started(endpoint.send(slot.packet(), pool.descriptor(), address, slot), "send to");
+    }
+    void mark_lost(std::string cause) {
+        if (!loss) loss = std::move(cause);
+        sender.drop_all();
+    }
+    void mark_failed(std::string_view action, Count error) {
+        mark_lost(text("libfabric ({}) could not {} its process on {}: {}", endpoint.provider(), action, host,
+                       endpoint.error_text(error)));
+    }
+    void mark_corrupt() { mark_lost(text("a garbled packet came from {}", host)); }
 };
 
 }  // namespace weir::transport::ofi

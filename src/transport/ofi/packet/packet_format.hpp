@@ -40,6 +40,14 @@ struct ReadOffer {
 
 constexpr Count frame_bytes(Count payload) { return Count{sizeof(PacketFrameHeader)} + round_up(payload, 8); }
 
+/// Copies a struct from the start of `bytes`, which must be long enough.
+template <class Plain>
+Plain read_plain(std::span<const std::byte> bytes) {
+    Plain plain;
+    std::memcpy(&plain, bytes.data(), sizeof plain);
+    return plain;
+}
+
 struct Frame {
     Header header;
     std::span<const std::byte> payload;
@@ -47,9 +55,8 @@ struct Frame {
 
 /// The frame that some bytes of a packet start with, unless they are too few for it.
 inline std::optional<Frame> first_frame(std::span<const std::byte> bytes) {
-    PacketFrameHeader head{};
-    if (bytes.size() < sizeof head) return std::nullopt;
-    std::memcpy(&head, bytes.data(), sizeof head);
+    if (bytes.size() < sizeof(PacketFrameHeader)) return std::nullopt;
+    const auto head = read_plain<PacketFrameHeader>(bytes);
     if (head.length > bytes.size() - sizeof head) return std::nullopt;
     return Frame{head.header, bytes.subspan(sizeof head, head.length)};
 }

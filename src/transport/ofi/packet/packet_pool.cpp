@@ -18,11 +18,6 @@ Count pool_bytes(const Endpoint& endpoint, const Budget& budget) {
 
 }  // namespace
 
-BudgetedBuffer::BudgetedBuffer(Budget& budget, Count bytes, Count free_bytes)
-    : budget_(budget), memory_(new std::byte[bytes]), size_(bytes), charge_(std::max<Count>(0, bytes - free_bytes)) {
-    budget_.charge(Budget::Use::queues, charge_);
-}
-
 PacketPool::PacketPool(Endpoint& endpoint, Budget& budget)
     : endpoint_(endpoint),
       memory_(budget, pool_bytes(endpoint, budget), pool_within_floor),
@@ -31,10 +26,10 @@ PacketPool::PacketPool(Endpoint& endpoint, Budget& budget)
     if (region_ == nullptr) {
         throw Error(ErrorClass::no_mem,
                     text("libfabric's provider {} cannot lock {} for its packets within half of ulimit -l",
-                         endpoint.provider(), size_text(static_cast<Count>(rest.size()))),
+                         endpoint.provider(), size_text(std::ssize(rest))),
                     "raise ulimit -l, or set WEIR_NETWORK=tcp");
     }
-    const Count packets = static_cast<Count>(rest.size()) / packet_bytes / 2;
+    const Count packets = std::ssize(rest) / packet_bytes / 2;
     receives_ = std::min(packets, endpoint.max_receives());
     share_ = std::max<Count>(2, packets / 4);
     slots_.resize(packets + receives_);

@@ -1,28 +1,9 @@
 #pragma once
 
-#include "base/memory/budget.hpp"
 #include "transport/ofi/endpoint.hpp"
 #include "transport/ofi/packet/packet_format.hpp"
 
 namespace weir::transport::ofi {
-
-/// Memory that is charged to the budget for as long as it lives.
-class BudgetedBuffer {
-public:
-    /// The first `free_bytes` belong to the fixed floor.
-    BudgetedBuffer(Budget& budget, Count bytes, Count free_bytes = 0);
-    BudgetedBuffer(const BudgetedBuffer&) = delete;
-    BudgetedBuffer& operator=(const BudgetedBuffer&) = delete;
-    ~BudgetedBuffer() { budget_.refund(Budget::Use::queues, charge_); }
-
-    [[nodiscard]] std::span<std::byte> bytes() const { return {memory_.get(), size_}; }
-
-private:
-    Budget& budget_;
-    std::unique_ptr<std::byte[]> memory_;
-    std::size_t size_;
-    Count charge_;
-};
 
 /// Room for one packet. FI_MULTI_RECV would pack short ones better, but with it libfabric 1.17's rxm garbles long
 /// packets that come from several peers at once.

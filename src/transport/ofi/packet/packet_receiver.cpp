@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 
 #include "transport/ofi/packet/ofi_peer.hpp"
 
@@ -9,14 +8,6 @@ namespace {
 /// Far more than a sender ever has under way.
 constexpr std::uint64_t max_packets_ahead = 16384;
 constexpr Count bounce_bytes = 128 * kib;
-
-/// The bytes must be long enough.
-template <class Plain>
-Plain read_plain(std::span<const std::byte> bytes) {
-    Plain plain;
-    std::memcpy(&plain, bytes.data(), sizeof plain);
-    return plain;
-}
 
 }  // namespace
 
@@ -100,7 +91,7 @@ bool PacketReceiver::step_read(FrameHandler& handler) {
             // The last part may end the receive and with it all polling, so the sender hears first.
             if (transfer.delivered + transfer.part.size() == offer.length) return send_read_ack();
             handler.on_part(peer_.process, offer.header, transfer.part);
-            transfer.delivered += static_cast<Count>(transfer.part.size());
+            transfer.delivered += std::ssize(transfer.part);
             release_part();
             transfer.stage = Stage::needs_buffer;
             return true;
@@ -143,7 +134,7 @@ bool PacketReceiver::send_read_ack() {
     if (slot == nullptr) return false;
     slot->head() = {peer_.send_header.mac, peer_.send_header.from, PacketKind::read_ack, offers_read_ + 1};
     slot->used = sizeof(PacketHeader);
-    if (!peer_.started(peer_.endpoint.send(slot->packet(), peer_.pool.descriptor(), peer_.address, *slot), "send to")) {
+    if (!peer_.try_send(*slot)) {
         peer_.pool.release(*slot);
         return false;
     }

@@ -60,8 +60,7 @@ std::optional<Count> PacketSender::offer(Header header, std::span<const std::byt
     // Half of what may be locked is left for reading what others offer.
     const Count longest = std::min(endpoint.max_read_bytes(), endpoint.lockable_bytes() / 2) / cache_line * cache_line;
     rest = rest.first(std::min<std::size_t>(rest.size(), longest));
-    if (!endpoint.can_read()) return std::nullopt;
-    if (static_cast<Count>(rest.size()) < min_offer_bytes) return std::nullopt;
+    if (!endpoint.can_read() || std::ssize(rest) < min_offer_bytes) return std::nullopt;
     if (offers_.size() >= max_offers) return 0;
 
     PacketBuffer* slot = start_packet(PacketKind::frames);
@@ -74,13 +73,12 @@ std::optional<Count> PacketSender::offer(Header header, std::span<const std::byt
     slot->head().kind = PacketKind::offer;
     std::memcpy(&slot->room[slot->used], &offered, sizeof offered);
     slot->used += sizeof offered;
-    return static_cast<Count>(rest.size());
+    return std::ssize(rest);
 }
 
 void PacketSender::post() {
     while (PacketBuffer* slot = waiting_.front()) {
-        const Count result = peer_.endpoint.send(slot->packet(), peer_.pool.descriptor(), peer_.address, *slot);
-        if (!peer_.started(result, "send to")) return;
+        if (!peer_.try_send(*slot)) return;
         waiting_.remove(*slot);
     }
 }

@@ -40,7 +40,7 @@ std::span<std::byte> FrameReader::receive(int socket, std::byte* buffer, Process
         left_ > 0 && kept_.empty() ? handler.destination_for(from, header_) : std::span<std::byte>();
     target = target.first(std::min<std::size_t>(target.size(), left_));
     // Bytes stand in the buffer as they are aligned in the stream.
-    std::byte* start = buffer + (position_ + static_cast<Count>(target.size())) % frame_alignment;
+    std::byte* start = buffer + (position_ + std::ssize(target)) % frame_alignment;
     std::byte* free = start + kept_.size();
 
     ssize_t count = 0;
@@ -63,7 +63,7 @@ std::span<std::byte> FrameReader::receive(int socket, std::byte* buffer, Process
 }
 
 bool FrameReader::take_next(std::span<std::byte>& unread, ProcessId from, FrameHandler& handler, ReadResult& result) {
-    const auto available = static_cast<Count>(unread.size());
+    const Count available = std::ssize(unread);
     if (left_ > 0) {
         const bool any_length = available >= left_ || !handler.destination_for(from, header_).empty();
         const Count bytes = any_length ? std::min(available, left_) : available / part_multiple * part_multiple;
@@ -102,7 +102,7 @@ bool FrameReader::take_next(std::span<std::byte>& unread, ProcessId from, FrameH
 }
 
 void FrameReader::deliver_part(std::span<const std::byte> part, ProcessId from, FrameHandler& handler) {
-    const auto bytes = static_cast<Count>(part.size());
+    const Count bytes = std::ssize(part);
     bytes == left_ ? handler.on_frame(from, header_, part) : handler.on_part(from, header_, part);
     left_ -= bytes;
     position_ += bytes;

@@ -5,7 +5,6 @@
 #include <cerrno>
 #include <cstring>
 #include <tuple>
-#include <utility>
 
 #include "base/os/os.hpp"
 
@@ -21,7 +20,7 @@ std::byte* OutputBuffer::reserve(Count payload_bytes) {
 }
 
 void OutputBuffer::commit(Header header, std::uint32_t flags) {
-    const Count bytes = reserved_ + static_cast<Count>(borrowed_.size());
+    const Count bytes = reserved_ + std::ssize(borrowed_);
     const FramePrefix prefix{static_cast<std::uint32_t>(bytes), flags, header};
     std::memcpy(bytes_.data() + bytes_.size() - reserved_ - sizeof prefix, &prefix, sizeof prefix);
     padding_ = round_up(bytes, frame_alignment) - bytes;
@@ -66,8 +65,7 @@ void OutputBuffer::trim() {
         bytes_ = std::vector<std::byte>();
         sent_ = 0;
     }
-    const auto capacity = static_cast<Count>(bytes_.capacity());
-    budget_.charge(Budget::Use::queues, capacity - std::exchange(charged_, capacity));
+    charge_.resize(static_cast<Count>(bytes_.capacity()));
 }
 
 }  // namespace weir::transport::tcp

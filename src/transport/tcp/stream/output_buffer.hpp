@@ -10,13 +10,10 @@ namespace weir::transport::tcp {
 /// What was written to a connection and the kernel has not taken. It holds no memory while there is none.
 class OutputBuffer {
 public:
-    explicit OutputBuffer(Budget& budget) : budget_(budget) {}
-    OutputBuffer(const OutputBuffer&) = delete;
-    OutputBuffer& operator=(const OutputBuffer&) = delete;
-    ~OutputBuffer() { budget_.refund(Budget::Use::queues, charged_); }
+    explicit OutputBuffer(Budget& budget) : charge_(budget, Budget::Use::queues) {}
 
-    [[nodiscard]] Count unsent() const { return held() - sent_ + static_cast<Count>(borrowed_.size()); }
-    [[nodiscard]] Count held() const { return static_cast<Count>(bytes_.size()); }
+    [[nodiscard]] Count unsent() const { return held() - sent_ + std::ssize(borrowed_); }
+    [[nodiscard]] Count held() const { return std::ssize(bytes_); }
 
     /// For the handshake, whose length is a multiple of 8.
     void append(std::span<const std::byte> bytes);
@@ -40,8 +37,7 @@ public:
 private:
     void trim();
 
-    Budget& budget_;
-    Count charged_ = 0;
+    BudgetCharge charge_;
     std::vector<std::byte> bytes_;
     Count sent_ = 0;
     /// It follows `bytes_` in the stream.
