@@ -33,9 +33,9 @@ public:
     virtual void commit(Header header) = 0;
     /// Both in one call. False while there is no room.
     [[nodiscard]] virtual bool try_write(Header header, std::span<const std::byte> payload) {
-        std::byte* room = reserve(std::ssize(payload));
-        if (room == nullptr) return false;
-        copy_bytes(payload, room);
+        std::byte* destination = reserve(std::ssize(payload));
+        if (destination == nullptr) return false;
+        copy_bytes(payload, destination);
         commit(header);
         return true;
     }

@@ -99,8 +99,8 @@ std::optional<std::string> Router::loss_of(ProcessId remote) const {
 }
 
 bool Router::poll_networks(FrameHandler& handler, bool busy) {
-    const bool memory_comes_first = busy || (sharing_ranks() > 1 && !oversubscribed());
-    if (memory_comes_first && --polls_until_network_ > 0) return busy;
+    const bool prefer_shm = busy || (sharing_ranks() > 1 && !oversubscribed());
+    if (prefer_shm && --polls_until_network_ > 0) return busy;
     const bool from_job = network_ && network_->poll(handler);
     const bool any = (remote_jobs_ && remote_jobs_->network().poll(handler)) || from_job;
     polls_until_network_ = any ? 0 : polls_per_network_poll;

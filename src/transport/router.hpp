@@ -61,8 +61,8 @@ public:
     }
     /// As the ShmTransport's, unless it is the networks' turn.
     template <class Take>
-    bool try_take_next(int turns, const Take& take) {
-        return (!networked() || --polls_until_network_ > 0) && shm_.try_take_next(networked() ? 1 : turns, take);
+    bool try_take_next(int polls, const Take& take) {
+        return (!networked() || --polls_until_network_ > 0) && shm_.try_take_next(networked() ? 1 : polls, take);
     }
     /// Has the next poll ask the networks too, which not every one does.
     void poll_all_next() { polls_until_network_ = 0; }

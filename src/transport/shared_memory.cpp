@@ -24,11 +24,11 @@ struct FreeInLibraryHeap {
 };
 
 /// `Keeper` holds the segment mapped.
-template <class Keeper>
+template <class Owner>
 class MemoryInSegment final : public SharedMemory {
 public:
-    MemoryInSegment(Keeper keeper, const shm::Segment& segment, SharedAddress where, Count bytes)
-        : keeper_(std::move(keeper)), segment_(segment), bytes_(bytes) {
+    MemoryInSegment(Owner owner, const shm::Segment& segment, SharedAddress where, Count bytes)
+        : owner_(std::move(owner)), segment_(segment), bytes_(bytes) {
         base = segment.base() + where.offset;
         address = where;
     }
@@ -39,29 +39,29 @@ public:
     }
 
 private:
-    Keeper keeper_;
+    Owner owner_;
     const shm::Segment& segment_;
     Count bytes_;
     std::map<std::byte*, shm::ForkCopy> fork_copies_;
 };
 
-template <class Keeper>
-auto kept_by(Keeper& keeper, const shm::Segment& segment, SharedAddress address, Count bytes) {
-    return std::make_unique<MemoryInSegment<Keeper>>(std::move(keeper), segment, address, bytes);
+template <class Owner>
+auto owned_by(Owner& owner, const shm::Segment& segment, SharedAddress address, Count bytes) {
+    return std::make_unique<MemoryInSegment<Owner>>(std::move(owner), segment, address, bytes);
 }
 
 }  // namespace
 
 std::unique_ptr<SharedMemory> SharedMemory::create(Count bytes, MemoryPurpose purpose) {
     auto segment = std::make_unique<shm::Segment>(shm::Segment::create(bytes, purpose));
-    return kept_by(segment, *segment, {segment->id()}, bytes);
+    return owned_by(segment, *segment, {segment->id()}, bytes);
 }
 
 std::unique_ptr<SharedMemory> SharedMemory::allocate(Count bytes, Count alignment, MemoryPurpose purpose) {
     shm::Heap& heap = library_heap();
     std::unique_ptr<std::byte, FreeInLibraryHeap> block(heap.allocate(bytes, alignment, INT64_MAX, purpose));
     if (block == nullptr) throw std::bad_alloc();
-    return kept_by(block, *heap.segment_of(block.get()), heap.locate(block.get(), bytes), bytes);
+    return owned_by(block, *heap.segment_of(block.get()), heap.locate(block.get(), bytes), bytes);
 }
 
 std::unique_ptr<SharedMemory> SharedMemory::map(SharedAddress address, Count bytes, MemoryPurpose purpose) {
@@ -69,7 +69,7 @@ std::unique_ptr<SharedMemory> SharedMemory::map(SharedAddress address, Count byt
     const bool replaced = address.nonce != 0 && shm::nonce_of(mapping->segment()) != address.nonce;
     if (replaced || mapping->at(address.offset, bytes) == nullptr)
         fail(ErrorClass::intern, "segment {} does not hold the {} bytes of {}", address.segment, bytes, purpose.name);
-    return kept_by(mapping, mapping->segment(), address, bytes);
+    return owned_by(mapping, mapping->segment(), address, bytes);
 }
 
 }  // namespace weir::transport

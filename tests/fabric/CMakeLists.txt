@@ -1,18 +1,18 @@
 # What Weir runs on: libfabric, and the launchers of others.
 
-add_executable(fabric_guest guest.c)
-target_include_directories(fabric_guest PRIVATE ..)
-target_link_libraries(fabric_guest PRIVATE mpi)
+add_executable(fabric_program program.c)
+target_include_directories(fabric_program PRIVATE ..)
+target_link_libraries(fabric_program PRIVATE mpi)
 
 set(groups test_launchers.OpenMpi test_launchers.Hydra)
 find_library(WEIR_TEST_FABRIC_LIBRARY fabric)
 if(WEIR_TEST_FABRIC AND WEIR_TEST_FABRIC_LIBRARY)
-    add_library(played_provider SHARED played_provider.c)
-    target_include_directories(played_provider SYSTEM PRIVATE ${WEIR_TEST_FABRIC})
-    target_compile_definitions(played_provider PRIVATE REAL_LIBFABRIC="${WEIR_TEST_FABRIC_LIBRARY}")
-    target_link_libraries(played_provider PRIVATE ${CMAKE_DL_LIBS})
-    set_target_properties(played_provider PROPERTIES OUTPUT_NAME fabric SOVERSION 1
-                                                     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/played)
+    add_library(mock_provider SHARED mock_provider.c)
+    target_include_directories(mock_provider SYSTEM PRIVATE ${WEIR_TEST_FABRIC})
+    target_compile_definitions(mock_provider PRIVATE REAL_LIBFABRIC="${WEIR_TEST_FABRIC_LIBRARY}")
+    target_link_libraries(mock_provider PRIVATE ${CMAKE_DL_LIBS})
+    set_target_properties(mock_provider PROPERTIES OUTPUT_NAME fabric SOVERSION 1
+                                                     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
     list(APPEND groups test_libfabric.Installed test_libfabric.Other test_libfabric.Hardware test_libfabric.Choice)
     set(groups_on_ssh test_on_cluster.Libfabric)
 endif()

@@ -2,21 +2,21 @@
 
 import subprocess
 
-from guests import GUEST, OVER_LIBFABRIC, GuestTest, places
+from fabric_jobs import PROGRAM, OVER_LIBFABRIC, ProgramTest, placement_lines
 from launching import MPIEXEC, PROBE, greetings
 
 BETWEEN_HOSTS = OVER_LIBFABRIC | {"WEIR_SHM": "on"}
 
 
-class Libfabric(GuestTest):
+class Libfabric(ProgramTest):
     def test_shared_memory_within_a_host_and_libfabric_between(self):
-        lines = self.lines_of(MPIEXEC, "-hosts", "h1:2,h2:1,h3:2", GUEST, "place", env=BETWEEN_HOSTS)
-        self.assertEqual(lines, places(0, 0, 2, 3, 3))
+        lines = self.lines_of(MPIEXEC, "-hosts", "h1:2,h2:1,h3:2", PROGRAM, "placement", env=BETWEEN_HOSTS)
+        self.assertEqual(lines, placement_lines(0, 0, 2, 3, 3))
 
     def test_a_cut_link_ends_the_job(self):
         # The launcher is on neither host, and only the link between the two is cut, so only the ranks can notice.
         job = self.start(
-            MPIEXEC, "-hosts", "h2,h3", "-n", 2, GUEST, "hold", env=BETWEEN_HOSTS | {"WEIR_LINK_TIMEOUT": "2"}
+            MPIEXEC, "-hosts", "h2,h3", "-n", 2, PROGRAM, "hold", env=BETWEEN_HOSTS | {"WEIR_LINK_TIMEOUT": "2"}
         )
         self.read_until(job.stdout, "ready", 2)
         for port in ("port2", "port3"):
@@ -26,32 +26,32 @@ class Libfabric(GuestTest):
         self.assertRegex(self.report_of(job), r"cannot reach rank (0(.|\n)*cause: .*h2|1(.|\n)*cause: .*h3)")
 
 
-class Slurm(GuestTest):
-    def each_way(self):
+class Slurm(ProgramTest):
+    def pmi_flags(self):
         offered = subprocess.run(["srun", "--mpi=list"], capture_output=True, text=True)
-        return [f"--mpi={way}" for way in ("pmi2", "pmix") if way in offered.stdout + offered.stderr]
+        return [f"--mpi={pmi}" for pmi in ("pmi2", "pmix") if pmi in offered.stdout + offered.stderr]
 
     def test_ranks_know_their_hosts(self):
-        self.assertIn("--mpi=pmi2", self.each_way())
-        for way in self.each_way():
-            with self.subTest(way):
-                in_pairs = self.lines_of("srun", way, "-N3", "--ntasks-per-node=2", GUEST, "place")
-                self.assertEqual(in_pairs, places(0, 0, 2, 2, 4, 4))
+        self.assertIn("--mpi=pmi2", self.pmi_flags())
+        for flag in self.pmi_flags():
+            with self.subTest(flag):
+                in_pairs = self.lines_of("srun", flag, "-N3", "--ntasks-per-node=2", PROGRAM, "placement")
+                self.assertEqual(in_pairs, placement_lines(0, 0, 2, 2, 4, 4))
                 cyclic = self.lines_of(
-                    "srun", way, "-N2", "--ntasks-per-node=2", "-mcyclic", GUEST, "place", env=BETWEEN_HOSTS
+                    "srun", flag, "-N2", "--ntasks-per-node=2", "-mcyclic", PROGRAM, "placement", env=BETWEEN_HOSTS
                 )
-                self.assertEqual(cyclic, places(0, 1, 0, 1))
+                self.assertEqual(cyclic, placement_lines(0, 1, 0, 1))
 
     def test_a_deadlock(self):
-        for way in self.each_way():
-            with self.subTest(way):
-                self.assert_deadlock_is_proven("srun", way, "-N2", "-n3")
+        for flag in self.pmi_flags():
+            with self.subTest(flag):
+                self.assert_deadlock_is_proven("srun", flag, "-N2", "-n3")
 
     def test_an_abort_ends_every_rank(self):
-        for way in self.each_way():
-            with self.subTest(way):
+        for flag in self.pmi_flags():
+            with self.subTest(flag):
                 self.assertIn(
-                    "last words", self.report_of(self.start("srun", way, "-N2", "-n3", PROBE, "die", "abort", 7))
+                    "last words", self.report_of(self.start("srun", flag, "-N2", "-n3", PROBE, "die", "abort", 7))
                 )
 
     def test_without_pmi_several_ranks_are_refused_and_one_runs(self):

@@ -8,7 +8,7 @@
 #define SLOTS 3
 #define PRODUCERS 2
 #define FRAMES 3
-#define HANDED_OVER 255
+#define DELIVERED 255
 #define PUBLISHED(number) (mark[(number) % SLOTS] == (number) + 1)
 
 byte mark[SLOTS];
@@ -16,7 +16,7 @@ byte sender[SLOTS];
 byte payload[SLOTS];
 byte reserved;
 byte consumed;
-byte consumed_as_last_seen;
+byte consumed_cache;
 byte received[PRODUCERS];
 
 active [PRODUCERS] proctype producer() {
@@ -25,13 +25,13 @@ active [PRODUCERS] proctype producer() {
     do
     :: sent == FRAMES -> break
     :: else ->
-        seen = consumed_as_last_seen;
+        seen = consumed_cache;
         start = reserved;
         if
         :: start + 1 - seen > SLOTS ->
             /* It gives up while the ring is full, and tries again once there is room. */
             atomic { start + 1 - consumed <= SLOTS -> seen = consumed };
-            consumed_as_last_seen = seen
+            consumed_cache = seen
         :: else
         fi;
         d_step { mine = reserved == start; reserved = reserved + mine; seen = 0 };
@@ -51,10 +51,10 @@ active [PRODUCERS] proctype producer() {
     od
 }
 
-inline hand_over(slot) {
+inline deliver(slot) {
     d_step {
         if
-        :: sender[slot] != HANDED_OVER ->
+        :: sender[slot] != DELIVERED ->
             assert(payload[slot] == received[sender[slot]]);
             received[sender[slot]]++
         :: else
@@ -68,7 +68,7 @@ active proctype consumer() {
     do
     :: consumed == PRODUCERS * FRAMES -> break
     :: PUBLISHED(consumed) ->
-        hand_over(consumed % SLOTS);
+        deliver(consumed % SLOTS);
         consumed++
     :: consumed < reserved && !PUBLISHED(consumed) ->
         /* Consumer::earliest_published */
@@ -78,7 +78,7 @@ active proctype consumer() {
         :: number >= end || number >= reserved -> break
         :: else ->
             if
-            :: PUBLISHED(number) && sender[number % SLOTS] != HANDED_OVER ->
+            :: PUBLISHED(number) && sender[number % SLOTS] != DELIVERED ->
                 d_step { found = true; end = number };
 #ifndef ONE_SEARCH
                 number = consumed
@@ -88,8 +88,8 @@ active proctype consumer() {
         od;
         if
         :: found ->
-            hand_over(end % SLOTS);
-            sender[end % SLOTS] = HANDED_OVER
+            deliver(end % SLOTS);
+            sender[end % SLOTS] = DELIVERED
         :: else
         fi;
         d_step { found = false; end = 0; number = 0 }

@@ -31,15 +31,15 @@ class Models(unittest.TestCase):
         for mistake in ("RELAXED_MARK", "ONE_SEARCH"):
             self.assertEqual(self.errors("ring.pml", mistake), 1, mistake)
 
-    def test_no_sleeper_is_forgotten(self):
-        for way in ("FENCE", "LINGER"):
-            self.assertEqual(self.errors("doorbell.pml", way), 0, way)
+    def test_no_wakeup_is_lost(self):
+        for remedy in ("FENCE", "SETTLE"):
+            self.assertEqual(self.errors("wakeup.pml", remedy), 0, remedy)
 
-    def test_with_neither_fence_nor_lingering_one_is(self):
-        self.assertEqual(self.errors("doorbell.pml"), 1)
+    def test_a_wakeup_is_lost_with_neither_fence_nor_settling(self):
+        self.assertEqual(self.errors("wakeup.pml"), 1)
 
-    def test_so_is_one_that_asks_for_room_before_it_arms(self):
-        self.assertEqual(self.errors("doorbell.pml", "FENCE", "ASK_FIRST"), 1)
+    def test_a_wakeup_is_lost_if_room_is_requested_before_arming(self):
+        self.assertEqual(self.errors("wakeup.pml", "FENCE", "ASK_FIRST"), 1)
 
 
 if __name__ == "__main__":

@@ -18,12 +18,12 @@ std::string segment_key(int leader) { return text("weir-2-segment-{}", leader); 
 
 JobConfig choose_config(const Settings& settings, const bootstrap::HostMap& hosts, int ranks, std::uint64_t identity) {
     const bool needs_network = !hosts.one_host() || !settings.shared_memory;
-    const bool no_use_for_libfabric =
+    const bool skip_libfabric =
         settings.network == Settings::Network::automatic && !(needs_network && ofi::device_present());
     return {.identity = identity,
             .secret = Secret::random(),
             .shared_memory = settings.shared_memory,
-            .network = no_use_for_libfabric ? Settings::Network::tcp : settings.network,
+            .network = skip_libfabric ? Settings::Network::tcp : settings.network,
             .connect_at_start = ranks <= settings.connect_at_start};
 }
 
@@ -36,11 +36,11 @@ JobConfig parse_config(std::string_view written) {
     const auto identity = parse_number<std::uint64_t>(take_field(written, ','));
     const auto secret = Secret::from_text(take_field(written, ','));
     if (!identity || !secret) fail(ErrorClass::other, "the launcher has garbled what rank 0 published");
-    const auto next_switch = [&] { return take_field(written, ',') == "1"; };
+    const auto next_flag = [&] { return take_field(written, ',') == "1"; };
     const auto next_network = [&] {
         return static_cast<Settings::Network>(parse_number<int>(take_field(written, ',')).value_or(0));
     };
-    return {*identity, *secret, next_switch(), next_network(), next_switch()};
+    return {*identity, *secret, next_flag(), next_network(), next_flag()};
 }
 
 std::optional<shm::Segment> open_published_segment(std::string_view written) {
@@ -50,8 +50,8 @@ std::optional<shm::Segment> open_published_segment(std::string_view written) {
     return shm::ShmTransport::open_segment(*id, *identity);
 }
 
-constexpr std::string_view tcp_address = "address";
-constexpr std::string_view fabric_address = "fabric";
+constexpr std::string_view tcp_key_kind = "address";
+constexpr std::string_view ofi_key_kind = "fabric";
 
 std::string key_of(std::string_view kind, Count rank) { return text("weir-2-{}-{}", kind, rank); }
 
@@ -105,19 +105,19 @@ ProviderReport agree_on_provider(bootstrap::Launcher& launcher, ProviderReport r
 
 /// Null on every rank, unless every rank has it.
 std::unique_ptr<Network> start_libfabric(bootstrap::Launcher& launcher, const NetworkConfig& config, bool required) {
-    ofi::OpenResult started;
+    ofi::OpenResult opened;
     ProviderReport own;
     try {
-        started = ofi::open(with_addresses(config, launcher, fabric_address),
-                            required ? ofi::Providers::any : ofi::Providers::rdma_only);
-        own = {true, started.provider};
+        opened = ofi::open(with_addresses(config, launcher, ofi_key_kind),
+                           required ? ofi::Providers::any : ofi::Providers::rdma_only);
+        own = {true, opened.provider};
     } catch (const Error& error) {
         if (required) throw;
         own = {false, text("rank {} on {}: {}", launcher.rank(), os::host_name(), error.cause())};
     }
-    if (own.usable) launcher.put(key_of(fabric_address, launcher.rank()), started.network->address());
+    if (own.usable) launcher.put(key_of(ofi_key_kind, launcher.rank()), opened.network->address());
     const ProviderReport agreed = agree_on_provider(launcher, own);
-    if (agreed.usable) return std::move(started.network);
+    if (agreed.usable) return std::move(opened.network);
     if (required) {
         throw Error(ErrorClass::other, agreed.detail,
                     "set FI_PROVIDER to one that every host has, or WEIR_NETWORK=tcp");
@@ -142,10 +142,11 @@ Wireup::Wireup(bootstrap::Launcher& launcher, const Settings& settings, std::uin
         launcher.put(config_key, text_of(config));
     }
     if (rank == leader && local_ranks.size() > 1) {
-        const std::uint64_t mark = os::random_word();
+        const std::uint64_t segment_identity = os::random_word();
         if (settings.shared_memory)
-            segment.emplace(shm::ShmTransport::create_segment(static_cast<int>(local_ranks.size()), settings, mark));
-        launcher.put(segment_key(leader), segment ? text("{},{}", segment->id(), mark) : "none");
+            segment.emplace(
+                shm::ShmTransport::create_segment(static_cast<int>(local_ranks.size()), settings, segment_identity));
+        launcher.put(segment_key(leader), segment ? text("{},{}", segment->id(), segment_identity) : "none");
     }
     launcher.fence();
 
@@ -153,18 +154,18 @@ Wireup::Wireup(bootstrap::Launcher& launcher, const Settings& settings, std::uin
     if (!config.shared_memory) {
         segment.reset();
     } else if (rank != leader) {
-        if (auto joined = open_published_segment(launcher.get(segment_key(leader), leader)))
-            segment.emplace(std::move(*joined));
+        if (auto opened = open_published_segment(launcher.get(segment_key(leader), leader)))
+            segment.emplace(std::move(*opened));
     }
 }
 
 std::unique_ptr<Network> start_job_network(bootstrap::Launcher& launcher, NetworkConfig config,
                                            Settings::Network kind) {
     if (kind != Settings::Network::tcp) {
-        if (auto fabric = start_libfabric(launcher, config, kind == Settings::Network::ofi)) return fabric;
+        if (auto network = start_libfabric(launcher, config, kind == Settings::Network::ofi)) return network;
     }
-    auto network = std::make_unique<tcp::TcpTransport>(with_addresses(std::move(config), launcher, tcp_address));
-    launcher.put(key_of(tcp_address, launcher.rank()), network->address());
+    auto network = std::make_unique<tcp::TcpTransport>(with_addresses(std::move(config), launcher, tcp_key_kind));
+    launcher.put(key_of(tcp_key_kind, launcher.rank()), network->address());
     launcher.fence();
     return network;
 }

@@ -28,7 +28,7 @@ NetworkConfig with_part_of_address(NetworkConfig config, bool second) {
 
 FailureDetector::FailureDetector(const NetworkConfig& config, Start start)
     : tcp_(with_part_of_address(config, true)),
-      fabric_(start(with_part_of_address(config, false), tcp::ContactAddress::from_text(tcp_.address()).value())),
+      ofi_(start(with_part_of_address(config, false), tcp::ContactAddress::from_text(tcp_.address()).value())),
       max_pongs_(std::max(min_pongs, config.settings.link_timeout)),
       last_event_(os::now()) {
     const ProcessId next{config.self.job, (config.self.rank + 1) % config.ranks};
@@ -37,11 +37,11 @@ FailureDetector::FailureDetector(const NetworkConfig& config, Start start)
 
 std::unique_ptr<Channel> FailureDetector::connect(ProcessId process) {
     if (monitors_.size() < max_monitors) monitors_.try_emplace(process);
-    return fabric_->connect(process);
+    return ofi_->connect(process);
 }
 
 bool FailureDetector::poll(FrameHandler& handler) {
-    const bool any = fabric_->poll(handler);
+    const bool any = ofi_->poll(handler);
     const os::Nanoseconds now = os::now();
     if (any) last_event_ = now;
     if (now < next_check_) return any;
@@ -56,18 +56,18 @@ bool FailureDetector::poll(FrameHandler& handler) {
 }
 
 void FailureDetector::ping_suspect(os::Nanoseconds now) {
-    const std::optional<ProcessId> unreached = fabric_->first_unreached();
+    const std::optional<ProcessId> unreached = ofi_->first_unreached();
     if (!unreached) return suspect_.reset();
     if (!suspect_ || suspect_->process != *unreached) suspect_ = Suspect{*unreached, now + ping_interval};
-    if (suspect_->pongs >= max_pongs_) return fabric_->mark_unreachable(*unreached);
+    if (suspect_->pongs >= max_pongs_) return ofi_->mark_unreachable(*unreached);
     if (!suspect_->ping_at || now < *suspect_->ping_at) return;
     monitors_[*unreached].pending |= ping;
     suspect_->ping_at.reset();
 }
 
-void FailureDetector::send_pending(bool quiet) {
+void FailureDetector::send_pending(bool idle) {
     for (auto& [process, monitor] : monitors_) {
-        if (monitor.pending == 0 || (monitor.pending == hello && !quiet)) continue;
+        if (monitor.pending == 0 || (monitor.pending == hello && !idle)) continue;
         if (monitor.channel == nullptr) monitor.channel = tcp_.connect(process);
         if (monitor.channel->reserve(0) == nullptr) continue;
         monitor.channel->commit({std::exchange(monitor.pending, 0)});

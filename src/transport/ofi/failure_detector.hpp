@@ -19,16 +19,16 @@ public:
 
     FailureDetector(const NetworkConfig& config, Start start);
 
-    [[nodiscard]] std::string address() const override { return fabric_->address() + '|' + tcp_.address(); }
+    [[nodiscard]] std::string address() const override { return ofi_->address() + '|' + tcp_.address(); }
     [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
     bool poll(FrameHandler& handler) override;
-    [[nodiscard]] int descriptor_to_sleep_on() override { return fabric_->descriptor_to_sleep_on(); }
-    [[nodiscard]] bool preconnect(ProcessId process) override { return fabric_->preconnect(process); }
-    void linger() override { fabric_->linger(); }
+    [[nodiscard]] int descriptor_to_sleep_on() override { return ofi_->descriptor_to_sleep_on(); }
+    [[nodiscard]] bool preconnect(ProcessId process) override { return ofi_->preconnect(process); }
+    void linger() override { ofi_->linger(); }
 
 private:
     /// The bits of a frame's header. The hub connects only for a frame, which is all that `hello` is for.
-    enum Signal : std::uint8_t { hello = 1, ping = 2, pong = 4 };
+    enum HeaderBit : std::uint8_t { hello = 1, ping = 2, pong = 4 };
 
     struct Monitor {
         std::unique_ptr<Channel> channel;
@@ -43,14 +43,14 @@ private:
     };
 
     void ping_suspect(os::Nanoseconds now);
-    void send_pending(bool quiet);
+    void send_pending(bool idle);
 
     // What the hub hands over.
     void on_frame(ProcessId from, Header header, std::span<const std::byte> payload) override;
     void on_lost(ProcessId process, std::string_view cause) override;
 
     tcp::TcpTransport tcp_;
-    std::unique_ptr<OfiTransport> fabric_;
+    std::unique_ptr<OfiTransport> ofi_;
     int max_pongs_;
     std::map<ProcessId, Monitor> monitors_;
     std::optional<Suspect> suspect_;

@@ -30,18 +30,18 @@ std::optional<std::vector<std::byte>> from_hexadecimal(std::string_view digits) 
 
 class OfiTransport::OfiChannel final : public Channel {
 public:
-    OfiChannel(OfiTransport& fabric, OfiPeer& peer) : Channel(true), fabric_(fabric), peer_(peer) {}
+    OfiChannel(OfiTransport& transport, OfiPeer& peer) : Channel(true), transport_(transport), peer_(peer) {}
 
     [[nodiscard]] std::byte* reserve(Count payload_bytes) override {
         std::byte* payload = peer_.sender.reserve(payload_bytes);
         if (payload == nullptr) {
-            fabric_.drain_cq();
+            transport_.drain_cq();
             payload = peer_.sender.reserve(payload_bytes);
         }
-        fabric_.mark_busy(peer_);
+        transport_.mark_busy(peer_);
         if (!peer_.loss) return payload;
-        fabric_.discard_buffer_.resize(common_payload);
-        return fabric_.discard_buffer_.data();
+        transport_.discard_buffer_.resize(common_payload);
+        return transport_.discard_buffer_.data();
     }
 
     void commit(Header header) override {
@@ -53,7 +53,7 @@ public:
     [[nodiscard]] Count write_piece(Header header, std::span<const std::byte> rest, Count total) override {
         if (peer_.loss) return std::ssize(rest);
         if (total > max_copy_bytes) {
-            fabric_.mark_busy(peer_);
+            transport_.mark_busy(peer_);
             if (const std::optional<Count> offered = peer_.sender.offer(header, rest)) return *offered;
         }
         const Count length = std::min(std::ssize(rest), common_payload);
@@ -79,11 +79,11 @@ private:
     /// A provider may need this process's calls until it has completed a send.
     bool do_flush() override {
         peer_.sender.post();
-        if (!peer_.sender.drained()) fabric_.drain_cq();
+        if (!peer_.sender.drained()) transport_.drain_cq();
         return peer_.sender.drained() || peer_.loss;
     }
 
-    OfiTransport& fabric_;
+    OfiTransport& transport_;
     OfiPeer& peer_;
 };
 
@@ -104,7 +104,7 @@ OfiPeer& OfiTransport::peer_for(ProcessId process) {
     const std::string written = config_.address_of(process).value_or("");
     std::string_view rest = written;
     const std::string_view version = take_field(rest, ',');
-    std::string host = tcp::plain_host_name(take_field(rest, ','));
+    std::string host = tcp::sanitized_host_name(take_field(rest, ','));
     const auto initial_credit = parse_number<std::uint64_t>(take_field(rest, ','));
     const auto name = from_hexadecimal(rest);
     if (version != address_version || !initial_credit || !name) {
@@ -127,8 +127,8 @@ OfiPeer& OfiTransport::peer_for(ProcessId process) {
 }
 
 std::uint64_t OfiTransport::mac(int from, int to) const {
-    const std::string claim = text("{} from {} to {}", address_version, from, to);
-    return config_.secret.sign(std::as_bytes(std::span(claim)));
+    const std::string signed_text = text("{} from {} to {}", address_version, from, to);
+    return config_.secret.sign(std::as_bytes(std::span(signed_text)));
 }
 
 std::unique_ptr<Channel> OfiTransport::connect(ProcessId process) {
@@ -143,7 +143,7 @@ bool OfiTransport::preconnect(ProcessId process) {
 
 void OfiTransport::linger() {
     drain_cq();
-    while (PacketBuffer* slot = received_.pop_front()) pool_.recycle(*slot);
+    while (PacketBuffer* buffer = received_.pop_front()) pool_.recycle(*buffer);
 }
 
 std::optional<ProcessId> OfiTransport::first_unreached() const {
@@ -186,9 +186,9 @@ void OfiTransport::drain_cq() {
             finish(operation);
             continue;
         }
-        auto& slot = static_cast<PacketBuffer&>(operation);
-        slot.used = std::min(static_cast<Count>(entry.len), packet_bytes);
-        received_.push_back(slot);
+        auto& buffer = static_cast<PacketBuffer&>(operation);
+        buffer.used = std::min(static_cast<Count>(entry.len), packet_bytes);
+        received_.push_back(buffer);
     }
     if (failure) on_failure(*failure);
 }
@@ -217,27 +217,27 @@ void OfiTransport::on_failure(const fi_cq_err_entry& failure) {
 }
 
 void OfiTransport::handle_received(FrameHandler& handler) {
-    while (PacketBuffer* slot = received_.front()) {
-        handle_packet(slot->packet(), handler);
-        received_.remove(*slot);
-        pool_.recycle(*slot);
+    while (PacketBuffer* buffer = received_.front()) {
+        handle_packet(buffer->packet(), handler);
+        received_.remove(*buffer);
+        pool_.recycle(*buffer);
     }
     pool_.post_receives();
 }
 
 void OfiTransport::handle_packet(std::span<const std::byte> packet, FrameHandler& handler) {
     if (packet.size() < sizeof(PacketHeader)) return;
-    const auto head = read_plain<PacketHeader>(packet);
-    if (head.from < 0 || head.from >= config_.ranks) return;
-    const auto known = peers_.find(head.from);
-    if (head.mac != (known != peers_.end() ? known->second->mac : mac(head.from, config_.self.rank))) return;
+    const auto header = read_plain<PacketHeader>(packet);
+    if (header.from < 0 || header.from >= config_.ranks) return;
+    const auto known = peers_.find(header.from);
+    if (header.mac != (known != peers_.end() ? known->second->mac : mac(header.from, config_.self.rank))) return;
 
-    OfiPeer& peer = known != peers_.end() ? *known->second : peer_for({config_.self.job, head.from});
+    OfiPeer& peer = known != peers_.end() ? *known->second : peer_for({config_.self.job, header.from});
     if (peer.loss) return;
     has_events_ = true;
     mark_busy(peer);
-    if (head.kind == PacketKind::read_ack) return peer.sender.on_read_ack(head.sequence);
-    peer.receiver.take(head, packet, handler);
+    if (header.kind == PacketKind::read_ack) return peer.sender.on_read_ack(header.sequence);
+    peer.receiver.take(header, packet, handler);
 }
 
 void OfiTransport::progress_busy_peers(FrameHandler& handler) {

@@ -36,19 +36,19 @@ bool device_present() {
 }
 
 OpenResult open(const NetworkConfig& config, Providers providers) {
-    OpenResult started;
+    OpenResult result;
     const auto start = [&](NetworkConfig inner, const tcp::ContactAddress& contact) {
-        const bootstrap::LibraryInitScope starting;
+        const bootstrap::LibraryInitScope init_scope;
         const TunedEnvironment tuned(config.settings.ports);
         const Libfabric library = Libfabric::load();
         ProviderInfo provider = choose_provider(library, providers, contact.addresses);
-        started.provider = provider->fabric_attr->prov_name;
-        started.description = text("version {}.{}, provider {} on {}", FI_MAJOR(library.version()),
-                                   FI_MINOR(library.version()), started.provider, provider->domain_attr->name);
+        result.provider = provider->fabric_attr->prov_name;
+        result.description = text("version {}.{}, provider {} on {}", FI_MAJOR(library.version()),
+                                  FI_MINOR(library.version()), result.provider, provider->domain_attr->name);
         return std::make_unique<OfiTransport>(std::move(inner), contact.host, library, std::move(provider));
     };
-    started.network = std::make_unique<FailureDetector>(config, start);
-    return started;
+    result.network = std::make_unique<FailureDetector>(config, start);
+    return result;
 }
 #else
 bool device_present() { return false; }

@@ -98,23 +98,23 @@ Segment Segment::create(Count bytes, MemoryPurpose purpose) {
     }
     const std::string cause = text("cannot make {} of System V shared memory for {}: {}", size_text(bytes),
                                    purpose.name, std::strerror(error_number));
-    const std::optional<Error> shortage = shmget_error(error_number, bytes);
-    if (!shortage) {
+    const std::optional<Error> limit_error = shmget_error(error_number, bytes);
+    if (!limit_error) {
         throw Error(ErrorClass::other, cause,
                     "allow System V shared memory in this container or sandbox, or set WEIR_SHM=off");
     }
-    throw Error(ErrorClass::no_mem, text("{}; {}", cause, shortage->cause()),
-                text("{}, or {}", shortage->advice(), purpose.advice));
+    throw Error(ErrorClass::no_mem, text("{}; {}", cause, limit_error->cause()),
+                text("{}, or {}", limit_error->advice(), purpose.advice));
 }
 
 Segment Segment::open(int id, MemoryPurpose purpose) {
-    shmid_ds status{};
-    if (shmctl(id, IPC_STAT, &status) != 0) {
+    shmid_ds info{};
+    if (shmctl(id, IPC_STAT, &info) != 0) {
         throw Error(ErrorClass::other,
                     text("cannot reach the shared memory for {}: {}", purpose.name, std::strerror(errno)),
                     "start the ranks of a host as one user and in one IPC namespace");
     }
-    const auto bytes = static_cast<Count>(status.shm_segsz);
+    const auto bytes = static_cast<Count>(info.shm_segsz);
     void* base = shmat(id, nullptr, 0);
     if (base == MAP_FAILED) fail_to_map(bytes, errno, purpose);
     return adopt(id, base, bytes);

@@ -71,19 +71,21 @@ SegmentLayout::SegmentLayout(std::byte* base, const Geometry& geometry)
       end_(pair_rings_ + std::max(geometry.ranks * geometry.pair_rings * pair_total_bytes(geometry.pair_bytes),
                                   geometry.block_pool_bytes)) {}
 
-RankControl& SegmentLayout::control(int rank) const { return reinterpret_cast<RankControl*>(base_ + controls_)[rank]; }
+RankControl& SegmentLayout::control(int local_rank) const {
+    return reinterpret_cast<RankControl*>(base_ + controls_)[local_rank];
+}
 
-std::span<std::atomic<std::uint64_t>> SegmentLayout::room_waiters(int rank) const {
+std::span<std::atomic<std::uint64_t>> SegmentLayout::room_waiters(int local_rank) const {
     auto* words = reinterpret_cast<std::atomic<std::uint64_t>*>(base_ + waiters_);
-    return {words + rank * waiter_words_, static_cast<std::size_t>(waiter_words_)};
+    return {words + local_rank * waiter_words_, static_cast<std::size_t>(waiter_words_)};
 }
 
-Ring SegmentLayout::inbox(int rank) const {
-    return ring(rank, inboxes_ + rank * ring_bytes(geometry_.inbox_bytes), geometry_.inbox_bytes);
+Ring SegmentLayout::inbox(int local_rank) const {
+    return ring(local_rank, inboxes_ + local_rank * ring_bytes(geometry_.inbox_bytes), geometry_.inbox_bytes);
 }
 
-Ring SegmentLayout::pair_ring(int rank, int pair_ring) const {
-    const Count number = rank * geometry_.pair_rings + pair_ring;
+Ring SegmentLayout::pair_ring(int local_rank, int index) const {
+    const Count number = local_rank * geometry_.pair_rings + index;
     const Count bytes = geometry_.pair_bytes;
     Ring found = ring(geometry_.ranks + number, pair_rings_ + number * pair_total_bytes(bytes), bytes);
     found.reply_count = static_cast<int>(reply_bytes(bytes) / Ring::piece_bytes(bytes));

@@ -89,11 +89,11 @@ public:
 
     [[nodiscard]] SegmentHeader& header() const { return *reinterpret_cast<SegmentHeader*>(base_); }
     [[nodiscard]] const Geometry& geometry() const { return geometry_; }
-    [[nodiscard]] RankControl& control(int rank) const;
+    [[nodiscard]] RankControl& control(int local_rank) const;
     /// One bit for each rank that sleeps until there is room in a ring of `rank`.
-    [[nodiscard]] std::span<std::atomic<std::uint64_t>> room_waiters(int rank) const;
-    [[nodiscard]] Ring inbox(int rank) const;
-    [[nodiscard]] Ring pair_ring(int rank, int pair_ring) const;
+    [[nodiscard]] std::span<std::atomic<std::uint64_t>> room_waiters(int local_rank) const;
+    [[nodiscard]] Ring inbox(int local_rank) const;
+    [[nodiscard]] Ring pair_ring(int local_rank, int index) const;
     [[nodiscard]] BlockPool block_pool() const;
 
 private:

@@ -121,8 +121,8 @@ std::unique_ptr<Channel> ShmTransport::connect(ProcessId process) {
                                          oversubscribed_ ? nullptr : &reply_buffers_[*local_rank]);
 }
 
-void ShmTransport::open_pair_ring(int pair_ring) {
-    Ring ring = layout_.pair_ring(local_rank_, pair_ring);
+void ShmTransport::open_pair_ring(int index) {
+    Ring ring = layout_.pair_ring(local_rank_, index);
     ring.map_slots();
     rings_[open_rings_++] = Consumer(ring);
 }

@@ -59,10 +59,10 @@ public:
     /// Waits for up to `turns` looks at the rings, and shows the first frame to `take(from, header, payload)`. The
     /// frame stays unless that returns true. It stays too, unseen, if another ring has one, so that none is starved.
     template <class Take>
-    bool try_take_next(int turns, const Take& take) {
+    bool try_take_next(int polls, const Take& take) {
         Consumer* ring = nullptr;
         const RingSlot* slot = nullptr;
-        for (; slot == nullptr && turns > 0; --turns) {
+        for (; slot == nullptr && polls > 0; --polls) {
             for (Consumer& each : open_rings()) {
                 const RingSlot* oldest = each.oldest();
                 if (oldest == nullptr) continue;
@@ -98,7 +98,7 @@ public:
     void wake();
     void wake(ProcessId process);
     /// Has every wake-up ring this bell too.
-    void set_wakeup_socket(const WakeupSocket& wakeup_name) { control_.wakeup_name = wakeup_name.name(); }
+    void set_wakeup_socket(const WakeupSocket& socket) { control_.wakeup_name = socket.name(); }
 
 private:
     [[nodiscard]] std::span<Consumer> open_rings() { return {rings_.data(), open_rings_}; }
@@ -140,7 +140,7 @@ private:
     }
 
     [[nodiscard]] std::optional<int> local_rank_of(ProcessId process) const;
-    void open_pair_ring(int pair_ring);
+    void open_pair_ring(int index);
     [[gnu::noinline]] bool help_reader();
     void wake_room_waiters();
 

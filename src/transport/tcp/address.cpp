@@ -98,15 +98,15 @@ std::vector<Interface> own_interfaces() {
     return interfaces;
 }
 
-std::vector<Address> rank_addresses(std::vector<Address> theirs, const std::vector<Interface>& own) {
+std::vector<Address> order_addresses(std::vector<Address> theirs, const std::vector<Interface>& own) {
     const auto is_own = [&](const Address& address) {
         return std::any_of(own.begin(), own.end(), [&](const Interface& it) { return it.subnet.address == address; });
     };
-    const auto is_near = [&](const Address& address) {
+    const auto is_on_own_subnet = [&](const Address& address) {
         return std::any_of(own.begin(), own.end(), [&](const Interface& it) { return it.subnet.contains(address); });
     };
     if (!std::all_of(theirs.begin(), theirs.end(), is_own)) std::erase_if(theirs, is_own);
-    std::stable_partition(theirs.begin(), theirs.end(), is_near);
+    std::stable_partition(theirs.begin(), theirs.end(), is_on_own_subnet);
     return theirs;
 }
 

@@ -55,6 +55,6 @@ std::vector<Interface> own_interfaces();
 
 /// The addresses of another process in the order in which to try them: those on a subnet of this host first. One that
 /// this host has too, as with a container bridge, leads back here, so it is left out unless all are like that.
-std::vector<Address> rank_addresses(std::vector<Address> theirs, const std::vector<Interface>& own);
+std::vector<Address> order_addresses(std::vector<Address> theirs, const std::vector<Interface>& own);
 
 }  // namespace weir::transport::tcp

@@ -69,7 +69,7 @@ struct Connection {
     int burst = 0;
     std::uint64_t polls_at_write = 0;
 
-    ListLinks<Connection> in_stage;
+    ListLinks<Connection> in_unverified;
     ListLinks<Connection> in_peer;
     ListLinks<Connection> in_coalescing;
 };
@@ -85,9 +85,9 @@ struct TcpPeer {
     IntrusiveList<Connection, &Connection::in_peer> connections;
     Connection* writer = nullptr;
     /// The serials of this side's newest connection, of the other's, and of the other's newest whose `fin` was read.
-    std::uint64_t initiated = 0;
-    std::uint64_t accepted = 0;
-    std::uint64_t finished = 0;
+    std::uint64_t initiated_serial = 0;
+    std::uint64_t accepted_serial = 0;
+    std::uint64_t finished_serial = 0;
     bool established = false;
     bool sent_exit = false;
     /// Why it cannot be reached any more.

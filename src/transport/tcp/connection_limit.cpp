@@ -34,7 +34,7 @@ bool ConnectionLimit::on_refusal(Count open) {
     return max_ >= min_connections;
 }
 
-std::string ConnectionLimit::shortage_text() const {
+std::string ConnectionLimit::failure_text() const {
     return text(
         "ulimit -n allows {} descriptors, and the program leaves fewer than {} of them for connections; raise "
         "ulimit -n, or close some files",

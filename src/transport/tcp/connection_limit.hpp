@@ -21,7 +21,7 @@ public:
     /// The system has refused a descriptor with this many open. False if there are too few to go on with.
     [[nodiscard]] bool on_refusal(Count open);
     /// Says why, after that.
-    [[nodiscard]] std::string shortage_text() const;
+    [[nodiscard]] std::string failure_text() const;
 
 private:
     bool has_more_than(Count connections);

@@ -40,7 +40,7 @@ void keep_alive(const FileDescriptor& socket, int link_timeout) {
 TcpTransport::TcpTransport(NetworkConfig config)
     : config_(std::move(config)),
       interfaces_(own_interfaces()),
-      host_(plain_host_name(os::host_name())),
+      host_(sanitized_host_name(os::host_name())),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       buffer_(new std::byte[FrameReader::buffer_bytes]) {
     if (!epoll_.is_open()) fail_system("epoll_create1");
@@ -106,13 +106,15 @@ Connection* TcpTransport::start_connect(TcpPeer& peer) {
     peer.contact.reset();
     if (!contact) return nullptr;
     peer.host = contact->host;
-    contact->addresses = rank_addresses(std::move(contact->addresses), interfaces_);
+    contact->addresses = order_addresses(std::move(contact->addresses), interfaces_);
     std::stable_partition(contact->addresses.begin(), contact->addresses.end(), [&](const Address& address) {
         return std::find(timed_out_.begin(), timed_out_.end(), address) == timed_out_.end();
     });
 
-    Hello hello{
-        .from = config_.self, .to = peer.process, .serial = ++peer.initiated, .initial_credit = config_.initial_credit};
+    Hello hello{.from = config_.self,
+                .to = peer.process,
+                .serial = ++peer.initiated_serial,
+                .initial_credit = config_.initial_credit};
     host_.copy(hello.host.data(), hello.host.size());
     const Secret secret = contact->key.value_or(config_.secret);
     hello.mac = hello.compute_mac(secret);
@@ -131,7 +133,7 @@ Connection* TcpTransport::start_connect(TcpPeer& peer) {
     const int error = start_attempt(connection);
     if (out_of_descriptors(error)) {
         close(connection);
-        if (!limit_.on_refusal(open_count())) own_failure_ = limit_.shortage_text();
+        if (!limit_.on_refusal(open_count())) own_failure_ = limit_.failure_text();
     } else if (error != 0) {
         try_next_address(connection, error);
     }
@@ -195,7 +197,7 @@ void TcpTransport::accept_all() {
             FileDescriptor socket(accept4(listener.socket.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
             if (!socket.is_open() && out_of_descriptors(errno)) {
                 if (!unverified_.empty()) return close(*unverified_.front());
-                if (!limit_.on_refusal(open_count())) own_failure_ = limit_.shortage_text();
+                if (!limit_.on_refusal(open_count())) own_failure_ = limit_.failure_text();
                 return;
             }
             // Any other failure is the caller's alone, who has hung up.
@@ -238,11 +240,11 @@ void TcpTransport::on_hello(Connection& connection, const Hello& hello) {
         return close(connection);
     }
     TcpPeer& peer = peers_[hello.from];
-    if (hello.serial <= peer.accepted || peer.loss) return close(connection);
+    if (hello.serial <= peer.accepted_serial || peer.loss) return close(connection);
     peer.process = hello.from;
-    peer.host = plain_host_name({hello.host.data(), hello.host.size()});
+    peer.host = sanitized_host_name({hello.host.data(), hello.host.size()});
     peer.initial_credit = hello.initial_credit;
-    peer.accepted = connection.serial = hello.serial;
+    peer.accepted_serial = connection.serial = hello.serial;
     unverified_.remove(connection);
     connection.peer = &peer;
     peer.connections.push_back(connection);
@@ -271,7 +273,7 @@ void TcpTransport::on_hello_ack(Connection& connection, const HelloAck& ack) {
 }
 
 void TcpTransport::open(Connection& connection) {
-    connection.stage = connection.held_for > connection.peer->finished ? Stage::held : Stage::open;
+    connection.stage = connection.held_for > connection.peer->finished_serial ? Stage::held : Stage::open;
     connection.peer->established = true;
     watch(connection);
 

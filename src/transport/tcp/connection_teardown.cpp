@@ -44,9 +44,9 @@ void TcpTransport::on_fin(Connection& connection, std::uint32_t flags) {
     if (peer.sent_exit) return mark_lost(peer, text("its process on {} has ended", peer.host));
     connection.received_fin = true;
     send_fin(connection);
-    if (!connection.initiated) peer.finished = std::max(peer.finished, connection.serial);
+    if (!connection.initiated) peer.finished_serial = std::max(peer.finished_serial, connection.serial);
     for (Connection* each = peer.connections.front(); each != nullptr; each = peer.connections.after(*each)) {
-        if (each->stage != Stage::held || each->held_for > peer.finished) continue;
+        if (each->stage != Stage::held || each->held_for > peer.finished_serial) continue;
         each->stage = Stage::open;
         watch(*each);
     }

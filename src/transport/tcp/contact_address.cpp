@@ -16,7 +16,7 @@ constexpr std::string_view no_key = "-";
 
 std::optional<ContactAddress> ContactAddress::from_text(std::string_view written) {
     if (written.size() > max_length || take_field(written, ',') != contact_version) return std::nullopt;
-    ContactAddress contact{.host = plain_host_name(take_field(written, ','))};
+    ContactAddress contact{.host = sanitized_host_name(take_field(written, ','))};
     const auto port = parse_number<std::uint16_t>(take_field(written, ','));
     const auto initial_credit = parse_number<std::uint32_t>(take_field(written, ','));
     const std::string_view key = take_field(written, ',');
@@ -43,13 +43,13 @@ std::string ContactAddress::to_text() const {
     return written;
 }
 
-std::string plain_host_name(std::string_view name) {
+std::string sanitized_host_name(std::string_view name) {
     std::string plain(name.substr(0, std::min(name.find('\0'), ContactAddress::max_host_length)));
-    const auto is_odd = [](char letter) {
+    const auto is_forbidden = [](char letter) {
         const char lower = static_cast<char>(letter | ('a' - 'A'));
         return !(lower >= 'a' && lower <= 'z') && !(letter >= '0' && letter <= '9') && letter != '.' && letter != '-';
     };
-    std::replace_if(plain.begin(), plain.end(), is_odd, '_');
+    std::replace_if(plain.begin(), plain.end(), is_forbidden, '_');
     return plain;
 }
 

@@ -25,6 +25,6 @@ struct ContactAddress {
 };
 
 /// The start of a host's name, with "_" for what a card or a message should not hold.
-std::string plain_host_name(std::string_view name);
+std::string sanitized_host_name(std::string_view name);
 
 }  // namespace weir::transport::tcp

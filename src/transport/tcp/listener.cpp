@@ -11,7 +11,7 @@
 namespace weir::transport::tcp {
 namespace {
 
-std::string listed(const std::vector<Interface>& interfaces) {
+std::string interface_list_text(const std::vector<Interface>& interfaces) {
     std::string list;
     for (const Interface& each : interfaces) {
         list += text("{}{} ({})", list.empty() ? "" : ", ", each.name, each.subnet.address.to_text());
@@ -19,13 +19,14 @@ std::string listed(const std::vector<Interface>& interfaces) {
     return list.empty() ? "none" : list;
 }
 
-Address address_of_chosen(const std::string& choice, const std::vector<Interface>& interfaces) {
+Address chosen_address(const std::string& choice, const std::vector<Interface>& interfaces) {
     const std::optional<Subnet> subnet = Subnet::from_text(choice);
     for (const Interface& each : interfaces) {
         if (subnet ? subnet->contains(each.subnet.address) : each.name == choice) return each.subnet.address;
     }
     throw Error(ErrorClass::other,
-                text("WEIR_IFACE={} fits no interface of this host that is up; it has {}", choice, listed(interfaces)),
+                text("WEIR_IFACE={} fits no interface of this host that is up; it has {}", choice,
+                     interface_list_text(interfaces)),
                 "give WEIR_IFACE, or mpiexec's -iface, a name or a subnet that every host has");
 }
 
@@ -73,7 +74,7 @@ int port_of(const FileDescriptor& socket) {
 Listener Listener::open(const Settings& settings, ListenScope scope, const std::vector<Interface>& interfaces) {
     Listener listener;
     if (scope == ListenScope::anywhere && !settings.interface.empty()) {
-        listener.addresses = {address_of_chosen(settings.interface, interfaces)};
+        listener.addresses = {chosen_address(settings.interface, interfaces)};
     } else if (scope == ListenScope::anywhere) {
         for (const Interface& each : interfaces) {
             if (!each.loopback) listener.addresses.push_back(each.subnet.address);

@@ -14,8 +14,8 @@ namespace weir::transport::tcp {
 namespace {
 
 /// Frames this short share a system call with those that follow them.
-constexpr Count gathered_bytes = 2 * kib;
-constexpr Count packed_piece = 32 * kib;
+constexpr Count batch_bytes = 2 * kib;
+constexpr Count packed_piece_bytes = 32 * kib;
 /// Before the other side has answered: one small message always, and more while the budget has room.
 constexpr Count min_before_ack = 17 * kib;
 constexpr Count max_before_ack = 256 * kib;
@@ -37,7 +37,7 @@ public:
         short_ = payload_bytes <= common_payload;
         if (writing_ != nullptr) return writing_->output.reserve(payload_bytes);
         if (!peer_.loss) return nullptr;
-        transport_.discard_buffer_.resize(packed_piece);
+        transport_.discard_buffer_.resize(packed_piece_bytes);
         return transport_.discard_buffer_.data();
     }
 
@@ -45,12 +45,12 @@ public:
         if (writing_ != nullptr) writing_->output.commit(header, short_ ? transport_.note_short_frame(*writing_) : 0);
     }
 
-    [[nodiscard]] Count piece_bytes() const override { return packed_piece; }
+    [[nodiscard]] Count piece_bytes() const override { return packed_piece_bytes; }
 
     [[nodiscard]] Count write_piece(Header header, std::span<const std::byte> rest, Count /*total*/) override {
         Connection* connection = transport_.writer_with_room(peer_);
         if (connection == nullptr) return peer_.loss ? std::ssize(rest) : 0;
-        if (connection->output.unsent() == 0 && std::ssize(rest) > packed_piece)
+        if (connection->output.unsent() == 0 && std::ssize(rest) > packed_piece_bytes)
             return write_first_line(*connection, header, rest);
         const bool acked = connection->stage != Stage::awaits_ack;
         rest = rest.first(std::min<std::size_t>(rest.size(), acked ? max_piece_bytes : 2 * common_payload));
@@ -113,7 +113,7 @@ Connection* TcpTransport::writer_with_room(TcpPeer& peer) {
         const bool affordable = output.held() < max_before_ack && config_.budget.available() > max_before_ack;
         return output.held() < min_before_ack || affordable ? writer : nullptr;
     }
-    const bool gathers = !writer->awaits_room && !output.borrows() && output.unsent() < gathered_bytes;
+    const bool gathers = !writer->awaits_room && !output.borrows() && output.unsent() < batch_bytes;
     return gathers || send(*writer) ? writer : nullptr;
 }
 

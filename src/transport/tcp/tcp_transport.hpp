@@ -90,7 +90,7 @@ private:
     std::list<Connection> connections_;
     /// Closed ones stay until the next poll, since events and callers may still point to them.
     Count closed_ = 0;
-    IntrusiveList<Connection, &Connection::in_stage> unverified_;
+    IntrusiveList<Connection, &Connection::in_unverified> unverified_;
     IntrusiveList<Connection, &Connection::in_coalescing> coalescing_;
     IntrusiveList<TcpPeer, &TcpPeer::in_lost_list> lost_;
     /// Why no more connections can be accepted, which ends the job.

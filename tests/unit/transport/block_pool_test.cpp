@@ -9,7 +9,7 @@
 namespace weir::transport::shm {
 namespace {
 
-TEST(Commons, LeasesDoNotOverlapAndComeBack) {
+TEST(BlockPool, RangesDoNotOverlapAndAreReused) {
     std::atomic<std::uint64_t> used = 0;
     std::vector<std::byte> memory(BlockPool::block_count * cache_line);
     BlockPool pool(used, memory);
@@ -18,12 +18,12 @@ TEST(Commons, LeasesDoNotOverlapAndComeBack) {
     EXPECT_EQ(pool.memory_of(rest).data(), memory.data() + 3 * cache_line);
     EXPECT_EQ(pool.allocate(2).count, 0);
     pool.release(first);
-    EXPECT_EQ(pool.allocate(4).count, 0) << "the free lots are not in one run";
+    EXPECT_EQ(pool.allocate(4).count, 0) << "the free blocks are not in one run";
     pool.release(rest);
     EXPECT_EQ(pool.memory_of(pool.allocate(BlockPool::block_count)).size(), memory.size());
 }
 
-TEST(Depot, PrefersWhatItHasReadAndLeavesLotsForTables) {
+TEST(StagingPool, PrefersBlocksItHasReadAndLeavesSomeForCollectives) {
     std::atomic<std::uint64_t> used = 0;
     std::vector<std::byte> memory(BlockPool::block_count * cache_line);
     BlockPool pool(used, memory);

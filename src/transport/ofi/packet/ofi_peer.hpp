@@ -27,7 +27,7 @@ public:
 
     /// Hands packets to the provider, for as long as it takes them.
     void post();
-    void on_sent(PacketBuffer& slot);
+    void on_sent(PacketBuffer& buffer);
     void on_read_ack(std::uint64_t offers_read);
     void drop_all();
 
@@ -64,13 +64,13 @@ public:
     explicit PacketReceiver(OfiPeer& peer) : peer_(peer) {}
 
     /// A packet that cannot be handed over now is copied, so that the shared buffers never wait for one process.
-    void take(const PacketHeader& head, std::span<const std::byte> packet, FrameHandler& handler);
+    void take(const PacketHeader& header, std::span<const std::byte> packet, FrameHandler& handler);
     /// Goes on with the offer that is being read, and with the packets behind it. True if anything happened.
     bool advance(FrameHandler& handler);
     void on_read();
-    void on_ack_sent(PacketBuffer& slot);
+    void on_ack_sent(PacketBuffer& buffer);
 
-    [[nodiscard]] bool idle() const { return transfer_ == nullptr && !out_of_order_.contains(next_sequence_); }
+    [[nodiscard]] bool idle() const { return read_ == nullptr && !out_of_order_.contains(next_sequence_); }
     /// Whether only another try can help, since no completion is to come.
     [[nodiscard]] bool needs_retry() const;
 
@@ -84,7 +84,7 @@ private:
         Count delivered = 0;
         std::span<std::byte> part;
         std::optional<BudgetedBuffer> bounce;
-        PacketBuffer* slot = nullptr;
+        PacketBuffer* buffer = nullptr;
         std::unique_ptr<MemoryRegion> region;
     };
 
@@ -101,7 +101,7 @@ private:
     /// How much of that packet's frames were handed over.
     std::size_t offset_ = 0;
     std::map<std::uint64_t, BudgetedBuffer> out_of_order_;
-    std::unique_ptr<RemoteRead> transfer_;
+    std::unique_ptr<RemoteRead> read_;
     std::uint64_t offers_read_ = 0;
 };
 
@@ -131,8 +131,8 @@ struct OfiPeer {
         if (result != 0 && result != -FI_EAGAIN) mark_failed(action, -result);
         return result == 0;
     }
-    [[nodiscard]] bool try_send(PacketBuffer& slot) {
-        return started(endpoint.send(slot.packet(), pool.descriptor(), address, slot), "send to");
+    [[nodiscard]] bool try_send(PacketBuffer& buffer) {
+        return started(endpoint.send(buffer.packet(), pool.descriptor(), address, buffer), "send to");
     }
     void mark_lost(std::string cause) {
         if (!loss) loss = std::move(cause);

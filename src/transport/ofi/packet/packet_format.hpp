@@ -56,9 +56,9 @@ struct Frame {
 /// The frame that some bytes of a packet start with, unless they are too few for it.
 inline std::optional<Frame> first_frame(std::span<const std::byte> bytes) {
     if (bytes.size() < sizeof(PacketFrameHeader)) return std::nullopt;
-    const auto head = read_plain<PacketFrameHeader>(bytes);
-    if (head.length > bytes.size() - sizeof head) return std::nullopt;
-    return Frame{head.header, bytes.subspan(sizeof head, head.length)};
+    const auto prefix = read_plain<PacketFrameHeader>(bytes);
+    if (prefix.length > bytes.size() - sizeof prefix) return std::nullopt;
+    return Frame{prefix.header, bytes.subspan(sizeof prefix, prefix.length)};
 }
 
 inline constexpr Count packet_bytes = round_up(Count{sizeof(PacketHeader)} + frame_bytes(common_payload), cache_line);

@@ -31,31 +31,31 @@ PacketPool::PacketPool(Endpoint& endpoint, Budget& budget)
     }
     const Count packets = std::ssize(rest) / packet_bytes / 2;
     receives_ = std::min(packets, endpoint.max_receives());
-    share_ = std::max<Count>(2, packets / 4);
-    slots_.resize(packets + receives_);
-    for (PacketBuffer& slot : slots_) {
+    max_per_peer_ = std::max<Count>(2, packets / 4);
+    buffers_.resize(packets + receives_);
+    for (PacketBuffer& buffer : buffers_) {
         const bool sends = free_.size() < packets;
-        slot.room = rest.first(packet_bytes);
-        rest = rest.subspan(slot.room.size());
-        (sends ? free_ : unposted_).push_back(slot);
+        buffer.memory = rest.first(packet_bytes);
+        rest = rest.subspan(buffer.memory.size());
+        (sends ? free_ : unposted_).push_back(buffer);
     }
 }
 
 PacketBuffer* PacketPool::take(OpContext::Kind kind, OfiPeer& peer) {
     if (kind == OpContext::Kind::read_ack ? free_.empty() : available() <= 0) return nullptr;
-    PacketBuffer* slot = free_.back();
-    free_.remove(*slot);
-    slot->kind = kind;
-    slot->peer = &peer;
-    return slot;
+    PacketBuffer* buffer = free_.back();
+    free_.remove(*buffer);
+    buffer->kind = kind;
+    buffer->peer = &peer;
+    return buffer;
 }
 
 void PacketPool::post_receives() {
-    while (PacketBuffer* slot = unposted_.front()) {
-        const Count result = endpoint_.receive(slot->room, descriptor(), *slot);
+    while (PacketBuffer* buffer = unposted_.front()) {
+        const Count result = endpoint_.receive(buffer->memory, descriptor(), *buffer);
         if (result == -FI_EAGAIN) return;
         if (result != 0) fail(ErrorClass::other, "libfabric's fi_recv failed: {}", endpoint_.error_text(-result));
-        unposted_.remove(*slot);
+        unposted_.remove(*buffer);
     }
 }
 

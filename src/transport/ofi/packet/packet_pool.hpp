@@ -8,12 +8,12 @@ namespace weir::transport::ofi {
 /// Room for one packet. FI_MULTI_RECV would pack short ones better, but with it libfabric 1.17's rxm garbles long
 /// packets that come from several peers at once.
 struct PacketBuffer : OpContext {
-    std::span<std::byte> room;
+    std::span<std::byte> memory;
     Count used = 0;
     ListLinks<PacketBuffer> links;
 
-    [[nodiscard]] PacketHeader& head() const { return *reinterpret_cast<PacketHeader*>(room.data()); }
-    [[nodiscard]] std::span<const std::byte> packet() const { return room.first(used); }
+    [[nodiscard]] PacketHeader& header() const { return *reinterpret_cast<PacketHeader*>(memory.data()); }
+    [[nodiscard]] std::span<const std::byte> packet() const { return memory.first(used); }
 };
 using PacketBuffers = IntrusiveList<PacketBuffer, &PacketBuffer::links>;
 
@@ -25,16 +25,16 @@ public:
     [[nodiscard]] void* descriptor() const { return region_->descriptor(); }
 
     /// How many slots one peer may hold, so that one which computes does not keep packets from the others.
-    [[nodiscard]] Count share() const { return share_; }
+    [[nodiscard]] Count max_per_peer() const { return max_per_peer_; }
     [[nodiscard]] Count available() const { return free_.size() - reserved_for_acks; }
     /// Null if there is none.
     [[nodiscard]] PacketBuffer* take(OpContext::Kind kind, OfiPeer& peer);
     /// The last one back is the next one out, so a quiet rank touches few pages.
-    void release(PacketBuffer& slot) { free_.push_back(slot); }
+    void release(PacketBuffer& buffer) { free_.push_back(buffer); }
 
     [[nodiscard]] Count receives() const { return receives_; }
     /// For a received packet that has been handled.
-    void recycle(PacketBuffer& slot) { unposted_.push_back(slot); }
+    void recycle(PacketBuffer& buffer) { unposted_.push_back(buffer); }
     void post_receives();
     [[nodiscard]] bool all_posted() const { return unposted_.empty(); }
 
@@ -45,10 +45,10 @@ private:
     Endpoint& endpoint_;
     BudgetedBuffer memory_;
     std::unique_ptr<MemoryRegion> region_;
-    std::vector<PacketBuffer> slots_;
+    std::vector<PacketBuffer> buffers_;
     PacketBuffers free_;
     PacketBuffers unposted_;
-    Count share_;
+    Count max_per_peer_;
     Count receives_;
 };
 

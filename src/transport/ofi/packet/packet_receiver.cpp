@@ -11,20 +11,20 @@ constexpr Count bounce_bytes = 128 * kib;
 
 }  // namespace
 
-void PacketReceiver::take(const PacketHeader& head, std::span<const std::byte> packet, FrameHandler& handler) {
+void PacketReceiver::take(const PacketHeader& header, std::span<const std::byte> packet, FrameHandler& handler) {
     // A sequence number from the past wraps round to one far ahead.
-    if (head.sequence - next_sequence_ > max_packets_ahead || out_of_order_.contains(head.sequence)) {
+    if (header.sequence - next_sequence_ > max_packets_ahead || out_of_order_.contains(header.sequence)) {
         return peer_.mark_corrupt();
     }
-    if (head.sequence == next_sequence_ && transfer_ == nullptr) return deliver(packet, handler);
-    const BudgetedBuffer& copy = out_of_order_.try_emplace(head.sequence, peer_.budget, packet.size()).first->second;
+    if (header.sequence == next_sequence_ && read_ == nullptr) return deliver(packet, handler);
+    const BudgetedBuffer& copy = out_of_order_.try_emplace(header.sequence, peer_.budget, packet.size()).first->second;
     std::copy(packet.begin(), packet.end(), copy.bytes().begin());
 }
 
 bool PacketReceiver::advance(FrameHandler& handler) {
     bool any = false;
     for (; !peer_.loss; any = true) {
-        if (transfer_ != nullptr) {
+        if (read_ != nullptr) {
             if (!step_read(handler)) break;
             continue;
         }
@@ -63,102 +63,101 @@ void PacketReceiver::start_read(std::span<const std::byte> body, const FrameHand
         !peer_.endpoint.can_read()) {
         return peer_.mark_corrupt();
     }
-    transfer_ = std::make_unique<RemoteRead>();
-    transfer_->kind = OpContext::Kind::read;
-    transfer_->peer = &peer_;
-    transfer_->offer = offer;
+    read_ = std::make_unique<RemoteRead>();
+    read_->kind = OpContext::Kind::read;
+    read_->peer = &peer_;
+    read_->offer = offer;
 }
 
 /// False if it has to wait.
 bool PacketReceiver::step_read(FrameHandler& handler) {
     using Stage = RemoteRead::Stage;
-    RemoteRead& transfer = *transfer_;
-    const ReadOffer& offer = transfer.offer;
-    switch (transfer.stage) {
+    RemoteRead& read = *read_;
+    const ReadOffer& offer = read.offer;
+    switch (read.stage) {
         case Stage::needs_buffer:
             if (!choose_buffer(handler)) return false;
-            transfer.stage = Stage::has_buffer;
+            read.stage = Stage::has_buffer;
             return true;
         case Stage::has_buffer: {
-            void* descriptor = transfer.region ? transfer.region->descriptor() : peer_.pool.descriptor();
-            const Count result = peer_.endpoint.read(transfer.part, descriptor, peer_.address,
-                                                     offer.address + transfer.delivered, offer.key, transfer);
+            void* descriptor = read.region ? read.region->descriptor() : peer_.pool.descriptor();
+            const Count result = peer_.endpoint.read(read.part, descriptor, peer_.address,
+                                                     offer.address + read.delivered, offer.key, read);
             if (!peer_.started(result, "read from")) return false;
-            transfer.stage = Stage::reading;
+            read.stage = Stage::reading;
             return true;
         }
         case Stage::read:
             // The last part may end the receive and with it all polling, so the sender hears first.
-            if (transfer.delivered + transfer.part.size() == offer.length) return send_read_ack();
-            handler.on_part(peer_.process, offer.header, transfer.part);
-            transfer.delivered += std::ssize(transfer.part);
+            if (read.delivered + read.part.size() == offer.length) return send_read_ack();
+            handler.on_part(peer_.process, offer.header, read.part);
+            read.delivered += std::ssize(read.part);
             release_part();
-            transfer.stage = Stage::needs_buffer;
+            read.stage = Stage::needs_buffer;
             return true;
         case Stage::acked:
-            handler.on_frame(peer_.process, offer.header, transfer.part);
+            handler.on_frame(peer_.process, offer.header, read.part);
             release_part();
-            transfer_.reset();
+            read_.reset();
             return true;
         default: return false;
     }
 }
 
 bool PacketReceiver::choose_buffer(FrameHandler& handler) {
-    RemoteRead& transfer = *transfer_;
-    const auto try_part = [&](std::span<std::byte> room, Count longest) {
-        const std::size_t left = transfer.offer.length - transfer.delivered;
-        transfer.part = room.first(std::min({room.size(), left, static_cast<std::size_t>(longest)}));
-        return !transfer.part.empty();
+    RemoteRead& read = *read_;
+    const auto try_part = [&](std::span<std::byte> memory, Count longest) {
+        const std::size_t left = read.offer.length - read.delivered;
+        read.part = memory.first(std::min({memory.size(), left, static_cast<std::size_t>(longest)}));
+        return !read.part.empty();
     };
     Endpoint& endpoint = peer_.endpoint;
     const Count longest = std::min(endpoint.max_read_bytes(), endpoint.lockable_bytes()) / cache_line * cache_line;
-    const auto try_registered = [&](std::span<std::byte> room) {
-        if (longest >= common_payload && try_part(room, longest))
-            transfer.region = endpoint.try_register(transfer.part, FI_READ);
-        return transfer.region != nullptr;
+    const auto try_registered = [&](std::span<std::byte> memory) {
+        if (longest >= common_payload && try_part(memory, longest))
+            read.region = endpoint.try_register(read.part, FI_READ);
+        return read.region != nullptr;
     };
 
-    const std::span<std::byte> target = handler.destination_for(peer_.process, transfer.offer.header);
+    const std::span<std::byte> target = handler.destination_for(peer_.process, read.offer.header);
     if (try_registered(target)) return true;
     if (target.empty() && peer_.budget.available() >= bounce_bytes) {
-        if (try_registered(transfer.bounce.emplace(peer_.budget, bounce_bytes).bytes())) return true;
-        transfer.bounce.reset();
+        if (try_registered(read.bounce.emplace(peer_.budget, bounce_bytes).bytes())) return true;
+        read.bounce.reset();
     }
-    transfer.slot = peer_.pool.take(OpContext::Kind::read, peer_);
-    return transfer.slot != nullptr && try_part(transfer.slot->room, common_payload);
+    read.buffer = peer_.pool.take(OpContext::Kind::read, peer_);
+    return read.buffer != nullptr && try_part(read.buffer->memory, common_payload);
 }
 
 bool PacketReceiver::send_read_ack() {
-    PacketBuffer* slot = peer_.pool.take(OpContext::Kind::read_ack, peer_);
-    if (slot == nullptr) return false;
-    slot->head() = {peer_.send_header.mac, peer_.send_header.from, PacketKind::read_ack, offers_read_ + 1};
-    slot->used = sizeof(PacketHeader);
-    if (!peer_.try_send(*slot)) {
-        peer_.pool.release(*slot);
+    PacketBuffer* buffer = peer_.pool.take(OpContext::Kind::read_ack, peer_);
+    if (buffer == nullptr) return false;
+    buffer->header() = {peer_.send_header.mac, peer_.send_header.from, PacketKind::read_ack, offers_read_ + 1};
+    buffer->used = sizeof(PacketHeader);
+    if (!peer_.try_send(*buffer)) {
+        peer_.pool.release(*buffer);
         return false;
     }
     ++offers_read_;
-    transfer_->stage = RemoteRead::Stage::acking;
+    read_->stage = RemoteRead::Stage::acking;
     return true;
 }
 
 void PacketReceiver::release_part() {
-    transfer_->region.reset();
-    transfer_->bounce.reset();
-    if (PacketBuffer* slot = std::exchange(transfer_->slot, nullptr)) peer_.pool.release(*slot);
+    read_->region.reset();
+    read_->bounce.reset();
+    if (PacketBuffer* buffer = std::exchange(read_->buffer, nullptr)) peer_.pool.release(*buffer);
 }
 
-void PacketReceiver::on_read() { transfer_->stage = RemoteRead::Stage::read; }
+void PacketReceiver::on_read() { read_->stage = RemoteRead::Stage::read; }
 
-void PacketReceiver::on_ack_sent(PacketBuffer& slot) {
-    peer_.pool.release(slot);
-    transfer_->stage = RemoteRead::Stage::acked;
+void PacketReceiver::on_ack_sent(PacketBuffer& buffer) {
+    peer_.pool.release(buffer);
+    read_->stage = RemoteRead::Stage::acked;
 }
 
 bool PacketReceiver::needs_retry() const {
-    return transfer_ != nullptr && transfer_->stage != RemoteRead::Stage::reading &&
-           transfer_->stage != RemoteRead::Stage::acking;
+    return read_ != nullptr && read_->stage != RemoteRead::Stage::reading && read_->stage != RemoteRead::Stage::acking;
 }
 
 }  // namespace weir::transport::ofi

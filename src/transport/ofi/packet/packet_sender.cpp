@@ -17,42 +17,42 @@ constexpr Count packet_overhead = 128;
 
 PacketBuffer* PacketSender::start_packet(PacketKind kind) {
     post();
-    if (peer_.loss || held_ >= (connected_ ? peer_.pool.share() : 1)) return nullptr;
+    if (peer_.loss || held_ >= (connected_ ? peer_.pool.max_per_peer() : 1)) return nullptr;
     if (offering() && written_ - offers_.front().position > max_behind_offer) return nullptr;
-    PacketBuffer* slot = peer_.pool.take(OpContext::Kind::send, peer_);
-    if (slot == nullptr) return nullptr;
-    slot->head() = {peer_.send_header.mac, peer_.send_header.from, kind, next_sequence_++};
-    slot->used = sizeof(PacketHeader);
-    waiting_.push_back(*slot);
+    PacketBuffer* buffer = peer_.pool.take(OpContext::Kind::send, peer_);
+    if (buffer == nullptr) return nullptr;
+    buffer->header() = {peer_.send_header.mac, peer_.send_header.from, kind, next_sequence_++};
+    buffer->used = sizeof(PacketHeader);
+    waiting_.push_back(*buffer);
     written_ += packet_overhead;
     ++held_;
-    return slot;
+    return buffer;
 }
 
 std::byte* PacketSender::reserve(Count payload_bytes) {
-    PacketBuffer* slot = waiting_.back();
-    if (slot == nullptr || slot->head().kind != PacketKind::frames ||
-        slot->used + frame_bytes(payload_bytes) > packet_bytes) {
-        slot = start_packet(PacketKind::frames);
-        if (slot == nullptr) return nullptr;
+    PacketBuffer* buffer = waiting_.back();
+    if (buffer == nullptr || buffer->header().kind != PacketKind::frames ||
+        buffer->used + frame_bytes(payload_bytes) > packet_bytes) {
+        buffer = start_packet(PacketKind::frames);
+        if (buffer == nullptr) return nullptr;
     }
     reserved_ = payload_bytes;
-    return &slot->room[slot->used] + sizeof(PacketFrameHeader);
+    return &buffer->memory[buffer->used] + sizeof(PacketFrameHeader);
 }
 
 void PacketSender::commit(Header header) {
-    PacketBuffer& slot = *waiting_.back();
-    const PacketFrameHeader head{header, static_cast<std::uint64_t>(reserved_)};
-    std::byte* frame = &slot.room[slot.used];
-    std::memcpy(frame, &head, sizeof head);
-    std::fill(frame + sizeof head + reserved_, frame + frame_bytes(reserved_), std::byte{});
-    slot.used += frame_bytes(reserved_);
+    PacketBuffer& buffer = *waiting_.back();
+    const PacketFrameHeader prefix{header, static_cast<std::uint64_t>(reserved_)};
+    std::byte* frame = &buffer.memory[buffer.used];
+    std::memcpy(frame, &prefix, sizeof prefix);
+    std::fill(frame + sizeof prefix + reserved_, frame + frame_bytes(reserved_), std::byte{});
+    buffer.used += frame_bytes(reserved_);
     written_ += frame_bytes(reserved_);
 }
 
 bool PacketSender::has_room(Count bytes) const {
     const Count packets = bytes / common_payload + 2;
-    return connected_ && !offering() && packets <= std::min(peer_.pool.share() - held_, peer_.pool.available());
+    return connected_ && !offering() && packets <= std::min(peer_.pool.max_per_peer() - held_, peer_.pool.available());
 }
 
 std::optional<Count> PacketSender::offer(Header header, std::span<const std::byte> rest) {
@@ -63,28 +63,28 @@ std::optional<Count> PacketSender::offer(Header header, std::span<const std::byt
     if (!endpoint.can_read() || std::ssize(rest) < min_offer_bytes) return std::nullopt;
     if (offers_.size() >= max_offers) return 0;
 
-    PacketBuffer* slot = start_packet(PacketKind::frames);
-    if (slot == nullptr) return 0;
+    PacketBuffer* buffer = start_packet(PacketKind::frames);
+    if (buffer == nullptr) return 0;
     // Where registering fails or throws, the empty packet takes the copy.
     std::unique_ptr<MemoryRegion> region = endpoint.try_register(rest, FI_REMOTE_READ);
     if (region == nullptr) return std::nullopt;
     const ReadOffer offered{header, endpoint.remote_address(rest.data()), region->key(), rest.size()};
     offers_.push_back({std::move(region), written_});
-    slot->head().kind = PacketKind::offer;
-    std::memcpy(&slot->room[slot->used], &offered, sizeof offered);
-    slot->used += sizeof offered;
+    buffer->header().kind = PacketKind::offer;
+    std::memcpy(&buffer->memory[buffer->used], &offered, sizeof offered);
+    buffer->used += sizeof offered;
     return std::ssize(rest);
 }
 
 void PacketSender::post() {
-    while (PacketBuffer* slot = waiting_.front()) {
-        if (!peer_.try_send(*slot)) return;
-        waiting_.remove(*slot);
+    while (PacketBuffer* buffer = waiting_.front()) {
+        if (!peer_.try_send(*buffer)) return;
+        waiting_.remove(*buffer);
     }
 }
 
-void PacketSender::on_sent(PacketBuffer& slot) {
-    peer_.pool.release(slot);
+void PacketSender::on_sent(PacketBuffer& buffer) {
+    peer_.pool.release(buffer);
     --held_;
     connected_ = true;
 }
@@ -95,7 +95,7 @@ void PacketSender::on_read_ack(std::uint64_t offers_read) {
 }
 
 void PacketSender::drop_all() {
-    while (PacketBuffer* slot = waiting_.pop_front()) on_sent(*slot);
+    while (PacketBuffer* buffer = waiting_.pop_front()) on_sent(*buffer);
     offers_.clear();
 }
 

@@ -46,9 +46,9 @@ private:
         misses_to_skip_ = misses_per_try;
         try {
             Ref<HeapMapping> mapping = HeapMapping::of(segment, {});
-            const Count room = limits::address_space().value_or(INT64_MAX) / 16 - mapping->segment().bytes();
-            if (room < 0) return false;
-            if (!make_room(room)) misses_to_skip_ = 0;
+            const Count bytes_left = limits::address_space().value_or(INT64_MAX) / 16 - mapping->segment().bytes();
+            if (bytes_left < 0) return false;
+            if (!make_room(bytes_left)) misses_to_skip_ = 0;
             recent_.push_back(std::move(mapping));
             return true;
         } catch (const Error&) {
@@ -57,10 +57,11 @@ private:
     }
 
     /// True if that took an eviction.
-    bool make_room(Count room) {
+    bool make_room(Count bytes_left) {
         std::erase_if(recent_, [](const Ref<HeapMapping>& mapping) { return nonce_in(*mapping) == 0; });
         std::size_t kept = 0;
-        while (kept < std::min(recent_.size(), max_mappings - 1) && (room -= recent_[kept]->segment().bytes()) >= 0) {
+        while (kept < std::min(recent_.size(), max_mappings - 1) &&
+               (bytes_left -= recent_[kept]->segment().bytes()) >= 0) {
             ++kept;
         }
         const bool evicts = kept < recent_.size();

@@ -27,15 +27,15 @@ RingChannel::RingChannel(const SegmentLayout& layout, int from, int to, ReplyBuf
 }
 
 bool RingChannel::write_in_two_steps(Header header, std::span<const std::byte> payload) {
-    std::byte* room = reserve(std::ssize(payload));
-    if (room == nullptr) return false;
-    fill(room, payload);
+    std::byte* destination = reserve(std::ssize(payload));
+    if (destination == nullptr) return false;
+    fill(destination, payload);
     commit(header);
     return true;
 }
 
-void RingChannel::fill(std::byte* room, std::span<const std::byte> payload) {
-    producer_.in_reply_buffer() ? overwrite_shared_bytes(payload, room) : copier_.copy(payload, room);
+void RingChannel::fill(std::byte* destination, std::span<const std::byte> payload) {
+    producer_.in_reply_buffer() ? overwrite_shared_bytes(payload, destination) : copier_.copy(payload, destination);
 }
 
 Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, Count total) {
@@ -48,9 +48,9 @@ Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, C
     const Count piece = round_up((total + pieces - 1) / pieces, cache_line);
     const Count bytes = std::min(piece, std::ssize(rest));
     // A transfer that would run out of shuttles gains nothing by starting in them.
-    std::byte* room = producer_.reserve(bytes, total <= producer_.ring().reply_count * piece_bytes());
-    if (room == nullptr) return 0;
-    fill(room, rest.first(bytes));
+    std::byte* destination = producer_.reserve(bytes, total <= producer_.ring().reply_count * piece_bytes());
+    if (destination == nullptr) return 0;
+    fill(destination, rest.first(bytes));
     commit(header);
     return bytes;
 }
@@ -83,16 +83,16 @@ bool RingChannel::read_remote(std::uint64_t address, std::span<std::byte> to) {
 Count RingChannel::remote_read_threshold() const { return cma_threshold(); }
 
 void RingChannel::switch_to_pair_ring() {
-    if (!pair_ring_) pair_ring_ = control_.pair_rings_taken.fetch_add(1);
-    if (*pair_ring_ >= layout_.geometry().pair_rings) return;
-    Ring pair_ring = layout_.pair_ring(to_, *pair_ring_);
+    if (!pair_ring_index_) pair_ring_index_ = control_.pair_rings_taken.fetch_add(1);
+    if (*pair_ring_index_ >= layout_.geometry().pair_rings) return;
+    Ring pair_ring = layout_.pair_ring(to_, *pair_ring_index_);
     pair_ring.map_slots();
     if (producer_.reserve(0) == nullptr) {
         frames_until_switch_ = 1;
         return;
     }
     // The consumer reads the lane only after this frame, so after everything that went to the inbox.
-    producer_.commit(opener_sender, {.first = static_cast<std::uint64_t>(*pair_ring_)});
+    producer_.commit(opener_sender, {.first = static_cast<std::uint64_t>(*pair_ring_index_)});
     control_.notify();
     producer_ = Producer(pair_ring, *reply_buffers_);
 }

@@ -37,7 +37,7 @@ public:
 
 private:
     [[gnu::noinline]] bool write_in_two_steps(Header header, std::span<const std::byte> payload);
-    void fill(std::byte* room, std::span<const std::byte> payload);
+    void fill(std::byte* destination, std::span<const std::byte> payload);
     void switch_to_pair_ring();
 
     Producer producer_;
@@ -47,7 +47,7 @@ private:
     ReplyBuffers* reply_buffers_;
     int frames_until_switch_;
     /// A lane that is taken, and whose opening frame has not found room yet.
-    std::optional<int> pair_ring_;
+    std::optional<int> pair_ring_index_;
     bool readable_ = true;
     RingCopier copier_;
     const SegmentLayout& layout_;

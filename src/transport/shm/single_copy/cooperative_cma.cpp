@@ -9,13 +9,13 @@
 namespace weir::transport::shm {
 namespace {
 
-constexpr Count unit = 16 * kib;
+constexpr Count unit_bytes = 16 * kib;
 constexpr Count max_round_bytes = 512 * mib;
 
 /// Stretches shrink, so that both end together, but not so far that the system calls would count.
 std::uint16_t chunk_units(int units_left) {
-    constexpr int shortest = 64 * kib / unit;
-    constexpr int longest = mib / unit;
+    constexpr int shortest = 64 * kib / unit_bytes;
+    constexpr int longest = mib / unit_bytes;
     return std::min(units_left, std::clamp(units_left / 2, shortest, longest));
 }
 
@@ -30,7 +30,8 @@ int CooperativeCma::read(Owner owner, std::uint64_t address, std::span<std::byte
         source_ = address + offset;
         target_ = reinterpret_cast<std::uintptr_t>(&to[offset]);
         bytes_ = std::min(max_round_bytes, std::ssize(to) - offset);
-        unclaimed_ = {.back = static_cast<std::uint16_t>((bytes_ + unit - 1) / unit), .owner = owner.local_rank};
+        unclaimed_ = {.back = static_cast<std::uint16_t>((bytes_ + unit_bytes - 1) / unit_bytes),
+                      .owner = owner.local_rank};
         request_help();
         if (const int error = read_round(owner.process, to.subspan(offset, bytes_))) return error;
     }
@@ -48,8 +49,8 @@ int CooperativeCma::read_round(pid_t owner, std::span<std::byte> to) {
         Unclaimed next = rest;
         next.front += chunk_units(rest.back - rest.front);
         if (!unclaimed_.compare_exchange_weak(rest, next) || error != 0) continue;
-        const Count begin = rest.front * unit;
-        error = cma_read(owner, source_ + begin, to.subspan(begin, std::min(next.front * unit, bytes_) - begin));
+        const Count begin = rest.front * unit_bytes;
+        error = cma_read(owner, source_ + begin, to.subspan(begin, std::min(next.front * unit_bytes, bytes_) - begin));
     }
     return error;
 }
@@ -84,9 +85,9 @@ Count CooperativeCma::help(std::uint16_t local_rank, pid_t reader) {
         next.writing = chunk_units(rest.back - rest.front);
         next.back -= next.writing;
         if (!unclaimed_.compare_exchange_weak(rest, next)) continue;
-        const Count begin = next.back * unit;
+        const Count begin = next.back * unit_bytes;
         const std::span chunk(reinterpret_cast<const std::byte*>(source_ + begin),
-                              std::min(rest.back * unit, bytes_) - begin);
+                              std::min(rest.back * unit_bytes, bytes_) - begin);
         const bool done = (written > 0 || is_reader_pid(reader)) && cma_write(reader, chunk, target_ + begin) == 0;
         // What could not be written is left to the reader.
         const std::uint16_t back = done ? next.back : rest.back;

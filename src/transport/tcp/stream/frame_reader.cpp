@@ -45,10 +45,10 @@ std::span<std::byte> FrameReader::receive(int socket, std::byte* buffer, Process
 
     ssize_t count = 0;
     if (!std::exchange(interrupted_, false)) {
-        const auto room = static_cast<std::size_t>(buffer + buffer_bytes - free);
+        const auto capacity = static_cast<std::size_t>(buffer + buffer_bytes - free);
         std::array parts{iovec{target.data(), target.size()}, iovec{free, read_past_direct}};
         msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-        count = target.empty() ? recv(socket, free, room, 0) : recvmsg(socket, &message, 0);
+        count = target.empty() ? recv(socket, free, capacity, 0) : recvmsg(socket, &message, 0);
         if (count <= 0) {
             result.error = count < 0 ? errno : 0;
             result.ended = !os::is_retryable(result.error);
@@ -79,9 +79,9 @@ bool FrameReader::take_next(std::span<std::byte>& unread, ProcessId from, FrameH
     std::memcpy(&prefix, unread.data() + taken - sizeof prefix, sizeof prefix);
     const bool divisible = handler.divisible(prefix.header);
     const bool is_fin = (prefix.flags & FramePrefix::fin) != 0;
-    const bool has_odd_flags =
+    const bool has_invalid_flags =
         (prefix.flags & ~FramePrefix::all_flags) != 0 || (!is_fin && (prefix.flags & FramePrefix::process_exit) != 0);
-    if (has_odd_flags || prefix.bytes > (is_fin ? 0 : divisible ? max_piece_bytes : common_payload)) {
+    if (has_invalid_flags || prefix.bytes > (is_fin ? 0 : divisible ? max_piece_bytes : common_payload)) {
         result.ended = true;
         result.error = EPROTO;
         return false;

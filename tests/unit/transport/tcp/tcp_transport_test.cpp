@@ -41,9 +41,9 @@ struct TestRank final : FrameHandler {
 
     void write_short(int rank, Count bytes) {
         Stream& stream = to(rank);
-        std::byte* room = stream.channel->reserve(bytes);
-        if (room == nullptr) return;
-        for (Count at = 0; at < bytes; ++at) room[at] = pattern(stream.written + at);
+        std::byte* destination = stream.channel->reserve(bytes);
+        if (destination == nullptr) return;
+        for (Count at = 0; at < bytes; ++at) destination[at] = pattern(stream.written + at);
         stream.channel->commit({static_cast<std::uint64_t>(stream.written), 0});
         stream.written += bytes;
     }
@@ -91,7 +91,7 @@ struct TestRank final : FrameHandler {
     Count direct_bytes = 0;
 };
 
-class Hubs : public testing::Test {
+class TcpTransports : public testing::Test {
 protected:
     void start(int ranks) {
         job.clear();
@@ -131,34 +131,34 @@ protected:
     }
 
     /// The bytes that it is sent before it is dropped.
-    Count answer_to(const FileDescriptor& unverified) {
-        Count answer = 0;
+    Count reply_bytes_on(const FileDescriptor& unverified) {
+        Count reply_bytes = 0;
         EXPECT_TRUE(run_until([&] {
             std::array<char, 64> some{};
             const ssize_t count = recv(unverified.number(), some.data(), some.size(), MSG_DONTWAIT);
-            answer += std::max<ssize_t>(count, 0);
+            reply_bytes += std::max<ssize_t>(count, 0);
             return count == 0 || (count < 0 && errno != EAGAIN);
         }));
-        return answer;
+        return reply_bytes;
     }
 
-    struct Opening {
+    struct FirstBytes {
         Hello hello;
         FramePrefix prefix;
     };
 
-    static Opening opening(int from, int to, const Secret& secret, std::uint32_t frame_bytes = 0) {
-        Opening made{{.from = {9, from}, .to = {9, to}, .serial = 1, .host = {"h"}}, {.bytes = frame_bytes}};
+    static FirstBytes first_bytes(int from, int to, const Secret& secret, std::uint32_t frame_bytes = 0) {
+        FirstBytes made{{.from = {9, from}, .to = {9, to}, .serial = 1, .host = {"h"}}, {.bytes = frame_bytes}};
         made.hello.mac = made.hello.compute_mac(secret);
         return made;
     }
 
-    FileDescriptor connect_raw(const Opening& with) { return connect_raw(std::as_bytes(std::span(&with, 1))); }
+    FileDescriptor connect_raw(const FirstBytes& with) { return connect_raw(std::as_bytes(std::span(&with, 1))); }
 
     std::deque<TestRank> job;
 };
 
-TEST_F(Hubs, FramesKeepTheirOrderUnderRandomSchedules) {
+TEST_F(TcpTransports, FramesKeepTheirOrderUnderRandomSchedules) {
     Count direct_bytes = 0;
     for (unsigned seed = 0; seed < 40; ++seed) {
         SCOPED_TRACE(seed);
@@ -188,7 +188,7 @@ TEST_F(Hubs, FramesKeepTheirOrderUnderRandomSchedules) {
     EXPECT_GT(direct_bytes, mib);
 }
 
-TEST_F(Hubs, AFrameComesAgainIfItsHandlerThrows) {
+TEST_F(TcpTransports, AFrameComesAgainIfItsHandlerThrows) {
     start(2);
     for (int frame = 0; frame < 3; ++frame) job[0].write_short(1, 5);
     job[1].throws_once = true;
@@ -197,44 +197,44 @@ TEST_F(Hubs, AFrameComesAgainIfItsHandlerThrows) {
     EXPECT_EQ(job[1].streams[0].read, 15);
 }
 
-TEST_F(Hubs, StrangersAreDroppedAndTheJobGoesOn) {
+TEST_F(TcpTransports, UnverifiedConnectionsAreDroppedAndTheJobGoesOn) {
     start(2);
     const std::vector<std::byte> garbage(5000, std::byte{0x55});
-    EXPECT_EQ(answer_to(connect_raw(garbage)), 0);
-    EXPECT_EQ(answer_to(connect_raw(opening(0, 1, Secret{{1, 2}}))), 0);
-    for (const int from : {-1, 1, 2}) EXPECT_EQ(answer_to(connect_raw(opening(from, 1, job_secret))), 0);
-    EXPECT_EQ(answer_to(connect_raw(opening(0, 0, job_secret))), 0);
+    EXPECT_EQ(reply_bytes_on(connect_raw(garbage)), 0);
+    EXPECT_EQ(reply_bytes_on(connect_raw(first_bytes(0, 1, Secret{{1, 2}}))), 0);
+    for (const int from : {-1, 1, 2}) EXPECT_EQ(reply_bytes_on(connect_raw(first_bytes(from, 1, job_secret))), 0);
+    EXPECT_EQ(reply_bytes_on(connect_raw(first_bytes(0, 0, job_secret))), 0);
 
-    std::vector<FileDescriptor> silent;
-    while (silent.size() < 100) silent.push_back(connect_raw(std::span(garbage).first(silent.size() % 3)));
-    EXPECT_EQ(answer_to(silent.front()), 0);
+    std::vector<FileDescriptor> idle;
+    while (idle.size() < 100) idle.push_back(connect_raw(std::span(garbage).first(idle.size() % 3)));
+    EXPECT_EQ(reply_bytes_on(idle.front()), 0);
 
     job[0].write_short(1, 8);
     ASSERT_TRUE(all_arrives());
-    EXPECT_EQ(answer_to(connect_raw(opening(0, 1, job_secret))), 0) << "a connection that is played again";
+    EXPECT_EQ(reply_bytes_on(connect_raw(first_bytes(0, 1, job_secret))), 0) << "a replayed connection";
     EXPECT_EQ(job[1].streams[0].read, 8);
     EXPECT_TRUE(job[1].losses.empty());
 }
 
-TEST_F(Hubs, AFrameThatIsTooLongLosesItsSender) {
+TEST_F(TcpTransports, AFrameThatIsTooLongLosesItsSender) {
     start(2);
-    EXPECT_EQ(answer_to(connect_raw(opening(0, 1, job_secret, common_payload + 1))), Count{sizeof(HelloAck)});
+    EXPECT_EQ(reply_bytes_on(connect_raw(first_bytes(0, 1, job_secret, common_payload + 1))), Count{sizeof(HelloAck)});
     EXPECT_EQ(job[1].losses[0], "a garbled frame came from h");
 }
 
-TEST_F(Hubs, AFrameOfAnUnknownKindLosesItsSender) {
+TEST_F(TcpTransports, AFrameOfAnUnknownKindLosesItsSender) {
     for (const FramePrefix prefix :
          {FramePrefix{.flags = FramePrefix::all_flags + 1}, FramePrefix{.flags = FramePrefix::process_exit},
           FramePrefix{.bytes = 8, .flags = FramePrefix::fin}}) {
         start(2);
-        Opening garbled = opening(0, 1, job_secret);
+        FirstBytes garbled = first_bytes(0, 1, job_secret);
         garbled.prefix = prefix;
-        EXPECT_EQ(answer_to(connect_raw(garbled)), Count{sizeof(HelloAck)});
+        EXPECT_EQ(reply_bytes_on(connect_raw(garbled)), Count{sizeof(HelloAck)});
         EXPECT_EQ(job[1].losses[0], "a garbled frame came from h");
     }
 }
 
-TEST_F(Hubs, ADeathIsToldFromAFarewell) {
+TEST_F(TcpTransports, ADeathIsDistinguishedFromAnOrderlyExit) {
     start(3);
     job[0].write_short(1, 1);
     job[0].write_short(2, 1);
@@ -249,7 +249,7 @@ TEST_F(Hubs, ADeathIsToldFromAFarewell) {
     EXPECT_NE(job[0].losses[2].find("ended without MPI_Finalize"), std::string::npos) << job[0].losses[2];
 }
 
-TEST_F(Hubs, ARefusedConnectionNamesTheAddress) {
+TEST_F(TcpTransports, ARefusedConnectionNamesTheAddress) {
     start(2);
     std::ignore = job[0].to(1);
     job.pop_back();

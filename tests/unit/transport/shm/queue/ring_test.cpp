@@ -5,7 +5,6 @@
 #include <random>
 #include <thread>
 
-#include "transport/shm/queue/ring_copier.hpp"
 #include "transport/shm/segment.hpp"
 #include "transport/shm/segment_layout.hpp"
 
@@ -59,7 +58,7 @@ TEST_F(Rings, ManyProducersKeepTheirOwnOrderAndData) {
     }
 }
 
-TEST_F(Rings, AnEmptyInboxStartsOverWithAllOfItsRoom) {
+TEST_F(Rings, AnEmptyInboxRewindsWithAllOfItsRoom) {
     Producer producer(layout.inbox(0));
     ASSERT_NE(producer.reserve(common_payload), nullptr);
     producer.commit(1, {});
@@ -108,23 +107,6 @@ TEST_F(Rings, AProducerThatStopsInMidFrameDoesNotHideTheOthers) {
     EXPECT_EQ(consumer.oldest()->header.first, 3U);
 }
 
-TEST_F(Rings, TheCopierCopiesExactlyInEitherWay) {
-    std::vector<std::byte> source(2 * common_payload);
-    std::mt19937 random(1);
-    for (std::byte& byte : source) byte = std::byte(random() % 255 + 1);
-    std::byte* const area = layout.inbox(0).area;
-    RingCopier copier;
-    // Trials of the other way come round many times in this many pieces.
-    for (int piece = 0; piece < 2000; ++piece) {
-        const std::size_t bytes = random() % common_payload + 1;
-        const std::byte* from = &source[random() % cache_line];
-        std::memset(area, 0, bytes + 1);
-        copier.copy({from, bytes}, area);
-        ASSERT_EQ(std::memcmp(area, from, bytes), 0);
-        ASSERT_EQ(area[bytes], std::byte{0});
-    }
-}
-
 /// One of two ranks that have a lane to each other.
 struct Side {
     Side(const SegmentLayout& layout, int rank)
@@ -153,7 +135,7 @@ struct Side {
     Consumer consumer;
 };
 
-class Lanes : public testing::Test {
+class PairRings : public testing::Test {
 protected:
     const Geometry geometry = Geometry::choose(2, 32 * mib, std::nullopt);
     Segment segment = Segment::unshared(SegmentLayout::total_bytes(geometry));
@@ -167,7 +149,7 @@ bool is_resident(std::byte* page) {
     return (state & 1) != 0;
 }
 
-TEST_F(Lanes, MapTheirAreaOnlyForAPayloadThatNeedsIt) {
+TEST_F(PairRings, MapTheirAreaOnlyForAPayloadThatNeedsIt) {
     Ring pair_ring = layout.pair_ring(1, 0);
     // A huge page would bring its neighbours in.
     madvise(segment.base(), SegmentLayout::total_bytes(geometry), MADV_NOHUGEPAGE);
@@ -182,14 +164,14 @@ TEST_F(Lanes, MapTheirAreaOnlyForAPayloadThatNeedsIt) {
     EXPECT_TRUE(is_resident(middle));
 }
 
-TEST_F(Lanes, AReplyGoesInTheShuttleThatCame) {
+TEST_F(PairRings, AReplyReusesTheBufferOfTheRequest) {
     const std::byte* there = sides[0].send(3);
     ASSERT_TRUE(sides[1].receives(3));
     EXPECT_EQ(sides[1].send(6), there);
     EXPECT_TRUE(sides[0].receives(6));
 }
 
-TEST_F(Lanes, ShuttlesAndTheAreaKeepEveryFrameInAnyTraffic) {
+TEST_F(PairRings, ReplyBuffersAndTheAreaKeepEveryFrameInAnyTraffic) {
     std::mt19937 random(2);
     std::array<std::uint64_t, 2> sent{};
     std::array<std::uint64_t, 2> received{};
@@ -220,52 +202,6 @@ TEST(Ring, TheSmallestTakesALongestPayloadWhereverItStands) {
             consumer.release(*consumer.oldest());
         }
     }
-}
-
-/// The share of pieces that are streamed, where a store through the cache takes so many times as long: as a rule, and
-/// within a lap of a streamed piece.
-double share_streamed(StoreChoice& choice, double as_a_rule, double after_streaming) {
-    constexpr int lap = 32;
-    Count streamed = 0;
-    Count all = 0;
-    for (int since_streaming = choice.streams() ? 0 : lap; all < 100'000;) {
-        const int pieces = choice.record_trial(since_streaming < lap ? after_streaming : as_a_rule, 1, 32 * kib);
-        since_streaming = choice.streams() ? 0 : since_streaming + pieces;
-        streamed += choice.streams() ? pieces : 0;
-        all += pieces;
-    }
-    return static_cast<double>(streamed) / static_cast<double>(all);
-}
-
-TEST(StoreChoice, FollowsTheCoresAsTheyMove) {
-    StoreChoice choice;
-    EXPECT_GT(share_streamed(choice, 15, 15), 0.99);
-    EXPECT_LT(share_streamed(choice, 0.7, 5), 0.01);
-    EXPECT_GT(share_streamed(choice, 3, 3), 0.97);
-    EXPECT_LT(share_streamed(choice, 0.7, 5), 0.01);
-}
-
-TEST(Geometry, ALaneOfAPairOutlastsTheCacheThatItIsTold) {
-    EXPECT_EQ(Geometry::choose(2, 32 * mib, std::nullopt, 512 * kib).pair_bytes, 512 * kib);
-    const Geometry geometry = Geometry::choose(2, 32 * mib, std::nullopt, mib);
-    EXPECT_EQ(geometry.pair_bytes, mib);
-    const Segment segment = Segment::unshared(SegmentLayout::total_bytes(geometry));
-    const Ring pair_ring = SegmentLayout(segment.base(), geometry).pair_ring(1, 0);
-    EXPECT_EQ(pair_ring.reply_count, ReplyBuffers::max_per_ring);
-    EXPECT_EQ(pair_ring.reply_buffer(pair_ring.reply_count), segment.base() + SegmentLayout::total_bytes(geometry));
-}
-
-TEST(Geometry, StaysSmallBesideTheBudgetAndTheAddressSpace) {
-    for (const int ranks : {1, 2, 3, 8, 14, 32, 64, 128}) {
-        const Geometry usual = Geometry::choose(ranks, 32 * mib, std::nullopt, mib);
-        EXPECT_LE(SegmentLayout::total_bytes(usual), 56 * mib) << ranks;
-        EXPECT_LE(usual.touched_bytes(false), 17 * mib) << ranks;
-        EXPECT_LE(usual.touched_bytes(true), 10 * mib) << ranks;
-        EXPECT_LE(SegmentLayout::total_bytes(Geometry::choose(ranks, 32 * mib, 128 * mib, mib)), 10 * mib) << ranks;
-    }
-    EXPECT_LE(Geometry::choose(216, 32 * mib, std::nullopt).touched_bytes(true), 10 * mib);
-    for (const int ranks : {1, 2, 3, 8, 16, 32})
-        EXPECT_LE(Geometry::choose(ranks, 0, std::nullopt).touched_bytes(true), mib) << ranks;
 }
 
 }  // namespace

@@ -23,11 +23,11 @@ constexpr std::uint16_t owner = 3;
 constexpr std::byte untouched{0xff};
 
 /// This process plays both parts, unless a test forks.
-class JointReads : public testing::Test {
+class CooperativeCmaReads : public testing::Test {
 protected:
     void SetUp() override {
         for (std::size_t at = 0; at < source.size(); ++at) source[at] = static_cast<std::byte>(at % 251);
-        if (cma_read(getpid(), address(), std::span(target).first(1)) != 0) GTEST_SKIP() << "attach is denied";
+        if (cma_read(getpid(), address(), std::span(target).first(1)) != 0) GTEST_SKIP() << "CMA is denied";
         void* shared = mmap(nullptr, sizeof(CooperativeCma), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
         ASSERT_NE(shared, MAP_FAILED);
         cma = static_cast<CooperativeCma*>(shared);
@@ -54,23 +54,23 @@ protected:
     CooperativeCma* cma = nullptr;
 };
 
-TEST_F(JointReads, NeedNoHelpAndTakeNoneAfterwards) {
+TEST_F(CooperativeCmaReads, NeedNoHelpAndTakeNoneAfterwards) {
     EXPECT_EQ(read(length, [] {}), 0);
     EXPECT_TRUE(holds_just(length));
     EXPECT_EQ(cma->help(owner, getpid()), 0);
 }
 
-TEST_F(JointReads, MayBeLeftToTheOwner) {
+TEST_F(CooperativeCmaReads, MayBeLeftToTheOwner) {
     EXPECT_EQ(read(length, [&] { EXPECT_EQ(cma->help(owner, getpid()), length); }), 0);
     EXPECT_TRUE(holds_just(length));
 }
 
-TEST_F(JointReads, TakeNoHelpFromAnotherRank) {
+TEST_F(CooperativeCmaReads, TakeNoHelpFromAnotherRank) {
     EXPECT_EQ(read(length, [&] { EXPECT_EQ(cma->help(owner + 1, getpid()), 0); }), 0);
     EXPECT_TRUE(holds_just(length));
 }
 
-TEST_F(JointReads, AreWholeHoweverTheTwoShareThem) {
+TEST_F(CooperativeCmaReads, AreCompleteHoweverTheChunksAreDivided) {
     std::atomic<bool> over = false;
     std::thread helper([&] {
         while (!over) cma->help(owner, getpid());
@@ -85,28 +85,28 @@ TEST_F(JointReads, AreWholeHoweverTheTwoShareThem) {
     helper.join();
 }
 
-TEST_F(JointReads, WriteNothingToAStrangerWithTheReadersNumber) {
-    const pid_t stranger = fork();
-    ASSERT_GE(stranger, 0);
-    while (stranger == 0) pause();
-    EXPECT_EQ(read(length, [&] { EXPECT_EQ(cma->help(owner, stranger), 0); }), 0);
+TEST_F(CooperativeCmaReads, WriteNothingToAnotherProcessWithTheReadersPid) {
+    const pid_t other = fork();
+    ASSERT_GE(other, 0);
+    while (other == 0) pause();
+    EXPECT_EQ(read(length, [&] { EXPECT_EQ(cma->help(owner, other), 0); }), 0);
     EXPECT_TRUE(holds_just(length));
-    kill(stranger, SIGKILL);
-    waitpid(stranger, nullptr, 0);
+    kill(other, SIGKILL);
+    waitpid(other, nullptr, 0);
 }
 
-TEST_F(JointReads, TakeNoHelpAfterAFault) {
+TEST_F(CooperativeCmaReads, TakeNoHelpAfterAFault) {
     EXPECT_EQ(cma->read({owner, getpid()}, 0, target, [] {}), EFAULT);
     EXPECT_EQ(cma->help(owner, getpid()), 0);
     EXPECT_EQ(read(length, [] {}), 0);
     EXPECT_TRUE(holds_just(length));
 }
 
-TEST_F(JointReads, EndIfTheOwnerDiesWithAStretchInHand) {
+TEST_F(CooperativeCmaReads, EndIfTheOwnerDiesWithAChunkClaimed) {
     const pid_t reader = getpid();
-    const pid_t doomed = fork();
-    ASSERT_GE(doomed, 0);
-    if (doomed == 0) {
+    const pid_t child = fork();
+    ASSERT_GE(child, 0);
+    if (child == 0) {
         // Its next system call is its last.
         sock_filter rule = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
         const sock_fprog filter{1, &rule};
@@ -118,7 +118,7 @@ TEST_F(JointReads, EndIfTheOwnerDiesWithAStretchInHand) {
     }
     int status = 0;
     EXPECT_EQ(read(
-                  length, [&] { waitpid(doomed, &status, 0); }, doomed),
+                  length, [&] { waitpid(child, &status, 0); }, child),
               ESRCH);
     EXPECT_EQ(WTERMSIG(status), SIGSYS);
 }

@@ -3,7 +3,7 @@
  *
  * A plain store waits in its processor's buffer for any length of time, so later loads pass it. There are two cures:
  *   FENCE   the waker drains its buffer before it looks at the doorbell, as on a crowded host;
- *   LINGER  the sleeper waits, after arming, until stores that were under way have landed.
+ *   SETTLE  the sleeper waits, after arming, until stores that were under remedy have landed.
  *
  * ASK_FIRST is a mistake: the producer asks for room before it arms, so an old release can use the request up. */
 
@@ -32,7 +32,7 @@ inline count_one(side) {
 #endif
 }
 
-inline ring(side) {
+inline notify(side) {
     if
     :: asleep[side] ->
         d_step { was_asleep = asleep[side]; asleep[side] = false };
@@ -53,9 +53,9 @@ inline sleep_unless(side, ready) {
     room_wanted = room_wanted || side == PRODUCER;
 #endif
     visible[side] == counted[side];
-#ifdef LINGER
-    under_way = counted[1 - side];
-    visible[1 - side] >= under_way;
+#ifdef SETTLE
+    in_flight = counted[1 - side];
+    visible[1 - side] >= in_flight;
 #endif
     if
     :: ready
@@ -70,19 +70,19 @@ inline sleep_unless(side, ready) {
 
 active proctype producer() {
     bool was_asleep;
-    byte under_way;
+    byte in_flight;
     do
     :: counted[PRODUCER] == FRAMES -> break
     :: counted[PRODUCER] < FRAMES && HAS_ROOM ->
         count_one(PRODUCER);
-        ring(CONSUMER)
+        notify(CONSUMER)
     :: else -> sleep_unless(PRODUCER, HAS_ROOM)
     od
 }
 
 active proctype consumer() {
     bool was_asleep;
-    byte under_way;
+    byte in_flight;
     do
     :: counted[CONSUMER] == FRAMES -> break
     :: HAS_FRAME ->
@@ -90,7 +90,7 @@ active proctype consumer() {
         if
         :: room_wanted ->
             room_wanted = false;
-            ring(PRODUCER)
+            notify(PRODUCER)
         :: else
         fi
     :: else -> sleep_unless(CONSUMER, HAS_FRAME)

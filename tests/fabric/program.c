@@ -63,7 +63,7 @@ static void hold(void) {
 }
 
 /// Prints the first rank of each rank's host, and its program's number.
-static void print_place(void) {
+static void print_placement(void) {
     MPI_Comm host;
     int first = rank, found = 0, *program = NULL;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
@@ -110,20 +110,20 @@ static unsigned long state_of_process(void) {
     return state;
 }
 
-int main(int count, char** words) {
+int main(int argc, char** argv) {
     const unsigned long before = state_of_process();
-    const char* name = words[1];
+    const char* name = argv[1];
     int provided = 0;
-    MPI_Init_thread(&count, &words, MPI_THREAD_MULTIPLE, &provided);
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    if (strcmp(name, "exchange") == 0) exchange(atoi(words[2]));
+    if (strcmp(name, "exchange") == 0) exchange(atoi(argv[2]));
     if (strcmp(name, "hold") == 0) hold();
     if (strcmp(name, "listeners") == 0) print_listeners();
     if (strcmp(name, "untouched") == 0) check(state_of_process() == before, "signal handlers, mask or environment");
-    if (strcmp(name, "spawn") == 0) spawn_and_publish(words[0]);
-    if (strcmp(name, "place") == 0) {
-        print_place();
+    if (strcmp(name, "spawn") == 0) spawn_and_publish(argv[0]);
+    if (strcmp(name, "placement") == 0) {
+        print_placement();
         exchange(50 * KIB);
     }
     if (strcmp(name, "deadlock") == 0) {

@@ -2,20 +2,20 @@
 
 from launching import BUILD, PATIENCE, ToolTest
 
-GUEST = BUILD / "tests/fabric/fabric_guest"
+PROGRAM = BUILD / "tests/fabric/fabric_program"
 SCENARIOS = BUILD / "tests/scenarios"
 OVER_LIBFABRIC = {"WEIR_SHM": "off", "WEIR_NETWORK": "ofi", "FI_PROVIDER": "tcp"}
 
 
-def places(*firsts, programs=None):
-    """What the case "place" prints, given the first rank of each rank's host."""
+def placement_lines(*firsts, programs=None):
+    """What the case "placement" prints, given the first rank of each rank's host."""
     programs = programs or [0] * len(firsts)
     return [
         f"rank {rank} of {len(firsts)}, beside {first}, program {programs[rank]}" for rank, first in enumerate(firsts)
     ]
 
 
-class GuestTest(ToolTest):
+class ProgramTest(ToolTest):
     def report_of(self, job):
         errors = job.communicate(timeout=PATIENCE)[1].decode()
         self.assertGreater(job.returncode, 0, errors)
@@ -23,7 +23,7 @@ class GuestTest(ToolTest):
 
     def assert_deadlock_is_proven(self, *launcher, **options):
         """The program asks for MPI_THREAD_MULTIPLE, so the proof has to know the libraries' threads from its own."""
-        report = self.report_of(self.start(*launcher, GUEST, "deadlock", **options))
+        report = self.report_of(self.start(*launcher, PROGRAM, "deadlock", **options))
         self.assertIn("deadlock", report)
         self.assertIn("77", report)
         self.assertNotIn("weir: warning", report)

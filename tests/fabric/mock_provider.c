@@ -1,6 +1,6 @@
 // A libfabric.so.1 that plays a provider of RDMA hardware, on top of the real library's tcp. It demands every mode of
 // registration, holds the process to ulimit -l, and refuses every third operation with -FI_EAGAIN. It aborts when a
-// rule is broken. PLAYED_NAME renames it, and the words in PLAYED_QUIRKS make it do more:
+// rule is broken. MOCK_NAME renames it, and the words in MOCK_QUIRKS make it do more:
 //   no-read                  cannot read remote memory
 //   reversed                 gives completions in reverse order
 //   forged                   sends a copy of each packet's start with a wrong proof
@@ -23,10 +23,10 @@ enum { KIND_OFFSET = 12 };
 #define REAL(name) ((__typeof__(name)*)dlsym(dlopen(REAL_LIBFABRIC, RTLD_NOW), #name))
 
 /// Puts `table`, a copy of the object's own, in its place, and keeps the original in `real`.
-#define TAKE_OVER(pointer, real, table) ((real) = (pointer), (table) = *(pointer), (pointer) = &(table))
+#define INTERPOSE(pointer, real, table) ((real) = (pointer), (table) = *(pointer), (pointer) = &(table))
 
 typedef struct {
-    struct fid_mr shown;
+    struct fid_mr wrapper;
     struct fid_mr* real;
     const char* start;
     size_t length;
@@ -43,21 +43,21 @@ static size_t locked_bytes;
 static void* failed_operation;
 
 static int quirk(const char* word) {
-    const char* quirks = getenv("PLAYED_QUIRKS");
+    const char* quirks = getenv("MOCK_QUIRKS");
     return quirks != NULL && strstr(quirks, word) != NULL;
 }
 
-static void demand(int holds, const char* rule) {
+static void require(int holds, const char* rule) {
     if (holds) return;
-    fprintf(stderr, "played provider: %s\n", rule);
+    fprintf(stderr, "mock provider: %s\n", rule);
     abort();
 }
 
 static int refuses(const void* buffer, size_t length, const Region* region) {
     static unsigned operations;
-    demand(region != NULL && (const char*)buffer >= region->start &&
-               (const char*)buffer + length <= region->start + region->length,
-           "a buffer must lie in the region of its descriptor");
+    require(region != NULL && (const char*)buffer >= region->start &&
+                (const char*)buffer + length <= region->start + region->length,
+            "a buffer must lie in the region of its descriptor");
     return ++operations % 3 == 0;
 }
 
@@ -67,8 +67,8 @@ static int fails(const char* word, void* context) {
     return 1;
 }
 
-static ssize_t played_send(struct fid_ep* endpoint, const void* packet, size_t length, void* descriptor, fi_addr_t to,
-                           void* context) {
+static ssize_t mock_send(struct fid_ep* endpoint, const void* packet, size_t length, void* descriptor, fi_addr_t to,
+                         void* context) {
     if (refuses(packet, length, descriptor) || quirk("unreachable")) return -FI_EAGAIN;
     if (fails("failing-send", context)) return 0;
     if (quirk("unknown-kind")) ((unsigned char*)packet)[KIND_OFFSET] = 99;
@@ -82,21 +82,21 @@ static ssize_t played_send(struct fid_ep* endpoint, const void* packet, size_t l
     return real_msg->send(endpoint, packet, length, NULL, to, context);
 }
 
-static ssize_t played_receive(struct fid_ep* endpoint, void* into, size_t length, void* descriptor, fi_addr_t from,
-                              void* context) {
+static ssize_t mock_receive(struct fid_ep* endpoint, void* into, size_t length, void* descriptor, fi_addr_t from,
+                            void* context) {
     return refuses(into, length, descriptor) ? -FI_EAGAIN : real_msg->recv(endpoint, into, length, NULL, from, context);
 }
 
 /// A key holds the start of its region, by which an address becomes the offset that tcp wants.
-static ssize_t played_read(struct fid_ep* endpoint, void* into, size_t length, void* descriptor, fi_addr_t from,
-                           uint64_t address, uint64_t key, void* context) {
-    demand(!quirk("no-read"), "FI_RMA was not offered");
+static ssize_t mock_read(struct fid_ep* endpoint, void* into, size_t length, void* descriptor, fi_addr_t from,
+                         uint64_t address, uint64_t key, void* context) {
+    require(!quirk("no-read"), "FI_RMA was not offered");
     if (refuses(into, length, descriptor)) return -FI_EAGAIN;
     if (fails("failing-read", context)) return 0;
     return real_rma->read(endpoint, into, length, NULL, from, address - key % (1UL << ADDRESS_BITS), key, context);
 }
 
-static ssize_t played_completions(struct fid_cq* queue, void* into, size_t most) {
+static ssize_t mock_completions(struct fid_cq* queue, void* into, size_t most) {
     if (failed_operation != NULL) return -FI_EAVAIL;
     const ssize_t count = real_cq->read(queue, into, most);
     struct fi_cq_msg_entry* entries = into;
@@ -108,74 +108,74 @@ static ssize_t played_completions(struct fid_cq* queue, void* into, size_t most)
     return count;
 }
 
-static ssize_t played_error(struct fid_cq* queue, struct fi_cq_err_entry* entry, uint64_t flags) {
+static ssize_t mock_error(struct fid_cq* queue, struct fi_cq_err_entry* entry, uint64_t flags) {
     if (failed_operation == NULL) return real_cq->readerr(queue, entry, flags);
     *entry = (struct fi_cq_err_entry){.op_context = failed_operation, .err = FI_EHOSTUNREACH};
     failed_operation = NULL;
     return 1;
 }
 
-static int close_region(struct fid* shown) {
-    Region* region = (Region*)shown;
+static int close_region(struct fid* wrapper) {
+    Region* region = (Region*)wrapper;
     const int result = fi_close(&region->real->fid);
     locked_bytes -= region->length;
     free(region);
     return result;
 }
 
-static int played_register(struct fid* domain, const void* start, size_t length, uint64_t access, uint64_t offset,
-                           uint64_t key, uint64_t flags, struct fid_mr** made, void* context) {
+static int mock_register(struct fid* domain, const void* start, size_t length, uint64_t access, uint64_t offset,
+                         uint64_t key, uint64_t flags, struct fid_mr** made, void* context) {
     static struct fi_ops region_table = {.size = sizeof region_table, .close = close_region};
     static uint16_t serial;
     struct rlimit limit;
     locked_bytes += length;
-    demand(getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && locked_bytes <= limit.rlim_cur, "ulimit -l holds");
+    require(getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && locked_bytes <= limit.rlim_cur, "ulimit -l holds");
     key = (uint64_t)(++serial % INT16_MAX) << ADDRESS_BITS | (uintptr_t)start;
     Region* region = malloc(sizeof *region);
-    demand(region != NULL, "there is memory");
+    require(region != NULL, "there is memory");
     *region = (Region){{.fid.ops = &region_table, .mem_desc = region, .key = key}, NULL, start, length};
-    *made = &region->shown;
+    *made = &region->wrapper;
     return real_mr->reg(domain, start, length, access, offset, key, flags, &region->real, context);
 }
 
 static int open_queue(struct fid_domain* domain, struct fi_cq_attr* wanted, struct fid_cq** made, void* context) {
-    demand(real_domain->cq_open(domain, wanted, made, context) == 0, "the real queue opens");
-    TAKE_OVER((*made)->ops, real_cq, cq_table);
-    cq_table.read = played_completions;
-    cq_table.readerr = played_error;
+    require(real_domain->cq_open(domain, wanted, made, context) == 0, "the real queue opens");
+    INTERPOSE((*made)->ops, real_cq, cq_table);
+    cq_table.read = mock_completions;
+    cq_table.readerr = mock_error;
     return 0;
 }
 
 static int open_endpoint(struct fid_domain* domain, struct fi_info* info, struct fid_ep** made, void* context) {
     info->domain_attr->mr_mode = 0;
-    demand(real_domain->endpoint(domain, info, made, context) == 0, "the real endpoint opens");
+    require(real_domain->endpoint(domain, info, made, context) == 0, "the real endpoint opens");
     info->domain_attr->mr_mode = MODES;
-    TAKE_OVER((*made)->msg, real_msg, msg_table);
-    msg_table.send = played_send;
-    msg_table.recv = played_receive;
+    INTERPOSE((*made)->msg, real_msg, msg_table);
+    msg_table.send = mock_send;
+    msg_table.recv = mock_receive;
     if ((*made)->rma == NULL) return 0;
-    TAKE_OVER((*made)->rma, real_rma, rma_table);
-    rma_table.read = played_read;
+    INTERPOSE((*made)->rma, real_rma, rma_table);
+    rma_table.read = mock_read;
     return 0;
 }
 
 static int open_domain(struct fid_fabric* fabric, struct fi_info* info, struct fid_domain** made, void* context) {
     info->domain_attr->mr_mode = 0;
-    demand(real_fabric->domain(fabric, info, made, context) == 0, "the real domain opens");
+    require(real_fabric->domain(fabric, info, made, context) == 0, "the real domain opens");
     info->domain_attr->mr_mode = MODES;
-    TAKE_OVER((*made)->ops, real_domain, domain_table);
+    INTERPOSE((*made)->ops, real_domain, domain_table);
     domain_table.cq_open = open_queue;
     domain_table.endpoint = open_endpoint;
-    TAKE_OVER((*made)->mr, real_mr, mr_table);
-    mr_table.reg = played_register;
+    INTERPOSE((*made)->mr, real_mr, mr_table);
+    mr_table.reg = mock_register;
     return 0;
 }
 
 int fi_fabric(struct fi_fabric_attr* wanted, struct fid_fabric** made, void* context) {
     free(wanted->prov_name);
     wanted->prov_name = strdup(real_name);
-    demand(REAL(fi_fabric)(wanted, made, context) == 0, "the real fabric opens");
-    TAKE_OVER((*made)->ops, real_fabric, fabric_table);
+    require(REAL(fi_fabric)(wanted, made, context) == 0, "the real fabric opens");
+    INTERPOSE((*made)->ops, real_fabric, fabric_table);
     fabric_table.domain = open_domain;
     return 0;
 }
@@ -184,13 +184,13 @@ int fi_getinfo(uint32_t version, const char* node, const char* service, uint64_t
                struct fi_info** found) {
     const uint64_t lacking = quirk("no-read") ? FI_RMA : 0;
     if ((hints->caps & lacking) != 0 || (hints->domain_attr->mr_mode & MODES) != MODES) return -FI_ENODATA;
-    demand(setenv("FI_PROVIDER", "tcp", 1) == 0, "there is memory");
+    require(setenv("FI_PROVIDER", "tcp", 1) == 0, "there is memory");
     const int result = REAL(fi_getinfo)(version, node, service, flags, hints, found);
     for (struct fi_info* each = result == 0 ? *found : NULL; each != NULL; each = each->next) {
         if (real_name == NULL) real_name = strdup(each->fabric_attr->prov_name);
         free(each->fabric_attr->prov_name);
-        const char* name = getenv("PLAYED_NAME");
-        each->fabric_attr->prov_name = strdup(name != NULL ? name : "played");
+        const char* name = getenv("MOCK_NAME");
+        each->fabric_attr->prov_name = strdup(name != NULL ? name : "mock");
         each->domain_attr->mr_mode = MODES;
         each->caps &= ~lacking;
     }
