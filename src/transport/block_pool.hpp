@@ -9,21 +9,21 @@
 
 namespace weir::transport {
 
-/// A part of a host's segment that groups of its ranks rent for their own use, in runs of equal lots.
+/// A bitmap allocator of equal blocks in a host's segment. Collectives and the staging pool allocate ranges of them.
 class BlockPool {
 public:
     static constexpr int block_count = 64;
 
-    /// A run of lots, by which all of its tenants find it. The default is none.
+    /// Consecutive blocks, by which every rank that uses them finds the memory. The default is empty.
     struct Range {
         int first = 0;
         int count = 0;
     };
 
-    /// `used` is shared, and has a bit for each lot.
+    /// `used` lies in shared memory, and has a bit for each block.
     BlockPool(std::atomic<std::uint64_t>& used, std::span<std::byte> memory) : used_(&used), memory_(memory) {}
 
-    /// The memory is as its last tenants left it.
+    /// First fit. The range is empty if there is no room. The memory is not cleared.
     [[nodiscard]] Range allocate(int count) {
         while (const std::uint64_t starts = free_runs(count)) {
             const Range range{std::countr_zero(starts), count};
@@ -31,13 +31,13 @@ public:
         }
         return {};
     }
-    /// False if one of its lots is taken, or another rank was renting at the same moment.
+    /// False if a block of the range is taken, or another rank changed the bitmap at the same moment.
     [[nodiscard]] bool try_allocate(Range range) {
         std::uint64_t used = used_->load(std::memory_order_relaxed);
         return (used & bits_of(range)) == 0 &&
                used_->compare_exchange_strong(used, used | bits_of(range), std::memory_order_acquire);
     }
-    /// A bit for each lot at which a run of so many vacant ones begins.
+    /// A bit for each block at which `count` free blocks begin.
     [[nodiscard]] std::uint64_t free_runs(int count) const {
         const std::uint64_t free = ~used_->load(std::memory_order_relaxed);
         std::uint64_t starts = free;

@@ -12,7 +12,7 @@
 
 namespace weir::transport {
 
-/// The start of every frame. Its meaning is the caller's.
+/// The first 16 bytes of every frame. The transport does not interpret them.
 struct Header {
     std::uint64_t first = 0;
     std::uint64_t second = 0;
@@ -20,10 +20,10 @@ struct Header {
 
 /// Every channel can carry a payload of this length.
 inline constexpr Count common_payload = 8 * kib;
-/// A long message is cut into pieces of no less than this, but for its last.
+/// The shortest piece into which a long message is cut, except for the last piece.
 inline constexpr Count min_piece_bytes = 4 * kib;
 
-/// Ordered, reliable frames to one process.
+/// The sending side of an ordered, reliable stream of frames to one process. Each transport implements it.
 class Channel {
 public:
     virtual ~Channel() = default;
@@ -31,7 +31,7 @@ public:
     /// Where to write the next frame's payload, or null while there is no room. `commit` must follow at once.
     [[nodiscard]] virtual std::byte* reserve(Count payload_bytes) = 0;
     virtual void commit(Header header) = 0;
-    /// Both in one call. False while there is no room.
+    /// `reserve`, a copy and `commit` in one call. False while there is no room.
     [[nodiscard]] virtual bool try_write(Header header, std::span<const std::byte> payload) {
         std::byte* destination = reserve(std::ssize(payload));
         if (destination == nullptr) return false;
@@ -42,16 +42,17 @@ public:
     /// The best length to reserve for the pieces of a long transfer: a multiple of 64, and at least `common_payload`.
     [[nodiscard]] virtual Count piece_bytes() const = 0;
 
-    /// Writes one frame with the start of `rest`, which is what is left of a transfer of `total` bytes. Returns how
-    /// much it took: all, a multiple of 64, or nothing while there is no room. The channel may go on reading that
-    /// memory until `flush` has returned true, or `release_source` was called.
+    /// Writes one frame from the start of `rest`, the unsent part of a transfer of `total` bytes. Returns the bytes
+    /// taken: all, a multiple of 64, or 0 while there is no room. The channel may go on reading those bytes until
+    /// `flush` has returned true, or `release_source` was called.
     [[nodiscard]] virtual Count write_piece(Header header, std::span<const std::byte> rest, Count total) = 0;
+    /// Makes the channel stop reading the memory that was passed to `write_piece`.
     virtual void release_source() {}
 
     /// Whether a frame may stay in this process after `commit`, until `flush`.
     [[nodiscard]] bool needs_flush() const { return needs_flush_; }
-    /// Sends off what was written. True once all of it will arrive though this process makes no more calls.
-    /// After false, the network's `poll` goes on with it, and reports that as an event.
+    /// Sends what was written. True once all frames will arrive even if this process makes no more calls. After false,
+    /// the network's `poll` goes on sending, and reports that as an event.
     [[nodiscard]] bool flush() { return !needs_flush_ || do_flush(); }
 
     /// Whether about this many bytes could be written now, with no help from the other process.
@@ -63,12 +64,12 @@ public:
     [[nodiscard]] virtual bool is_socket() const { return false; }
     /// Whether each of the two processes can map the other's shared heap.
     [[nodiscard]] virtual bool shares_memory() const { return false; }
-    /// Copies from the other process's own memory, with no help from it. False where that cannot be done.
+    /// Copies from the other process's private memory, without its help. False where the channel cannot.
     [[nodiscard]] virtual bool read_remote(std::uint64_t /*address*/, std::span<std::byte> /*to*/) { return false; }
-    /// From how many bytes under way that is the fastest way, if it can be done.
+    /// The number of bytes in flight from which `read_remote`, if it works, is faster than frames.
     [[nodiscard]] virtual Count remote_read_threshold() const { return INT64_MAX; }
 
-    /// The word that the other process published when it joined.
+    /// The credit that the other process published at its start. The transport only carries it.
     [[nodiscard]] virtual std::uint64_t initial_credit() const = 0;
 
 protected:
@@ -80,6 +81,7 @@ private:
     bool needs_flush_;
 };
 
+/// Creates channels. Each transport is a Connector, and so is the Router.
 class Connector {
 public:
     /// Called once for each process, perhaps from within `on_frame`. The channel must not outlive the connector.
@@ -89,27 +91,25 @@ protected:
     ~Connector() = default;
 };
 
-/// None of these writes a frame, but `on_frame` may call `connect` and `release_source`.
+/// Receives what a poll finds. No callback may write a frame, but `on_frame` may call `connect` and `release_source`.
 class FrameHandler {
 public:
-    /// The payload is aligned to 8 bytes, and valid during the call only. If the call throws, the same frame comes
-    /// again.
+    /// The payload is aligned to 8 bytes, and valid during the call only. If the call throws, the frame is redelivered.
     virtual void on_frame(ProcessId from, Header header, std::span<const std::byte> payload) = 0;
 
-    /// Whether the next frame would be of use at once.
+    /// Whether the handler could use another frame at once, so that a poll should go on.
     [[nodiscard]] virtual bool expects_more() const { return false; }
 
-    /// Whether the frame is a piece of a long transfer, which may be handed over in parts: the last to `on_frame`, and
-    /// the others to `on_part`. A part is a multiple of 64 bytes, unless it is the last or was put in its place.
+    /// Whether the frame is a piece of a long transfer, which may be delivered in parts: the last to `on_frame`, the
+    /// others to `on_part`. A part is a multiple of 64 bytes, unless it is the last or lies in `destination_for`.
     [[nodiscard]] virtual bool divisible(Header header) const = 0;
     virtual void on_part(ProcessId from, Header header, std::span<const std::byte> part) = 0;
-    /// Where the next bytes of a divisible frame belong, if they may be put there before they are handed over. It may
-    /// be empty, or shorter or longer than the frame. It is the buffer of a receive that cannot end before they have
-    /// come.
+    /// The receive buffer for the next bytes of a divisible frame, which a network may fill before it delivers them.
+    /// The span may be empty, or shorter or longer than the frame. The receive cannot end before the bytes have come.
     [[nodiscard]] virtual std::span<std::byte> destination_for(ProcessId from, Header header) = 0;
 
-    /// The process cannot be reached any more. `cause` names its host. This may end the job; if it returns, what is
-    /// written to the process is dropped.
+    /// Reports a process that cannot be reached any more; `cause` names its host. The handler may end the job. If it
+    /// returns, frames to the process are dropped.
     virtual void on_lost(ProcessId process, std::string_view cause) = 0;
 
 protected:

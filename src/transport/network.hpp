@@ -11,46 +11,46 @@
 
 namespace weir::transport {
 
-/// From where a process may be reached.
+/// From where a process accepts connections: loopback only, or other hosts too.
 enum class ListenScope : std::uint8_t { host, anywhere };
 
-/// What a network is made from. The references outlive it.
+/// The parameters of a Network. The settings and the budget must outlive the network.
 struct NetworkConfig {
     ProcessId self;
-    /// Only a process that proves to know it gets in.
+    /// A peer must prove by a MAC that it knows this secret.
     Secret secret;
-    /// For the `initial_credit` of other processes' channels to this one.
+    /// What `Channel::initial_credit` returns in other processes' channels to this process.
     std::uint64_t initial_credit = 0;
     ListenScope scope = ListenScope::anywhere;
     const Settings& settings;
     /// Buffers beyond a fixed 256 KiB are charged as `queues`.
     Budget& budget;
-    /// The `address` of another process, or nothing if it is not known yet. It may ask the launcher, and may throw.
+    /// Looks up another process's `Network::address`, if it is known yet. May ask the launcher, and may throw.
     std::function<std::optional<std::string>(ProcessId)> address_of;
-    /// The size of the job, whose ranks alone get in. Zero for the network by which other jobs come.
+    /// The size of the job, whose ranks alone may connect. Zero for the network that serves remote jobs.
     int ranks = 0;
 };
 
-/// Frames to and from processes that share no memory with this one. No member blocks.
+/// A transport, TCP or libfabric, to the processes that share no memory with this process. No method blocks.
 class Network : public Connector {
 public:
     virtual ~Network() = default;
 
-    /// What others need in order to reach this process: under 900 printable bytes, with no space, "=" or ";".
+    /// This process's contact address: under 900 printable bytes, with no space, "=" or ";".
     [[nodiscard]] virtual std::string address() const = 0;
 
-    /// Hands over frames that have come, and goes on with what `flush` could not finish. True if anything happened.
+    /// Delivers frames that have arrived, and sends what `flush` could not. True if anything happened.
     virtual bool poll(FrameHandler& handler) = 0;
 
-    /// After a `poll` that found nothing: a descriptor that turns readable when another is worth while, or -1 if the
-    /// caller should poll again soon. The caller waits on it without the engine's lock, and for at most a second.
+    /// After an idle `poll`: a file descriptor that turns readable when a poll is worthwhile, or -1 if the caller
+    /// should poll again soon. The caller waits on it without the global lock, and for at most a second.
     [[nodiscard]] virtual int descriptor_to_sleep_on() = 0;
 
-    /// Makes the connection to a process before it is needed. Both sides call this and `poll` until it is true.
+    /// Connects to a process ahead of the first frame. Both sides call this and `poll` until it returns true.
     [[nodiscard]] virtual bool preconnect(ProcessId process) = 0;
 
-    /// Takes the place of `poll` once this process wants no more frames, while others may still need it to acknowledge
-    /// their last or to close a connection. It does not call `address_of`, since the launcher is busy with a fence.
+    /// Replaces `poll` once this process wants no more frames, while peers may still need acknowledgements or an
+    /// orderly close. Never calls `address_of`, since the launcher is busy with a fence.
     virtual void linger() = 0;
 };
 
@@ -71,7 +71,7 @@ private:
     BudgetCharge charge_;
 };
 
-/// Drops whatever it is handed.
+/// Drops every frame, and ignores lost processes.
 class NullFrameHandler : public FrameHandler {
 public:
     virtual ~NullFrameHandler() = default;

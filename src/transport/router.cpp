@@ -12,7 +12,7 @@
 namespace weir::transport {
 namespace {
 
-/// While frames come through shared memory, or may at any moment, system calls would only delay them.
+/// While frames arrive through shared memory, or may at any moment, a network's system calls would only delay them.
 constexpr int polls_per_network_poll = 16;
 constexpr os::Nanoseconds short_sleep = 100 * os::microsecond;
 
@@ -37,14 +37,14 @@ Router::Router(bootstrap::Launcher& launcher, const Settings& settings, Budget& 
     shm_.detect_oversubscription(host_ranks());
     const bool all_joined = sharing_ranks() == host_ranks();
     agreed_oversubscribed_ = all_joined && oversubscribed();
-    // Some rank is in another IPC namespace, or of another user. Every rank sees that.
+    // Some rank could not open the segment: it has another IPC namespace or user. All ranks see that alike.
     if (one_host_ && !all_joined) start_network(initial_credit);
 }
 
 Router::~Router() = default;
 
 void Router::start_network(std::uint64_t initial_credit) {
-    // Ranks of one host are in different network namespaces at most, and then the user must say how they meet.
+    // Ranks of one host may be in different network namespaces, but then the user must name an interface.
     const bool on_loopback = wireup_.hosts.one_host() && (!one_host_ || settings_.interface.empty());
     NetworkConfig config{.self = self_,
                          .secret = wireup_.config.secret,
@@ -75,7 +75,7 @@ std::unique_ptr<Channel> Router::connect(ProcessId process) {
 }
 
 bool Router::preconnect_all() {
-    // Those above first, which this rank dials, so that no rank waits for another that waits too.
+    // Higher ranks first: this rank initiates those connections, so no two ranks wait for each other.
     for (; preconnected_ < launcher_.size(); ++preconnected_) {
         const ProcessId process{self_.job, (self_.rank + preconnected_) % launcher_.size()};
         if (!shm_.has(process) && !network_->preconnect(process)) return false;
@@ -87,7 +87,7 @@ RemoteJobs& Router::remote_jobs(ListenScope scope) {
     if (!remote_jobs_) {
         open_wakeup_socket();
         remote_jobs_ = std::make_unique<RemoteJobs>(self_, scope, settings_, budget_);
-        // A thread that sleeps now must start over, to watch the new sockets.
+        // A sleeping thread must restart its sleep, to watch the new sockets.
         shm_.wake();
     }
     remote_jobs_->network().widen_scope(scope);
@@ -108,7 +108,7 @@ bool Router::poll_networks(FrameHandler& handler, bool busy) {
 }
 
 void Router::sleep(std::uint32_t armed, os::Nanoseconds timeout) {
-    // Only one thread waits on the sockets, since it could take the ring that was meant for another.
+    // Only one thread waits on the sockets, since it could drain a notification that was meant for another thread.
     if (!wakeup_socket_ || sleeps_on_sockets_) {
         const Call::Pause pause;
         return shm_.sleep(armed, timeout);
@@ -132,7 +132,7 @@ void Router::sleep(std::uint32_t armed, os::Nanoseconds timeout) {
     poll_all_next();
     if (error != 0 && error != EINTR) fail(ErrorClass::other, "ppoll failed: {}", std::strerror(error));
     if (watched[0].revents != 0) wakeup_socket_->drain();
-    // Another sleeper takes over the sockets.
+    // Wakes the threads that sleep on the futex, so that one of them takes over the sockets.
     shm_.disarm();
 }
 

@@ -9,8 +9,8 @@ namespace weir::transport {
 
 class RemoteJobs;
 
-/// Picks the way to each process: shared memory within the host, the job's network between hosts, and TCP to other
-/// jobs. It polls them all, and sleeps on them all.
+/// The entry to the transport layer. It picks the transport for each process: shared memory within the host, the job's
+/// network between hosts, and TCP to remote jobs. It polls all of them, and sleeps on all of them.
 class Router final : public Connector {
 public:
     /// Collective over the job. Rank 0's `identity` becomes the job's.
@@ -19,7 +19,7 @@ public:
     Router(const Router&) = delete;
     Router& operator=(const Router&) = delete;
     ~Router();
-    /// Collective, once no frame of the job is left to send.
+    /// Shuts the networks down in order. Collective, once no frame of the job is left to send.
     void leave(FrameHandler& handler);
 
     [[nodiscard]] ProcessId self() const { return self_; }
@@ -28,15 +28,15 @@ public:
         return wireup_.config.shared_memory ? wireup_.hosts.host_of(rank) : rank;
     }
     [[nodiscard]] bool one_host() const { return one_host_; }
-    /// The ranks on this host, and those among them that share this rank's memory.
+    /// The number of ranks on this host, and of those that share this rank's segment.
     [[nodiscard]] int host_ranks() const { return static_cast<int>(wireup_.local_ranks.size()); }
     [[nodiscard]] int sharing_ranks() const { return shm_.joined(); }
     [[nodiscard]] bool shares_memory_with(ProcessId process) const { return shm_.has(process); }
     [[nodiscard]] bool oversubscribed() const { return shm_.oversubscribed(); }
-    /// Ranks that share no memory cannot be sure to count the cores alike, so for them this is false.
+    /// Has one value on all ranks of the host. False unless all share the segment, since their core counts may differ.
     [[nodiscard]] bool agreed_oversubscribed() const { return agreed_oversubscribed_; }
     [[nodiscard]] bool networked() const { return wakeup_socket_.has_value(); }
-    /// A sum that the ranks which share this one's memory keep together.
+    /// The total growth of the budgets of the ranks that share this rank's segment.
     [[nodiscard]] std::atomic<Count>& budget_growth() const { return shm_.budget_growth(); }
     [[nodiscard]] Count ring_bytes() const { return shm_.touched_bytes(); }
     [[nodiscard]] std::weak_ptr<BlockPool> block_pool() const { return shm_.block_pool(); }
@@ -46,29 +46,29 @@ public:
 
     [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
     [[nodiscard]] bool connects_at_start() const { return network_ && wireup_.config.connect_at_start; }
-    /// Goes on making every connection of the job. True once all are made.
+    /// Advances the setup of a connection to every rank of the job. True once all are made.
     [[nodiscard]] bool preconnect_all();
 
-    /// Listens for other jobs from the first call on.
+    /// The first call starts to listen for remote jobs, and a later call may widen the scope.
     [[nodiscard]] RemoteJobs& remote_jobs(ListenScope scope);
     [[nodiscard]] std::optional<std::string> loss_of(ProcessId remote) const;
 
-    /// True if anything happened.
+    /// Delivers frames from shared memory and, when they are due, from the networks. True if anything happened.
     template <class Handler>
     bool poll(Handler& handler) {
         const bool any = shm_.poll(handler);
         return networked() ? poll_networks(handler, any) : any;
     }
-    /// As the ShmTransport's, unless it is the networks' turn.
+    /// Calls `ShmTransport::try_take_next`, but returns false when the networks are due for a poll.
     template <class Take>
     bool try_take_next(int polls, const Take& take) {
         return (!networked() || --polls_until_network_ > 0) && shm_.try_take_next(networked() ? 1 : polls, take);
     }
-    /// Has the next poll ask the networks too, which not every one does.
+    /// Makes the next `poll` include the networks, which most polls skip.
     void poll_all_next() { polls_until_network_ = 0; }
     bool poll_past_gaps(FrameHandler& handler) { return shm_.poll_past_gaps(handler); }
 
-    /// As the ShmTransport's. `sleep` releases the engine's lock meanwhile.
+    /// See `ShmTransport::arm`. This `sleep` also watches the networks, and releases the global lock meanwhile.
     [[nodiscard]] std::uint32_t arm(FunctionRef<void()> ask_for_room) { return shm_.arm(ask_for_room); }
     void sleep(std::uint32_t armed, os::Nanoseconds timeout);
     void migrate_to_home_core(os::Nanoseconds now) { shm_.migrate_to_home_core(now); }
@@ -76,7 +76,7 @@ public:
     void wake(ProcessId process) { shm_.wake(process); }
 
 private:
-    /// It is collective, and ends with a fence.
+    /// Collective; ends with a fence.
     void start_network(std::uint64_t initial_credit);
     void open_wakeup_socket();
     bool poll_networks(FrameHandler& handler, bool busy);
@@ -93,7 +93,7 @@ private:
     std::optional<shm::WakeupSocket> wakeup_socket_;
     std::unique_ptr<Network> network_;
     std::unique_ptr<RemoteJobs> remote_jobs_;
-    /// Polls of shared memory alone, before the networks get their next.
+    /// The polls of shared memory that remain before the networks are polled again.
     int polls_until_network_ = 0;
     bool sleeps_on_sockets_ = false;
     int preconnected_ = 0;

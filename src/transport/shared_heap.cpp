@@ -12,7 +12,7 @@ namespace weir::transport::shared_heap {
 namespace {
 
 struct ProgramHeap : shm::Heap {
-    /// One for each block.
+    /// By the start of each allocated block.
     std::unordered_map<void*, shm::ForkCopy> fork_copies;
 };
 
@@ -24,7 +24,7 @@ void* allocate_shared(Count bytes, Count alignment, Count cap) {
     try {
         block = heap->allocate(bytes, alignment, cap);
     } catch (const Error&) {
-        // The host has no segment to give, which ordinary memory does not need.
+        // The host refuses a segment, so the caller falls back to ordinary memory.
     }
     if (block == nullptr) return nullptr;
     try {

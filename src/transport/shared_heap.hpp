@@ -5,11 +5,11 @@
 // The heap behind MPI_Alloc_mem. It outlives the runtime, and the child of a fork gets a copy of its blocks.
 namespace weir::transport::shared_heap {
 
-/// Memory that the host's other ranks can map, as far as `cap` and the host allow, and otherwise ordinary memory.
+/// Allocates memory that the host's other ranks can map, as far as `cap` and the host allow, or else ordinary memory.
 [[nodiscard]] void* allocate(Count bytes, Count alignment, Count cap);
 void free(void* block);
 
-/// Not valid unless other ranks can map all the bytes. It takes a few instructions where the heap is unused.
+/// The result is invalid unless other ranks can map all the bytes. Takes a few instructions while the heap is unused.
 [[nodiscard]] SharedAddress locate(const void* address, Count bytes);
 
 }  // namespace weir::transport::shared_heap

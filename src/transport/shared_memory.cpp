@@ -23,7 +23,7 @@ struct FreeInLibraryHeap {
     }
 };
 
-/// `Keeper` holds the segment mapped.
+/// `Owner` is a smart pointer that keeps the segment mapped.
 template <class Owner>
 class MemoryInSegment final : public SharedMemory {
 public:

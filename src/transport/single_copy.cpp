@@ -25,6 +25,8 @@ bool read_through_channel(Channel& from, std::uint64_t record, std::uint64_t sta
     const SourceRecord before = read_record();
     if (before.stamp != stamp) return false;
 
+    // On AMD's processors the kernel's copy is five times slower if the target lies 1 to 31 bytes further into its page
+    // than the source. Such a target is filled through the bounce buffer, as is a non-contiguous one.
     std::array<std::byte, 16 * kib> bounce;
     const bool direct = to.buffer != nullptr && !rep_movsb_is_slow(before.data, to.buffer);
     for (Count offset = to.begin; offset < to.end;) {

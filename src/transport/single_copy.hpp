@@ -8,18 +8,18 @@
 
 namespace weir::transport {
 
-/// Tells the receiver of a message where its data is. Only the transport reads more of it than the kind.
+/// Tells the receiver of a message where the data is. Layers above the transport read only the kind.
 struct DataDescriptor {
     enum class Kind : std::uint8_t {
         /// The receiver has to ask the sender for the data.
         none,
         /// The data follows in frames, unasked.
         in_frames,
-        /// The transport holds a copy until `release`. Reading that cannot fail, and needs nothing of the sender.
+        /// The staging pool holds a copy until `release`. Reading cannot fail, and needs nothing of the sender.
         staged,
-        /// The receiver can load from the sender's buffer, which is always the fastest way.
+        /// The data is in the sender's shared heap, which the receiver maps. This is always the fastest kind.
         mapped,
-        /// The channel may be able to read the sender's buffer, at a cost for each read.
+        /// The channel may be able to read the sender's buffer by CMA, at the cost of a system call for each read.
         remote,
     };
 
@@ -33,8 +33,8 @@ struct DataDescriptor {
     [[nodiscard]] bool in_shared_memory() const { return kind == Kind::staged || kind == Kind::mapped; }
 };
 
-/// Where the data of a `remote` descriptor is. A receiver reads the record before and after the data, which is good if
-/// the stamp was the expected one both times. So a sender withdraws the data by changing the stamp.
+/// Points to the data of a `remote` descriptor, and works like a seqlock: the receiver reads the record before and
+/// after the data, which is valid if the stamp matched both times. A sender withdraws the data by changing the stamp.
 struct SourceRecord {
     std::uint64_t stamp = 0;
     const std::byte* data = nullptr;
@@ -42,35 +42,35 @@ struct SourceRecord {
     bool operator==(const SourceRecord&) const = default;
 };
 
-/// The ways in which a message passes with no frames for its data: a sender exposes the data, and its receiver reads
-/// and releases it. Today they are the staging pool, the shared heap and cross-memory attach.
+/// Passes a message's data without frames: the sender exposes the data, and the receiver reads and releases it. The
+/// mechanisms are the staging pool, the shared heap and cross-memory attach (CMA).
 class SingleCopy {
 public:
     explicit SingleCopy(std::optional<shm::StagingPool> staging_pool = std::nullopt)
         : staging_pool_(std::move(staging_pool)) {}
 
     [[nodiscard]] bool can_stage(const Channel& to) const { return staging_pool_ && to.shares_memory(); }
-    /// Exposes a copy, which `fill` writes. The kind is `none` if there is no room.
+    /// Exposes a copy in the staging pool, which `fill` writes. The kind is `none` if there is no room.
     [[nodiscard]] DataDescriptor stage(Count bytes, FunctionRef<void(std::span<std::byte>)> fill);
 
     /// Whether `expose` would give the kind `mapped`.
     [[nodiscard]] static bool can_map(const Channel& to, std::span<const std::byte> data);
-    /// Exposes the data where it lies. The record must not move while it has its stamp.
+    /// Exposes the data in place. `record` must not move while its stamp is valid.
     [[nodiscard]] static DataDescriptor expose(const Channel& to, std::span<const std::byte> data,
                                                SourceRecord& record);
 
-    /// The part of a message that a receiver wants, and where it goes.
+    /// The byte range of a message that a receiver wants, and where the bytes go.
     struct Destination {
         Count begin;
         Count end;
-        /// The buffer for the whole message, or null unless it is contiguous.
+        /// The buffer for the whole message, or null if the receive is not contiguous.
         std::byte* buffer;
-        /// Gets the pieces that are not written straight to the buffer, each with its offset.
+        /// Receives the pieces that are not written directly to `buffer`, each with its offset.
         FunctionRef<void(Count, std::span<const std::byte>)> take;
     };
     /// False if the data cannot be reached or was withdrawn. Whatever was delivered is then worthless.
     [[nodiscard]] bool read(Channel& from, DataDescriptor data, std::uint64_t stamp, const Destination& to);
-    /// Ends the use of a descriptor, whether it was read or not.
+    /// Ends the use of a descriptor, whether or not its data was read.
     void release(DataDescriptor data);
 
 private:

@@ -1,4 +1,4 @@
-# What Weir runs on: libfabric, and the launchers of others.
+# Tests of libfabric, and of the launchers of other MPIs and of Slurm.
 
 add_executable(fabric_program program.c)
 target_include_directories(fabric_program PRIVATE ..)
@@ -12,7 +12,7 @@ if(WEIR_TEST_FABRIC AND WEIR_TEST_FABRIC_LIBRARY)
     target_compile_definitions(mock_provider PRIVATE REAL_LIBFABRIC="${WEIR_TEST_FABRIC_LIBRARY}")
     target_link_libraries(mock_provider PRIVATE ${CMAKE_DL_LIBS})
     set_target_properties(mock_provider PROPERTIES OUTPUT_NAME fabric SOVERSION 1
-                                                     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
+                                                   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
     list(APPEND groups test_libfabric.Installed test_libfabric.Other test_libfabric.Hardware test_libfabric.Choice)
     set(groups_on_ssh test_on_cluster.Libfabric)
 endif()

@@ -22,7 +22,7 @@ class ProgramTest(ToolTest):
         return errors
 
     def assert_deadlock_is_proven(self, *launcher, **options):
-        """The program asks for MPI_THREAD_MULTIPLE, so the proof has to know the libraries' threads from its own."""
+        """The program asks for MPI_THREAD_MULTIPLE, so the detector must discount the threads of libraries."""
         report = self.report_of(self.start(*launcher, PROGRAM, "deadlock", **options))
         self.assertIn("deadlock", report)
         self.assertIn("77", report)

@@ -1,9 +1,9 @@
-// A libfabric.so.1 that plays a provider of RDMA hardware, on top of the real library's tcp. It demands every mode of
-// registration, holds the process to ulimit -l, and refuses every third operation with -FI_EAGAIN. It aborts when a
-// rule is broken. MOCK_NAME renames it, and the words in MOCK_QUIRKS make it do more:
+// A libfabric.so.1 that mocks a provider of RDMA hardware, on top of the real library's tcp provider. It requires every
+// mode of registration, enforces ulimit -l, and refuses every third operation with -FI_EAGAIN. It aborts when a rule is
+// broken. MOCK_NAME renames the provider, and the words in MOCK_QUIRKS add these behaviours:
 //   no-read                  cannot read remote memory
 //   reversed                 gives completions in reverse order
-//   forged                   sends a copy of each packet's start with a wrong proof
+//   forged                   sends a copy of each packet's start with a wrong MAC
 //   unknown-kind             gives each packet a kind that does not exist
 //   unreachable              never makes a connection
 //   failing-send             completes sends with an error, as failing-read does reads
@@ -22,7 +22,7 @@ enum { KIND_OFFSET = 12 };
 
 #define REAL(name) ((__typeof__(name)*)dlsym(dlopen(REAL_LIBFABRIC, RTLD_NOW), #name))
 
-/// Puts `table`, a copy of the object's own, in its place, and keeps the original in `real`.
+/// Replaces an object's table of operations by the copy `table`, and keeps the original in `real`.
 #define INTERPOSE(pointer, real, table) ((real) = (pointer), (table) = *(pointer), (pointer) = &(table))
 
 typedef struct {
@@ -87,7 +87,7 @@ static ssize_t mock_receive(struct fid_ep* endpoint, void* into, size_t length, 
     return refuses(into, length, descriptor) ? -FI_EAGAIN : real_msg->recv(endpoint, into, length, NULL, from, context);
 }
 
-/// A key holds the start of its region, by which an address becomes the offset that tcp wants.
+/// A key holds the start of its region, so that a virtual address can be turned into the offset that tcp expects.
 static ssize_t mock_read(struct fid_ep* endpoint, void* into, size_t length, void* descriptor, fi_addr_t from,
                          uint64_t address, uint64_t key, void* context) {
     require(!quirk("no-read"), "FI_RMA was not offered");

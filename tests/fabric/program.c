@@ -10,7 +10,7 @@
 
 static int word_of(int sender, int message, int index) { return sender * 1000003 + message * 7919 + index; }
 
-/// Messages of many lengths from every rank to every other at once. Every other one is strided at one of its ends.
+/// Sends messages of many lengths from every rank to every rank at once. Every second length is strided at one end.
 static void exchange(int longest) {
     MPI_Datatype strided;
     MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &strided);
@@ -96,7 +96,7 @@ static void spawn_and_publish(char* program) {
     MPI_Comm_disconnect(&other);
 }
 
-/// A sum over what libraries are known to change.
+/// A hash of the process state that libraries are known to change: signal handlers, signal mask and environment.
 static unsigned long state_of_process(void) {
     unsigned long state = 0;
     sigset_t blocked;

@@ -3,7 +3,7 @@
 import os
 import shlex
 
-from fabric_jobs import PROGRAM, OVER_LIBFABRIC, ProgramTest, placement_lines
+from fabric_jobs import OVER_LIBFABRIC, PROGRAM, ProgramTest, placement_lines
 from launching import PROBE, greetings, needs
 
 MPIRUN = os.environ.get("WEIR_TEST_MPIRUN", "mpirun.openmpi")
@@ -19,7 +19,8 @@ class OpenMpi(ProgramTest):
 
     def test_the_networks(self):
         for env in ({"WEIR_SHM": "off"}, OVER_LIBFABRIC):
-            self.assertEqual(self.lines_of(*self.mpirun, "-n", 3, PROGRAM, "placement", env=env), placement_lines(0, 1, 2))
+            lines = self.lines_of(*self.mpirun, "-n", 3, PROGRAM, "placement", env=env)
+            self.assertEqual(lines, placement_lines(0, 1, 2))
 
     def test_the_process_is_left_alone(self):
         self.output_of(*self.mpirun, "-n", 2, PROGRAM, "untouched")

@@ -1,4 +1,4 @@
-"""Jobs over libfabric on one host: on its software providers, and on one that plays RDMA hardware."""
+"""Jobs over libfabric on one host: on its software providers, and on a mock of RDMA hardware."""
 
 import os
 import random
@@ -7,7 +7,7 @@ import socket
 import subprocess
 import unittest
 
-from fabric_jobs import PROGRAM, OVER_LIBFABRIC, SCENARIOS, ProgramTest
+from fabric_jobs import OVER_LIBFABRIC, PROGRAM, SCENARIOS, ProgramTest
 from launching import BUILD, MPIEXEC, PATIENCE, under
 
 MOCK = {"LD_LIBRARY_PATH": str(BUILD / "tests/fabric/mock")}

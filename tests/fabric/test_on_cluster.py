@@ -1,8 +1,8 @@
-"""These run on h1 of tests/cluster/cluster.sh."""
+"""Tests that run on host h1 of tests/cluster/cluster.sh."""
 
 import subprocess
 
-from fabric_jobs import PROGRAM, OVER_LIBFABRIC, ProgramTest, placement_lines
+from fabric_jobs import OVER_LIBFABRIC, PROGRAM, ProgramTest, placement_lines
 from launching import MPIEXEC, PROBE, greetings
 
 BETWEEN_HOSTS = OVER_LIBFABRIC | {"WEIR_SHM": "on"}

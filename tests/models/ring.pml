@@ -1,6 +1,6 @@
-/* The inbox of src/transport/shm/queue/ring.hpp: producers reserve slots by compare-and-swap and publish them with a mark.
- * The consumer takes the oldest, or looks past slots that are only reserved. Each producer's frames must arrive once,
- * whole and in order, and nobody may wait for ever.
+/* The inbox of src/transport/shm/queue/ring.hpp: producers reserve slots by compare-and-swap and publish them with a
+ * mark. The consumer takes the oldest frame, or looks past slots that are only reserved. Each producer's frames must
+ * arrive once, whole and in order, and no process may wait for ever.
  *
  * RELAXED_MARK lets a mark overtake its payload, as it could on Arm without the release.
  * ONE_SEARCH takes the first published slot that the consumer sees, without searching again. */
@@ -29,7 +29,7 @@ active [PRODUCERS] proctype producer() {
         start = reserved;
         if
         :: start + 1 - seen > SLOTS ->
-            /* It gives up while the ring is full, and tries again once there is room. */
+            /* The producer gives up while the ring is full, and retries once there is room. */
             atomic { start + 1 - consumed <= SLOTS -> seen = consumed };
             consumed_cache = seen
         :: else
@@ -72,7 +72,7 @@ active proctype consumer() {
         consumed++
     :: consumed < reserved && !PUBLISHED(consumed) ->
         /* Consumer::earliest_published */
-        /* Its load of `reserved` is relaxed, so it may take effect after any of those of the marks. */
+        /* The load of `reserved` is relaxed, so it may take effect after any load of a mark. */
         d_step { end = PRODUCERS * FRAMES; number = consumed };
         do
         :: number >= end || number >= reserved -> break

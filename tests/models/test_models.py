@@ -1,4 +1,4 @@
-"""Checks the models of the lock-free code with Spin. Each has mistakes that can be switched on, and must be found."""
+"""Checks the models of the lock-free code with Spin. Spin must also find each mistake that a switch turns on."""
 
 import re
 import shutil

@@ -1,9 +1,10 @@
-/* Sleeping and waking, as Host::arm, Doorbell::ring and WaitLoop::sleep do it, with no timeout to hide a lost wake-up.
- * A producer sends frames through a ring of one slot, so each side has to wake the other: for a frame, and for room.
+/* Sleeping and waking, as in ShmTransport::arm, RankControl::notify and ProgressLoop::sleep, but with no timeout to
+ * hide a lost wake-up. A producer sends frames through a ring of one slot, so each side has to wake the other: for a
+ * frame, and for room.
  *
- * A plain store waits in its processor's buffer for any length of time, so later loads pass it. There are two cures:
- *   FENCE   the waker drains its buffer before it looks at the doorbell, as on a crowded host;
- *   SETTLE  the sleeper waits, after arming, until stores that were under remedy have landed.
+ * A plain store stays in its processor's store buffer for any time, so later loads pass it. There are two remedies:
+ *   FENCE   the waker drains its store buffer before it loads `asleep`, as on an oversubscribed host;
+ *   SETTLE  the sleeper waits, after arming, until the stores in flight have landed.
  *
  * ASK_FIRST is a mistake: the producer asks for room before it arms, so an old release can use the request up. */
 
@@ -11,7 +12,7 @@
 #define PRODUCER 0
 #define CONSUMER 1
 
-/* What each side has counted (frames published, frames consumed), and what the other can see of that. */
+/* Each side's count (frames published, frames consumed), and the value that the other side can see. */
 byte counted[2];
 byte visible[2];
 bool asleep[2];

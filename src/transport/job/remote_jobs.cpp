@@ -55,7 +55,7 @@ void RemoteJobs::forget_exited(FunctionRef<bool(ProcessId)> drop_channel) {
     std::erase_if(exited_, [&](ProcessId process) {
         if (!drop_channel(process)) return false;
         network_.forget(process);
-        // Its job has ended with it, and from those who never talked to this process no word of that comes.
+        // The process's whole job has ended, and members that never connected will send no notice of their own.
         auto next = addresses_.lower_bound({process.job, 0});
         while (next != addresses_.end() && next->first.job == process.job) {
             next = network_.find_peer(next->first) == nullptr ? addresses_.erase(next) : std::next(next);
@@ -66,7 +66,7 @@ void RemoteJobs::forget_exited(FunctionRef<bool(ProcessId)> drop_channel) {
 
 void RemoteJobs::leave(FrameHandler& handler) {
     network_.send_exit();
-    // Closing a socket that has unread data would discard what it has not delivered.
+    // Closing a socket that has unread input would discard its undelivered output.
     for (const os::Nanoseconds end = os::now() + leave_timeout_; !network_.all_delivered() && os::now() < end;) {
         if (!network_.poll(handler)) os::sleep_for(200 * os::microsecond);
     }

@@ -7,7 +7,7 @@
 
 namespace weir::transport {
 
-/// The processes of other jobs, which come over TCP with a key of this process's own.
+/// Connections to the processes of other jobs. They use TCP, with a secret that this process's contact address carries.
 class RemoteJobs {
 public:
     RemoteJobs(ProcessId self, ListenScope scope, const Settings& settings, Budget& budget);
@@ -16,15 +16,15 @@ public:
 
     [[nodiscard]] std::string contact_address() const;
     ProcessId add_process(std::string_view contact);
-    /// Why the process cannot be reached any more, if that is so.
+    /// Why the process cannot be reached any more; nothing if it still can.
     [[nodiscard]] std::optional<std::string> loss_of(ProcessId process) const;
 
-    /// For a process that the hub has reported lost. True if it has ended in good order.
+    /// Records a process that the TCP transport has reported lost. True if its exit was orderly.
     bool record_exit(ProcessId process);
-    /// Drops all that is known of each such process, if `drop_channel` has freed its channel.
+    /// Forgets each recorded process for which `drop_channel` returns true, having freed the channel.
     void forget_exited(FunctionRef<bool(ProcessId)> drop_channel);
 
-    /// Delivers what was sent, and says that this process ends in good order.
+    /// Announces this process's orderly exit, and waits up to the link timeout for all sent data to be delivered.
     void leave(FrameHandler& handler);
 
 private:

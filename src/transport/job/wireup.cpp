@@ -12,7 +12,7 @@
 namespace weir::transport {
 namespace {
 
-// The number changes with a segment's layout or the protocol, so that ranks of unlike releases refuse each other.
+// The 2 in all keys changes with the segment layout or the protocol, so that different releases reject each other.
 constexpr std::string_view config_key = "weir-2-terms";
 std::string segment_key(int leader) { return text("weir-2-segment-{}", leader); }
 
@@ -62,13 +62,13 @@ NetworkConfig with_addresses(NetworkConfig config, bootstrap::Launcher& launcher
     return config;
 }
 
-/// What some ranks have found out about libfabric: their common provider, or why they have none.
+/// The libfabric provider that a set of ranks has in common, or the reason why they have none.
 struct ProviderReport {
     bool usable = false;
     std::string detail;
 
     [[nodiscard]] std::string to_text() const {
-        // Escaping may make three bytes of each.
+        // Escaping may turn each byte into three.
         return (usable ? '+' : '-') + bootstrap::pmi_escaped(detail.substr(0, bootstrap::pmi_value_limit / 3 - 1));
     }
     static ProviderReport from_text(std::string_view written) {
@@ -76,7 +76,7 @@ struct ProviderReport {
     }
 };
 
-/// The finding of the whole job. It is gathered in two steps, so that no rank asks the launcher about all others.
+/// Reduces the reports over a two-level tree, so that no rank asks the launcher about all ranks. All get the result.
 ProviderReport agree_on_provider(bootstrap::Launcher& launcher, ProviderReport report) {
     const int rank = launcher.rank();
     const Count ranks = launcher.size();
@@ -103,7 +103,7 @@ ProviderReport agree_on_provider(bootstrap::Launcher& launcher, ProviderReport r
     return rank == 0 ? report : ProviderReport::from_text(launcher.get(key_of("verdict", 0), 0));
 }
 
-/// Null on every rank, unless every rank has it.
+/// Returns null on every rank, unless all ranks have opened the same provider.
 std::unique_ptr<Network> start_libfabric(bootstrap::Launcher& launcher, const NetworkConfig& config, bool required) {
     ofi::OpenResult opened;
     ProviderReport own;

@@ -12,26 +12,25 @@ struct JobConfig {
     std::uint64_t identity = 0;
     Secret secret;
     bool shared_memory = true;
-    /// `automatic` only where libfabric is worth a try.
+    /// Is `automatic` only where libfabric is worth trying.
     Settings::Network network = Settings::Network::tcp;
     bool connect_at_start = false;
 };
 
-/// The first step of a job's start, which takes one fence. It is collective.
+/// The first step of wireup: the ranks get the JobConfig and open their host's segment. Collective; takes one fence.
 struct Wireup {
     Wireup(bootstrap::Launcher& launcher, const Settings& settings, std::uint64_t identity);
 
     bootstrap::HostMap hosts;
-    /// The ranks of this host.
+    /// The ranks of this host, in rising order. The first is the leader, which creates the segment.
     std::vector<int> local_ranks;
     JobConfig config;
-    /// Theirs, unless this rank shares no memory with the first of them.
+    /// Empty if this rank is alone, or shares no memory with the leader.
     std::optional<shm::Segment> segment;
 };
 
-/// Starts the same kind of network on every rank, and tells the ranks where the others are, which fills in
-/// `address_of`. It is collective, and ends with a fence. `automatic` is libfabric if every rank has the same RDMA
-/// provider, and else TCP.
+/// The second step of wireup: starts one kind of network on every rank, publishes the contact addresses, and fills in
+/// `address_of`. Collective; ends with a fence. `automatic` is libfabric if all ranks have one RDMA provider, else TCP.
 std::unique_ptr<Network> start_job_network(bootstrap::Launcher& launcher, NetworkConfig config, Settings::Network kind);
 
 }  // namespace weir::transport

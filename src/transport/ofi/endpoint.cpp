@@ -16,17 +16,17 @@ namespace {
 constexpr Count no_lock_limit = gib * gib;
 constexpr std::size_t max_name_bytes = 256;
 
-/// The other half is left to the provider's own queues, and to the program.
+/// The other half of `ulimit -l` is left to the provider's own queues, and to the program.
 Count half_of_lock_limit() {
     rlimit limit{};
     if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0) fail_system("getrlimit");
     return static_cast<Count>(std::min<rlim_t>(limit.rlim_cur / 2, no_lock_limit));
 }
 
-/// Whole pages are locked, so a region takes in up to this much at its two ends.
+/// Whole pages are locked, so a region locks up to this many extra bytes at its two ends.
 Count page_ends() { return 2 * os::page_bytes(); }
 
-/// Gives `owner` what a call of libfabric's opens, if that succeeds.
+/// Calls `open`, and gives `owner` the libfabric object if the call succeeds.
 template <class Object, class Open>
 int open_into(FidPtr<Object>& owner, const Open& open) {
     Object* object = nullptr;
@@ -96,7 +96,7 @@ std::vector<std::byte> Endpoint::name() const {
 }
 
 fi_addr_t Endpoint::insert(std::span<const std::byte> name) {
-    // The provider reads as much as its format takes, whatever the length was.
+    // The provider reads as many bytes as its address format has, whatever the name's length is.
     std::array<std::byte, max_name_bytes> padded{};
     std::copy_n(name.begin(), std::min(name.size(), padded.size()), padded.begin());
     fi_addr_t address = FI_ADDR_NOTAVAIL;
@@ -111,7 +111,7 @@ std::unique_ptr<MemoryRegion> Endpoint::try_register(std::span<const std::byte> 
     if ((access & FI_REMOTE_READ) == 0 && !needs(FI_MR_LOCAL)) return std::make_unique<MemoryRegion>(*this, nullptr, 0);
     if (std::ssize(memory) > lockable_bytes()) return nullptr;
 
-    // The key is all that keeps a stranger from reading, so it is random where the provider lets Weir choose.
+    // Only the key prevents unauthorized reads, so it is random where the provider lets Weir choose.
     const std::size_t key_bits = 8 * std::clamp<std::size_t>(info_->domain_attr->mr_key_size, 1, 8) - 1;
     const std::uint64_t key = needs(FI_MR_PROV_KEY) ? 0 : os::random_word() >> (64 - key_bits);
     FidPtr<fid_mr> registration;

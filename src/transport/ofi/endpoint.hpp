@@ -22,11 +22,11 @@ using FidPtr = std::unique_ptr<Object, FidCloser>;
 
 struct OfiPeer;
 
-/// What a completion points back to.
+/// The context of a libfabric operation, to which its completion points.
 struct OpContext {
     enum class Kind : std::uint8_t { receive, send, read_ack, read };
 
-    /// The provider's, while the operation is under way. It has to come first.
+    /// Belongs to the provider while the operation is in flight. Must be the first member.
     fi_context2 scratch{};
     Kind kind = Kind::receive;
     OfiPeer* peer = nullptr;
@@ -34,7 +34,7 @@ struct OpContext {
 
 class Endpoint;
 
-/// Registered memory. Where the provider wants no registration for an access, it stands for none.
+/// A memory registration. It is empty where the provider needs no registration for the access.
 class MemoryRegion {
 public:
     MemoryRegion(Endpoint& endpoint, FidPtr<fid_mr> registration, Count locked_bytes);
@@ -54,8 +54,8 @@ private:
     ListLinks<MemoryRegion> links_;
 };
 
-/// One reliable, connectionless endpoint with its domain, its addresses and its one completion queue.
-/// The calls that start an operation return 0, or libfabric's negative error: -FI_EAGAIN asks for another try later.
+/// A reliable, connectionless (FI_EP_RDM) endpoint with its domain, its address vector and one completion queue. The
+/// calls that start an operation return 0, or libfabric's negative error: -FI_EAGAIN asks for a retry later.
 class Endpoint {
 public:
     Endpoint(const Libfabric& library, ProviderInfo info);
@@ -70,11 +70,11 @@ public:
     [[nodiscard]] std::vector<std::byte> name() const;
     [[nodiscard]] fi_addr_t insert(std::span<const std::byte> name);
 
-    /// How long a region may be, beside those that exist, for the process to stay well under `ulimit -l`.
+    /// The most bytes that a new region may have, for the process to stay well under `ulimit -l`.
     [[nodiscard]] Count lockable_bytes() const;
     /// Null if the limit or the provider refuses.
     [[nodiscard]] std::unique_ptr<MemoryRegion> try_register(std::span<const std::byte> memory, std::uint64_t access);
-    /// What a reader calls the start of a region.
+    /// The address by which a remote reader names the start of a region.
     [[nodiscard]] std::uint64_t remote_address(const std::byte* start) const;
 
     [[nodiscard]] Count send(std::span<const std::byte> packet, void* descriptor, fi_addr_t to, OpContext& operation);
@@ -84,7 +84,7 @@ public:
 
     /// Lets the provider make progress. Returns the number of completions, or sets `failure` to an operation's error.
     [[nodiscard]] Count complete(std::span<fi_cq_msg_entry> into, std::optional<fi_cq_err_entry>& failure);
-    /// -1 if the provider has none, or if it is not safe to sleep now.
+    /// The completion queue's file descriptor, or -1 if there is none or it is not safe to sleep now.
     [[nodiscard]] int descriptor_to_sleep_on();
 
     /// Ends every operation, after which their memory may be freed.

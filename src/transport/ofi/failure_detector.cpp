@@ -9,10 +9,10 @@ constexpr std::size_t max_monitors = 8;
 constexpr os::Nanoseconds idle_before_monitoring = os::second;
 constexpr os::Nanoseconds check_interval = 50 * os::millisecond;
 constexpr os::Nanoseconds ping_interval = os::second;
-/// Each answer shows that the peer has polled, and a provider needs several polls to take a connection.
+/// Each pong shows that the peer has polled, and a provider needs several polls to accept a connection.
 constexpr int min_pongs = 4;
 
-/// An address is that of the watched network, then "|", then that of the hub.
+/// Makes `address_of` return one half of a contact address, which is the OFI address, "|", and the TCP address.
 NetworkConfig with_part_of_address(NetworkConfig config, bool second) {
     config.address_of = [whole = config.address_of, second](ProcessId process) -> std::optional<std::string> {
         const std::optional<std::string> address = whole(process);
@@ -71,7 +71,7 @@ void FailureDetector::send_pending(bool idle) {
         if (monitor.channel == nullptr) monitor.channel = tcp_.connect(process);
         if (monitor.channel->reserve(0) == nullptr) continue;
         monitor.channel->commit({std::exchange(monitor.pending, 0)});
-        // The hub's polls go on with the rest.
+        // The TCP transport's polls send whatever this flush leaves.
         static_cast<void>(monitor.channel->flush());
     }
 }

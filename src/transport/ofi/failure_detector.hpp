@@ -8,13 +8,13 @@
 
 namespace weir::transport::ofi {
 
-/// A connectionless endpoint cannot tell a dead peer from one that computes: either leaves a send or a receive
-/// waiting for ever. So a rank that has long heard nothing opens a few TCP connections, which carry no messages, and
-/// which the other host's kernel keeps alive. The next rank always gets one, so that every rank is watched.
-/// A peer that keeps answering on its lifeline, and yet takes no first packet, is out of the fabric's reach.
+/// Wraps an OfiTransport, whose connectionless endpoint cannot distinguish a dead peer from a peer that computes. A
+/// rank that has long been idle opens a few TCP monitor connections, which carry no messages, and which the peer's
+/// kernel keeps alive. The next rank always gets one, so that every rank is monitored. A peer that keeps answering
+/// pings, and yet accepts no first packet, is unreachable over the fabric.
 class FailureDetector final : public Network, private NullFrameHandler {
 public:
-    /// The card has the host's name, and the addresses that the settings allow.
+    /// Creates the OfiTransport. The contact address has the host's name, and the IP addresses that the settings allow.
     using Start = FunctionRef<std::unique_ptr<OfiTransport>(NetworkConfig, const tcp::ContactAddress&)>;
 
     FailureDetector(const NetworkConfig& config, Start start);
@@ -27,17 +27,17 @@ public:
     void linger() override { ofi_->linger(); }
 
 private:
-    /// The bits of a frame's header. The hub connects only for a frame, which is all that `hello` is for.
+    /// The bits of a frame's header. `hello` exists only because the TCP transport connects on the first frame.
     enum HeaderBit : std::uint8_t { hello = 1, ping = 2, pong = 4 };
 
     struct Monitor {
         std::unique_ptr<Channel> channel;
         std::uint64_t pending = hello;
     };
-    /// The peer that a first packet is waiting for.
+    /// The peer to which a first packet has not completed.
     struct Suspect {
         ProcessId process;
-        /// Unset while a question is open.
+        /// Unset while a ping is unanswered.
         std::optional<os::Nanoseconds> ping_at;
         int pongs = 0;
     };
@@ -45,7 +45,7 @@ private:
     void ping_suspect(os::Nanoseconds now);
     void send_pending(bool idle);
 
-    // What the hub hands over.
+    // Callbacks of the TCP transport.
     void on_frame(ProcessId from, Header header, std::span<const std::byte> payload) override;
     void on_lost(ProcessId process, std::string_view cause) override;
 

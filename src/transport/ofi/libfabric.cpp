@@ -17,7 +17,7 @@ namespace {
 struct Tuning {
     const char* name;
     const char* value;
-    /// Whether it holds against the user's own value.
+    /// Whether `value` replaces a value that the user has set.
     bool overrides;
 };
 
@@ -32,7 +32,7 @@ constexpr Tuning tunings[] = {
     {"HFI_NO_CPUAFFINITY", "1", false},
     {"FI_EFA_FORK_SAFE", "1", false},
     {"RDMAV_FORK_SAFE", "1", false},
-    // The providers' own queues are made for programs that have no flow control.
+    // The providers' default queues are sized for programs that have no flow control.
     {"FI_OFI_RXM_BUFFER_SIZE", "2048", false},
     {"FI_OFI_RXM_MSG_RX_SIZE", "128", false},
     {"FI_TCP_MAX_RX_SIZE", "512", false},
@@ -61,7 +61,7 @@ bool is_at(const fi_info& info, const tcp::Address& address) {
 }
 
 ProviderInfo providers_with(const Libfabric& library, std::uint64_t caps) {
-    // Only the library knows how long its version of the structure is.
+    // Only the library knows the size of its version of fi_info.
     const ProviderInfo hints(library.dupinfo(nullptr), library.freeinfo);
     if (hints == nullptr) throw std::bad_alloc();
     hints->caps = FI_MSG | FI_SEND | FI_RECV | FI_LOCAL_COMM | caps;
@@ -82,7 +82,7 @@ ProviderInfo providers_with(const Libfabric& library, std::uint64_t caps) {
     return {result == 0 ? found : nullptr, library.freeinfo};
 }
 
-/// The same provider may follow with other devices or addresses.
+/// Searches the list for an entry of the first provider at a wanted address; a provider has an entry for each device.
 const fi_info& best_address_match(const fi_info& first, std::span<const tcp::Address> wanted) {
     for (const tcp::Address& address : wanted) {
         for (const fi_info* each = &first; each != nullptr; each = each->next) {
@@ -140,12 +140,12 @@ bool is_software(const fi_info& info) {
 
 ProviderInfo choose_provider(const Libfabric& library, Providers providers, std::span<const tcp::Address> wanted) {
     constexpr std::uint64_t reads = FI_RMA | FI_READ | FI_REMOTE_READ;
-    // Without a device, only what the user named can be other than software, and asking again takes time.
+    // Without a device, only a provider that the user named can be other than software, and each query takes time.
     const bool rdma_may_exist = providers == Providers::rdma_only || device_present();
     for (const bool software : {!rdma_may_exist, rdma_may_exist}) {
         if (software && providers == Providers::rdma_only) break;
         for (const std::uint64_t caps : {reads, std::uint64_t{0}}) {
-            // To ask a software provider for remote hosts would hide the loopback interface.
+            // FI_REMOTE_COMM would hide a software provider's loopback interface.
             const ProviderInfo found = providers_with(library, caps | (software ? 0 : FI_REMOTE_COMM));
             const fi_info* first = first_provider(found.get(), software);
             if (first == nullptr) continue;

@@ -12,7 +12,7 @@
 
 namespace weir::transport::ofi {
 
-/// What libfabric exports. Every other call goes through the tables of the objects that these make.
+/// The functions that libfabric exports, loaded at run time. All other calls go through its objects' tables.
 struct Libfabric {
     decltype(fi_getinfo)* getinfo;
     decltype(fi_dupinfo)* dupinfo;
@@ -24,8 +24,8 @@ struct Libfabric {
     static Libfabric load();
 };
 
-/// libfabric is tuned through the environment alone. This sets what Weir needs while libfabric starts, and then puts
-/// everything back, including what the providers have set, so that the program and its children see none of it.
+/// libfabric is tuned through the environment alone. This object sets Weir's variables while libfabric starts, and then
+/// restores the environment, even what providers have set, so that the program and its children see no change.
 class TunedEnvironment {
 public:
     explicit TunedEnvironment(Settings::Ports ports);
@@ -39,10 +39,10 @@ private:
 
 using ProviderInfo = std::unique_ptr<fi_info, decltype(fi_freeinfo)*>;
 
-/// Whether it runs over the kernel's sockets.
+/// Whether the provider runs over the kernel's sockets.
 bool is_software(const fi_info& info);
 
-/// The first provider that can serve, RDMA before software, on one of the `wanted` addresses if it has any of them.
+/// The first suitable provider, RDMA before software, on one of the `wanted` addresses if the provider has any.
 ProviderInfo choose_provider(const Libfabric& library, Providers providers, std::span<const tcp::Address> wanted);
 
 }  // namespace weir::transport::ofi

@@ -1,4 +1,4 @@
-# Only libfabric's headers are needed here. The library is loaded when it is wanted.
+# Only libfabric's headers are needed here. The library is loaded at run time.
 find_path(WEIR_LIBFABRIC_INCLUDE_DIR rdma/fabric.h)
 if(WEIR_LIBFABRIC_INCLUDE_DIR)
     target_include_directories(weir_transport SYSTEM PRIVATE ${WEIR_LIBFABRIC_INCLUDE_DIR})

@@ -11,7 +11,7 @@
 namespace weir::transport::ofi {
 namespace {
 
-/// A transfer up to this length is copied, so that it needs no answer from the receiver.
+/// A transfer up to this length is copied into packets, so that it needs no acknowledgement from the receiver.
 constexpr Count max_copy_bytes = 64 * kib;
 constexpr int max_spurious_wakeups = 16;
 
@@ -64,7 +64,7 @@ public:
         return length;
     }
 
-    /// An offer cannot be taken back, and its memory is about to be used for something else.
+    /// A read offer cannot be revoked, and its memory is about to be reused, so the peer has to be given up.
     void release_source() override {
         if (peer_.sender.offering())
             peer_.mark_lost(text("an error cut short a long message to its process on {}", peer_.host));
@@ -76,7 +76,7 @@ public:
     [[nodiscard]] std::uint64_t initial_credit() const override { return peer_.initial_credit; }
 
 private:
-    /// A provider may need this process's calls until it has completed a send.
+    /// A send is not flushed until it completes, since the provider may need this process's calls until then.
     bool do_flush() override {
         peer_.sender.post();
         if (!peer_.sender.drained()) transport_.drain_cq();
@@ -111,7 +111,7 @@ OfiPeer& OfiTransport::peer_for(ProcessId process) {
         fail(ErrorClass::other, "rank {} gave \"{}\" as its address in libfabric, which is not one", process.rank,
              written);
     }
-    // This raises the soft limit where it can. Beyond the hard one, the provider fails to connect.
+    // Raises the soft limit of file descriptors where possible. Beyond the hard limit, the provider fails to connect.
     if (endpoint_.uses_sockets()) static_cast<void>(connection_limit_.may_connect(std::ssize(peers_)));
     const int self = config_.self.rank;
     std::unique_ptr<OfiPeer> peer(new OfiPeer{.endpoint = endpoint_,
@@ -173,8 +173,8 @@ bool OfiTransport::poll(FrameHandler& handler) {
     return std::exchange(has_events_, false);
 }
 
-/// Reads the completion queue, which is also what drives the provider. It does not while every receive buffer holds
-/// a packet that is yet to be handled, so that the provider is not made to keep more.
+/// Reads the completion queue (CQ), which also drives the provider. Skips that while every receive buffer holds an
+/// unhandled packet, so that the provider does not buffer more.
 void OfiTransport::drain_cq() {
     pool_.post_receives();
     if (received_.size() == pool_.receives()) return;
@@ -205,11 +205,11 @@ void OfiTransport::finish(OpContext& operation) {
 }
 
 void OfiTransport::on_failure(const fi_cq_err_entry& failure) {
-    // An error without an operation is about the provider's own traffic, such as a connection that a stranger broke.
+    // An error without an operation concerns the provider's own traffic, such as a foreign connection that broke.
     if (failure.op_context == nullptr) return;
     auto& operation = *static_cast<OpContext*>(failure.op_context);
     if (operation.kind == OpContext::Kind::receive) {
-        // The message was too long, so it was a stranger's, or its sender died, which shows elsewhere.
+        // The message was too long, and so not from Weir, or its sender died, which is detected elsewhere.
         return pool_.recycle(static_cast<PacketBuffer&>(operation));
     }
     finish(operation);
@@ -258,13 +258,13 @@ int OfiTransport::descriptor_to_sleep_on() {
     if (has_events_ || !received_.empty() || !pool_.all_posted()) return -1;
     bool transferring = false;
     for (const OfiPeer* peer = busy_.front(); peer != nullptr; peer = busy_.after(*peer)) {
-        // Nothing tells when the cause of -FI_EAGAIN has passed.
+        // No event signals that the cause of -FI_EAGAIN has passed.
         if (!peer->sender.all_posted() || peer->receiver.needs_retry() || peer->loss) return -1;
         transferring = transferring || peer->sender.offering() || !peer->receiver.idle();
     }
     pollfd waited{.fd = endpoint_.descriptor_to_sleep_on(), .events = POLLIN};
     if (waited.fd < 0) return -1;
-    // Some providers leave the descriptor readable for good. During a long read, all wake up often without an event.
+    // Some providers leave the descriptor readable for good, and during a long read all cause wake-ups without events.
     spurious_wakeups_ = ::poll(&waited, 1, 0) == 0 ? 0 : std::min(spurious_wakeups_ + 1, INT16_MAX);
     return spurious_wakeups_ > max_spurious_wakeups * (transferring ? 16 : 1) ? -1 : waited.fd;
 }

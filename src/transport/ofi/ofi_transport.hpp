@@ -7,10 +7,10 @@
 
 namespace weir::transport::ofi {
 
-/// Frames to and from the ranks of this job, over one libfabric endpoint.
+/// The Network over libfabric (OFI), for the ranks of this job. All peers share one endpoint and one packet pool.
 class OfiTransport final : public Network {
 public:
-    /// `host` is this host's name, for the messages of others.
+    /// `host` is this host's name, for the error messages of other ranks.
     OfiTransport(NetworkConfig config, std::string host, const Libfabric& library, ProviderInfo provider);
     OfiTransport(const OfiTransport&) = delete;
     OfiTransport& operator=(const OfiTransport&) = delete;
@@ -23,7 +23,7 @@ public:
     [[nodiscard]] bool preconnect(ProcessId process) override;
     void linger() override;
 
-    /// The process that has kept a first packet waiting the longest.
+    /// The peer whose first packet has been waiting the longest.
     [[nodiscard]] std::optional<ProcessId> first_unreached() const;
     void mark_unreachable(ProcessId process);
 
@@ -47,10 +47,10 @@ private:
     PacketPool pool_;
     tcp::ConnectionLimit connection_limit_;
     std::unordered_map<int, std::unique_ptr<OfiPeer>> peers_;
-    /// Those with anything under way, or with a loss to report.
+    /// The peers with an operation in flight, or with a loss to report.
     IntrusiveList<OfiPeer, &OfiPeer::in_busy_list> busy_;
 
-    /// Packets that await a poll, since a flush reads the queue too, and has no handler.
+    /// Packets that wait for the next poll, since a flush drains the CQ too, but has no handler to deliver them to.
     PacketBuffers received_;
     /// Whether anything has happened that the next poll has to report.
     bool has_events_ = false;

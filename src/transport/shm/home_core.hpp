@@ -2,23 +2,22 @@
 
 namespace weir::transport::shm {
 
-/// The core of a crowded host on which a rank does best: neighbours share a cache, and no core has two ranks more than
-/// another. The rank is not bound to it.
+/// The core that suits a rank on an oversubscribed host: adjacent ranks share a core and so a cache, and the ranks are
+/// spread evenly. The rank migrates to the core but is not bound to it, so the kernel can still move it.
 class HomeCore {
 public:
-    /// Which of so many cores that is. Rank 0, which often has the most to do, gets the least company.
+    /// The home core's index among `cores`. Rank 0, which often has the most work, shares with the fewest ranks.
     [[nodiscard]] static int index_for(int local_rank, int ranks, int cores) {
         return ((local_rank + 1) * cores - 1) / ranks;
     }
 
-    /// None.
     HomeCore() = default;
-    /// None too, unless the calling thread may use exactly the host's `cores`.
+    /// No home core exists unless the calling thread's affinity mask has exactly `cores` CPUs.
     HomeCore(int local_rank, int ranks, int cores);
 
     [[nodiscard]] bool exists() const { return core_ >= 0; }
     [[nodiscard]] bool is_off_core() const;
-    /// Moves the calling thread there, unless it has been bound meanwhile. Its affinity ends as it was.
+    /// Moves the calling thread to the core and restores its affinity. Gives up for good if the mask has changed.
     void migrate();
 
 private:

@@ -19,7 +19,7 @@
 #include "base/os/orphaned_segments.hpp"
 #include "base/os/resource_errors.hpp"
 
-// glibc's other name for clone. ThreadSanitizer takes the usual one for a fork, which would corrupt its state.
+// glibc's other name for clone. ThreadSanitizer treats `clone` as a fork, which would corrupt its state.
 extern "C" int clone_unintercepted(int (*run)(void*), void* stack, int flags, void* argument, ...) asm("__clone");
 
 namespace weir::transport::shm {
@@ -36,7 +36,7 @@ namespace {
                 text("raise ulimit -v, or {}", purpose.advice));
 }
 
-/// The three system calls that make a segment which goes with its last user. The kernel has no way to do it in one.
+/// The three system calls that create a segment and mark it for removal. The kernel cannot do both atomically.
 struct SegmentCreation {
     Count bytes;
     int id = -1;
@@ -45,20 +45,20 @@ struct SegmentCreation {
     int error = 0;
     bool is_done = false;
 
-    /// Goes on from where an earlier run was killed.
+    /// Resumes where a killed earlier run stopped.
     void run() {
         if (id < 0) id = static_cast<int>(syscall(SYS_shmget, IPC_PRIVATE, bytes, IPC_CREAT | segment_mode));
         if (id >= 0 && base == MAP_FAILED) base = reinterpret_cast<void*>(syscall(SYS_shmat, id, nullptr, 0));
         if (base == MAP_FAILED) error = errno;
-        // Removal must follow the first attach, or it would destroy the segment. Linux lets others attach afterwards.
+        // IPC_RMID must follow the first shmat, or it would destroy the segment. Linux still allows later shmat calls.
         if (id >= 0 && syscall(SYS_shmctl, id, IPC_RMID, nullptr) != 0 && error == 0) error = errno;
         is_done = true;
     }
 };
 
-/// A process that is killed between the calls leaves the segment behind. So a child makes them, which shares this
-/// address space, lives for microseconds, and is in no session or process group that anyone would know to kill.
-/// The program gets no SIGCHLD for it, and neither its `wait` nor a debugger sees it.
+/// A process that is killed between the three calls leaks the segment. So a child makes the calls: it shares this
+/// address space, lives for microseconds, and has its own session, which signals to the rank's process group miss. The
+/// program gets no SIGCHLD for the child, and neither `wait` nor a debugger sees it.
 void run_in_child(SegmentCreation& creation) {
     // Valgrind would fork, and report on the child too.
     if (const char* preloads = std::getenv("LD_PRELOAD"); preloads != nullptr && std::strstr(preloads, "vgpreload"))
@@ -76,7 +76,7 @@ void run_in_child(SegmentCreation& creation) {
     if (pthread_sigmask(SIG_SETMASK, &all, &before) != 0) return;
     constexpr int flags = CLONE_VM | CLONE_VFORK | CLONE_FS | CLONE_FILES | CLONE_UNTRACED;
     const int child = clone_unintercepted(run, stack.get() + stack_bytes, flags, &creation);
-    // This fails only if another thread has waited for the child first.
+    // waitpid fails only if another thread has reaped the child first.
     if (child > 0) std::ignore = waitpid(child, nullptr, __WALL);
     if (const int error = pthread_sigmask(SIG_SETMASK, &before, nullptr))
         fail(ErrorClass::other, "pthread_sigmask failed: {}", std::strerror(error));
@@ -87,7 +87,7 @@ void run_in_child(SegmentCreation& creation) {
 Segment Segment::create(Count bytes, MemoryPurpose purpose) {
     SegmentCreation creation{bytes};
     run_in_child(creation);
-    // There may be no child, as at ulimit -u.
+    // The child may have been killed, or never started, as at ulimit -u.
     if (!creation.is_done) creation.run();
     const int error_number = creation.error;
     if (creation.id >= 0) {

@@ -6,13 +6,13 @@
 
 namespace weir::transport::shm {
 
-/// Zeroed shared memory that is no file: ulimit -f, ulimit -n and the size of /dev/shm do not apply to it. It is a
-/// System V segment that is marked for removal at once, so it goes with its last user, however that ends.
+/// A mapped System V segment, initially zero. It is no file, so ulimit -f, ulimit -n and the size of /dev/shm do not
+/// apply. It is marked for removal at once, so the kernel frees it when its last user ends, even by a signal.
 class Segment {
 public:
     static Segment create(Count bytes, MemoryPurpose purpose = {});
     static Segment open(int id, MemoryPurpose purpose = {});
-    /// For a rank that is alone, which so needs no segment of the host's.
+    /// Private memory, for a rank that is alone and so need not use up one of the host's segments.
     static Segment unshared(Count bytes, MemoryPurpose purpose = {});
 
     Segment(Segment&& other) noexcept

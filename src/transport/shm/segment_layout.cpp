@@ -8,16 +8,16 @@ namespace {
 
 // A pipeline of copies needs about this much in flight.
 constexpr Count max_inbox = 256 * kib;
-// This takes several pushed messages at once.
+// A pair ring of this size holds several eager messages at once.
 constexpr Count usual_pair_bytes = 512 * kib;
 // A payload may have to skip almost its own length at the end of the area.
 constexpr Count min_area = 2 * common_payload;
-// What the rings may take besides their part of the budget.
+// The memory that the rings may take besides their part of the budget.
 constexpr Count floor_bytes = 768 * kib;
 constexpr Count max_block_pool = 4 * mib;
 constexpr Count page = 4 * kib;
 
-/// Up to a third of a ring is slots.
+/// The largest area for a ring of about `ring` bytes, of which up to a third is slots.
 Count area_within(Count ring, Count max_area) {
     const Count bytes = ring * 2 / 3;
     return static_cast<Count>(std::bit_floor<std::uint64_t>(std::clamp(bytes, min_area, max_area)));
@@ -53,7 +53,7 @@ Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_
 }
 
 Count Geometry::touched_bytes(bool oversubscribed) const {
-    // A rank reads its own lanes, and may hold one of each peer's.
+    // A rank reads its own pair rings, and may write to one pair ring of each peer.
     const Count pairs_touched = pair_rings > 0 ? pair_rings + ranks - 1 : 0;
     return ranks * ring_bytes(inbox_bytes) +
            (oversubscribed ? block_pool_bytes : pairs_touched * pair_total_bytes(pair_bytes));

@@ -11,8 +11,8 @@
 
 namespace weir::transport::shm {
 
-/// The sizes of the rings. Each rank has an inbox, which all may write to, and a few lanes, each of which is taken
-/// by one peer that sends a lot.
+/// The sizes of the rings. Each rank has an inbox, which all local ranks may write to, and a few pair rings, each of
+/// which is claimed by one peer that sends a lot.
 struct Geometry {
     static constexpr int max_pair_rings = 8;
 
@@ -22,17 +22,17 @@ struct Geometry {
     Count pair_bytes = 0;
     Count block_pool_bytes = 0;
 
-    /// Rings shrink as ranks get more, so that they take a small part of the budget and of the address space.
-    /// Lanes are twice as long if the usual one would fit into `cache_to_exceed` with room to spare.
+    /// Rings shrink as the ranks grow in number, so that they take a small part of the budget and the address space.
+    /// Pair rings are twice as long if the usual size would fit into `cache_to_exceed` with room to spare.
     static Geometry choose(int ranks, Count budget, std::optional<Count> address_space, Count cache_to_exceed = 0);
 
-    /// The most memory that one rank can come to touch. A crowded host uses the commons, and any other the lanes.
+    /// The most memory that one rank can touch. An oversubscribed host uses the block pool, any other the pair rings.
     [[nodiscard]] Count touched_bytes(bool oversubscribed) const;
 };
 
-/// The head of a host's segment.
+/// The start of a host's segment.
 struct alignas(cache_line_pair) SegmentHeader {
-    /// A random word, by which the ranks know that they attached the right segment.
+    /// A random word, by which a rank knows that it opened the right segment.
     std::uint64_t identity;
     Geometry geometry;
     /// From WEIR_CORES, or else zero.
@@ -47,24 +47,25 @@ struct alignas(cache_line_pair) SegmentHeader {
     std::array<std::atomic<std::uint64_t>, cpu::CpuSet::max_cpus / 64> usable_cores;
 };
 
-/// What others need to know of a rank. It is seldom written, so reading it is cheap.
+/// A rank's control block: what its peers need in order to reach and wake it. Seldom written, so cheap to read.
 struct alignas(cache_line_pair) RankControl {
+    /// The futex word. Nonzero from `ShmTransport::arm` until the rank is woken.
     std::atomic<std::uint32_t> asleep;
     /// Whether a bit in the rank's `room_waiters` may be set.
     std::atomic<std::uint32_t> room_wanted;
     std::atomic<std::int32_t> pair_rings_taken;
-    /// Zero unless the rank has attached.
+    /// Zero until the rank has joined.
     std::int32_t pid;
-    /// The name of its WakeupSocket, if it sleeps on sockets.
+    /// The name of the rank's WakeupSocket, or zero unless the rank sleeps on sockets.
     std::atomic<std::uint32_t> wakeup_name;
-    /// One more than the place of the latest rank that wants help with its `cma`, or zero.
+    /// The local rank, plus one, of the latest peer that wants this rank's help with a cooperative CMA read, or zero.
     std::atomic<std::uint32_t> help_requester;
     std::uint64_t initial_credit;
-    /// About when the rank last gave up its core in a wait.
+    /// Roughly when the rank last yielded its core in a wait.
     std::atomic<os::Nanoseconds> yielded_at;
     CooperativeCma cma;
 
-    /// Wakes the rank if it sleeps. While it does not, this reads one line that is in the caller's cache.
+    /// Wakes the rank if it sleeps. Otherwise costs one load of a line that is in the caller's cache.
     void notify() {
         if (asleep.load(std::memory_order_relaxed) != 0 && asleep.exchange(0) != 0) wake();
     }
@@ -76,11 +77,11 @@ private:
     }
 };
 
-/// Senders that are no rank: of a frame that opens the lane in its header, and of one that was already handed over.
+/// Special senders of a slot: its frame opens the pair ring that the header names, or was delivered out of turn.
 inline constexpr std::uint16_t opener_sender = 0xfffe;
 inline constexpr std::uint16_t delivered_sender = 0xffff;
 
-/// Finds things in a host's segment, which holds no pointers.
+/// Computes the addresses of the parts of a host's segment, which holds no pointers.
 class SegmentLayout {
 public:
     SegmentLayout(std::byte* base, const Geometry& geometry);
@@ -90,7 +91,7 @@ public:
     [[nodiscard]] SegmentHeader& header() const { return *reinterpret_cast<SegmentHeader*>(base_); }
     [[nodiscard]] const Geometry& geometry() const { return geometry_; }
     [[nodiscard]] RankControl& control(int local_rank) const;
-    /// One bit for each rank that sleeps until there is room in a ring of `rank`.
+    /// A bit for each local rank that sleeps until there is room in a ring of `local_rank`.
     [[nodiscard]] std::span<std::atomic<std::uint64_t>> room_waiters(int local_rank) const;
     [[nodiscard]] Ring inbox(int local_rank) const;
     [[nodiscard]] Ring pair_ring(int local_rank, int index) const;
@@ -102,12 +103,12 @@ private:
     std::byte* base_;
     Geometry geometry_;
     Count waiter_words_;
-    // Where each part starts.
+    // The offset of each part.
     Count controls_;
     Count counters_;
     Count waiters_;
     Count inboxes_;
-    /// The commons lie here too, since no host uses both.
+    /// Also the offset of the block pool, since no host uses both.
     Count pair_rings_;
     Count end_;
 };

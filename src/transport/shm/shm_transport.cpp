@@ -14,7 +14,7 @@ namespace weir::transport::shm {
 namespace {
 
 constexpr int max_ranks = 32768;
-/// Much longer than a processor keeps a store to itself.
+/// Much longer than a store stays in a processor's store buffer.
 constexpr os::Nanoseconds store_settle_time = 5 * os::microsecond;
 
 void add_cores(const cpu::CpuSet& mask, SegmentHeader& header) {
@@ -30,8 +30,8 @@ int usable_cores(const SegmentHeader& header) {
     return header.cores_by_quota > 0 ? std::min(cores, header.cores_by_quota) : cores;
 }
 
-/// On AMD's processors a store is far slower while another core's level 2 cache still holds the line, so a lap of a
-/// lane should outlast that cache. Elsewhere a lane does best if it stays there.
+/// On AMD's processors a store is far slower while another core's level 2 cache still holds the line, so a pair ring
+/// should be too long to stay there for a lap. On other processors a pair ring does best if it stays in that cache.
 Count cache_to_exceed() {
 #if defined(__x86_64__)
     if (__builtin_cpu_is("amd")) return cpu::cache_size(2).value_or(0);
@@ -81,7 +81,7 @@ ShmTransport::ShmTransport(Segment segment, std::vector<int> ranks, ProcessId se
 }
 
 void ShmTransport::detect_oversubscription(int running) {
-    // The cores of ranks that are apart are not known, but the launcher bound them within its own.
+    // The masks of ranks that share no segment are unknown, but the launcher bound those ranks within its own mask.
     if (joined() == 1 && running > 1) add_cores(cpu::CpuSet::of(getppid()).value_or(cpu::CpuSet{}), layout_.header());
     const int cores = usable_cores(layout_.header());
     oversubscribed_ = running > cores;
@@ -141,10 +141,10 @@ bool ShmTransport::poll_past_gaps(FrameHandler& handler) {
 }
 
 std::uint32_t ShmTransport::arm(FunctionRef<void()> ask_for_room) {
-    // Each arming has a value of its own, or one thread's could hide the wake-up of another that is about to sleep.
+    // Each arming stores a new value, or one thread's arming could hide the wake-up of a thread about to sleep.
     std::uint32_t armed = control_.asleep.load();
     if (armed == 0) control_.asleep.store(armed = (arm_count_ += 2) + 1);
-    // Not sooner, or a consumer could answer a request for room with a ring that wakes nobody.
+    // Only after arming, or a consumer could use up the request for room with a notification that wakes nobody.
     ask_for_room();
     std::atomic_thread_fence(std::memory_order_seq_cst);
     for (const os::Nanoseconds settled = os::now() + store_settle_time; !oversubscribed_ && os::now() < settled;)

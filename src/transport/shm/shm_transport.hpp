@@ -12,17 +12,17 @@
 
 namespace weir::transport::shm {
 
-/// This rank's place among the ranks that share its host's memory.
+/// The shared-memory transport of one rank: it polls the rank's rings, connects to local ranks, and sleeps and wakes.
 class ShmTransport final : public Connector {
 public:
-    /// The segment that one rank makes for all, and that the others attach. They know it by a random `identity`, since
-    /// its id may mean another segment in their IPC namespace. Nothing if it is out of their reach.
+    /// One rank creates the host's segment, and the others open it, or get nothing if they cannot. They verify the
+    /// random `identity`, since the id may name another segment in their IPC namespace.
     [[nodiscard]] static Segment create_segment(int ranks, const Settings& settings, std::uint64_t identity);
     [[nodiscard]] static std::optional<Segment> open_segment(int id, std::uint64_t identity);
 
-    /// `ranks` are those for which the segment was made, in rising order.
+    /// `ranks` lists the ranks for which the segment was created, in rising order.
     ShmTransport(Segment segment, std::vector<int> ranks, ProcessId self, std::uint64_t initial_credit);
-    /// Call it once every rank that can has attached. `running` is how many run on the host, whether they have or not.
+    /// Call once every rank that can has joined. `running` counts the ranks on the host, joined or not.
     void detect_oversubscription(int running);
 
     [[nodiscard]] int joined() const { return layout_.header().joined; }
@@ -30,20 +30,20 @@ public:
 
     [[nodiscard]] std::atomic<Count>& budget_growth() const { return layout_.header().budget_growth; }
 
-    /// The most of the segment that this rank can come to touch.
+    /// The most bytes of the segment that this rank can touch.
     [[nodiscard]] Count touched_bytes() const { return layout_.geometry().touched_bytes(oversubscribed_); }
     /// Whether the ranks outnumber the cores that they may use.
     [[nodiscard]] bool oversubscribed() const { return oversubscribed_; }
-    /// For a crowded host only. A tenant may outlast the segment, and then finds the pointer expired.
+    /// Both pools are for an oversubscribed host only. A user that outlives the segment finds the pointer expired.
     [[nodiscard]] std::weak_ptr<BlockPool> block_pool() const { return block_pool_; }
-    /// Likewise. Nothing if the commons has no room at all.
+    /// Nothing if the segment has no block pool.
     [[nodiscard]] std::optional<StagingPool> staging_pool() const;
 
-    /// Null for a process that is not attached.
+    /// Null for a process that has not joined the segment.
     [[nodiscard]] std::unique_ptr<Channel> connect(ProcessId process) override;
 
-    /// Hands over a frame from each ring, and says whether there was any. It takes a few more only while
-    /// `handler.expects_more()`, which lets the caller's next receive match straight from the ring.
+    /// Delivers a frame from each ring, and returns whether anything happened. More frames follow only while
+    /// `handler.expects_more()`, so that the caller's next receive can match directly from the ring.
     template <class Handler>
     bool poll(Handler& handler) {
         bool any = false;
@@ -56,8 +56,8 @@ public:
         return any || (control_.help_requester.load(std::memory_order_relaxed) != 0 && help_reader());
     }
 
-    /// Waits for up to `turns` looks at the rings, and shows the first frame to `take(from, header, payload)`. The
-    /// frame stays unless that returns true. It stays too, unseen, if another ring has one, so that none is starved.
+    /// Polls the rings up to `polls` times, and offers the first frame to `take(from, header, payload)`. The frame
+    /// stays unless `take` returns true. If two rings have frames, none is offered, so that no ring is starved.
     template <class Take>
     bool try_take_next(int polls, const Take& take) {
         Consumer* ring = nullptr;
@@ -79,25 +79,25 @@ public:
         return true;
     }
 
-    /// Hands over a frame that stands behind one which its producer has not finished.
+    /// Delivers a frame of the inbox that lies behind a slot which is reserved but not yet published.
     bool poll_past_gaps(FrameHandler& handler);
 
-    /// For a rank that is about to yield. It goes to its home core if all ranks are taking short turns. Then the kernel
-    /// sees them as equal, and keeps any placing. At other times it knows better.
+    /// Call before a yield. Migrates only if no rank sleeps and all have yielded recently: the kernel then sees the
+    /// ranks as equal, and leaves them wherever they woke. At other times the kernel's own balancing is better.
     void migrate_to_home_core(os::Nanoseconds now);
 
-    /// To sleep: call `arm`, look for work once more, then call `sleep`. A frame, room or `wake` ends the sleep.
+    /// To sleep: call `arm`, poll once more, then call `sleep`. A frame, room in a ring or `wake` ends the sleep.
     ///
-    /// Unless the host is crowded, a rank does not fence between a store to a ring and its look at the doorbell, since
-    /// that would stall every send on the line before it. `arm` lingers to make up for that. No processor promises that
-    /// this is enough, so every sleep has a timeout.
+    /// Unless the host is oversubscribed, a waker does not fence between its store to a ring and its load of `asleep`,
+    /// which would stall every send on the previous send's cache line. Instead `arm` waits for such stores to land. No
+    /// processor guarantees that the wait suffices, so every sleep has a timeout. See tests/models/wakeup.pml.
     [[nodiscard]] std::uint32_t arm(FunctionRef<void()> ask_for_room);
     void sleep(std::uint32_t armed, os::Nanoseconds timeout) { os::futex_wait(control_.asleep, armed, timeout); }
-    /// Ends the sleep of the threads that are in `sleep`, and rings no bell.
+    /// Wakes this rank's threads that sleep on the futex, without notifying the wakeup socket.
     void disarm();
     void wake();
     void wake(ProcessId process);
-    /// Has every wake-up ring this bell too.
+    /// Makes every wake-up of this rank notify the socket too.
     void set_wakeup_socket(const WakeupSocket& socket) { control_.wakeup_name = socket.name(); }
 
 private:
@@ -110,7 +110,7 @@ private:
         do {
             ring.read_ahead(*slot, max_batch - left);
             deliver(ring, *slot, handler);
-            // A long payload may be one of a stream in each direction, which should take turns.
+            // A long payload may belong to a stream in each direction, so receiving must alternate with sending.
             if (slot->bytes > common_payload / 2) left = 1;
             release(ring, *slot);
         } while (--left > 0 && handler.expects_more() && (slot = ring.oldest()) != nullptr);
@@ -146,7 +146,7 @@ private:
 
     std::uint32_t job_;
     std::vector<int> ranks_;
-    /// Among `ranks_`, which is how the segment counts them.
+    /// This rank's index in `ranks_`.
     int local_rank_;
     Segment segment_;
     SegmentLayout layout_;
@@ -154,11 +154,11 @@ private:
     std::shared_ptr<BlockPool> block_pool_;
     bool oversubscribed_ = false;
     HomeCore home_;
-    /// For each rank, unless the host is crowded.
+    /// By local rank. Empty on an oversubscribed host.
     std::vector<ReplyBuffers> reply_buffers_;
     std::uint32_t arm_count_ = 0;
     std::size_t open_rings_ = 1;
-    /// The inbox, and then the lanes.
+    /// The inbox, and then the open pair rings.
     std::array<Consumer, 1 + Geometry::max_pair_rings> rings_;
 };
 

@@ -39,7 +39,7 @@ void WakeupSocket::drain() const {
 }
 
 void WakeupSocket::notify(std::uint32_t name) noexcept {
-    // A socket for each ring costs little beside the wake-up, and a rank with no network so keeps no descriptor.
+    // A new socket each time costs little beside the wake-up, and a rank with no network then keeps no descriptor.
     const FileDescriptor socket = datagram_socket();
     const sockaddr_un address = wakeup_address(name);
     [[maybe_unused]] const ssize_t sent =

@@ -7,7 +7,7 @@
 namespace weir::transport::shm {
 
 /// Wakes a rank that sleeps on sockets, and so cannot wait on a futex too. It is a datagram socket with an abstract
-/// name: no file, out of reach of other hosts, and what it receives is never looked at.
+/// name: no file, out of reach of other hosts, and the content of its datagrams is ignored.
 class WakeupSocket {
 public:
     WakeupSocket();
@@ -17,7 +17,7 @@ public:
     [[nodiscard]] int descriptor() const { return socket_.number(); }
     void drain() const;
 
-    /// If it fails, as between network namespaces, the sleeper's timeout stands in.
+    /// Where sending fails, as between network namespaces, the sleeper wakes by its timeout.
     static void notify(std::uint32_t name) noexcept;
 
 private:

@@ -38,7 +38,7 @@ struct Subnet {
     Address address;
     int prefix_bits = 0;
 
-    /// As in "10.1.0.0/16". A bare address stands for itself alone.
+    /// Parses CIDR notation, as in "10.1.0.0/16". A bare address is a subnet of that address alone.
     static std::optional<Subnet> from_text(std::string_view written);
     [[nodiscard]] bool contains(const Address& other) const;
 };
@@ -53,8 +53,8 @@ struct Interface {
 /// IPv4 comes first. Link-local IPv6 addresses are left out, since they mean nothing to another host.
 std::vector<Interface> own_interfaces();
 
-/// The addresses of another process in the order in which to try them: those on a subnet of this host first. One that
-/// this host has too, as with a container bridge, leads back here, so it is left out unless all are like that.
+/// Orders another process's addresses for connecting: those on a subnet of this host come first. An address that this
+/// host has too, as with a container bridge, leads back here, so it is dropped unless all addresses are this host's.
 std::vector<Address> order_addresses(std::vector<Address> theirs, const std::vector<Interface>& own);
 
 }  // namespace weir::transport::tcp

@@ -6,21 +6,20 @@
 
 namespace weir::transport::tcp {
 
-/// How many connections a process may have open. It leaves a quarter of `ulimit -n` to the program, and raises the soft
-/// limit where that is too few. A third is kept for connections that others dial, so that two ranks at their limits
-/// cannot wait for each other.
+/// Limits a process's open connections to three quarters of `ulimit -n`, and raises the soft limit when they run out. A
+/// third of the connections is reserved for accepting, so that two ranks at their limits cannot wait for each other.
 class ConnectionLimit {
 public:
     ConnectionLimit();
 
     [[nodiscard]] bool may_connect(Count open) { return has_more_than(open + open / 2 + 1); }
     [[nodiscard]] bool may_accept(Count open) { return has_more_than(open); }
-    /// How many to keep when some have to be closed.
+    /// How many connections to keep when idle connections must be closed.
     [[nodiscard]] Count low_water() const { return max_ / 2; }
 
-    /// The system has refused a descriptor with this many open. False if there are too few to go on with.
+    /// Call when the system refuses a file descriptor with `open` connections open. False if too few are left to go on.
     [[nodiscard]] bool on_refusal(Count open);
-    /// Says why, after that.
+    /// The error message for when `on_refusal` returns false.
     [[nodiscard]] std::string failure_text() const;
 
 private:

@@ -1,4 +1,4 @@
-// How connections are dialled, accepted and proved.
+// The part of TcpTransport that listens, connects, accepts and authenticates.
 
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
@@ -19,14 +19,14 @@ namespace {
 /// Every address is tried this often, and each round waits twice as long as the one before.
 constexpr std::size_t connect_rounds = 4;
 constexpr std::size_t max_timed_out = 64;
-/// Connections that have proved nothing yet. A rank of the job that is dropped among them dials again.
+/// Limits the accepted connections that have sent no valid Hello yet. A rank whose connection is dropped retries.
 constexpr Count max_unverified = 64;
 constexpr os::Nanoseconds hello_timeout = 10 * os::second;
 constexpr int keepalive_probes = 4;
 
 bool out_of_descriptors(int error) { return error == EMFILE || error == ENFILE; }
 
-/// The other host's kernel answers these probes, however long its rank computes or is stopped.
+/// The peer's kernel answers keepalive probes, however long its rank computes or is stopped.
 void keep_alive(const FileDescriptor& socket, int link_timeout) {
     const int interval = std::max(1, link_timeout / (keepalive_probes + 1));
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, interval);
@@ -152,7 +152,7 @@ int TcpTransport::start_attempt(Connection& connection) {
     connection.socket = FileDescriptor(socket(address.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (!connection.socket.is_open()) return errno;
     set_option(connection.socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    // The welcome has no deadline, since it comes only when the other rank calls MPI.
+    // The HelloAck has no deadline, since it comes only when the peer calls MPI. Keepalive detects a dead host.
     keep_alive(connection.socket, config_.settings.link_timeout);
     const SocketAddress at(address, connecting.contact.port);
     if (::connect(connection.socket.number(), at.get(), at.size()) != 0 && errno != EINPROGRESS) return errno;
@@ -200,7 +200,7 @@ void TcpTransport::accept_all() {
                 if (!limit_.on_refusal(open_count())) own_failure_ = limit_.failure_text();
                 return;
             }
-            // Any other failure is the caller's alone, who has hung up.
+            // Any other failure concerns only the connecting process, which has hung up.
             if (!socket.is_open()) break;
 
             Connection& connection = add_connection(Stage::awaits_hello);
@@ -249,7 +249,7 @@ void TcpTransport::on_hello(Connection& connection, const Hello& hello) {
     connection.peer = &peer;
     peer.connections.push_back(connection);
 
-    // Where both sides have dialled, the higher one gives its connection up, and goes on with this one at once.
+    // If both sides connected at once, the higher process closes its own connection, and writes to the accepted one.
     HelloAck ack;
     if (peer.writer != nullptr && peer.writer->initiated && config_.self > peer.process) {
         ack.after = peer.writer->serial;

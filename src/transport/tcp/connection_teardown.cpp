@@ -1,4 +1,4 @@
-// How connections end: in order, to make room for others, or by a fault.
+// The part of TcpTransport that ends connections: on an orderly exit, to free file descriptors, or after a fault.
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
@@ -17,8 +17,8 @@ namespace {
 
 constexpr os::Nanoseconds deadline_check_interval = 50 * os::millisecond;
 
-/// Keepalive probes are not sent while data is unacknowledged. TCP_USER_TIMEOUT would cover that, but it also ends a
-/// connection whose receiver merely computes while its window is full.
+/// Detects a dead host while data is unacknowledged, when the kernel sends no keepalive probes. TCP_USER_TIMEOUT would
+/// do that, but it also ends a connection whose receiver merely computes while its TCP window is full.
 bool is_unresponsive(const FileDescriptor& socket, int seconds) {
     tcp_info state{};
     socklen_t size = sizeof state;
@@ -55,7 +55,7 @@ void TcpTransport::on_fin(Connection& connection, std::uint32_t flags) {
 void TcpTransport::on_end(Connection& connection, int error) {
     if (connection.error != 0) error = connection.error;
     const bool unresponsive = error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH;
-    // A host that took the connection and then fell silent has had all its time.
+    // A host that accepted the connection and then became unresponsive has used up the link timeout, so no retry.
     if (connection.stage == Stage::awaits_ack && !(unresponsive && connection.output.sent_any())) {
         return try_next_address(connection, error != 0 ? error : ECONNRESET);
     }
@@ -90,7 +90,7 @@ void TcpTransport::close(Connection& connection) {
 }
 
 void TcpTransport::close_socket(Connection& connection) {
-    // A child of the program may hold a copy of the descriptor, and then closing would leave it in epoll.
+    // A child of the program may hold a copy of the file descriptor, and then closing would leave it in epoll.
     watch(connection.socket.number(), &connection, std::exchange(connection.events, 0), 0);
     if (coalescing_.contains(connection)) coalescing_.remove(connection);
     if (unacknowledged_ == &connection) unacknowledged_ = nullptr;
@@ -100,7 +100,7 @@ void TcpTransport::close_socket(Connection& connection) {
     connection.error = 0;
 }
 
-/// Each closing takes a word from the other side, which may be computing. So this starts several, and is repeated.
+/// Closing needs a FIN from the peer, which may be computing. So each call starts to close several, in LRU order.
 void TcpTransport::close_idle_connections() {
     std::vector<Connection*> idle;
     for (Connection& each : connections_) {
@@ -157,7 +157,7 @@ void TcpTransport::check_liveness() {
 
 void TcpTransport::send_exit() {
     for (auto& [process, peer] : peers_) {
-        // It goes where the last frames went, so that it comes after them.
+        // The exit flag goes on the connection that carried the last frames, so that it arrives after them.
         Connection* last = peer.writer != nullptr ? peer.writer : peer.connections.back();
         if (last != nullptr) send_fin(*last, FramePrefix::process_exit);
         for (Connection* each = peer.connections.front(); each != nullptr; each = peer.connections.after(*each)) {

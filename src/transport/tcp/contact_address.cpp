@@ -8,7 +8,7 @@
 namespace weir::transport::tcp {
 namespace {
 
-/// The number changes with the card, the handshake or the frames.
+/// The number changes with the format of the contact address, the handshake or the frames.
 constexpr std::string_view contact_version = "tcp1";
 constexpr std::string_view no_key = "-";
 

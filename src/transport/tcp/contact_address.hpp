@@ -5,17 +5,17 @@
 
 namespace weir::transport::tcp {
 
-/// How to reach a process.
+/// What a process publishes so that others can connect to it over TCP.
 struct ContactAddress {
-    /// With the process's name before it, the text must fit MPI's port names.
+    /// With the process's id before it, the text must fit in an MPI port name.
     static constexpr std::size_t max_length = 190;
     static constexpr std::size_t max_host_length = 39;
 
-    /// For messages only.
+    /// For error messages only.
     std::string host;
     int port = 0;
     std::uint64_t initial_credit = 0;
-    /// For other jobs, which do not have this job's secret.
+    /// The secret for remote jobs, which do not know this job's secret.
     std::optional<Secret> key;
     std::vector<Address> addresses;
 
@@ -24,7 +24,7 @@ struct ContactAddress {
     [[nodiscard]] std::string to_text() const;
 };
 
-/// The start of a host's name, with "_" for what a card or a message should not hold.
+/// Truncates a host name, and puts "_" for characters that a contact address or an error message should not hold.
 std::string sanitized_host_name(std::string_view name);
 
 }  // namespace weir::transport::tcp

@@ -37,14 +37,14 @@ Address loopback_address(const std::vector<Interface>& interfaces) {
     throw Error(ErrorClass::other, "this host's loopback interface is down", "bring it up: ip link set lo up");
 }
 
-/// A closed socket if the port is taken.
+/// Returns a closed socket if the port is taken.
 FileDescriptor listen_at(const Address& address, int port) {
     FileDescriptor socket(::socket(address.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (!socket.is_open()) fail_system("socket");
     if (port != 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
     if (address.family == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     const SocketAddress at(address, port);
-    // Others connect while this rank computes, so the queue is as long as net.core.somaxconn allows.
+    // Peers connect while this rank computes, so the accept queue is as long as net.core.somaxconn allows.
     if (bind(socket.number(), at.get(), at.size()) == 0 && listen(socket.number(), INT_MAX) == 0) return socket;
     if (errno == EADDRINUSE) return {};
     fail(ErrorClass::other, "cannot listen on {}, port {}: {}", address.to_text(), port, std::strerror(errno));
@@ -82,7 +82,7 @@ Listener Listener::open(const Settings& settings, ListenScope scope, const std::
     }
     if (listener.addresses.empty()) listener.addresses = {loopback_address(interfaces)};
 
-    // IPv6 comes last, and a socket of that family that is bound to no address takes IPv4 too.
+    // IPv6 addresses come last, and an IPv6 socket that is bound to the wildcard address accepts IPv4 too.
     const Address& last = listener.addresses.back();
     listener.socket = listen_within(listener.addresses.size() == 1 ? last : Address{last.family}, settings.ports);
     listener.port = port_of(listener.socket);

@@ -6,14 +6,14 @@
 
 namespace weir::transport::tcp {
 
-/// A socket that takes connections.
+/// A listening socket.
 struct Listener {
     FileDescriptor socket;
     int port = 0;
-    /// Those at which others may try it.
+    /// The addresses at which other processes may try to connect.
     std::vector<Address> addresses;
 
-    /// On WEIR_IFACE if that is set and `scope` allows it, and within WEIR_PORTS.
+    /// Listens on a port within WEIR_PORTS, and on WEIR_IFACE alone if that is set and `scope` is `anywhere`.
     static Listener open(const Settings& settings, ListenScope scope, const std::vector<Interface>& interfaces);
 };
 

@@ -1,4 +1,4 @@
-// Frames in and out. hub_opening.cpp and hub_closing.cpp have the rest of a connection's life.
+// The part of TcpTransport that sends and receives frames.
 
 #include "transport/tcp/tcp_transport.hpp"
 
@@ -13,17 +13,17 @@
 namespace weir::transport::tcp {
 namespace {
 
-/// Frames this short share a system call with those that follow them.
+/// Frames are batched into one system call until this many bytes are unsent.
 constexpr Count batch_bytes = 2 * kib;
 constexpr Count packed_piece_bytes = 32 * kib;
-/// Before the other side has answered: one small message always, and more while the budget has room.
+/// Limits of the output before the HelloAck: always one small message, and more while the budget has room.
 constexpr Count min_before_ack = 17 * kib;
 constexpr Count max_before_ack = 256 * kib;
 
 constexpr os::Nanoseconds burst_gap = 50 * os::microsecond;
 constexpr os::Nanoseconds ack_delay = 25 * os::microsecond;
 constexpr int frames_before_coalescing = 3;
-/// How long the connection that had the last frames may have all the attention.
+/// How long the latest connection may be polled alone, without a call to epoll.
 constexpr os::Nanoseconds epoll_interval = 3 * os::microsecond;
 
 }  // namespace
@@ -73,9 +73,9 @@ public:
     [[nodiscard]] std::uint64_t initial_credit() const override { return peer_.initial_credit; }
 
 private:
-    /// The kernel tends to start a send at the top of a page. Behind a lone prefix, a large block of malloc would then
-    /// be copied to 8 bytes further into its page, which some processors do 20 times slower. A second prefix widens
-    /// that.
+    /// The kernel tends to start a send at the top of a page. Behind a single prefix, a large block of malloc would be
+    /// copied to 8 bytes further into its page, which some processors do 20 times slower. Sending the first cache line
+    /// as a frame of its own adds a second prefix, which widens the offset.
     static Count write_first_line(Connection& connection, Header header, std::span<const std::byte> rest) {
         copy_bytes(rest.first(cache_line), connection.output.reserve(cache_line));
         connection.output.commit(header, 0);
@@ -117,9 +117,9 @@ Connection* TcpTransport::writer_with_room(TcpPeer& peer) {
     return gathers || send(*writer) ? writer : nullptr;
 }
 
-/// A packet for each of many short frames costs ten times as much as handing them to the kernel. So in a burst, Nagle's
-/// algorithm gathers them, and the receiver acknowledges soon after it has read. No frame waits in this process, and
-/// none waits at all unless the one before is still under way.
+/// Returns a short frame's flags. A packet for each frame costs ten times as much as passing it to the kernel, so in a
+/// burst Nagle's algorithm coalesces the frames, and the receiver acknowledges soon after reading. No frame waits in
+/// this process, and a frame waits in the kernel only while its predecessor is in flight.
 std::uint32_t TcpTransport::note_short_frame(Connection& connection) {
     const os::Nanoseconds now = os::now();
     const bool polled = std::exchange(connection.polls_at_write, polls_) != polls_;
@@ -139,8 +139,7 @@ void TcpTransport::stop_coalescing() {
         set_option(connection->socket, IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
-/// Each acknowledgement costs the sender a packet. A rank that has more receives to wait for can put it off for a
-/// moment.
+/// Each TCP ACK costs the sender a packet, so a rank that waits for more receives delays the ACK briefly.
 void TcpTransport::schedule_ack(Connection& connection, bool may_wait) {
     if (unacknowledged_ != &connection) {
         acknowledge();
@@ -153,7 +152,7 @@ void TcpTransport::schedule_ack(Connection& connection, bool may_wait) {
 void TcpTransport::acknowledge() {
     const Connection* connection = std::exchange(unacknowledged_, nullptr);
     if (connection == nullptr) return;
-    // Now, and then not again until this side has read more.
+    // Sends the ACK now, and then no other until this side has read more.
     set_option(connection->socket, IPPROTO_TCP, TCP_QUICKACK, 1);
     set_option(connection->socket, IPPROTO_TCP, TCP_QUICKACK, 0);
 }
@@ -163,7 +162,7 @@ int TcpTransport::descriptor_to_sleep_on() {
     return lost_.empty() ? epoll_.number() : -1;
 }
 
-/// True if nothing is left. A failure shows in the next poll, as an event of the socket.
+/// True if no output is left. A failure shows in the next poll, as an event of the socket.
 bool TcpTransport::send(Connection& connection) {
     if (connection.awaits_room) return false;
     const int error = connection.output.send(connection.socket.number());
@@ -173,7 +172,7 @@ bool TcpTransport::send(Connection& connection) {
     if (error == 0) return true;
     if (error != EAGAIN) {
         connection.error = error;
-        // A refusal by this host, as by its firewall, leaves the socket sound, and so would bring no event.
+        // A local refusal, as by a firewall, leaves the socket intact, and so would raise no event.
         std::ignore = shutdown(connection.socket.number(), SHUT_RD);
     }
     connection.awaits_room = true;
@@ -233,7 +232,7 @@ bool TcpTransport::handle_events(FrameHandler& handler) {
             read_frames(*connection, handler);
         }
         watch(*connection);
-        // What strangers do must not look like work, or they could keep a rank from sleeping or from the census.
+        // Unverified connections must not count as work, or they could prevent sleep and termination detection.
         any = any || connection->peer != nullptr;
     }
     return any;

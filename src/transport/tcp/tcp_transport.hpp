@@ -9,8 +9,8 @@
 
 namespace weir::transport::tcp {
 
-/// A process's TCP connections. They are made on first use, and read into one shared buffer. docs/networks.md tells
-/// how they work.
+/// The Network over TCP. Connections are made on first use, polled with epoll, and by default read into one shared
+/// buffer. docs/networks.md describes the design.
 class TcpTransport final : public Network {
 public:
     explicit TcpTransport(NetworkConfig config);
@@ -22,13 +22,13 @@ public:
     [[nodiscard]] bool preconnect(ProcessId process) override;
     void linger() override;
 
-    /// Listens further out than before, if `scope` asks for that. The earlier address stays good.
+    /// Adds a listener if `scope` is wider than the present scope. The earlier contact address stays valid.
     void widen_scope(ListenScope scope);
     /// Null if no channel or connection to the process was made.
     [[nodiscard]] const TcpPeer* find_peer(ProcessId process) const;
-    /// For a process that was reported lost, and whose channel is gone. It may then be tried again.
+    /// Forgets a process that was reported lost and whose channel is gone, so that it can be connected again.
     void forget(ProcessId process) { peers_.erase(process); }
-    /// Tells every process that this one ends in good order. Call `poll` until `all_delivered`.
+    /// Announces this process's orderly exit to every peer. Then call `poll` until `all_delivered`.
     void send_exit();
     [[nodiscard]] bool all_delivered() const;
 
@@ -36,7 +36,7 @@ private:
     class TcpChannel;
     using Stage = Connection::Stage;
 
-    // hub.cpp: frames in and out.
+    // tcp_transport.cpp: sending and receiving frames.
     [[nodiscard]] Connection* writer_with_room(TcpPeer& peer);
     [[nodiscard]] std::uint32_t note_short_frame(Connection& connection);
     bool send(Connection& connection);
@@ -48,7 +48,7 @@ private:
     void watch(Connection& connection);
     void watch(int descriptor, void* owner, std::uint32_t before, std::uint32_t events) const;
 
-    // hub_opening.cpp
+    // connection_setup.cpp
     [[nodiscard]] TcpPeer& peer_for(ProcessId process);
     [[nodiscard]] std::optional<ContactAddress> contact_of(ProcessId process) const;
     [[nodiscard]] Count open_count() const { return std::ssize(connections_) - closed_; }
@@ -63,7 +63,7 @@ private:
     void on_hello_ack(Connection& connection, const HelloAck& ack);
     void open(Connection& connection);
 
-    // hub_closing.cpp
+    // connection_teardown.cpp
     void send_fin(Connection& connection, std::uint32_t flags = 0);
     void on_fin(Connection& connection, std::uint32_t flags);
     void on_end(Connection& connection, int error);
@@ -81,28 +81,28 @@ private:
     std::vector<Listener> listeners_;
     bool accepting_ = false;
     ConnectionLimit limit_;
-    /// A connection was wanted, and there was no descriptor for it.
+    /// Whether a connection was needed, and the limit left no file descriptor for it.
     bool out_of_descriptors_ = false;
     /// Addresses at which an attempt has timed out. They are tried last.
     std::vector<Address> timed_out_;
 
     std::map<ProcessId, TcpPeer> peers_;
     std::list<Connection> connections_;
-    /// Closed ones stay until the next poll, since events and callers may still point to them.
+    /// The closed connections in the list. They stay until the next poll, since events and callers may point to them.
     Count closed_ = 0;
     IntrusiveList<Connection, &Connection::in_unverified> unverified_;
     IntrusiveList<Connection, &Connection::in_coalescing> coalescing_;
     IntrusiveList<TcpPeer, &TcpPeer::in_lost_list> lost_;
-    /// Why no more connections can be accepted, which ends the job.
+    /// Why this process can make no more connections, which ends the job.
     std::optional<std::string> own_failure_;
 
     std::unique_ptr<std::byte[]> buffer_;
     /// Where frames to a lost process go.
     std::vector<std::byte> discard_buffer_;
-    /// The connection that had the last frames. If it had those before too, it is read without asking epoll.
+    /// The connection that was read last. After two reads in a row, it is polled directly, without epoll.
     Connection* latest_ = nullptr;
     bool poll_latest_ = false;
-    /// A connection whose acknowledgement waits until then, so that its sender's kernel gathers more frames.
+    /// A connection whose TCP ACK is delayed until `acknowledge_at_`, so that the sender coalesces more frames.
     Connection* unacknowledged_ = nullptr;
     os::Nanoseconds acknowledge_at_ = 0;
     std::uint64_t polls_ = 0;

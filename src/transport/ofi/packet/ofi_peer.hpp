@@ -8,24 +8,24 @@
 
 namespace weir::transport::ofi {
 
-/// The packets on their way to one process. A long piece is not copied, but offered for that process to read.
+/// Packs frames into packets for one peer. A long piece is not copied, but offered for the peer to read by RDMA.
 class PacketSender {
 public:
     explicit PacketSender(OfiPeer& peer) : peer_(peer) {}
 
-    /// As in Channel.
+    /// These three work as the methods of Channel.
     [[nodiscard]] std::byte* reserve(Count payload_bytes);
     void commit(Header header);
     [[nodiscard]] bool has_room(Count bytes) const;
 
-    /// How much of `rest` was offered: 0 while there is no room, and nothing if it has to be copied instead.
+    /// Sends a read offer. Returns the bytes offered: 0 while there is no room, nothing if `rest` must be copied.
     [[nodiscard]] std::optional<Count> offer(Header header, std::span<const std::byte> rest);
-    /// False while there is no room.
+    /// Queues an empty packet unless a packet was sent before. False while there is no room.
     [[nodiscard]] bool start_first_packet() {
         return next_sequence_ > 0 || start_packet(PacketKind::frames) != nullptr;
     }
 
-    /// Hands packets to the provider, for as long as it takes them.
+    /// Posts waiting packets until the provider refuses one.
     void post();
     void on_sent(PacketBuffer& buffer);
     void on_read_ack(std::uint64_t offers_read);
@@ -39,7 +39,7 @@ public:
 private:
     struct PendingOffer {
         std::unique_ptr<MemoryRegion> region;
-        /// What `written_` was then.
+        /// The value of `written_` when the offer was made.
         Count position;
     };
 
@@ -47,35 +47,35 @@ private:
 
     OfiPeer& peer_;
     PacketBuffers waiting_;
-    /// Slots that wait or are with the provider.
+    /// The number of packet buffers that are waiting or posted.
     Count held_ = 0;
     Count reserved_ = 0;
     Count written_ = 0;
     std::uint64_t next_sequence_ = 0;
     std::list<PendingOffer> offers_;
     std::uint64_t offers_read_ = 0;
-    /// Until a packet has gone, the provider may be waiting for the process to accept a connection.
+    /// Whether a send has completed. Until then, the provider may be waiting for the peer to accept a connection.
     bool connected_ = false;
 };
 
-/// The packets from one process, put in order. Where the handler throws, the same call takes up where it stopped.
+/// Delivers one peer's packets in sequence order. If the handler throws, repeating the call resumes where it stopped.
 class PacketReceiver {
 public:
     explicit PacketReceiver(OfiPeer& peer) : peer_(peer) {}
 
-    /// A packet that cannot be handed over now is copied, so that the shared buffers never wait for one process.
+    /// Delivers a packet, or copies it if its turn has not come, so that the shared buffers never wait for one peer.
     void take(const PacketHeader& header, std::span<const std::byte> packet, FrameHandler& handler);
-    /// Goes on with the offer that is being read, and with the packets behind it. True if anything happened.
+    /// Advances the current remote read, and delivers the packets behind it. True if anything happened.
     bool advance(FrameHandler& handler);
     void on_read();
     void on_ack_sent(PacketBuffer& buffer);
 
     [[nodiscard]] bool idle() const { return read_ == nullptr && !out_of_order_.contains(next_sequence_); }
-    /// Whether only another try can help, since no completion is to come.
+    /// Whether the remote read needs another poll, since no completion is outstanding.
     [[nodiscard]] bool needs_retry() const;
 
 private:
-    /// An offer is read in parts: into the user's buffer where that can be done, and else through one of Weir's.
+    /// The read of an offer, in parts: into the user's buffer if possible, or else through a bounce or packet buffer.
     struct RemoteRead : OpContext {
         enum class Stage : std::uint8_t { needs_buffer, has_buffer, reading, read, acking, acked };
 
@@ -98,14 +98,14 @@ private:
 
     OfiPeer& peer_;
     std::uint64_t next_sequence_ = 0;
-    /// How much of that packet's frames were handed over.
+    /// The bytes of the current packet's frames that have been delivered.
     std::size_t offset_ = 0;
     std::map<std::uint64_t, BudgetedBuffer> out_of_order_;
     std::unique_ptr<RemoteRead> read_;
     std::uint64_t offers_read_ = 0;
 };
 
-/// What this process knows of another that it talks to.
+/// The libfabric state for another rank.
 struct OfiPeer {
     Endpoint& endpoint;
     PacketPool& pool;
@@ -114,19 +114,19 @@ struct OfiPeer {
     std::string host;
     std::uint64_t initial_credit;
     fi_addr_t address;
-    /// The start of every packet to the process.
+    /// The header from which every packet to the peer takes its MAC and sender.
     PacketHeader send_header;
-    /// What every packet from it must show.
+    /// The MAC that every packet from the peer must carry.
     std::uint64_t mac;
 
     PacketSender sender{*this};
     PacketReceiver receiver{*this};
-    /// Why nothing more goes to the process or comes from it, if that is so.
+    /// Why the peer cannot be reached any more.
     std::optional<std::string> loss{};
     bool loss_reported = false;
     ListLinks<OfiPeer> in_busy_list{};
 
-    /// Takes the result of a call that starts an operation. True if it has started.
+    /// Checks the result of a call that starts an operation, and marks the peer lost on an error. True if it started.
     [[nodiscard]] bool started(Count result, std::string_view action) {
         if (result != 0 && result != -FI_EAGAIN) mark_failed(action, -result);
         return result == 0;

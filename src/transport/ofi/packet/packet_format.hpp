@@ -6,19 +6,19 @@
 
 #include "transport/channel.hpp"
 
-// What is sent as one libfabric message. Any change here needs a new `address_version`.
+// The wire format of a packet, which is one libfabric message. Any change here needs a new `address_version`.
 namespace weir::transport::ofi {
 
 inline constexpr std::string_view address_version = "ofi1";
 
 enum class PacketKind : std::uint32_t {
     frames,    ///< Any number of frames, each a PacketFrameHeader and a payload that is padded to 8 bytes.
-    offer,     ///< An ReadOffer: a frame whose payload the receiver is to read from the sender's memory.
-    read_ack,  ///< Nothing more. It stands outside the sequence, and its `sequence` counts the offers that were read.
+    offer,     ///< A ReadOffer: a frame whose payload the receiver is to read from the sender's memory.
+    read_ack,  ///< A bare header outside the packet order, whose `sequence` counts the offers that were read.
 };
 
 struct PacketHeader {
-    /// Made from the job's secret, for this sender and this receiver.
+    /// Computed from the job's secret, the sender and the receiver.
     std::uint64_t mac;
     std::int32_t from;
     PacketKind kind;
@@ -53,7 +53,7 @@ struct Frame {
     std::span<const std::byte> payload;
 };
 
-/// The frame that some bytes of a packet start with, unless they are too few for it.
+/// Parses the frame at the start of `bytes`. Nothing if the frame is truncated.
 inline std::optional<Frame> first_frame(std::span<const std::byte> bytes) {
     if (bytes.size() < sizeof(PacketFrameHeader)) return std::nullopt;
     const auto prefix = read_plain<PacketFrameHeader>(bytes);

@@ -5,8 +5,8 @@
 
 namespace weir::transport::ofi {
 
-/// Room for one packet. FI_MULTI_RECV would pack short ones better, but with it libfabric 1.17's rxm garbles long
-/// packets that come from several peers at once.
+/// The buffer for one packet. FI_MULTI_RECV would pack short packets better, but with it libfabric 1.17's rxm garbles
+/// long packets that come from several peers at once.
 struct PacketBuffer : OpContext {
     std::span<std::byte> memory;
     Count used = 0;
@@ -17,29 +17,29 @@ struct PacketBuffer : OpContext {
 };
 using PacketBuffers = IntrusiveList<PacketBuffer, &PacketBuffer::links>;
 
-/// The buffers that all peers share, in one registration.
+/// The send and receive buffers that all peers share, in one memory registration.
 class PacketPool {
 public:
     PacketPool(Endpoint& endpoint, Budget& budget);
 
     [[nodiscard]] void* descriptor() const { return region_->descriptor(); }
 
-    /// How many slots one peer may hold, so that one which computes does not keep packets from the others.
+    /// How many buffers one peer may hold, so that a peer that computes cannot starve the other peers.
     [[nodiscard]] Count max_per_peer() const { return max_per_peer_; }
     [[nodiscard]] Count available() const { return free_.size() - reserved_for_acks; }
-    /// Null if there is none.
+    /// Null if no buffer is available.
     [[nodiscard]] PacketBuffer* take(OpContext::Kind kind, OfiPeer& peer);
-    /// The last one back is the next one out, so a quiet rank touches few pages.
+    /// Buffers are reused last in, first out, so that a quiet rank touches few pages.
     void release(PacketBuffer& buffer) { free_.push_back(buffer); }
 
     [[nodiscard]] Count receives() const { return receives_; }
-    /// For a received packet that has been handled.
+    /// Queues a receive buffer for reposting, once its packet has been handled.
     void recycle(PacketBuffer& buffer) { unposted_.push_back(buffer); }
     void post_receives();
     [[nodiscard]] bool all_posted() const { return unposted_.empty(); }
 
 private:
-    /// A sender may be waiting for nothing else.
+    /// A read acknowledgement must always find a buffer, since its sender may be waiting for nothing else.
     static constexpr Count reserved_for_acks = 1;
 
     Endpoint& endpoint_;

@@ -5,14 +5,14 @@
 namespace weir::transport::ofi {
 namespace {
 
-/// Far more than a sender ever has under way.
+/// Far more packets than a sender ever has in flight.
 constexpr std::uint64_t max_packets_ahead = 16384;
 constexpr Count bounce_bytes = 128 * kib;
 
 }  // namespace
 
 void PacketReceiver::take(const PacketHeader& header, std::span<const std::byte> packet, FrameHandler& handler) {
-    // A sequence number from the past wraps round to one far ahead.
+    // A sequence number from the past wraps around, and so counts as far ahead.
     if (header.sequence - next_sequence_ > max_packets_ahead || out_of_order_.contains(header.sequence)) {
         return peer_.mark_corrupt();
     }
@@ -69,7 +69,7 @@ void PacketReceiver::start_read(std::span<const std::byte> body, const FrameHand
     read_->offer = offer;
 }
 
-/// False if it has to wait.
+/// Takes one step of the remote read. False if the read has to wait.
 bool PacketReceiver::step_read(FrameHandler& handler) {
     using Stage = RemoteRead::Stage;
     RemoteRead& read = *read_;
@@ -88,7 +88,7 @@ bool PacketReceiver::step_read(FrameHandler& handler) {
             return true;
         }
         case Stage::read:
-            // The last part may end the receive and with it all polling, so the sender hears first.
+            // The last part may complete the receive and so end all polling, so the acknowledgement goes first.
             if (read.delivered + read.part.size() == offer.length) return send_read_ack();
             handler.on_part(peer_.process, offer.header, read.part);
             read.delivered += std::ssize(read.part);

@@ -9,7 +9,7 @@ namespace {
 /// Below this, registering and a round trip cost more than two copies.
 constexpr Count min_offer_bytes = 32 * kib;
 constexpr std::size_t max_offers = 8;
-/// The receiver keeps what follows an offer until it has read that, at some cost for each packet.
+/// Limits the bytes behind an unread offer: the receiver must copy them aside, at some overhead for each packet.
 constexpr Count max_behind_offer = 16 * kib;
 constexpr Count packet_overhead = 128;
 
@@ -57,7 +57,7 @@ bool PacketSender::has_room(Count bytes) const {
 
 std::optional<Count> PacketSender::offer(Header header, std::span<const std::byte> rest) {
     Endpoint& endpoint = peer_.endpoint;
-    // Half of what may be locked is left for reading what others offer.
+    // Half of the lockable memory is left for reading the offers of peers.
     const Count longest = std::min(endpoint.max_read_bytes(), endpoint.lockable_bytes() / 2) / cache_line * cache_line;
     rest = rest.first(std::min<std::size_t>(rest.size(), longest));
     if (!endpoint.can_read() || std::ssize(rest) < min_offer_bytes) return std::nullopt;
@@ -65,7 +65,7 @@ std::optional<Count> PacketSender::offer(Header header, std::span<const std::byt
 
     PacketBuffer* buffer = start_packet(PacketKind::frames);
     if (buffer == nullptr) return 0;
-    // Where registering fails or throws, the empty packet takes the copy.
+    // If registering fails or throws, the packet stays an empty packet of frames, and takes the copied data.
     std::unique_ptr<MemoryRegion> region = endpoint.try_register(rest, FI_REMOTE_READ);
     if (region == nullptr) return std::nullopt;
     const ReadOffer offered{header, endpoint.remote_address(rest.data()), region->key(), rest.size()};

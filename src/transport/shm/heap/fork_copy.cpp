@@ -25,16 +25,16 @@ namespace {
 
 using Ranges = ForkCopy::Ranges;
 
-/// Any thread may fork at any time, and does not hold the engine's lock then.
+/// Any thread may fork at any time, without the global lock.
 std::mutex ranges_mutex;
 /// Null until the first range, and in a child, whose copies are ordinary memory.
 Ranges* ranges = nullptr;
 bool handles_forks = false;
-/// The child writes to this pipe when it has its copy. If there is no child, or it dies, the parent reads the end.
+/// A pipe to which the child writes once it has its copy. If the fork fails or the child dies, the parent reads EOF.
 std::array<int, 2> handshake;
 int handshake_error = 0;
 
-/// Whether pages of the segment may be in swap, where mincore does not tell them from those that were never touched.
+/// Whether pages of the segment may be in swap, where mincore cannot distinguish them from untouched pages.
 bool may_be_swapped(const Segment& segment) {
     struct sysinfo host {};
     if (sysinfo(&host) == 0 && host.freeswap == host.totalswap) return false;
@@ -49,17 +49,17 @@ bool may_be_swapped(const Segment& segment) {
     return true;
 }
 
-/// In the child: replaces the read-only view of one segment by private memory, from the front to the back. It goes
-/// through a small buffer, so it needs no more address space than the parent has.
+/// In the child: replaces the read-only mapping of one segment by private memory, from front to back. The data passes
+/// through a small buffer, so the child needs no more address space than the parent has.
 class SegmentCopier {
 public:
     SegmentCopier(Ranges::const_iterator first, Ranges::const_iterator last)
         : segment_(*first->second.segment), first_(first), last_(last), done_(segment_.base()) {}
 
-    /// Throws if the copy cannot be had.
+    /// Throws if memory runs out or a system call fails.
     void copy() {
         find_touched_pages();
-        // A page that went to swap during the search is missing from its result.
+        // `find_touched_pages` misses a page that is swapped out before or during its search.
         if (may_be_swapped(segment_)) take_all_pages();
         if (!replace_up_to(page_below(first_->first), PROT_NONE)) fail_system("mmap");
 
@@ -70,7 +70,7 @@ public:
         for (const std::span<std::byte> run : runs_) {
             for (std::byte* piece = run.data(); piece != std::to_address(run.end()); piece = done_) {
                 const Count bytes = std::min<Count>(piece_bytes, std::to_address(run.end()) - piece);
-                // Other ranks may be forking too.
+                // Free memory is checked repeatedly, since other ranks may be forking too.
                 if ((until_check -= bytes) < 0) {
                     require_memory(left);
                     until_check = bytes_per_check;
@@ -84,14 +84,14 @@ public:
         if (!replace_up_to(data_end_, PROT_READ | PROT_WRITE)) fail_system("mmap");
     }
 
-    /// What has not been copied must not show the parent's later stores.
+    /// Makes the uncopied rest inaccessible, since it would show the parent's later stores.
     void protect_remainder() {
         std::byte* end = page_above(segment_.base() + segment_.bytes());
         if (!replace_up_to(end, PROT_NONE) && munmap(done_, end - done_) != 0) std::abort();
     }
 
 private:
-    /// A multiple of any processor's page.
+    /// A multiple of every processor's page size.
     static constexpr Count piece_bytes = 64 * kib;
     static constexpr Count bytes_per_check = 64 * mib;
 
@@ -107,7 +107,7 @@ private:
             fail(ErrorClass::no_mem, "the copy needs {}, and {} is free", size_text(bytes), size_text(free));
     }
 
-    /// Visits the pages of the ranges, each once and in order.
+    /// Visits the pages that the ranges cover, each once and in order.
     void for_each_page_range(FunctionRef<void(std::byte* start, std::byte* end)> visit) {
         data_end_ = segment_.base();
         for (auto range = first_; range != last_;) {
@@ -126,7 +126,7 @@ private:
                 const Count pages = std::min(std::ssize(resident), (end - start) / page);
                 if (mincore(start, pages * page, resident.data()) != 0) fail_system("mincore");
                 for (Count index = 0; index < pages; ++index, start += page) {
-                    // A window is resident from the start, and new memory is zero too.
+                    // Zero pages need no copy, since fresh memory is zero. An RMA window is resident even if untouched.
                     if ((resident[index] & 1) == 0 || is_zero(start, page)) continue;
                     if (runs_.empty() || std::to_address(runs_.back().end()) != start) runs_.emplace_back(start, start);
                     runs_.back() = {runs_.back().data(), start + page};
@@ -174,7 +174,7 @@ void for_each_segment(Ranges& all, const Visit& visit) {
 }
 
 void copy_segments(Ranges& all) noexcept {
-    // All are attached first, or an allocation could take the place of one.
+    // All segments are mapped first, or an allocation could take the address of one of them.
     for_each_segment(all, [&](Ranges::iterator first, Ranges::iterator /*last*/) {
         const Segment& segment = *first->second.segment;
         if (shmat(segment.id(), segment.base(), SHM_RDONLY) != MAP_FAILED) return;
@@ -219,7 +219,7 @@ void after_fork_in_child() {
     if (has_ranges()) {
         copy_segments(*std::exchange(ranges, nullptr));
         if (handshake_error == 0) {
-            // If this fails, the parent reads the end of the pipe instead.
+            // If the write fails, the parent reads EOF instead.
             [[maybe_unused]] const ssize_t written = write(handshake[1], "", 1);
             for (const int end : handshake) close(end);
         }
@@ -227,7 +227,7 @@ void after_fork_in_child() {
     ranges_mutex.unlock();
 }
 
-/// Handlers run in the order of their registration, and the program's own may use the memory.
+/// Registers at load time: child handlers run in order of registration, and the program's handlers may use the memory.
 [[gnu::constructor]] void handle_forks() {
     handles_forks = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
 }
@@ -236,7 +236,7 @@ void after_fork_in_child() {
 
 ForkCopy::ForkCopy(const Segment& segment, std::span<std::byte> data) {
     if (!handles_forks) throw std::bad_alloc();
-    // Nothing is allocated under the lock, which a fork may take after those of the allocator.
+    // Nothing is allocated under the mutex, which a fork may take after the allocator's locks.
     Ranges made{{data.data(), {&segment, std::to_address(data.end())}}};
     static Ranges* const all = new Ranges;
     const std::lock_guard lock(ranges_mutex);

@@ -7,14 +7,14 @@
 
 namespace weir::transport::shm {
 
-/// Data of the program's that lies in a segment. While this lives, the child of a fork gets a private copy of the data
-/// at the same address, as it does of ordinary memory.
+/// Registers user data in a segment, so that the child of a fork gets a private copy at the same address, as it does of
+/// ordinary memory.
 ///
-/// No child inherits a segment, and one that copies attaches it read-only. So whatever fails, a child cannot store to
-/// its parent's memory. The parent's fork returns when the child has its copy, which is of the touched pages only.
+/// No child inherits a segment, and a child maps it read-only to copy. So whatever fails, a child cannot store to its
+/// parent's memory. Only touched pages are copied, and the parent's fork returns when the copy is complete.
 class ForkCopy {
 public:
-    /// The segment outlives it.
+    /// The segment must outlive this object.
     ForkCopy(const Segment& segment, std::span<std::byte> data);
     ForkCopy(const ForkCopy&) = delete;
     ForkCopy& operator=(const ForkCopy&) = delete;
@@ -24,7 +24,7 @@ public:
         const Segment* segment;
         std::byte* end;
     };
-    /// By their starts. They may overlap.
+    /// Keyed by start address. Ranges may overlap.
     using Ranges = std::multimap<std::byte*, Range>;
 
 private:

@@ -12,21 +12,21 @@ namespace weir::transport::shm {
 namespace {
 
 constexpr Count min_heap_segment = 4 * mib;
-/// The pages of a longer block go back to the host when it is freed.
+/// Freeing a block longer than this returns its pages to the host.
 constexpr Count max_kept_block = 8 * mib;
 
-/// The first page holds the nonce. It also keeps the gaps of neighbouring segments from merging.
+/// A segment's first page holds the nonce, and keeps the gaps of adjacent segments from merging.
 std::byte* first_block(const Segment& segment) { return segment.base() + os::page_bytes(); }
 Count capacity_of(const Segment& segment) { return segment.bytes() - os::page_bytes(); }
 
-/// This frees the pages even while peers have them mapped. If it fails, as for locked memory, they go with the segment.
+/// Frees the pages even while peers map them. On failure, as for locked memory, they are freed with the segment.
 void release_pages(std::byte* start, Count bytes) { os::advise(start, bytes, MADV_REMOVE); }
 
 Segment new_heap_segment(Count least, Count preferred, MemoryPurpose purpose) {
     try {
         if (preferred > least) return Segment::create(os::page_bytes() + preferred, purpose);
     } catch (const Error&) {
-        // A limit may still allow the bare need.
+        // A limit may still allow the smaller size.
     }
     return Segment::create(os::page_bytes() + least, purpose);
 }
@@ -94,7 +94,7 @@ const Segment* Heap::segment_of(const void* address) const {
 }
 
 Heap::Gaps::iterator Heap::best_fit(Count bytes, Count alignment) {
-    // The shortest gap that is long enough may be misaligned. One that is longer by the alignment always serves.
+    // The shortest gap that is long enough may be misaligned. A gap that is longer by the alignment always fits.
     for (const Count least : {bytes, bytes + alignment - cache_line}) {
         const auto fit = gaps_by_length_.lower_bound({least, nullptr});
         if (fit == gaps_by_length_.end()) break;
@@ -107,11 +107,11 @@ Heap::Gaps::iterator Heap::grow(Count bytes, Count cap, MemoryPurpose purpose) {
     if (spare_ != nullptr) drop_segment(std::exchange(spare_, nullptr));
     const Count least = round_up(bytes, os::page_bytes());
     if (least > cap - capacity_) return gaps_.end();
-    // Room that is never used must not take much of a limited address space.
+    // Spare capacity must not take much of a limited address space.
     const Count most = std::min(cap - capacity_, limits::address_space().value_or(INT64_MAX) / 32);
     const Count preferred = std::min(std::max(min_heap_segment, capacity_), most);
     Segment made = new_heap_segment(least, preferred / os::page_bytes() * os::page_bytes(), purpose);
-    // A nonce is odd, so it is never what a segment reads as once its pages are given back.
+    // A nonce is odd, so it never equals the zero that a segment holds once its pages are released.
     nonce_of(made) = static_cast<std::uint32_t>(os::random_word()) | 1U;
     const std::byte* base = made.base();
     const Segment& segment = segments_.emplace(base, std::move(made)).first->second;

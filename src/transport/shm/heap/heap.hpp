@@ -9,23 +9,23 @@
 
 namespace weir::transport::shm {
 
-/// The first word of every segment of a heap. It is random, and zero once the owner has dropped the segment.
+/// The nonce is the first word of every heap segment: random, and zero once the owner has dropped the segment.
 inline std::atomic<std::uint32_t>& nonce_of(const Segment& segment) {
     return *reinterpret_cast<std::atomic<std::uint32_t>*>(segment.base());
 }
 
-/// Blocks of memory that the host's other processes can map. A host allows few segments, so each new one is as
-/// large as all before it together. The records are in private memory, where no stray store of a peer reaches them.
+/// A best-fit allocator of memory that the host's other processes can map. A host allows few segments, so each new
+/// segment doubles the capacity. The metadata is in private memory, where no stray store of a peer reaches it.
 class Heap {
 public:
-    /// Null if the segments would come to hold more than `cap`. Throws if the host refuses a segment.
+    /// Null if the capacity would exceed `cap`. Throws if the host refuses a segment.
     [[nodiscard]] std::byte* allocate(Count bytes, Count alignment, Count cap, MemoryPurpose purpose = {});
     /// Throws unless `allocate` gave this address.
     void free(void* block);
 
-    /// Not valid unless all the bytes lie in one segment.
+    /// The result is invalid unless all the bytes lie in one segment.
     [[nodiscard]] SharedAddress locate(const void* address, Count bytes) const;
-    /// Null unless the address is in one.
+    /// Null unless the address lies in a segment of this heap.
     [[nodiscard]] const Segment* segment_of(const void* address) const;
 
 private:

@@ -9,7 +9,7 @@
 namespace weir::transport::shm {
 namespace {
 
-/// By segment. An id is not reused while anybody has it mapped, so an entry never stands for another segment.
+/// Keyed by segment id. The kernel reuses no id while a process maps it, so an entry cannot go stale.
 std::map<int, HeapMapping*>& live_mappings() {
     static auto& mappings = *new std::map<int, HeapMapping*>;
     return mappings;
@@ -18,10 +18,10 @@ std::map<int, HeapMapping*>& live_mappings() {
 /// Zero once the owner has dropped the segment.
 std::uint32_t nonce_in(const HeapMapping& mapping) { return nonce_of(mapping.segment()).load(); }
 
-/// The segments that messages were last read from, the latest first.
+/// An LRU cache of the segments that messages were read from, the most recent first.
 class MappingCache {
 public:
-    /// Null where mapping it is impossible or would not pay.
+    /// Null where mapping the segment is impossible or would not pay.
     const HeapMapping* find(int segment) {
         const auto same = [&](const Ref<HeapMapping>& mapping) { return mapping->segment().id() == segment; };
         auto found = std::find_if(recent_.begin(), recent_.end(), same);
@@ -56,7 +56,7 @@ private:
         }
     }
 
-    /// True if that took an eviction.
+    /// Evicts mappings until the rest fit in `bytes_left` of address space. True if a live mapping was evicted.
     bool make_room(Count bytes_left) {
         std::erase_if(recent_, [](const Ref<HeapMapping>& mapping) { return nonce_in(*mapping) == 0; });
         std::size_t kept = 0;

@@ -8,10 +8,10 @@
 
 namespace weir::transport::shm {
 
-/// A segment of another process's Heap, which is mapped once however many use it.
+/// This process's mapping of a segment of another process's Heap. All users of a segment share one mapping.
 class HeapMapping : public RefCounted {
 public:
-    /// Throws if it cannot be mapped.
+    /// Throws if the segment cannot be mapped.
     [[nodiscard]] static Ref<HeapMapping> of(int segment, MemoryPurpose purpose);
     ~HeapMapping() override;
 
@@ -25,8 +25,8 @@ private:
     Segment segment_;
 };
 
-/// Shows `read` the bytes at a place in another process's heap, through a bounded cache of mappings. False if they
-/// cannot be reached, or if the owner dropped the segment, in which case what was read is worth nothing.
+/// Passes `read` the bytes at a location in another process's heap, through a bounded cache of mappings. False if the
+/// segment is not mapped, or if its owner dropped it, in which case the bytes that were read are invalid.
 [[nodiscard]] bool read_at(const SharedAddress& location, Count bytes,
                            FunctionRef<void(std::span<const std::byte>)> read);
 

@@ -5,17 +5,17 @@
 
 namespace weir::transport::shm {
 
-/// The buffers that a rank holds of those that go to and fro between it and one peer. A frame that travels in one hands
-/// it to its consumer, whose cache then has it. So a reply in the same buffer moves each line between the cores once,
-/// where a ring moves it twice.
+/// A rank's stack of the payload buffers that pass back and forth between it and one peer. A frame transfers its buffer
+/// to the consumer, whose cache then holds the lines. So a reply in that buffer moves each line between the cores once,
+/// where a ring's area moves it twice.
 class ReplyBuffers {
 public:
-    /// The most that a lane brings with it. A pair of ranks has two lanes.
+    /// The most buffers that one pair ring contributes. Two ranks have a pair ring in each direction.
     static constexpr int max_per_ring = 8;
 
     [[nodiscard]] bool empty() const { return count_ == 0; }
     void add(std::byte* buffer) { held_[count_++] = buffer; }
-    /// The one that came last.
+    /// Takes the buffer that was added last.
     [[nodiscard]] std::byte* take() { return held_[--count_]; }
 
 private:

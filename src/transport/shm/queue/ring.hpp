@@ -9,33 +9,33 @@
 #include "transport/channel.hpp"
 #include "transport/shm/queue/reply_buffers.hpp"
 
-// A ring carries frames to one consumer. Each frame takes one slot, which is one cache line; a payload that does not
-// fit there takes a shuttle, or a stretch of a second, circular area. Since a slot only ever holds a slot, stale
-// payload cannot imitate the mark that publishes one.
+// A lock-free ring that carries frames to one consumer, from many producers (an inbox) or one (a pair ring). Each frame
+// takes a slot of one cache line. A longer payload goes to a reply buffer or to a separate circular area, so stale
+// payload can never imitate the mark that publishes a slot. tests/models/ring.pml models the inbox.
 namespace weir::transport::shm {
 
-/// Two lines, since processors fetch them in pairs.
+/// The alignment that avoids false sharing: processors fetch cache lines in pairs.
 inline constexpr std::size_t cache_line_pair = 2 * cache_line;
 
 struct alignas(cache_line) RingSlot {
     static constexpr Count inline_bytes = 40;
 
-    /// Where a longer payload is.
+    /// Locates a payload that does not fit in the slot.
     struct PayloadRef {
-        /// Its start in the area, as a count of bytes since the ring began. For one in a shuttle, that of a payload
-        /// which would end where the last in the area did.
+        /// The start in the area, in bytes since the ring began. For a payload in a reply buffer, the start is chosen
+        /// so that the end equals that of the area's last payload, and releasing frees no bytes.
         std::uint32_t start;
-        /// How far its shuttle is from the slot, or zero.
+        /// The reply buffer's distance from the slot, or zero for a payload in the area.
         std::int32_t reply_buffer;
     };
 
-    /// Null unless the payload is in one.
+    /// Null unless the payload is in a reply buffer.
     [[nodiscard]] std::byte* reply_buffer() const {
         if (bytes <= inline_bytes || payload_ref.reply_buffer == 0) return nullptr;
         return reinterpret_cast<std::byte*>(reinterpret_cast<std::intptr_t>(this) + payload_ref.reply_buffer);
     }
 
-    /// One more than the slot's number, stored last.
+    /// Publishes the frame: the slot's number plus one, stored last and with release.
     std::atomic<std::uint32_t> mark;
     std::uint16_t sender;
     std::uint16_t bytes;
@@ -54,7 +54,7 @@ struct alignas(8) RingPosition {
 };
 
 struct RingCounters {
-    /// Where there are many producers, they share what a single one keeps to itself.
+    /// The producers of an inbox share these two positions. A single producer keeps them in its Producer.
     alignas(cache_line_pair) std::atomic<RingPosition> reserved;
     std::atomic<RingPosition> consumed_cache;
     alignas(cache_line_pair) std::atomic<RingPosition> consumed;
@@ -67,17 +67,17 @@ struct Ring {
     std::byte* area = nullptr;
     std::uint32_t slot_count = 0;
     std::uint32_t area_bytes = 0;
-    /// The shuttles that a lane brings follow its area.
+    /// The number of reply buffers, which follow a pair ring's area.
     int reply_count = 0;
-    /// Whether the pages of the area and the shuttles are to be mapped once a payload needs them.
+    /// Whether the pages of the area and the reply buffers are still to be prefaulted, once a payload needs them.
     bool area_unmapped = false;
 
-    /// One call costs less than a fault for each page, but a ring of short frames never needs its area.
+    /// These prefault pages: one call costs less than a fault for each. A ring of short frames never needs its area.
     void map_whole() const;
     void map_slots();
     void map_area();
 
-    /// The longest payload.
+    /// The longest payload of a frame, which is also the size of a reply buffer.
     [[nodiscard]] static constexpr Count piece_bytes(Count area_bytes) {
         return std::clamp(area_bytes / 4, common_payload, 32 * kib);
     }
@@ -89,11 +89,12 @@ struct Ring {
     [[nodiscard]] static std::uint32_t footprint(Count bytes) { return (bytes + cache_line - 1) & -cache_line; }
 };
 
+/// The writing end of a ring: `reserve`, fill in the payload, then `commit`.
 class Producer {
 public:
-    /// One of many.
+    /// A producer among many, which reserves by compare-and-swap.
     explicit Producer(const Ring& ring) : ring_(ring) {}
-    /// The only one. It adds the ring's shuttles to those that its rank holds for the consumer.
+    /// The ring's only producer. Adds the ring's reply buffers to those that this rank holds for the consumer.
     Producer(const Ring& ring, ReplyBuffers& reply_buffers) : ring_(ring), reply_buffers_(&reply_buffers) {
         for (int number = 0; number < ring.reply_count; ++number) reply_buffers.add(ring.reply_buffer(number));
     }
@@ -112,7 +113,7 @@ public:
         return fits(end) ? take(end, bytes) : nullptr;
     }
 
-    /// The slot is written in one go, because its consumer may be polling the line.
+    /// Publishes the reserved frame. The slot is written in one go, because the consumer may be polling its line.
     void commit(std::uint16_t sender, Header header) {
         RingSlot& slot = ring_.slot(reserved_.slot - 1);
         slot.sender = sender;
@@ -127,7 +128,7 @@ public:
         if (!shared()) prepare_for_next();
     }
 
-    /// The shortest way, for a payload that fits in its slot. False if it takes more than that.
+    /// The fast path, for a short payload on a pair ring. False if the frame needs `reserve` and `commit`.
     [[nodiscard]] bool try_write_slot(std::uint16_t sender, Header header, std::span<const std::byte> payload) {
         const std::uint32_t number = reserved_.slot;
         if (shared() || payload.size() > 32 || number - consumed_.slot >= ring_.slot_count) return false;
@@ -153,8 +154,8 @@ private:
 
     [[nodiscard]] bool shared() const { return reply_buffers_ == nullptr; }
 
-    /// The consumer has the lines of the last lap in its cache, so those that a like frame will need are taken back
-    /// now. The very next slots are left to it, since it is about to poll them.
+    /// Prefetches for writing the lines that a similar frame will need, which the consumer's cache holds from the last
+    /// lap. The very next slots are left alone, since the consumer is about to poll them.
     void prepare_for_next() const {
         constexpr Count max_bytes = 4 * kib;
         os::prefetch_for_writing(&ring_.slot(reserved_.slot + slots_ahead));
@@ -163,7 +164,7 @@ private:
             os::prefetch_for_writing(ring_.byte(reserved_.byte + at));
     }
 
-    /// A payload never wraps: it skips what is left of the area.
+    /// A payload never wraps around: it skips what is left of the area.
     [[nodiscard]] RingPosition end_of_frame(RingPosition start, Count bytes) const {
         if (bytes <= RingSlot::inline_bytes) return {start.slot + 1, start.byte};
         const std::uint32_t length = Ring::footprint(bytes);
@@ -175,7 +176,7 @@ private:
         return end.slot - consumed_.slot <= ring_.slot_count && end.byte - consumed_.byte <= ring_.area_bytes;
     }
 
-    /// The consumer's counter is read only when the ring seems full, so its line stays where it is.
+    /// Reads the consumer's position only when the ring seems full, so that its line stays in the consumer's cache.
     [[nodiscard]] bool fits(RingPosition end) {
         if (fits_cached(end)) return true;
         consumed_ = ring_.counters->consumed.load(std::memory_order_acquire);
@@ -224,6 +225,7 @@ private:
     std::byte* reply_buffer_ = nullptr;
 };
 
+/// The reading end of a ring: `oldest`, read the payload, then `release`.
 class Consumer {
 public:
     Consumer() = default;
@@ -237,8 +239,8 @@ public:
         return {slot.reply_buffer() != nullptr ? slot.reply_buffer() : ring_.byte(slot.payload_ref.start), slot.bytes};
     }
 
-    /// Starts to fetch the payload of the oldest frame, and slots that a producer which runs ahead has written.
-    /// The more frames were there `batched`, the further ahead it is taken to be.
+    /// Prefetches the oldest frame's payload, and the slots that a producer which runs ahead has written. `batched`
+    /// counts the frames already taken in this batch: the more, the further ahead the producer is assumed to be.
     [[gnu::always_inline]] void read_ahead(const RingSlot& oldest, std::uint32_t batched = 0) {
         constexpr std::uint32_t min_slots = 4;
         constexpr std::uint32_t max_extra_slots = 8;
@@ -251,9 +253,9 @@ public:
         if (oldest.bytes > RingSlot::inline_bytes) fetch_payload(oldest);
     }
 
-    /// Gives the room of the oldest frame back to the producers.
+    /// Returns the oldest frame's slot and payload space to the producers.
     void release(const RingSlot& oldest) {
-        // In registers: to read both halves back after a store to one would stall until that store is done.
+        // Computed in registers: loading both halves after a store to one of them would stall until the store is done.
         const bool in_slot = oldest.bytes <= RingSlot::inline_bytes;
         const RingPosition next{next_.slot + 1,
                                 in_slot ? next_.byte : oldest.payload_ref.start + Ring::footprint(oldest.bytes)};
@@ -261,8 +263,8 @@ public:
         ring_.counters->consumed.store(next, std::memory_order_release);
     }
 
-    /// For a ring with many producers. If it is empty, the next payload goes to the start of the area, which unlike the
-    /// rest may still be in a cache.
+    /// For an inbox: if the ring is empty, moves the next payload to the start of the area, which unlike the rest may
+    /// still be in a cache.
     void rewind() {
         constexpr std::uint32_t min_bytes = 4 * kib;
         if ((next_.byte & (ring_.area_bytes - 1)) < min_bytes) return;
@@ -275,11 +277,11 @@ public:
     }
 
     /// The earliest published frame whose sender is not `ignored`, even if slots before it are only reserved. So a
-    /// producer that lost its core in mid-frame does not hold up the others.
+    /// producer that was descheduled in mid-frame does not hold up the other producers.
     [[nodiscard]] RingSlot* earliest_published(std::uint16_t ignored) const {
         std::uint32_t end = ring_.counters->reserved.load(std::memory_order_relaxed).slot;
         RingSlot* found = nullptr;
-        // The search starts again after each find: its sender may have published an earlier slot meanwhile.
+        // The search restarts after each find, whose sender may have published an earlier slot meanwhile.
         for (std::uint32_t number = next_.slot; static_cast<std::int32_t>(end - number) > 0;) {
             RingSlot* slot = published(number);
             if (slot == nullptr || slot->sender == ignored) {
@@ -296,12 +298,12 @@ public:
 private:
     void fetch_payload(const RingSlot& oldest) {
         if (ring_.area_unmapped) ring_.map_area();
-        // A longer one comes sooner if the processor is left to fetch ahead by itself.
+        // A longer payload arrives sooner if it is left to the hardware prefetcher.
         if (oldest.bytes > 4 * kib) return;
         const std::byte* start = payload(oldest).data();
         const std::uint32_t bytes = oldest.bytes;
         if (oldest.reply_buffer() != nullptr) {
-            // Some processors would leave the producer a copy, which the reply would have to wait to be rid of.
+            // After a read, some processors leave the producer a copy of the line, which the reply must invalidate.
             for (std::uint32_t at = 0; at < bytes; at += cache_line) os::prefetch_for_writing(start + at);
         } else {
             for (std::uint32_t at = 0; at < bytes; at += cache_line) __builtin_prefetch(start + at, 0, 2);

@@ -19,10 +19,10 @@ RingChannel::RingChannel(const SegmentLayout& layout, int from, int to, ReplyBuf
       from_(from),
       to_(to),
       reply_buffers_(reply_buffers),
-      // Where ranks take turns on the cores, a lane saves nothing that matters.
+      // A pair ring spares an atomic instruction, which does not matter on an oversubscribed host.
       frames_until_switch_(reply_buffers != nullptr && from != to ? frames_before_pair_ring : 0),
       layout_(layout) {
-    // Inboxes are small where ranks are many, and then the faults would cost more than the messages.
+    // Inboxes are small where ranks are many, and then page faults would cost more than the messages.
     if (producer_.ring().area_bytes <= 4 * common_payload) producer_.ring().map_whole();
 }
 
@@ -39,15 +39,15 @@ void RingChannel::fill(std::byte* destination, std::span<const std::byte> payloa
 }
 
 Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, Count total) {
-    // Short transfers take short pieces, so that the receiver starts to copy early, if it has a core.
+    // Short transfers take short pieces, so that a receiver with a core of its own starts to copy early.
     const Count share =
         reply_buffers_ == nullptr ? total : std::max(total / 4, std::min(total / 2, 2 * common_payload));
     const Count longest = std::clamp(round_up(share, cache_line), common_payload, piece_bytes());
-    // They are of one length, so that the part of a shuttle that a reply needs is the part that came.
+    // The pieces are equally long, so that a reply needs just those lines of a reply buffer that were received.
     const Count pieces = (total + longest - 1) / longest;
     const Count piece = round_up((total + pieces - 1) / pieces, cache_line);
     const Count bytes = std::min(piece, std::ssize(rest));
-    // A transfer that would run out of shuttles gains nothing by starting in them.
+    // A transfer that would run out of reply buffers gains nothing by starting in them.
     std::byte* destination = producer_.reserve(bytes, total <= producer_.ring().reply_count * piece_bytes());
     if (destination == nullptr) return 0;
     fill(destination, rest.first(bytes));
@@ -75,7 +75,7 @@ bool RingChannel::read_remote(std::uint64_t address, std::span<std::byte> to) {
     const bool cooperate = std::ssize(to) >= min_cooperative_bytes && from_ != to_ && cma_write_allowed();
     const int error = cooperate ? layout_.control(from_).cma.read({to_, control_.pid}, address, to, request_help)
                                 : cma_read(control_.pid, address, to);
-    // A fault concerns these addresses only. Anything else is a refusal, as in most containers.
+    // EFAULT concerns these addresses only. Any other error means that CMA is denied, as in most containers.
     readable_ = error == 0 || error == EFAULT;
     return error == 0;
 }
@@ -91,7 +91,7 @@ void RingChannel::switch_to_pair_ring() {
         frames_until_switch_ = 1;
         return;
     }
-    // The consumer reads the lane only after this frame, so after everything that went to the inbox.
+    // The consumer polls the pair ring only after this frame, so the frames in the inbox stay ahead.
     producer_.commit(opener_sender, {.first = static_cast<std::uint64_t>(*pair_ring_index_)});
     control_.notify();
     producer_ = Producer(pair_ring, *reply_buffers_);

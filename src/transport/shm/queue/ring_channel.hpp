@@ -5,10 +5,10 @@
 
 namespace weir::transport::shm {
 
-/// Writes to a rank's inbox and, once it has written a lot, to a lane of its own if one is free.
+/// The shared-memory Channel. It writes to the peer's inbox and, after many frames, to a pair ring if one is free.
 class RingChannel final : public Channel {
 public:
-    /// `reply_buffers` is null on a crowded host, which has no lanes.
+    /// `from` and `to` are local ranks. `reply_buffers` is null on an oversubscribed host, which has no pair rings.
     RingChannel(const SegmentLayout& layout, int from, int to, ReplyBuffers* reply_buffers);
 
     [[nodiscard]] std::byte* reserve(Count payload_bytes) override { return producer_.reserve(payload_bytes); }
@@ -46,7 +46,7 @@ private:
     std::uint16_t to_;
     ReplyBuffers* reply_buffers_;
     int frames_until_switch_;
-    /// A lane that is taken, and whose opening frame has not found room yet.
+    /// Set once a pair ring is claimed, since the frame that opens it may have to wait for room in the inbox.
     std::optional<int> pair_ring_index_;
     bool readable_ = true;
     RingCopier copier_;

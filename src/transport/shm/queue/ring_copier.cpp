@@ -9,13 +9,13 @@
 namespace weir::transport::shm {
 namespace {
 
-/// Streaming doubles the reader's time, which the writer cannot see, so it must win by more than that.
+/// Streaming doubles the reader's time, which the writer cannot measure, so streaming must win by more than twice.
 constexpr double margin_to_start = 2.2;
-/// What was streamed has left the writer's cache, which slows a trial of the other way by up to this much. So after a
-/// smaller win, the other way gets a whole lap of the ring and is judged then.
+/// Streamed lines have left the writer's cache, which slows a trial of cached stores by up to this factor. So after a
+/// smaller win, cached stores get a whole lap of the ring before they are judged.
 constexpr double margin_to_continue = 8;
 constexpr Count max_lap_bytes = mib;
-/// Each time that such a lap was in vain, the next comes twice as late.
+/// Each time cached stores lose after such a lap, the interval before their next trial doubles, up to this many times.
 constexpr int max_restarts = 3;
 constexpr int max_score = 3;
 constexpr int short_trial_interval = 4;
@@ -26,7 +26,7 @@ void copy_piece(std::span<const std::byte> from, std::byte* to, bool stream) {
 }
 
 double timed_copy(std::span<const std::byte> from, std::byte* to, bool stream) {
-    // The stores are what is compared, so the source is brought into the cache first.
+    // Only the stores are compared, so the source is brought into the cache first.
     for (std::size_t at = 0; at < from.size(); at += cache_line) {
         [[maybe_unused]] const std::byte touched = static_cast<const volatile std::byte*>(from.data())[at];
     }

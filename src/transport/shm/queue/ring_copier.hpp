@@ -7,24 +7,24 @@
 
 namespace weir::transport::shm {
 
-/// Chooses between stores through the cache and past it, by trials of both.
+/// Chooses between cached and streaming (non-temporal) stores, by timed trials of both.
 ///
-/// Between cores that share no cache, stores that go straight to memory are twice as fast; between those that do, half
-/// as fast. A virtual machine hides which it is, and changes it at any time. So the trials never end.
+/// Streaming is twice as fast between cores that share no cache, and half as fast between cores that share one. A
+/// virtual machine hides which case holds, and may change it at any time, so the trials never end.
 class StoreChoice {
 public:
     [[nodiscard]] bool streams() const { return score_ > 0; }
-    /// Takes the times of a trial, and returns after how many pieces of that length the next is due.
+    /// Records the times of a trial, and returns after how many pieces of `piece_bytes` the next trial is due.
     [[nodiscard]] int record_trial(double cached_time, double streamed_time, Count piece_bytes);
 
 private:
-    /// By how many trials streaming has been ahead of late.
+    /// Streaming's recent wins minus its losses.
     int score_ = -1;
-    /// How often it has begun anew since either way last won for good.
+    /// How often streaming has restarted since either kind of store last won clearly.
     int restarts_ = 0;
 };
 
-/// Copies long payloads into one ring, in the way that is faster.
+/// Copies payloads into one ring, with the kind of store that StoreChoice finds faster.
 class RingCopier {
 public:
     void copy(std::span<const std::byte> from, std::byte* to) {
@@ -39,7 +39,7 @@ private:
 
     StoreChoice choice_;
     int until_trial_ = 8;
-    /// Nanoseconds for each byte of the piece before a trial.
+    /// Nanoseconds per byte with the current kind of store, measured on the piece before a trial.
     double usual_time_ = 0;
 };
 

@@ -34,7 +34,7 @@ int cma_write(pid_t process, std::span<const std::byte> from, std::uint64_t addr
 
 bool cma_write_allowed() {
 #if defined(__x86_64__)
-    // The client request that asks whether Valgrind is there. A real processor leaves the answer as it is.
+    // Valgrind's RUNNING_ON_VALGRIND client request. A real processor leaves `answer` unchanged.
     std::uint64_t answer = 0;
     const std::array<std::uint64_t, 6> request{0x1001};
     asm volatile("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
@@ -49,7 +49,8 @@ bool cma_write_allowed() {
 
 Count cma_threshold() {
 #if defined(__x86_64__)
-    // A ring is faster as long as a rank's two buffers and the ring stay in its core's own cache.
+    // A ring is faster while a rank's two buffers and the ring stay in the level 2 cache. Beyond that, CMA takes 3 to
+    // 50% less time on Intel's Ice Lake. On AMD's processors the ring stays faster.
     static const Count bytes = cpu::cache_size(2).value_or(mib) / 3;
     if (__builtin_cpu_is("intel")) return bytes;
 #endif

@@ -12,7 +12,7 @@ namespace {
 constexpr Count unit_bytes = 16 * kib;
 constexpr Count max_round_bytes = 512 * mib;
 
-/// Stretches shrink, so that both end together, but not so far that the system calls would count.
+/// Chunks shrink so that both sides finish together, but not so far that the cost of the system calls would count.
 std::uint16_t chunk_units(int units_left) {
     constexpr int shortest = 64 * kib / unit_bytes;
     constexpr int longest = mib / unit_bytes;
@@ -38,7 +38,7 @@ int CooperativeCma::read(Owner owner, std::uint64_t address, std::span<std::byte
     return 0;
 }
 
-/// After an error it goes on taking stretches, unread, so that the owner finds none.
+/// After an error the reader goes on claiming chunks without reading them, so that the owner finds none.
 int CooperativeCma::read_round(pid_t owner, std::span<std::byte> to) {
     int error = 0;
     for (Unclaimed rest = unclaimed_; rest.front < rest.back || rest.writing > 0; rest = unclaimed_) {
@@ -64,7 +64,7 @@ bool CooperativeCma::wait_for_owner(pid_t owner) const {
             os::yield();
             continue;
         }
-        // The owner has been stopped, or worse.
+        // The owner has been stopped, or has died.
         std::byte any{};
         if (cma_read(owner, source_, {&any, 1}) == ESRCH) return false;
         os::sleep_for(std::min(waited / 8, 10 * os::millisecond));
@@ -72,7 +72,7 @@ bool CooperativeCma::wait_for_owner(pid_t owner) const {
     return true;
 }
 
-/// In another PID namespace the reader's number may be a stranger's.
+/// In another PID namespace, the reader's PID may belong to an unrelated process.
 bool CooperativeCma::is_reader_pid(pid_t reader) const {
     std::int64_t seen = 0;
     return cma_read(reader, cookie_address_, std::as_writable_bytes(std::span(&seen, 1))) == 0 && seen == cookie_;
@@ -89,7 +89,7 @@ Count CooperativeCma::help(std::uint16_t local_rank, pid_t reader) {
         const std::span chunk(reinterpret_cast<const std::byte*>(source_ + begin),
                               std::min(rest.back * unit_bytes, bytes_) - begin);
         const bool done = (written > 0 || is_reader_pid(reader)) && cma_write(reader, chunk, target_ + begin) == 0;
-        // What could not be written is left to the reader.
+        // A chunk that could not be written is returned to the reader.
         const std::uint16_t back = done ? next.back : rest.back;
         while (!unclaimed_.compare_exchange_weak(next, {.front = next.front, .back = back, .owner = local_rank}))
             os::cpu_relax();

@@ -10,32 +10,31 @@
 
 namespace weir::transport::shm {
 
-/// A long read of another process's memory, at which its owner may help. The reader takes stretches from the front, and
-/// the owner writes stretches from the back, until they meet. So it needs no help, and takes half as long with it.
+/// A long CMA read in which the owner of the source may help. The reader claims chunks from the front, and the owner
+/// writes chunks from the back, until they meet. So the read needs no help, and takes half as long with help.
 ///
-/// It lies in shared memory, which starts zeroed. Each rank has one, for its own reads.
+/// The object lies in shared memory, which starts zeroed. Each rank has one, for its own reads.
 class alignas(cache_line_pair) CooperativeCma {
 public:
-    /// A rank's place on the host, and its process.
+    /// The rank whose memory is read.
     struct Owner {
         std::uint16_t local_rank;
         pid_t process;
     };
 
-    /// As `cma_read`. `request_help` should get the owner to call `help`. Nothing is written to `to` after the return.
+    /// Works as `cma_read`. `request_help` should get the owner to call `help`. No write to `to` outlasts the call.
     [[nodiscard]] int read(Owner owner, std::uint64_t address, std::span<std::byte> to,
                            FunctionRef<void()> request_help);
 
-    /// Writes what it can of a read from the rank at `local_rank`, which is the caller. Returns how many bytes that
-    /// were.
+    /// Called by the rank at `local_rank`: writes chunks of the current read, if it is the owner. Returns their bytes.
     Count help(std::uint16_t local_rank, pid_t reader);
 
 private:
-    /// What nobody has taken yet, in units.
+    /// The range that neither side has claimed, in multiples of `unit_bytes`.
     struct alignas(8) Unclaimed {
         std::uint16_t front;
         std::uint16_t back;
-        /// How many the owner is writing, from `back` on.
+        /// The number of units that the owner is writing, from `back` on.
         std::uint16_t writing;
         std::uint16_t owner;
     };
@@ -46,11 +45,11 @@ private:
     [[nodiscard]] bool is_reader_pid(pid_t reader) const;
 
     std::atomic<Unclaimed> unclaimed_;
-    // These do not change while the owner has anything in hand.
+    // The members below do not change while the owner has a chunk claimed.
     std::uint64_t source_;
     std::uint64_t target_;
     Count bytes_;
-    /// A word in the reader's own memory, and its value.
+    /// The address and value of a word in the reader's private memory, by which the owner verifies the reader's PID.
     std::uint64_t cookie_address_;
     std::int64_t cookie_;
 };

@@ -4,19 +4,19 @@
 
 namespace weir::transport::shm {
 
-/// One rank's use of the commons for whole messages. The sender leaves a message there, and its receiver reads it once
-/// it has a receive for it. Unlike in an inbox, it is in nobody's way meanwhile, and is not copied if it comes early.
+/// One rank's use of the block pool for whole messages. The sender copies a message in, and the receiver copies it out
+/// once a receive matches. Unlike in an inbox, an unexpected message blocks no other frame and needs no extra copy.
 class StagingPool {
 public:
-    /// The first lots are left to tables and broadcasts.
+    /// The blocks below this are left to the shm exchange and the broadcast of the collectives.
     static constexpr int first_block = BlockPool::block_count / 4;
 
-    /// `share` is from 0 to 1, and spreads the ranks over the lots.
+    /// `share` is from 0 to 1 and differs by rank, so that ranks start their searches at different blocks.
     StagingPool(const BlockPool& block_pool, double share)
         : block_pool_(block_pool),
           own_block_(first_block + static_cast<int>(share * (BlockPool::block_count - first_block))) {}
 
-    /// No lots if there is no room.
+    /// The range is empty if there is no room.
     [[nodiscard]] BlockPool::Range allocate(Count bytes) {
         constexpr int max_blocks = 4;
         if (bytes > max_blocks * block_pool_.block_bytes()) return {};
@@ -43,7 +43,7 @@ public:
 private:
     BlockPool block_pool_;
     int own_block_;
-    /// The first lots of what this rank has read, which may still be in its cache.
+    /// A bit for the first block of each range that this rank has read, and so may still have in its cache.
     std::uint64_t warm_ = 0;
 };
 

@@ -13,7 +13,7 @@ namespace weir::transport::tcp {
 namespace {
 
 constexpr Count part_multiple = 64;
-/// After a long frame another is likely, and what is read of it along with its prefix has to be copied.
+/// Limits the read past a directly received frame: another long frame is likely, and its bytes here must be copied.
 constexpr std::size_t read_past_direct = 256;
 
 }  // namespace
@@ -39,7 +39,7 @@ std::span<std::byte> FrameReader::receive(int socket, std::byte* buffer, Process
     std::span<std::byte> target =
         left_ > 0 && kept_.empty() ? handler.destination_for(from, header_) : std::span<std::byte>();
     target = target.first(std::min<std::size_t>(target.size(), left_));
-    // Bytes stand in the buffer as they are aligned in the stream.
+    // Bytes get the alignment in the buffer that they have in the stream.
     std::byte* start = buffer + (position_ + std::ssize(target)) % frame_alignment;
     std::byte* free = start + kept_.size();
 

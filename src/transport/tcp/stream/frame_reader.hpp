@@ -6,39 +6,39 @@
 
 namespace weir::transport::tcp {
 
-/// Cuts what one connection receives into frames. It reads into a buffer that it is lent, and keeps only the start of
-/// a short frame that is not whole yet. Long transfers go straight to where the handler wants them.
+/// Parses one connection's byte stream into frames. It reads into the caller's buffer, and keeps only the start of an
+/// incomplete short frame. The pieces of long transfers go directly to the handler's destination buffer.
 class FrameReader {
 public:
     static constexpr Count buffer_bytes = 64 * kib;
 
     struct ReadResult {
         bool any = false;
-        /// Those of all frames together.
+        /// The union of the flags of all frames that were read.
         std::uint32_t flags = 0;
         bool ended = false;
-        /// Why it ended: an errno, EPROTO for a garbled frame, or zero if the other side closed.
+        /// Why the stream ended: an errno, EPROTO for a garbled frame, or zero if the peer closed it.
         int error = 0;
     };
 
-    /// Reads once. `buffer` has `buffer_bytes`, and is aligned to 8.
+    /// Reads the socket once, and delivers the frames. `buffer` has `buffer_bytes`, and is aligned to 8.
     ReadResult read(int socket, std::byte* buffer, ProcessId from, FrameHandler& handler);
 
 private:
-    /// Returns the bytes that now stand in the buffer, after any that went straight to their place.
+    /// Returns the unread bytes in `buffer`, after delivering any that went directly to their destination buffer.
     std::span<std::byte> receive(int socket, std::byte* buffer, ProcessId from, FrameHandler& handler,
                                  ReadResult& result);
-    /// Hands over what it can from the start of `unread`, and removes that. False if it needs more bytes.
+    /// Consumes a frame, a prefix or a part from the start of `unread`. False if more bytes are needed.
     bool take_next(std::span<std::byte>& unread, ProcessId from, FrameHandler& handler, ReadResult& result);
     void deliver_part(std::span<const std::byte> part, ProcessId from, FrameHandler& handler);
 
-    /// Bytes that were received and not handed over, and where in the stream they start.
+    /// Bytes that were received but not delivered, and their position in the stream.
     std::vector<std::byte> kept_;
     Count position_ = 0;
-    /// The frame that is being handed over in parts.
+    /// The frame that is being delivered in parts, and its remaining bytes.
     Header header_;
     Count left_ = 0;
-    /// The handler threw, so `kept_` may have whole frames.
+    /// Whether the handler threw, so that `kept_` may hold complete frames.
     bool interrupted_ = false;
 };
 

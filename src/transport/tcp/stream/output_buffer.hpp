@@ -7,7 +7,7 @@
 
 namespace weir::transport::tcp {
 
-/// What was written to a connection and the kernel has not taken. It holds no memory while there is none.
+/// The output of a connection that the kernel has not yet taken. An empty buffer holds no memory.
 class OutputBuffer {
 public:
     explicit OutputBuffer(Budget& budget) : charge_(budget, Budget::Use::queues) {}
@@ -15,21 +15,21 @@ public:
     [[nodiscard]] Count unsent() const { return held() - sent_ + std::ssize(borrowed_); }
     [[nodiscard]] Count held() const { return std::ssize(bytes_); }
 
-    /// For the handshake, whose length is a multiple of 8.
+    /// Appends raw bytes, as for the handshake, whose length is a multiple of 8.
     void append(std::span<const std::byte> bytes);
-    /// Makes room for a frame, and returns its payload. It counts once `commit` has filled in its prefix.
+    /// Appends space for a frame, and returns where its payload goes. `commit` then fills in the prefix.
     [[nodiscard]] std::byte* reserve(Count payload_bytes);
     void commit(Header header, std::uint32_t flags);
     /// Adds a frame whose payload stays in the caller's memory.
     void append_borrowed(Header header, std::span<const std::byte> payload);
     [[nodiscard]] bool borrows() const { return !borrowed_.empty(); }
-    /// Copies what is left of such a payload.
+    /// Copies the unsent rest of a borrowed payload, so that the caller may reuse its memory.
     void release_source();
 
-    /// Gives the kernel what it takes. Returns zero if that was all, and else an errno: EAGAIN while it has no room.
+    /// Sends as much as the kernel takes. Returns zero if nothing is left, or else an errno: EAGAIN for a full socket.
     [[nodiscard]] int send(int socket);
 
-    /// Until the other side has answered, everything is kept, so that it can be sent to another address.
+    /// Until the HelloAck arrives, sent bytes are kept too, so that they can be resent to another address.
     void keep_all(bool keep);
     [[nodiscard]] bool sent_any() const { return sent_ > 0; }
     void rewind() { sent_ = 0; }
@@ -40,9 +40,9 @@ private:
     BudgetCharge charge_;
     std::vector<std::byte> bytes_;
     Count sent_ = 0;
-    /// It follows `bytes_` in the stream.
+    /// A payload in the caller's memory, which follows `bytes_` in the stream.
     std::span<const std::byte> borrowed_;
-    /// What aligns the next prefix.
+    /// The bytes that are needed to align the next prefix.
     Count padding_ = 0;
     Count reserved_ = 0;
     bool keeps_all_ = false;

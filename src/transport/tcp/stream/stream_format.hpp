@@ -7,18 +7,18 @@
 #include "transport/channel.hpp"
 #include "transport/tcp/contact_address.hpp"
 
-// What a connection carries: a Hello one way and a HelloAck the other, then frames. Numbers are in the hosts' own byte
-// order, which is the same on all that Weir runs on.
+// The wire format of a connection: a Hello one way and a HelloAck the other, then frames. Numbers are in host byte
+// order, which is the same on all processors that Weir runs on.
 namespace weir::transport::tcp {
 
-/// The first bytes from the side that dials. Its frames follow at once, so that a send needs no help from its receiver.
+/// The first bytes from the connecting side. Frames follow at once, so that a send needs no help from its receiver.
 struct Hello {
     static constexpr std::array<char, 8> current{'w', 'e', 'i', 'r', 't', 'c', 'p', '2'};
 
     std::array<char, 8> version = current;
     ProcessId from;
     ProcessId to;
-    /// Counts the connections that `from` has dialled to `to`, so that one that is played again is refused.
+    /// Counts the connections that `from` has initiated to `to`, so that a replayed Hello is rejected.
     std::uint64_t serial = 0;
     std::uint64_t initial_credit = 0;
     std::array<char, ContactAddress::max_host_length + 1> host{};
@@ -29,9 +29,9 @@ struct Hello {
     }
 };
 
-/// The answer, which shows the side that dialled that it has reached the right process.
+/// The reply to a Hello, which proves to the connecting side that it has reached the right process.
 struct HelloAck {
-    /// If both sides dialled at once: the serial of the other connection, whose frames come before those of this one.
+    /// If both sides connected at once: the serial of the other connection, whose frames must be delivered first.
     std::uint64_t after = 0;
     std::uint64_t mac = 0;
 
@@ -41,14 +41,14 @@ struct HelloAck {
     }
 };
 
-/// Stands before each payload, at a multiple of 8 bytes in the stream.
+/// Precedes each payload, at a multiple of 8 bytes in the stream.
 struct FramePrefix {
     enum Flag : std::uint32_t {
-        /// The sender's kernel may hold the next frames back until this one is acknowledged.
+        /// Nagle's algorithm may hold back the sender's next frames until this frame is acknowledged.
         wants_ack = 1,
-        /// This is no frame of the caller's, and none follows on this connection.
+        /// The last frame on the connection, which is not delivered. It is Weir's own FIN, not TCP's.
         fin = 2,
-        /// With `fin`: the process ends, in good order.
+        /// With `fin`: the process is exiting in an orderly way.
         process_exit = 4,
         all_flags = wants_ack | fin | process_exit,
     };
@@ -59,7 +59,7 @@ struct FramePrefix {
 };
 
 inline constexpr Count frame_alignment = 8;
-/// The longest divisible frame. Frames of other kinds wait behind one, so it is short beside a long message.
+/// The longest divisible frame. It is short compared with a long message, since other frames wait behind it.
 inline constexpr Count max_piece_bytes = mib;
 
 }  // namespace weir::transport::tcp

@@ -15,8 +15,8 @@ constexpr Secret job_secret{{11, 22}};
 
 std::byte pattern(Count position) { return static_cast<std::byte>(position * 7 % 251); }
 
-/// A rank in this process. What it sends to a peer is one stream of `pattern`, and each header says where a frame
-/// starts.
+/// A rank within this process. It sends each peer one stream of `pattern`, and a short frame's header holds the frame's
+/// position in the stream.
 struct TestRank final : FrameHandler {
     struct Stream {
         std::unique_ptr<Channel> channel;
@@ -67,7 +67,7 @@ struct TestRank final : FrameHandler {
         for (std::size_t at = 0; at < payload.size(); at += 1 + at / 8) ASSERT_EQ(payload[at], pattern(read + at));
         read += std::ssize(payload);
     }
-    /// So that some members put their acknowledgements off.
+    /// Makes some ranks delay their TCP ACKs.
     [[nodiscard]] bool expects_more() const override { return reads_direct; }
     [[nodiscard]] bool divisible(Header header) const override { return header.second == piece_kind; }
     void on_part(ProcessId from, Header header, std::span<const std::byte> part) override {
@@ -120,7 +120,7 @@ protected:
         });
     }
 
-    /// A plain connection to rank 1, which has sent these bytes.
+    /// Connects a plain socket to rank 1, and sends `bytes`.
     FileDescriptor connect_raw(std::span<const std::byte> bytes) {
         const ContactAddress contact = ContactAddress::from_text(job[1].network.address()).value_or(ContactAddress{});
         const SocketAddress address(contact.addresses.at(0), contact.port);
@@ -130,7 +130,7 @@ protected:
         return unverified;
     }
 
-    /// The bytes that it is sent before it is dropped.
+    /// Counts the bytes that arrive on the socket before rank 1 closes it.
     Count reply_bytes_on(const FileDescriptor& unverified) {
         Count reply_bytes = 0;
         EXPECT_TRUE(run_until([&] {

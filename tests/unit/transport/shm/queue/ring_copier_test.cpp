@@ -17,7 +17,7 @@ TEST(RingCopier, CopiesExactlyInEitherWay) {
     const Segment segment = Segment::unshared(2 * common_payload);
     std::byte* const area = segment.base();
     RingCopier copier;
-    // Trials of the other way come round many times in this many pieces.
+    // This many pieces include several trials of the other kind of store.
     for (int piece = 0; piece < 2000; ++piece) {
         const std::size_t bytes = random() % common_payload + 1;
         const std::byte* from = &source[random() % cache_line];
@@ -28,8 +28,8 @@ TEST(RingCopier, CopiesExactlyInEitherWay) {
     }
 }
 
-/// The share of pieces that are streamed, where a store through the cache takes so many times as long: as a rule, and
-/// within a lap of a streamed piece.
+/// The share of pieces that are streamed, if a cached store takes `usually` times as long as a streaming store, and
+/// `after_streaming` times as long within a lap of a streamed piece.
 double share_streamed(StoreChoice& choice, double usually, double after_streaming) {
     constexpr int lap = 32;
     Count streamed = 0;

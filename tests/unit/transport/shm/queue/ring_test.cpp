@@ -107,7 +107,7 @@ TEST_F(Rings, AProducerThatStopsInMidFrameDoesNotHideTheOthers) {
     EXPECT_EQ(consumer.oldest()->header.first, 3U);
 }
 
-/// One of two ranks that have a lane to each other.
+/// One of two ranks that have a pair ring to each other.
 struct Side {
     Side(const SegmentLayout& layout, int rank)
         : producer(layout.pair_ring(1 - rank, 0), reply_buffers), consumer(layout.pair_ring(rank, 0)) {}
@@ -151,7 +151,7 @@ bool is_resident(std::byte* page) {
 
 TEST_F(PairRings, MapTheirAreaOnlyForAPayloadThatNeedsIt) {
     Ring pair_ring = layout.pair_ring(1, 0);
-    // A huge page would bring its neighbours in.
+    // A huge page would make the adjacent pages resident too.
     madvise(segment.base(), SegmentLayout::total_bytes(geometry), MADV_NOHUGEPAGE);
     if (madvise(pair_ring.slots, 1, MADV_POPULATE_WRITE) != 0) GTEST_SKIP() << "the kernel maps no pages ahead";
     pair_ring.map_slots();

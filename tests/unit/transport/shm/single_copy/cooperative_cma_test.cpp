@@ -22,7 +22,7 @@ namespace {
 constexpr std::uint16_t owner = 3;
 constexpr std::byte untouched{0xff};
 
-/// This process plays both parts, unless a test forks.
+/// This process is both reader and owner, unless a test forks.
 class CooperativeCmaReads : public testing::Test {
 protected:
     void SetUp() override {
@@ -107,7 +107,7 @@ TEST_F(CooperativeCmaReads, EndIfTheOwnerDiesWithAChunkClaimed) {
     const pid_t child = fork();
     ASSERT_GE(child, 0);
     if (child == 0) {
-        // Its next system call is its last.
+        // The filter kills the child at its next system call.
         sock_filter rule = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
         const sock_fprog filter{1, &rule};
         if (prctl(PR_SET_DUMPABLE, 0) != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
