@@ -63,11 +63,11 @@ def find_mpis(options: argparse.Namespace) -> list[Installation]:
 
 
 def start(
-    mpi: Installation, program: Path, pattern: str, ranks: int, room: int, options: argparse.Namespace
+    mpi: Installation, program: Path, pattern: str, ranks: int, max_bytes: int, options: argparse.Namespace
 ) -> jobs.Job:
     launcher = mpi.launcher(ranks, options.tcp, bound=pattern != "threads")
     touch = "untouched" if options.untouched else "touched"
-    command = [*launcher, str(program), pattern, touch, str(options.milliseconds / jobs.TURNS), str(room)]
+    command = [*launcher, str(program), pattern, touch, str(options.milliseconds / jobs.TURNS), str(max_bytes)]
     title = f"{mpi.name}, {pattern} on {ranks} ranks"
     return jobs.Job(title, command, ranks, program.with_name("sizes"), options.timeout)
 
@@ -77,14 +77,14 @@ def run(
 ) -> Iterator[tuple[str, jobs.Turn]]:
     # Every rank of every MPI has two buffers at the same time.
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    room = min(2 * LARGEST_SIZE, int(SHARE_OF_MEMORY * memory) // (2 * ranks * len(programs)))
+    max_bytes = min(2 * LARGEST_SIZE, int(SHARE_OF_MEMORY * memory) // (2 * ranks * len(programs)))
     with ExitStack() as stack:
         running = {
-            mpi.name: stack.enter_context(closing(start(mpi, program, pattern, ranks, room, options)))
+            mpi.name: stack.enter_context(closing(start(mpi, program, pattern, ranks, max_bytes, options)))
             for mpi, program in programs.items()
         }
         for job in running.values():
-            job.take_turn(jobs.ROLL_CALL)
+            job.take_turn(jobs.READY_CHECK)
         for size in options.sizes:
             medians = jobs.time_in_turns(running, size, options.milliseconds / 1000)
             yield from medians.items()

@@ -47,9 +47,9 @@ def table(figures: Figures, mpis: list[str]) -> str:
     lines = [["Pattern", "Ranks", "Size", *mpis, "Share of best"], ["---"] * (len(mpis) + 4)]
     for point, row in figures.items():
         share = share_of_best_peer(row)
-        verdict = "-" if share is None else f"{share:.2f}" + (" behind" if share > 1 else "")
+        share_text = "-" if share is None else f"{share:.2f}" + (" behind" if share > 1 else "")
         times = [cell(row.get(mpi)) for mpi in mpis]
-        lines.append([point.pattern, str(point.ranks), size_text(point.bytes), *times, verdict])
+        lines.append([point.pattern, str(point.ranks), size_text(point.bytes), *times, share_text])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 

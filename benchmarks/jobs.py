@@ -17,7 +17,7 @@ TURNS = 7
 # Where an operation takes far longer than a turn should.
 FEWEST_TURNS = 3
 # In place of a size: the job only says that it has started.
-ROLL_CALL = -1
+READY_CHECK = -1
 
 
 class Turn(NamedTuple):

@@ -118,7 +118,7 @@ static long steps_that_last(const struct Pattern* pattern, struct Run* run, doub
     return steps;
 }
 
-static void take_turns(const struct Pattern* pattern, struct Run* run, double seconds, size_t room, int pipe) {
+static void take_turns(const struct Pattern* pattern, struct Run* run, double seconds, size_t max_bytes, int pipe) {
     // Zero while no size is prepared.
     long steps = 0;
     for (int size = 0; read(pipe, &size, sizeof size) == sizeof size;) {
@@ -128,7 +128,7 @@ static void take_turns(const struct Pattern* pattern, struct Run* run, double se
             steps = 0;
         }
         run->bytes = size;
-        if (size < 0 || !suits(pattern, run) || buffer_bytes(pattern, run) > room) {
+        if (size < 0 || !suits(pattern, run) || buffer_bytes(pattern, run) > max_bytes) {
             // No rank may read another's size.
             MPI_Barrier(MPI_COMM_WORLD);
             if (run->rank == 0) puts("turn");

@@ -43,13 +43,13 @@ static Block make_block(const int blocks[2], int points) {
     MPI_Cart_shift(block.plate, 0, 1, &block.north, &block.south);
     MPI_Cart_shift(block.plate, 1, 1, &block.west, &block.east);
 
-    int rank, place[2];
+    int rank, coords[2];
     MPI_Comm_rank(block.plate, &rank);
-    MPI_Cart_coords(block.plate, rank, 2, place);
-    block.first_row = points * place[0] / blocks[0];
-    block.first_column = points * place[1] / blocks[1];
-    block.rows = points * (place[0] + 1) / blocks[0] - block.first_row;
-    block.columns = points * (place[1] + 1) / blocks[1] - block.first_column;
+    MPI_Cart_coords(block.plate, rank, 2, coords);
+    block.first_row = points * coords[0] / blocks[0];
+    block.first_column = points * coords[1] / blocks[1];
+    block.rows = points * (coords[0] + 1) / blocks[0] - block.first_row;
+    block.columns = points * (coords[1] + 1) / blocks[1] - block.first_column;
 
     MPI_Type_contiguous(block.columns, MPI_DOUBLE, &block.row);
     MPI_Type_vector(block.rows, 1, block.columns + 2, MPI_DOUBLE, &block.column);

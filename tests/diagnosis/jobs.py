@@ -12,7 +12,7 @@ BUILD = Path(os.environ["WEIR_BUILD"]).resolve()
 MPIEXEC = BUILD / "bin/mpiexec"
 PROGRAM = BUILD / "tests/diagnosis/mistakes"
 HOST = os.uname().nodename
-PATIENCE = 200
+TIMEOUT = 200
 SOURCE = Path(__file__).with_name("mistakes.c").read_text().splitlines()
 
 
@@ -32,7 +32,7 @@ class Jobs(unittest.TestCase):
 
     def launch(self, ranks, *arguments, flags=(), launcher=MPIEXEC, **settings):
         command = self.command(ranks, arguments, settings, flags, launcher)
-        return subprocess.run(**command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE)
+        return subprocess.run(**command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT)
 
     def fails(self, *arguments, **options):
         job = self.launch(*arguments, **options)
@@ -48,7 +48,7 @@ class Jobs(unittest.TestCase):
     def running(self, ranks, *arguments, flags=(), **settings):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with subprocess.Popen(**self.command(ranks, arguments, settings, flags), **pipes) as job:
-            watchdog = threading.Timer(PATIENCE, job.terminate)
+            watchdog = threading.Timer(TIMEOUT, job.terminate)
             watchdog.start()
             try:
                 yield job

@@ -154,11 +154,11 @@ static void polling(void) {
         return;
     }
     int done = 0;
-    char letter;
+    char character;
     MPI_Request request;
     MPI_Irecv(numbers, 1, MPI_INT, 1, 6, WORLD, &request);
     if (fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK) != 0) exit(99);
-    while (read(STDIN_FILENO, &letter, 1) < 0) MPI_Test(&request, &done, NO_STATUS), usleep(1000); /* @polling */
+    while (read(STDIN_FILENO, &character, 1) < 0) MPI_Test(&request, &done, NO_STATUS), usleep(1000); /* @polling */
     for (int other = 1; other < ranks; other++) MPI_Send(numbers, 1, MPI_INT, other, 5, WORLD);
     MPI_Wait(&request, NO_STATUS);
 }
@@ -255,7 +255,7 @@ static void threads_that_listen(void) {
 
 static void disagree(void) {
     const int odd = rank == ranks - 1;
-    int counts[] = {2, 2, 2, 2}, places[] = {0, 4, 8, 12};
+    int counts[] = {2, 2, 2, 2}, displacements[] = {0, 4, 8, 12};
     MPI_Request request;
     if (!strcmp(argument, "op"))
         MPI_Allreduce(numbers, more_numbers, 1, MPI_INT, odd ? MPI_MAX : MPI_SUM, WORLD); /* @op */
@@ -263,7 +263,7 @@ static void disagree(void) {
     if (!strcmp(argument, "type")) MPI_Bcast(numbers, 4, odd ? MPI_FLOAT : MPI_INT, 0, WORLD);
     if (!strcmp(argument, "own")) MPI_Gather(numbers, 1, MPI_INT, more_numbers, 2, MPI_INT, 0, WORLD);
     if (!strcmp(argument, "blocks"))
-        MPI_Gatherv(numbers, odd ? 1 : 2, MPI_INT, more_numbers, counts, places, MPI_INT, 0, WORLD);
+        MPI_Gatherv(numbers, odd ? 1 : 2, MPI_INT, more_numbers, counts, displacements, MPI_INT, 0, WORLD);
     if (!strcmp(argument, "dup")) odd ? (void)named("copy") : (void)MPI_Barrier(WORLD);
     if (strcmp(argument, "nonblocking") != 0) return;
     MPI_Ireduce(numbers, more_numbers, 1, MPI_INT, odd ? MPI_MAX : MPI_SUM, 0, WORLD, &request); /* @nonblocking */
@@ -298,8 +298,8 @@ static void leftovers(void) {
     if (rank == 0) MPI_Irecv(numbers, 1, MPI_INT, 1, 0, WORLD, &request); /* @unfinished */
 }
 
-static void pass_on(int count, MPI_Datatype type, int room, MPI_Datatype as) {
-    MPI_Sendrecv(numbers, count, type, next, 0, more_numbers, room, as, MPI_ANY_SOURCE, 0, WORLD, NO_STATUS);
+static void pass_on(int count, MPI_Datatype type, int receive_count, MPI_Datatype as) {
+    MPI_Sendrecv(numbers, count, type, next, 0, more_numbers, receive_count, as, MPI_ANY_SOURCE, 0, WORLD, NO_STATUS);
 }
 
 /* What looks odd, and is right. It takes at most four ranks. */
@@ -314,16 +314,16 @@ static void correct(void) {
     pass_on(2, MPI_2INT, 4, MPI_INT);
     pass_on(0, MPI_DOUBLE, 1, MPI_INT);
 
-    int counts[] = {1, 2, 3, 4}, mine[] = {rank + 1, rank + 1, rank + 1, rank + 1}, places[] = {0, 4, 8, 12};
+    int counts[] = {1, 2, 3, 4}, mine[] = {rank + 1, rank + 1, rank + 1, rank + 1}, displacements[] = {0, 4, 8, 12};
     const void* in_place_on_root = rank == 0 ? MPI_IN_PLACE : numbers;
     MPI_Request request;
     MPI_Bcast(numbers, rank == 0 ? 1 : 2, rank == 0 ? ints : MPI_INT, 0, WORLD);
     MPI_Gather(in_place_on_root, rank == 0 ? 9 : 2, MPI_INT, more_numbers, rank == 0 ? 1 : 7, ints, 0, WORLD);
-    MPI_Gatherv(in_place_on_root, rank + 1, MPI_INT, more_numbers, rank == 0 ? counts : NULL, places, MPI_INT, 0,
+    MPI_Gatherv(in_place_on_root, rank + 1, MPI_INT, more_numbers, rank == 0 ? counts : NULL, displacements, MPI_INT, 0,
                 WORLD);
-    MPI_Scatterv(numbers, counts, places, MPI_INT, more_numbers, rank + 1, MPI_INT, 1, WORLD);
-    MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, numbers, counts, places, MPI_INT, WORLD);
-    MPI_Alltoallv(numbers, counts, places, MPI_INT, more_numbers, mine, places, MPI_INT, WORLD);
+    MPI_Scatterv(numbers, counts, displacements, MPI_INT, more_numbers, rank + 1, MPI_INT, 1, WORLD);
+    MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, numbers, counts, displacements, MPI_INT, WORLD);
+    MPI_Alltoallv(numbers, counts, displacements, MPI_INT, more_numbers, mine, displacements, MPI_INT, WORLD);
     MPI_Reduce_scatter(numbers, more_numbers, counts, MPI_INT, MPI_SUM, WORLD);
     rank == 0 ? MPI_Ibcast_c(numbers, 1, MPI_INT, 0, WORLD, &request)
               : MPI_Ibcast(numbers, 1, MPI_INT, 0, WORLD, &request);

@@ -56,10 +56,10 @@ class Check(Jobs):
             f"    sent at leftovers {line_of('unreceived')}",
         )
 
-    def test_a_near_miss_has_its_place(self):
+    def test_a_near_miss_has_its_call_site(self):
         self.says(self.fails(2, "near_miss", "tag"), f"sent at near_miss {line_of('near_miss')}")
 
-    def test_a_correct_program_draws_nothing(self):
+    def test_a_correct_program_gets_no_warning(self):
         for ranks, budget in ((2, "32M"), (4, "32M"), (3, "0")):
             self.assertEqual(self.finishes(ranks, "correct", WEIR_MEMORY=budget).stderr, "")
 

@@ -65,7 +65,7 @@ class Deadlocks(Jobs):
         )
         self.says(self.report(4, "absent", "nonblocking"), "rank 1 has not called MPI_Ibarrier on MPI_COMM_WORLD")
 
-    def test_mistakes_at_a_table(self):
+    def test_mistakes_in_shared_memory_collectives(self):
         self.says(
             self.report(4, "late_mistake", WEIR_CORES="1"),
             "ranks 0, 2-3 wait in MPI_Barrier on MPI_COMM_WORLD\n",
@@ -89,22 +89,22 @@ class Deadlocks(Jobs):
                 report = self.report(2, "threads_and_gone", way, WEIR_MEMORY=budget)
                 self.says(report, f"rank 0 waits in {call}", "waits for rank 1, which is already in MPI_Finalize")
 
-    def test_and_in_a_collective_in_shared_memory(self):
+    def test_a_peer_in_finalize_ends_a_collective_in_shared_memory(self):
         report = self.report(4, "threads_and_gone", "barriers", WEIR_CORES="1")
         self.says(report, "in MPI_Barrier", "rank 3, which is already in MPI_Finalize")
 
-    def test_and_whatever_other_ranks_do(self):
+    def test_a_peer_in_finalize_ends_the_job_whatever_other_ranks_do(self):
         self.says(self.report(3, "threads_and_gone", "absent"), "rank 0 waits for rank 2, which is already in MPI_Fin")
 
-    def test_and_in_the_start_of_an_epoch(self):
+    def test_a_peer_in_finalize_ends_the_start_of_an_epoch(self):
         self.says(self.report(2, "threads_and_no_post"), "rank 1 to call MPI_Win_post", "MPI_Finalize")
 
-    def test_and_in_any_wait_if_the_other_threads_are_parked(self):
+    def test_a_peer_in_finalize_ends_any_wait_if_the_other_threads_are_parked(self):
         self.says(
             self.report(3, "parked_threads_and_gone"), "from any rank", "rank 1 waits in MPI_Wait", "MPI_Finalize"
         )
 
-    def test_but_not_a_wait_that_another_thread_can_end(self):
+    def test_a_peer_in_finalize_spares_a_wait_that_another_thread_can_end(self):
         self.assertEqual(self.finishes(2, "threads_that_listen").stderr, "")
 
     def test_a_lock_that_is_held(self):
@@ -145,7 +145,7 @@ class Deadlocks(Jobs):
             )
             self.assertEqual((job.communicate("\n"), job.returncode), (("", ""), 0))
 
-    def test_so_does_a_thread_outside_mpi(self):
+    def test_a_thread_outside_mpi_gets_a_warning(self):
         with self.running(2, "threads", "idle", WEIR_STANDSTILL_WARNING="1") as job:
             self.says(self.read_until(job.stderr, "now:"), "possible deadlock", "tag 7", "other threads (ranks 0-1)")
 

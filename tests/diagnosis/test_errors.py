@@ -1,11 +1,11 @@
 import subprocess
 import unittest
 
-from jobs import HOST, PATIENCE, Jobs, OverTcp, line_of
+from jobs import HOST, TIMEOUT, Jobs, OverTcp, line_of
 
 
 class Errors(Jobs):
-    def test_the_chain_of_causes_and_the_place(self):
+    def test_the_chain_of_causes_and_the_call_site(self):
         self.says(
             self.fails(2, "truncation"),
             f"weir: rank 1 on {HOST}: MPI_Waitall(count=1) failed: MPI_ERR_IN_STATUS\n"
@@ -25,7 +25,7 @@ class Errors(Jobs):
         self.assertEqual(report.count("MPI_ERR_COUNT"), 1, report)
         self.says(report, f"weir: ranks 0-23 on {HOST}: MPI_Send(count=-1", line_of("same_error"))
 
-    def test_so_is_one_that_differs_in_numbers(self):
+    def test_errors_that_differ_in_numbers_are_printed_once(self):
         report = self.fails(6, "same_error", "to the next")
         self.assertEqual(report.count("MPI_ERR_COUNT"), 1, report)
         self.says(report, "ranks 1-5")
@@ -45,7 +45,7 @@ class SharedMemoryLimits(Jobs):
             if subprocess.run([*apart, "true"], capture_output=True).returncode != 0:
                 self.skipTest("this user cannot have an IPC namespace with limits of its own")
             command = self.command(2, ["circle"], {})
-            job = subprocess.run(apart + command.pop("args"), **command, capture_output=True, timeout=PATIENCE)
+            job = subprocess.run(apart + command.pop("args"), **command, capture_output=True, timeout=TIMEOUT)
             self.says(job.stderr, f"the sysctl kernel.{name} allows {words}", f"raise kernel.{name}")
 
 

@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from jobs import HOST, PATIENCE, Jobs, OverTcp
+from jobs import HOST, TIMEOUT, Jobs, OverTcp
 
 ODD_NAME = 'communicator "</script><img src=x onerror="document.title=\'broken\'">\\\\xff"'
 
@@ -62,7 +62,7 @@ class Files(InFolder):
         flags = ["--headless", "--no-first-run", f"--user-data-dir={self.folder}/profile", "--dump-dom"]
         flags += [f"--disable-{name}" for name in quiet] + ["--no-sandbox"] * (os.geteuid() == 0)
         page = subprocess.run(
-            ["chromium", *flags, self.page.as_uri()], capture_output=True, text=True, timeout=PATIENCE
+            ["chromium", *flags, self.page.as_uri()], capture_output=True, text=True, timeout=TIMEOUT
         )
         self.says(page.stdout, "<title>Job report: mistakes<", "<li>Rank 1 flooded rank 0", "&lt;/script&gt;&lt;img")
         self.says(page.stdout, "rest of the budget</span>")

@@ -7,13 +7,13 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from jobs import BUILD, PATIENCE, Jobs, OverTcp, line_of
+from jobs import BUILD, TIMEOUT, Jobs, OverTcp, line_of
 
 WEIR = BUILD / "bin/weir"
 
 
 def top(*flags):
-    return subprocess.run([WEIR, "top", *map(str, flags)], capture_output=True, text=True, timeout=PATIENCE)
+    return subprocess.run([WEIR, "top", *map(str, flags)], capture_output=True, text=True, timeout=TIMEOUT)
 
 
 @contextlib.contextmanager
@@ -76,7 +76,7 @@ class Top(Jobs):
                 for _ in range(2):
                     self.assertEqual(json.loads(live.stdout.readline())["version"], 1)
                 launcher.communicate("\n")
-                live.communicate(timeout=PATIENCE)
+                live.communicate(timeout=TIMEOUT)
             self.assertEqual((live.returncode, launcher.returncode), (0, 0))
 
     @unittest.skipUnless(os.geteuid() == 0, "needs a second user")

@@ -114,8 +114,8 @@ static void joiner(void) {
     const int socket = (int)strtol(arguments[0], NULL, 10);
     MPI_Comm other;
     MPI_Comm_join(socket, &other);
-    char letter = 0;
-    CHECK(send(socket, "x", 1, 0) == 1 && recv(socket, &letter, 1, 0) == 1 && letter == 'x');
+    char character = 0;
+    CHECK(send(socket, "x", 1, 0) == 1 && recv(socket, &character, 1, 0) == 1 && character == 'x');
     CHECK(partners_in(other) == 1);
     talk_and_disconnect(&other);
 }
@@ -160,6 +160,6 @@ int main(int argc, char** argv) {
         {NULL, NULL},
     };
     MPI_Init(&argc, &argv);
-    play(roles, argv);
+    run_role(roles, argv);
     MPI_Finalize();
 }

@@ -17,7 +17,7 @@ static inline void check_that(int holds, const char* condition, int line) {
 
 struct Role {
     const char* name;
-    void (*play)(void);
+    void (*run)(void);
 };
 
 // clang-format off
@@ -29,13 +29,13 @@ static char* program;
 static char** arguments;
 
 /// `roles` ends with an empty one.
-static inline void play(const struct Role* roles, char** argv) {
+static inline void run_role(const struct Role* roles, char** argv) {
     CHECK(argv[1] != NULL);
     program = argv[0];
     arguments = argv + 2;
     while (roles->name != NULL && strcmp(roles->name, argv[1]) != 0) ++roles;
     CHECK(roles->name != NULL);
-    roles->play();
+    roles->run();
     printf("%s finished\n", argv[1]);
     fflush(stdout);
 }

@@ -259,5 +259,5 @@ int main(int argc, char** argv) {
         ROLE(world_without_init),
         {NULL, NULL},
     };
-    play(roles, argv);
+    run_role(roles, argv);
 }

@@ -69,7 +69,7 @@ static void from_threads(void) {
 }
 
 /// Prints what it was started with.
-static void witness(void) {
+static void print_startup(void) {
     int* number = NULL;
     int found = 0;
     char folder[4096];
@@ -87,8 +87,8 @@ static void witness(void) {
 }
 
 static void multiple(void) {
-    char* first[] = {"witness", "a b=c", "", "$HOME;'", NULL};
-    char* last[] = {"witness", NULL};
+    char* first[] = {"print_startup", "a b=c", "", "$HOME;'", NULL};
+    char* last[] = {"print_startup", NULL};
     char* commands[] = {program, program, program, program};
     char** lists[] = {first, last, last, last};
     const int most[] = {1, 1, 3, 1};
@@ -330,7 +330,7 @@ int main(int argc, char** argv) {
         ROLE(child),
         ROLE(plain),
         ROLE(from_threads),
-        ROLE(witness),
+        ROLE(print_startup),
         ROLE(multiple),
         ROLE(refusals),
         ROLE(older_sibling),
@@ -358,6 +358,6 @@ int main(int argc, char** argv) {
     const int threaded = argc > 1 && strcmp(argv[1], "from_threads") == 0;
     int provided = 0;
     if (with_world) MPI_Init_thread(NULL, NULL, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
-    play(roles, argv);
+    run_role(roles, argv);
     if (with_world) MPI_Finalize();
 }

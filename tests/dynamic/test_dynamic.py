@@ -124,7 +124,7 @@ class Spawning(Jobs):
         ]
         self.assertEqual(sorted(lines), expected)
 
-    def test_every_parent_hears_of_a_refusal_and_goes_on(self):
+    def test_every_parent_gets_the_error_of_a_failed_spawn_and_goes_on(self):
         self.finish(3, "refusals")
 
     def test_every_constructor_mixes_jobs(self):
@@ -138,7 +138,7 @@ class Spawning(Jobs):
     def test_finalize_does_not_wait_for_a_disconnected_job(self):
         self.finish(1, "disconnected_child_leaves")
 
-    def test_freeing_on_one_side_answers_any_parting_on_the_other(self):
+    def test_freeing_on_one_side_answers_any_way_to_disconnect_on_the_other(self):
         self.finish(2, "freed_child_leaves")
 
     def test_jobs_that_have_ended_hold_no_memory(self):
@@ -209,7 +209,7 @@ class Ports(Jobs):
         for job in jobs:
             self.assertEqual(self.output_of(job), "joiner finished\n")
 
-    def test_join_refuses_a_stranger(self):
+    def test_join_rejects_another_protocol(self):
         first, second = socket.socketpair()
         with first, second:
             second.sendall(b"GET / HTTP/1.1\r\n")

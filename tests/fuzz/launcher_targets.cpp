@@ -96,11 +96,12 @@ void program_file(std::string_view input) {
     mpiexec::read_lines(File(input).path(), quota, [](std::string_view line) { mpiexec::split_words(line); });
 }
 
-void notice(std::string_view input) {
+void control_message(std::string_view input) {
     const std::optional<mpiexec::ControlMessage> read = mpiexec::ControlMessage::from_line(input);
     if (!read) return refuse_unless(false);
     const std::optional<mpiexec::ControlMessage> again = mpiexec::ControlMessage::from_line(read->line());
-    require(again && mpiexec::serialize(*again) == mpiexec::serialize(*read), "a notice survives the way back");
+    require(again && mpiexec::serialize(*again) == mpiexec::serialize(*read),
+            "a control message survives a round trip");
 }
 
 template <class Record>
@@ -167,7 +168,7 @@ std::vector<Target> launcher_targets() {
         {"parameter_file", without_failure<parameter_file>, {"export A=1\nB = \"two words\" # comment\r\nC='x'\n"}},
         {"program_file", without_failure<program_file>, {"-n 1 ./a \"b c\" 'd' e\\ f # g\n-n 2 \\\n ./h\n"}},
         {"notice",
-         without_failure<notice>,
+         without_failure<control_message>,
          {mpiexec::ControlMessage{.rank = 3, .payload = "a\nb", .detail = "c"}.line()}},
         {"job_plan", without_failure<record<mpiexec::JobPlan>>, {mpiexec::serialize(plan_of_two())}},
         {"briefing", without_failure<record<mpiexec::RelayConfig>>, {mpiexec::serialize(config)}},

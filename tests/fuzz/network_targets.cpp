@@ -34,11 +34,11 @@ struct Reader final : transport::NullFrameHandler {
     }
     [[nodiscard]] bool divisible(transport::Header header) const override { return (header.first & 1) != 0; }
     std::span<std::byte> destination_for(weir::ProcessId /*from*/, transport::Header header) override {
-        return std::span(place).first(header.second % place.size());
+        return std::span(destination).first(header.second % destination.size());
     }
 
     std::vector<std::byte> seen;
-    std::vector<std::byte> place = std::vector<std::byte>(256);
+    std::vector<std::byte> destination = std::vector<std::byte>(256);
 };
 
 /// The first byte says in what pieces the rest arrives.
@@ -60,13 +60,14 @@ bool tcp_stream(std::string_view input) {
             any = outcome.any;
         }
     }
-    require(reader.seen.size() <= input.size(), "nothing is handed over twice");
+    require(reader.seen.size() <= input.size(), "nothing is delivered twice");
     return true;
 }
 
-bool tcp_card(std::string_view input) {
+bool tcp_contact_address(std::string_view input) {
     const std::optional<transport::tcp::ContactAddress> contact = transport::tcp::ContactAddress::from_text(input);
-    require(!contact || (!contact->addresses.empty() && contact->port > 0), "a card has an address");
+    require(!contact || (!contact->addresses.empty() && contact->port > 0),
+            "a contact address has an address and a port");
     return contact.has_value();
 }
 
@@ -83,9 +84,9 @@ bool fabric_packet(std::string_view input) {
 
 /// What rank 0 does before a frame comes from rank 1, and the frame.
 struct Step {
-    enum Deed : std::uint8_t { nothing, send, receive, probe, cancel, deeds };
+    enum Action : std::uint8_t { nothing, send, receive, probe, cancel, actions };
 
-    std::uint8_t deed;
+    std::uint8_t action;
     std::uint8_t kind;
     std::uint8_t tag;
     std::uint8_t payload_bytes;
@@ -111,7 +112,7 @@ bool protocol_frames(std::string_view input) {
                 return datatype::bytes_at(bytes.data(), std::ssize(bytes));
             };
             const p2p::Envelope envelope{0, 1, step.tag % 4};
-            switch (step.deed % Step::deeds) {
+            switch (step.action % Step::actions) {
                 case Step::send: rank.sender.start(sends.emplace_back(p2p::SendArgs{peer, envelope, buffer()})); break;
                 case Step::receive:
                     rank.receiver.start(receives.emplace_back(p2p::ReceiveArgs{{peer, envelope}, buffer()}));
@@ -160,15 +161,15 @@ bool strides(std::string_view input) {
     return true;
 }
 
-bool one_sided_orders(std::string_view input) {
+bool rma_op_messages(std::string_view input) {
     const auto bytes = std::as_bytes(std::span(input));
     const std::vector<std::byte> aligned(bytes.begin(), bytes.end());
     try {
         for (std::span<const std::byte> rest = aligned; !rest.empty();) {
-            const auto order = weir::rma::OpMessage::decode(rest, 4);
-            require(order.data.data() + order.data.size() <= rest.data(), "an order ends before the next");
-            std::vector<std::byte> target(order.data.size());
-            if (order.kernel) order.kernel.run(order.data.data(), target.data(), target.data(), order.header.bytes);
+            const auto op = weir::rma::OpMessage::decode(rest, 4);
+            require(op.data.data() + op.data.size() <= rest.data(), "an op message ends before the next");
+            std::vector<std::byte> target(op.data.size());
+            if (op.kernel) op.kernel.run(op.data.data(), target.data(), target.data(), op.header.bytes);
         }
     } catch (const weir::Error&) {
         return false;
@@ -177,20 +178,20 @@ bool one_sided_orders(std::string_view input) {
 }
 
 std::string sum_and_unlock() {
-    namespace orders = weir::rma::wire;
-    const orders::OpHeader sum{.kind = orders::OpKind::update,
-                               .operation = datatype::Builtin::sum,
-                               .element = datatype::Named::int64,
-                               .strides = 1,
-                               .bytes = 16};
+    namespace rma_wire = weir::rma::wire;
+    const rma_wire::OpHeader sum{.kind = rma_wire::OpKind::update,
+                                 .operation = datatype::Builtin::sum,
+                                 .element = datatype::Named::int64,
+                                 .strides = 1,
+                                 .bytes = 16};
     return bytes_of(sum, datatype::Stride{8, 16}, std::array<Count, 2>{3, 4},
-                    orders::OpHeader{.kind = orders::OpKind::unlock, .reply_tag = orders::first_reply_tag});
+                    rma_wire::OpHeader{.kind = rma_wire::OpKind::unlock, .reply_tag = rma_wire::first_reply_tag});
 }
 
 template <class... Payload>
-std::string step(Step::Deed deed, std::uint32_t buffer_bytes, wire::FrameKind kind, const Payload&... payload) {
+std::string step(Step::Action action, std::uint32_t buffer_bytes, wire::FrameKind kind, const Payload&... payload) {
     const auto payload_bytes = static_cast<std::uint8_t>((sizeof payload + ... + 0));
-    return bytes_of(Step{deed, static_cast<std::uint8_t>(kind), 0, payload_bytes, buffer_bytes, 0}, payload...);
+    return bytes_of(Step{action, static_cast<std::uint8_t>(kind), 0, payload_bytes, buffer_bytes, 0}, payload...);
 }
 
 }  // namespace
@@ -199,7 +200,7 @@ std::vector<Target> network_targets() {
     using transport::tcp::FramePrefix;
     using wire::FrameKind;
     const Count word = 7;
-    const p2p::RequestId first_ticket = p2p::RequestId{1} << 32 | 1;
+    const p2p::RequestId first_request = p2p::RequestId{1} << 32 | 1;
     const transport::tcp::Address loopback = transport::tcp::own_interfaces().front().subnet.address;
     return {
         {"tcp_stream",
@@ -207,7 +208,7 @@ std::vector<Target> network_targets() {
          {bytes_of('\3', FramePrefix{8, 0, {}}, word, FramePrefix{72, 0, {1, 40}}, std::array<Count, 9>{},
                    FramePrefix{0, 2, {}})}},
         {"tcp_card",
-         tcp_card,
+         tcp_contact_address,
          {transport::tcp::ContactAddress{"h1", 5000, 7, weir::Secret(), {loopback, loopback}}.to_text()}},
         {"fabric_packet",
          fabric_packet,
@@ -218,7 +219,7 @@ std::vector<Target> network_targets() {
               step(Step::nothing, 0, FrameKind::rts, wire::Rts{8, 0, {wire::DataKind::in_frames}}) +
               step(Step::receive, 8, FrameKind::data, word) +
               step(Step::nothing, 0, FrameKind::credit_return, Count{256}),
-          step(Step::send, 90'000, FrameKind::cts, wire::Cts{first_ticket, 5, 90'000}) +
+          step(Step::send, 90'000, FrameKind::cts, wire::Cts{first_request, 5, 90'000}) +
               step(Step::send, 5000, FrameKind::show_next) + step(Step::nothing, 0, FrameKind::decline) +
               step(Step::cancel, 0, FrameKind::credit, Count{10'000}) +
               step(Step::nothing, 0, FrameKind::credit_recall),
@@ -226,7 +227,7 @@ std::vector<Target> network_targets() {
               step(Step::probe, 0, FrameKind::offer, wire::BacklogOffer{{8, 9}, {}}) +
               step(Step::nothing, 0, FrameKind::cancel, p2p::RequestId{9}) +
               step(Step::nothing, 0, FrameKind::resumed)}},
-        {"one_sided_orders", one_sided_orders, {sum_and_unlock()}},
+        {"one_sided_orders", rma_op_messages, {sum_and_unlock()}},
         {"strides", strides, {bytes_of(datatype::Stride{8, 4, 10, 16}, datatype::Stride{900, 50, 3, -100})}},
     };
 }

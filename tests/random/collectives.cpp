@@ -24,8 +24,8 @@ void user_function(void* in, void* inout, int* count, MPI_Datatype* type) {
     for (const int offset : shape.offsets) {
         const Word* left = static_cast<const Word*>(in) + offset;
         Word* right = static_cast<Word*>(inout) + offset;
-        for (int place = 0; place < *count * shape.extent; place += shape.extent)
-            right[place] = combine(left[place], right[place]);
+        for (int position = 0; position < *count * shape.extent; position += shape.extent)
+            right[position] = combine(left[position], right[position]);
     }
 }
 
@@ -37,7 +37,7 @@ void user_function(void* in, void* inout, int* count, MPI_Datatype* type) {
 
 class Collective {
 public:
-    Collective(const Comm& comm, MPI_Comm handle, int rank, Seed seed, Chance& own)
+    Collective(const Comm& comm, MPI_Comm handle, int rank, Seed seed, Rng& own)
         : comm_(comm),
           partners_(comm.partners_of(rank)),
           handle_(handle),
@@ -67,7 +67,7 @@ public:
         };
         operation_.persistent = form_ == persistent;
         operation_.start();
-        if (form_ == blocking) operation_.conclude({});
+        if (form_ == blocking) operation_.on_complete({});
         return operation_;
     }
 
@@ -87,20 +87,19 @@ private:
 
     /// Of the block between two ranks, which in place is the same both ways.
     [[nodiscard]] int length(int from, int to) const {
-        if (!ragged_) return length_;
-        Chance chance = in_place_ ? Chance(seed_, std::min(from, to), std::max(from, to)) : Chance(seed_, from, to);
-        return unit_ * chance.one_of({0, 1, length_ / unit_, chance.below(length_ / unit_ + 1)});
+        if (!irregular_) return length_;
+        Rng rng = in_place_ ? Rng(seed_, std::min(from, to), std::max(from, to)) : Rng(seed_, from, to);
+        return unit_ * rng.one_of({0, 1, length_ / unit_, rng.below(length_ / unit_ + 1)});
     }
-    [[nodiscard]] Words block(int from, int to) const {
-        return words(Chance(seed_, from, to).next(), length(from, to));
-    }
+    [[nodiscard]] Words block(int from, int to) const { return words(Rng(seed_, from, to).next(), length(from, to)); }
 
     /// A block for each partner.
     template <class Length>
     SharedBuffer blocks(const Length& length_for) {
         std::vector<int> lengths;
         for (const int partner : partners_) lengths.push_back(length_for(partner));
-        return std::make_shared<Buffer>(Type::random(own_, own_.divisor_of(unit_)), lengths, ragged_ ? &own_ : nullptr);
+        return std::make_shared<Buffer>(Type::random(own_, own_.divisor_of(unit_)), lengths,
+                                        irregular_ ? &own_ : nullptr);
     }
 
     void barrier() {
@@ -132,7 +131,7 @@ private:
         const void* source = prepare_gathering(is_root());
         const Buffer& out = *out_;
         const Buffer& in = *in_;
-        if (ragged_) {
+        if (irregular_) {
             CALL(Gatherv, Igatherv, source, out.count(), out.type.handle, in.data(), in.counts.data(),
                  in.displacements.data(), in.type.handle, root_argument());
         } else {
@@ -145,7 +144,7 @@ private:
         const void* source = prepare_gathering(true);
         const Buffer& out = *out_;
         const Buffer& in = *in_;
-        if (ragged_) {
+        if (irregular_) {
             CALL(Allgatherv, Iallgatherv, source, out.count(), out.type.handle, in.data(), in.counts.data(),
                  in.displacements.data(), in.type.handle);
         } else {
@@ -162,7 +161,7 @@ private:
         const Buffer& out = *out_;
         const Buffer& in = *in_;
         void* target = stays ? MPI_IN_PLACE : in.data();
-        if (ragged_) {
+        if (irregular_) {
             CALL(Scatterv, Iscatterv, out.data(), out.counts.data(), out.displacements.data(), out.type.handle, target,
                  in.count(), in.type.handle, root_argument());
         } else {
@@ -182,7 +181,7 @@ private:
             in.expect(block(partners_[index], rank_), index);
         }
         const void* source = in_place_ ? MPI_IN_PLACE : out.data();
-        if (!ragged_) {
+        if (!irregular_) {
             CALL(Alltoall, Ialltoall, source, out.count(), out.type.handle, in.data(), in.count(), in.type.handle);
         } else if (shared_.one_in(2)) {
             CALL(Alltoallv, Ialltoallv, source, out.counts.data(), out.displacements.data(), out.type.handle, in.data(),
@@ -208,7 +207,7 @@ private:
             op_ = plain_sum ? MPI_SUM : MPI_MAX;
         }
         const auto make_buffer = [&] {
-            Chance same(seed_, unit_);
+            Rng same(seed_, unit_);
             return std::make_shared<Buffer>(users_ ? Type::random(same, unit_) : Type(), std::vector{length});
         };
         out_ = make_buffer();
@@ -218,7 +217,7 @@ private:
         return in_place ? MPI_IN_PLACE : out_->data();
     }
 
-    [[nodiscard]] Words operand(int rank, int length) const { return words(Chance(seed_, rank).next(), length); }
+    [[nodiscard]] Words operand(int rank, int length) const { return words(Rng(seed_, rank).next(), length); }
 
     /// Over the lowest `ranks` of the partners.
     [[nodiscard]] Words reduced(int ranks, int length) const {
@@ -254,7 +253,7 @@ private:
         in_place_ ? void(only_defined_ = share) : in_->expect(share);
         std::vector<int>& counts = arrays_->counts;
         for (const int to : partners_) counts.push_back(length(everyone, to) / in_->type.shape.size());
-        if (ragged_) {
+        if (irregular_) {
             CALL(Reduce_scatter, Ireduce_scatter, source, in_->data(), counts.data(), in_->type.handle, op_);
         } else {
             CALL(Reduce_scatter_block, Ireduce_scatter_block, source, in_->data(), counts[0], in_->type.handle, op_);
@@ -297,14 +296,14 @@ private:
     MPI_Comm handle_;
     int rank_;
     Seed seed_;
-    Chance shared_;
-    Chance& own_;
+    Rng shared_;
+    Rng& own_;
 
     Form form_ = shared_.one_of({blocking, nonblocking, nonblocking, nonblocking, persistent});
     int unit_ = shared_.unit();
     int length_ = (shared_.length() + unit_ - 1) / unit_ * unit_;
     int root_ = shared_.one_of(comm_.members());
-    bool ragged_ = shared_.one_in(2);
+    bool irregular_ = shared_.one_in(2);
     bool in_place_ = shared_.one_in(3) && !comm_.inter();
 
     MPI_Op op_ = MPI_OP_NULL;
@@ -322,7 +321,7 @@ private:
 
 }  // namespace
 
-Operation start_collective(const Comm& comm, MPI_Comm handle, int rank, Seed seed, Chance& own) {
+Operation start_collective(const Comm& comm, MPI_Comm handle, int rank, Seed seed, Rng& own) {
     return Collective(comm, handle, rank, seed, own).start();
 }
 

@@ -8,7 +8,7 @@ namespace {
 constexpr MPI_Aint word_bytes = sizeof(Word);
 
 void append(Shape& shape, const Shape& inner, int start, int copies) {
-    for (int word = 0; word < copies * inner.size(); ++word) shape.offsets.push_back(start + inner.place_of(word));
+    for (int word = 0; word < copies * inner.size(); ++word) shape.offsets.push_back(start + inner.offset_of(word));
 }
 
 /// Blocks of `length` elements at these displacements, which count elements as `extent` does.
@@ -18,15 +18,15 @@ Shape in_blocks(const Shape& inner, const std::vector<int>& displacements, int l
     return shape;
 }
 
-void make_struct(Type& type, Chance& chance, int size, int depth) {
-    const int first_size = chance.between(1, size - 1);
-    const Type first = Type::random(chance, first_size, depth);
-    const Type second = Type::random(chance, size - first_size, depth);
-    const int first_start = second.shape.extent + chance.below(2);
+void make_struct(Type& type, Rng& rng, int size, int depth) {
+    const int first_size = rng.between(1, size - 1);
+    const Type first = Type::random(rng, first_size, depth);
+    const Type second = Type::random(rng, size - first_size, depth);
+    const int first_start = second.shape.extent + rng.below(2);
     const int lengths[] = {1, 1};
     const MPI_Aint starts[] = {first_start * word_bytes, 0};
     const MPI_Datatype members[] = {first.handle, second.handle};
-    type.shape = {{}, first_start + first.shape.extent + chance.below(2)};
+    type.shape = {{}, first_start + first.shape.extent + rng.below(2)};
     append(type.shape, first.shape, first_start, 1);
     append(type.shape, second.shape, 0, 1);
     Type unbounded;
@@ -34,14 +34,14 @@ void make_struct(Type& type, Chance& chance, int size, int depth) {
     MPI_Type_create_resized(unbounded.handle, 0, type.shape.extent * word_bytes, &type.handle);
 }
 
-void make_repeated(Type& type, Chance& chance, int size, int depth) {
-    const int copies = chance.divisor_of(size);
-    const Type inner = Type::random(chance, size / copies, depth);
-    const int blocks = chance.divisor_of(copies);
+void make_repeated(Type& type, Rng& rng, int size, int depth) {
+    const int copies = rng.divisor_of(size);
+    const Type inner = Type::random(rng, size / copies, depth);
+    const int blocks = rng.divisor_of(copies);
     const int length = copies / blocks;
-    const int stride = length + chance.below(2);
-    const int constructor = chance.below(4);
-    std::vector<int> starts = chance.order(blocks);
+    const int stride = length + rng.below(2);
+    const int constructor = rng.below(4);
+    std::vector<int> starts = rng.permutation(blocks);
     for (int block = 0; block < blocks; ++block) starts[block] = (constructor == 0 ? starts[block] : block) * stride;
     int extent = (blocks - 1) * stride + length;
     if (constructor == 0) {
@@ -72,7 +72,7 @@ std::unique_ptr<Word[]> untouched(int length) {
 
 Words words(Seed seed, int length) {
     Words values(length);
-    auto value = static_cast<Word>(Chance(seed).next());
+    auto value = static_cast<Word>(Rng(seed).next());
     for (Word *next = values.data(), *end = next + length; next != end; ++next) *next = value = value * 1664525 + 12345;
     return values;
 }
@@ -85,21 +85,21 @@ void compare(const Word* found, const Word* expected, int length, const std::str
          std::to_string(found[word]) + ", not " + std::to_string(expected[word]));
 }
 
-Type Type::random(Chance& chance, int size, int depth) {
+Type Type::random(Rng& rng, int size, int depth) {
     Type type;
-    const int kind = depth == 0 ? 0 : chance.below(8);
+    const int kind = depth == 0 ? 0 : rng.below(8);
     if (kind <= 2) {
         if (size == 1) return type;
         MPI_Type_contiguous(size, MPI_UNSIGNED, &type.handle);
         type.shape = in_blocks({}, {0}, size, size);
     } else if (kind == 3) {
-        const Type inner = random(chance, size, depth - 1);
-        type.shape = {inner.shape.offsets, inner.shape.extent + chance.between(1, 2)};
+        const Type inner = random(rng, size, depth - 1);
+        type.shape = {inner.shape.offsets, inner.shape.extent + rng.between(1, 2)};
         MPI_Type_create_resized(inner.handle, 0, type.shape.extent * word_bytes, &type.handle);
     } else if (kind == 4 && size > 1) {
-        make_struct(type, chance, size, depth - 1);
+        make_struct(type, rng, size, depth - 1);
     } else {
-        make_repeated(type, chance, size, depth - 1);
+        make_repeated(type, rng, size, depth - 1);
     }
     MPI_Type_commit(&type.handle);
     return type;
@@ -110,12 +110,12 @@ void Type::free() {
     handle = MPI_UNSIGNED;
 }
 
-Buffer::Buffer(Type element, const std::vector<int>& lengths, Chance* scatter)
+Buffer::Buffer(Type element, const std::vector<int>& lengths, Rng* scatter)
     : type(std::move(element)), counts(lengths.size()), displacements(lengths.size()) {
-    const std::vector<int> order = scatter != nullptr ? scatter->order(lengths.size()) : std::vector<int>();
+    const std::vector<int> order = scatter != nullptr ? scatter->permutation(lengths.size()) : std::vector<int>();
     int elements = 0;
-    for (int place = 0; place < static_cast<int>(lengths.size()); ++place) {
-        const int block = scatter != nullptr ? order[place] : place;
+    for (int position = 0; position < static_cast<int>(lengths.size()); ++position) {
+        const int block = scatter != nullptr ? order[position] : position;
         counts[block] = (lengths[block] + type.shape.size() - 1) / type.shape.size();
         displacements[block] = elements;
         elements += counts[block] + (scatter != nullptr ? scatter->below(2) : 0);
@@ -148,12 +148,12 @@ void Buffer::expect(const Words& values, int block) { write(expected_.get(), val
 void Buffer::check_part(int first, const Words& values, const std::string& what) const {
     const auto length = static_cast<int>(values.size());
     Words found(length);
-    for (int word = 0; word < length; ++word) found[word] = data()[type.shape.place_of(first + word)];
+    for (int word = 0; word < length; ++word) found[word] = data()[type.shape.offset_of(first + word)];
     compare(found.data(), values.data(), length, what);
 }
 
-SharedBuffer any_buffer(Chance& chance, int unit, int length) {
-    return std::make_shared<Buffer>(Type::random(chance, chance.divisor_of(unit)), std::vector{length});
+SharedBuffer any_buffer(Rng& rng, int unit, int length) {
+    return std::make_shared<Buffer>(Type::random(rng, rng.divisor_of(unit)), std::vector{length});
 }
 
 }  // namespace model

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "chance.hpp"
+#include "rng.hpp"
 
 namespace model {
 
@@ -16,7 +16,7 @@ using Word = unsigned;
 using Words = std::vector<Word>;
 
 /// Ends the job, and says how to run the same program again.
-[[noreturn]] void fail(const std::string& finding);
+[[noreturn]] void fail(const std::string& problem);
 
 /// The data that a seed stands for.
 Words words(Seed seed, int length);
@@ -27,7 +27,7 @@ void compare(const Word* found, const Word* expected, int length, const std::str
 struct Shape {
     [[nodiscard]] int size() const { return static_cast<int>(offsets.size()); }
     /// Where a word lies, in a row of elements.
-    [[nodiscard]] int place_of(int word) const { return word / size() * extent + offsets[word % size()]; }
+    [[nodiscard]] int offset_of(int word) const { return word / size() * extent + offsets[word % size()]; }
 
     std::vector<int> offsets{0};
     int extent = 1;
@@ -39,7 +39,7 @@ public:
     /// MPI_UNSIGNED.
     Type() = default;
     /// Any nest of constructors that holds `size` words.
-    static Type random(Chance& chance, int size, int depth = 2);
+    static Type random(Rng& rng, int size, int depth = 2);
     Type(Type&& other) noexcept : shape(std::move(other.shape)), handle(std::exchange(other.handle, MPI_UNSIGNED)) {}
     ~Type() { free(); }
 
@@ -54,7 +54,7 @@ public:
 class Buffer {
 public:
     /// Lengths count words, and are rounded up to whole elements. With `scatter`, the blocks lie in any order.
-    Buffer(Type element, const std::vector<int>& lengths, Chance* scatter = nullptr);
+    Buffer(Type element, const std::vector<int>& lengths, Rng* scatter = nullptr);
 
     [[nodiscard]] Word* data() const { return memory_.get(); }
     [[nodiscard]] int count() const { return counts.front(); }
@@ -80,6 +80,6 @@ private:
 using SharedBuffer = std::shared_ptr<Buffer>;
 
 /// One block, of any datatype whose size divides `unit`.
-SharedBuffer any_buffer(Chance& chance, int unit, int length);
+SharedBuffer any_buffer(Rng& rng, int unit, int length);
 
 }  // namespace model

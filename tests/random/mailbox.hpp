@@ -13,35 +13,35 @@ namespace model {
 /// earliest message of its reported source that matches and that no earlier receive took.
 class Mailbox {
 public:
-    Mailbox(const Program& program, int comm, MPI_Comm handle, int rank, Chance& chance);
+    Mailbox(const Program& program, int comm, MPI_Comm handle, int rank, Rng& rng);
 
     /// Begins some receives and probes, which may be for messages of later steps.
     void post(int step);
     /// Receives all that was sent before this step.
     void drain(int step);
-    void hear_of_cancel(const Message& message, bool succeeded);
+    void on_cancel_result(const Message& message, bool succeeded);
     /// Cancels the receives that are left over, and checks that every message is accounted for.
     void close();
 
 private:
-    struct Letter {
+    struct Incoming {
         /// Whether it is sure to come, and still to be had.
-        [[nodiscard]] bool owed(int step) const { return open() && message->sent_at < step && !doubtful; }
-        [[nodiscard]] bool open() const { return !taken && !withdrawn; }
+        [[nodiscard]] bool due(int step) const { return open() && message->sent_at < step && !may_be_cancelled; }
+        [[nodiscard]] bool open() const { return !taken && !cancelled; }
 
         const Message* message;
         int source;
         /// Until its sender says how the cancel ended.
-        bool doubtful;
+        bool may_be_cancelled;
         bool taken = false;
-        bool withdrawn = false;
+        bool cancelled = false;
         /// A later message overtook it, which is right only if it was withdrawn.
-        bool passed_over = false;
+        bool overtaken = false;
     };
 
     struct Pattern {
-        [[nodiscard]] bool matches(const Letter& letter) const {
-            return overlaps({letter.source, letter.message->tag});
+        [[nodiscard]] bool matches(const Incoming& incoming) const {
+            return overlaps({incoming.source, incoming.message->tag});
         }
         [[nodiscard]] bool overlaps(Pattern other) const;
 
@@ -58,21 +58,21 @@ private:
     };
 
     [[nodiscard]] Pattern any_pattern(int step);
-    [[nodiscard]] int owed(Pattern pattern, int step) const;
+    [[nodiscard]] int due(Pattern pattern, int step) const;
     [[nodiscard]] bool sure_to_match(Pattern pattern, int step) const;
-    [[nodiscard]] SharedBuffer room_for(Pattern pattern);
+    [[nodiscard]] SharedBuffer buffer_for(Pattern pattern);
 
     void attempt(int step);
     void receive(Pattern pattern, bool may_block);
     void probe(Pattern pattern, bool may_block);
-    void claim(Pattern pattern, bool may_block);
-    void settle_oldest(int step);
+    void matched_probe(Pattern pattern, bool may_block);
+    void complete_oldest(int step);
     void verify(const Attempt& attempt);
 
     MPI_Comm handle_;
-    Chance& chance_;
+    Rng& rng_;
     /// All that this rank is ever sent, in the order of the steps.
-    std::vector<Letter> letters_;
+    std::vector<Incoming> incoming_;
     /// Those that are not verified yet, in the order of posting.
     std::list<Attempt> attempts_;
 };

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <string_view>
 
-#include "player.hpp"
+#include "interpreter.hpp"
 
 namespace {
 
@@ -47,7 +47,7 @@ int own_rank = 0;
 int current_step = 0;
 
 /// Prints the most that any rank holds, which should not grow with time.
-void show_holdings(long long programs, MPI_Comm comm) {
+void print_resource_use(long long programs, MPI_Comm comm) {
     long pages = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages;
     const std::filesystem::directory_iterator descriptors("/proc/self/fd");
@@ -59,9 +59,9 @@ void show_holdings(long long programs, MPI_Comm comm) {
 
 }  // namespace
 
-void model::fail(const std::string& finding) {
+void model::fail(const std::string& problem) {
     std::fprintf(stderr, "wrong result on rank %d in step %d of --seed %llu --steps %d: %s\n", own_rank, current_step,
-                 static_cast<unsigned long long>(options.seed), options.steps, finding.c_str());
+                 static_cast<unsigned long long>(options.seed), options.steps, problem.c_str());
     MPI_Abort(MPI_COMM_WORLD, 1);
     std::abort();
 }
@@ -76,8 +76,8 @@ int main(int argc, char** argv) {
         MPI_Finalize();
         return 2;
     }
-    MPI_Comm aside = MPI_COMM_NULL;
-    MPI_Comm_dup(MPI_COMM_WORLD, &aside);
+    MPI_Comm control = MPI_COMM_NULL;
+    MPI_Comm_dup(MPI_COMM_WORLD, &control);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
 
     const double end = MPI_Wtime() + options.seconds;
@@ -85,19 +85,20 @@ int main(int argc, char** argv) {
     long long steps = 0;
     for (;; ++programs, ++options.seed) {
         int goes_on = (options.seconds > 0 ? MPI_Wtime() < end : programs < options.programs) ? 1 : 0;
-        MPI_Bcast(&goes_on, 1, MPI_INT, 0, aside);
+        MPI_Bcast(&goes_on, 1, MPI_INT, 0, control);
         if (goes_on == 0) break;
         // If the job crashes or stands still, this is the only word of which program it was.
         if (own_rank == 0) std::printf("seed %llu\n", static_cast<unsigned long long>(options.seed));
         std::fflush(stdout);
         const model::Program program = model::Program::generate(options.seed, ranks, options.steps);
-        model::Player player(program, options.seed, own_rank, aside);
-        for (current_step = 0; current_step < std::ssize(program.steps); ++current_step) player.play(current_step);
-        player.finish();
+        model::Interpreter interpreter(program, options.seed, own_rank, control);
+        for (current_step = 0; current_step < std::ssize(program.steps); ++current_step)
+            interpreter.run_step(current_step);
+        interpreter.finish();
         steps += current_step;
-        if (programs % 100 == 99) show_holdings(programs + 1, aside);
+        if (programs % 100 == 99) print_resource_use(programs + 1, control);
     }
     if (own_rank == 0) std::printf("%lld programs with %lld steps gave the right results\n", programs, steps);
-    MPI_Comm_free(&aside);
+    MPI_Comm_free(&control);
     MPI_Finalize();
 }

@@ -10,16 +10,16 @@ struct Requests {
         for (const Operation* operation : operations) handles.push_back(operation->request);
     }
 
-    void conclude(int finished) {
+    void on_complete(int finished) {
         for (int entry = 0; entry < finished; ++entry) {
             Operation& operation = *operations.at(indices[entry]);
             operation.request = handles[indices[entry]];
-            operation.conclude(statuses[entry]);
+            operation.on_complete(statuses[entry]);
         }
     }
     void conclude_all() {
         for (int entry = 0; entry < count; ++entry) indices[entry] = entry;
-        conclude(count);
+        on_complete(count);
     }
 
     const std::vector<Operation*>& operations;
@@ -35,7 +35,7 @@ void Operation::start() {
     if (persistent) MPI_Start(&request);
 }
 
-void Operation::conclude(const MPI_Status& outcome) {
+void Operation::on_complete(const MPI_Status& outcome) {
     if (std::exchange(done, true)) fail("a request was completed twice");
     if (persistent) MPI_Request_free(&request);
     if (request != MPI_REQUEST_NULL) fail("a completed request is not null");
@@ -46,17 +46,17 @@ void Operation::conclude(const MPI_Status& outcome) {
 void Operation::wait() {
     MPI_Status outcome{};
     MPI_Wait(&request, &outcome);
-    conclude(outcome);
+    on_complete(outcome);
 }
 
-void complete_some(const std::vector<Operation*>& operations, bool one_will_finish, Chance& chance) {
+void complete_some(const std::vector<Operation*>& operations, bool one_will_finish, Rng& rng) {
     if (operations.empty()) return;
     Requests all(operations);
     MPI_Request* handles = all.handles.data();
     int* indices = all.indices.data();
     MPI_Status* statuses = all.statuses.data();
     int finished = 1;
-    switch (chance.below(one_will_finish ? 8 : 4)) {
+    switch (rng.below(one_will_finish ? 8 : 4)) {
         case 0: MPI_Testany(all.count, handles, indices, &finished, statuses); break;
         case 1: MPI_Testsome(all.count, handles, &finished, indices, statuses); break;
         case 2:
@@ -74,29 +74,29 @@ void complete_some(const std::vector<Operation*>& operations, bool one_will_fini
         default: MPI_Waitsome(all.count, handles, &finished, indices, statuses);
     }
     if (finished < 0) fail("active requests were taken for inactive ones");
-    all.conclude(finished);
+    all.on_complete(finished);
 }
 
-void Backlog::complete_some(int step, Chance& chance) {
+void OutstandingOps::complete_some(int step, Rng& rng) {
     std::vector<Operation*> all;
     std::vector<Operation*> safe;
     for (Entry& entry : entries_) {
         all.push_back(&entry.operation);
         if (entry.safe_from <= step) safe.push_back(&entry.operation);
     }
-    if (safe.empty() || chance.one_in(2)) {
-        model::complete_some(all, !safe.empty(), chance);
-    } else if (chance.one_in(3)) {
+    if (safe.empty() || rng.one_in(2)) {
+        model::complete_some(all, !safe.empty(), rng);
+    } else if (rng.one_in(3)) {
         Requests requests(safe);
         MPI_Waitall(requests.count, requests.handles.data(), requests.statuses.data());
         requests.conclude_all();
     } else {
-        chance.one_of(safe)->wait();
+        rng.one_of(safe)->wait();
     }
     std::erase_if(entries_, [](const Entry& entry) { return entry.operation.done; });
 }
 
-void Backlog::complete_all() {
+void OutstandingOps::complete_all() {
     for (; !entries_.empty(); entries_.pop_back()) entries_.back().operation.wait();
 }
 

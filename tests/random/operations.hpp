@@ -12,7 +12,7 @@ struct Operation {
     /// Starts it, if it is persistent.
     void start();
     /// For a request that a call has reported as done.
-    void conclude(const MPI_Status& outcome);
+    void on_complete(const MPI_Status& outcome);
     void wait();
 
     MPI_Request request = MPI_REQUEST_NULL;
@@ -24,14 +24,14 @@ struct Operation {
 };
 
 /// Calls any one of the functions that complete several requests. It blocks only if `one_will_finish`.
-void complete_some(const std::vector<Operation*>& operations, bool one_will_finish, Chance& chance);
+void complete_some(const std::vector<Operation*>& operations, bool one_will_finish, Rng& rng);
 
 /// The sends and collectives that a rank has under way. It completes them in any order.
-class Backlog {
+class OutstandingOps {
 public:
     /// From `safe_from` on, a step may wait for it.
     void add(Operation operation, int safe_from) { entries_.push_back({std::move(operation), safe_from}); }
-    void complete_some(int step, Chance& chance);
+    void complete_some(int step, Rng& rng);
     void complete_all();
 
 private:

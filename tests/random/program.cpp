@@ -8,18 +8,18 @@ namespace {
 
 class Generator {
 public:
-    Generator(Seed seed, int ranks) : chance_(seed) {
+    Generator(Seed seed, int ranks) : rng_(seed) {
         Group world(ranks);
         for (int rank = 0; rank < ranks; ++rank) world[rank] = rank;
         add_comm({world});
         // Programs differ in how far the senders get ahead.
-        drains_ = chance_.one_of({1, 4, 12});
+        drains_ = rng_.one_of({1, 4, 12});
     }
 
     void add_steps() {
-        const int comm = chance_.one_of(live_comms_);
-        const int rank = chance_.one_of(program_.comms[comm].members());
-        int roll = chance_.below(100 + drains_);
+        const int comm = rng_.one_of(live_comms_);
+        const int rank = rng_.one_of(program_.comms[comm].members());
+        int roll = rng_.below(100 + drains_);
         const auto falls_on = [&](int weight) { return (roll -= weight) < 0; };
         if (falls_on(40)) return add_send(comm, rank);
         if (falls_on(1)) return add_flood(comm, rank);
@@ -46,7 +46,7 @@ private:
     static constexpr std::size_t most_windows = 2;
 
     void add(Step::Kind kind, int subject, int rank = -1, std::vector<int> made = {}) {
-        program_.steps.push_back({kind, subject, rank, chance_.next(), std::move(made)});
+        program_.steps.push_back({kind, subject, rank, rng_.next(), std::move(made)});
     }
 
     int add_comm(Comm comm) {
@@ -56,33 +56,33 @@ private:
 
     void add_message(int comm, int from, int to, int length, bool blocking) {
         const auto number = static_cast<int>(program_.messages.size());
-        program_.messages.push_back({comm, from, to, chance_.below(tags), length, chance_.next(), blocking, now()});
+        program_.messages.push_back({comm, from, to, rng_.below(tags), length, rng_.next(), blocking, now()});
         add(Step::send, number);
         if (blocking) add_drain(comm, to);
     }
 
     void add_send(int comm, int from) {
-        const int to = chance_.one_of(program_.comms[comm].partners_of(from));
-        int length = chance_.length() / 2 * 2;
-        if (!chance_.one_in(8)) return add_message(comm, from, to, length, from != to && chance_.one_in(12));
+        const int to = rng_.one_of(program_.comms[comm].partners_of(from));
+        int length = rng_.length() / 2 * 2;
+        if (!rng_.one_in(8)) return add_message(comm, from, to, length, from != to && rng_.one_in(12));
         ++length;
-        while (std::count(doubtful_lengths_.begin(), doubtful_lengths_.end(), length) > 0) length += 2;
-        doubtful_lengths_.push_back(length);
+        while (std::count(cancellable_lengths_.begin(), cancellable_lengths_.end(), length) > 0) length += 2;
+        cancellable_lengths_.push_back(length);
         undecided_.push_back(static_cast<int>(program_.messages.size()));
         add_message(comm, from, to, length, false);
-        if (chance_.one_in(3)) add_cancel();
+        if (rng_.one_in(3)) add_cancel();
     }
 
     void add_flood(int comm, int to) {
-        const int longest = chance_.one_of({2, 100, 2'000});
-        for (int left = chance_.between(20, 100); left > 0; --left) {
-            const int from = chance_.one_of(program_.comms[comm].partners_of(to));
-            add_message(comm, from, to, 2 * chance_.below(longest), false);
+        const int longest = rng_.one_of({2, 100, 2'000});
+        for (int left = rng_.between(20, 100); left > 0; --left) {
+            const int from = rng_.one_of(program_.comms[comm].partners_of(to));
+            add_message(comm, from, to, 2 * rng_.below(longest), false);
         }
     }
 
     void add_cancel() {
-        if (!undecided_.empty()) add_cancel_of(chance_.one_of(undecided_));
+        if (!undecided_.empty()) add_cancel_of(rng_.one_of(undecided_));
     }
 
     void add_cancel_of(int message) {
@@ -101,20 +101,20 @@ private:
     /// Up to `most` groups in any order, which may leave some ranks out.
     std::vector<Group> divide(const Group& ranks, int most) {
         std::vector<Group> groups(most);
-        for (const int index : chance_.order(ranks.size())) {
-            if (!chance_.one_in(8)) groups[chance_.below(most)].push_back(ranks[index]);
+        for (const int index : rng_.permutation(ranks.size())) {
+            if (!rng_.one_in(8)) groups[rng_.below(most)].push_back(ranks[index]);
         }
-        if (chance_.one_in(2)) std::sort(groups[0].begin(), groups[0].end());
+        if (rng_.one_in(2)) std::sort(groups[0].begin(), groups[0].end());
         std::erase(groups, Group());
         return groups;
     }
 
     void add_child(int comm) {
         const Comm parent = program_.comms[comm];
-        if (chance_.one_in(3)) return add(Step::duplicate, comm, -1, {add_comm(parent)});
+        if (rng_.one_in(3)) return add(Step::duplicate, comm, -1, {add_comm(parent)});
         if (parent.inter()) return add(Step::merge, comm, -1, {add_comm({parent.members()})});
-        const std::vector<Group> groups = divide(parent.first, chance_.between(1, 2));
-        if (groups.size() == 2 && chance_.one_in(2))
+        const std::vector<Group> groups = divide(parent.first, rng_.between(1, 2));
+        if (groups.size() == 2 && rng_.one_in(2))
             return add(Step::connect, comm, -1, {add_comm({groups[0], groups[1]})});
         std::vector<int> made;
         made.reserve(groups.size());
@@ -136,13 +136,13 @@ private:
     }
 
     void add_window_step(int comm) {
-        if (windows_.empty() || (windows_.size() < most_windows && chance_.one_in(4))) {
+        if (windows_.empty() || (windows_.size() < most_windows && rng_.one_in(4))) {
             if (program_.comms[comm].inter()) return;
             windows_[now()] = false;
             return add(Step::make_window, comm, -1, {now()});
         }
-        auto& [window, in_epoch] = *std::next(windows_.begin(), chance_.below(windows_.size()));
-        if (chance_.one_in(10)) return add_free_window(window);
+        auto& [window, in_epoch] = *std::next(windows_.begin(), rng_.below(windows_.size()));
+        if (rng_.one_in(10)) return add_free_window(window);
         in_epoch = !in_epoch;
         add(in_epoch ? Step::open_epoch : Step::close_epoch, window);
     }
@@ -153,13 +153,13 @@ private:
         windows_.erase(window);
     }
 
-    Chance chance_;
+    Rng rng_;
     Program program_;
     int drains_ = 0;
     std::vector<int> live_comms_;
     /// The messages that are still to be cancelled.
     std::vector<int> undecided_;
-    std::vector<int> doubtful_lengths_;
+    std::vector<int> cancellable_lengths_;
     /// Whether each is in an epoch. A window has the number of the step that made it.
     std::map<int, bool> windows_;
 };

@@ -6,7 +6,7 @@
 #include <climits>
 #include <vector>
 
-#include "chance.hpp"
+#include "rng.hpp"
 
 namespace model {
 
@@ -46,7 +46,7 @@ struct Message {
     int cancelled_at = never;
     int received_by = never;
 
-    [[nodiscard]] bool doubtful() const { return length % 2 == 1; }
+    [[nodiscard]] bool may_be_cancelled() const { return length % 2 == 1; }
 };
 
 struct Step {

@@ -4,8 +4,8 @@
 
 namespace model {
 
-Window::Window(MPI_Comm comm, Seed seed, Chance& own) : own_(own) {
-    Chance shared(seed);
+Window::Window(MPI_Comm comm, Seed seed, Rng& own) : own_(own) {
+    Rng shared(seed);
     int size = 0;
     MPI_Comm_dup(comm, &comm_);
     MPI_Comm_rank(comm_, &rank_);
@@ -47,13 +47,13 @@ Window::~Window() {
 Words Window::read_model(const Region& region) const {
     Words values(region.length);
     const Word* part = model_[region.target].data() + region.start;
-    for (int word = 0; word < region.length; ++word) values[word] = part[region.type.shape.place_of(word)];
+    for (int word = 0; word < region.length; ++word) values[word] = part[region.type.shape.offset_of(word)];
     return values;
 }
 
 void Window::write_model(const Region& region, const Words& values) {
     Word* part = model_[region.target].data() + region.start;
-    for (int word = 0; word < region.length; ++word) part[region.type.shape.place_of(word)] = values[word];
+    for (int word = 0; word < region.length; ++word) part[region.type.shape.offset_of(word)] = values[word];
 }
 
 MPI_Aint Window::displacement(const Region& region) const {
@@ -67,7 +67,7 @@ SharedBuffer Window::source_of(const Region& region, const Words& values) {
     return buffers_.back();
 }
 
-SharedBuffer Window::room_for(const Region& region, const Words& expected) {
+SharedBuffer Window::buffer_for(const Region& region, const Words& expected) {
     buffers_.push_back(any_buffer(own_, region.unit, region.length));
     buffers_.back()->expect(expected);
     return buffers_.back();
@@ -104,11 +104,11 @@ void Window::put(const Region& region, int origin, const Words& values) {
 
 void Window::get(const Region& region, int origin) {
     if (origin != rank_) return;
-    const SharedBuffer room = room_for(region, read_model(region));
+    const SharedBuffer result = buffer_for(region, read_model(region));
     begin_access(region);
     MPI_Request* request = maybe_request();
-    request != nullptr ? MPI_Rget(BUFFER(room), TARGET(region), handle_, request)
-                       : MPI_Get(BUFFER(room), TARGET(region), handle_);
+    request != nullptr ? MPI_Rget(BUFFER(result), TARGET(region), handle_, request)
+                       : MPI_Get(BUFFER(result), TARGET(region), handle_);
     end_access(region);
 }
 
@@ -121,8 +121,8 @@ void Window::accumulate(const Region& region, int origin, const Words& values, b
     const SharedBuffer source = source_of(region, values);
     begin_access(region);
     if (fetches) {
-        const SharedBuffer room = room_for(region, before);
-        MPI_Get_accumulate(BUFFER(source), BUFFER(room), TARGET(region), MPI_SUM, handle_);
+        const SharedBuffer result = buffer_for(region, before);
+        MPI_Get_accumulate(BUFFER(source), BUFFER(result), TARGET(region), MPI_SUM, handle_);
     } else if (MPI_Request* request = maybe_request()) {
         MPI_Raccumulate(BUFFER(source), TARGET(region), MPI_SUM, handle_, request);
     } else {
@@ -137,10 +137,10 @@ void Window::count_up(const Region& region, const Group& origins) {
     const auto count = static_cast<Word>(origins.size());
     for (const int origin : origins) {
         if (origin != rank_) continue;
-        tickets_.push_back({std::make_shared<Buffer>(Type(), std::vector{1}), counter, count});
+        fetched_counters_.push_back({std::make_shared<Buffer>(Type(), std::vector{1}), counter, count});
         begin_access(region);
-        MPI_Fetch_and_op(&one, tickets_.back().fetched->data(), MPI_UNSIGNED, region.target, displacement(region),
-                         MPI_SUM, handle_);
+        MPI_Fetch_and_op(&one, fetched_counters_.back().fetched->data(), MPI_UNSIGNED, region.target,
+                         displacement(region), MPI_SUM, handle_);
         end_access(region);
     }
     counter += count;
@@ -160,7 +160,7 @@ void Window::swap(const Region& region, int origin, bool matches, Word value) {
     end_access(region);
 }
 
-void Window::use(const Region& region, Chance& shared) {
+void Window::use(const Region& region, Rng& shared) {
     Group origins(shared.between(1, 4));
     for (int& origin : origins) origin = shared.below(model_.size());
     const auto any_values = [&] { return words(shared.next(), region.length); };
@@ -185,10 +185,10 @@ void Window::use(const Region& region, Chance& shared) {
 }
 
 void Window::open_epoch(Seed seed) {
-    Chance shared(seed);
+    Rng shared(seed);
     epoch_ = shared.one_of(
-        {Epoch::fence, Epoch::groups, Epoch::lock_all, Epoch::single_locks, Epoch::contest, Epoch::contest});
-    if (epoch_ == Epoch::contest) return contend(shared);
+        {Epoch::fence, Epoch::groups, Epoch::lock_all, Epoch::single_locks, Epoch::contention, Epoch::contention});
+    if (epoch_ == Epoch::contention) return contend(shared);
     if (epoch_ == Epoch::fence) MPI_Win_fence(shared.one_of({0, MPI_MODE_NOPRECEDE}), handle_);
     if (epoch_ == Epoch::lock_all) MPI_Win_lock_all(0, handle_);
     if (epoch_ == Epoch::groups) {
@@ -219,13 +219,13 @@ void Window::close_epoch() {
         MPI_Win_wait(handle_);
     }
     for (const SharedBuffer& buffer : buffers_) buffer->check("an origin's buffer");
-    for (const Ticket& ticket : tickets_) {
-        if (*ticket.fetched->data() - ticket.first >= ticket.count)
+    for (const FetchedCounter& counter : fetched_counters_) {
+        if (*counter.fetched->data() - counter.first >= counter.count)
             fail("MPI_Fetch_and_op gave a value that the counter never had");
     }
     requests_.clear();
     buffers_.clear();
-    tickets_.clear();
+    fetched_counters_.clear();
 
     const auto check_memory = [&] {
         compare(memory_, model_[rank_].data(), static_cast<int>(model_[rank_].size()), "a window");

@@ -10,7 +10,7 @@ namespace model {
 class Window {
 public:
     /// `own` is for the choices in which ranks may differ.
-    Window(MPI_Comm comm, Seed seed, Chance& own);
+    Window(MPI_Comm comm, Seed seed, Rng& own);
     Window(const Window&) = delete;
     Window& operator=(const Window&) = delete;
     ~Window();
@@ -22,7 +22,7 @@ public:
 
 private:
     enum class Flavor : std::uint8_t { own_memory, special_memory, allocated, dynamic };
-    enum class Epoch : std::uint8_t { fence, groups, lock_all, single_locks, contest };
+    enum class Epoch : std::uint8_t { fence, groups, lock_all, single_locks, contention };
 
     /// Elements in one rank's part.
     struct Region {
@@ -40,7 +40,7 @@ private:
     void write_model(const Region& region, const Words& values);
     [[nodiscard]] MPI_Aint displacement(const Region& region) const;
     [[nodiscard]] SharedBuffer source_of(const Region& region, const Words& values);
-    [[nodiscard]] SharedBuffer room_for(const Region& region, const Words& expected);
+    [[nodiscard]] SharedBuffer buffer_for(const Region& region, const Words& expected);
     /// Null where the access is to have no request.
     [[nodiscard]] MPI_Request* maybe_request();
     void begin_access(const Region& region);
@@ -51,20 +51,20 @@ private:
     void accumulate(const Region& region, int origin, const Words& values, bool fetches);
     void count_up(const Region& region, const Group& origins);
     void swap(const Region& region, int origin, bool matches, Word value);
-    void use(const Region& region, Chance& shared);
+    void use(const Region& region, Rng& shared);
 
-    // An epoch of the kind `contest`. `accounts` are the ranks whose parts are not empty, in the order of locking.
-    void contend(Chance& shared);
-    void transfer(int origin, const Group& accounts, Chance& shared);
+    // An epoch of the kind `contention`. `accounts` are the ranks whose parts are not empty, in the order of locking.
+    void contend(Rng& shared);
+    void transfer(int origin, const Group& accounts, Rng& shared);
     /// The host holds a shared lock until the guest has one too.
-    void meet(int host, int guest, int target, Chance& shared);
+    void overlap_shared_locks(int first, int second, int target, Rng& shared);
     void audit_all(const Group& accounts, int assertion);
     /// Checks an account, and gives its first word.
     Word audit(int target);
     void pay(int target, Word amount);
     [[nodiscard]] Word load(int target, int word);
 
-    Chance& own_;
+    Rng& own_;
     MPI_Comm comm_ = MPI_COMM_NULL;
     int rank_ = 0;
     Flavor flavor_;
@@ -79,12 +79,12 @@ private:
     std::vector<SharedBuffer> buffers_;
     std::vector<MPI_Request> requests_;
     /// What fetch-and-add gave, and the range in which that must be.
-    struct Ticket {
+    struct FetchedCounter {
         SharedBuffer fetched;
         Word first;
         Word count;
     };
-    std::vector<Ticket> tickets_;
+    std::vector<FetchedCounter> fetched_counters_;
 };
 
 }  // namespace model

@@ -3,7 +3,7 @@ foreach(program IN ITEMS buffering connections growth one_sided transfer trouble
     target_link_libraries(${program} PRIVATE mpi)
 endforeach()
 target_link_libraries(buffering PRIVATE Threads::Threads)
-add_executable(deny_attach deny_attach.c)
+add_executable(deny_cma deny_cma.c)
 add_library(own_malloc MODULE own_malloc.c)
 set_target_properties(own_malloc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

@@ -47,7 +47,7 @@ static void absent_sender(long messages, long bytes) {
         for (int polls = 0; i % (messages / 20) == 0 && polls < 50; polls++) has_come(1, DONE_TAG), usleep(100);
         receive_range(i, i + 1, bytes);
     }
-    announce("received");
+    create_marker("received");
 }
 
 static void drain_after_barrier(long messages, long bytes) {
@@ -64,7 +64,7 @@ static void probe_behind_others(long messages, long unused) {
     if (rank == 1) {
         send_all(messages, sizeof(long));
         tell(0, DONE_TAG);
-        announce("sent");
+        create_marker("sent");
         return;
     }
     stay_away_until("sent");
@@ -107,7 +107,7 @@ static void flood_beside_a_heartbeat(long (*occupied)(void)) {
     } else {
         receive_range(occupied(), FLOOD, KIB);
         hear(1, DONE_TAG);
-        announce("received");
+        create_marker("received");
     }
 }
 
@@ -177,7 +177,7 @@ static void flood_behind_rank_2(int sleeps) {
         hear(2, DONE_TAG);
         has_come(1, DONE_TAG);
         receive_range(0, FLOOD, KIB);
-        announce("received");
+        create_marker("received");
     }
 }
 

@@ -51,7 +51,7 @@ static void send_and_stay_away(long messages, long tag) {
             if (rank == 1) MPI_Recv(&number, 1, MPI_LONG, 0, (int)tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
             check(number == i, "message");
         }
-        announce(steps[step][rank]);
+        create_marker(steps[step][rank]);
         if (rank == 0) stay_away_until(steps[step][1]);
     }
 }
@@ -79,11 +79,11 @@ static void receive_while_away(long bytes, long tag) {
     if (rank == 0) {
         stay_away_until("posted");
         MPI_Ssend(buffer, (int)bytes, MPI_CHAR, 1, (int)tag, MPI_COMM_WORLD);
-        announce("sent");
+        create_marker("sent");
     } else {
         MPI_Request request;
         MPI_Irecv(buffer, (int)bytes, MPI_CHAR, 0, (int)tag, MPI_COMM_WORLD, &request);
-        announce("posted");
+        create_marker("posted");
         stay_away_until("sent");
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }

@@ -62,8 +62,8 @@ static void dense_neighbours(long side, long rounds) {
     check(side * side * side == ranks, "number of ranks");
     const int width = side + 1, degree = width * width * width;
     int* arrays = resident(6 * sizeof(int) * degree);
-    int *to = arrays, *from = to + degree, *counts = from + degree, *places = counts + degree;
-    int *out = places + degree, *in = out + degree;
+    int *to = arrays, *from = to + degree, *counts = from + degree, *displacements = counts + degree;
+    int *out = displacements + degree, *in = out + degree;
     for (int n = 0; n < degree; n++) {
         to[n] = from[n] = 0;
         for (int axis = 0, unit = 1, digits = n; axis < 3; axis++, unit *= side, digits /= width) {
@@ -72,7 +72,7 @@ static void dense_neighbours(long side, long rounds) {
             from[n] += (rank / unit + side - offset) % side * unit;
         }
         counts[n] = 1;
-        places[n] = n;
+        displacements[n] = n;
     }
     MPI_Comm graph;
     MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, degree, from, MPI_UNWEIGHTED, degree, to, MPI_UNWEIGHTED,
@@ -81,10 +81,11 @@ static void dense_neighbours(long side, long rounds) {
     for (int round = 0; round < rounds; round++) {
         for (int n = 0; n < degree; n++) out[n] = (round * ranks + rank) * degree + n;
         if (round % 2 == 0) {
-            MPI_Neighbor_alltoallv(out, counts, places, MPI_INT, in, counts, places, MPI_INT, graph);
+            MPI_Neighbor_alltoallv(out, counts, displacements, MPI_INT, in, counts, displacements, MPI_INT, graph);
         } else {
             MPI_Request request;
-            MPI_Ineighbor_alltoallv(out, counts, places, MPI_INT, in, counts, places, MPI_INT, graph, &request);
+            MPI_Ineighbor_alltoallv(out, counts, displacements, MPI_INT, in, counts, displacements, MPI_INT, graph,
+                                    &request);
             MPI_Wait(&request, MPI_STATUS_IGNORE);
         }
         for (int n = 0; n < degree; n++) check(in[n] == (round * ranks + from[n]) * degree + n, "neighbour's value");

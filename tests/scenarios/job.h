@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { KIB = 1024, MIB = 1024 * KIB, PATIENCE_MS = 60000 };
+enum { KIB = 1024, MIB = 1024 * KIB, TIMEOUT_MS = 60000 };
 
 static int rank, ranks;
 static int thread_level = MPI_THREAD_SINGLE;
@@ -29,11 +29,11 @@ static inline void* resident(size_t bytes) {
 }
 
 /// Ranks tell each other through files of the working folder what MPI must have no part in.
-static inline void announce(const char* name) { check(close(creat(name, 0600)) == 0, "result of making a file"); }
+static inline void create_marker(const char* name) { check(close(creat(name, 0600)) == 0, "result of making a file"); }
 
 static inline void stay_away_until(const char* name) {
     for (int waited = 0; access(name, F_OK) != 0; waited++) {
-        check(waited < PATIENCE_MS, "time for a message to arrive");
+        check(waited < TIMEOUT_MS, "time for a message to arrive");
         usleep(1000);
     }
 }

@@ -32,13 +32,13 @@ static void target_stays_away(long making, long amount) {
     long* base;
     MPI_Win window = counter(making, MPI_COMM_WORLD, &base);
     if (rank == 0) {
-        announce("away");
+        create_marker("away");
         stay_away_until("added");
         check(*base == amount, "value in the window");
     } else if (rank == 1) {
         stay_away_until("away");
         add_under_lock(window, 0, amount);
-        announce("added");
+        create_marker("added");
     }
     MPI_Win_free(&window);
 }
@@ -128,14 +128,14 @@ static void sender_stays_away(long bytes, long value) {
     if (rank == 1) {
         stay_away_until("sent");
         receive_filled(bytes, 0, (char)value);
-        announce("received");
+        create_marker("received");
         return;
     }
     char* data;
     MPI_Request request;
     MPI_Alloc_mem(bytes, MPI_INFO_NULL, &data);
     MPI_Isend(memset(data, (int)value, bytes), (int)bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
-    announce("sent");
+    create_marker("sent");
     stay_away_until("received");
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Free_mem(data);
@@ -175,7 +175,7 @@ static void third_rank_stays_away(long making, long rounds) {
     long* base;
     MPI_Win window = counter(making, MPI_COMM_WORLD, &base);
     if (rank == ranks - 1) {
-        announce("away");
+        create_marker("away");
         stay_away_until("added");
     } else if (rank == 0) {
         stay_away_until("away");
@@ -186,7 +186,7 @@ static void third_rank_stays_away(long making, long rounds) {
             MPI_Win_unlock_all(window);
             check(seen == round + 1, "value in the window");
         }
-        announce("added");
+        create_marker("added");
     }
     MPI_Win_free(&window);
 }
@@ -214,18 +214,18 @@ static void lock_all_on_a_ring(long making, long rounds) {
 /// How many System V segments the ranks have attached, all together.
 static int job_segments(void) {
     // A segment's id stands in place of an inode, and its low bits are its place in the kernel's table.
-    enum { PLACES = 32768 };
-    static unsigned char attached[PLACES];
+    enum { SLOTS = 32768 };
+    static unsigned char attached[SLOTS];
     FILE* maps = fopen("/proc/self/maps", "r");
     check(maps != NULL, "/proc/self/maps");
     for (char line[512]; fgets(line, sizeof line, maps) != NULL;) {
         unsigned id = 0;
-        if (strstr(line, "/SYSV") != NULL && sscanf(line, "%*s %*s %*s %*s %u", &id) == 1) attached[id % PLACES] = 1;
+        if (strstr(line, "/SYSV") != NULL && sscanf(line, "%*s %*s %*s %*s %u", &id) == 1) attached[id % SLOTS] = 1;
     }
     fclose(maps);
-    MPI_Allreduce(MPI_IN_PLACE, attached, PLACES, MPI_UNSIGNED_CHAR, MPI_BOR, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, attached, SLOTS, MPI_UNSIGNED_CHAR, MPI_BOR, MPI_COMM_WORLD);
     int count = 0;
-    for (int place = 0; place < PLACES; place++) count += attached[place];
+    for (int slot = 0; slot < SLOTS; slot++) count += attached[slot];
     return count;
 }
 
@@ -271,7 +271,7 @@ static int fork_and_store(volatile char* block, long bytes) {
         _exit(seen == 1 && status_of(grandchild) == W_EXITCODE(3, 0) && block[0] == 3 ? 0 : 1);
     }
     block[0] = block[bytes - 1] = 2;
-    announce("stored");
+    create_marker("stored");
     const int status = status_of(child);
     check(block[0] == 2 && block[bytes - 1] == 2 && unlink("stored") == 0, "data after a child's store");
     return status;

@@ -109,7 +109,7 @@ class Forks(Scenario):
         job = self.finish(2, "one_sided", "fork_with_untouched", 512)
         self.assertLess(self.figure("resident_kib", job) * KIB, 64 * MIB)
 
-    def test_nor_do_those_of_a_window(self):
+    def test_untouched_pages_of_a_window_cost_no_memory(self):
         job = self.finish(2, "one_sided", "fork_with_idle_window", 128)
         self.assertLess(self.figure("resident_kib", job) * KIB, 32 * MIB)
 
@@ -129,7 +129,7 @@ class SharedHeap(Scenario):
                 self.assertEqual(self.figure("shared", job), shared)
 
     def test_the_receiver_copies_straight_from_it(self):
-        self.finish(2, "one_sided", "sender_stays_away", 8 * MIB, 7, wrapper=[PROGRAMS / "deny_attach"])
+        self.finish(2, "one_sided", "sender_stays_away", 8 * MIB, 7, wrapper=[PROGRAMS / "deny_cma"])
 
     def test_a_buffered_send_keeps_the_data_that_was_sent(self):
         self.finish(2, "one_sided", "send_first_from_heap", MIB, 3)

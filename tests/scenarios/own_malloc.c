@@ -64,7 +64,7 @@ void* realloc(void* old, size_t bytes) {
 }
 
 /// Shows the test that the library was loaded.
-__attribute__((constructor)) static void announce(void) {
+__attribute__((constructor)) static void report_loaded(void) {
     static const char line[] = "own malloc\n";
     if (write(STDOUT_FILENO, line, sizeof line - 1) < 0) abort();
 }

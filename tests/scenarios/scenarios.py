@@ -125,7 +125,7 @@ class Budget(Scenario):
     def test_they_finish_though_one_rank_does_them_one_at_a_time_and_backwards(self):
         self.finish(4, "growth", "many_reductions", 50, 4, WEIR_MEMORY="0", WEIR_MEMORY_STRICT="1")
 
-    def test_and_with_no_growth_while_the_others_poll(self):
+    def test_reductions_finish_with_no_growth_while_the_others_poll(self):
         self.finish(4, "growth", "many_reductions", 200, 5, WEIR_MEMORY="16M")
 
     def test_reductions_need_no_copy_of_their_vector(self):
@@ -150,7 +150,7 @@ class Limits(Scenario):
         self.finish(32, "transfer", "ring", 1, MIB, limits={resource.RLIMIT_AS: 128 * MIB})
 
     def test_cross_memory_attach_denied(self):
-        wrapper = [PROGRAMS / "deny_attach"]
+        wrapper = [PROGRAMS / "deny_cma"]
         self.assertIn("no cross-memory", self.finish(2, "transfer", "absent_sender", 1, 1, wrapper=wrapper).stdout)
         self.finish(3, "transfer", "ring", 1, 4 * MIB, wrapper=wrapper)
         self.finish(2, "transfer", "leave_early", 4 * MIB, wrapper=wrapper)
@@ -164,7 +164,7 @@ class Progress(Scenario):
         if "no cross-memory" in self.finish(2, "transfer", "absent_sender", 8 * MIB, 20).stdout:
             self.skipTest("the kernel denies cross-memory attach")
 
-    def test_a_crowded_host_keeps_messages_for_a_receiver_that_computes(self):
+    def test_an_oversubscribed_host_keeps_messages_for_a_receiver_that_computes(self):
         self.finish(3, "transfer", "absent_receiver", 100 * KIB, 20, WEIR_CORES="1")
 
     def test_a_rank_that_waits_sleeps(self):

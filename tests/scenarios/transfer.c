@@ -34,7 +34,7 @@ static void ring(long shortest, long longest) {
 }
 
 /// Whether the kernel lets rank 1 read the memory of rank 0, whose process id it learns too.
-static int can_attach(pid_t* process) {
+static int cma_is_allowed(pid_t* process) {
     char byte = 0;
     struct {
         pid_t process;
@@ -55,20 +55,20 @@ static void expect_signal(sigset_t* signals) {
 }
 
 /// The sender stays outside MPI until a signal says that its message has arrived.
-static void absent_sender(long bytes, long patience) {
+static void absent_sender(long bytes, long timeout) {
     pid_t sender = 0;
-    if (!can_attach(&sender)) {
+    if (!cma_is_allowed(&sender)) {
         if (rank == 0) printf("no cross-memory attach\n");
         return;
     }
     char* data = resident(bytes);
     if (rank == 0) {
-        sigset_t arrival;
-        expect_signal(&arrival);
+        sigset_t received;
+        expect_signal(&received);
         fill(data, bytes, 5);
         MPI_Request request;
         MPI_Isend(data, bytes, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
-        check(sigtimedwait(&arrival, NULL, &(struct timespec){patience, 0}) == SIGUSR1, "progress without the sender");
+        check(sigtimedwait(&received, NULL, &(struct timespec){timeout, 0}) == SIGUSR1, "progress without the sender");
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     } else {
         MPI_Recv(data, bytes, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -80,7 +80,7 @@ static void absent_sender(long bytes, long patience) {
 
 /// For a crowded host. Rank 1 stays outside MPI until more has been sent to it than its inbox holds. Cancelled messages
 /// have been through the depot before, and must have left no trace.
-static void absent_receiver(long bytes, long patience) {
+static void absent_receiver(long bytes, long timeout) {
     enum { cancelled_messages = 100, messages = 8 };
     char* data = resident(bytes);
     for (int i = 0; rank == 0 && i < cancelled_messages; i++) {
@@ -95,7 +95,7 @@ static void absent_receiver(long bytes, long patience) {
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Bcast(&receiver, sizeof receiver, MPI_BYTE, 1, MPI_COMM_WORLD);
     if (rank == 1)
-        check(sigtimedwait(&sent, NULL, &(struct timespec){patience, 0}) == SIGUSR1, "progress without the receiver");
+        check(sigtimedwait(&sent, NULL, &(struct timespec){timeout, 0}) == SIGUSR1, "progress without the receiver");
     for (int i = 0; i < messages; i++) {
         if (rank == 0) {
             fill(data, bytes, i);

@@ -176,7 +176,7 @@ std::vector<std::pair<MPI_Comm, int>> heard;
 void record(MPI_Comm* comm, int* code, ...) { heard.emplace_back(*comm, class_of(*code)); }
 void throw_class(MPI_Comm* /*comm*/, int* code, ...) { throw std::out_of_range(std::to_string(class_of(*code))); }
 
-TEST(Handlers, HearOfTheirCommunicatorAndItsRequests) {
+TEST(Handlers, HandleErrorsOfTheirCommunicatorAndItsRequests) {
     const Handled handled(record);
     EXPECT_EQ(class_of(MPI_Comm_size(handled.comm, nullptr)), MPI_ERR_ARG);
     EXPECT_EQ(MPI_Comm_call_errhandler(handled.comm, MPI_ERR_IO), MPI_SUCCESS);

@@ -53,7 +53,7 @@ TEST(Threads, BlockingSendsAndReceivesKeepEachThreadsOrder) {
     });
 }
 
-TEST(Threads, ASleepingReceiveHearsOfAnotherThreadsSendOrCancel) {
+TEST(Threads, ASleepingReceiveWakesForAnotherThreadsSendOrCancel) {
     int value = -1;
     MPI_Request doomed = post_int(value, rank_in(), 1);
     in_parallel(3, [&, copy = doomed](int thread) {

@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-#include "random/chance.hpp"
+#include "random/rng.hpp"
 #include "support/messages.hpp"
 
 int required_thread_level() { return MPI_THREAD_MULTIPLE; }
@@ -13,7 +13,7 @@ int required_thread_level() { return MPI_THREAD_MULTIPLE; }
 namespace test {
 namespace {
 
-using model::Chance;
+using model::Rng;
 
 enum Tag { data_tag, done_tag, chatter_tag };
 enum class Operation : std::uint8_t { send, wait, test, wait_any, persistent, bcast, gather, ibcast, count };
@@ -28,12 +28,12 @@ struct Step {
 /// One rank runs ahead through all its steps, and then tells the others, which only then do their parts of them.
 class Program {
 public:
-    explicit Program(model::Seed seed) : chance_(seed), leader_(chance_.below(size_of())) {
-        for (int runs = chance_.between(1, 6); runs > 0; --runs) {
-            const Step step{static_cast<Operation>(chance_.below(static_cast<int>(Operation::count))),
-                            (leader_ + chance_.between(1, size_of() - 1)) % size_of(),
-                            chance_.one_of({0, 8, 3'000, 20'000, 100'000, 400'000})};
-            steps_.insert(steps_.end(), chance_.between(1, std::min(3'000, 2'000'000 / (step.bytes + 1))), step);
+    explicit Program(model::Seed seed) : rng_(seed), leader_(rng_.below(size_of())) {
+        for (int runs = rng_.between(1, 6); runs > 0; --runs) {
+            const Step step{static_cast<Operation>(rng_.below(static_cast<int>(Operation::count))),
+                            (leader_ + rng_.between(1, size_of() - 1)) % size_of(),
+                            rng_.one_of({0, 8, 3'000, 20'000, 100'000, 400'000})};
+            steps_.insert(steps_.end(), rng_.between(1, std::min(3'000, 2'000'000 / (step.bytes + 1))), step);
         }
         // A gather may be relayed by other ranks, so it runs between two.
         for (int rank = 0; rank < size_of(); ++rank) {
@@ -52,7 +52,7 @@ public:
     }
 
     void run() {
-        Chance own(chance_.next(), rank_in());
+        Rng own(rng_.next(), rank_in());
         if (rank_in() != leader_) await_leader(static_cast<Waiting>(own.below(static_cast<int>(Waiting::count))));
         for (int index = 0; index < std::ssize(steps_); ++index) {
             if (rank_in() == leader_) lead(steps_[index], index);
@@ -128,7 +128,7 @@ private:
         }
     }
 
-    Chance chance_;
+    Rng rng_;
     int leader_;
     std::vector<Step> steps_;
     /// Of the leader, as rank 1, and each other rank.

@@ -8,17 +8,17 @@ namespace {
 
 constexpr std::uint8_t untouched = 0xee;
 
-MPI_Info random_hints(Chance& chance) {
+MPI_Info random_hints(Rng& rng) {
     MPI_Info info = MPI_INFO_NULL;
     MPI_Info_create(&info);
-    if (chance.one_in(3)) return info;
+    if (rng.one_in(3)) return info;
     for (const char* key : {"romio_cb_read", "romio_cb_write", "romio_ds_read", "romio_ds_write"}) {
-        MPI_Info_set(info, key, chance.one_of({"automatic", "enable", "enable", "disable"}));
+        MPI_Info_set(info, key, rng.one_of({"automatic", "enable", "enable", "disable"}));
     }
     for (const char* key : {"cb_buffer_size", "ind_rd_buffer_size", "ind_wr_buffer_size"}) {
-        MPI_Info_set(info, key, chance.one_of({"4096", "10001", "1048576"}));
+        MPI_Info_set(info, key, rng.one_of({"4096", "10001", "1048576"}));
     }
-    MPI_Info_set(info, "cb_nodes", chance.one_of({"1", "2", "8"}));
+    MPI_Info_set(info, "cb_nodes", rng.one_of({"1", "2", "8"}));
     return info;
 }
 
@@ -39,18 +39,18 @@ void Runs::add(int offset, int length) {
     bytes += length;
 }
 
-Handle::Handle(MPI_Comm comm, const std::string& path, int mode, Chance& chance) {
-    MPI_Info hints = random_hints(chance);
+Handle::Handle(MPI_Comm comm, const std::string& path, int mode, Rng& rng) {
+    MPI_Info hints = random_hints(rng);
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     MPI_File_open(comm, path.c_str(), mode, hints, &file_);
     MPI_Info_free(&hints);
 }
 
-void Handle::view(const Runs& runs, const char* representation) {
+void Handle::view(const Runs& runs, const char* datarep) {
     MPI_Datatype type = MPI_DATATYPE_NULL;
     MPI_Type_indexed(static_cast<int>(runs.offsets.size()), runs.lengths.data(), runs.offsets.data(), MPI_BYTE, &type);
     MPI_Type_commit(&type);
-    MPI_File_set_view(file_, 0, MPI_BYTE, type, representation, MPI_INFO_NULL);
+    MPI_File_set_view(file_, 0, MPI_BYTE, type, datarep, MPI_INFO_NULL);
     MPI_Type_free(&type);
 }
 

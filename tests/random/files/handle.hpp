@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "random/chance.hpp"
+#include "random/rng.hpp"
 
 namespace model::files {
 
@@ -30,14 +30,14 @@ enum class Form : std::uint8_t { independent, nonblocking, collective, nonblocki
 /// An open file of MPI's, with random hints, on which any error is fatal.
 class Handle {
 public:
-    Handle(MPI_Comm comm, const std::string& path, int mode, Chance& chance);
+    Handle(MPI_Comm comm, const std::string& path, int mode, Rng& rng);
     Handle(const Handle&) = delete;
     Handle& operator=(const Handle&) = delete;
     ~Handle() { MPI_File_close(&file_); }
 
     operator MPI_File() const { return file_; }
 
-    void view(const Runs& runs, const char* representation = "native");
+    void view(const Runs& runs, const char* datarep = "native");
     void view_all();
 
     /// These start at the view's first byte. With `gaps`, the buffer has a byte after each byte of data.

@@ -23,7 +23,7 @@ void expect_size(const Handle& handle, const Bytes& contents, const std::string&
 
 }  // namespace
 
-Program::Program(Seed seed, std::string path, bool direct) : chance_(seed), path_(std::move(path)), direct_(direct) {
+Program::Program(Seed seed, std::string path, bool direct) : rng_(seed), path_(std::move(path)), direct_(direct) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
     MPI_Comm_split(MPI_COMM_WORLD, rank_ % 2, -rank_, &half_);
@@ -33,14 +33,14 @@ Program::~Program() { MPI_Comm_free(&half_); }
 
 void Program::run() {
     open();
-    for (const int phase : chance_.order(6)) {
+    for (const int phase : rng_.permutation(6)) {
         switch (phase) {
             case 0: write_in_atomic_mode(); break;
             case 1: append_records(); break;
             case 2: change_size(); break;
             default: write_apart();
         }
-        if (chance_.one_in(3)) {
+        if (rng_.one_in(3)) {
             close();
             open();
         } else {
@@ -56,16 +56,16 @@ void Program::run() {
 }
 
 void Program::open() {
-    const bool unique = chance_.one_in(4);
+    const bool unique = rng_.one_in(4);
     const int mode = MPI_MODE_CREATE | MPI_MODE_RDWR | (unique ? MPI_MODE_UNIQUE_OPEN : 0);
-    handles_.push_back(std::make_unique<Handle>(MPI_COMM_WORLD, path_, mode, chance_));
+    handles_.push_back(std::make_unique<Handle>(MPI_COMM_WORLD, path_, mode, rng_));
     if (unique) return;
-    handles_.push_back(std::make_unique<Handle>(half_, path_, MPI_MODE_RDWR, chance_));
-    Chance own(chance_.next(), rank_);
+    handles_.push_back(std::make_unique<Handle>(half_, path_, MPI_MODE_RDWR, rng_));
+    Rng own(rng_.next(), rank_);
     handles_.push_back(std::make_unique<Handle>(MPI_COMM_SELF, path_, MPI_MODE_RDWR, own));
     descriptor_ = ::open(path_.c_str(), O_RDWR | (direct_ ? O_DIRECT : 0));
     if (descriptor_ < 0) wrong("the file cannot be opened plainly");
-    if (chance_.below(2 * ranks_) == rank_ && lockf(descriptor_, F_LOCK, 0) != 0) wrong("the file cannot be locked");
+    if (rng_.below(2 * ranks_) == rank_ && lockf(descriptor_, F_LOCK, 0) != 0) wrong("the file cannot be locked");
 }
 
 void Program::close() {
@@ -81,35 +81,35 @@ void Program::settle() {
 }
 
 void Program::check_whole_file() {
-    Handle& handle = *handles_[chance_.below(handles_.size())];
+    Handle& handle = *handles_[rng_.below(handles_.size())];
     handle.view_all();
-    const bool asks_size_first = chance_.one_in(2);
+    const bool asks_size_first = rng_.one_in(2);
     if (asks_size_first) expect_size(handle, contents_, "after a sync");
     expect_same(handle.read(any_form(), static_cast<int>(contents_.size()) + 100), contents_, "a read after a sync");
 }
 
-Form Program::any_form() { return static_cast<Form>(chance_.below(5)); }
+Form Program::any_form() { return static_cast<Form>(rng_.below(5)); }
 
 /// Some runs belong to nobody, and the last may lie past the end of the file.
-std::vector<Runs> Program::deal_runs(int owners) {
-    std::vector<Runs> dealt(owners);
-    const int longest = chance_.one_of({3, 40, 40, 700, 9'000, 90'000});
-    const int runs = std::min(chance_.between(owners, 40 * owners), 300'000 / longest);
-    int offset = chance_.below(contents_.size() + 5000);
+std::vector<Runs> Program::assign_runs(int owners) {
+    std::vector<Runs> assigned(owners);
+    const int longest = rng_.one_of({3, 40, 40, 700, 9'000, 90'000});
+    const int runs = std::min(rng_.between(owners, 40 * owners), 300'000 / longest);
+    int offset = rng_.below(contents_.size() + 5000);
     for (int run = 0; run < runs; ++run) {
-        const int length = chance_.between(1, longest);
-        const int owner = chance_.below(owners + 1);
-        if (owner < owners) dealt[owner].add(offset, length);
+        const int length = rng_.between(1, longest);
+        const int owner = rng_.below(owners + 1);
+        if (owner < owners) assigned[owner].add(offset, length);
         offset += length;
     }
-    return dealt;
+    return assigned;
 }
 
 /// Puts new data in the model, and gives it.
 Bytes Program::note_write(const Runs& runs) {
     Bytes data(runs.bytes);
     std::uint8_t* next = data.data();
-    auto value = static_cast<unsigned>(chance_.below(251));
+    auto value = static_cast<unsigned>(rng_.below(251));
     for (std::size_t run = 0; run < runs.offsets.size(); ++run) {
         contents_.resize(std::max<std::size_t>(contents_.size(), runs.offsets[run] + runs.lengths[run]));
         std::uint8_t* stored = &contents_[runs.offsets[run]];
@@ -130,26 +130,26 @@ void Program::write_plainly(const Runs& runs, const Bytes& data) const {
 void Program::write_apart() {
     const int handles = static_cast<int>(handles_.size());
     const int ways = handles + (descriptor_ >= 0 ? 1 : 0);
-    const std::vector<Runs> dealt = deal_runs(ranks_ * ways);
-    const Runs* own = &dealt[rank_ * ways];
-    for (int way = 0; way < handles; ++way) handles_[way]->view(own[way], chance_.one_in(5) ? "external32" : "native");
+    const std::vector<Runs> assigned = assign_runs(ranks_ * ways);
+    const Runs* own = &assigned[rank_ * ways];
+    for (int way = 0; way < handles; ++way) handles_[way]->view(own[way], rng_.one_in(5) ? "external32" : "native");
 
-    for (int passes = chance_.between(1, 3); passes > 0; --passes) {
+    for (int passes = rng_.between(1, 3); passes > 0; --passes) {
         std::vector<Bytes> written;
-        written.reserve(dealt.size());
-        for (const Runs& runs : dealt) written.push_back(note_write(runs));
+        written.reserve(assigned.size());
+        for (const Runs& runs : assigned) written.push_back(note_write(runs));
         const Bytes* data = &written[rank_ * ways];
-        const int plain_turn = (chance_.below(handles) + rank_) % handles;
-        for (const int way : chance_.order(handles)) {
+        const int plain_turn = (rng_.below(handles) + rank_) % handles;
+        for (const int way : rng_.permutation(handles)) {
             const Form form = any_form();
-            handles_[way]->begin_write(form, data[way], chance_.one_in(3));
+            handles_[way]->begin_write(form, data[way], rng_.one_in(3));
             if (way == plain_turn && ways > handles) write_plainly(own[handles], data[handles]);
         }
         for (const auto& handle : handles_) handle->end_write();
-        if (chance_.one_in(3)) continue;
-        for (const int way : chance_.order(handles)) {
+        if (rng_.one_in(3)) continue;
+        for (const int way : rng_.permutation(handles)) {
             const Form form = any_form();
-            handles_[way]->begin_read(form, own[way].bytes, chance_.one_in(3));
+            handles_[way]->begin_read(form, own[way].bytes, rng_.one_in(3));
         }
         for (int way = 0; way < handles; ++way) expect_same(handles_[way]->end_read(), data[way], "a read of own runs");
     }
@@ -157,7 +157,7 @@ void Program::write_apart() {
 
 /// All ranks write the same runs at once. Then one does, and the others see its data and the size with no sync.
 void Program::write_in_atomic_mode() {
-    const Runs runs = deal_runs(1)[0];
+    const Runs runs = assign_runs(1)[0];
     world().view(runs);
     MPI_File_set_atomicity(world(), 1);
     for (int round = 0; round < 3; ++round) {
@@ -165,11 +165,11 @@ void Program::write_in_atomic_mode() {
         const Bytes got = world().read(Form::independent, runs.bytes);
         expect_same(got, Bytes(runs.bytes, got.empty() ? 0 : got[0]), "an atomic read");
     }
-    for (const Runs& last : {runs, deal_runs(1)[0]}) {
+    for (const Runs& last : {runs, assign_runs(1)[0]}) {
         world().view(last);
         const Bytes data = note_write(last);
         MPI_Barrier(MPI_COMM_WORLD);
-        if (chance_.below(ranks_) == rank_) world().write(Form::independent, data);
+        if (rng_.below(ranks_) == rank_) world().write(Form::independent, data);
         MPI_Barrier(MPI_COMM_WORLD);
         expect_size(world(), contents_, "in atomic mode");
         expect_same(world().read(any_form(), last.bytes), data, "a read after an atomic write");
@@ -180,7 +180,7 @@ void Program::write_in_atomic_mode() {
 /// The last rank goes on in atomic mode when the others are in MPI_File_close already, which takes longer on NFS.
 void Program::write_while_others_close() {
     while (handles_.size() > 1) handles_.pop_back();
-    const Runs runs = deal_runs(1)[0];
+    const Runs runs = assign_runs(1)[0];
     world().view(runs);
     MPI_File_set_atomicity(world(), 1);
     const Bytes data = note_write(runs);
@@ -194,7 +194,7 @@ void Program::write_while_others_close() {
 /// Records go through the shared pointer, first in the order of the ranks and then in any.
 void Program::append_records() {
     constexpr int records = 3;
-    const int length = chance_.one_of({1, 30, 5000});
+    const int length = rng_.one_of({1, 30, 5000});
     const Bytes record(length, 1 + rank_);
     world().view_all();
     MPI_File_seek_shared(world(), 0, MPI_SEEK_END);
@@ -219,8 +219,8 @@ void Program::append_records() {
 
 void Program::change_size() {
     for (int changes = 2; changes > 0; --changes) {
-        const int size = chance_.below(contents_.size() + 20'000);
-        const bool only_grows = chance_.one_in(3);
+        const int size = rng_.below(contents_.size() + 20'000);
+        const bool only_grows = rng_.one_in(3);
         (only_grows ? MPI_File_preallocate : MPI_File_set_size)(world(), size);
         if (!only_grows || size > std::ssize(contents_)) contents_.resize(size);
         expect_size(world(), contents_, "after a change");

@@ -30,13 +30,13 @@ private:
     void append_records();
     void change_size();
 
-    [[nodiscard]] std::vector<Runs> deal_runs(int owners);
+    [[nodiscard]] std::vector<Runs> assign_runs(int owners);
     [[nodiscard]] Bytes note_write(const Runs& runs);
     void write_plainly(const Runs& runs, const Bytes& data) const;
     [[nodiscard]] Form any_form();
     [[nodiscard]] Handle& world() const { return *handles_[0]; }
 
-    Chance chance_;
+    Rng rng_;
     std::string path_;
     bool direct_;
     int rank_ = 0;

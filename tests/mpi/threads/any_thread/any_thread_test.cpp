@@ -56,9 +56,9 @@ std::string string_of(int code) {
     return string.data();
 }
 
-thread_local int errors_heard = 0;
+thread_local int errors_handled = 0;
 
-void count_error(MPI_Session* /*session*/, int* /*code*/, ...) { ++errors_heard; }
+void count_error(MPI_Session* /*session*/, int* /*code*/, ...) { ++errors_handled; }
 
 void use_infos(const char* name) {
     // So many that the table of handles grows.
@@ -120,9 +120,9 @@ void use_the_main_threads_objects(const Shared& shared, const char* name) {
     MPI_Info_set(shared.hints, "mpi_assert_no_any_tag", "true");
     MPI_Info_delete(shared.hints, name);
     EXPECT_EQ(class_of(MPI_Info_delete(shared.hints, name)), MPI_ERR_INFO_NOKEY);
-    const int heard = errors_heard;
+    const int heard = errors_handled;
     MPI_Session_call_errhandler(shared.session, MPI_ERR_OTHER);
-    EXPECT_EQ(errors_heard, heard + 1);
+    EXPECT_EQ(errors_handled, heard + 1);
 }
 
 void make_ordinary_calls(const Shared& shared) {
@@ -156,8 +156,8 @@ TEST(AnyThread, MayCallSomeFunctionsAtAnyTime) {
     const Meanwhile always(use_what_is_always_available);
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-    const weir::introspection::MappedStatusPage board = weir::introspection::open_status_page(getpid());
-    ASSERT_NE(board, nullptr);
+    const weir::introspection::MappedStatusPage status_page = weir::introspection::open_status_page(getpid());
+    ASSERT_NE(status_page, nullptr);
 
     Shared shared;
     MPI_Info_create(&shared.hints);
@@ -170,7 +170,7 @@ TEST(AnyThread, MayCallSomeFunctionsAtAnyTime) {
         const Meanwhile running([&](const char* name) { use_the_main_threads_objects(shared, name); });
         for (int round = 0; round < 20; ++round) {
             // As `weir top` does.
-            if (round == 10) board->observe(300 * weir::os::second, true);
+            if (round == 10) status_page->observe(300 * weir::os::second, true);
             make_ordinary_calls(shared);
         }
     }

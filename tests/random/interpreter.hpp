@@ -8,22 +8,22 @@
 namespace model {
 
 /// Runs one rank's part of a program.
-class Player {
+class Interpreter {
 public:
-    /// `aside` has the ranks of MPI_COMM_WORLD, and no other use.
-    Player(const Program& program, Seed seed, int rank, MPI_Comm aside);
+    /// `control` has the ranks of MPI_COMM_WORLD, and no other use.
+    Interpreter(const Program& program, Seed seed, int rank, MPI_Comm control);
 
-    void play(int number);
+    void run_step(int number);
     void finish();
 
 private:
-    struct Membership {
+    struct CommState {
         MPI_Comm handle;
         Mailbox mailbox;
     };
 
     void join(int comm, MPI_Comm handle);
-    void play_on(const Step& step, int number, Membership& membership);
+    void run_comm_step(const Step& step, int number, CommState& state);
 
     void send(const Message& message);
     void cancel(const Message& message);
@@ -34,13 +34,13 @@ private:
 
     const Program& program_;
     int rank_;
-    MPI_Comm aside_;
-    Chance own_;
+    MPI_Comm control_;
+    Rng own_;
     /// It looks at its requests in one step of this many.
-    int diligence_;
-    std::map<int, Membership> comms_;
+    int poll_interval_;
+    std::map<int, CommState> comms_;
     std::map<int, Window> windows_;
-    Backlog backlog_;
+    OutstandingOps outstanding_;
     std::map<const Message*, Operation> to_cancel_;
     /// Of sends whose requests were freed.
     std::vector<SharedBuffer> kept_;

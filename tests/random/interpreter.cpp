@@ -1,4 +1,4 @@
-#include "player.hpp"
+#include "interpreter.hpp"
 
 #include <numeric>
 
@@ -7,19 +7,19 @@
 namespace model {
 namespace {
 
-enum AsideTag : std::uint8_t { verdict_tag, meeting_tag };
+enum ControlTag : std::uint8_t { cancel_result_tag, intercomm_tag };
 
 /// -1 stands for none.
 int or_undefined(int color) { return color >= 0 ? color : MPI_UNDEFINED; }
 
 }  // namespace
 
-Player::Player(const Program& program, Seed seed, int rank, MPI_Comm aside)
-    : program_(program), rank_(rank), aside_(aside), own_(seed, rank + 1), diligence_(own_.one_of({2, 8, 40})) {
+Interpreter::Interpreter(const Program& program, Seed seed, int rank, MPI_Comm control)
+    : program_(program), rank_(rank), control_(control), own_(seed, rank + 1), poll_interval_(own_.one_of({2, 8, 40})) {
     join(0, MPI_COMM_WORLD);
 }
 
-void Player::join(int comm, MPI_Comm handle) {
+void Interpreter::join(int comm, MPI_Comm handle) {
     const Comm& model = program_.comms[comm];
     if ((handle != MPI_COMM_NULL) != model.has(rank_)) fail("a new communicator has the wrong members");
     if (handle == MPI_COMM_NULL) return;
@@ -30,15 +30,15 @@ void Player::join(int comm, MPI_Comm handle) {
     const Group& group = model.group_of(rank_);
     if (rank != index_in(group, rank_) || size != std::ssize(group))
         fail("a new communicator has the wrong order or size");
-    comms_.emplace(comm, Membership{handle, Mailbox(program_, comm, handle, rank_, own_)});
+    comms_.emplace(comm, CommState{handle, Mailbox(program_, comm, handle, rank_, own_)});
 }
 
-void Player::send(const Message& message) {
+void Interpreter::send(const Message& message) {
     const SharedBuffer buffer = any_buffer(own_, std::gcd(message.length, 12), message.length);
     buffer->set(words(message.seed, message.length));
     const int dest = index_in(program_.comms[message.comm].partners_of(rank_), message.to);
     MPI_Comm handle = comms_.at(message.comm).handle;
-    if (message.blocking || (!message.doubtful() && own_.one_in(12))) {
+    if (message.blocking || (!message.may_be_cancelled() && own_.one_in(12))) {
         const auto call = message.blocking ? own_.one_of({MPI_Send, MPI_Send, MPI_Ssend}) : MPI_Bsend;
         call(buffer->data(), buffer->count(), buffer->type.handle, dest, message.tag, handle);
         return;
@@ -49,32 +49,32 @@ void Player::send(const Message& message) {
     call(buffer->data(), buffer->count(), buffer->type.handle, dest, message.tag, handle, &operation.request);
     buffer->type.free();
     operation.start();
-    if (message.doubtful()) {
+    if (message.may_be_cancelled()) {
         to_cancel_.emplace(&message, operation);
     } else if (own_.one_in(10)) {
         MPI_Request_free(&operation.request);
         kept_.push_back(buffer);
     } else {
-        backlog_.add(operation, message.received_by + 1);
+        outstanding_.add(operation, message.received_by + 1);
     }
 }
 
-void Player::cancel(const Message& message) {
+void Interpreter::cancel(const Message& message) {
     int succeeded = 0;
     if (message.from == rank_) {
         Operation operation = std::move(to_cancel_.extract(&message).mapped());
         MPI_Cancel(&operation.request);
         operation.wait();
         MPI_Test_cancelled(&operation.status, &succeeded);
-        if (message.to != rank_) MPI_Send(&succeeded, 1, MPI_INT, message.to, verdict_tag, aside_);
+        if (message.to != rank_) MPI_Send(&succeeded, 1, MPI_INT, message.to, cancel_result_tag, control_);
     } else if (message.to == rank_) {
-        MPI_Recv(&succeeded, 1, MPI_INT, message.from, verdict_tag, aside_, MPI_STATUS_IGNORE);
+        MPI_Recv(&succeeded, 1, MPI_INT, message.from, cancel_result_tag, control_, MPI_STATUS_IGNORE);
     }
-    if (message.to == rank_) comms_.at(message.comm).mailbox.hear_of_cancel(message, succeeded != 0);
+    if (message.to == rank_) comms_.at(message.comm).mailbox.on_cancel_result(message, succeeded != 0);
 }
 
-void Player::transfer_partitions(const Step& step, int number, MPI_Comm handle) {
-    Chance shared(step.seed);
+void Interpreter::transfer_partitions(const Step& step, int number, MPI_Comm handle) {
+    Rng shared(step.seed);
     const Comm& comm = program_.comms[step.subject];
     const int to = shared.one_of(comm.partners_of(step.rank));
     const int tag = shared.below(tags);
@@ -91,8 +91,8 @@ void Player::transfer_partitions(const Step& step, int number, MPI_Comm handle) 
                        index_in(comm.partners_of(rank_), to), tag, handle, MPI_INFO_NULL, &operation.request);
         operation.start();
         buffer->set(values);
-        for (const int part : own_.order(sent_parts)) MPI_Pready(part, operation.request);
-        backlog_.add(operation, number + 1);
+        for (const int part : own_.permutation(sent_parts)) MPI_Pready(part, operation.request);
+        outstanding_.add(operation, number + 1);
     }
     if (to == rank_) {
         const SharedBuffer buffer = any_buffer(own_, unit, length);
@@ -109,13 +109,13 @@ void Player::transfer_partitions(const Step& step, int number, MPI_Comm handle) 
             buffer->check_part(first, Words(values.begin() + first, values.begin() + first + length / received_parts),
                                "a partition");
         }
-        backlog_.add(operation, number + 1);
+        outstanding_.add(operation, number + 1);
     }
 }
 
-void Player::duplicate(const Step& step, MPI_Comm parent) {
+void Interpreter::duplicate(const Step& step, MPI_Comm parent) {
     MPI_Comm child = MPI_COMM_NULL;
-    Chance shared(step.seed);
+    Rng shared(step.seed);
     if (shared.one_in(2)) {
         MPI_Comm_dup(parent, &child);
     } else {
@@ -128,7 +128,7 @@ void Player::duplicate(const Step& step, MPI_Comm parent) {
     join(step.made[0], child);
 }
 
-void Player::divide(const Step& step, MPI_Comm parent) {
+void Interpreter::divide(const Step& step, MPI_Comm parent) {
     int own = -1;
     for (const int comm : step.made) own = program_.comms[comm].has(rank_) ? comm : own;
     Group indices = own >= 0 ? program_.comms[own].first : Group();
@@ -139,7 +139,7 @@ void Player::divide(const Step& step, MPI_Comm parent) {
     MPI_Comm_group(parent, &whole);
     MPI_Group_incl(whole, static_cast<int>(indices.size()), indices.data(), &part);
     MPI_Comm child = MPI_COMM_NULL;
-    switch (Chance(step.seed).below(3)) {
+    switch (Rng(step.seed).below(3)) {
         case 0: MPI_Comm_split(parent, or_undefined(own), key, &child); break;
         case 1: MPI_Comm_create(parent, part, &child); break;
         default:
@@ -151,28 +151,28 @@ void Player::divide(const Step& step, MPI_Comm parent) {
     if (child != MPI_COMM_NULL) fail("a rank that was left out got a communicator");
 }
 
-void Player::connect(const Step& step, MPI_Comm parent) {
+void Interpreter::connect(const Step& step, MPI_Comm parent) {
     const Comm& inter = program_.comms[step.made[0]];
     const Group& group = inter.group_of(rank_);
     MPI_Comm half = MPI_COMM_NULL;
     MPI_Comm_split(parent, or_undefined(inter.has(rank_) ? group.front() : -1), index_in(group, rank_), &half);
     if (half == MPI_COMM_NULL) return;
     MPI_Comm child = MPI_COMM_NULL;
-    MPI_Intercomm_create(half, 0, aside_, inter.partners_of(rank_).front(), meeting_tag, &child);
+    MPI_Intercomm_create(half, 0, control_, inter.partners_of(rank_).front(), intercomm_tag, &child);
     MPI_Comm_free(&half);
     join(step.made[0], child);
 }
 
-void Player::play_on(const Step& step, int number, Membership& membership) {
+void Interpreter::run_comm_step(const Step& step, int number, CommState& state) {
     const Comm& comm = program_.comms[step.subject];
-    MPI_Comm handle = membership.handle;
+    MPI_Comm handle = state.handle;
     switch (step.kind) {
-        case Step::post: return step.rank == rank_ ? membership.mailbox.post(number) : void();
-        case Step::drain: return step.rank == rank_ ? membership.mailbox.drain(number) : void();
+        case Step::post: return step.rank == rank_ ? state.mailbox.post(number) : void();
+        case Step::drain: return step.rank == rank_ ? state.mailbox.drain(number) : void();
         case Step::partitioned: return transfer_partitions(step, number, handle);
         case Step::collective: {
             const Operation operation = start_collective(comm, handle, rank_, step.seed, own_);
-            return operation.done ? void() : backlog_.add(operation, number + 1);
+            return operation.done ? void() : outstanding_.add(operation, number + 1);
         }
         case Step::duplicate: return duplicate(step, handle);
         case Step::divide: return divide(step, handle);
@@ -185,21 +185,21 @@ void Player::play_on(const Step& step, int number, Membership& membership) {
         case Step::make_window: return void(windows_.try_emplace(step.made[0], handle, step.seed, own_));
         default:
             // Its sends and collectives may still be under way.
-            membership.mailbox.close();
+            state.mailbox.close();
             if (handle != MPI_COMM_WORLD) MPI_Comm_free(&handle);
             comms_.erase(step.subject);
     }
 }
 
-void Player::play(int number) {
-    if (own_.one_in(diligence_)) backlog_.complete_some(number, own_);
+void Interpreter::run_step(int number) {
+    if (own_.one_in(poll_interval_)) outstanding_.complete_some(number, own_);
     const Step& step = program_.steps[number];
     if (step.kind == Step::send) {
         if (program_.messages[step.subject].from == rank_) send(program_.messages[step.subject]);
     } else if (step.kind == Step::cancel) {
         cancel(program_.messages[step.subject]);
     } else if (step.kind < Step::open_epoch) {
-        if (comms_.contains(step.subject)) play_on(step, number, comms_.at(step.subject));
+        if (comms_.contains(step.subject)) run_comm_step(step, number, comms_.at(step.subject));
     } else if (windows_.contains(step.subject)) {
         if (step.kind == Step::open_epoch) windows_.at(step.subject).open_epoch(step.seed);
         if (step.kind == Step::close_epoch) windows_.at(step.subject).close_epoch();
@@ -207,9 +207,9 @@ void Player::play(int number) {
     }
 }
 
-void Player::finish() {
-    backlog_.complete_all();
-    MPI_Barrier(aside_);
+void Interpreter::finish() {
+    outstanding_.complete_all();
+    MPI_Barrier(control_);
 }
 
 }  // namespace model

@@ -21,6 +21,6 @@ int main(int argc, char** argv) {
     if (argc > 1 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
         execvp(argv[1], argv + 1);
-    perror("deny_attach COMMAND...");
+    perror("deny_cma COMMAND...");
     return 1;
 }

@@ -41,12 +41,13 @@ void Window::pay(int target, Word amount) {
 void Window::audit_all(const Group& accounts, int assertion) {
     MPI_Win_lock_all(assertion, handle_);
     Word excess = 0;
-    for (const int index : own_.order(accounts.size())) excess += audit(accounts[index]) - model_[accounts[index]][0];
+    for (const int index : own_.permutation(accounts.size()))
+        excess += audit(accounts[index]) - model_[accounts[index]][0];
     if (excess != 0) fail("MPI_Win_lock_all did not keep out an exclusive lock");
     MPI_Win_unlock_all(handle_);
 }
 
-void Window::transfer(int origin, const Group& accounts, Chance& shared) {
+void Window::transfer(int origin, const Group& accounts, Rng& shared) {
     Group read;
     Group written;
     for (const int target : accounts) {
@@ -70,23 +71,23 @@ void Window::transfer(int origin, const Group& accounts, Chance& shared) {
         audit(target);
         if (writes) pay(target, *amount++);
     }
-    for (const int index : own_.order(locked.size())) MPI_Win_unlock(locked[index], handle_);
+    for (const int index : own_.permutation(locked.size())) MPI_Win_unlock(locked[index], handle_);
 }
 
-void Window::meet(int host, int guest, int target, Chance& shared) {
-    const bool host_locks_all = shared.one_in(2);
+void Window::overlap_shared_locks(int first, int second, int target, Rng& shared) {
+    const bool first_locks_all = shared.one_in(2);
     // Beside a lock on one rank, a transfer could rightly keep the guest's MPI_Win_lock_all out for good.
-    const bool guest_locks_all = shared.one_in(2) && host_locks_all;
-    if (host == guest || (rank_ != host && rank_ != guest)) return;
-    const int partner = host + guest - rank_;
+    const bool second_locks_all = shared.one_in(2) && first_locks_all;
+    if (first == second || (rank_ != first && rank_ != second)) return;
+    const int partner = first + second - rank_;
     const auto wait_for_partner = [&] {
         MPI_Sendrecv(nullptr, 0, MPI_BYTE, partner, 0, nullptr, 0, MPI_BYTE, partner, 0, comm_, MPI_STATUS_IGNORE);
     };
-    const bool locks_all = rank_ == host ? host_locks_all : guest_locks_all;
+    const bool locks_all = rank_ == first ? first_locks_all : second_locks_all;
     wait_for_partner();
-    if (rank_ == guest) wait_for_partner();
+    if (rank_ == second) wait_for_partner();
     locks_all ? MPI_Win_lock_all(0, handle_) : MPI_Win_lock(MPI_LOCK_SHARED, target, 0, handle_);
-    if (rank_ == host) wait_for_partner();
+    if (rank_ == first) wait_for_partner();
     const Word own = audit(target);
     Word other = 0;
     MPI_Sendrecv(&own, 1, MPI_UNSIGNED, partner, 0, &other, 1, MPI_UNSIGNED, partner, 0, comm_, MPI_STATUS_IGNORE);
@@ -94,8 +95,8 @@ void Window::meet(int host, int guest, int target, Chance& shared) {
     locks_all ? MPI_Win_unlock_all(handle_) : MPI_Win_unlock(target, handle_);
 }
 
-void Window::contend(Chance& shared) {
-    Group accounts = shared.order(model_.size());
+void Window::contend(Rng& shared) {
+    Group accounts = shared.permutation(model_.size());
     std::erase_if(accounts, [&](int target) { return model_[target].empty(); });
     if (accounts.empty()) return;
     const auto any_rank = [&] { return shared.below(model_.size()); };
@@ -105,9 +106,9 @@ void Window::contend(Chance& shared) {
         if (kind < 5) {
             transfer(origin, accounts, shared);
         } else if (kind == 5) {
-            const int guest = any_rank();
+            const int second = any_rank();
             const int target = shared.one_of(accounts);
-            meet(origin, guest, target, shared);
+            overlap_shared_locks(origin, second, target, shared);
         } else if (origin == rank_) {
             audit_all(accounts, 0);
         }

@@ -10,9 +10,9 @@ namespace model {
 using Seed = std::uint64_t;
 
 /// Random choices that depend on nothing but the seed, so that all ranks make the same (SplitMix64).
-class Chance {
+class Rng {
 public:
-    explicit Chance(Seed seed, int first_key = 0, int second_key = 0) : state_(seed) {
+    explicit Rng(Seed seed, int first_key = 0, int second_key = 0) : state_(seed) {
         state_ = next() + first_key;
         state_ = next() + second_key;
     }
@@ -44,7 +44,7 @@ public:
     }
 
     /// The numbers from 0 up, in any order.
-    std::vector<int> order(std::size_t size) {
+    std::vector<int> permutation(std::size_t size) {
         std::vector<int> numbers(size);
         for (int last = 0; last < static_cast<int>(size); ++last) {
             numbers[last] = last;
