@@ -19,7 +19,7 @@ class Habits:
     over_tcp: tuple[str, ...] = ()
 
 
-# By a word of `mpiexec --version`.
+# Keyed by a word in the output of `mpiexec --version`.
 OPEN_MPI = Habits(
     ("--allow-run-as-root",),
     ("--bind-to", "core"),
@@ -76,7 +76,7 @@ def in_prefix(name: str, prefix: Path, mpich_headers: Path) -> Installation:
 
 
 def of_the_system(mpich_headers: Path) -> list[Installation]:
-    """Debian's and Ubuntu's, and an Intel MPI whose vars.sh was sourced."""
+    """Finds Debian's and Ubuntu's MPIs, and an Intel MPI whose vars.sh was sourced."""
     found = [
         Installation(name, (f"mpicc.{suffix}",), (), f"mpiexec.{suffix}", FAMILIES[family_of(f"mpiexec.{suffix}")])
         for name, suffix in (("MPICH", "mpich"), ("Open MPI", "openmpi"))

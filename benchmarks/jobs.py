@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 TURNS = 7
-# Where an operation takes far longer than a turn should.
+# The turns that a job still gets where one operation takes far longer than a turn should.
 FEWEST_TURNS = 3
-# In place of a size: the job only says that it has started.
+# Sent instead of a size: the job only reports that it has started.
 READY_CHECK = -1
 
 
@@ -43,7 +43,7 @@ class Job:
             )
 
     def take_turn(self, size: int) -> Turn | None:
-        """Nothing if the size does not suit the pattern, or the job has failed."""
+        """Returns None if the size does not suit the pattern, or the job has failed."""
         if self.failed:
             return None
         os.write(self.sizes, struct.pack("i", size) * self.ranks)
@@ -91,7 +91,7 @@ class Job:
 
 
 def time_in_turns(jobs: dict[str, Job], size: int, seconds: float) -> dict[str, Turn]:
-    """Each job's median turn, of turns that together last about that long."""
+    """Each job's median turn, out of turns that together last about `seconds`."""
     turns: dict[str, list[Turn]] = {name: [] for name in jobs}
     for number in range(TURNS):
         for name, job in jobs.items():

@@ -18,7 +18,7 @@ static unsigned char* block(const struct Run* run, unsigned char* buffer, int in
     return buffer + (size_t)index * run->bytes;
 }
 
-/* It stores words, as a program does. A copy that loaded a word just after a store to one of its bytes would stall. */
+/* Stores whole words, as programs do. A copy that loaded a word just after a store to one byte would stall. */
 static void mark(const struct Run* run, unsigned char* data, int blocks) {
     const unsigned char stamp = run->step;
     const size_t bytes = run->bytes;

@@ -11,7 +11,7 @@ struct Run {
     int bytes;
     /* Whether each step writes a byte of every cache line that it sends, and reads one of each that it gets. */
     bool touches;
-    /* Counts the steps. Its low bits are what they send. */
+    /* Counts the steps. Each step sends the low bits of this count. */
     long step;
     unsigned char* out;
     unsigned char* in;
@@ -32,7 +32,7 @@ enum Need {
     created_window = 64,
     open_file = 128,
     many_threads = 256,
-    /* The ranks' tiles alternate in an open file, and have 1 KiB unless one of these says otherwise. */
+    /* The ranks' tiles alternate in an open file, and have 1 KiB unless another flag says otherwise. */
     tiles_of_8 = 512,
     tiles_of_128 = 1024,
     /* After each round of tiles comes one that nobody writes. */
@@ -43,14 +43,14 @@ enum Need {
 
 struct Pattern {
     const char* name;
-    /* Returns how many operations it made. */
+    /* Returns the number of operations that ran. */
     int (*step)(const struct Run* run);
     unsigned needs;
 };
 
 enum { column_stride = 64 };
 
-/* The last has no name. */
+/* An entry with no name ends the list. */
 extern const struct Pattern patterns[];
 
 int messages_in_window(int bytes);

@@ -90,7 +90,7 @@ static void clean_up(const struct Pattern* pattern, struct Run* run) {
 }
 
 struct Batch {
-    /* Of the slowest rank. */
+    /* The slowest rank's time. */
     double seconds;
     long operations;
 };
@@ -110,7 +110,7 @@ static struct Batch time_batch(const struct Pattern* pattern, struct Run* run, l
 
 static long steps_that_last(const struct Pattern* pattern, struct Run* run, double seconds) {
     long steps = 1;
-    // One slow batch may be a disturbance, so it takes two.
+    // One slow batch may be a disturbance, so two batches in a row must be long enough.
     for (int long_enough = 0; long_enough < 2;) {
         long_enough = time_batch(pattern, run, steps).seconds >= seconds ? long_enough + 1 : 0;
         if (long_enough == 0) steps *= 2;

@@ -26,7 +26,7 @@ install_packages() {
         as_root=(sudo)
     fi
     echo "Installing ${missing[*]}"
-    # One source that is out of order need not be the one that has these packages.
+    # A package source that fails to update need not be the source of these packages.
     "${as_root[@]}" apt-get update -qq || echo "Going on with the package lists that could be read." >&2
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends "${missing[@]}"
 }

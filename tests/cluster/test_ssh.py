@@ -15,7 +15,7 @@ HOLD = ("sh", "-c", """trap '' TERM; "$0" hold | sed -u "s/^pid/$PMI_RANK/" """,
 
 
 def processes():
-    """By id, the names of those on all hosts."""
+    """The names of the processes on all hosts, by process id."""
     names = {}
     for pid in filter(is_running, filter(str.isdigit, os.listdir("/proc"))):
         try:
@@ -173,7 +173,7 @@ class Faults(Cluster):
 
     def test_a_stopped_host_is_no_fault_until_its_link_is_cut(self):
         # In namespaces of their own, the relays are as far from mpiexec as on another kernel.
-        # To h3 the shell is one that does not tell its addresses.
+        # The remote shell for h3 does not report the connection's addresses.
         script = 'host=$1; shift; [ $host = h2 ] || quiet="env -u SSH_CONNECTION"\n'
         shell = self.write("shell", script + 'exec ssh "$host" $quiet unshare --pid --fork --mount-proc "$@"', 0o755)
         job = self.start(MPIEXEC, "-launcher-exec", shell, "-hosts", "h2,h3", PROBE, "chat", env=IMPATIENT)

@@ -1,8 +1,8 @@
-# Whole jobs that go wrong, and what Weir says of them.
+# Whole jobs that go wrong, and Weir's reports about them.
 
 add_executable(mistakes mistakes.c)
 target_link_libraries(mistakes PRIVATE mpi Threads::Threads)
-# The tests look for files and lines.
+# The tests expect file names and line numbers in the reports.
 target_compile_options(mistakes PRIVATE -g -O0)
 
 foreach(test IN ITEMS errors deadlocks check top report)

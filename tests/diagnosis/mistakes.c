@@ -82,7 +82,7 @@ static void other_collectives(void) {
     MPI_Recv(numbers, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, NO_STATUS);
 }
 
-/* On a crowded host, a communicator that has seen this many calls has a table. */
+/* On an oversubscribed host, a communicator runs its collectives in shared memory after this many calls. */
 static void late_mistake(void) {
     for (int call = 0; call < 9; ++call) MPI_Barrier(WORLD);
     if (rank != 1) MPI_Barrier(WORLD);
@@ -183,7 +183,7 @@ static void threads(void) {
 static void threads_and_gone(void) {
     pthread_t thread;
     if (pthread_create(&thread, NULL, idle, NULL) != 0) exit(99);
-    /* After a few barriers, a crowded host does them in shared memory. */
+    /* After a few barriers, an oversubscribed host runs the later ones in shared memory. */
     const int barriers = !strcmp(argument, "barriers") ? 20 : 0;
     for (int round = 0; round < barriers; ++round) MPI_Barrier(WORLD);
     if (rank == ranks - 1) return;
@@ -302,7 +302,7 @@ static void pass_on(int count, MPI_Datatype type, int receive_count, MPI_Datatyp
     MPI_Sendrecv(numbers, count, type, next, 0, more_numbers, receive_count, as, MPI_ANY_SOURCE, 0, WORLD, NO_STATUS);
 }
 
-/* What looks odd, and is right. It takes at most four ranks. */
+/* Calls that look odd and are correct. For at most four ranks. */
 static void correct(void) {
     MPI_Datatype mixed = pair_of(MPI_INT, MPI_FLOAT), twice, ints = pair_of(MPI_INT, MPI_INT);
     MPI_Type_contiguous(2, mixed, &twice);

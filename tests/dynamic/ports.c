@@ -48,7 +48,7 @@ static void patient_server(void) {
     MPI_Recv(NULL, 0, MPI_INT, 0, 0, clients, MPI_STATUS_IGNORE);
 }
 
-/// Takes knocks, but accepts only once the file is there. Then it frees its clients, and never disconnects.
+/// Opens a port, and accepts only once the marker file exists. Then frees its clients, and never disconnects.
 static void late_server(void) {
     MPI_Open_port(MPI_INFO_NULL, port);
     printf("%s\n", port);
@@ -109,7 +109,7 @@ static void within_a_job(void) {
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
-/// The argument is a socket, which must be left as it was found.
+/// The argument is a socket, which MPI_Comm_join must leave usable.
 static void joiner(void) {
     const int socket = (int)strtol(arguments[0], NULL, 10);
     MPI_Comm other;
@@ -127,7 +127,7 @@ static void named_client(void) {
     talk_and_disconnect(&made);
 }
 
-/// With an argument, it waits for a client that another launch starts.
+/// With an argument, this role waits for a client that another launch starts.
 static void names(void) {
     const char* service = "../my service=1";
     char found[MPI_MAX_PORT_NAME];

@@ -25,10 +25,10 @@ struct Role {
 // clang-format on
 
 static char* program;
-/// Those after the role's name.
+/// The program's arguments after the role's name.
 static char** arguments;
 
-/// `roles` ends with an empty one.
+/// An empty entry ends `roles`.
 static inline void run_role(const struct Role* roles, char** argv) {
     CHECK(argv[1] != NULL);
     program = argv[0];

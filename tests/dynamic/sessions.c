@@ -189,7 +189,7 @@ static void end_the_lasting(void) {
     end(lasting);
 }
 
-/// The handler is older than any of the library's, and so runs after them.
+/// The exit handler is registered before any of the library's, and so runs after them.
 static void ended_at_exit(void) {
     CHECK(atexit(end_the_lasting) == 0);
     lasting = begin();

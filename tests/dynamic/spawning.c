@@ -68,7 +68,7 @@ static void from_threads(void) {
     for (int each = 0; each < 3; ++each) CHECK(pthread_join(threads[each], NULL) == 0);
 }
 
-/// Prints what it was started with.
+/// Prints the arguments and settings that this process was started with.
 static void print_startup(void) {
     int* number = NULL;
     int found = 0;
@@ -132,7 +132,7 @@ static void refusals(void) {
     plain();
 }
 
-/// Makes communicators in every way from one that has processes of several jobs.
+/// Applies every communicator constructor to a communicator that spans several jobs.
 static void construct_from(MPI_Comm all) {
     const int rank = rank_in(all);
     MPI_Comm half;
@@ -159,7 +159,7 @@ static void construct_from(MPI_Comm all) {
     talk_and_disconnect(&half);
 }
 
-// Two jobs have a parent in common, and meet through it, though neither has heard of the other.
+// Two jobs connect through their common parent, though neither has the other's contact address.
 
 static void older_sibling(void) {
     MPI_Comm inter;
@@ -183,7 +183,7 @@ static void siblings(void) {
     construct_from(all);
 }
 
-/// Frees some of many duplicates. Those of parent and child differ, as a program may leave any to MPI_Finalize.
+/// Frees some of many duplicates. Parent and child free different ones, as a program may leave any to MPI_Finalize.
 static void free_some(MPI_Comm comm, int one_in) {
     for (int round = 0; round < 20; ++round) {
         MPI_Comm copy;
@@ -206,7 +206,7 @@ static void finalize_waits(void) {
     atexit(expect_the_file);
 }
 
-/// Its parent waits for the file, which it writes only once it has finalized.
+/// A child's exit handler. The parent waits for the file, which so appears only once the child has finalized.
 static void write_the_file(void) { CHECK(fclose(fopen("written", "w")) == 0); }
 
 static void free_child(void) {
@@ -220,7 +220,7 @@ static void disconnected_child_leaves(void) {
     while (access("written", F_OK) != 0) usleep(1000);
 }
 
-/// It frees what its parent disconnects, and leaves to MPI_Finalize what its parent frees.
+/// This child frees what its parent disconnects, and leaves to MPI_Finalize what its parent frees.
 static void careless_child(void) {
     MPI_Comm parents = parent();
     talk(merged(parents, 1));
@@ -254,7 +254,7 @@ static unsigned long long level_of(const char* name) {
     return level;
 }
 
-/// A job that has ended holds none of the budget, and its records go when the next one comes.
+/// A job that has ended holds none of the budget, and its records are freed when the next job is spawned.
 static void task_farm(void) {
     int found = 0;
     MPI_T_init_thread(MPI_THREAD_SINGLE, &found);
@@ -274,7 +274,7 @@ static void task_farm(void) {
 
 enum { flood_length = 3000 };
 
-/// Its sends complete as copies, which it must still deliver after it has freed the communicator.
+/// This child's sends complete as buffered copies, which must still be delivered after the communicator is freed.
 static void flooding_child(void) {
     MPI_Comm parents = parent();
     for (int number = 0; number < flood_length; ++number) MPI_Send(&number, 1, MPI_INT, 0, 0, parents);

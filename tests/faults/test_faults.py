@@ -22,9 +22,9 @@ from launching import MPIEXEC, PATIENCE, PROBE, ToolTest, needs
 TRANSPORTS = ({"WEIR_SHM": "on"}, {"WEIR_SHM": "off"})
 RANKS = 2
 SAMPLE = None if os.environ.get("TEST_FAULTS") == "all" else 12
-# By their manuals these cannot fail, or not with the arguments that Weir gives them.
+# By their manuals these system calls cannot fail, or not with the arguments that Weir gives them.
 CANNOT_FAIL = {"getpid", "getppid", "gettid", "getuid", "geteuid", "sched_yield", "umask", "brk", "exit_group"}
-# An injected failure leaves these undone, whereas a real close frees its descriptor, and an owner's IPC_RMID works.
+# An injected failure skips these calls, whereas a real close frees its descriptor, and an owner's IPC_RMID works.
 CANNOT_FAIL |= {"close", "shmctl"}
 ERRORS = {"futex": "EINTR", "pwrite64": "ENOSPC", "socket": "EMFILE", "openat": "EMFILE"}
 
@@ -35,7 +35,7 @@ def chosen(cases):
 
 
 def segments_left_by(pids):
-    """Those that one of them made or used last."""
+    """The System V segments that one of these processes made, or used last."""
     rows = [line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines()[1:]]
     return [row[1] for row in rows if int(row[4]) in pids or int(row[5]) in pids]
 
@@ -112,7 +112,7 @@ class SystemCalls(Faults):
             self.skipTest("ptrace is not allowed here")
 
     def calls(self, first_mark, last_mark):
-        """The name and the count of each call between two marks. Of one that polls, the first few are enough."""
+        """The name and count of each system call between two marks. Of a polled call, the first few are enough."""
         counts, between = Counter(), Counter()
         inside = False
         for line in (self.folder / "trace").read_text().splitlines():
@@ -146,7 +146,7 @@ class SystemCalls(Faults):
         )
 
     def test_a_rank_may_die_before_it_has_marked_its_segment_for_removal(self):
-        """It makes the segment itself where it cannot have a child."""
+        """A rank that cannot start a child process makes the segment itself."""
         faults = ("--inject=clone:error=EAGAIN", "--inject=shmat:signal=KILL:when=1")
         job = self.start(*self.with_one_rank(0, *self.STRACE, *faults))
         self.assert_nothing_is_left(pids_in(self.finish(job, 128 + signal.SIGKILL)[0]))

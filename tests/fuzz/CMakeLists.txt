@@ -9,6 +9,6 @@ else()
     target_sources(fuzz_parsers PRIVATE seeded_main.cpp)
     add_test(NAME fuzz.seeded COMMAND fuzz_parsers)
     set_tests_properties(fuzz.seeded PROPERTIES TIMEOUT 300)
-    # Every build compiles it, so that it cannot fall behind.
+    # Every build compiles libFuzzer's main file, so that the file keeps compiling.
     add_library(fuzz_libfuzzer_main OBJECT libfuzzer_main.cpp)
 endif()

@@ -39,7 +39,7 @@ void refuse_unless(bool accepted) {
     if (!accepted) throw mpiexec::JobFailure{};
 }
 
-/// A file with these contents, while this lives.
+/// A temporary file with the given contents, which lasts as long as this object.
 struct File {
     explicit File(std::string_view contents) : descriptor(memfd_create("input", MFD_CLOEXEC)) {
         require(write(descriptor.number(), contents.data(), contents.size()) == std::ssize(contents), "it is written");

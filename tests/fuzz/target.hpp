@@ -12,9 +12,9 @@ namespace fuzz {
 /// A parser. Whatever the input, it must neither crash nor hang.
 struct Target {
     std::string_view name;
-    /// False if the parser refused the input, in the way that it has for that.
+    /// False if the parser rejected the input through its normal error path.
     bool (*accepts)(std::string_view input);
-    /// Inputs that it must accept, from which others are made.
+    /// Inputs that the parser must accept. Mutations start from them.
     std::vector<std::string> samples;
 };
 

@@ -15,7 +15,7 @@ Word compose(Word left, Word right) {
 Word add(Word left, Word right) { return left + right; }
 Word greater(Word left, Word right) { return left > right ? left : right; }
 
-/// For the user's functions, which are told only a handle.
+/// The operands' shapes for the user-defined reduction functions, which get only a datatype handle.
 std::map<MPI_Datatype, Shape> operand_shapes;
 
 template <Word (*combine)(Word, Word)>
@@ -78,14 +78,14 @@ private:
     [[nodiscard]] int size() const { return static_cast<int>(partners_.size()); }
     [[nodiscard]] int own_index() const { return index_in(partners_, rank_); }
     [[nodiscard]] bool is_root() const { return rank_ == root_; }
-    /// Whether it gives the root a block, or gets one.
+    /// Whether this rank gives the root a block, or gets a block from the root.
     [[nodiscard]] bool has_block() const { return index_in(partners_, root_) >= 0; }
     [[nodiscard]] int root_argument() const {
         if (has_block()) return index_in(partners_, root_);
         return is_root() ? MPI_ROOT : MPI_PROC_NULL;
     }
 
-    /// Of the block between two ranks, which in place is the same both ways.
+    /// The length of the block between two ranks. With MPI_IN_PLACE it is equal in both directions.
     [[nodiscard]] int length(int from, int to) const {
         if (!irregular_) return length_;
         Rng rng = in_place_ ? Rng(seed_, std::min(from, to), std::max(from, to)) : Rng(seed_, from, to);
@@ -219,7 +219,7 @@ private:
 
     [[nodiscard]] Words operand(int rank, int length) const { return words(Rng(seed_, rank).next(), length); }
 
-    /// Over the lowest `ranks` of the partners.
+    /// The reduction over the lowest `ranks` of the partners.
     [[nodiscard]] Words reduced(int ranks, int length) const {
         Words result = operand(partners_[0], length);
         Word* left = result.data();
@@ -284,7 +284,7 @@ private:
         std::vector<int> displacements;
         std::vector<MPI_Datatype> types;
     };
-    /// They must last as long as the operation.
+    /// Argument arrays, which must last as long as the operation.
     struct Arrays {
         TypedBlocks out;
         TypedBlocks in;

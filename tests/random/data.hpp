@@ -20,13 +20,13 @@ using Words = std::vector<Word>;
 
 /// The data that a seed stands for.
 Words words(Seed seed, int length);
-/// Fails if the two differ.
+/// Fails if `found` and `expected` differ.
 void compare(const Word* found, const Word* expected, int length, const std::string& what);
 
-/// The model of a datatype. It counts in words, and its lower bound is 0.
+/// The model of a datatype, in units of words. The lower bound is 0.
 struct Shape {
     [[nodiscard]] int size() const { return static_cast<int>(offsets.size()); }
-    /// Where a word lies, in a row of elements.
+    /// The offset of a word in an array of elements.
     [[nodiscard]] int offset_of(int word) const { return word / size() * extent + offsets[word % size()]; }
 
     std::vector<int> offsets{0};
@@ -38,19 +38,19 @@ class Type {
 public:
     /// MPI_UNSIGNED.
     Type() = default;
-    /// Any nest of constructors that holds `size` words.
+    /// A random nesting of constructors that holds `size` words.
     static Type random(Rng& rng, int size, int depth = 2);
     Type(Type&& other) noexcept : shape(std::move(other.shape)), handle(std::exchange(other.handle, MPI_UNSIGNED)) {}
     ~Type() { free(); }
 
-    /// The shape stays.
+    /// Frees the handle, and keeps the shape.
     void free();
 
     Shape shape;
     MPI_Datatype handle = MPI_UNSIGNED;
 };
 
-/// Blocks of elements, and beside them what the memory should hold, with every gap.
+/// Blocks of elements, together with the contents that the memory should have, gaps included.
 class Buffer {
 public:
     /// Lengths count words, and are rounded up to whole elements. With `scatter`, the blocks lie in any order.
@@ -62,7 +62,7 @@ public:
     void set(const Words& values, int block = 0);
     void expect(const Words& values, int block = 0);
     void check(const std::string& what) const { compare(memory_.get(), expected_.get(), span_, what); }
-    /// For a first block of which only these words are defined.
+    /// Checks only the words of the first block that start at `first`, since the others are undefined.
     void check_part(int first, const Words& values, const std::string& what) const;
 
     Type type;

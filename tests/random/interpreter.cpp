@@ -9,7 +9,7 @@ namespace {
 
 enum ControlTag : std::uint8_t { cancel_result_tag, intercomm_tag };
 
-/// -1 stands for none.
+/// A color of -1 stands for MPI_UNDEFINED.
 int or_undefined(int color) { return color >= 0 ? color : MPI_UNDEFINED; }
 
 }  // namespace
@@ -184,7 +184,7 @@ void Interpreter::run_comm_step(const Step& step, int number, CommState& state) 
         }
         case Step::make_window: return void(windows_.try_emplace(step.made[0], handle, step.seed, own_));
         default:
-            // Its sends and collectives may still be under way.
+            // The communicator's sends and collectives may still be outstanding.
             state.mailbox.close();
             if (handle != MPI_COMM_WORLD) MPI_Comm_free(&handle);
             comms_.erase(step.subject);

@@ -10,7 +10,7 @@ namespace model {
 /// Runs one rank's part of a program.
 class Interpreter {
 public:
-    /// `control` has the ranks of MPI_COMM_WORLD, and no other use.
+    /// `control` is a duplicate of MPI_COMM_WORLD for the interpreter's own messages.
     Interpreter(const Program& program, Seed seed, int rank, MPI_Comm control);
 
     void run_step(int number);
@@ -36,13 +36,13 @@ private:
     int rank_;
     MPI_Comm control_;
     Rng own_;
-    /// It looks at its requests in one step of this many.
+    /// The rank tests its outstanding requests in one of this many steps, on average.
     int poll_interval_;
     std::map<int, CommState> comms_;
     std::map<int, Window> windows_;
     OutstandingOps outstanding_;
     std::map<const Message*, Operation> to_cancel_;
-    /// Of sends whose requests were freed.
+    /// The buffers of sends whose requests were freed.
     std::vector<SharedBuffer> kept_;
 };
 

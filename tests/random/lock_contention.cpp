@@ -76,7 +76,7 @@ void Window::transfer(int origin, const Group& accounts, Rng& shared) {
 
 void Window::overlap_shared_locks(int first, int second, int target, Rng& shared) {
     const bool first_locks_all = shared.one_in(2);
-    // Beside a lock on one rank, a transfer could rightly keep the guest's MPI_Win_lock_all out for good.
+    // If `first` locked only one rank, a transfer could rightly block the MPI_Win_lock_all of `second` for good.
     const bool second_locks_all = shared.one_in(2) && first_locks_all;
     if (first == second || (rank_ != first && rank_ != second)) return;
     const int partner = first + second - rank_;

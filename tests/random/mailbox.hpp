@@ -25,17 +25,17 @@ public:
 
 private:
     struct Incoming {
-        /// Whether it is sure to come, and still to be had.
+        /// Whether the message is sure to arrive, and is not yet received or cancelled.
         [[nodiscard]] bool due(int step) const { return open() && message->sent_at < step && !may_be_cancelled; }
         [[nodiscard]] bool open() const { return !taken && !cancelled; }
 
         const Message* message;
         int source;
-        /// Until its sender says how the cancel ended.
+        /// Set until the sender reports whether its cancel succeeded.
         bool may_be_cancelled;
         bool taken = false;
         bool cancelled = false;
-        /// A later message overtook it, which is right only if it was withdrawn.
+        /// A later message overtook this message, which is correct only if this message was cancelled.
         bool overtaken = false;
     };
 
@@ -71,9 +71,9 @@ private:
 
     MPI_Comm handle_;
     Rng& rng_;
-    /// All that this rank is ever sent, in the order of the steps.
+    /// Every message that this rank is ever sent, in the order of the steps.
     std::vector<Incoming> incoming_;
-    /// Those that are not verified yet, in the order of posting.
+    /// The receives and probes that are not verified yet, in the order of posting.
     std::list<Attempt> attempts_;
 };
 

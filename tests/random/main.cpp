@@ -20,7 +20,7 @@ constexpr const char* usage =
     "  --steps     the length of each program (300)\n";
 
 struct Options {
-    /// False if the arguments make no sense.
+    /// False if the arguments are invalid.
     bool read(int argc, char** argv) {
         for (int index = 1; index < argc; index += 2) {
             const std::string_view flag = argv[index];
@@ -46,7 +46,7 @@ Options options;
 int own_rank = 0;
 int current_step = 0;
 
-/// Prints the most that any rank holds, which should not grow with time.
+/// Prints the most memory and file descriptors that any rank holds, which should not grow with time.
 void print_resource_use(long long programs, MPI_Comm comm) {
     long pages = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages;
@@ -87,7 +87,7 @@ int main(int argc, char** argv) {
         int goes_on = (options.seconds > 0 ? MPI_Wtime() < end : programs < options.programs) ? 1 : 0;
         MPI_Bcast(&goes_on, 1, MPI_INT, 0, control);
         if (goes_on == 0) break;
-        // If the job crashes or stands still, this is the only word of which program it was.
+        // If the job crashes or hangs, only this line tells which program was running.
         if (own_rank == 0) std::printf("seed %llu\n", static_cast<unsigned long long>(options.seed));
         std::fflush(stdout);
         const model::Program program = model::Program::generate(options.seed, ranks, options.steps);

@@ -7,9 +7,9 @@
 
 namespace model {
 
-/// One request, and what to check when it is done.
+/// A request, and what to check when it completes.
 struct Operation {
-    /// Starts it, if it is persistent.
+    /// Starts the request if it is persistent.
     void start();
     /// For a request that a call has reported as done.
     void on_complete(const MPI_Status& outcome);
@@ -19,17 +19,17 @@ struct Operation {
     bool persistent = false;
     bool done = false;
     MPI_Status status{};
-    /// It also keeps the buffers.
+    /// The closure also keeps the buffers alive.
     std::function<void()> check = [] {};
 };
 
-/// Calls any one of the functions that complete several requests. It blocks only if `one_will_finish`.
+/// Calls a random one of the functions that complete several requests. Blocks only if `one_will_finish`.
 void complete_some(const std::vector<Operation*>& operations, bool one_will_finish, Rng& rng);
 
-/// The sends and collectives that a rank has under way. It completes them in any order.
+/// A rank's outstanding sends and collectives, which the rank completes in a random order.
 class OutstandingOps {
 public:
-    /// From `safe_from` on, a step may wait for it.
+    /// Steps from `safe_from` on may wait for the operation.
     void add(Operation operation, int safe_from) { entries_.push_back({std::move(operation), safe_from}); }
     void complete_some(int step, Rng& rng);
     void complete_all();

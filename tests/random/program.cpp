@@ -160,7 +160,7 @@ private:
     /// The messages that are still to be cancelled.
     std::vector<int> undecided_;
     std::vector<int> cancellable_lengths_;
-    /// Whether each is in an epoch. A window has the number of the step that made it.
+    /// Whether each window is in an epoch. A window's number is the number of the step that made the window.
     std::map<int, bool> windows_;
 };
 

@@ -15,7 +15,7 @@ inline constexpr int tags = 4;
 
 using Group = std::vector<int>;
 
-/// -1 if it is no member.
+/// The rank's index in the group, or -1.
 int index_in(const Group& group, int rank);
 
 struct Comm {
@@ -37,11 +37,11 @@ struct Message {
     int from;
     int to;
     int tag;
-    /// In words. It is odd only if the sender tries to cancel, and then no other message has the same.
+    /// In words. The length is odd only if the sender tries to cancel, and then no other message has that length.
     int length;
     Seed seed;
     bool blocking;
-    /// Steps: where it starts, where its sender tries to cancel it, and by which its receiver has it.
+    /// The steps in which the send starts and the sender tries to cancel, and by which the message is received.
     int sent_at;
     int cancelled_at = never;
     int received_by = never;
@@ -59,7 +59,7 @@ struct Step {
         drain,
         partitioned,
         collective,
-        // These make the communicators or the window in `made`.
+        // These steps make the communicators or the window in `made`.
         duplicate,
         divide,
         connect,
@@ -81,10 +81,10 @@ struct Step {
 };
 
 struct Program {
-    /// It has about `length` steps, and then those that finish and free everything.
+    /// Makes about `length` steps, followed by the steps that finish and free everything.
     static Program generate(Seed seed, int ranks, int length);
 
-    /// The first is MPI_COMM_WORLD.
+    /// The first communicator is MPI_COMM_WORLD.
     std::vector<Comm> comms;
     std::vector<Message> messages;
     std::vector<Step> steps;

@@ -9,7 +9,7 @@ namespace model {
 
 using Seed = std::uint64_t;
 
-/// Random choices that depend on nothing but the seed, so that all ranks make the same (SplitMix64).
+/// A SplitMix64 generator. Its choices depend only on the seed, so all ranks with one seed choose alike.
 class Rng {
 public:
     explicit Rng(Seed seed, int first_key = 0, int second_key = 0) : state_(seed) {
@@ -43,7 +43,7 @@ public:
         return divisor;
     }
 
-    /// The numbers from 0 up, in any order.
+    /// The numbers from 0 to `size` - 1, shuffled.
     std::vector<int> permutation(std::size_t size) {
         std::vector<int> numbers(size);
         for (int last = 0; last < static_cast<int>(size); ++last) {

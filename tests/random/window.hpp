@@ -17,7 +17,7 @@ public:
 
     /// Begins an epoch of any kind on all ranks, and its accesses.
     void open_epoch(Seed seed);
-    /// Ends it, and checks what was fetched and what this rank's part holds.
+    /// Ends the epoch, and checks the fetched data and this rank's part.
     void close_epoch();
 
 private:
@@ -56,7 +56,7 @@ private:
     // An epoch of the kind `contention`. `accounts` are the ranks whose parts are not empty, in the order of locking.
     void contend(Rng& shared);
     void transfer(int origin, const Group& accounts, Rng& shared);
-    /// The host holds a shared lock until the guest has one too.
+    /// Rank `first` holds a shared lock until rank `second` holds one too.
     void overlap_shared_locks(int first, int second, int target, Rng& shared);
     void audit_all(const Group& accounts, int assertion);
     /// Checks an account, and gives its first word.
@@ -78,7 +78,7 @@ private:
 
     std::vector<SharedBuffer> buffers_;
     std::vector<MPI_Request> requests_;
-    /// What fetch-and-add gave, and the range in which that must be.
+    /// The result of a fetch-and-add, and the range in which the result must lie.
     struct FetchedCounter {
         SharedBuffer fetched;
         Word first;

@@ -6,9 +6,9 @@
 #include "job.h"
 
 enum { DATA_TAG, DONE_TAG, HEARTBEAT_TAG };
-/// A flood of these is more than a budget of 1 MiB holds.
+/// A flood of this size exceeds a budget of 1 MiB.
 enum { FLOOD = 3000 };
-/// Longer than a sender starves before a budget grows with no proof.
+/// Longer than a sender waits for credit before a budget grows without proof of a standstill.
 static const double patient_seconds = 12;
 
 static void send_all(long messages, long bytes) {
@@ -97,7 +97,7 @@ static void keep_up_a_heartbeat(void) {
     }
 }
 
-/// Rank 1 floods rank 0 and says that it is done. Rank 0 is first `occupied`, which returns how many it has received.
+/// Rank 1 floods rank 0 and says that it is done. Rank 0 first runs `occupied`, which returns how many messages it got.
 static void flood_beside_a_heartbeat(long (*occupied)(void)) {
     if (rank > 1) {
         keep_up_a_heartbeat();
@@ -162,8 +162,8 @@ static long consume_between_polls(void) {
     return received;
 }
 
-/// Rank 0 waits for rank 2 before it receives the flood. That rank waits for rank 1 to be done, or sleeps. Rank 3
-/// stays outside MPI, so there is no proof.
+/// Rank 0 waits for rank 2 before it receives the flood. Rank 2 waits for rank 1 to be done, or sleeps. Rank 3 stays
+/// outside MPI, so no standstill can be proven.
 static void flood_behind_rank_2(int sleeps) {
     if (rank == 3) {
         stay_away_until("received");

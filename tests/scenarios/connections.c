@@ -17,7 +17,7 @@ static int count_connections(void) {
     return connections;
 }
 
-/// Both sides send at once, so both dial at once.
+/// Both sides send at once, so both connect at once.
 static void swap_with(int distance, long round) {
     const int to = (rank + distance) % ranks, from = (rank + ranks - distance) % ranks;
     long mine[2] = {rank, round}, theirs[2] = {-1, -1};
@@ -25,8 +25,8 @@ static void swap_with(int distance, long round) {
     check(theirs[0] == from && theirs[1] == round, "message");
 }
 
-/// Talks to every `stride`th rank from the next one on. Then the last rank counts its connections, of which the search
-/// for standstills may have made one.
+/// Talks to every `stride`th rank from the next one on. Then the last rank counts its connections, of which the
+/// termination detector may have made one.
 static void talk(long rounds, long stride) {
     for (long round = 0; round < rounds; round++) {
         for (int distance = 1; distance < ranks; distance += (int)stride) swap_with(distance, round);

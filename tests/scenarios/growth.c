@@ -30,7 +30,7 @@ static void print_growth(int counts_here) {
     if (rank == 0) printf("growth_kib %ld\n", growth);
 }
 
-/// Stays inside MPI, where messages are taken in, and receives none.
+/// Stays inside MPI, where arriving messages are buffered, and receives none.
 static void keep_busy(void) {
     int found = 0;
     for (const double until = MPI_Wtime() + 0.3; MPI_Wtime() < until;)
@@ -206,7 +206,7 @@ static void many_reductions(long communicators, long order) {
     free(requests);
 }
 
-/// Every request is freed while it is under way, so none may be left behind.
+/// Every request is freed while it is in flight, and none may leak.
 static void freed_requests(long messages, long words) {
     long* buffer = resident(2 * words * sizeof *buffer);
     start_measuring();

@@ -28,7 +28,7 @@ static inline void* resident(size_t bytes) {
     return memset(memory, 1, bytes);
 }
 
-/// Ranks tell each other through files of the working folder what MPI must have no part in.
+/// Ranks synchronize through marker files in the working folder where MPI must have no part in it.
 static inline void create_marker(const char* name) { check(close(creat(name, 0600)) == 0, "result of making a file"); }
 
 static inline void stay_away_until(const char* name) {
@@ -43,7 +43,7 @@ typedef struct {
     void (*run)(long first, long second);
 } Case;
 
-/// `cases` ends with an empty one.
+/// An empty entry ends `cases`.
 static inline int run_case(int argc, char** argv, const Case* cases) {
     MPI_Init_thread(&argc, &argv, thread_level, &thread_level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

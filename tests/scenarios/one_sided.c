@@ -67,7 +67,7 @@ static void with_spawned_ranks(long making, long children) {
     MPI_Comm_disconnect(&other);
 }
 
-/// Every rank asks for this much, and says what came of it. Then a small window must work.
+/// Every rank asks for a window of this size, and prints the result. Then a small window must work.
 static void large_window(long mebibytes, long shared) {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     long* base;
@@ -141,7 +141,7 @@ static void sender_stays_away(long bytes, long value) {
     MPI_Free_mem(data);
 }
 
-/// The sends are buffered after their receivers have heard where the data was.
+/// The sends are buffered after their receivers have got the source descriptors of the data.
 static void send_first_from_heap(long bytes, long messages) {
     char* data;
     MPI_Alloc_mem(bytes, MPI_INFO_NULL, &data);
@@ -170,7 +170,7 @@ static void deadlock(long making, long locked) {
     MPI_Win_fence(0, window);
 }
 
-/// The last rank stays outside MPI while rank 0 takes locks of both groups in turn.
+/// The last rank stays outside MPI while rank 0 takes both modes of the global lock in turn.
 static void third_rank_stays_away(long making, long rounds) {
     long* base;
     MPI_Win window = counter(making, MPI_COMM_WORLD, &base);
@@ -213,7 +213,7 @@ static void lock_all_on_a_ring(long making, long rounds) {
 
 /// How many System V segments the ranks have attached, all together.
 static int job_segments(void) {
-    // A segment's id stands in place of an inode, and its low bits are its place in the kernel's table.
+    // A segment's id stands in the inode column, and its low bits are its slot in the kernel's table.
     enum { SLOTS = 32768 };
     static unsigned char attached[SLOTS];
     FILE* maps = fopen("/proc/self/maps", "r");

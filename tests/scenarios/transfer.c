@@ -33,7 +33,7 @@ static void ring(long shortest, long longest) {
     check(sum == ranks, "sum");
 }
 
-/// Whether the kernel lets rank 1 read the memory of rank 0, whose process id it learns too.
+/// Whether the kernel lets rank 1 read the memory of rank 0. Also gives rank 1 the process id of rank 0.
 static int cma_is_allowed(pid_t* process) {
     char byte = 0;
     struct {
@@ -78,8 +78,8 @@ static void absent_sender(long bytes, long timeout) {
     free(data);
 }
 
-/// For a crowded host. Rank 1 stays outside MPI until more has been sent to it than its inbox holds. Cancelled messages
-/// have been through the depot before, and must have left no trace.
+/// For an oversubscribed host. Rank 1 stays outside MPI until more has been sent to it than its inbox holds. Cancelled
+/// messages have been through the staging pool before, and must have left no trace.
 static void absent_receiver(long bytes, long timeout) {
     enum { cancelled_messages = 100, messages = 8 };
     char* data = resident(bytes);

@@ -23,7 +23,7 @@ inline int class_of(int error_code) {
     return error_class;
 }
 
-/// While it lives, errors are returned from the predefined communicators and from those made of them.
+/// For its lifetime, the predefined communicators, and communicators made from them, return their errors.
 class ErrorsReturn {
 public:
     ErrorsReturn() { set(MPI_ERRORS_RETURN); }

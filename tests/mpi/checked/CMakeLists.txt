@@ -1,4 +1,4 @@
-# Correct programs run under WEIR_CHECK as they do without it. These suites have Weir send the most on its own account.
+# Correct programs run under WEIR_CHECK as they do without it. In these suites Weir sends the most internal messages.
 # The tests that are left out pass lengths that differ, which the check refuses with another error.
 set(filter "--gtest_filter=-*OfAnotherLength*:*LengthsThatDiffer*")
 foreach(run IN ITEMS "rma;mixed" "io;mixed" "coll;shm")

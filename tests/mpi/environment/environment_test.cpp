@@ -8,7 +8,7 @@
 
 #include "support/world.hpp"
 
-/// Takes the lock, so that every test here also shows that errors and callbacks give it back.
+/// Turns the global lock on, so that every test here also shows that errors and callbacks release the lock.
 int required_thread_level() { return MPI_THREAD_MULTIPLE; }
 
 namespace {

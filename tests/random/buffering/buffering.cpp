@@ -35,7 +35,7 @@ public:
                             rng_.one_of({0, 8, 3'000, 20'000, 100'000, 400'000})};
             steps_.insert(steps_.end(), rng_.between(1, std::min(3'000, 2'000'000 / (step.bytes + 1))), step);
         }
-        // A gather may be relayed by other ranks, so it runs between two.
+        // Other ranks may forward the blocks of a gather, so a gather runs between two ranks only.
         for (int rank = 0; rank < size_of(); ++rank) {
             MPI_Comm pair = MPI_COMM_NULL;
             const bool member = rank != leader_ && (rank_in() == rank || rank_in() == leader_);
@@ -131,7 +131,7 @@ private:
     Rng rng_;
     int leader_;
     std::vector<Step> steps_;
-    /// Of the leader, as rank 1, and each other rank.
+    /// A communicator for the leader, as rank 1, with each other rank.
     std::vector<MPI_Comm> pairs_;
 };
 

@@ -16,7 +16,7 @@ using Bytes = std::vector<std::uint8_t>;
 [[noreturn]] void wrong(const std::string& what);
 inline Seed current_seed = 0;
 
-/// Stretches of a file, in ascending order.
+/// Byte ranges of a file, in ascending order.
 struct Runs {
     void add(int offset, int length);
 
@@ -40,7 +40,7 @@ public:
     void view(const Runs& runs, const char* datarep = "native");
     void view_all();
 
-    /// These start at the view's first byte. With `gaps`, the buffer has a byte after each byte of data.
+    /// Accesses start at the view's first byte. With `gaps`, the buffer has an unused byte after each byte of data.
     void begin_write(Form form, const Bytes& data, bool gaps);
     void begin_read(Form form, int bytes, bool gaps);
     void end_write();

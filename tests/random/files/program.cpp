@@ -105,7 +105,7 @@ std::vector<Runs> Program::assign_runs(int owners) {
     return assigned;
 }
 
-/// Puts new data in the model, and gives it.
+/// Writes new data to the model, and returns the data.
 Bytes Program::note_write(const Runs& runs) {
     Bytes data(runs.bytes);
     std::uint8_t* next = data.data();
@@ -155,7 +155,7 @@ void Program::write_apart() {
     }
 }
 
-/// All ranks write the same runs at once. Then one does, and the others see its data and the size with no sync.
+/// All ranks write the same runs at once. Then one rank writes, and the others see its data and the size with no sync.
 void Program::write_in_atomic_mode() {
     const Runs runs = assign_runs(1)[0];
     world().view(runs);

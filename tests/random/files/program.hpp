@@ -10,7 +10,7 @@ namespace model::files {
 /// world, over half of it, by itself, and with a plain descriptor. All ranks keep the same model of its bytes.
 class Program {
 public:
-    /// With `direct`, the plain descriptor bypasses the cache, as one must that shares pages over NFS.
+    /// With `direct`, the plain descriptor bypasses the cache, as it must where writers share pages over NFS.
     Program(Seed seed, std::string path, bool direct);
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;
@@ -42,7 +42,7 @@ private:
     int rank_ = 0;
     int ranks_ = 0;
     MPI_Comm half_ = MPI_COMM_NULL;
-    /// Under MPI_MODE_UNIQUE_OPEN there is only the first, and no descriptor.
+    /// Under MPI_MODE_UNIQUE_OPEN there is only the first handle, and no descriptor.
     std::vector<std::unique_ptr<Handle>> handles_;
     int descriptor_ = -1;
     Bytes contents_;

@@ -1,5 +1,5 @@
-// The functions that are thread-safe at every thread level, from other threads, while the main thread lives through
-// MPI at MPI_THREAD_FUNNELED. With ThreadSanitizer, any access that they share with it and do not guard is a failure.
+// Other threads call the functions that are thread-safe at every thread level, while the main thread uses MPI at
+// MPI_THREAD_FUNNELED. Under ThreadSanitizer, any unguarded access to state that the threads share is a failure.
 
 #include <unistd.h>
 
@@ -15,7 +15,7 @@
 namespace test {
 namespace {
 
-/// Repeats some work on threads of its own while it lives, at least a few times on each.
+/// Repeats some work on its own threads for the object's lifetime, at least a few times on each thread.
 class Meanwhile {
 public:
     template <class Work>
@@ -61,7 +61,7 @@ thread_local int errors_handled = 0;
 void count_error(MPI_Session* /*session*/, int* /*code*/, ...) { ++errors_handled; }
 
 void use_infos(const char* name) {
-    // So many that the table of handles grows.
+    // Enough objects to make the table of handles grow.
     std::array<MPI_Info, 40> infos{};
     MPI_Info_create_env(0, nullptr, infos.data());
     MPI_Info_set(infos[0], "owner", name);
@@ -169,7 +169,7 @@ TEST(AnyThread, MayCallSomeFunctionsAtAnyTime) {
     {
         const Meanwhile running([&](const char* name) { use_the_main_threads_objects(shared, name); });
         for (int round = 0; round < 20; ++round) {
-            // As `weir top` does.
+            // Observe the rank as `weir top` does.
             if (round == 10) status_page->observe(300 * weir::os::second, true);
             make_ordinary_calls(shared);
         }
