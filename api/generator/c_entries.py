@@ -68,7 +68,7 @@ def definition(function: Function, symbol: str) -> list[str]:
     if function.result:
         return block(heading, main_statements(function))
 
-    # A function of its own, or the compiler would prepare parts of the error's text on the way to a success.
+    # Failures get a function of their own, or the compiler would prepare the error's arguments on the path to success.
     failed = replace(function, result="ErrorAction").signature(f"{symbol}_failed", "_")
     body = [
         "ErrorAction action;",
@@ -88,7 +88,7 @@ def definition(function: Function, symbol: str) -> list[str]:
 def source(includes: list[str], functions: list[Function]) -> str:
     lines = [f"// {GENERATED}"]
     lines += [f'#include "{header}"' for header in ("bindings/entry.hpp", *includes)]
-    # A row need not use every argument. A flag for these files alone would keep them out of the build's batches.
+    # A row need not use every argument. A compiler flag for these files alone would keep them out of the unity batches.
     lines += ["", "#pragma GCC diagnostic push"]
     lines += [f'#pragma GCC diagnostic ignored "-Wunused-{what}"' for what in ("variable", "parameter")]
     lines += ["", "namespace weir::calls {", 'extern "C" {', ""]

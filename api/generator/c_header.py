@@ -15,7 +15,7 @@ def definition(constant: Constant) -> str:
 
 
 def types(template: str, abi: Abi, constants: list[Constant]) -> str:
-    """The header, with a place left for the prototypes."""
+    """The header, with the placeholder for the prototypes still in it."""
     handles = [f"typedef {abi.handle_type.format(name)} MPI_{name};" for name in HANDLES]
     handles.append(f"typedef {abi.file_type} MPI_File;")
     handles += [f"typedef {abi.tool_handle_type.format(name)} MPI_T_{name};" for name in TOOL_HANDLES]
@@ -36,7 +36,7 @@ def header(types_text: str, functions: list[Function]) -> str:
 
 
 def datatype_handles(constants: list[Constant]) -> str:
-    """The predefined datatypes by name, which is how the edge finds each handle's object."""
+    """The predefined datatypes by name, which is how the bindings find each handle's object."""
     rows = "".join(f'    {{"{each.name}", {each.value}}},\n' for each in constants if each.type == "MPI_Datatype")
     return f"""// {GENERATED}
 #pragma once

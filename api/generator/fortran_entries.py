@@ -29,7 +29,7 @@ def heading(symbol: str, names: list[str], result: str = "") -> str:
 
 
 def definition(function: Function, symbol: str, callee: str, f08: bool = False) -> list[str]:
-    """The entry that takes addresses. It is hidden, and gets its public names as aliases."""
+    """The entry that takes addresses. Its symbol is hidden, and gets its public names as aliases."""
     steps = [(each, conversion_of(each, f08)) for each in function.parameters if each.kind.c_type != "..."]
     arguments = ", ".join(
         step.argument.format(each.name, function.c_type(each).format("*"), each.length) for each, step in steps
@@ -69,7 +69,7 @@ def aliases(symbols: list[str], target: str) -> list[str]:
 
 
 def section_entries(function: Function, symbols: list[str], entry: str) -> list[str]:
-    """For gfortran's descriptors, and for those of the compiler that builds the modules if that is another."""
+    """The entries that take array descriptors: gfortran's, and ISO_Fortran_binding.h's for other compilers."""
     names, strings = all_names(function), strings_of(function)
     call = f"    with_sections({function.name}_plan, {{}}_section, {entry}, {{}});"
     # A procedure that is BIND(C) gets a descriptor for a string too.

@@ -15,7 +15,7 @@ CALLBACKS = [
     for action in ("DUP", "NULL_COPY", "NULL_DELETE")
 ] + ["MPI_CONVERSION_FN_NULL"]
 
-# The layout of the common blocks is part of the ABI: src/bindings/fortran/sentinels.cpp has the same.
+# The layout of the common blocks is part of the ABI: src/bindings/fortran/sentinels.cpp must match it.
 SENTINELS = """\
 INTEGER MPI_BOTTOM, MPI_IN_PLACE, MPI_BUFFER_AUTOMATIC(1)
 INTEGER MPI_UNWEIGHTED(1), MPI_WEIGHTS_EMPTY(1)
@@ -33,8 +33,8 @@ SAVE /MPIPRIV1/, /MPIPRIV2/, /MPIPRIVC/
 SAVE /MPIFCMB5/, /MPIFCMB9/, /MPIFCMBA/"""
 
 
-# mpif.h has no interfaces, so only these stop a program whose flags give a type another size than the library's.
-# A constant then has the kind 0, and the compiler's error for its use names it. The conditions avoid KIND, DIGITS and
+# mpif.h has no interfaces, so only these guards stop a program whose flags give a type another size than the library's.
+# A constant then has the kind 0, and the compiler's error names that constant. The conditions avoid KIND, DIGITS and
 # other intrinsics whose names a program may well declare for itself.
 GUARDS = """\
 INTEGER, PARAMETER :: MPI_I4_KIND=4*(32/BIT_SIZE({zero}))

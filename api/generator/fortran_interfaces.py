@@ -23,7 +23,7 @@ SAME_IN_BOTH = {
     "MPI_Fint": "integer",
     "MPI_F08_status": "type(MPI_Status)",
 }
-# C avoids the name of one of its library's functions.
+# The standard's names for parameters that C renames to avoid a function of its library.
 NAMES = {"indx": "index"}
 
 
@@ -72,7 +72,7 @@ def shape_of(function: Function, parameter: Parameter, style: Style) -> str:
 
 
 def intent_of(function: Function, parameter: Parameter) -> str:
-    """None where the argument may be a special variable, which the standard leaves without one too."""
+    """Empty where the argument may be a sentinel such as MPI_IN_PLACE: the standard gives those no intent either."""
     c_type, words = parameter.kind.c_type, parameter.spelling.split()
     if c_type.startswith("const") or not re.search(r"[*\[]", c_type) or function.name == "Cancel":
         return "in"
@@ -87,7 +87,7 @@ def declaration(function: Function, parameter: Parameter, style: Style) -> str:
     if style.f08 and (intent := intent_of(function, parameter)):
         attributes.append(f"intent({intent})")
     if parameter.kind.passing is Passing.MEMORY and lifetime(function) != "call":
-        # Without TARGET, gfortran takes it that no later call can touch the buffer.
+        # Without TARGET, gfortran assumes that no later call can touch the buffer.
         attributes += ["asynchronous", "target"]
     elif parameter.spelling == "extra_state":
         attributes.append("target")

@@ -41,7 +41,7 @@ def block(generic: str, bodies: list[list[str]]) -> list[str]:
 
 
 def widths_differ(narrow: Function, wide: Function) -> bool:
-    """Whether a generic name can tell the two apart. Addresses and counts are of one kind, and procedures of none."""
+    """Whether a generic name can tell the two apart. It cannot by address against count, nor by procedures."""
 
     def integers_of(function: Function) -> int:
         return sum(function.c_type(each).removeprefix("const ").startswith("int ") for each in function.parameters)

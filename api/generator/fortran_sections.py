@@ -8,7 +8,7 @@ from .rows import Parameter
 
 # These read or write at most the first element.
 ADDRESS_ONLY = re.compile(r"Get_address|Free_mem|Win_detach|Fetch_and_op|Compare_and_swap|File_\w+_end")
-# These use their buffers after they return, and no request's start and completion say from when and until when.
+# These use their buffers after they return, for a time that no request's start and completion delimit.
 INDEFINITE = re.compile(r"\w*attach\w*|Win_create|Put|Get|Accumulate|Get_accumulate|File_\w+_begin|P(send|recv)_init")
 
 
@@ -31,7 +31,7 @@ def lifetime(function: Function) -> str:
 
 
 def is_typed(function: Function, index: int) -> bool:
-    """In a collective, and in MPI_Reduce_local, a count and a datatype speak of more than one buffer or block."""
+    """In a collective, and in MPI_Reduce_local, a count and a datatype describe more than one buffer or block."""
     following = [each.kind.c_type for each in passed(function)[index + 1 : index + 3]]
     describes_one = "collective" not in function.flags and index - 1 not in buffers_of(function)
     return following == ["int {}", "MPI_Datatype {}"] and describes_one

@@ -26,11 +26,11 @@ class Kind:
     wide_type: str = ""  # in the _c variant, if it differs
     passing: Passing = Passing.VALUE
     stage: Stage = Stage.SCALAR
-    defaults: tuple[str, ...] = ()  # of the kind's arguments; an empty one must be given
+    defaults: tuple[str, ...] = ()  # of the kind's arguments; a row must give any whose default is empty
     store: str = ""  # runs after a success
     reset: str = ""  # runs after a failure
-    arg_format: str = ""  # how the error text shows it: a member of bindings::ArgFormat
-    error_target: str = ""  # a bindings::ErrorTarget, which names the object whose handler hears of the call's errors
+    arg_format: str = ""  # how an error message shows the argument: a member of bindings::ArgFormat
+    error_target: str = ""  # a bindings::ErrorTarget, which names the object whose handler gets the call's errors
 
 
 def value(expression: str) -> str:
@@ -54,7 +54,7 @@ SPAN = "checked_span({raw}, {length}, {label})"
 
 
 def by_language(c_type: str, expression: str, old: bool = False) -> Kind:
-    """A kind whose `expression` holds LANGUAGE: the caller's, which the row's extra state tells, or the argument."""
+    """LANGUAGE in `expression` is the caller's, known from a callback's extra state or else from the argument."""
     is_callback = "extra_state_" in expression
     fortran = "Language::old_fortran" if old else "Language::fortran"
     language = f"language_of({'extra_state_' if is_callback else '{raw}'}, {fortran})"

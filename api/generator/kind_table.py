@@ -101,7 +101,7 @@ def add_text() -> None:
         ("argv_pointer", "char ***{}"),
     ):
         KINDS[name] = Kind(c_type, value("{raw}"), passing=Passing.ABSENT)
-    # What MPI_Comm_spawn and MPI_Comm_spawn_multiple take. Only the root's count, so they are handed over unchecked.
+    # The arguments of MPI_Comm_spawn and MPI_Comm_spawn_multiple are significant only at the root, so none is checked.
     for name, c_type, passing in (
         ("lazy stripped_string", "const char *{}", Passing.STRIPPED_STRING),
         ("arguments", "char *{}[]", Passing.ARGUMENTS),

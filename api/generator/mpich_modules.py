@@ -8,7 +8,7 @@ F08_SIZES = {"character": 1, "logical": 4}
 F08_SIZES |= {f"xint{bits}": bits // 8 for bits in (8, 16, 32, 64)}
 F08_SIZES |= {f"xreal{bits}": bits // 8 for bits in (32, 64, 128)}
 F08_SIZES |= {f"xcomplex{bits}": bits // 4 for bits in (32, 64, 128)}
-# The first of these are MPICH 4.0's names. Each has a twin for vectors.
+# MPI_SIZEOF's procedures in the module mpi: MPICH 4.0's names come first. Each has a variant for vectors.
 MPI_SIZES = {"ch": 1, "cx": 8, "d": 8, "i": 4, "l": 4, "r": 4, "ch1": 1}
 MPI_SIZES |= {name: int(name.lstrip("cilrx")) for name in ("cx8", "cx16", "i1", "i2", "i4", "i8", "l4", "r4", "r8")}
 

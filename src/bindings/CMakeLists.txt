@@ -1,4 +1,5 @@
-# The edge: the libraries that programs link, from the entry points that api/ generates and the code in this folder.
+# The bindings: the libraries that programs link, built from this folder and the entry points that api/ generates.
+# Folders depend one way: handles, errors, arguments, calls. abi/, fortran/ and cxx/ serve MPICH's ABI only.
 
 set(api ${PROJECT_SOURCE_DIR}/api)
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -12,8 +13,8 @@ set(fortran_entries ${generated}/fortran/entries.cpp ${generated}/fortran/mpich_
 set(modules weir_mpi_common weir_mpi_buffers mpi mpi_f08)
 list(TRANSFORM modules REPLACE ".+" "${generated}/fortran/\\0.f90" OUTPUT_VARIABLE module_sources)
 
-# Weir reads gfortran's own array descriptors, as it must for programs built on MPICH's modules. Any other compiler
-# passes those of its ISO_Fortran_binding.h.
+# Weir decodes gfortran's native array descriptors, which programs built on MPICH's modules pass. With any other
+# compiler, the modules pass the descriptors of that compiler's ISO_Fortran_binding.h.
 set(generator_flags)
 if(CMAKE_Fortran_COMPILER AND NOT CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
     set(generator_flags --interoperable)
@@ -36,7 +37,7 @@ install(FILES ${include}/mpi.h ${include}/mpi_abi.h ${include}/mpif.h ${include}
 install(FILES ${include}/mpi_abi/mpi.h DESTINATION include/mpi_abi)
 
 # weir_library(NAME VERSION HEADERS SOURCES...) makes libNAME.so.VERSION, for programs that include the folder HEADERS
-# of the prefix. It shows only MPI's symbols.
+# of the prefix. The library exports only the symbols of exports.map.
 function(weir_library name version headers)
     set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
     add_library(${name} SHARED ${ARGN})
@@ -52,7 +53,7 @@ endfunction()
 # With a C++ runtime of its own, a library cannot disturb a program that brings another.
 set(own_runtime -static-libstdc++ -static-libgcc)
 
-# weir_c_library(NAME VERSION HEADERS TYPES SOURCES...) compiles the edge for the ABI whose mpi_types.h is in TYPES.
+# weir_c_library(NAME VERSION HEADERS TYPES SOURCES...) builds the C bindings on the mpi_types.h in TYPES.
 function(weir_c_library name version headers types)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp arguments/*.cpp errors/*.cpp handles/*.cpp calls/*/*.cpp)
     weir_library(${name} ${version} ${headers} ${sources} ${ARGN})

@@ -7,9 +7,9 @@ namespace weir::bindings {
 
 using comm::AnyThreadLock;
 
-/// The scope of a call that is thread-safe at every thread level, in place of a Call. Another thread may be inside the
-/// engine with no lock meanwhile, so such a call touches only what the AnyThreadLock guards, and no watcher hears of
-/// it.
+/// Takes the place of a Call in the functions that are thread-safe at every thread level. Another thread may be inside
+/// the engine with no lock meanwhile, so such a function touches only what the AnyThreadLock guards, and is not
+/// reported to the call observer.
 class AnyThreadCall {
 public:
     explicit AnyThreadCall(const CallInfo& info) { info_ = &info; }
@@ -17,7 +17,7 @@ public:
     AnyThreadCall& operator=(const AnyThreadCall&) = delete;
     ~AnyThreadCall() { info_ = nullptr; }
 
-    /// For a holder of the AnyThreadLock. Null unless that thread is in such a call.
+    /// Null unless the calling thread, which must hold the AnyThreadLock, is in an AnyThreadCall.
     [[nodiscard]] static const CallInfo* info() { return info_; }
 
 private:

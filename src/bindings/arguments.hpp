@@ -1,6 +1,6 @@
 #pragma once
 
-// Every type that a row's parameters hand to a call.
+// Everything that a function in calls/ may receive from a row of api/functions: the checked and converted arguments.
 
 #include "base/call.hpp"
 #include "bindings/arguments/argument_checks.hpp"

@@ -1,31 +1,33 @@
 #pragma once
 
+// Whether MPI is initialised, and the check of that at the start of every call.
+
 #include <cstdint>
 
 #include "mpi_types.h"
 
 namespace weir::bindings {
 
-/// That of MPI_Init and MPI_Finalize. Sessions come and go regardless of it.
+/// The state of the world model (MPI_Init and MPI_Finalize). Sessions do not change it.
 enum class InitState : std::uint8_t { before_init, running, finalized };
 
-// Whoever changes either holds both the engine's lock and the AnyThreadLock, so a reader needs only one of the two.
+// These three change only under both the global lock and the AnyThreadLock, so a reader needs just one of the locks.
 inline InitState init_state = InitState::before_init;
-/// The open sessions, and one more while the phase is `running`.
+/// The number of open sessions, plus one while `init_state` is `running`.
 inline int runtime_refs = 0;
 inline int provided_thread_level = MPI_THREAD_SINGLE;
 
 /// Null for a number that is no thread level.
 [[nodiscard]] const char* thread_level_name(int level);
 
-/// For what needs the phase `running`, or at least a session.
+/// Throws the error for a call that needs MPI_Init or a session, and came too early or too late.
 [[noreturn, gnu::cold]] void fail_outside_mpi();
 
 inline void require_initialized() {
     if (runtime_refs == 0) fail_outside_mpi();
 }
 
-/// Whether the last call found MPI running, and no window to serve. What may change either clears it.
+/// Set once a call has found MPI running and no window to serve. Code that may change either fact must clear the flag.
 inline bool skip_running_check = false;
 [[gnu::cold]] void check_running_slow();
 

@@ -1,4 +1,4 @@
-# Tests of the headers and the libraries as files, and of whole processes. They find both under WEIR_BUILD.
+# Tests of the headers and the libraries as files, and of whole processes. They find Weir's files under WEIR_BUILD.
 
 add_executable(bindings_failures failures.c)
 target_link_libraries(bindings_failures PRIVATE mpi)

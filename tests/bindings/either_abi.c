@@ -188,7 +188,7 @@ static void bounds(void) {
 #endif
 }
 
-/* Longer than any limit. An output goes here too, so that a byte past its limit shows. */
+/* A string longer than any limit. Outputs are written here too, so that a byte past their limit shows. */
 static char text[4096];
 
 static char* letters(int length) {

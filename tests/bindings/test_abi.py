@@ -16,7 +16,7 @@ CC = os.environ["CC"]
 VARYING = {"MPI_VERSION", "MPI_SUBVERSION", "MPI_INTEGER16", "MPI_REAL16", "MPI_COMPLEX32", "MPI_2COMPLEX"}
 # What the standard doesn't have.
 MPICH_ONLY = re.compile(r"MPI_(INCLUDED|FILE_DEFINED|AINT_FMT_.*|T_(\w+_)?(VERBOSITY|BIND|SCOPE|CLASS)_INVALID)")
-# Their values are addresses in the library.
+# Constants whose values are addresses in the library.
 ADDRESSES = re.compile(r"MPI_(\w*DUP_FN|UNWEIGHTED|WEIGHTS_EMPTY)")
 
 LAYOUT = [
@@ -33,7 +33,7 @@ def preprocessed(folder, *flags):
 def c_constants(folder):
     macros = re.findall(r"^#define (MPI_[A-Z0-9_]+) \S", preprocessed(folder, "-dM"), re.M)
     enums = re.findall(r"enum[^;{]*{.*?}", preprocessed(folder), re.S)
-    # MPICH numbers its functions in one of them, for its own tool interface.
+    # MPICH numbers its functions in one of the enums, for its own tool interface.
     enumerators = re.findall(r"\bMPI_[A-Z0-9_]+\b", " ".join(each for each in enums if "MPI_SEND_T" not in each))
     return {name for name in macros + enumerators if not MPICH_ONLY.fullmatch(name) and not ADDRESSES.fullmatch(name)}
 

@@ -1,4 +1,4 @@
-"""Every function of the tables is in every binding, and the libraries show what exports/ lists.
+"""Every function of the tables is in every binding, and the libraries export what exports/ lists.
 
 After adding a function, list it with: WEIR_BUILD=build PYTHONPATH=api python3 tests/bindings/test_exports.py --update
 """
@@ -20,7 +20,7 @@ LISTS = Path(__file__).with_name("exports")
 FORTRAN_COMPILER = os.environ.get("FC_ID")
 # Each Fortran compiler has its own names for what Weir's modules hold.
 OF_THE_MODULES = re.compile(r".*weir_p?mpi_|MPIR_F08_MPI_STATUS.*_OBJ|_QMmpi|__mpi(_f08)?_MOD_|mpi(_f08)?(_mp_|\._)")
-# A program has its own copy of each of these that it needs, so the C++ compiler may emit them or not.
+# A program has its own copy of any of these symbols that it needs, so the C++ compiler need not emit them.
 OF_INLINE_CLASSES = re.compile(r"_ZT[VIS]N3MPI(?!\d+(Comm|Intracomm|Intercomm|Datatype|File|Win)E$)|_ZNK?3MPI6Object")
 
 

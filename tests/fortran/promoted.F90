@@ -11,7 +11,7 @@ program promoted
 #elif defined(MPIF_KIND4_H)
   include 'mpif-kind4.h'
 #endif
-  ! mpif.h must leave a program these names.
+  ! mpif.h must not declare or use these names.
   integer :: kind, digits
   integer(INTEGER_KIND) :: ierror, ranks, one, info, n
   real :: before, after, tick
@@ -31,7 +31,7 @@ program promoted
   call MPI_Allreduce(MPI_IN_PLACE, ranks, one, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, ierror)
   if (ranks /= 4) stop 2
 
-  ! Each is as long as MPI's types say, whatever the flags make of a default REAL.
+  ! Each variable is as long as MPI's types say, whatever the flags make of a default REAL.
   call add_reals()
 
   tick = MPI_Wtick()

@@ -1,5 +1,8 @@
 #pragma once
 
+// Checks of numbers, ranks, tags, arrays and strings. A class named Lazy... holds an argument that only some ranks use,
+// and checks it when `get` is called.
+
 #include <array>
 #include <optional>
 #include <span>
@@ -12,11 +15,11 @@
 
 namespace weir::bindings {
 
-/// MPI_PROC_NULL, as calls and receipts have it.
+/// MPI_PROC_NULL as the calls and p2p::Status have it, whatever the ABI's value is.
 inline constexpr int proc_null = -1;
 static_assert(proc_null != p2p::any_source);
 
-/// MPI_TAG_UB. One more than it is still an int, as programs that take tags modulo that expect.
+/// MPI_TAG_UB. The bound plus one still fits an int, since programs take tags modulo that sum.
 inline constexpr int tag_upper_bound = (1 << 30) - 1;
 
 // In every check, `name` is the parameter's name in the standard.
@@ -38,7 +41,7 @@ Integer not_negative(Integer value, const char* name, ErrorClass error_class) {
     return value;
 }
 
-/// What to store in an output of the second argument's type.
+/// Converts `value` to the output's type, or to MPI_UNDEFINED if it does not fit.
 template <class Integer>
 Integer narrowed(Count value, const Integer* /*output*/) {
     return value == static_cast<Integer>(value) ? static_cast<Integer>(value) : MPI_UNDEFINED;
@@ -89,6 +92,7 @@ inline std::span<const std::array<int, 3>> checked_ranges(const int (*ranges)[3]
     return checked_span(reinterpret_cast<const std::array<int, 3>*>(ranges), length, name);
 }
 
+/// Empty for MPI_UNWEIGHTED.
 template <class Int>
 std::optional<std::span<Int>> checked_weights(Int* weights, Count length, const char* name) {
     if (weights == MPI_UNWEIGHTED) return std::nullopt;
@@ -132,10 +136,10 @@ inline std::string_view stored_name(std::string_view name) {
     return name.substr(0, name.find_last_not_of(' ') + 1);
 }
 
-/// The user's buffer for a string.
+/// The user's buffer for a string that a call returns.
 class StringSlot {
 public:
-    /// The capacity counts the terminator. With none, nothing is ever stored.
+    /// The capacity includes the terminator. With a capacity of zero, nothing is stored.
     StringSlot(char* buffer, Count capacity, const char* name) : buffer_(checked_span(buffer, capacity, name)) {}
 
     /// Stores as much as fits.

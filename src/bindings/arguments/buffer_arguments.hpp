@@ -1,5 +1,7 @@
 #pragma once
 
+// Checks of buffers and datatypes.
+
 #include "bindings/arguments/argument_checks.hpp"
 #include "bindings/handles/object_handles.hpp"
 #include "datatype/pack/buffer.hpp"
@@ -7,7 +9,7 @@
 namespace weir::bindings {
 
 [[noreturn, gnu::cold]] void fail_uncommitted(const datatype::Datatype& type);
-/// Throws unless the buffer may lie at MPI_BOTTOM or MPI_IN_PLACE, as it does.
+/// For a buffer at MPI_BOTTOM or MPI_IN_PLACE: throws unless it is empty, or at MPI_BOTTOM with absolute addresses.
 [[gnu::cold]] void check_special_address(const void* base, Count bytes, const datatype::Datatype& type,
                                          const char* name);
 
@@ -16,7 +18,7 @@ inline const datatype::Datatype& require_committed(const datatype::Datatype& typ
     return type;
 }
 
-/// The type of a buffer's elements. Programs pass MPI_DATATYPE_NULL for a buffer that has none.
+/// The type of a buffer's elements. Programs pass MPI_DATATYPE_NULL for an empty buffer.
 inline const datatype::Datatype& element_type(MPI_Datatype handle, Count count, const char* name) {
     if (const auto* type = find_object<const datatype::Datatype>(handle)) [[likely]]
         return *type;

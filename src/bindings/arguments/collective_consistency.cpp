@@ -5,7 +5,7 @@ namespace {
 
 using diagnosis::CollectiveCall;
 
-/// Nothing for arguments that are not valid.
+/// The count and type of block `index`. Empty if the arguments are not valid.
 std::optional<CollectiveCall::Data> block_of(const RawBuffer& side, int index) {
     if (side.counts && side.counts->data() == nullptr) return std::nullopt;
     const Count count = side.counts ? (*side.counts)[index] : side.count;

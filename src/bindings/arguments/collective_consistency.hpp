@@ -1,5 +1,7 @@
 #pragma once
 
+// Describes a collective's arguments to WEIR_CHECK, which compares them across ranks.
+
 #include "base/call.hpp"
 #include "base/core/count_array.hpp"
 #include "bindings/handles/object_handles.hpp"
@@ -7,10 +9,10 @@
 
 namespace weir::bindings {
 
-/// How a collective's arguments fit together.
+/// Which ranks send to which, from a row's `collective` flag. In `uniform`, all ranks pass the same count and type.
 enum class DataPattern : std::uint8_t { no_data, uniform, gather, scatter, allgather, alltoall, reduce_scatter };
 
-/// One direction of a collective, as the program passed it. Nothing is checked yet.
+/// The send or the receive arguments of a collective, unchecked.
 struct RawBuffer {
     const void* buffer = nullptr;
     Count count = 0;
@@ -28,7 +30,7 @@ struct CollectiveArguments {
     RawBuffer receive;
 };
 
-/// For WEIR_CHECK. Arguments that are not valid are left for the call itself to refuse.
+/// Skips arguments that are not valid, which the call itself rejects afterwards.
 [[gnu::cold]] void check_across_ranks(comm::Communicator& comm, const CollectiveArguments& arguments);
 
 }  // namespace weir::bindings

@@ -7,7 +7,7 @@ namespace weir::bindings {
 
 inline RequestSlot request_slot(MPI_Request* handle, const char* name) { return RequestSlot(deref(handle, name)); }
 
-/// A handle that is checked only if it is used.
+/// A handle that only some ranks use, so it is checked only when `get` is called.
 template <class T>
 class LazyHandle {
 public:
@@ -21,7 +21,7 @@ private:
     const char* name_;
 };
 
-/// An info object as it was when a call began, since any thread may change the object itself at any time.
+/// A copy of an info object from the start of a call, since any thread may change the original at any time.
 class InfoSnapshot {
 public:
     InfoSnapshot() = default;

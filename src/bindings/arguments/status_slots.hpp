@@ -1,5 +1,7 @@
 #pragma once
 
+// Conversion between p2p::Status and the user's MPI_Status.
+
 #include <cstdint>
 
 #include "bindings/arguments/argument_checks.hpp"
@@ -29,7 +31,7 @@ public:
         if (!ignored()) status_->MPI_ERROR = code;
     }
 
-    // These need a status that is not ignored.
+    // `get`, `error` and `raw` need a status that is not ignored.
     [[nodiscard]] p2p::Status get() const {
         const int source = status_->MPI_SOURCE;
         const Count high = static_cast<std::uint32_t>(status_->count_hi_and_cancelled);
@@ -56,12 +58,13 @@ inline StatusSlot optional_status(MPI_Status* status, const char* name) {
     return StatusSlot(status);
 }
 
-/// Calls store nothing in a status that the user passed as constant.
+/// The cast is safe, since no call stores to a status that the user passed as constant.
 inline StatusSlot required_status(const MPI_Status* status, const char* name) {
     if (status == MPI_STATUS_IGNORE) fail(ErrorClass::arg, "{} is MPI_STATUS_IGNORE, which it may not be here", name);
     return StatusSlot(const_cast<MPI_Status*>(&deref(status, name)));
 }
 
+/// The user's array of statuses, or MPI_STATUSES_IGNORE.
 class StatusSlots {
 public:
     StatusSlots(MPI_Status* statuses, Count length, const char* name) : statuses_(statuses) {
@@ -76,7 +79,7 @@ private:
 };
 
 #ifndef MPI_ABI_VERSION
-/// Both kinds of Fortran status are laid out as C's is.
+/// Checks a Fortran status. Both the INTEGER array and the mpi_f08 type have the layout of C's MPI_Status.
 template <class Status>
 Status* fortran_status(Status* status, const char* name) {
     const void* address = &deref(status, name);

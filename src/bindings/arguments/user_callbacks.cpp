@@ -8,7 +8,7 @@
 namespace weir::bindings {
 namespace {
 
-/// Fortran's reduction functions have C's signature.
+/// The function of an MPI_Op_create, in either language: Fortran's has C's signature.
 template <class Length>
 class UserReduction : public datatype::UserFunction {
 public:
@@ -30,7 +30,7 @@ private:
     Function* function_;
 };
 
-/// A variable that holds an attribute or an extra state, as wide as the language has it.
+/// An attribute or an extra state for a Fortran callback: an INTEGER in MPI-1's functions, and address-sized otherwise.
 class FortranInteger {
 public:
     FortranInteger(Language language, std::intptr_t value)
@@ -79,7 +79,7 @@ void CancelFunction::operator()(bool complete) const {
 std::optional<AttributeValue> CopyFunction::operator()(comm::ObjectHandle object, int keyval,
                                                        const AttributeValue& value) const {
     if (null()) return std::nullopt;
-    // A copy of what C sees of Fortran's value would point into the original.
+    // C sees a Fortran attribute as a pointer to the stored value, so calling MPI_DUP_FN would alias the original.
     if (function_ == MPI_DUP_FN) return value;
 
     constexpr const char* callback = "the attribute's copy function";

@@ -1,5 +1,7 @@
 #pragma once
 
+// Calling the user's C and Fortran functions, and converting the attribute values that they take.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -12,11 +14,11 @@ namespace weir::bindings {
 
 using comm::AttributeValue;
 
-/// Who made a call. Attributes are as wide as an address in Fortran, but only an INTEGER in MPI-1's functions.
+/// The caller's language. An attribute is address-sized in `fortran`, and an INTEGER in MPI-1's `old_fortran`.
 enum class Language : std::uint8_t { c, fortran, old_fortran };
 
-/// Fortran calls the C functions, so that profilers see it. Where an argument means something else there, it first
-/// announces the address of the attribute or the extra state that it is about to pass.
+/// The attribute or extra state that this thread's Fortran entry is passing. Fortran calls the C functions, so that
+/// profilers see its calls, and marks the arguments whose meaning differs from C's.
 inline thread_local const void* fortran_argument = nullptr;
 
 inline Language language_of(const void* argument, Language fortran) {
@@ -26,7 +28,7 @@ inline Language language_of(const void* argument, Language fortran) {
 std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function* function, const char* name);
 std::unique_ptr<datatype::UserFunction> user_function(MPI_User_function_c* function, const char* name);
 
-/// A function of the user's with its extra state. Fortran's has another signature than the one it is passed as.
+/// A user function with its extra state. A Fortran function is passed as a C one, but has another signature.
 template <class Function>
 class Callback {
 public:
@@ -34,7 +36,7 @@ public:
         : function_(function), extra_state_(extra_state), language_(language) {}
 
 protected:
-    /// Gives the code that the function returned, or that Fortran's stored in its last argument.
+    /// Each returns the function's error code, which Fortran stores in its last argument.
     template <class... Arguments>
     int call_c(Arguments... arguments) const {
         const Call::Pause pause;
@@ -55,11 +57,11 @@ protected:
     Language language_;
 };
 
-// A generalized request's Fortran callbacks get the very variable that was passed as the extra state.
+// The Fortran callbacks of a generalized request get the user's own extra state variable, not a copy.
 class QueryFunction : public Callback<MPI_Grequest_query_function> {
 public:
     using Callback::Callback;
-    /// Fills the receipt before it throws.
+    /// Fills `result` even if it then throws.
     void operator()(p2p::Status& result) const;
 };
 
@@ -75,7 +77,7 @@ public:
     void operator()(bool complete) const;
 };
 
-/// C passes the value itself, and Fortran its address.
+/// Reads an attribute argument: C passes the value itself, and Fortran passes its address.
 AttributeValue attribute_from(void* argument, Language language);
 
 /// A callback of a keyval or a datarep. These may outlive Fortran's variable, so they keep a copy of the extra state.
@@ -89,7 +91,7 @@ public:
     [[nodiscard]] bool null() const { return this->function_ == nullptr; }
 };
 
-// A null function is the predefined one that does nothing.
+// For both callbacks of a keyval, null stands for the predefined function that does nothing.
 class CopyFunction : public LongLivedCallback<MPI_Copy_function> {
 public:
     using LongLivedCallback::LongLivedCallback;
@@ -107,7 +109,7 @@ class AttributeSlot {
 public:
     AttributeSlot(void* variable, Language language, const char* name);
 
-    /// C may get an address inside `value`, so that must be the stored one.
+    /// C may get a pointer into `value`, so pass the stored attribute and not a copy.
     void set(const AttributeValue& value) const;
 
 private:

@@ -1,7 +1,7 @@
 #pragma once
 
-// The classes of MPI-2's C++ bindings, as MPICH's ABI lays them out. A program has the rest of each class inline, so
-// only two things are here: the virtual functions, whose order must not change, and what it takes from the library.
+// The classes of MPI-2's C++ bindings, as MPICH's ABI lays them out. A program has most of each class inline, so only
+// the virtual functions, whose order must not change, and the members that programs link to are here.
 
 #include <array>
 
@@ -10,7 +10,7 @@
 
 namespace MPI {
 
-/// These throw an Exception if the object's handler is ERRORS_THROW_EXCEPTIONS. C has run any other handler already.
+/// These throw an Exception if the object's handler is ERRORS_THROW_EXCEPTIONS. libmpi has run any other handler.
 void raise_on_comm(MPI_Comm comm, int code);
 void raise_on_file(MPI_File file, int code);
 void raise_on_win(MPI_Win win, int code);
@@ -20,7 +20,7 @@ inline void check(int code) {
     if (code != MPI_SUCCESS) raise_on_comm(MPI_COMM_WORLD, code);
 }
 
-/// What a C function stores through its last argument.
+/// Calls a C function, and returns what it stores through its last argument.
 template <class Value = int, class Function, class... Arguments>
 Value result_of(Function function, const Arguments&... arguments) {
     Value value{};
@@ -41,7 +41,7 @@ protected:
     void check(int code) const {
         if (code != MPI_SUCCESS) raise(handle_, code);
     }
-    /// What a C function stores through its last argument. Every handle but a file's is an int.
+    /// Like `result_of`, but errors go to this object's handler. Every handle but a file's is an int.
     template <class Value = int, class Function, class... Arguments>
     Value get(Function function, const Arguments&... arguments) const {
         Value value{};
@@ -58,7 +58,7 @@ public:
     virtual ~Exception() = default;
 
 private:
-    // The program's inline functions use them.
+    // Only the program's inline functions use these members.
     [[maybe_unused]] int code_;
     [[maybe_unused]] std::array<char, MPI_MAX_ERROR_STRING> text_{};
 };

@@ -1,4 +1,4 @@
-// Puts a C function in front of each callback of the C++ bindings.
+// Adapts the callbacks of the C++ bindings to the C callbacks that libmpi takes.
 
 #include <atomic>
 #include <memory>
@@ -13,7 +13,7 @@
 namespace MPI {
 namespace {
 
-/// Calls `use` with an object of the handle's class. A communicator's class depends on what it is.
+/// Calls `use` with an object for the handle. For a communicator, the class depends on its kind and its topology.
 template <class Class, class Handle, class Use>
 auto with_object(Handle handle, const Use& use) {
     const auto call = [&](auto object) { return use(object); };
@@ -46,7 +46,7 @@ public:
 
     static inline std::array<std::atomic<Function*>, capacity> functions{};
 
-    /// Null for null, which C refuses.
+    /// Returns null for a null function, which the C call then rejects.
     static auto trampoline_for(Function* function) {
         return trampoline_for(function, std::make_integer_sequence<int, capacity>());
     }
@@ -88,7 +88,7 @@ struct ErrhandlerAdapter {
     }
 };
 
-/// An extra state that lasts. C does not say when a keyval is gone, so equal states are shared instead of freed.
+/// Returns a permanent copy of an extra state. C does not say when a keyval is gone, so equal states share one copy.
 template <class State>
 void* intern_state(const State& state) {
     static std::mutex lock;

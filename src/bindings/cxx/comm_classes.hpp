@@ -1,5 +1,7 @@
 #pragma once
 
+// The communicator classes of the C++ bindings. The order of the virtual functions is part of MPICH's ABI.
+
 #include <algorithm>
 #include <vector>
 

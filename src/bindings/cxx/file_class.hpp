@@ -1,5 +1,7 @@
 #pragma once
 
+// MPI::File of the C++ bindings. The order of the virtual functions is part of MPICH's ABI.
+
 #include "bindings/cxx/basic_classes.hpp"
 
 namespace MPI {
@@ -139,7 +141,7 @@ public:
         check(MPI_File_write_at_all(handle_, at, data, n, type, MPI_STATUS_IGNORE));
     }
     virtual void Set_size(MPI_Offset size) { check(MPI_File_set_size(handle_, size)); }
-    // The ABI has filetype by value, which it passes as it does a reference.
+    // MPICH declares `filetype` by value, which the C++ ABI passes by reference for this class.
     virtual void Set_view(MPI_Offset start, Type etype, Type filetype, const char* datarep, const Info& info) {
         check(MPI_File_set_view(handle_, start, etype, filetype, datarep, info));
     }

@@ -1,4 +1,4 @@
-// The functions that a program does not have inline, but for those that take callbacks.
+// The functions of the C++ bindings that a program does not have inline, except those that take callbacks.
 
 #include "bindings/cxx/comm_classes.hpp"
 #include "bindings/cxx/file_class.hpp"

@@ -7,7 +7,7 @@
 
 namespace weir::bindings {
 
-/// The texts are arrays, so that the table needs no relocations when the library is loaded.
+/// An error class's code, name and meaning. The texts are arrays, so that the tables need no relocations at load time.
 struct ErrorClassInfo {
     int code;
     char name[32];

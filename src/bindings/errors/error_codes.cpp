@@ -12,7 +12,7 @@
 namespace weir::bindings {
 namespace {
 
-// A code of Weir's has its class in the low bits, and above them a serial number that leads to its text.
+// An error code of Weir's has its class in the low bits, and above them a serial number that finds its recent text.
 // The user's classes and codes lie above MPI_ERR_LASTCODE.
 constexpr int class_bits = 7;
 constexpr int class_mask = (1 << class_bits) - 1;
@@ -34,13 +34,13 @@ struct ErrorCodeTable {
     std::map<int, UserErrorCode> added;
     /// The user's classes.
     std::set<int> classes;
-    /// Each of the user's codes, after its class.
+    /// The user's codes, as pairs of class and code.
     std::set<std::pair<int, int>> members;
 
     RecentError& recent_slot(int code) { return recent[static_cast<std::size_t>(code >> class_bits) % recent.size()]; }
 };
 
-/// The AnyThreadLock guards them. They are never destroyed, since programs call MPI from their exit handlers.
+/// The AnyThreadLock guards the table. It is never destroyed, since programs call MPI from their exit handlers.
 ErrorCodeTable& codes() {
     static auto& all = *new ErrorCodeTable;
     return all;
@@ -107,7 +107,7 @@ int error_code(const Error& error, std::string_view call) {
         return *failure->code;
     }
     const ErrorClassInfo& info = error_classes[static_cast<std::size_t>(error.error_class())];
-    // Programs compare these two with the code itself.
+    // These two classes get no serial number, since programs compare the code with them directly.
     if (info.code == MPI_ERR_IN_STATUS || info.code == MPI_ERR_PENDING) return info.code;
 
     std::string string = text("{}: {}", info.name, error.cause());

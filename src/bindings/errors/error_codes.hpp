@@ -1,5 +1,7 @@
 #pragma once
 
+// Error codes and strings: Weir's own, and those that the user adds.
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,12 +11,12 @@
 
 namespace weir::bindings {
 
-/// An Error with what only the edge knows of it.
+/// An Error with what only the bindings know: where it goes, and with which code.
 class CallError : public Error {
 public:
     CallError(const Error& error, Ref<RefCounted> owner);
 
-    /// The object whose handler hears of it, in place of the call's own.
+    /// The object whose handler handles the error, in place of the call's error target. May be null.
     Ref<RefCounted> owner;
     /// The code to report, if the user chose it.
     std::optional<int> code;
@@ -22,9 +24,10 @@ public:
     bool requested = false;
 };
 
+/// Throws for the error code that a user's callback returned. The MPI call then returns the same code.
 [[noreturn]] void fail_with_code(int code, const char* callback);
 
-/// A new code of the error's class. While it is among the latest, its string is the cause, after `call` if given.
+/// Returns a new code of the error's class. For the latest 64 codes, the error string has the cause, `call` and advice.
 int error_code(const Error& error, std::string_view call = {});
 
 /// The class as the ABI numbers it.
@@ -34,7 +37,7 @@ int class_code(ErrorClass error_class);
 int class_of(int code);
 std::string error_string(int code);
 
-/// As in "MPI_ERR_TRUNCATE". It describes any number.
+/// The name of a code's class, such as "MPI_ERR_TRUNCATE". Accepts any number.
 std::string class_name(int code);
 
 // The user's own classes, codes and strings. The caller holds the AnyThreadLock.

@@ -32,7 +32,7 @@ std::string quoted(std::string_view string) {
     return text("\"{}{}\"", introspection::printable(string.substr(0, longest)), string.size() > longest ? "..." : "");
 }
 
-/// A predefined datatype or operation speaks for itself; any other handle follows its parameter's name.
+/// Shows a predefined datatype or operation by its name alone, and any other handle as `parameter=value`.
 template <class T>
 std::string handle_text(const ErrorArgument& argument) {
     const auto handle = static_cast<Handle>(argument.value);
@@ -97,7 +97,7 @@ CallError current_error() {
     }
 }
 
-/// Takes the owner out of the exception, which is destroyed after the lock is released.
+/// Moves the owner out of the current exception, which is destroyed only after the global lock is released.
 Ref<RefCounted> take_owner() {
     try {
         throw;

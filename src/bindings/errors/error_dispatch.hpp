@@ -1,5 +1,7 @@
 #pragma once
 
+// What an entry point does with an exception: resolve the error under the lock, then invoke the user's handler.
+
 #include <cstdint>
 #include <initializer_list>
 
@@ -36,15 +38,16 @@ struct ErrorAction {
     int result;
 };
 
-/// Decides on the exception that is being handled, and ends the job if the error handler is a fatal one.
+/// Turns the current exception into an error code and finds its handler. Ends the job if the handler is fatal.
 [[gnu::cold]] ErrorAction resolve_error(const CallInfo& function, ErrorTarget error_target,
                                         std::initializer_list<ErrorArgument> arguments);
 
-/// The same for an AnyThreadCall.
+/// Like `resolve_error`, without the global lock, for an AnyThreadCall.
 [[gnu::cold]] ErrorAction resolve_error_any_thread(const CallInfo& function, ErrorTarget error_target,
                                                    std::initializer_list<ErrorArgument> arguments);
 
-/// Calls the user's handler, if any. It runs with no lock held and nothing to unwind, so it may throw or jump out.
+/// Calls the user's handler, if any, and returns the call's result. No lock is held and nothing is left to unwind, so
+/// the handler may throw or jump out.
 [[gnu::cold]] int invoke_handler(ErrorAction error_action);
 
 }  // namespace weir::bindings

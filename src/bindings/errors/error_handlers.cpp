@@ -23,7 +23,7 @@ std::optional<ResolvedHandler> handler_of_owner(RefCounted* owner) {
     return handler_of(dynamic_cast<comm::Communicator*>(owner));
 }
 
-/// For a call that was given the handler of the object that it failed to make.
+/// For a constructor that failed, and whose argument was the handler for the new object.
 std::optional<ResolvedHandler> handler_without_object(const comm::ErrorHandler* handler) {
     if (handler == nullptr) return std::nullopt;
     const auto* user_defined = dynamic_cast<const UserErrorHandler*>(handler);
@@ -32,7 +32,7 @@ std::optional<ResolvedHandler> handler_without_object(const comm::ErrorHandler* 
 }
 
 std::optional<ResolvedHandler> handler_of_target(ErrorTarget error_target) {
-    // An AnyThreadCall, which has no communicator, must not look into their table.
+    // An AnyThreadCall has no communicator, and must not read the table of communicators.
     if (error_target.kind == HandleKind::comm && error_target.handle == MPI_COMM_NULL) return std::nullopt;
     switch (error_target.kind) {
         case HandleKind::win: return handler_of(find_object<rma::Window>(error_target.handle));
@@ -54,7 +54,7 @@ ResolvedHandler resolve_handler(ErrorTarget error_target, RefCounted* owner) {
     if (init_state != InitState::running) {
         return {&comm::ErrorHandler::predefined(comm::startup_info().error_action), MPI_COMM_NULL};
     }
-    // MPI-4 moved errors that have no object from MPI_COMM_WORLD to MPI_COMM_SELF. Older programs set only the first.
+    // MPI-4 moved errors with no object from MPI_COMM_WORLD to MPI_COMM_SELF, whose handler older programs never set.
     if (self_has_chosen_handler) return {comm::self().error_handler, MPI_COMM_SELF};
     return {comm::world().error_handler, MPI_COMM_WORLD};
 }

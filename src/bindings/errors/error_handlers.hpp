@@ -1,10 +1,12 @@
 #pragma once
 
+// Error handlers: setting them, and finding the one that handles an error.
+
 #include "bindings/handles/object_handles.hpp"
 
 namespace weir::bindings {
 
-/// An error handler that calls the user, in either language: both pass the two arguments by reference.
+/// An error handler of the user's, in C or Fortran: both languages take the two arguments by reference.
 class UserErrorHandler : public comm::ErrorHandler {
 public:
     using Function = void(void* handle, int* code, ...);
@@ -12,7 +14,7 @@ public:
     UserErrorHandler(HandleKind object_kind, Function* function)
         : ErrorHandler(Action::callback), object_kind(object_kind), function(function) {}
 
-    /// The one kind of object that it may be set on.
+    /// The only kind of object that the handler may be set on.
     const HandleKind object_kind;
     Function* const function;
 };
@@ -22,7 +24,7 @@ Ref<comm::ErrorHandler> user_handler(HandleKind object_kind, void (*function)(Va
     return make_ref<UserErrorHandler>(object_kind, reinterpret_cast<UserErrorHandler::Function*>(function));
 }
 
-/// The handle that a call was given, whose object's handler hears of its errors. It need not be valid.
+/// The handle, among a call's arguments, of the object whose handler handles the call's errors. It need not be valid.
 struct ErrorTarget {
     ErrorTarget() = default;
     ErrorTarget(HandleKind kind, std::intptr_t handle) : kind(kind), handle(static_cast<Handle>(handle)) {}
@@ -31,13 +33,13 @@ struct ErrorTarget {
     Handle handle = MPI_COMM_NULL;
 };
 
-/// The handler that hears of an error, and the handle that it is shown.
+/// The handler for an error, and the handle to pass to it.
 struct ResolvedHandler {
     Ref<const comm::ErrorHandler> handler;
     Handle handle;
 };
 
-/// `owner` is the object of the request that failed, if one did. The caller holds the AnyThreadLock.
+/// `owner` is the object of the request that failed, or null, and takes precedence. The caller holds the AnyThreadLock.
 ResolvedHandler resolve_handler(ErrorTarget error_target, RefCounted* owner);
 
 /// Throws if the user made the handler for another kind of object.
@@ -46,7 +48,7 @@ const comm::ErrorHandler* handler_for(HandleKind object_kind, const comm::ErrorH
 void set_error_handler(comm::Communicator& comm, const comm::ErrorHandler& handler);
 void set_error_handler(comm::Session& session, const comm::ErrorHandler& handler);
 
-/// A file's handler. That of MPI_FILE_NULL is the one that a file gets when it is opened.
+/// A file's handler. A newly opened file inherits the handler of MPI_FILE_NULL.
 Ref<const comm::ErrorHandler>& file_error_handler(MPI_File handle);
 
 }  // namespace weir::bindings

@@ -5,7 +5,8 @@ weir_library(mpifort 12 include ${sources} ${fortran_entries})
 target_link_libraries(mpifort PUBLIC mpi)
 target_link_options(mpifort PRIVATE ${own_runtime})
 set_target_properties(mpifort PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
-# The other sources remove macros of mpi.h. The entries only pass their arguments on, so more would gain them nothing.
+# The entries stay out of unity batches, where predefined_procedures.cpp undefines macros of mpi.h. They only forward
+# their arguments, so more optimisation than -O1 would gain nothing.
 set_source_files_properties(${fortran_entries} PROPERTIES GENERATED ON SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O1>)
 

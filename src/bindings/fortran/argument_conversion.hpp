@@ -1,5 +1,7 @@
 #pragma once
 
+// What the generated Fortran entries use to turn their arguments into C's.
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -19,7 +21,7 @@
 
 namespace weir::fortran {
 
-/// A string's length, which follows the other arguments. Compilers pass 32 or 64 bits; the low half serves both.
+/// A string's length, which compilers pass after the other arguments, in 32 or 64 bits. The low 32 bits serve both.
 using HiddenLength = int;
 inline HiddenLength hidden(void* length) { return static_cast<HiddenLength>(reinterpret_cast<std::intptr_t>(length)); }
 
@@ -44,20 +46,21 @@ inline void store(void* ierror, int code) {
     if (ierror != nullptr) integer(ierror) = code;
 }
 
-// These turn the address of a special variable of any Fortran binding into C's constant.
+// These turn the address of a sentinel (MPI_IN_PLACE and the like) of any Fortran binding into C's constant.
 void* c_memory(void* argument);
 MPI_Status* c_status(void* argument);
 int* c_weights(void* argument);
 int* c_error_codes(void* argument);
 void* c_conversion(void* argument);
-/// Whether it is MPI_ARGV_NULL or MPI_ARGVS_NULL.
+/// Whether the argument is MPI_ARGV_NULL or MPI_ARGVS_NULL.
 bool has_no_arguments(const void* argument);
 
+/// In MPICH's ABI, a predefined keyval is one higher in Fortran than in C.
 int c_keyval(void* argument);
 
 [[nodiscard]] bool is_root(void* root, void* comm);
 
-/// A file's handle is wider in C. It goes back to Fortran's variable at the end of the statement.
+/// A C file handle, which is wider than Fortran's. It is stored back in Fortran's variable at the end of the statement.
 class FileVariable {
 public:
     explicit FileVariable(void* argument) : variable_(integer(argument)), file_(PMPI_File_f2c(variable_)) {}
@@ -72,7 +75,7 @@ private:
     MPI_File file_;
 };
 
-/// An attribute or an extra state, which C learns to be Fortran's until the end of the statement.
+/// Marks an attribute or an extra state as Fortran's, for libmpi, until the end of the statement.
 class LanguageMarker {
 public:
     explicit LanguageMarker(void* argument) : argument_(argument), previous_(weir_fortran_announce(argument)) {}
@@ -87,7 +90,7 @@ private:
     const void* previous_;
 };
 
-/// An address that one of MPI-1's functions stores in an INTEGER. Those that wrap round keep their differences.
+/// An address that an MPI-1 function stores in an INTEGER. Truncated addresses still have the right differences.
 class Mpi1Address {
 public:
     explicit Mpi1Address(void* argument) : variable_(integer(argument)), address_(variable_) {}
@@ -114,13 +117,13 @@ inline void count_from_one(void* indices, int length) {
     }
 }
 
-/// Adds C's terminator to a capacity, or takes it off again. No capacity at all stays none.
+/// Adds C's terminator to a capacity, or takes it off again. A capacity of zero stays zero.
 inline void count_terminator(void* capacity, int change) {
     MPI_Fint& characters = integer(capacity);
     if (characters > 0 && characters < std::numeric_limits<MPI_Fint>::max()) characters += change;
 }
 
-/// Room for the longest string that MPI gives, which is longer than any that it takes.
+/// Holds the longest string that MPI returns, which is longer than any that MPI accepts.
 using Characters = std::array<char, MPI_MAX_LIBRARY_VERSION_STRING>;
 
 /// A terminated copy of a string, without its trailing blanks.
@@ -136,6 +139,7 @@ private:
     Characters characters_;
 };
 
+/// A C buffer for a string that a call returns, to be copied to Fortran's variable.
 class StringOut {
 public:
     StringOut() { std::copy(untouched.begin(), untouched.end(), characters_.begin()); }
@@ -145,7 +149,7 @@ public:
     void copy_to(void* argument, HiddenLength length) const;
 
 private:
-    /// Any string overwrites the first character, and a string of just that one is not valid UTF-8.
+    /// Shows that the call stored nothing: any string overwrites the first byte, and "\xff" is not valid UTF-8.
     static constexpr std::array<char, 2> untouched{'\xff', '\0'};
 
     Characters characters_;
@@ -157,9 +161,9 @@ public:
     Strings(const void* argument, HiddenLength length) : first_(static_cast<const char*>(argument)), length_(length) {}
 
     [[nodiscard]] char** first(int count);
-    /// A list that a blank string ends.
+    /// An argument list, which ends at the first blank string.
     [[nodiscard]] char** until_blank();
-    /// One such list for each row of a matrix that has `count` rows.
+    /// One argument list for each row of a matrix that has `count` rows.
     [[nodiscard]] char*** rows(int count);
 
 private:

@@ -9,7 +9,7 @@
 namespace weir::fortran {
 namespace {
 
-/// Its dimensions follow it.
+/// gfortran's array descriptor. One Dimension for each of the array's dimensions follows it in memory.
 struct GnuDescriptor {
     struct Dimension {
         std::ptrdiff_t stride;
@@ -24,7 +24,7 @@ struct GnuDescriptor {
     signed char rank;
     signed char type;
     short attribute;
-    /// The unit of the strides. It is more than an element where the array is a component of another.
+    /// The unit of the strides, in bytes. It exceeds an element for a component of an array of structures.
     std::ptrdiff_t span;
 };
 

@@ -18,7 +18,7 @@ struct ArraySection {
 
     /// Adds the next outer dimension.
     void add(Dimension dimension) {
-        // It is empty, of assumed size or not allocated, so its address is all there is to know.
+        // For an array that is empty, of assumed size or not allocated, only the address is known.
         if (dimension.extent <= 0 || base == nullptr) run = 0;
         if (run == 0) {
             rank = 0;
@@ -40,19 +40,19 @@ struct ArraySection {
     std::ptrdiff_t element;
     std::ptrdiff_t run;
     int rank = 0;
-    /// Fortran allows fifteen, and a descriptor's rank is a signed byte that compilers keep within 31.
+    /// Fortran allows 15 dimensions, and compilers keep a descriptor's rank within 31.
     std::array<Dimension, 31> dimensions;
 };
 
 /// Reads the descriptor that a compiler passes for an argument of assumed rank.
 using DescriptorDecoder = ArraySection(const void* descriptor);
 
-/// gfortran's own, from version 8 on, which MPICH's modules use too.
+/// Decodes gfortran's native descriptor, from version 8 on, which MPICH's modules use too.
 DescriptorDecoder gfortran_section;
-/// That of ISO_Fortran_binding.h, where another compiler builds the modules.
+/// Decodes the descriptor of ISO_Fortran_binding.h, for modules that another compiler builds.
 DescriptorDecoder interoperable_section;
 
-/// A string's characters, and its length as a hidden argument, from such a descriptor.
+/// A string's characters, and its length as a hidden argument, from a descriptor of ISO_Fortran_binding.h.
 inline void* text_of(const void* descriptor) { return interoperable_section(descriptor).base; }
 inline void* length_of(const void* descriptor) {
     return reinterpret_cast<void*>(interoperable_section(descriptor).element);

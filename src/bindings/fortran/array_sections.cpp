@@ -6,9 +6,10 @@
 
 namespace weir::fortran {
 
+/// Contiguous copies of the sections that no datatype can describe.
 class PackedSections final : public SectionCopies {
 public:
-    /// Gives the address of the section's copy.
+    /// Copies a section in, and returns the address of the copy.
     void* add(const ArraySection& section, bool written) {
         std::unique_ptr<char[]> bytes(new char[section.bytes()]);
         const Copy& copy = copies_.emplace_back(Copy{section, written, std::move(bytes)});
@@ -59,7 +60,7 @@ private:
 
 namespace {
 
-/// Datatypes that are freed together. After a failure, which its handler has heard of, no more are made.
+/// Datatypes that are freed together. A failure goes to the error handler, and types built on the failed one are null.
 class TemporaryTypes {
 public:
     TemporaryTypes() = default;
@@ -81,7 +82,7 @@ private:
     std::vector<MPI_Datatype> types_;
 };
 
-/// The first `count` items of the section, whose runs hold whole items that lie `extent` apart. Null after a failure.
+/// A datatype for the first `count` items of a section whose runs hold whole items, `extent` apart. Null on failure.
 MPI_Datatype first_items(const ArraySection& section, MPI_Count count, MPI_Datatype item, MPI_Count extent) {
     struct SectionLevel {
         MPI_Datatype step;
@@ -118,7 +119,7 @@ MPI_Datatype first_items(const ArraySection& section, MPI_Count count, MPI_Datat
     return whole;
 }
 
-/// The bytes that an item takes, from the buffer's start.
+/// A datatype's extent, and the range of bytes that one item occupies from the buffer's start.
 struct TypeBounds {
     explicit TypeBounds(MPI_Datatype type) {
         MPI_Count lower_bound = 0;
@@ -147,7 +148,7 @@ SectionAdapter::SectionAdapter(const SectionPlan& plan, DescriptorDecoder* decod
         try {
             fault = adapt(section, buffer, section_types_[index]);
         } catch (const std::bad_alloc&) {
-            // It is raised below, since a handler may jump out.
+            // The error is raised outside the catch block, since a handler may jump out.
         }
         if (fault == SectionFault::none) continue;
         const int handle =

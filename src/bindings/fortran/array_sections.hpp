@@ -10,7 +10,7 @@
 
 namespace weir::fortran {
 
-/// What a function does with its buffers, by the places of its arguments. The generator writes one for each.
+/// What a function does with its buffers, by argument position. The generator writes one plan for each function.
 struct SectionPlan {
     static constexpr int max_buffers = 3;
 
@@ -28,7 +28,7 @@ struct SectionPlan {
     Lifetime lifetime;
     ErrorObjectKind error_object;
     int error_object_position;
-    /// A request comes just before it.
+    /// The function's request, if it has one, comes just before ierror.
     int ierror_position;
     int buffer_count;
     std::array<Buffer, max_buffers> buffers;
@@ -46,7 +46,7 @@ public:
     /// Stores ierror.
     ~SectionAdapter();
 
-    /// False if a section was refused, and the error raised.
+    /// False if a section was rejected. The error has then been raised.
     [[nodiscard]] bool ready() const { return code_ == MPI_SUCCESS; }
 
 private:

@@ -52,20 +52,20 @@ WEIR_F08_ATTRIBUTE_CALLBACKS(mpi_comm);
 WEIR_F08_ATTRIBUTE_CALLBACKS(mpi_type);
 WEIR_F08_ATTRIBUTE_CALLBACKS(mpi_win);
 
-/// Only its address matters.
+/// A sentinel: only the function's address matters.
 WEIR_EXPORT void mpi_conversion_fn_null_() {}
 WEIR_OTHER_MANGLINGS(mpi_conversion_fn_null, MPI_CONVERSION_FN_NULL);
 WEIR_WEAK_ALIAS(mpi_conversion_fn_null_c_, mpi_conversion_fn_null_);
 WEIR_F08_NAME(mpi_conversion_fn_null, mpi_conversion_fn_null_);
 WEIR_F08_NAME(mpi_conversion_fn_null_c, mpi_conversion_fn_null_);
 
-/// Being called is all that it is for: the compiler must then take the variable to have changed.
+/// Does nothing, but the compiler must assume that a call changes the variable.
 WEIR_EXPORT void mpi_f_sync_reg_(void* /*buf*/) {}
 WEIR_OTHER_MANGLINGS(mpi_f_sync_reg, MPI_F_SYNC_REG);
 WEIR_WEAK_ALIAS(mpi_f_sync_reg_f08ts_, mpi_f_sync_reg_);
 }
 
-/// A program that is not position-independent has an address of its own for each name.
+/// Compares with every alias, since each has an address of its own in a program that is not position-independent.
 void* weir::fortran::c_conversion(void* argument) {
     for (const auto null :
          {mpi_conversion_fn_null_, mpi_conversion_fn_null, mpi_conversion_fn_null__, MPI_CONVERSION_FN_NULL,

@@ -1,5 +1,5 @@
-// The special variables: the common blocks of mpif.h and Weir's modules, and the variables of MPICH's mpi_f08.
-// A program may define them too, and its definitions take the place of these.
+// The sentinels, such as MPI_IN_PLACE, which are known by their addresses: the common blocks of mpif.h and Weir's
+// modules, and the variables of MPICH's mpi_f08. A program's own definitions take the place of these.
 
 #include "bindings/fortran/argument_conversion.hpp"
 
@@ -48,7 +48,7 @@ WEIR_EXPORT extern MPI_Fint MPIR_F08_MPI_IN_PLACE;
 WEIR_EXPORT extern MPI_F08_status MPIR_F08_MPI_STATUS_IGNORE_OBJ;
 WEIR_EXPORT extern MPI_F08_status MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
 
-// Profilers that were built for MPICH learn the addresses from these, after a call that has nothing left to do here.
+// Profilers that were built for MPICH call mpirinitf_, which has nothing to do here, and then read these addresses.
 WEIR_EXPORT void* MPIR_F_MPI_BOTTOM = &mpipriv1_.bottom;
 WEIR_EXPORT void* MPIR_F_MPI_IN_PLACE = &mpipriv1_.in_place;
 WEIR_EXPORT void* MPIR_F_MPI_UNWEIGHTED = &mpifcmb5_;
@@ -68,7 +68,7 @@ bool is_one_of(const void* argument, const std::array<MPI_Fint*, 3>& spellings) 
 [[gnu::constructor]] void export_status_ignore() {
     MPI_F_STATUS_IGNORE = mpipriv1_.status_ignore;
     MPI_F_STATUSES_IGNORE = mpipriv2_.statuses_ignore;
-    // If libmpi was loaded before on its own, as Python does it, then it has not seen the module's variables.
+    // If libmpi was loaded earlier on its own, as Python does, its pointers do not name the module's variables yet.
     MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
     MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
 }
@@ -86,7 +86,7 @@ void* c_memory(void* argument) {
     return argument;
 }
 
-/// Programs mix the two up, and C has one value for both.
+/// Programs confuse MPI_STATUS_IGNORE with MPI_STATUSES_IGNORE, and C has one value for both.
 MPI_Status* c_status(void* argument) {
     for (const Private1* block : mpipriv1_spellings) {
         if (argument == block->status_ignore) return MPI_STATUS_IGNORE;

@@ -62,7 +62,7 @@ void HandleTable::grow() {
     entries_ = static_cast<Entry*>(grown);
     mask_ = size - 1;
 
-    // The table was full. Each old entry has two places now, and the one that its handle does not choose is free.
+    // The table was full. Each old entry has two possible indices now: its handle selects one, and the other is free.
     for (std::uint32_t index = size; index-- > old_size;) {
         std::uint32_t vacant = index;
         std::uint32_t last_number = index - size;

@@ -8,10 +8,10 @@
 
 namespace weir::bindings {
 
-/// An object's name. It is as wide as the ABI has it, and its value always fits in Fortran's 32 bits.
+/// The handle of any kind of object. It is as wide as the ABI has it, and its value always fits in Fortran's 32 bits.
 using Handle = MPI_Comm;
 
-/// The four bits of a handle that say what it names. They are MPICH's, so no two kinds of handle are ever equal.
+/// The four bits of a handle that give its kind, so handles of different kinds never match. The values are MPICH's.
 enum class HandleKind : std::uint32_t {
     comm = 1,
     group = 2,
@@ -29,10 +29,10 @@ enum class HandleKind : std::uint32_t {
 /// The kind as messages name it: "communicator", "info object".
 const char* noun_of(HandleKind kind);
 
-/// The live handles of one kind.
+/// The live handles of one kind: a slot map with generation counts.
 ///
-/// The low bits of a handle choose its entry, as many of them as the table's size needs. The rest of its 26 bits of
-/// number count how often the entry was reused, so one comparison rejects stale, foreign and garbage handles.
+/// The low bits of a handle's 26-bit number index the table, as many as the table's size needs. The other bits count
+/// how often the entry was reused, so one comparison rejects stale, foreign and garbage handles.
 /// A table is never destroyed, since programs call MPI from their exit handlers.
 class HandleTable {
 public:
@@ -57,7 +57,7 @@ public:
         return entry.handle;
     }
 
-    /// Set while leaks are looked for.
+    /// Set while WEIR_CHECK looks for leaked handles.
     static inline bool tracks_origins = false;
     /// Visits each live handle that was made while `tracks_origins` was set, with the call and call site that made it.
     static void for_each_origin(FunctionRef<void(HandleKind, const char*, introspection::CallSite)> visit);
@@ -71,7 +71,7 @@ public:
         }
     }
 
-    /// Gives a handle that has not been erased another object. With null it is not live, and is not reused either.
+    /// Changes the object of a handle that has not been erased. With null, the handle is neither live nor reused.
     void assign(Handle handle, void* object) { entry_of(handle).object = object; }
 
     /// The handle must not have been erased.
@@ -115,7 +115,7 @@ private:
     std::uint32_t mask_ = 0;
     std::uint32_t first_free_ = none;
     std::uint32_t prefix_;
-    /// MPICH gives a new datatype the handle of the last that was freed, and some programs work only thanks to that.
+    /// MPICH gives a new datatype the handle that was freed last, and some programs depend on that.
     bool reuses_handles_;
 };
 

@@ -29,7 +29,7 @@ comm::Info& environment_info() {
 
 constexpr PredefinedTypeHash hash_predefined_types() {
     PredefinedTypeHash handles{};
-    // No handle has its own complement for a place, so an unused entry matches none.
+    // An unused entry holds a value that hashes to another bucket, so it matches no handle.
     for (int bucket = 0; bucket < static_cast<int>(handles.by_bucket.size()); ++bucket) {
         handles.by_bucket[bucket].handle = ~bucket & 0xff;
     }

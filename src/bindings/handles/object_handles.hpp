@@ -1,5 +1,7 @@
 #pragma once
 
+// Mapping between handles and reference-counted objects: all kinds but requests and messages.
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -27,7 +29,7 @@ class Window;
 
 namespace weir::bindings {
 
-/// The handles of one kind, and what an error says of them.
+/// The handles of one kind, and what an error message says about them.
 struct HandleRegistry {
     struct HandleRecord {
         Handle handle;
@@ -45,13 +47,13 @@ struct HandleRegistry {
     [[noreturn, gnu::cold]] void fail_invalid(Handle handle, const char* name) const;
     [[noreturn, gnu::cold]] void fail_free_predefined(const char* name) const;
 
-    /// These are for counted objects. Each has one handle, which holds one reference however often it is handed out.
+    /// A RefCounted object has one handle, which holds one reference to it however many user references there are.
     [[nodiscard]] Handle acquire_handle(const RefCounted& object);
     void release_handle(const RefCounted& object) noexcept;
     [[nodiscard]] Handle handle_of(const RefCounted& object) const;
     [[nodiscard]] Count user_refs_of(const RefCounted& object) const;
 
-    /// From `reserve` until `forget`, the object gets the handle that it has now whenever it is handed out again.
+    /// From `reserve` until `erase_record`, the object keeps its handle's value even while the user holds no reference.
     void reserve(const RefCounted& object);
     void erase_record(const RefCounted* object) noexcept;
 
@@ -59,7 +61,7 @@ private:
     [[nodiscard]] HandleRecord* record_of(const RefCounted& object) const;
 };
 
-/// Each kind of counted object has a registry, and maps its predefined handles to objects and back.
+/// Each kind of reference-counted object has a registry, and maps its predefined handles to objects and back.
 template <class T>
 struct HandleTraits;
 
@@ -143,7 +145,7 @@ struct HandleTraits<datatype::Operation> {
             default: return nullptr;
         }
     }
-    /// No call gives out a built-in operation.
+    /// No call returns a built-in operation.
     static std::optional<Handle> predefined(const datatype::Operation& /*object*/) { return std::nullopt; }
 };
 
@@ -154,7 +156,7 @@ struct HandleTraits<comm::Info> {
     static inline constinit HandleRegistry registry{HandleTable(HandleKind::info), ErrorClass::info, null,
                                                     "MPI_INFO_NULL"};
     static comm::Info* predefined(Handle handle);
-    /// No call gives out MPI_INFO_ENV.
+    /// No call returns MPI_INFO_ENV.
     static std::optional<Handle> predefined(const comm::Info& /*object*/) { return std::nullopt; }
 };
 
@@ -222,7 +224,7 @@ template <class T>
     return *object;
 }
 
-/// The null handle if the user holds none.
+/// The object's handle, with no new user reference. The null handle if the user holds none.
 template <class T>
 Handle handle_of(const T& object) {
     [[maybe_unused]] const RegistryLock<T> lock;
@@ -230,7 +232,7 @@ Handle handle_of(const T& object) {
     return Objects<T>::registry.handle_of(object);
 }
 
-/// A handle for the user to free.
+/// The object's handle, with a new user reference for the user to free.
 template <class T>
 Handle acquire_handle(const T* object) {
     if (object == nullptr) return Objects<T>::null;
@@ -253,7 +255,7 @@ public:
     T* operator->() const { return object_.get(); }
 
     [[nodiscard]] bool predefined() const { return Objects<T>::predefined(*handle_) != nullptr; }
-    /// Whether freeing this copy of the handle ends the handle.
+    /// Whether this is the last user reference.
     [[nodiscard]] bool last() const { return Objects<T>::registry.user_refs_of(*object_) == 1; }
 
     void free() const {
@@ -265,7 +267,7 @@ public:
 
 private:
     Variable* handle_;
-    /// A callback that runs before `free` may free another copy of the handle.
+    /// A counted reference, since a callback that runs before `free` may release another user reference.
     Ref<T> object_;
     const char* name_;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+// The handles of requests and matched messages, each of which owns its object.
+
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -31,14 +33,14 @@ public:
         *handle_ = registry.table.insert(static_cast<p2p::Request*>(request.get()));
         return *request.release();
     }
-    /// Gives the handle another request, and returns the one that it had.
+    /// Gives the handle another request, and returns the previous one.
     [[nodiscard]] std::unique_ptr<p2p::Request> exchange(std::unique_ptr<p2p::Request> request) const {
         std::unique_ptr<p2p::Request> previous(get());
         registry.table.assign(*handle_, request.release());
         return previous;
     }
     void set_completed_send() const { *handle_ = completed_send_handle; }
-    /// Leaves the request to other copies of its handle.
+    /// Clears only this variable: other copies of the handle stay valid.
     void set_null() const { *handle_ = MPI_REQUEST_NULL; }
 
     /// Stores MPI_REQUEST_NULL.
@@ -47,7 +49,7 @@ public:
         set_null();
         return nullptr;
     }
-    /// The same, given what `get` returns.
+    /// Like `release()`, for a caller that has the result of `get` already.
     std::unique_ptr<p2p::Request> release(p2p::Request& request) const {
         registry.table.erase(*handle_);
         set_null();
@@ -55,7 +57,7 @@ public:
     }
 
 private:
-    /// The value that MPICH gives to the same case.
+    /// The one handle of all sends that completed at once, so that they allocate nothing. The value is MPICH's.
     static constexpr MPI_Request completed_send_handle = 0x6c000001;
     static inline constinit HandleRegistry registry{HandleTable(HandleKind::request), ErrorClass::request,
                                                     MPI_REQUEST_NULL, "MPI_REQUEST_NULL"};
@@ -65,7 +67,7 @@ private:
 
 class RequestSlots {
 public:
-    /// Calls store nothing in an array that the user passed as constant.
+    /// `operator[]` casts const away, but no call stores to an array that the user passed as constant.
     explicit RequestSlots(std::span<const MPI_Request> handles) : handles_(handles) {}
 
     [[nodiscard]] int size() const { return static_cast<int>(handles_.size()); }

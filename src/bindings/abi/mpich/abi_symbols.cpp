@@ -5,7 +5,7 @@
 
 namespace {
 
-// Only their addresses matter.
+// Sentinels: only the addresses of these variables matter.
 int unweighted;
 int weights_empty;
 int all_handles;
@@ -26,7 +26,7 @@ int* const MPI_WEIGHTS_EMPTY = &weights_empty;
 MPIR_T_pvar_handle_s* const MPI_T_PVAR_ALL_HANDLES = reinterpret_cast<MPI_T_pvar_handle>(&all_handles);
 MPI_F08_status* MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
 MPI_F08_status* MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
-// The Fortran library points these at its common blocks when it is loaded.
+// The Fortran library points these two at its common blocks when it is loaded.
 MPI_Fint* MPI_F_STATUS_IGNORE = ignored_statuses[0];
 MPI_Fint* MPI_F_STATUSES_IGNORE = ignored_statuses[1];
 

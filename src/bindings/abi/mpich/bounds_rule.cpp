@@ -1,4 +1,4 @@
-// A program that was built for MPICH counts on the extents that MPICH gives.
+// Selects MPICH's rule for the bounds of datatypes, since a program that was built for MPICH counts on its extents.
 
 #include "datatype/derived/bounds.hpp"
 

@@ -5,10 +5,10 @@
 namespace weir::bindings {
 namespace {
 
-/// A request that works on copies of array sections.
+/// Wraps a request whose buffers are copies of array sections. Copies in at each start, and out at each completion.
 class SectionCopyRequest final : public p2p::Request, private p2p::CompletionListener {
 public:
-    /// Takes the place of the request in `slot`, which may be under way.
+    /// Wraps the request in `slot`, which may be in flight. The handle stays the same.
     static void replace(RequestSlot slot, fortran::SectionCopies* copies) {
         auto request = std::make_unique<SectionCopyRequest>();
         SectionCopyRequest& wrapper = *request;
@@ -48,7 +48,7 @@ private:
         mark_done();
     }
 
-    /// It outlives the request that uses it.
+    /// Declared before `inner_`, so that the copies outlive the request that uses them.
     std::unique_ptr<fortran::SectionCopies> copies_;
     std::unique_ptr<p2p::Request> inner_;
 };

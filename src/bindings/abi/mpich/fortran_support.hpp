@@ -1,7 +1,7 @@
 #pragma once
 
-// What libmpi does for libmpifort beyond the standard's functions. Each of them has a C++ runtime of its own, so no
-// exception passes between the two.
+// What libmpi exports for libmpifort beyond the standard's functions. Each library has a C++ runtime of its own, so no
+// exception may pass between them.
 
 #include "base/call.hpp"
 #include "bindings/export.hpp"
@@ -16,13 +16,13 @@ public:
     SectionCopies& operator=(const SectionCopies&) = delete;
     virtual ~SectionCopies() = default;
 
-    /// From the sections, before each start.
+    /// Copies from the sections, before each start.
     virtual void copy_in() noexcept = 0;
-    /// To the sections that the call writes, after each completion.
+    /// Copies back to the sections that the call writes, after each completion.
     virtual void copy_out() noexcept = 0;
 };
 
-/// The kind of object whose handler hears of a call's errors.
+/// The kind of object whose error handler handles a call's errors.
 enum class ErrorObjectKind : char { none, comm, win, file, session };
 enum class SectionFault : char { none, too_short, must_be_contiguous, no_memory };
 
@@ -30,13 +30,13 @@ enum class SectionFault : char { none, too_short, must_be_contiguous, no_memory 
 
 extern "C" {
 
-/// Says that this thread is about to pass an argument from Fortran. It gives what was announced before.
+/// Marks an argument that this thread is about to pass as Fortran's. Returns the argument that was marked before.
 WEIR_EXPORT const void* weir_fortran_announce(const void* argument);
 
-/// Hands the copies to the request, which deletes them. If that fails, they are leaked, as the operation uses them.
+/// The request takes over the copies. On failure they are leaked, since the operation still uses them.
 WEIR_EXPORT int weir_fortran_attach(int* request, weir::fortran::SectionCopies* copies);
 
-/// Raises the error, as `function` would have, and gives its code.
+/// Raises the error for an array section as if `function` had, and returns the error code.
 WEIR_EXPORT int weir_fortran_refuse(const weir::CallInfo& function, weir::fortran::ErrorObjectKind kind, int handle,
                                     weir::fortran::SectionFault fault);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// From the arguments of a collective to the views that its algorithm takes.
+// Turns the arguments of a collective into the views (buffers and blocks) that its algorithm takes.
 
 #include <array>
 #include <vector>
@@ -20,7 +20,7 @@ struct CallForm {
     const comm::Info* hints = nullptr;
 };
 
-/// What a collective's views point to. Moving it leaves them valid.
+/// Keeps alive the datatypes, operation and block lists that a collective's views point to. A move leaves views valid.
 class KeepAlive {
 public:
     /// The user may free a datatype or an operation while a collective uses it.

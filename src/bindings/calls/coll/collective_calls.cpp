@@ -26,7 +26,7 @@ void run_collective(Communicator& comm, const CallForm& form, KeepAlive&& keep_a
 
 Buffer empty_buffer() { return datatype::bytes_at(nullptr, 0); }
 
-/// A rank's part in a collective that has a root.
+/// A rank's role in a collective that has a root.
 struct RootRole {
     RootRole(int named_root, const Communicator& comm)
         : root(named_root >= 0 ? named_root : (named_root == MPI_ROOT ? coll::inter_root : coll::inter_proc_null)),
@@ -35,7 +35,7 @@ struct RootRole {
 
     int root;
     bool is_root;
-    /// All have one but the root's group on an inter-communicator.
+    /// Whether this rank sends or receives a block of its own. False only in the root's group of an inter-communicator.
     bool has_block;
 };
 
@@ -46,7 +46,7 @@ struct RootRole {
 
 bool same(const Buffer& a, const Buffer& b) { return a.base == b.base && a.count == b.count && a.type == b.type; }
 
-/// The block of a rank that holds all blocks too. In place, it is one of those.
+/// The own block of a rank that also holds all blocks. With MPI_IN_PLACE it is `among_all`.
 Buffer own_block(const LazyBuffer& argument, const Buffer& among_all, const char* name, KeepAlive& keep_alive) {
     if (argument.in_place()) return among_all;
     const Buffer block = argument.get();
@@ -54,7 +54,7 @@ Buffer own_block(const LazyBuffer& argument, const Buffer& among_all, const char
     return keep_alive.keep(block);
 }
 
-/// The buffers of a gather or a scatter, as far as they mean anything on this rank.
+/// The buffers of a gather or a scatter. Only those that are significant on this rank are checked and set.
 struct RootedBuffers {
     RootedBuffers(const LazyBuffer& one, const char* one_name, const LazyBlocks& many, const char* many_name,
                   const RootRole& role, const Communicator& comm) {
@@ -93,7 +93,7 @@ const coll::Neighborhood& neighborhood_of(const Communicator& comm) {
     return *neighborhood;
 }
 
-/// Checks an input of `count` elements, and the operation on it.
+/// Checks an input of `count` elements, and that the operation is defined for their type.
 coll::Reduction reduction_of(const void* input, const char* name, Count count, const ReduceArguments& operands,
                              KeepAlive& keep_alive) {
     const Buffer buffer = keep_alive.keep(checked_buffer(input, count, operands.type.get(), name));
@@ -102,7 +102,7 @@ coll::Reduction reduction_of(const void* input, const char* name, Count count, c
     return {buffer, nullptr, &operands.operation};
 }
 
-/// For a rank that gives `count` elements and gets `result_count`.
+/// The reduction of a rank that contributes `count` elements and receives `result_count`.
 coll::Reduction reduction_with_result(const ReduceArguments& operands, Count count, Count result_count,
                                       const Communicator& comm, KeepAlive& keep_alive) {
     const bool in_place = operands.send == MPI_IN_PLACE && !comm.inter();
@@ -247,7 +247,7 @@ void reduce_local(const datatype::Buffer& in, const datatype::Buffer& inout, con
         fail(ErrorClass::buffer, "inbuf and inoutbuf are the same memory, and must not overlap");
     }
     operation.check(*in.type);
-    // The user's function, or another thread, may free either while it runs.
+    // The user's function, or another thread, may free the operation or the datatype meanwhile.
     const Ref<const datatype::Operation> held_operation = &operation;
     const datatype::TypeRef held_type = in.type;
     held_operation->apply(in.base, inout.base, in.count, *held_type);

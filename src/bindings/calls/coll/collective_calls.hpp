@@ -1,5 +1,7 @@
 #pragma once
 
+// The collectives: each checks the arguments that matter on this rank, and runs coll's algorithm in the called form.
+
 #include "bindings/calls/coll/collective_arguments.hpp"
 
 namespace weir::calls {

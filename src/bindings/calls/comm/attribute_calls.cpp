@@ -25,7 +25,7 @@ private:
     DeleteFunction erase_;
 };
 
-/// MPI_Wtime reads the host's clock.
+/// MPI_Wtime reads the host's clock, so it is global only if all ranks share a host.
 int wtime_is_global() {
     comm::Group& world = comm::world_group();
     for (int rank = 0; rank < world.size(); ++rank) {
@@ -38,7 +38,7 @@ struct PredefinedAttribute {
     int keyval;
     const char* name;
     int (*read)();
-    /// What C gets a pointer into.
+    /// The value to which C gets a pointer.
     std::optional<AttributeValue> stored;
 };
 
@@ -56,7 +56,7 @@ PredefinedAttribute* find_predefined(int keyval) {
     return found == table.end() ? nullptr : &*found;
 }
 
-/// The key under which a window keeps one of its predefined attributes among the user's.
+/// The keyval of a predefined window attribute, which is stored together with the user's attributes.
 class WindowKeyval final : public comm::Keyval {
 public:
     WindowKeyval() : Keyval(ObjectKind::window) {}

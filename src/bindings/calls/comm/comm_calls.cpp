@@ -37,7 +37,7 @@ std::uint64_t key_for(std::string_view string_tag) {
     return std::hash<std::string_view>()(string_tag);
 }
 
-/// A leader that wrote to its own group would never be answered.
+/// Rejects a remote leader in the local group, which would never answer.
 comm::LeaderLink checked_link(const Communicator& local, const comm::LeaderLink& link) {
     if (local.group().rank_of(link.partner)) fail(ErrorClass::rank, "the remote leader is a member of the local group");
     return link;

@@ -1,11 +1,13 @@
 #pragma once
 
+// Making, naming and freeing communicators.
+
 #include "bindings/arguments.hpp"
 #include "comm/create/comm_create.hpp"
 
 namespace weir::calls {
 
-/// Each returns its argument if it is of that kind.
+/// These return their argument, and throw unless it is an intra-communicator or an inter-communicator respectively.
 comm::Communicator& intra(comm::Communicator& communicator);
 comm::Communicator& inter(comm::Communicator& communicator);
 

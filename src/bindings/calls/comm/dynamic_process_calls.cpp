@@ -28,7 +28,7 @@ std::vector<comm::SpawnCommand> parse_spawn_commands(const SpawnArguments& given
     return commands;
 }
 
-/// How many processes of one program were asked for, and how many of them start.
+/// How many processes of one command were asked for, and how many are started.
 struct SpawnCount {
     int max_procs;
     int started;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Spawning, ports and names. In a collective call only the root's arguments count, so they come unchecked.
+// Spawning, ports and name publishing. Only the root's arguments are significant, so they arrive unchecked.
 
 #include "bindings/arguments.hpp"
 #include "comm/dynamic/name_publishing.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+// The calls on Cartesian, graph and distributed graph topologies.
+
 #include "bindings/calls/comm/comm_calls.hpp"
 #include "comm/topology/dims_create.hpp"
 #include "comm/topology/topology_create.hpp"
@@ -15,14 +17,14 @@ const comm::Cartesian& cartesian_of(const comm::Communicator& communicator);
 const comm::Graph& graph_of(const comm::Communicator& communicator);
 const comm::DistributedGraph& distributed_graph_of(const comm::Communicator& communicator);
 
-/// This rank in a topology of so many nodes, or MPI_UNDEFINED.
+/// This process's rank in a topology of `nodes` nodes, or MPI_UNDEFINED if it is left out.
 int rank_among_first(comm::Communicator& communicator, int nodes);
 inline int length_of(std::span<const int> list) { return static_cast<int>(list.size()); }
 void copy_truncated(std::span<const int> from, std::span<int> to);
 
 std::vector<comm::Cartesian::Dimension> dimensions_of(std::span<const int> lengths, std::span<const int> periods);
 int dimension_count(const comm::Communicator& communicator);
-/// The number of dimensions, if the caller's arrays have room for that many.
+/// Returns the number of dimensions, and throws if that exceeds the capacity of the user's arrays.
 int dimensions_within(const comm::Communicator& communicator, int capacity);
 void describe_cartesian(const comm::Communicator& communicator, std::span<int> lengths, std::span<int> periods,
                         std::span<int> coordinates);

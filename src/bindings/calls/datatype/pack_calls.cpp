@@ -8,7 +8,7 @@ namespace {
 using datatype::Buffer;
 using datatype::Datatype;
 
-/// The `bytes` bytes at `position`, which moves past them.
+/// Checks and returns the next `bytes` bytes of the packed buffer, and moves `position` past them.
 std::span<std::byte> advance(const void* packed, Count size, Count& position, Count bytes) {
     if (position < 0 || position > size) {
         fail(ErrorClass::arg, "position {} lies outside the packed buffer of {} bytes", position, size);

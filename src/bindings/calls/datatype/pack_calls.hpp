@@ -1,5 +1,7 @@
 #pragma once
 
+// MPI_Pack and MPI_Unpack, their external32 forms, and the element count of a status.
+
 #include "bindings/arguments.hpp"
 #include "datatype/pack/external32.hpp"
 #include "datatype/typemap/signature.hpp"
@@ -16,7 +18,7 @@ void pack_external_at(const datatype::Buffer& from, void* packed, Count size, Co
 void unpack_external_at(const void* packed, Count size, Count& position, const datatype::Buffer& to);
 
 Count get_elements(const StatusSlot& status, const datatype::Datatype& type);
-/// `count` is of whole elements of `type`, as programs built for MPICH expect. The standard counts basic ones.
+/// `count` counts whole elements of `type`, as programs built for MPICH expect. The standard counts basic elements.
 void set_elements(StatusSlot& status, const datatype::Datatype& type, Count count);
 
 }  // namespace weir::calls

@@ -1,5 +1,7 @@
 #pragma once
 
+// Making, committing and freeing datatypes. Constructors that take no constant of the ABI are called from their rows.
+
 #include <array>
 
 #include "bindings/arguments.hpp"
@@ -8,12 +10,12 @@
 
 namespace weir::calls {
 
-/// This ABI's constants, in the order of the core's Order and Distribution.
+/// This ABI's constants, in the order of datatype::ArrayOrder and datatype::Distribution.
 inline constexpr std::array<int, 2> order_constants{MPI_ORDER_C, MPI_ORDER_FORTRAN};
 inline constexpr std::array<int, 3> distribution_constants{MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC,
                                                            MPI_DISTRIBUTE_NONE};
 
-/// Notes whether the large-count form of its constructor made a new type.
+/// Records in a new type whether its constructor was the large-count (_c) variant.
 datatype::TypeRef with_width(datatype::TypeRef type, bool large_counts);
 
 datatype::TypeRef create_struct(CountArray lengths, CountArray displacements, const DatatypeArray& types);
@@ -23,7 +25,7 @@ datatype::TypeRef create_darray(int processes, int rank, CountArray sizes, std::
                                 std::span<const int> blocks, std::span<const int> grid, int order,
                                 const datatype::Datatype& old);
 
-/// Both run the callbacks of the type's attributes.
+/// `duplicate_type` and `free_type` run the callbacks of the type's attributes.
 datatype::TypeRef duplicate_type(const datatype::Datatype& old);
 void commit_type(const datatype::Datatype& type);
 void free_type(HandleSlot<const datatype::Datatype>& type);
@@ -33,7 +35,7 @@ std::string_view name_of_type(MPI_Datatype handle);
 
 const datatype::Datatype& match_size(int type_class, int size);
 
-/// A Fortran kind's precision or range.
+/// Converts the precision or range of a Fortran kind, which may be MPI_UNDEFINED.
 inline Count kind_arg(int value) { return value == MPI_UNDEFINED ? datatype::undefined_argument : value; }
 
 }  // namespace weir::calls

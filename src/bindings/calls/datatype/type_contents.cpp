@@ -13,7 +13,7 @@ using datatype::Contents;
 using datatype::Datatype;
 using datatype::TypeCombiner;
 
-/// In the order of the core's TypeCombiner.
+/// In the order of datatype::TypeCombiner.
 constexpr std::array<int, static_cast<std::size_t>(TypeCombiner::f90_integer) + 1> combiner_constants{
     MPI_COMBINER_DUP,      MPI_COMBINER_CONTIGUOUS,  MPI_COMBINER_VECTOR,        MPI_COMBINER_HVECTOR,
     MPI_COMBINER_INDEXED,  MPI_COMBINER_HINDEXED,    MPI_COMBINER_INDEXED_BLOCK, MPI_COMBINER_HINDEXED_BLOCK,
@@ -23,7 +23,7 @@ constexpr std::array<int, static_cast<std::size_t>(TypeCombiner::f90_integer) + 
 /// A darray's processes, rank and number of dimensions come before its arrays.
 constexpr std::size_t darray_scalars = 3;
 
-/// The arguments that are addresses, or large counts if the recipe has those. They always stand together.
+/// The constructor arguments that are addresses, or large counts after a _c constructor. They are always adjacent.
 std::span<const Count> wide_arguments(const Contents& contents) {
     const std::span all(contents.arguments);
     if (contents.large_counts) {
@@ -41,7 +41,7 @@ std::span<const Count> wide_arguments(const Contents& contents) {
     }
 }
 
-/// An argument that is an int, with the core's own constants turned back into this ABI's.
+/// A constructor argument that is an int, with the datatype layer's constants turned back into this ABI's.
 int integer_argument(const Contents& contents, std::size_t index) {
     const Count value = contents.arguments[index];
     if (contents.is_fortran_kind() && value == datatype::undefined_argument) return MPI_UNDEFINED;

@@ -1,5 +1,7 @@
 #pragma once
 
+// MPI_Type_get_envelope and MPI_Type_get_contents.
+
 #include "bindings/arguments.hpp"
 
 namespace weir::calls {
@@ -15,7 +17,7 @@ struct TypeEnvelope {
 
 TypeEnvelope envelope_of(const datatype::Datatype& type);
 
-/// Refuses a type whose arguments only the large-count queries can return.
+/// Rejects a type whose constructor arguments only the large-count queries can return.
 void require_small_counts(const datatype::Datatype& type);
 
 void get_contents(const datatype::Datatype& type, std::span<int> integers, std::span<MPI_Aint> addresses,

@@ -7,7 +7,7 @@
 
 namespace weir::calls {
 
-/// What the edge keeps with a datatype. It is made on first use.
+/// What the bindings keep with a datatype: its attributes and its reserved handle. Made on first use.
 class TypeExtension final : public datatype::Extension {
 public:
     static TypeExtension& of(const datatype::Datatype& type) {
@@ -21,7 +21,8 @@ public:
 
     [[nodiscard]] comm::Attributes& attributes() { return attributes_; }
 
-    /// A reduction that is still under way must show its function the handle that the user passed, though it is freed.
+    /// Keeps the type's handle from reuse while the type lives. A reduction in flight must pass the user's function the
+    /// handle that the user gave, even after MPI_Type_free.
     static void reserve_handle(const datatype::Datatype& type) {
         TypeExtension& extension = of(type);
         bindings::Objects<datatype::Datatype>::registry.reserve(type);

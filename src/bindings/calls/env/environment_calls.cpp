@@ -19,10 +19,10 @@ namespace {
 
 pthread_t main_thread;
 
-/// The clock is the same for all ranks of a host, and never steps.
+/// CLOCK_MONOTONIC is the same for all ranks of a host, and never jumps.
 double read_clock(int (*read)(clockid_t, timespec*)) {
     timespec time{};
-    read(CLOCK_MONOTONIC, &time);  // It fails only for an unknown clock or a bad address.
+    read(CLOCK_MONOTONIC, &time);  // Fails only for an unknown clock or a bad address.
     return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
 

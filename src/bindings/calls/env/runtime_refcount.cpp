@@ -15,20 +15,20 @@
 namespace weir::calls {
 namespace {
 
-/// Any thread may begin sessions before a thread level is known, so the lock starts out on.
+/// Any thread may begin a session before a thread level is known, so the global lock is enabled from the start.
 [[gnu::constructor]] void enable_lock_at_load() {
     const Call scope(Call::no_call);
     Call::enable_locking();
 }
 
-/// Beginning and ending wait for other processes, and let other threads in meanwhile.
+/// Serialises start-up and shutdown, which release the global lock while they wait for other processes.
 std::unique_lock<std::mutex> lock_init_mutex() {
     static std::mutex init_mutex;
     const Call::Pause pause;
     return std::unique_lock(init_mutex);
 }
 
-/// A forked child inherits the exit handler, and must not act on it.
+/// The process that registered the exit handler. A forked child inherits the handler, and must do nothing in it.
 pid_t init_pid = 0;
 bool exiting = false;
 bool threads_expected = false;
@@ -38,7 +38,7 @@ void add_runtime_refs(int change) {
     runtime_refs += change;
 }
 
-/// A session leaves the runtime up, since another may follow. Only the exit shows that none does.
+/// The runtime stays up after the last session, since another may follow, so the process leaves the job at exit.
 void leave_job_at_exit() {
     if (getpid() != init_pid) return;
     static constexpr CallInfo at_exit{"exit", CallInfo::internal};
@@ -80,7 +80,7 @@ void release_runtime_ref(bool is_world) {
     const bool final = is_world || exiting;
     if (runtime_refs == 1) {
         flush_buffer(process_buffer());
-        // A child that has only sessions has no MPI_Finalize in which to part from its parents.
+        // A spawned process that has only sessions has no MPI_Finalize in which to disconnect from its parents.
         if (final) comm::disconnect_all(nullptr);
         comm::close_name_folder();
         comm::close_all_ports();

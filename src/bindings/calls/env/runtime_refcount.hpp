@@ -1,15 +1,15 @@
 #pragma once
 
-// What MPI_Init and sessions have in common: each is a client of the runtime.
+// Starting and stopping the runtime. MPI_Init and each session hold one reference to it.
 
 #include "bindings/arguments.hpp"
 
 namespace weir::calls {
 
-/// Keeps the lock on, whatever level a later client asks for.
+/// Keeps the global lock enabled, whatever thread level MPI_Init or a session asks for later.
 void expect_threads();
 
-/// `concurrent` if another thread may begin a client of its own while this one is in a call.
+/// `concurrent` says that another thread may acquire a reference of its own while this thread is in a call.
 void acquire_runtime_ref(bool concurrent);
 void release_runtime_ref(bool is_world);
 

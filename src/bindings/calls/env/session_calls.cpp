@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view thread_level_key = "thread_level";
 
-/// A session that names no level must not make a program that has chosen a lower one pay for the lock.
+/// A session that names no level takes MPI_Init's, if any, so that it forces no locking on the program.
 int level_for_session(const comm::Info* hints) {
     const std::string* name = hints != nullptr ? hints->find(thread_level_key) : nullptr;
     if (name == nullptr) return init_state == InitState::running ? thread_level() : MPI_THREAD_MULTIPLE;

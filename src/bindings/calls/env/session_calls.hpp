@@ -1,5 +1,7 @@
 #pragma once
 
+// Sessions and process sets.
+
 #include <tuple>
 
 #include "bindings/arguments.hpp"

@@ -36,7 +36,7 @@ io::Mode mode_of(int amode) {
     return mode;
 }
 
-/// The request of a read or write that was carried out in the call that began it.
+/// The request of a nonblocking independent read or write, which is carried out in the call that starts it.
 class CompletedIoRequest final : public p2p::Request {
 public:
     void start() override {}

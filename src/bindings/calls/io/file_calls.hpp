@@ -1,12 +1,14 @@
 #pragma once
 
+// The MPI-IO calls: conversion of the ABI's constants, and the statuses and requests of reads and writes.
+
 #include "bindings/arguments.hpp"
 #include "io/file.hpp"
 
 namespace weir::calls {
 
 Ref<io::File> open_file(comm::Communicator& comm, std::string_view name, int amode, const comm::Info* hints);
-/// The handle is freed even if it fails.
+/// Frees the handle even if closing fails.
 void close_file(HandleSlot<io::File>& file);
 
 int amode_of(io::Mode mode);
@@ -15,7 +17,7 @@ Ref<comm::Info> file_hints(const io::File& file);
 
 void set_file_view(io::File& file, Count displacement, LazyDatatype etype, LazyDatatype filetype,
                    std::string_view datarep, const comm::Info* hints);
-/// A copy for the user to free, unless the type is predefined.
+/// Returns a duplicate for the user to free, or the type itself if it is predefined.
 datatype::TypeRef type_for_user(const datatype::Datatype& type);
 
 inline constexpr io::IoDirection reading = io::IoDirection::read;

@@ -75,7 +75,7 @@ private:
     ConversionFunction<Length> read_;
     ConversionFunction<Length> write_;
     ExtentFunction extent_;
-    /// Zero until the extent function has been asked.
+    /// The size in the file of each named type. Zero until the extent function has been called for the type.
     mutable std::array<Count, datatype::named_count> sizes_{};
 };
 

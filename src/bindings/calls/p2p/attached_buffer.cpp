@@ -31,7 +31,7 @@ void AttachedBuffer::send(const p2p::SendArgs& message) {
 }
 
 void AttachedBuffer::require_space(Count footprint) {
-    // Messages may have left without this rank having heard of it.
+    // Earlier sends may have completed unnoticed, so poll for as long as that frees space.
     for (Count used_before = -1; footprint > size_ - used_ && used_ != used_before;) {
         used_before = used_;
         p2p::engine().poll([&](FunctionRef<void(p2p::Request&)> visit) {
@@ -56,7 +56,7 @@ std::optional<Count> AttachedBuffer::find_free_offset(Count footprint) const {
     return std::nullopt;
 }
 
-/// Where the free room lies in pieces that are too small, the heap stands in for it.
+/// Falls back on the heap if the buffer is automatic, or its free space is too fragmented.
 std::byte* AttachedBuffer::find_memory(Entry& entry, Count bytes) {
     if (const std::optional<Count> offset = find_free_offset(entry.footprint)) {
         entry.offset = *offset;

@@ -8,8 +8,8 @@
 
 namespace weir::calls {
 
-/// Memory that the user has attached for buffered sends, and the messages that are leaving from it.
-/// It takes any messages that fit in sum, which is at least what the standard's model takes.
+/// Memory that the user has attached for buffered sends, used as a circular buffer, and the sends in flight from it. It
+/// accepts any messages whose total size fits, which is at least what the standard's model implementation accepts.
 class AttachedBuffer final : public RefCounted {
 public:
     /// `memory` may be MPI_BUFFER_AUTOMATIC.
@@ -26,7 +26,7 @@ public:
     void flush();
 
 private:
-    /// One message. It deletes itself once it has left.
+    /// One buffered message. The entry deletes itself when its send completes.
     struct Entry final : CacheAllocated, p2p::CompletionListener {
         Entry(AttachedBuffer& owner, Count footprint);
         ~Entry();
@@ -34,9 +34,9 @@ private:
 
         Ref<AttachedBuffer> buffer;
         Count number;
-        /// Its bytes and MPI_BSEND_OVERHEAD.
+        /// The message's bytes plus MPI_BSEND_OVERHEAD.
         Count footprint;
-        /// Its data is at this offset in the user's memory, or else in `allocated`.
+        /// The data lies at this offset in the user's memory, unless `allocated` holds it.
         Count offset = 0;
         std::unique_ptr<std::byte[]> allocated;
         p2p::SendRequest send;
@@ -72,7 +72,7 @@ private:
     Count size_;
     Count used_ = 0;
     Count next_number_ = 0;
-    /// Both oldest first. Those in the user's memory follow each other round it.
+    /// All entries, and those whose data lies in the user's memory, in circular order. Both lists are oldest first.
     IntrusiveList<Entry, &Entry::in_pending> pending_;
     IntrusiveList<Entry, &Entry::in_ring> ring_;
     IntrusiveList<Flush, &Flush::links> flushes_;

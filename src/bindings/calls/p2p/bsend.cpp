@@ -5,7 +5,7 @@
 namespace weir::calls {
 namespace {
 
-/// The reference keeps the buffer through a wait in which another thread detaches it.
+/// Returns a counted reference, since another thread may detach the buffer during a wait.
 Ref<AttachedBuffer> buffer_of(const Ref<RefCounted>& attachment) {
     return static_cast<AttachedBuffer*>(attachment.get());
 }

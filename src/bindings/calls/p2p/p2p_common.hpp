@@ -2,13 +2,13 @@
 
 #include "bindings/calls/request/request_common.hpp"
 
-// What all point-to-point calls share: how their arguments become messages, and how requests are handed out.
+// What all point-to-point calls share: turning their arguments into the engine's, and MPI_PROC_NULL.
 
 namespace weir::calls {
 
 using p2p::SendMode;
 
-/// What a receive or a probe gives for MPI_PROC_NULL.
+/// The status of a receive or a probe from MPI_PROC_NULL.
 inline constexpr p2p::Status proc_null_status{.source = proc_null};
 
 inline p2p::SendArgs outgoing(const datatype::Buffer& data, int dest, int tag, const comm::Communicator& comm,

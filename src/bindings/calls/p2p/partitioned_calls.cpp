@@ -33,7 +33,7 @@ Side& partitioned_request(RequestSlot slot, const char* init_function) {
 
 void make_progress() { p2p::engine().poll(p2p::nothing_awaited); }
 
-/// Marks all of the partitions, or none if one of them cannot be.
+/// Marks all the given partitions ready, or none if any of them is invalid or ready already.
 template <class PartitionAt>
 void mark_ready(RequestSlot slot, Count count, const PartitionAt& partition_at) {
     auto& send = partitioned_request<p2p::PartitionedSend>(slot, "MPI_Psend_init");
@@ -43,7 +43,7 @@ void mark_ready(RequestSlot slot, Count count, const PartitionAt& partition_at) 
     });
     for (Count index = 0; index < count; ++index) send.mark_ready(partition_at(index));
     send.send_ready();
-    // A long partition leaves only once its receiver has answered, and the next call may be far off.
+    // A long partition is sent only after the receiver's CTS, and the program's next MPI call may be far off.
     if (send.as_send() != nullptr) make_progress();
 }
 

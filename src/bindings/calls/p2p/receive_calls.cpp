@@ -3,7 +3,7 @@
 namespace weir::calls {
 namespace {
 
-/// Uses up the message's handle.
+/// Starts to receive a matched message, and frees the message's handle.
 std::unique_ptr<p2p::Request> begin_mrecv(const datatype::Buffer& buffer, MessageSlot message) {
     if (message.no_proc()) {
         message.set_null();

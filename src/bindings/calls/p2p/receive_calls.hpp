@@ -1,5 +1,7 @@
 #pragma once
 
+// Receives and probes. The receives are inline, since they are the hot path.
+
 #include "bindings/calls/p2p/p2p_common.hpp"
 
 namespace weir::calls {
@@ -26,7 +28,7 @@ inline std::unique_ptr<p2p::Request> receive_request(const datatype::Buffer& buf
 void probe(int source, int tag, const comm::Communicator& comm, StatusSlot status);
 [[nodiscard]] bool try_probe(int source, int tag, const comm::Communicator& comm, StatusSlot status);
 
-/// The matched probes. Unless it is `blocking`, it may find nothing.
+/// MPI_Mprobe if `blocking`, and otherwise MPI_Improbe. Returns whether a message was matched.
 bool mprobe(int source, int tag, comm::Communicator& comm, MessageSlot message, StatusSlot status, bool blocking);
 void mrecv(const datatype::Buffer& buffer, MessageSlot message, StatusSlot status);
 void imrecv(const datatype::Buffer& buffer, MessageSlot message, RequestSlot request);

@@ -1,5 +1,8 @@
 #pragma once
 
+// Standard and synchronous sends, inline since they are the hot path. A standard send that the engine completes at once
+// needs no request.
+
 #include "bindings/calls/p2p/p2p_common.hpp"
 
 namespace weir::calls {

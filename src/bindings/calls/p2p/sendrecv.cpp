@@ -5,12 +5,12 @@
 namespace weir::calls {
 namespace {
 
-/// A send that could not leave at once, and the receive that goes with it.
+/// A send that could not complete at once, together with its receive.
 class SendrecvRequest final : public p2p::Request, private p2p::CompletionListener {
 public:
     SendrecvRequest(const SendrecvSide& out, const SendrecvSide& in, BufferUse buffers, const comm::Communicator& comm)
         : receive_(receive_request(in.buffer, in.rank, in.tag, comm)) {
-        // The partner may finish its send before it receives, so no part of the message can wait in the buffer.
+        // The incoming message may overwrite the buffer before the partner receives, so the send needs its own copy.
         const bool overwritten = buffers == BufferUse::same && in.rank != proc_null;
         send_.prepare(outgoing(overwritten ? copy_to_temporary(out.buffer) : out.buffer, out.rank, out.tag, comm));
         send_.listener = receive_->listener = this;
@@ -60,7 +60,7 @@ private:
     bool started_ = false;
 };
 
-/// If so, only a plain receive is left.
+/// Tries to complete the send at once, which leaves only a plain receive.
 bool sent_immediately(const SendrecvSide& out, const comm::Communicator& comm) {
     return out.rank == proc_null || p2p::engine().try_send(outgoing(out.buffer, out.rank, out.tag, comm));
 }

@@ -6,7 +6,7 @@
 
 namespace weir::calls {
 
-/// One direction of an exchange.
+/// The send side or the receive side of a sendrecv.
 struct SendrecvSide {
     datatype::Buffer buffer;
     int rank;

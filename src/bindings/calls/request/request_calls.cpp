@@ -15,7 +15,7 @@ public:
     void cancel() override { cancel_(done()); }
     [[nodiscard]] std::string describe() const override { return "a call of MPI_Grequest_complete"; }
 
-    /// It is still active only if it is being looked at, and not retired.
+    /// The request is still active for MPI_Request_get_status, which must not call the free function.
     void collect(p2p::Status& result) override {
         if (active) return query_(result);
         try {
@@ -34,7 +34,7 @@ public:
         if (freed_) free(slot);
     }
 
-    /// Until it is complete, a copy of its handle has to stay valid for MPI_Grequest_complete.
+    /// Frees the request only once it is complete, since MPI_Grequest_complete needs a copy of the handle until then.
     void free(RequestSlot slot) {
         freed_ = true;
         if (!done()) return slot.set_null();
@@ -49,7 +49,7 @@ private:
     bool freed_ = false;
 };
 
-/// Takes over the requests that the user frees while they are under way.
+/// Owns the requests that the user frees while they are in flight, and deletes each when it completes.
 class FreedRequestReaper final : public p2p::CompletionListener {
 public:
     void adopt(p2p::Request& request) {

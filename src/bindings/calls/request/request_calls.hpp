@@ -2,7 +2,7 @@
 
 #include "bindings/arguments.hpp"
 
-// What can be done to a request, other than waiting for it.
+// Starting, cancelling and freeing requests, and generalized requests.
 
 namespace weir::calls {
 

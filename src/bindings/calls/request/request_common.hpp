@@ -7,7 +7,7 @@
 
 namespace weir::calls {
 
-/// Starts a nonblocking operation and gives the user its handle. `owner` hears of its failure, and may be null.
+/// Starts a nonblocking operation and gives the user its handle. Errors go to the handler of `owner`, if not null.
 template <class Derived>
 [[gnu::always_inline]] inline void start_and_publish(std::unique_ptr<Derived> request, RefCounted* owner,
                                                      RequestSlot slot) {
@@ -37,7 +37,7 @@ template <class Receive>
     status.set(result);
 }
 
-/// Runs `action()`, and sends its failure to the handler of the request's own communicator.
+/// Runs `action()`, and directs any error to the handler of the request's communicator, window or file.
 template <class Action>
 [[gnu::always_inline]] inline void with_request_owner(const p2p::Request& request, const Action& action) {
     try {
@@ -52,7 +52,7 @@ template <class Action>
     }
 }
 
-/// Stores the status of a request that is done, and throws a CallError if it ended with one.
+/// Stores the status of a completed request, and throws a CallError if the request failed.
 [[gnu::always_inline]] inline void collect(p2p::Request& request, StatusSlot status) {
     with_request_owner(request, [&] { fill_status(status, [&](p2p::Status& result) { request.collect(result); }); });
 }

@@ -15,7 +15,7 @@ p2p::Request* unfinished(RequestSlot slot) {
     return request != nullptr && !request->done() ? request : nullptr;
 }
 
-/// Whether a handle is neither null nor that of a persistent request at rest.
+/// False for a null handle and for an inactive persistent request.
 bool is_active(RequestSlot slot) {
     const p2p::Request* request = slot.get();
     return request != nullptr ? request->active || !request->persistent : slot.completed_send();
@@ -40,14 +40,14 @@ std::optional<int> first_ready(RequestSlots slots) {
     return std::nullopt;
 }
 
-/// Makes one step of progress if any request needs it, and says whether one did.
+/// Polls once if any request is unfinished, and returns whether it polled.
 bool poll(RequestSlots slots) {
     if (!any_unfinished(slots)) return false;
     p2p::engine().poll([&](Visit visit) { for_each_unfinished(slots, visit); });
     return true;
 }
 
-/// Hears of the first of many requests to be done, so that a wait need not scan them.
+/// Waits until any of the requests completes. Listening spares the wait a scan of the array at each step.
 class AnyDoneListener final : public p2p::CompletionListener {
 public:
     explicit AnyDoneListener(RequestSlots slots) : slots_(slots) { set_listeners(this); }
@@ -79,7 +79,7 @@ void set_empty(StatusSlot status) {
     status.set_error(MPI_SUCCESS);
 }
 
-/// For a request with nothing left to wait for. One that failed is retired all the same.
+/// Stores the status of a request that is done, null or inactive. A request that failed is retired like any other.
 [[gnu::always_inline]] inline void finish(RequestSlot slot, p2p::Request* request, StatusSlot status,
                                           OnCompletion on_completion) {
     if (request == nullptr) {
@@ -100,14 +100,14 @@ void finish(RequestSlot slot, StatusSlot status, OnCompletion on_completion) {
     finish(slot, slot.get(), status, on_completion);
 }
 
-/// Null if the handle names no request.
+/// Waits for the request and returns it. Null for MPI_REQUEST_NULL and for a completed send.
 p2p::Request* wait_for(RequestSlot slot) {
     p2p::Request* request = slot.get();
     if (request != nullptr && !request->done()) p2p::engine().wait(*request);
     return request;
 }
 
-/// Fills an array of statuses. Programs count on other MPIs' habit of writing the error fields on success too.
+/// Fills an array of statuses. It writes MPI_ERROR on success too, since other MPIs do and programs count on that.
 class StatusCollector {
 public:
     StatusCollector(StatusSlots statuses, OnCompletion on_completion)
@@ -171,7 +171,7 @@ void finish_some(RequestSlots requests, int& count, std::span<int> indices, Stat
 void wait(RequestSlot request, StatusSlot status) { finish(request, wait_for(request), status, OnCompletion::retire); }
 
 void wait_all(RequestSlots requests, StatusSlots statuses) {
-    // All make progress while any one is waited for, so taking them in turn costs no time and needs no scans.
+    // Waiting for one request makes progress on all, so waiting for each in turn is no slower and needs no scans.
     StatusCollector collector(statuses, OnCompletion::retire);
     for (int i = 0; i < requests.size(); ++i) collector.add(requests, i, wait_for(requests[i]));
     collector.raise_any_failure();

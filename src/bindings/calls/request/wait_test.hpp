@@ -6,7 +6,7 @@
 
 namespace weir::calls {
 
-/// What becomes of a request that is found done. MPI_Request_get_status keeps it.
+/// What becomes of a completed request. MPI_Request_get_status keeps it; a wait or a test frees or deactivates it.
 enum class OnCompletion : bool { keep, retire };
 
 void wait(RequestSlot request, StatusSlot status);

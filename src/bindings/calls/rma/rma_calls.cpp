@@ -21,7 +21,7 @@ void compare_and_swap(const void* replacement, const void* expected, void* resul
 }
 
 void with_request(RequestSlot slot, RmaTarget target, FunctionRef<void(const RmaTarget&)> operation) {
-    // The handle comes first, since nothing may fail between an order and the handle that keeps its request alive.
+    // The handle is made first, since nothing may fail between issuing the operation and storing its request.
     rma::RmaRequest& completion =
         slot.set(std::make_unique<rma::RmaRequest>(target.window.communicator(), target.rank));
     completion.owner = &target.window;

@@ -1,12 +1,14 @@
 #pragma once
 
+// The one-sided communication calls: put, get and the atomic operations.
+
 #include "bindings/calls/rma/window_calls.hpp"
 #include "rma/rma_request.hpp"
 #include "rma/window_operations.hpp"
 
 namespace weir::calls {
 
-/// The target's side of an operation, as a row has it.
+/// The unchecked arguments that describe the target of an operation.
 struct RmaTarget {
     rma::Window& window;
     int rank;
@@ -34,7 +36,7 @@ struct RmaTarget {
 
 void accumulate(const datatype::Buffer& operand, const datatype::Operation& operation, const RmaTarget& target);
 
-/// `operand` gives the origin's buffer, which MPI_NO_OP does not look at.
+/// `operand()` checks and returns the origin's buffer. It is not called for MPI_NO_OP, which ignores that buffer.
 template <class Operand>
 [[gnu::always_inline]] inline void get_accumulate(const Operand& operand, const datatype::Buffer& result,
                                                   const datatype::Operation& operation, const RmaTarget& target) {
@@ -54,7 +56,7 @@ template <class Operand>
 
 void compare_and_swap(const void* replacement, const void* expected, void* result, const RmaTarget& target);
 
-/// Runs an operation so that it has a request.
+/// Runs `operation` as its request-based form (MPI_Rput and the like).
 void with_request(RequestSlot slot, RmaTarget target, FunctionRef<void(const RmaTarget&)> operation);
 
 }  // namespace weir::calls

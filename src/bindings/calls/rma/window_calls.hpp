@@ -1,5 +1,7 @@
 #pragma once
 
+// Making, naming, locking and freeing windows.
+
 #include "bindings/arguments.hpp"
 #include "rma/window.hpp"
 
@@ -16,7 +18,7 @@ Ref<comm::Info> window_info(const rma::Window& window);
 
 [[noreturn, gnu::cold]] void fail_target_rank(int rank, const rma::Window& window);
 
-/// Empty for MPI_PROC_NULL.
+/// Checks a target rank. Empty for MPI_PROC_NULL.
 inline std::optional<int> target_in(const rma::Window& window, int rank) {
     if (is_peer_rank(rank, window.communicator())) [[likely]]
         return rank;
@@ -24,7 +26,7 @@ inline std::optional<int> target_in(const rma::Window& window, int rank) {
     return std::nullopt;
 }
 
-/// Whether `assertions`, which it checks, include this one.
+/// Checks `assertions`, and returns whether they include `mode`.
 bool has_assertion(int assertions, int mode);
 
 void lock_window(rma::Window& window, int lock_type, int rank, int assertions);

@@ -57,7 +57,8 @@ const Enumeration& enumeration_of(MPI_T_enum handle) {
 void on_event(Event event, const EventValues& values) noexcept {
     record(event, values);
     if (event != Event::engine_stopping) return;
-    // This one is raised outside the protocol, and there is no later turn of the wait loop.
+    // The engine is stopping, so no later step of the progress loop will deliver. This event is raised outside the
+    // protocol, where callbacks may run.
     deliver_events();
     take_last_sample();
     stop_delivering();
@@ -73,7 +74,7 @@ int run(FunctionRef<void()> call) noexcept {
 }
 
 int init(int required, int* provided) noexcept {
-    // Several threads may be the first to ask for the engine's lock to be turned on.
+    // Several threads may be here at once before the global lock is enabled.
     static std::mutex init_mutex;
     const std::lock_guard lock(init_mutex);
     return code_of([&] {

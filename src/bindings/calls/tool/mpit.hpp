@@ -1,6 +1,6 @@
 #pragma once
 
-// What all of MPI_T shares: its own errors and handles, and the lists of things that a tool can ask about.
+// What all of MPI_T shares: initialisation, errors, handles, enumerations, categories and catalogs.
 
 #include <cstdint>
 #include <map>
@@ -17,10 +17,11 @@ using p2p::EventValues;
 
 void on_event(Event event, const EventValues& values) noexcept;
 
-/// Ends a call with this MPI_T_ERR_ code. No error handler hears of it.
+/// Ends a call with this MPI_T_ERR_ code. No error handler is invoked.
 [[noreturn]] void fail_mpit(int code);
 
-/// Runs a call under the lock, if the interface is open, and gives its code.
+/// Runs a call under the global lock and returns its code, or fails if MPI_T is not initialised. The row flag `mpit`
+/// wraps a row's statements in `run`.
 int run(FunctionRef<void()> call) noexcept;
 int init(int required, int* provided) noexcept;
 void finalize();
@@ -41,7 +42,7 @@ void store_optional(T* output, Value value) {
 /// Copies between the user's untyped buffer and a variable.
 void copy_value(void* to, const void* from, std::size_t bytes);
 
-/// A string for the user, by MPI_T's convention. Either pointer may be null.
+/// The user's buffer and length for a returned string, by MPI_T's convention. Either pointer may be null.
 struct TextSlot {
     void set(std::string_view text) const;
 
@@ -49,7 +50,7 @@ struct TextSlot {
     int* length;
 };
 
-/// Objects that the user holds. A handle is a serial number, so none that was freed is ever valid again.
+/// The objects behind one kind of MPI_T handle. A handle is a serial number, so a freed handle is never valid again.
 template <class Handle, class Object, int invalid = MPI_T_ERR_INVALID_HANDLE>
 class MpitHandleMap {
 public:
@@ -71,7 +72,7 @@ public:
         handle = nullptr;
     }
 
-    /// Oldest first. It is never destroyed, since tools make their reports from exit handlers.
+    /// The objects, oldest first. The map is never destroyed, since tools make their reports from exit handlers.
     static std::map<Handle, Object>& all() {
         static union NeverDestroyed {
             NeverDestroyed() : objects() {}
@@ -82,11 +83,11 @@ public:
     }
 
 private:
-    /// Those up to it are left to the predefined handles.
+    /// The values up to 16 are left to the predefined handles.
     std::uintptr_t last_handle_ = 16;
 };
 
-/// Names for the numbers from 0 up.
+/// An MPI_T enumeration, whose items have the values 0, 1, 2 and so on.
 struct Enumeration {
     [[nodiscard]] MPI_T_enum handle() const { return reinterpret_cast<MPI_T_enum>(const_cast<Enumeration*>(this)); }
 
@@ -119,7 +120,7 @@ struct Catalog {
     CatalogEntry (*entry)(int index);
 };
 
-/// For a constant array of entries, or of something derived from them.
+/// The catalog of a constant array of CatalogEntry, or of a type derived from it.
 template <const auto& table>
 Catalog catalog_of() {
     return {static_cast<int>(table.size()), [](int index) -> CatalogEntry { return table[index]; }};
@@ -127,7 +128,7 @@ Catalog catalog_of() {
 
 int find(const Catalog& catalog, const char* name);
 
-/// The outputs that the calls which describe an entry have in common.
+/// The outputs that all MPI_T_..._get_info calls have in common.
 struct InfoOutputs {
     void set(const CatalogEntry& entry) const;
 
@@ -141,13 +142,13 @@ struct InfoOutputs {
 void describe_enumeration(MPI_T_enum handle, int* items, TextSlot name);
 void describe_item(MPI_T_enum handle, int index, int* value, TextSlot name);
 
-/// Nothing is added while a program runs.
+/// The result of MPI_T_category_changed: nothing is added while a program runs.
 inline constexpr int category_changes = 0;
 
 Catalog categories();
 void describe_category(int index, const InfoOutputs& description, int* cvar_count, int* pvar_count,
                        int* category_count);
-/// Stores the first `capacity` indices of the category's entries, and counts them all.
+/// Stores the first `capacity` indices of the category's entries, and returns the number of all its entries.
 int list_members(const Catalog& catalog, int category, int capacity, int* indices);
 
 }  // namespace weir::calls::tool

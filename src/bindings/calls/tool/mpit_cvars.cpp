@@ -11,7 +11,7 @@ namespace {
 
 struct Cvar {
     const Setting* setting;
-    /// In elements, of which a text has as many as it may take with its terminator.
+    /// The number of elements. For a string it is the capacity, including the terminator.
     int count;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Control variables, which are Weir's settings.
+// MPI_T's control variables (cvars), which are Weir's settings.
 
 #include "bindings/calls/tool/mpit.hpp"
 

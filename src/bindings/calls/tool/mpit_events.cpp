@@ -40,7 +40,7 @@ constexpr std::array event_rows{
                  Category::queues, &traffic_elements},
 };
 
-/// From the weakest promise to the strongest.
+/// The callback safety levels, from the least restrictive to the most.
 constexpr std::array<MPI_T_cb_safety, 4> safeties{MPI_T_CB_REQUIRE_NONE, MPI_T_CB_REQUIRE_MPI_RESTRICTED,
                                                   MPI_T_CB_REQUIRE_THREAD_SAFE, MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE};
 /// Callbacks run one at a time, with no lock held.
@@ -53,7 +53,7 @@ struct BoundCallback {
 };
 
 struct EventRegistration {
-    /// The least restricted one, if there is any.
+    /// The registered callback of the least restrictive safety level. Its function is null if none is registered.
     [[nodiscard]] BoundCallback<MPI_T_event_cb_function> callback() const {
         const auto* found = std::find_if(callbacks.begin(), callbacks.end(), [](auto each) { return each.function; });
         return found != callbacks.end() ? *found : callbacks.front();
@@ -61,7 +61,7 @@ struct EventRegistration {
     [[nodiscard]] bool subscribes_to(Event raised) const { return raised == event && callback().function != nullptr; }
 
     Event event;
-    /// How many events were recorded before it was made.
+    /// The number of events that were recorded before this registration was made.
     std::uint64_t first_event;
     std::array<BoundCallback<MPI_T_event_cb_function>, safeties.size()> callbacks{};
     MPI_T_event_dropped_cb_function* on_dropped = nullptr;
@@ -80,12 +80,13 @@ struct EventInstance {
 
 constinit MpitHandleMap<MPI_T_event_registration, EventRegistration> registrations;
 
+/// A ring of the events that are recorded and not yet delivered. When it is full, new events are dropped.
 std::array<EventInstance, 256> instances;
 std::uint64_t recorded = 0;
 std::uint64_t delivered = 0;
 bool delivering = false;
 
-/// The registration whose callback is running, and what to call afterwards if it is freed meanwhile.
+/// The registration whose callback is running, and the free callback to run afterwards if it is freed meanwhile.
 MPI_T_event_registration in_callback = nullptr;
 BoundCallback<MPI_T_event_free_cb_function> pending_free_callback;
 

@@ -1,15 +1,15 @@
 #pragma once
 
-// Events. The engine raises them where no callback may run, so they wait in a ring for the wait loop to deliver them.
+// MPI_T's events. The engine raises them where no callback may run, so the progress loop delivers them from a queue.
 
 #include "bindings/calls/tool/mpit.hpp"
 
 namespace weir::calls::tool {
 
 void record(Event event, const EventValues& values) noexcept;
-/// Runs the callbacks for all that was recorded, unless some thread is doing so already.
+/// Runs the callbacks of all recorded events, unless some thread is doing so already.
 void deliver_events() noexcept;
-/// Takes the delivery out of the wait loop, until the next event.
+/// Unschedules the delivery task until the next event.
 void stop_delivering() noexcept;
 void clear_registrations();
 
@@ -18,7 +18,7 @@ void describe_source(int index, const InfoOutputs& description, MPI_T_source_ord
                      MPI_Count* ticks_per_second, MPI_Count* max_ticks, MPI_Info* info);
 Count time_of_source(int index);
 
-/// The outputs for an event's elements. `count` says at first how many the arrays hold.
+/// The outputs for an event's elements. On entry, `count` is the capacity of the arrays.
 struct ElementOutputs {
     MPI_Datatype* types;
     MPI_Aint* displacements;

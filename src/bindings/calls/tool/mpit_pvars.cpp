@@ -9,7 +9,7 @@ namespace weir::calls::tool {
 namespace {
 
 struct Pvar : CatalogEntry {
-    /// A reading of it has a value of its own, which the user starts, stops and resets. Others show the present.
+    /// Whether each handle has a value of its own, which the user starts, stops and resets. Other pvars are continuous.
     [[nodiscard]] constexpr bool accumulates() const {
         return variable_class == MPI_T_PVAR_CLASS_COUNTER || variable_class == MPI_T_PVAR_CLASS_HIGHWATERMARK;
     }
@@ -75,7 +75,7 @@ struct PvarHandle {
     MPI_T_pvar_session session;
     int index;
     bool running;
-    /// As MPI_UNSIGNED_LONG_LONG.
+    /// The user reads and writes the value as an MPI_UNSIGNED_LONG_LONG.
     std::uint64_t value = 0;
 };
 
@@ -83,7 +83,7 @@ constinit MpitHandleMap<MPI_T_pvar_session, std::monostate, MPI_T_ERR_INVALID_SE
 constinit MpitHandleMap<MPI_T_pvar_handle, PvarHandle> pvar_handles;
 std::array<Count, pvar_rows.size()> last_sample{};
 
-/// Brings every running reading up to date. With no engine, every level is zero and nothing is counted.
+/// Updates the value of every running handle. While the engine is stopped, every level is zero and nothing is counted.
 void take_sample() {
     std::array<Count, pvar_rows.size()> sample{};
     if (p2p::engine().running()) {
@@ -111,7 +111,7 @@ PvarHandle& pvar_handle_of(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
     return pvar_handles[handle];
 }
 
-/// Changes one reading, or all in the session that can be changed.
+/// Applies a change to one handle, or for MPI_T_PVAR_ALL_HANDLES to every handle of the session that accumulates.
 void change(MPI_T_pvar_session session, MPI_T_pvar_handle handle, int error, FunctionRef<void(PvarHandle&)> apply) {
     if (handle != MPI_T_PVAR_ALL_HANDLES) {
         PvarHandle& state = pvar_handle_of(session, handle);

@@ -1,12 +1,12 @@
 #pragma once
 
-// Performance variables. A meter is a variable, and a reading is one handle to it.
+// MPI_T's performance variables (pvars), which show the budget and the queues.
 
 #include "bindings/calls/tool/mpit.hpp"
 
 namespace weir::calls::tool {
 
-/// Keeps what the engine has counted, just before it stops.
+/// Saves the engine's counts in the handles, just before the engine stops.
 void take_last_sample() noexcept;
 void clear_pvar_sessions();
 
