@@ -30,34 +30,33 @@ struct QueueStats {
     Count frames_received = 0;
 };
 
-/// Point-to-point messaging for this process, and its one wait loop. Every member needs a Call in scope.
+/// Point-to-point messaging and progress, as the upper layers see them. Every member needs a Call in scope.
 class Engine {
 public:
-    /// False before the first session or MPI_Init, and after the job has ended. Only `unschedule` and `set_deferred`
-    /// work then.
+    /// False before MPI_Init or the first session, and after the end. Then only `unschedule` and `set_deferred` work.
     [[nodiscard]] bool running() const { return parts_ != nullptr; }
     [[nodiscard]] ProcessId self() const;
     [[nodiscard]] bool shares_memory_with(ProcessId process) const;
-    /// How many ranks share this one's memory, itself included.
+    /// How many ranks share memory with this rank, itself included.
     [[nodiscard]] int host_ranks() const;
-    /// For choosing algorithms: the host of a process of this job, below the job's size. Every rank gets the same
-    /// answer. Where shared memory is off, each rank is a host of its own.
+    /// For choosing algorithms: the host of a process of this job, as a number below the job's size on which all ranks
+    /// agree. Where shared memory is off, each rank is a host of its own.
     [[nodiscard]] int host_of(ProcessId process) const;
     /// Whether `host_of` is the same for the whole job.
     [[nodiscard]] bool one_host() const;
-    /// Whether this host's ranks outnumber the cores that they may use. All of them get the same answer.
+    /// Whether this host's ranks outnumber the cores that they may use. All ranks of the host agree on the answer.
     [[nodiscard]] bool oversubscribed() const;
-    /// Memory that the ranks of a crowded host may share. It is paid for in the budget.
+    /// Memory that the ranks of an oversubscribed host may share. The budget is already charged for the pool.
     [[nodiscard]] std::weak_ptr<transport::BlockPool> block_pool() const;
     [[nodiscard]] Budget& budget();
     [[nodiscard]] const Settings& settings() const;
 
-    /// A text by which processes of other jobs can reach this one, which listens for them from then on. It has at most
-    /// 220 printable bytes, with no space or "=". It holds a key, so whoever has it gets in.
+    /// The address for processes of other jobs; from now on this process listens for them. The text has at most 220
+    /// printable bytes, with no space or "=", and holds a key that admits whoever presents it.
     [[nodiscard]] std::string contact_address(transport::ListenScope reach);
-    /// Makes the process of a card a usable peer, without touching the network. Throws if the text is no card.
+    /// Makes the process at a contact address a peer, without touching the network. Throws for a malformed address.
     ProcessId add_remote_peer(std::string_view contact);
-    /// Why a process of another job cannot be reached, once that is known. What is sent to it is dropped.
+    /// Why a process of another job cannot be reached, once its loss is known. Frames to a lost process are dropped.
     [[nodiscard]] std::optional<std::string> loss_of(ProcessId process) const;
 
     /// The record of a process, which is made on first use and stays valid until MPI_Finalize.
@@ -65,13 +64,13 @@ public:
 
     /// Sends a short message at once and with no request. False means that nothing happened.
     [[nodiscard]] bool try_send(const SendArgs& message);
-    /// The blocking forms, which allocate nothing. `receive` fills the receipt before it throws for truncation.
+    /// The blocking forms, which allocate nothing. `receive` fills the status before it throws for truncation.
     void send(const SendArgs& message);
     void receive(const ReceiveArgs& message, Status& status);
 
     [[nodiscard]] Status probe(const Selector& selector);
     [[nodiscard]] std::optional<Status> try_probe(const Selector& selector);
-    /// The identity of the newest such message that is stored here, or null. It makes no progress, and asks no sender.
+    /// The identity of the newest matching unexpected message, or null. Makes no progress, and queries no sender.
     [[nodiscard]] const void* newest_unexpected(const Envelope& pattern);
     /// Matched probes. The request holds the message until its `start_matched`. `try_mprobe` may give null.
     [[nodiscard]] std::unique_ptr<ReceiveRequest> mprobe(const Selector& selector, Status& status);
@@ -82,19 +81,19 @@ public:
     void wait_until(FunctionRef<bool()> done, Awaited awaited);
     /// One step of progress, for the MPI_Test family.
     void poll(Awaited awaited);
-    /// The same for a caller that may be doing real work, so that the census must not take it for idle.
+    /// Like `poll`, for a caller that may be doing real work, and so must not count as idle in deadlock detection.
     void progress(bool may_yield);
 
-    /// Has the wait loop run the task soon, once however often it is asked.
+    /// Has the progress loop run the task soon: once, however often the task is scheduled until then.
     void schedule(Task& task);
     void unschedule(Task& task);
-    /// Gives the work its idle turns, until this is called with null.
+    /// Passes idle ticks to `work`, until a call with null.
     void set_deferred(DeferredWork* work);
     /// Wakes the threads that wait, after a request was completed by something other than the engine.
     void notify();
-    /// Wakes a rank that shares memory with this one, after a sequentially consistent store that it may wait for.
+    /// Wakes a rank that shares memory with this rank, after a sequentially consistent store that it may wait for.
     void wake(ProcessId process);
-    /// Tells the census that a wait has ended with no frame.
+    /// Tells the termination detector that a wait has ended with no frame.
     void note_progress();
 
     // For reports and tools.
@@ -104,7 +103,7 @@ public:
     [[nodiscard]] const MatchQueue<UnexpectedMessage>& unexpected_queue() const;
     void for_each_backlogged(FunctionRef<void(const SendRequest&)> visit) const;
     [[nodiscard]] const DeadlockMonitor& monitor() const;
-    /// The lines of a report that say why a blocked sender gets no room, or nothing if there is none.
+    /// The lines of a report that say why the budget cannot buffer a blocked send. Empty if no send is refused.
     [[nodiscard]] std::string explain_refusal() const;
 
 private:

@@ -4,7 +4,7 @@
 
 namespace weir::p2p {
 
-/// The parts of an engine, each handed those that it uses. Making it is collective over the job.
+/// The parts of an engine, each handed the parts that it uses. Construction is collective over the job.
 struct EngineParts {
     /// Rank 0's `identity` becomes the job's.
     EngineParts(bootstrap::Launcher& launcher, Observer& observer, Settings chosen, std::uint64_t identity)

@@ -25,7 +25,7 @@ constexpr bool matches(const Envelope& pattern, const Envelope& message) {
            (pattern.tag == message.tag || pattern.tag == any_tag);
 }
 
-/// Which parts of an envelope a pattern leaves open.
+/// Which fields of a pattern are wild.
 using Wildcards = unsigned;
 inline constexpr Wildcards wild_tag = 1;
 inline constexpr Wildcards wild_source = 2;

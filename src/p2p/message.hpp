@@ -15,7 +15,7 @@ enum class SendMode : std::uint8_t {
     standard,
     /// Done only once a receive has matched it.
     synchronous,
-    /// Likewise, but it runs ahead of a receiver that keeps receiving by a small window only.
+    /// Like `standard`, but the sender leads a receiver that keeps receiving by no more than the run-ahead limit.
     collective,
 };
 
@@ -25,7 +25,7 @@ struct SendArgs {
     Envelope envelope;
     datatype::Buffer data;
     SendMode mode = SendMode::standard;
-    /// Whether the program sends it, as opposed to Weir for a collective, a window or a file.
+    /// Whether the program sends the message, as opposed to Weir for a collective, a window or a file.
     bool from_program = false;
 };
 
@@ -36,9 +36,9 @@ struct Selector {
     Envelope pattern;
 };
 
-/// Takes a message's packed bytes where they arrive, in place of a copy to the buffer: a reduction, say.
-/// The pieces come in order, once each. All but the last are multiples of 64 bytes, and they are aligned to 8 only.
-/// It runs under the same rules as a CompletionListener.
+/// Consumes a message's packed bytes where they arrive, in place of a copy to the buffer: a reduction, say. The pieces
+/// come in order, once each. All but the last are multiples of 64 bytes, and they are aligned to 8 only. `take` runs
+/// under the same rules as a CompletionListener.
 class Sink {
 public:
     virtual void take(Count offset, std::span<const std::byte> piece) noexcept = 0;
@@ -54,7 +54,7 @@ struct ReceiveArgs {
     Sink* sink = nullptr;
 };
 
-/// The buffer of a request, whose datatype the user may free while the request is under way.
+/// A request's buffer, with a reference to its datatype, which the user may free while the request is in flight.
 struct HeldBuffer : datatype::Buffer {
     void assign(const datatype::Buffer& buffer) {
         if (buffer.type != type) type_ref = buffer.type;

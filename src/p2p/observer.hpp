@@ -16,26 +16,26 @@ class ReceiveRequest;
 class SendRequest;
 class WaitRecord;
 
-/// Why every rank is asked for an account of itself.
+/// Why every rank is asked to report its state.
 enum class ReportReason : std::uint32_t {
     deadlock,
-    /// Nothing has moved for long, but that proves nothing.
+    /// Nothing has moved for long, but no deadlock is proved.
     long_standstill,
-    /// A rank waits for one that is in MPI_Finalize. Other ranks and threads may be at work.
+    /// A rank waits for a partner that is in MPI_Finalize. Other ranks and threads may be at work.
     partner_finalized,
     /// Every rank is in MPI_Finalize.
     end_of_job,
 };
 
-/// What an MPI_T tool may ask to hear of. bindings/calls/tool/mpit_events.cpp says what the values of each mean.
+/// The events that an MPI_T tool can subscribe to. bindings/calls/tool/mpit_events.cpp defines their values.
 enum class Event : std::uint8_t { unexpected_message, send_buffered, budget_grown, peer_added, engine_stopping };
 using EventValues = std::array<Count, 3>;
 
-/// The one way from the engine and from calls to the layers above, which know communicators, windows and handles.
-/// They explain failures, keep the status page, profile and check the program, and serve MPI_T.
+/// The only upward calls from the engine and from Call, to the layers that know communicators, windows and handles.
+/// Those layers explain failures, keep the status page, profile and check the program, and serve MPI_T.
 class Observer : public Call::CallObserver {
 public:
-    /// The engine is complete and has met no peer; and it is about to go.
+    /// Called when the engine is complete but has no peer yet, and just before the engine is destroyed.
     virtual void on_start() = 0;
     virtual void on_stop() noexcept = 0;
 
@@ -49,23 +49,23 @@ public:
     };
     [[nodiscard]] virtual PeerText describe_peer(Direction direction, const Peer* peer, const Envelope& envelope) = 0;
 
-    /// Only within a watched call.
+    /// Called only within an observed call.
     virtual void on_wait_begins(WaitRecord& wait) noexcept = 0;
     /// The rank has had nothing to do since `quiet_since`.
     virtual void on_idle(WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) noexcept = 0;
-    /// Only for a wait that it has marked as `report_end`.
+    /// Called only for a wait whose `report_end` the observer has set.
     virtual void on_wait_ends(WaitRecord& wait) noexcept = 0;
 
-    /// Lines of at most `max_line_bytes` bytes. `wait` is the calling thread's.
+    /// This rank's state, as lines of at most `max_line_bytes` bytes. `wait` is the calling thread's.
     [[nodiscard]] virtual std::string rank_state(ReportReason reason, WaitRecord& wait) = 0;
     static constexpr std::size_t max_line_bytes = 4096;
     /// On rank 0: the lines of all ranks, in any order.
     virtual void on_rank_states(ReportReason reason, std::string_view lines) = 0;
 
-    /// In place of both, where other ranks stay outside MPI: `wait` can never end, since `partner` is in MPI_Finalize.
+    /// Replaces the gathered report if some ranks stay outside MPI: `wait` is stuck, since `partner` is finalizing.
     virtual void on_partner_finalized(WaitRecord& wait, int partner) = 0;
 
-    /// Only while `observes_sends`. It may give the send a label.
+    /// Called only if `observes_sends` is set. The observer may give the send a label.
     virtual void on_send(SendRequest& send) = 0;
     /// Whether a message with a label has other types than the receive that it has matched.
     [[nodiscard]] virtual bool types_mismatch(const ReceiveRequest& receive, std::uint64_t label) noexcept = 0;
@@ -74,13 +74,13 @@ public:
     /// Ends the job, since `lost` cannot be reached, or `self` can reach no more processes.
     [[noreturn]] virtual void on_process_lost(ProcessId self, ProcessId lost, std::string_view cause) = 0;
 
-    /// An event may be raised in the middle of the protocol, so `on_event` only takes a note.
+    /// An event may be raised in the middle of the protocol, so `on_event` may only record it.
     void raise_event(Event event, Count first, Count second = 0, Count third = 0) noexcept {
         if (follows_events) [[unlikely]]
             on_event(event, {first, second, third});
     }
 
-    /// Set in `on_start`, it leads every send through `on_send`, and has the job end with accounts.
+    /// If set in `on_start`, every send passes through `on_send`, and the job ends with a report of rank states.
     bool observes_sends = false;
     /// Set while MPI_T is in use.
     bool follows_events = false;

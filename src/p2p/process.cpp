@@ -88,7 +88,7 @@ void Process::release(bool final) {
 void Process::report_failure(FunctionRef<std::string()> message) {
     const bool launcher_listens = getpid() == pid_ && launcher_->send_report("");
     const std::string report = message();
-    // The mark stands for the ranks and their hosts.
+    // The launcher replaces \x01 by the ranks that made this report, and their hosts.
     if (launcher_listens && launcher_->send_report(text("weir: \x01: {}", report))) return;
     print_stderr(text("weir: {} on {}: {}", launcher_ != nullptr ? text("rank {}", launcher_->rank()) : "a process",
                       os::host_name(), report));

@@ -11,7 +11,7 @@ namespace weir::p2p {
 
 class ProgressThread;
 
-/// What the launcher said of this process.
+/// This process's position in its job, from the launcher.
 struct JobInfo {
     int rank = 0;
     int size = 1;
@@ -21,27 +21,26 @@ struct JobInfo {
     std::uint64_t identity = 0;
 };
 
-/// This process as a member of its job. It owns the link to the launcher and the engine, and hands the engine what that
-/// uses. It has no destructor, since another thread or an exit handler may call MPI while the process exits.
+/// This process as a member of its job: owns the launcher connection and the engine, and starts and stops the engine.
+/// Process has no destructor, since another thread or an exit handler may call MPI while the process exits.
 class Process {
 public:
     /// The first client joins the job and starts the engine. MPI_Init is one client, and each session is another.
     void acquire(Observer& observer);
-    /// If the last client is `final`, this waits until every rank has left and no message is under way, and stops the
+    /// If the last client is `final`, waits until every rank has released and no message is in flight, and stops the
     /// engine. Otherwise the engine stays up for a later client.
     void release(bool final);
 
     [[nodiscard]] Engine& engine() { return engine_; }
-    // From the first `acquire` on.
+    // Valid from the first `acquire` on.
     [[nodiscard]] const JobInfo& job() const { return job_; }
     [[nodiscard]] bootstrap::Launcher& launcher() const { return *launcher_; }
     [[nodiscard]] Observer& observer() const { return *observer_; }
 
-    /// Says why this rank is about to end the job, after its number and host. Weir's mpiexec prints the same words of
-    /// many ranks once, and waits for a rank that is still finding its `message`, as in a large program's debug
-    /// information.
+    /// Reports why this rank is about to end the job, with its rank and host. Weir's mpiexec merges equal reports, and
+    /// waits for a rank that is still composing its `message`, as from a large program's debug information.
     void report_failure(FunctionRef<std::string()> message);
-    /// Ends every rank of the job with this exit status. It works before the first acquire and after the last release.
+    /// Ends every rank of the job with this exit status. Works before the first acquire and after the last release too.
     [[noreturn]] void abort_job(int status) noexcept;
     /// The error for a failed allocation: which limit applies, and what holds this rank's memory.
     [[nodiscard]] Error out_of_memory();
@@ -54,13 +53,13 @@ private:
     bootstrap::Launcher* launcher_ = nullptr;
     Observer* observer_ = nullptr;
     ProgressThread* progress_thread_ = nullptr;
-    /// The child of a fork inherits the link to the launcher, and must not use it.
+    /// Tells the child of a fork, which inherits the launcher connection and must not use it, from the rank itself.
     pid_t pid_ = 0;
     JobInfo job_;
     int clients_ = 0;
     /// The launcher has been told that this rank is done.
     bool finished_ = false;
-    /// Freed when memory runs out, so that there is room to say so.
+    /// Freed when memory runs out, so that the error message can be built.
     void* oom_reserve_ = nullptr;
 };
 
@@ -69,8 +68,8 @@ inline constinit Process this_process;
 /// For code that has no communicator or team to take the engine from.
 inline Engine& engine() { return this_process.engine(); }
 
-/// Ends the job for the exception that is being handled, where no call is there to fail. `action` is what could not be
-/// done.
+/// Ends the job for the exception that is being handled, where no MPI call could return an error. `action` names what
+/// could not be done.
 // NOLINTNEXTLINE(bugprone-exception-escape): its callers have caught a std::exception.
 [[noreturn]] void abort_on_exception(std::string_view action) noexcept;
 

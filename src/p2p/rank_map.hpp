@@ -8,11 +8,11 @@
 
 namespace weir::p2p {
 
-/// An ordered set of processes. A strided range of one job's ranks takes constant memory.
+/// Maps the ranks of a group to processes and back. A strided range of one job's ranks takes constant memory.
 class RankMap : public RefCounted {
 public:
     RankMap(ProcessId first, int size, int stride = 1) : first_(first), size_(size), stride_(stride) {}
-    /// Keeps the list only where it is no strided range.
+    /// Stores the list only if it is not a strided range.
     explicit RankMap(std::vector<ProcessId> processes);
 
     [[nodiscard]] int size() const { return size_; }
@@ -23,7 +23,7 @@ public:
     /// Takes constant time for a range, and logarithmic time for a list.
     [[nodiscard]] std::optional<int> rank_of(ProcessId process) const;
 
-    /// Which members share a host. The first collective that needs it works it out.
+    /// Which ranks share a host. Computed and cached here by the first collective that needs to know.
     mutable Ref<const RefCounted> placement;
 
 private:

@@ -9,34 +9,33 @@
 
 namespace weir::p2p {
 
-/// Relief's clocks for one sender. They start again whenever the program receives one of its messages.
+/// The BufferingPolicy's timers for one sender. They restart whenever the program receives a message of that sender.
 struct BlockedTimers {
-    /// `CreditAccount::received` when the clocks started, and when that was.
+    /// The value of `CreditAccount::received` at the last restart, and the time of that restart.
     std::uint64_t received = 0;
     os::Nanoseconds unread_since = 0;
-    /// When the sender was first seen blocked, since it last was not.
+    /// When the sender was first seen blocked, in its present spell of being blocked.
     os::Nanoseconds blocked_since = 0;
 
-    /// For how long the budget has had no room for it: in all, and while this rank waited for no other one rank.
+    /// How long the budget has had no room for the sender: in all, and except while this rank waited for a third rank.
     struct Span {
         os::Nanoseconds total = 0;
         os::Nanoseconds last_tick = 0;
     } starved, starved_directly;
     ComputeMeter::Sample work;
-    /// How long those must last before the budget grows. Zero until it has grown for this sender.
+    /// How long the sender must starve before the budget grows. Zero until the budget has grown for this sender.
     os::Nanoseconds timeout = 0;
 };
 
-/// What a receiver knows of the sends that one peer waits for.
+/// What a receiver knows of the sends that one peer is blocked in.
 struct BlockedSends {
-    /// The announced ones, by the bytes that their data would take here.
+    /// The blocked sends whose RTS is here, ordered by the bytes that buffering them would take.
     std::set<std::pair<Count, RequestId>> awaiting_cts;
-    /// The latest notice, for reports.
+    /// The latest `blocked` frame, for warnings.
     Envelope envelope;
     wire::Blocked report;
 
-    /// One message at a time is taken in, by a receive of the Receiver's own. `matched_receive` has matched it
-    /// meanwhile.
+    /// `buffer_receive` buffers one message at a time, which `matched_receive` may have matched meanwhile.
     UnexpectedMessage* buffering = nullptr;
     ReceiveRequest buffer_receive;
     ReceiveRequest* matched_receive = nullptr;

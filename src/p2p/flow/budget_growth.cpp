@@ -11,11 +11,11 @@ Count BudgetGrowth::ceiling() const {
     return total_ / 2;
 }
 
-/// How much more the budgets may grow, when they have `grown` so far.
+/// How much more the host's budgets may grow, when they have grown by `grown` so far.
 Count BudgetGrowth::headroom(Count grown) const {
     const Count half = ceiling();
     const Count available = host_.available();
-    // Ranks that share no memory do not know each other's growth. Past their equal shares, they go by what is free.
+    // Ranks that share no memory do not know each other's growth. Past an equal share, free memory sets their limit.
     const Count share = half / host_.ranks * host_.sharing_ranks;
     const Count left_to_the_program = half / 16;
     return std::min({half - grown, std::max(share - grown, available - half), available - left_to_the_program});

@@ -10,7 +10,7 @@ namespace weir::p2p {
 
 /// The memory that the budgets of a host's ranks grow into.
 struct HostMemory {
-    /// The sum of the growth of the ranks that share memory with this one.
+    /// The sum of the growth of the ranks that share memory with this rank.
     std::atomic<Count>& grown;
     int sharing_ranks = 1;
     int ranks = 1;
@@ -26,14 +26,14 @@ public:
 
     /// Whether `grow` would succeed.
     [[nodiscard]] bool possible(Count needed) const;
-    /// Doubles the budget, more or less, so that it has `room` available. False if it may not grow that far.
+    /// Roughly doubles the budget, so that `needed` bytes are available. False if the budget may not grow that far.
     bool grow(Count needed);
     /// Gives up growth that is not in use, once the host is halfway to its ceiling. True if the budget shrank.
     bool shrink_if_needed() { return budget_.limit() > initial_limit_ && shrink(); }
 
     /// How far the budgets of the host may grow together.
     [[nodiscard]] Count ceiling() const;
-    /// The lines of a report that say why there is no `room`.
+    /// The lines of a report that say why the budget cannot provide `needed` bytes.
     [[nodiscard]] std::string explain_refusal(Count needed) const;
 
 private:

@@ -8,7 +8,7 @@
 
 namespace weir::p2p {
 
-/// Warnings that any rank may have cause for, and that a job gives once each. Rank 0 prints them.
+/// Warnings about the budget. Any rank may issue one, and rank 0 prints the first of each topic.
 class BudgetWarnings {
 public:
     enum Topic : int { budget_grows, sender_starves, topics };
@@ -25,7 +25,7 @@ public:
     }
 
     [[nodiscard]] bool any_due() const { return due_ > 0; }
-    /// Sends what rank 0's queue had no room for.
+    /// Sends the warnings that have not yet found room in the channel to rank 0.
     void flush() {
         for (int topic = 0; topic < topics && due_ > 0; ++topic) {
             std::string& message = unsent_[topic];
@@ -39,7 +39,6 @@ public:
         }
     }
 
-    /// On rank 0.
     void on_warning(int topic, std::span<const std::byte> message) {
         if (topic < 0 || topic >= topics) fail(ErrorClass::intern, "a warning has the unknown topic {}", topic);
         if (!std::exchange(printed_[topic], true))

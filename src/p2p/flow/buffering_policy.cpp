@@ -7,18 +7,18 @@
 namespace weir::p2p {
 namespace {
 
-/// A receiver that keeps up has matched a message by then, and a sender that is served has heard so.
+/// Within these delays a receiver that keeps up has matched a message, and its sender has got the CTS.
 constexpr os::Nanoseconds blocked_delay = os::millisecond;
 constexpr os::Nanoseconds buffering_delay = os::millisecond;
-/// A message is taken in after this long even if the program keeps receiving later ones of its sender's.
+/// A message is buffered after this long even if the program keeps receiving later messages of the same sender.
 constexpr os::Nanoseconds max_buffering_delay = 50 * os::millisecond;
 
-/// With no proof, how long a sender starves before the budget grows: at first; after it has grown for that sender; and
-/// right after that, while nothing of the sender's has been received.
+/// How long a sender starves before the budget grows with no proof of a standstill: at first; once the budget has grown
+/// for that sender; and right after growing, while none of the sender's messages has been received.
 constexpr os::Nanoseconds first_timeout = 10 * os::second;
 constexpr os::Nanoseconds later_timeout = os::second;
 constexpr os::Nanoseconds min_timeout = 20 * os::millisecond;
-/// A longer time between two turns was spent on something else than waiting.
+/// A longer gap between two ticks was not spent waiting.
 constexpr os::Nanoseconds max_tick_gap = 2 * os::second;
 /// A receiver that computes may well come to receive, so its sender's wait is worth a warning only much later.
 constexpr int computing_factor = 3;
@@ -72,7 +72,7 @@ void BufferingPolicy::report_blocked_sends(IdleTick& tick) {
         if (SendRequest* send = request.as_send()) report_in_time(*send);
     });
 
-    // The search is repeated so seldom that it takes a small share of the time.
+    // The search for collective sends is repeated so seldom that it takes a small share of the time.
     if (protocol_.sender.collectives_in_flight() == 0 || tick.now < next_search_) return;
     for_each_collective_send(report_in_time);
     next_search_ = tick.now + min_timeout + protocol_.sender.scan_cost() * os::microsecond;
@@ -139,7 +139,7 @@ bool BufferingPolicy::starved_too_long(Peer& peer, IdleTick& tick, bool waits_fo
     BlockedTimers& timers = peer.in.blocked->timers;
     const os::Nanoseconds timeout = timeout_of(timers);
     advance(timers.starved, tick.now);
-    // One poll after a long wait for a rank that computed is no sign of a standstill, so such turns count apart.
+    // One poll after a long wait for a computing rank is no sign of a standstill, so such waits are counted apart.
     if (!waits_for_another) advance(timers.starved_directly, tick.now);
     tick.tick_within(std::min(timeout / 2, later_timeout / 4));
 
@@ -172,7 +172,7 @@ void BufferingPolicy::warn_starved(const Peer& peer, const IdleTick& tick, bool 
 bool BufferingPolicy::grow_for(Peer& peer, bool proven) {
     const Count before = budget_.limit();
     const Count needed = Receiver::bytes_needed(peer);
-    // With room in the budget, it is the process that has no memory, and only a proof makes that an error.
+    // If the budget has room, the process itself is out of memory, which is an error only at a proved standstill.
     if (needed <= budget_.available() || !growth_.grow(needed)) return false;
     protocol_.peers.observer.raise_event(Event::budget_grown, before, budget_.limit());
     protocol_.on_budget_resized();

@@ -8,8 +8,8 @@
 
 namespace weir::p2p {
 
-/// Decides when a sender says that it is blocked, when its receiver takes its messages in, and when the budget grows
-/// for that. docs/memory.md has the rules.
+/// Keeps programs going that count on buffering: decides when a sender reports that it is blocked, when the receiver
+/// buffers its messages, and when the budget grows to hold them. docs/memory.md has the rules.
 class BufferingPolicy {
 public:
     enum class Remedy : std::uint8_t { none, impossible, by_growing, within_budget };
@@ -17,13 +17,13 @@ public:
     struct Config {
         ProcessId self;
         int ranks = 1;
-        /// How long it takes until every rank of a crowded host has had a core. Zero on any other host.
+        /// How long it takes until every rank of an oversubscribed host has had a core. Zero on any other host.
         os::Nanoseconds scheduling_round = 0;
     };
 
     BufferingPolicy(Protocol& protocol, Budget& budget, const Settings& settings, Config config, HostMemory memory);
 
-    /// Whether a turn could lead to anything. If not, a poll need not read the clock.
+    /// Whether `on_tick` could have anything to do. If not, a poll need not read the clock.
     [[nodiscard]] bool needs_ticks() const {
         return protocol_.sender.in_flight() > 0 || protocol_.receiver.may_have_blocked_senders() ||
                tracer.has_traces() || warnings.any_due() || deferred != nullptr;
@@ -31,18 +31,18 @@ public:
     void on_tick(IdleTick& tick);
     [[nodiscard]] bool oversubscribed() const { return config_.scheduling_round > 0; }
 
-    /// For the census, whose proof of a standstill replaces the clocks. `awaited` is that of all threads.
+    /// For the DeadlockMonitor, whose proof of a standstill replaces the timers. `awaited` covers all threads.
     [[nodiscard]] Remedy best_remedy(Awaited awaited);
     void unblock_within_budget(Awaited awaited);
     /// `partner` is the peer that this rank waits for, or null.
     void grow_at_standstill(Peer* partner);
 
-    /// The lines of a report that say why a blocked sender gets no room, or nothing if there is none.
+    /// The lines of a report that say why the budget cannot buffer a blocked send. Empty if no send is refused.
     [[nodiscard]] std::string explain_refusal();
 
     WaitForTracer tracer;
     BudgetWarnings warnings;
-    /// Null unless some work waits.
+    /// Null unless work of a higher layer waits for memory.
     DeferredWork* deferred = nullptr;
 
 private:

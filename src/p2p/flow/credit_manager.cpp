@@ -8,7 +8,7 @@ namespace {
 
 using Use = Budget::Use;
 
-/// What the peer can be lent without the pool.
+/// How much more the peer can be granted without taking more from the pool.
 Count unused_share(const CreditAccount& account) {
     return account.share + account.pooled - account.granted - account.stored;
 }
@@ -43,7 +43,7 @@ void CreditManager::on_released(Peer& peer, Count cost) {
 
 void CreditManager::on_need(Peer& peer, Count need) {
     CreditAccount& account = peer.account;
-    // With this much lent, credit is on its way, and the peer will say so again if it is not enough.
+    // If the need is already granted, the credit is in flight, and the peer reports again if it is not enough.
     account.need = account.granted < need ? need : 0;
     account.blocked = false;
     if (account.need == 0) {
@@ -51,7 +51,7 @@ void CreditManager::on_need(Peer& peer, Count need) {
         return;
     }
     if (try_grant(peer, waiting_.empty())) return;
-    // One that can never be fed must not stand in the way of the others. Its messages are pulled.
+    // A need that can never be met must not hold up the other peers. Remote matching finds that peer's messages.
     if (need <= target_ && !waiting_.contains(peer)) waiting_.push_back(peer);
 }
 
@@ -99,7 +99,7 @@ void CreditManager::rebalance(CreditAccount& account) {
 
 void CreditManager::top_up(Peer& peer) {
     rebalance(peer.account);
-    // While any peer is hungry, refunds stay in the pool, which serves those in turn.
+    // While any peer waits for credit, refunds stay in the pool, which serves the waiting peers in order.
     if (peer.account.granted < target_ / 2) try_grant(peer, waiting_.empty());
 }
 
@@ -107,7 +107,7 @@ bool CreditManager::try_grant(Peer& peer, bool from_pool) {
     const CreditAccount& account = peer.account;
     const Count amount =
         std::min(target_ - account.granted, unused_share(account) + (from_pool ? budget_.available() : 0));
-    // Crumbs would cost a frame for every message.
+    // Tiny grants would cost a frame for every message.
     const Count min_grant = account.need > 0 ? std::max(account.need, target_ / 4) - account.granted : target_ / 4;
     if (amount < std::max<Count>(1, min_grant)) return false;
     grant(peer, amount);
@@ -131,7 +131,7 @@ void CreditManager::grant_or_recall() {
     }
     if (waiting_.empty()) return;
     while (Peer* holder = pool_users_.pop_front()) {
-        // One that was fed just now has a backlog to spend the credit on, and does so before it gives any back.
+        // A peer that has just got credit spends it on its backlog before it returns the rest.
         if (holder->account.granted == 0 || holder->account.pooled == 0 || holder == waiting_.front()) continue;
         holder->account.recall_due = true;
         peers_.mark_for_flush(*holder);

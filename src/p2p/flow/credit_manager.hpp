@@ -30,13 +30,13 @@ public:
 
     CreditManager(PeerTable& peers, Budget& budget, int ranks);
 
-    /// A push has arrived, and was received at once.
+    /// A message that took `cost` credit has arrived and matched a posted receive.
     void on_consumed(Peer& peer, Count cost) {
         ++peer.account.received;
         on_spent(peer, cost);
     }
 
-    /// A push has arrived and is kept, until it is released.
+    /// A message that took `cost` credit is stored as an unexpected message, until `on_released`.
     void on_stored(Peer& peer, Count cost);
     void on_released(Peer& peer, Count cost);
 
@@ -44,19 +44,19 @@ public:
     void on_returned(Peer& peer, Count credit);
     /// What the pool must have for the peer's need to be met.
     [[nodiscard]] static Count pool_demand(const Peer& peer);
-    /// Meets the peer's need out of turn, and however little is left. False if the pool has too little.
+    /// Meets the peer's need ahead of the waiting peers, even with a small grant. False if the pool has too little.
     bool grant_now(Peer& peer);
-    /// After the budget's limit has changed.
+    /// To be called after the budget's limit has changed.
     void update_target();
     /// Takes back all the credit of a peer that has ended.
     void reclaim(Peer& peer);
 
-    /// Lends to the stalled peers in turn, as far as the pool allows.
+    /// Grants credit to the waiting peers in order, as far as the pool allows.
     void grant_to_waiting() {
         if (!waiting_.empty()) grant_or_recall();
     }
 
-    /// Writes what is due. False if there is no room.
+    /// Writes the grant and the recall that are due. False if the channel has no room.
     [[nodiscard]] bool flush(Peer& peer);
 
 private:
@@ -77,7 +77,7 @@ private:
     /// The unused credit that a peer is topped up to.
     Count target_ = 0;
     IntrusiveList<Peer, &Peer::waiting_link> waiting_;
-    /// Peers that may sit on unused credit from the pool.
+    /// Peers that may hold unused credit from the pool.
     IntrusiveList<Peer, &Peer::pool_user_link> pool_users_;
 };
 

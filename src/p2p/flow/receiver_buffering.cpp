@@ -1,4 +1,4 @@
-// How a receiver completes the sends of a blocked sender: it lends credit, or fetches a message into its own memory.
+// How a receiver unblocks a sender: by granting credit, or by receiving a rendezvous message into a buffer of its own.
 
 #include "p2p/protocol/receiver.hpp"
 
@@ -17,7 +17,7 @@ bool wants_credit(const Peer& peer) {
 }  // namespace
 
 void Receiver::on_blocked(Peer& peer, const Envelope& envelope, const wire::Blocked& blocked) {
-    // The notice may have crossed the credit or the answer that ends the wait.
+    // The `blocked` frame may have crossed the credit or the CTS that ends the wait.
     const auto found = by_id_.find({&peer, blocked.id});
     if (blocked.id == 0 ? peer.account.need == 0 : found == by_id_.end()) return;
 
@@ -82,7 +82,7 @@ void Receiver::begin_buffering(UnexpectedMessage& unexpected) {
     buffer_receive.listener = this;
     reset(buffer_receive);
 
-    // A message that is here already needs only its answer, and a label is for the program's receive.
+    // A label is checked only against the program's receive, and a message whose data is here needs only its CTS.
     MessageInfo info = unexpected;
     info.message.label = 0;
     if (unexpected.missing() == 0) info.message = {.id = unexpected.message.id};

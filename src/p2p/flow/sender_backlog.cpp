@@ -1,4 +1,4 @@
-// What happens to sends that wait: credit, the receiver's questions, and the notice that they block.
+// The sender's side of flow control: the backlog of sends that lack credit, and the `stalled` and `blocked` frames.
 
 #include "p2p/protocol/sender.hpp"
 
@@ -75,7 +75,7 @@ void Sender::report_blocked(SendRequest& send, const char* call) {
     peer.out.blocked = &send;
     peer.out.blocked_call = call;
     peers_.mark_for_flush(peer);
-    // Now if there is room, so that the next send can be reported too.
+    // Written at once if there is room, so that the next send can be reported too.
     send_blocked(peer);
 }
 

@@ -5,7 +5,7 @@
 namespace weir::p2p {
 namespace {
 
-/// Traces pile up in the queue of a rank that computes, so they are repeated ever more seldom.
+/// Traces pile up in the queue of a rank that computes, so the interval between them doubles, up to this bound.
 constexpr os::Nanoseconds max_trace_interval = 64 * os::second;
 
 }  // namespace
@@ -52,7 +52,7 @@ bool WaitForTracer::handle_trace(PendingTrace& pending, const IdleTick& tick, co
 
     Peer& origin = peers_[{self_.job, pending.trace.origin}];
     if (pending.undirected || target.partner == &origin) {
-        // A rank that waits for a message from the origin is not one that more buffering would help.
+        // More buffering at the origin would not help a rank that waits for a message from the origin.
         if (!pending.undirected && !target.bufferable) return true;
         peers_.mark_for_flush(origin);
         return peers_.send_frame(origin, wire::FrameKind::trace_reply);

@@ -9,17 +9,17 @@
 
 namespace weir::p2p {
 
-/// Finds out whether a rank's wait may depend on a sender that it blocks, by chasing the edges of the wait-for graph.
+/// Finds out whether a rank's wait may depend on a sender that the rank blocks, by edge chasing in the wait-for graph.
 ///
-/// A trace passes from each waiting rank to the one that it waits for. It is answered by a rank that waits to send to
-/// the origin, or whose wait has no one partner. It ends unanswered at a rank that computes, since that rank may yet
-/// end all the waits before it.
+/// A trace passes from each waiting rank to the rank that it waits for. A rank replies if it waits to send to the
+/// origin, or if its wait has no single partner. A rank that computes drops the trace, since that rank may yet end all
+/// the waits on the path.
 class WaitForTracer {
 public:
     WaitForTracer(PeerTable& peers, ProcessId self, int ranks, bool oversubscribed)
         : peers_(peers), self_(self), ranks_(ranks), oversubscribed_(oversubscribed) {}
 
-    /// Starts a trace at `partner`, unless one was started lately. Each rank on the way is watched for `time`.
+    /// Starts a trace at `partner`, unless a trace was started lately. Each rank on the path is watched for `time`.
     void trace(Peer& partner, os::Nanoseconds now, os::Nanoseconds time);
     /// The rank that has answered a trace since the last call, if any.
     [[nodiscard]] std::optional<int> take_reply() { return std::exchange(reply_, std::nullopt); }
@@ -46,7 +46,7 @@ private:
     ProcessId self_;
     int ranks_;
     bool oversubscribed_;
-    /// At most one for each origin.
+    /// At most one trace for each origin.
     std::map<int, PendingTrace> pending_;
     std::optional<int> reply_;
     os::Nanoseconds next_trace_ = 0;

@@ -8,9 +8,9 @@
 
 namespace weir::p2p {
 
-/// A hash table from a pattern to the entries that have it, oldest first. The pattern of an entry is its `envelope`
-/// with the parts `wild` and `always_wild` left open, and the entries of one pattern form a circle through
-/// `pattern_links[wild]`.
+/// A hash table with linear probing, from a pattern to the entries that have it, oldest first. The pattern of an entry
+/// is its `envelope` with the fields `wild` and `always_wild` made wild. The entries of one pattern form a circular
+/// list through `pattern_links[wild]`.
 template <class T>
 class MatchIndex {
 public:
@@ -73,7 +73,7 @@ private:
         return hash >> 32 & (slots_.size() - 1);
     }
 
-    /// The slot that has the pattern, or the free one where it belongs.
+    /// The slot that has the pattern, or else the free slot where the pattern belongs.
     [[nodiscard]] std::size_t find(const Envelope& pattern, Wildcards wild) const {
         std::size_t slot = hash_slot(pattern);
         while (slots_[slot] != nullptr && pattern_of(*slots_[slot], wild) != pattern)
@@ -81,7 +81,7 @@ private:
         return slot;
     }
 
-    /// Closes the gap, so that no search stops short of its pattern.
+    /// Backward-shift deletion: closes the gap, so that no search stops short of its pattern.
     void erase_slot(std::size_t gap, Wildcards wild) {
         if (--patterns_ == 0 && slots_.size() > kept_slots) {
             slots_ = std::vector<T*>();

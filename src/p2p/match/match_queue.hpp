@@ -9,8 +9,8 @@ namespace weir::p2p {
 
 /// Entries in order of arrival, which can be searched by pattern in constant amortised time.
 ///
-/// An entry has an `envelope`, `queue_link` links, and `pattern_links` links for each kind of wildcard that searches
-/// may use. It is hashed only when a search needs that, so traffic that matches in order never pays for a hash.
+/// An entry has an `envelope`, a `queue_link`, and `pattern_links` for each kind of wildcard that searches may use. An
+/// entry is hashed only when a search needs the index, so traffic that matches in order never pays for a hash.
 template <class T>
 class MatchQueue {
 public:
@@ -40,14 +40,14 @@ public:
         return nullptr;
     }
 
-    /// The newest one.
+    /// The newest entry that `pattern` matches.
     [[nodiscard]] T* latest_match(const Envelope& pattern) {
         const Wildcards wild = wildcards_of(pattern) & ~T::always_wild;
         const T* oldest = look_up(pattern, wild);
         return oldest != nullptr ? oldest->pattern_links[wild].previous : nullptr;
     }
 
-    /// The oldest entry whose envelope, with the parts `wild` left open, equals `pattern`.
+    /// The oldest entry whose envelope, with the fields `wild` made wild, equals `pattern`.
     [[nodiscard]] T* look_up(const Envelope& pattern, Wildcards wild) {
         T*& newest = newest_hashed_[wild];
         indexes_[wild].trim(wild);
@@ -68,7 +68,7 @@ private:
     }
 
     Entries entries_;
-    /// Each index holds the entries from the front up to this one.
+    /// Each index holds the entries from the front of the queue up to its `newest_hashed_`.
     std::array<T*, wildcard_kinds> newest_hashed_{};
     std::array<MatchIndex<T>, wildcard_kinds> indexes_;
 };

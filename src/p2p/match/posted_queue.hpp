@@ -5,7 +5,7 @@
 
 namespace weir::p2p {
 
-/// The receives that have no message yet, in the order of their posting.
+/// The posted receive queue: the receives that have no message yet, in the order of their posting.
 class PostedQueue {
 public:
     [[nodiscard]] Count size() const { return receives_.size(); }
@@ -14,7 +14,7 @@ public:
         return MatchQueue<ReceiveRequest>::after(receive);
     }
 
-    /// How many could match a message of this peer's.
+    /// How many receives could match a message from this peer.
     [[nodiscard]] Count count_for(const Peer& peer) const { return peer.posted + with_any_source_; }
 
     [[nodiscard]] bool any_reserved() const { return reserved_ > 0; }
@@ -45,7 +45,7 @@ private:
         if (receive.reserved) reserved_ += change;
     }
 
-    /// Four patterns match a message, and the earliest of their oldest receives gets it.
+    /// Four patterns match a message. Returns the earliest receive that has any of them.
     [[gnu::noinline]] ReceiveRequest* look_up(Envelope message) {
         const Wildcards in_use = (with_any_tag_ > 0 ? wild_tag : 0) | (with_any_source_ > 0 ? wild_source : 0);
         ReceiveRequest* earliest = nullptr;

@@ -7,8 +7,8 @@
 
 namespace weir::p2p {
 
-/// Messages that probes have found in their senders' backlogs, where they stay. Each is the earliest of its sender
-/// for the tag that was asked, and matches no posted receive.
+/// Messages that probes have found in their senders' backlogs, where the messages stay. Each is its sender's earliest
+/// for the probed tag, and matches no posted receive.
 class ProbeCache {
 public:
     struct Entry {
@@ -20,7 +20,7 @@ public:
         std::uint64_t misses_at_insert = 0;
     };
 
-    /// With no room, it replaces a note that was read, or else one that seems abandoned; or it is dropped.
+    /// In a full cache, the new entry replaces an entry that was read or seems abandoned, or else is dropped.
     void add(const MessageInfo& found, int asked_tag, bool read) {
         const Entry entry{found.sender, found.envelope, found.message.bytes, asked_tag == any_tag, read, misses_};
         if (entries_.size() == max_entries) {
@@ -46,7 +46,7 @@ public:
     }
 
     [[nodiscard]] bool empty() const { return entries_.empty(); }
-    /// For a receive or a cancel, which may take the message of a note.
+    /// To be called for a receive or a cancel, which may take the message of an entry.
     void invalidate(const Envelope& pattern) {
         if (!entries_.empty()) erase_matching(pattern);
     }
@@ -60,8 +60,8 @@ private:
 
     std::vector<Entry> entries_;
     std::uint64_t misses_ = 0;
-    /// How many misses an unread note survives. It doubles whenever that was not enough, so a program that cycles
-    /// through any number of patterns comes to read its answers.
+    /// How many misses an unread entry survives. The age doubles whenever an unread entry is evicted, so a program that
+    /// cycles through any number of patterns comes to read its results.
     std::uint64_t max_age_ = max_entries;
 };
 

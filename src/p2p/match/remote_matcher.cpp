@@ -8,7 +8,7 @@ namespace {
 using Pending = RemoteMatch::Pending;
 using wire::FrameKind;
 
-/// Sets the bookmark to the first receive from `receive` on that could match a message of the peer's.
+/// Sets the cursor to the first receive from `receive` on that could match a message from the peer.
 void set_cursor(Peer& peer, ReceiveRequest* receive) {
     while (receive != nullptr && receive->from != nullptr && receive->from != &peer)
         receive = PostedQueue::after(*receive);
@@ -47,7 +47,7 @@ void RemoteMatcher::move_cursors_past(ReceiveRequest& receive) {
 }
 
 void RemoteMatcher::on_probe_missed(const Selector& selector) {
-    // By chance, so that no pattern of a cycle is always the one that finds the question taken.
+    // Half of the misses are skipped at random, so that no pattern of a cycle always finds the one query slot taken.
     random_ = random_ * 6364136223846793005 + 1442695040888963407;
     if (random_ >> 63 == 0) return;
     for_each_stalled(selector.from, [&](Peer& peer) {
@@ -117,7 +117,7 @@ bool RemoteMatcher::may_accept(const Peer& peer, const ReceiveRequest& receive) 
 void RemoteMatcher::close_offer(const MessageInfo& offered, bool accepted) {
     RemoteMatch& remote = offered.sender->remote;
     if (remote.pending == Pending::for_probe) {
-        // A receive that was posted since the question comes first, and the probe will ask again.
+        // A receive that was posted since the query comes first, and the probe will query again.
         if (posted_.earliest_match(offered.envelope) == nullptr) probe_cache.add(offered, remote.probe->tag, false);
         remote.probe.reset();
     } else if (remote.pending == Pending::show_next && !accepted) {
@@ -170,7 +170,7 @@ bool Sender::answer_query(Peer& peer) {
     Outbound& out = peer.out;
     if (!out.query || out.cancel_open) return true;
     const auto [kind, pattern] = *out.query;
-    // A question that crossed a `resumed` is about a backlog that is gone.
+    // A query that crossed a `resumed` is about a backlog that is gone.
     const bool current = out.sent_stalled;
     SendRequest* found = nullptr;
     if (current && kind == FrameKind::show_all) {

@@ -7,46 +7,45 @@
 
 namespace weir::p2p {
 
-/// Finds the messages for posted receives and for probes in the backlogs of stalled senders.
+/// Remote matching: finds the messages for posted receives and probes in the backlogs of senders that lack credit.
 ///
-/// It is ordinary matching, with the unexpected queue left at the sender: each new message is shown once, and is
-/// matched against the posted receives; each new receive is asked about once, and is matched against the shown
-/// messages. So neither side's queue is searched twice. Where the new messages outnumber the receives, they are
-/// revealed all at once and the receives are asked about again.
+/// This is ordinary matching, with the unexpected queue left at the sender. Each new (hidden) message is shown once,
+/// and matched against the posted receives; each new receive is queried once, and matched against the shown messages.
+/// So neither side's queue is searched twice. Where the hidden messages outnumber the receives, they are all shown at
+/// once and the receives are queried again. The sender answers with an offer, which the receiver accepts or declines.
 class RemoteMatcher {
 public:
     RemoteMatcher(PeerTable& peers, PostedQueue& posted) : peers_(peers), posted_(posted) {}
 
-    /// Whether no sender has messages that wait at its end, as far as is known here.
+    /// Whether no message is known to wait in a sender's backlog.
     [[nodiscard]] bool idle() const { return stalled_.empty() && probe_cache.empty(); }
 
     void on_posted(ReceiveRequest& receive) {
         if (!stalled_.empty()) query_for(receive);
     }
-    /// Before the receive leaves the posted queue.
+    /// To be called before the receive leaves the posted queue.
     void on_unposted(ReceiveRequest& receive) {
         if (receive.at_cursor) move_cursors_past(receive);
     }
-    /// An MPI_Iprobe found nothing here.
+    /// Has the stalled senders queried for an MPI_Iprobe that found nothing here.
     void on_probe_missed(const Selector& selector);
 
-    /// Whether the answer to such a probe is worth a short wait: a backlog that was overtaken may hold its message.
+    /// Whether a missed probe should wait briefly for a reply: a backlog that was overtaken may hold its message.
     [[nodiscard]] bool reply_pending(const Selector& selector);
-    /// That wait was in vain, and is not repeated until the senders have been heard again.
+    /// Stops `reply_pending` from asking for more waits, until the senders have been heard from again.
     void time_out(const Selector& selector);
 
     void on_stalled(Peer& peer, const wire::BacklogState& state);
     void on_resumed(Peer& peer);
     void on_no_match(Peer& peer, const wire::BacklogState& state);
 
-    /// An offer's report is learnt first. Then it is tried on the receives that it matches, and closed with the
-    /// verdict.
+    /// For an offer: call `update_backlog`, then `may_accept` on the receives that match, then `close_offer`.
     void update_backlog(Peer& peer, const wire::BacklogState& state);
-    /// Whether the offered message is sure to be the earliest of its sender's for this receive.
+    /// Whether the offered message is sure to be its sender's earliest for this receive.
     [[nodiscard]] static bool may_accept(const Peer& peer, const ReceiveRequest& receive);
     void close_offer(const MessageInfo& offered, bool accepted);
 
-    /// Writes the verdict and the next question. False if there is no room.
+    /// Writes the reply to an offer, and the next query. False if the channel has no room.
     [[nodiscard]] bool flush(Peer& peer);
 
     ProbeCache probe_cache;

@@ -5,22 +5,22 @@
 
 namespace weir::p2p {
 
-/// What the first frame of a message says of it.
+/// What the first frame of a message says about the message.
 struct MessageInfo {
     Envelope envelope;
     Peer* sender = nullptr;
     wire::Rts message;
-    /// The credit that it took, which is none if it was pulled.
+    /// The credit that the message took: none if it came by remote matching.
     Count cost = 0;
 };
 
-/// A message that came before its receive. The data that was pushed with it follows in the same allocation.
+/// A message that came before its receive. Its eager data follows this record in the same allocation.
 struct UnexpectedMessage : MessageInfo {
-    /// How much of that data is here.
+    /// How much of the data has arrived.
     Count filled = 0;
-    /// Where the data is instead, if it was taken in later.
+    /// Holds the data of a rendezvous message that was buffered for a blocked sender. Otherwise null.
     std::byte* buffer = nullptr;
-    /// A receive or a matched probe has it, so it is in no queue and cannot be withdrawn.
+    /// A matched probe holds the message, which is therefore in no queue and cannot be cancelled.
     bool matched = false;
     ListLinks<UnexpectedMessage> queue_link;
     static constexpr Wildcards always_wild = 0;
@@ -30,7 +30,7 @@ struct UnexpectedMessage : MessageInfo {
         return *new (LargeAllocCache::allocate(sizeof(UnexpectedMessage) + info.message.eager_bytes()))
             UnexpectedMessage{info};
     }
-    /// The buffer is not its to free.
+    /// Leaves `buffer` for the caller to free.
     void destroy() {
         LargeAllocCache::free(this, sizeof(UnexpectedMessage) + (buffer != nullptr ? 0 : message.eager_bytes()));
     }

@@ -2,10 +2,10 @@
 
 // Partitioned communication, over plain messages.
 //
-// When a send is made, it sends an Handshake under the user's tag, which pairs it with a receive for good and names
-// a context of their own. There each run of ready partitions travels as a ByteRange and then its data. Stretches are in
-// bytes, so the two sides may cut the buffer differently. An empty buffer takes one empty ByteRange, once all of it is
-// ready.
+// MPI_Psend_init sends a Handshake under the user's tag, which pairs the send with a receive for good and names a
+// private context. There each run of ready partitions travels as a ByteRange header and then its data. Ranges are in
+// bytes, so the two sides may partition the buffer differently. An empty buffer takes one empty ByteRange, once all of
+// its partitions are ready.
 
 #include <array>
 #include <exception>
@@ -16,7 +16,7 @@
 
 namespace weir::p2p {
 
-/// What the two sides share.
+/// What a partitioned send and a partitioned receive have in common.
 class Partitioned : public Request, protected CompletionListener, protected Task {
 public:
     ~Partitioned() override;
@@ -28,7 +28,7 @@ public:
     void check(int partition) const;
 
 protected:
-    /// The most stretches that are under way at once.
+    /// The most byte ranges that are in flight at once.
     static constexpr std::size_t max_in_flight = 16;
 
     struct Handshake {
@@ -44,7 +44,7 @@ protected:
     };
     enum Tag : std::uint8_t { header_tag, data_tag };
 
-    /// The message that carries the introduction.
+    /// A send or a receive that owns the Handshake which it transfers.
     template <class Message>
     struct HandshakeRequest final : Message {
         Handshake handshake;
@@ -53,7 +53,7 @@ protected:
     Partitioned(Engine& engine, const datatype::Buffer& buffer, int partitions);
 
     [[nodiscard]] Count partition_bytes() const { return partitions_ > 0 ? buffer_.bytes() / partitions_ : 0; }
-    /// Later requests with the same tag pair up right only if an introduction outlives its own request.
+    /// Later requests with the same tag pair up right only if a handshake outlives the request that started it.
     static void free_when_done(std::unique_ptr<Request> message);
 
     void run() noexcept final;
@@ -72,8 +72,8 @@ private:
 
 class PartitionedSend final : public Partitioned {
 public:
-    /// `message` is the whole buffer, in a context for introductions. Its peer is null for MPI_PROC_NULL.
-    /// `own_context` serves nothing else.
+    /// `message` is the whole buffer, in the context for handshakes, with a null peer for MPI_PROC_NULL. `own_context`
+    /// serves this request only.
     PartitionedSend(Engine& engine, const SendArgs& message, int partitions, Context own_context);
     ~PartitionedSend() override;
 
@@ -109,7 +109,7 @@ private:
     std::unique_ptr<HandshakeRequest<SendRequest>> setup_;
     std::vector<bool> ready_;
     int unready_ = 0;
-    /// In the order of marking. Those before `runs_sent_` have a slot or are done with.
+    /// In the order of marking. The runs before `runs_sent_` have a slot or have been sent.
     std::vector<Run> runs_;
     std::size_t runs_sent_ = 0;
     std::array<Slot, max_in_flight> slots_;
@@ -117,7 +117,7 @@ private:
 
 class PartitionedReceive final : public Partitioned {
 public:
-    /// `message` is the whole buffer, in a context for introductions. Its peer is null for MPI_PROC_NULL.
+    /// `message` is the whole buffer, in the context for handshakes, with a null peer for MPI_PROC_NULL.
     PartitionedReceive(Engine& engine, const ReceiveArgs& message, int partitions);
     ~PartitionedReceive() override;
 
@@ -130,7 +130,7 @@ public:
     }
 
 private:
-    /// Its sink takes a stretch that starts inside an element, or reaches past the buffer.
+    /// A slot is the Sink for a byte range that is not whole elements, or that reaches past the buffer.
     struct Slot final : Sink {
         void take(Count offset, std::span<const std::byte> piece) noexcept override;
 
@@ -149,7 +149,7 @@ private:
     std::unique_ptr<HandshakeRequest<ReceiveRequest>> setup_;
     /// The bytes that each partition still lacks.
     std::vector<Count> missing_;
-    /// The bytes of this round whose stretches have come.
+    /// The bytes of this round whose headers have arrived.
     Count covered_ = 0;
     bool all_covered_ = false;
     ByteRange next_;

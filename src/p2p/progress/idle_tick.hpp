@@ -14,11 +14,11 @@ struct Peer;
 struct IdleTick {
     Awaited awaited;
     os::Nanoseconds now;
-    /// When the blocking call began to wait. For a poll it is zero.
+    /// When the blocking call began to wait. Zero for a poll.
     os::Nanoseconds began = 0;
     /// Whether no other thread waits.
     bool alone = true;
-    /// How long the thread may sleep before its next turn. Those who look at the turn shorten it.
+    /// How long the thread may sleep before its next tick. The handlers of a tick shorten this time by `tick_within`.
     os::Nanoseconds next_tick_in = os::second;
 
     [[nodiscard]] bool polls() const { return began == 0; }
@@ -26,8 +26,8 @@ struct IdleTick {
     void tick_within(os::Nanoseconds time) { next_tick_in = std::min(next_tick_in, time); }
 };
 
-/// The one process without which a blocking call cannot go on, and the state of a transfer with it that the call
-/// waits for. It points to no request, since a visitor may be shown one that lives only for the visit.
+/// The one process without which a blocking call cannot go on, and the state of the awaited transfer with that process.
+/// A WaitTarget points to no request, since Awaited may show a request that lives only for the visit.
 struct WaitTarget {
     /// Empty for a poll, and where several processes, or unknown ones, could end the wait.
     [[nodiscard]] static WaitTarget of(const IdleTick& tick);
@@ -36,9 +36,9 @@ struct WaitTarget {
     bool sends = false;
     /// The transfer is a send that the partner could buffer.
     bool bufferable = false;
-    /// Only a new call of the partner's could end the transfer.
+    /// Only a new MPI call by the partner could end the transfer.
     bool needs_new_call = false;
-    /// The program has a handle to a request of the wait, by which another thread could cancel it.
+    /// The program has a handle to an awaited request, so another thread could cancel that request.
     bool cancellable = false;
     /// Another transfer with the partner would end the wait too.
     bool several = false;

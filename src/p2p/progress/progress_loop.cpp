@@ -12,7 +12,7 @@ namespace {
 /// Longer than a context switch, so that threads which talk to each other come to run at the same time.
 constexpr os::Nanoseconds min_spin = 5 * os::microsecond;
 constexpr os::Nanoseconds max_spin = 100 * os::microsecond;
-/// Waking costs the sender a system call and the sleeper tens of microseconds, which this makes a small share.
+/// Waking costs the sender a system call and the sleeper tens of microseconds: a small share of a wait this long.
 constexpr os::Nanoseconds sleep_delay = 2 * os::millisecond;
 /// A sender that is inside MPI answers sooner than this.
 constexpr os::Nanoseconds single_copy_delay = 200 * os::microsecond;
@@ -61,7 +61,7 @@ void ProgressLoop::on_lost(ProcessId process, std::string_view cause) {
 }
 
 void ProgressLoop::progress_in_background() {
-    // A thread that waits does the work sooner, and senders need not wake this one.
+    // A waiting thread of the program's does the work sooner, and spares senders from waking the progress thread.
     const bool needed = monitor_.waits.empty();
     if (needed && buffering_.deferred != nullptr) {
         IdleTick tick{nothing_awaited, os::now()};
@@ -130,8 +130,8 @@ os::Nanoseconds ProgressLoop::run_tick(WaitRecord& wait, os::Nanoseconds now) {
     return tick.next_tick_in;
 }
 
-/// After a context switch every page and branch is cold, so the first yields read no clock and keep no record. Some
-/// waits still do, or a process that keeps the core would go unnoticed. True if the wait has ended.
+/// After a context switch every page and branch is cold, so the first yields read no clock and keep no record. Every
+/// eighth wait is still timed, or a process that keeps the core would go unnoticed. True if the wait has ended.
 bool ProgressLoop::wait_briefly(FunctionRef<bool()> done) {
     constexpr int max_yields = 4;
     constexpr unsigned timing_period = 8;
@@ -148,13 +148,13 @@ bool ProgressLoop::wait_briefly(FunctionRef<bool()> done) {
     return true;
 }
 
-/// A short spin, for a rank that shares its core or its lock. True if that ended the wait.
+/// A short spin, for a rank that shares its core or the global lock. True if the wait has ended.
 bool ProgressLoop::adaptive_spin(FunctionRef<bool()> done) {
     constexpr int max_score = 4;
     constexpr int waits_between_tries = 16;
     if (can_spin() || router_.networked() || !monitor_.waits.empty()) return false;
     const bool scored = router_.oversubscribed();
-    // On a crowded host it pays only while the awaited rank happens to be running on another core.
+    // On an oversubscribed host, spinning pays only while the awaited rank happens to be running on another core.
     const int max_idle = scored && spin_score_ < 0 ? 1 : spin_steps();
     int idle_steps = 0;
     for (int i = 0; i < max_steps_per_poll + max_idle && idle_steps < max_idle && !done(); ++i) {
@@ -186,7 +186,7 @@ void ProgressLoop::wait_long(FunctionRef<bool()> done, Awaited awaited) {
             continue;
         }
         const os::Nanoseconds now = os::now();
-        // What the program did before this call was no waiting.
+        // The time before this call does not count as waiting.
         if (!std::exchange(quiet_is_known, true) && monitor_.waits.size() == 1) quiet_since_ = now;
         if (std::exchange(frames_seen, traffic.frames()) != traffic.frames() || !idle_since) {
             if (idle_since) adapt_spin(std::exchange(yields, 0));
@@ -232,8 +232,8 @@ os::Nanoseconds ProgressLoop::scheduling_round(const transport::Router& router) 
     return router.oversubscribed() ? router.host_ranks() * (per_rank + router.host_ranks() * cold_message) : 0;
 }
 
-/// A process that computes keeps a core that it is given for a whole time slice, whereas a sleeper gets it back as
-/// soon as it is woken. So after such yields, the rank sleeps instead for a while.
+/// A computing process keeps a yielded core for a whole time slice, whereas a sleeper gets its core back as soon as it
+/// is woken. So after slow yields, the rank sleeps instead for a while.
 void ProgressLoop::yield(os::Nanoseconds now) {
     if (!Call::threaded()) router_.migrate_to_home_core(now);
     yield_unlocked();
@@ -242,7 +242,7 @@ void ProgressLoop::yield(os::Nanoseconds now) {
         slow_yield_score_ = std::max(0, slow_yield_score_ - 1);
         return;
     }
-    // A lone slow yield may be the hypervisor's doing, so it takes a second one soon after.
+    // A lone slow yield may be the hypervisor's doing, so only a second slow yield soon after counts.
     if (std::exchange(slow_yield_score_, slow_yield_memory) == 0) return;
     yield_again_at_ = back + std::min(20 * (back - now), max_sleep);
 }
@@ -262,7 +262,7 @@ os::Nanoseconds ProgressLoop::quiet_time(os::Nanoseconds now) {
     return now - quiet_since_;
 }
 
-/// What an idle rank can do without its peers, by how long it has been idle. True if that led to anything.
+/// Tries what a rank that has been idle for a while can do without help from its peers. True if anything moved.
 bool ProgressLoop::try_slow_paths(os::Nanoseconds quiet) {
     if (quiet < single_copy_delay) return false;
     if (!router_.poll_past_gaps(*this) && !protocol_.receiver.read_from_inactive_senders()) return false;

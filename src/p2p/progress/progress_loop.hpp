@@ -7,7 +7,7 @@
 
 namespace weir::p2p {
 
-/// The one place where a rank makes progress, and where it waits: it spins, then yields, then sleeps.
+/// The progress engine: polls the transports, flushes the protocol and runs tasks. A wait spins, yields, then sleeps.
 class ProgressLoop final : public transport::FrameHandler {
 public:
     ProgressLoop(transport::Router& router, Protocol& protocol, BufferingPolicy& buffering, DeadlockMonitor& monitor)
@@ -15,7 +15,7 @@ public:
 
     template <class Done>
     void wait_until(const Done& done, Awaited awaited) {
-        // Most waits end within these turns, which read no clock and keep no record.
+        // Most waits end within these steps, which read no clock and keep no record.
         if (can_spin()) {
             for (int idle_steps = 0, steps = 0; idle_steps < spin_steps() && steps < max_fast_steps; ++steps) {
                 if (done()) return;
@@ -45,15 +45,15 @@ public:
         return true;
     }
 
-    /// True if frames may be left.
+    /// A bounded number of steps, for the MPI_Test family. True if frames may be left.
     bool poll(Awaited awaited);
     void progress(bool may_yield);
-    /// For a thread of the library's: does what there is to do, or else sleeps. It takes no part in the census.
+    /// One step of the progress thread, or a sleep if nothing is to do. Takes no part in termination detection.
     void progress_in_background();
     /// Takes the frames that have come, without running tasks.
     void drain();
 
-    /// After anything that may have made frames due or completed a request.
+    /// To be called after anything that may have made frames due or completed a request.
     void flush_and_wake() {
         protocol_.flush();
         wake_sleepers();
@@ -81,15 +81,15 @@ public:
     [[nodiscard]] std::span<std::byte> destination_for(ProcessId from, transport::Header header) override;
     void on_lost(ProcessId process, std::string_view cause) override;
 
-    /// How long a yield may take though nobody computes: each rank has a turn in it, and may send to every other.
+    /// How long a yield may take though no rank computes: each rank of the host runs once, and may send to every other.
     [[nodiscard]] static os::Nanoseconds scheduling_round(const transport::Router& router);
 
 private:
-    /// Other traffic must not keep a wait from its idle turns.
+    /// Bounds the fast loops, so that other traffic cannot keep a wait from its idle ticks.
     static constexpr int max_fast_steps = 4096;
 
     [[nodiscard]] bool can_spin() const { return !router_.oversubscribed() && !Call::threaded(); }
-    /// A turn that asks the network takes a system call.
+    /// A step that polls the network takes a system call.
     [[nodiscard]] int spin_steps() const { return router_.networked() ? 16 : 256; }
 
     /// True if anything happened.
@@ -127,11 +127,11 @@ private:
     int sleepers_ = 0;
     int slow_yield_score_ = 0;
     unsigned brief_waits_ = 0;
-    /// Positive while short spins end waits on a crowded host. Otherwise it counts up to the next try.
+    /// Positive while short spins end waits on an oversubscribed host. A negative score counts up to the next try.
     int spin_score_ = 0;
     os::Nanoseconds spin_time_ = 0;
     os::Nanoseconds yield_again_at_ = 0;
-    /// Since when no message has moved, as far as an idle turn has seen.
+    /// Since when no message has moved, as far as the idle steps have seen.
     os::Nanoseconds quiet_since_ = 0;
     std::uint64_t progress_seen_ = 0;
 };

@@ -7,8 +7,8 @@
 
 namespace weir::p2p {
 
-/// The thread of WEIR_ASYNC_PROGRESS, which runs the wait loop while the program is outside MPI. It is made and
-/// destroyed inside a call.
+/// The thread of WEIR_ASYNC_PROGRESS, which runs the progress loop while the program is outside MPI. The object must be
+/// made and destroyed inside a Call.
 class ProgressThread {
 public:
     /// Ends the job for the exception that is being handled.
@@ -16,12 +16,12 @@ public:
 
     ProgressThread(ProgressLoop& loop, transport::Router& router, Abort abort_job) : router_(router) {
         Call::enable_locking();
-        // The program's signals must go to its own threads, so this one starts with all of them blocked.
+        // Signals must go to the program's own threads, so the new thread starts with all signals blocked.
         struct SignalMask {
             SignalMask() {
                 sigset_t all;
                 sigfillset(&all);
-                pthread_sigmask(SIG_SETMASK, &all, &before);  // It fails only for an unknown first argument.
+                pthread_sigmask(SIG_SETMASK, &all, &before);  // Fails only for an unknown first argument.
             }
             ~SignalMask() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
             sigset_t before{};

@@ -6,8 +6,8 @@
 
 namespace weir::p2p {
 
-/// Work that the wait loop runs once it is scheduled, outside the protocol: the next step of a collective.
-/// It may start messages and, under a Call::Pause, call the user. It must not throw or wait.
+/// Work that the progress loop runs outside the protocol, once scheduled: the next step of a collective, say. `run` may
+/// start messages and, under a Call::Pause, call the user, but must not throw or wait.
 class Task {
 public:
     virtual void run() noexcept = 0;

@@ -32,7 +32,7 @@ bool Sender::send_first_frame(SendRequest& send) {
     Outbound& out = peer.out;
     const Count bytes = send.data.bytes();
     if (peers_.single_copy.can_stage(*peer.channel) && worth_staging(send) && send_staged(send)) return true;
-    // A push that stopped halfway would leave its receiver waiting for a sender that may be computing by then.
+    // Eager data that stopped halfway would leave its receiver waiting for a sender that may be computing by then.
     const auto can_complete = [&] {
         if (bytes <= wire::eager_limit) return send.mode == SendMode::collective || peer.channel->has_room(bytes);
         return peer.channel->has_room(bytes) && !receiver_can_map(send);
@@ -60,12 +60,12 @@ bool Sender::write_packed(Peer& peer, Envelope envelope, datatype::Buffer data) 
     return peers_.write(peer, FrameKind::eager, envelope, data.bytes(), fill);
 }
 
-/// Leaves the message in the depot and announces it, if there is room for both.
+/// Copies the message to the staging pool and sends its RTS, if there is room for both.
 bool Sender::send_staged(SendRequest& send) {
     Peer& peer = *send.to;
     if (!peer.channel->has_room(0)) return false;
     const Count bytes = send.data.bytes();
-    // Issuing may throw, and so comes before the staging.
+    // Issuing an id may throw, and so comes before the staging.
     if (needs_cts(peer.out, send.mode)) send.id = ids_.issue(send);
     const auto fill = [&](std::span<std::byte> room) { datatype::pack(send.data, 0, room); };
     const wire::Rts message{bytes, send.id, peers_.single_copy.stage(bytes, fill), send.label};
@@ -80,7 +80,7 @@ bool Sender::send_staged(SendRequest& send) {
     return true;
 }
 
-/// After the first frame. So many `bytes` are to follow it.
+/// Takes a send out of the backlog once its first frame is written. `bytes` of eager data are to follow.
 void Sender::begin_eager(SendRequest& send, Count bytes) {
     Outbound& out = send.to->out;
     if (send.id != 0) out.run_ahead = 0;

@@ -9,8 +9,8 @@
 #include "p2p/request/receive_request.hpp"
 #include "p2p/request/send_request.hpp"
 
-// What a process keeps for each process that it has talked to. Control frames that are due are flags here, and
-// everything that waits is linked through its own request, so a full ring never makes anything allocate.
+// What a process keeps for each peer. Control frames that are due are flags here, and everything that waits is linked
+// through its own request, so a full channel never causes an allocation.
 namespace weir::p2p {
 
 /// The Sender's part: messages to the peer.
@@ -25,20 +25,20 @@ struct Outbound {
     }
 
     Count credit = 0;
-    /// The longest message that is sent with no request. There is none where a frame may have to wait for a flush.
+    /// The longest message that is sent with no request. Negative if the channel needs flushes, or sends are observed.
     Count inject_limit = -1;
-    /// The cost of the collective messages since the last synchronous one.
+    /// The cost of the collective messages since the last message that awaited a CTS.
     Count run_ahead = 0;
     SendRequest* sending_eager = nullptr;
-    /// Sends that have had no credit or no room yet. Those that the receiver was shown come first.
+    /// Sends that have had no credit or no room yet, oldest first. The shown sends come before the hidden ones.
     MatchQueue<SendRequest> backlog;
     SendRequest* first_hidden = nullptr;
     Count hidden = 0;
     IntrusiveList<SendRequest, &SendRequest::queue_link> data_queue;
 
-    /// The receiver's open question. It has one at a time.
+    /// The receiver's unanswered query. A receiver has one query open at a time.
     std::optional<Query> query;
-    /// While an offer or a cancel is open, the backlog stands still. The request is null if it has ended meanwhile.
+    /// While an offer or a cancel is open, the backlog stands still. Its request is null if the send has ended since.
     bool offer_open = false;
     bool cancel_open = false;
     SendRequest* offered = nullptr;
@@ -49,56 +49,56 @@ struct Outbound {
     bool sent_stalled = false;
     bool sent_need = false;
     bool sent_hidden = false;
-    /// That a send in the backlog is waited for. It holds until credit comes or an offer is accepted.
+    /// The program waits for a backlogged send. Cleared when credit comes or an offer is accepted.
     bool sent_blocked = false;
 
     bool recalled = false;
     /// The send for which a `blocked` is due, and the call that waits for it.
     SendRequest* blocked = nullptr;
     const char* blocked_call = "";
-    /// The receiver has buffered the latest send that it answered.
+    /// The latest CTS said that the receiver buffers the message.
     bool last_buffered = false;
 };
 
 /// The CreditManager's part: how much of this process's budget the peer has.
 struct CreditAccount {
-    /// What is set aside for it alone. A process of another job has nothing.
+    /// The credit that is set aside for this peer alone. Zero for a process of another job.
     Count share = 0;
     /// Credit that the peer has not used, as far as this side knows.
     Count granted = 0;
-    /// The cost of its messages that wait to be received.
+    /// The cost of the peer's unexpected messages.
     Count stored = 0;
-    /// What it takes from the pool: all of the above that is beyond its own share.
+    /// What the peer takes from the pool: `granted` plus `stored`, beyond `share`.
     Count pooled = 0;
     Count need = 0;
     Count credit_due = 0;
     /// Counts the peer's messages that the program has received.
     std::uint64_t received = 0;
-    /// The peer waits for a send that has to have the credit of `need` first.
+    /// The peer is blocked in a send that cannot start without `need` credit.
     bool blocked = false;
     bool recall_due = false;
 };
 
 /// The Receiver's part: messages from the peer.
 struct Inbound {
-    /// Where the rest of the peer's newest push goes, if anywhere.
+    /// Where the rest of the peer's newest eager message goes, if anywhere.
     ReceiveRequest* receiving_eager = nullptr;
     UnexpectedMessage* storing = nullptr;
     IntrusiveList<ReceiveRequest, &ReceiveRequest::queue_link> cts_pending;
     std::optional<wire::FrameKind> cancel_reply;
-    /// Made when the peer first says that it is blocked.
+    /// Made when the peer first reports that it is blocked.
     std::unique_ptr<BlockedSends> blocked;
 };
 
-/// The RemoteMatcher's part: what is known of the peer's backlog.
-/// No shown message matches a receive that was posted before the bookmark, or any receive if there is no bookmark.
+/// The RemoteMatcher's part: what is known of the peer's backlog. Invariant: no shown message matches a receive that
+/// was posted before the cursor, or any receive if the cursor is null.
 struct RemoteMatch {
     enum class Pending : std::uint8_t { none, for_receive, for_probe, show_next, show_all };
 
     Pending pending = Pending::none;
     bool any_shown = false;
     bool probe_is_next = true;
-    /// A message was received ahead of those that the backlog still holds.
+    /// A message was received ahead of others that the backlog still holds.
     bool overtaken = false;
     /// An MPI_Iprobe has waited in vain, and the peer has not been heard since.
     bool timed_out = false;
@@ -106,7 +106,7 @@ struct RemoteMatch {
     ReceiveRequest* cursor = nullptr;
     std::uint64_t queried_sequence = 0;
     std::optional<wire::FrameKind> offer_reply;
-    /// The pattern of an MPI_Iprobe that waits for its answer, and one that no shown message matches.
+    /// The pattern of an MPI_Iprobe that awaits a reply, and a pattern that no shown message matches.
     std::optional<Envelope> probe;
     std::optional<Envelope> missed_probe;
 };
@@ -114,7 +114,7 @@ struct RemoteMatch {
 struct Peer {
     ProcessId process;
     std::unique_ptr<transport::Channel> channel;
-    /// One for a process of another job, and else zero.
+    /// 1 for a process of another job, else 0: a number, so that Traffic is counted with no branch.
     std::uint64_t remote_job = 0;
     /// Posted receives that name this peer.
     Count posted = 0;

@@ -8,28 +8,28 @@
 
 namespace weir::p2p {
 
-/// Frames so far, but for those of the census. One to or from another job counts as both sent and received, so that
-/// the sums of a job still balance.
+/// The frame counts for termination detection, whose own waves are left out. A frame to or from another job counts as
+/// both sent and received, so that the sums of a job still balance.
 struct Traffic {
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
-    /// Those, in either direction, that moved no message.
+    /// The frames, in either direction, that moved no message.
     std::uint64_t control = 0;
 
     [[nodiscard]] std::uint64_t frames() const { return sent + received; }
     [[nodiscard]] std::uint64_t progress() const { return frames() - control; }
 
-    /// For a request that ended with no frame: to the census, it is as though a process sent one to itself.
+    /// Counts progress that took no frame, as though the process had sent a frame to itself.
     void count_local_progress() {
         ++sent;
         ++received;
     }
 };
 
-/// The processes that this one has talked to, and the writing of frames to them.
+/// The peers that this process has talked to, connected on first use, and the writing of frames to them.
 class PeerTable {
 public:
-    /// `initial_credit` is the credit that this process has published as that of each rank of its job, to begin with.
+    /// `initial_credit` is the share that this process has published for each rank of its job.
     PeerTable(transport::Connector& connector, Observer& observer, std::uint32_t job, Count initial_credit)
         : observer(observer), connector_(connector), job_(job), initial_credit_(initial_credit) {}
 
@@ -71,7 +71,7 @@ public:
         return true;
     }
 
-    /// Writes a `data` frame from memory that stays put, and returns how much of `rest` it took.
+    /// Writes a DATA frame from memory that stays valid, and returns how much of `rest` the frame took.
     [[nodiscard]] Count write_piece(Peer& peer, RequestId id, std::span<const std::byte> rest, Count total) {
         const Count bytes =
             peer.channel->write_piece(wire::header(wire::FrameKind::data, {.context = id}), rest, total);
@@ -95,21 +95,21 @@ public:
         return write(peer, kind, envelope, 0, [](std::span<std::byte>) {});
     }
 
-    /// Says the frame that `due` holds, if any, and clears it. False if there is no room.
+    /// Sends the frame that `due` holds, if any, and clears `due`. False if there is no room.
     [[nodiscard]] bool send_pending(Peer& peer, std::optional<wire::FrameKind>& due) {
         if (due && !send_frame(peer, *due)) return false;
         due.reset();
         return true;
     }
 
-    /// Notes that there may be something to write to the peer.
+    /// Has the next Protocol::flush write whatever is due to the peer.
     void mark_for_flush(Peer& peer) {
         if (!to_flush.contains(peer)) to_flush.push_back(peer);
     }
 
     Observer& observer;
     IntrusiveList<Peer, &Peer::flush_link> to_flush;
-    /// Those whose channel was full when something was due.
+    /// The peers whose channel was full when a frame was due.
     IntrusiveList<Peer, &Peer::no_room_link> no_room;
     Traffic traffic;
     transport::SingleCopy single_copy;

@@ -8,7 +8,7 @@ using wire::FrameKind;
 
 namespace {
 
-/// No length comes near this, and sums of a few such do not overflow.
+/// No real length comes near this bound, and a sum of a few counts within it does not overflow.
 constexpr Count max_count = Count{1} << 60;
 
 Count check_range(Count number, Count max, const Peer& sender) {
@@ -74,7 +74,7 @@ void Protocol::on_other_frame(Peer& peer, transport::Header header, std::span<co
 }
 
 void Protocol::on_peer_exit(Peer& peer) {
-    // What is only due to be answered has arrived whole.
+    // A receive that only owes its final CTS has all its data, and completes rather than being cancelled.
     std::ignore = receiver.flush(peer);
     receiver.close(peer);
     sender.close(peer);
@@ -91,7 +91,7 @@ bool Protocol::remove_peer(Peer& peer) {
 
 void Protocol::flush_marked_peers() {
     while (Peer* peer = peers.to_flush.front()) {
-        // A verdict must come before the `cts` of the message that it accepts.
+        // An `accept` must come before the CTS of the message that it accepts.
         const bool all_written =
             credits_.flush(*peer) && matcher.flush(*peer) && receiver.flush(*peer) && sender.flush(*peer);
         const bool all_sent = peer->channel->flush() && all_written;

@@ -5,11 +5,11 @@
 
 namespace weir::p2p {
 
-/// Matching and flow control for one process, as a state machine. It never waits and reads no clock: frames come in
+/// Matching and flow control for one process, as a state machine that never waits and reads no clock: frames come in
 /// through `on_frame`, and go out through the channels when `flush` is called.
 class Protocol {
 public:
-    /// `seed` makes this process's tickets unlike any other's.
+    /// `seed` makes this process's request ids unlike any other's.
     Protocol(transport::Connector& connector, Observer& observer, Budget& budget, std::uint32_t job, int ranks,
              std::uint32_t seed)
         : peers(connector, observer, job, CreditManager::share_of(budget.limit(), ranks)),
@@ -27,8 +27,8 @@ public:
         peers.count_received(peer);
     }
 
-    /// Writes what has become due. Of the peers whose ring was full it tries one, in turn, so that the cost of a
-    /// frame does not grow with their number.
+    /// Writes the frames that have become due. Retries only one of the peers whose channel was full, round robin, so
+    /// that the cost of a frame does not grow with their number.
     void flush() {
         credits_.grant_to_waiting();
         if (Peer* peer = peers.no_room.pop_front()) peers.mark_for_flush(*peer);
@@ -43,14 +43,13 @@ public:
 
     /// A process of another job has ended: its credit comes back, and transfers to and from it are cancelled.
     void on_peer_exit(Peer& peer);
-    /// Frees the record of such a process. False while a request or a message still points to it.
+    /// Frees the record of a peer that has ended. False while a request or a message still points to the record.
     [[nodiscard]] bool remove_peer(Peer& peer);
 
     [[nodiscard]] Count posted_receives() const { return posted_.size(); }
 
-    /// After the budget's limit has changed.
     void on_budget_resized() { credits_.update_target(); }
-    /// Whether nothing is due to be written to the peer, and no question to it is open.
+    /// Whether nothing is due to be written to the peer, and no query to the peer is open.
     [[nodiscard]] bool quiescent_with(const Peer& peer) const {
         return !peers.to_flush.contains(peer) && !peers.no_room.contains(peer) &&
                peer.remote.pending == RemoteMatch::Pending::none;

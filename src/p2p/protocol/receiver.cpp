@@ -1,4 +1,5 @@
-// How a message is matched and delivered. receiver_intake.cpp has how one is buffered for a blocked sender.
+// How messages are matched with receives and probes, and how receives are cancelled. eager.cpp and rendezvous.cpp move
+// the data, and flow/receiver_buffering.cpp buffers messages for blocked senders.
 
 #include "p2p/protocol/receiver.hpp"
 
@@ -203,7 +204,7 @@ void Receiver::begin_receive(ReceiveRequest& receive, const MessageInfo& info, s
     receive.exposed = info.message.data;
     if (info.message.label != 0) receive.type_mismatch = peers_.observer.types_mismatch(receive, info.message.label);
     if (receive.exposed.in_shared_memory()) {
-        // If the read fails, the answer asks for the data.
+        // If the read fails, the CTS asks for the data.
         std::ignore = try_single_copy(receive);
         return after_eager(receive);
     }

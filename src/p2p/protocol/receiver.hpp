@@ -7,7 +7,7 @@
 
 namespace weir::p2p {
 
-/// The receiving half of the protocol: it matches messages with receives, and delivers their data.
+/// The receiving half of the protocol: matches messages with receives, and delivers their data.
 class Receiver : private CompletionListener {
 public:
     Receiver(PeerTable& peers, Budget& budget, CreditManager& credits, PostedQueue& posted, RemoteMatcher& matcher,
@@ -15,41 +15,41 @@ public:
         : peers_(peers), budget_(budget), credits_(credits), posted_(posted), matcher_(matcher), ids_(first_serial) {}
 
     void start(ReceiveRequest& receive);
-    /// The same if no message is known of, so that nothing can become due. Otherwise it does nothing, and says so.
+    /// The fast path of `start`, for when no message is known of, so that no frame can become due. False otherwise.
     [[nodiscard, gnu::always_inline]] bool try_post(ReceiveRequest& receive) {
         if (!unexpected_.empty() || !matcher_.idle()) return false;
         reset(receive);
         posted_.push_back(receive);
         return true;
     }
-    /// Turns a claim into a receive.
+    /// Turns a matched probe into a receive.
     void start_matched(ReceiveRequest& mprobe, const datatype::Buffer& buffer);
     void cancel(ReceiveRequest& receive);
     /// Forgets a receive whose request is about to be destroyed.
     void abandon(ReceiveRequest& receive);
     /// Ends every posted receive, as cancelled, and drops the messages that nobody received.
     void close();
-    /// Ends the receives that wait for the rest of a message of this peer's, as cancelled.
+    /// Ends the receives that wait for the rest of a message from this peer, as cancelled.
     void close(Peer& peer);
 
-    /// Looks at what is known here, and otherwise has stalled senders asked, so that a later call may succeed.
+    /// Looks among the messages known here. On a miss, stalled senders are queried, so that a later call may succeed.
     [[nodiscard]] std::optional<Status> try_probe(const Selector& selector);
-    /// The same, and if there is a message, `mprobe` is started so that it is sure to get that one.
+    /// Like `try_probe`, and starts `mprobe` so that it is sure to get the message that was found.
     [[nodiscard]] std::optional<Status> try_mprobe(ReceiveRequest& mprobe);
 
     [[nodiscard]] const UnexpectedMessage* newest_unexpected(const Envelope& pattern) {
         return unexpected_.latest_match(pattern);
     }
 
-    /// Copies long messages straight from senders that do not send them, as while they compute. True if any was.
+    /// Reads long messages by single copy from senders that send no DATA, as while they compute. True if any was read.
     bool read_from_inactive_senders();
 
-    /// Whether a receive could take the next message that matches it with no request: none waits here, or is known of.
+    /// Whether a receive could take the next matching frame with no request: no earlier message can be waiting.
     [[nodiscard]] bool can_receive_direct(const Envelope& pattern) {
         return matcher_.idle() && unexpected_.earliest_match(pattern) == nullptr;
     }
 
-    /// After that, gives it a short message. False if the message is not for it, or does not fit.
+    /// After `can_receive_direct`: delivers an eager message. False if the message is for another receive, or too long.
     [[nodiscard, gnu::always_inline]] bool deliver_direct(const ReceiveArgs& receive, Peer& peer,
                                                           const Envelope& envelope, std::span<const std::byte> data) {
         if (!matches(receive.selector.pattern, envelope) || std::ssize(data) > receive.buffer.bytes() ||
@@ -76,31 +76,31 @@ public:
         receive->mark_done();
     }
 
-    /// `data` is the part of the message that came in its first frame.
+    /// Handles an RTS, or an eager frame that no plain receive matches. `data` is the eager frame's payload.
     void on_message(Peer& peer, const Envelope& envelope, const wire::Rts& message, std::span<const std::byte> data);
     void on_data(Peer& peer, RequestId id, std::span<const std::byte> piece) {
         id != 0 ? on_rendezvous_data(peer, id, piece) : on_eager_data(peer, piece);
     }
-    /// Where the next piece for `on_data` belongs, if it can be put there beforehand.
+    /// Where the next piece for `on_data` belongs, so that the transport can put it there. Empty if unknown.
     [[nodiscard]] std::span<std::byte> destination_for(const Peer& peer, RequestId id) const;
     void on_offer(Peer& peer, const Envelope& envelope, const wire::BacklogOffer& offer);
     void on_cancel(Peer& peer, const Envelope& envelope, RequestId id);
     void on_blocked(Peer& peer, const Envelope& envelope, const wire::Blocked& blocked);
 
-    /// The peers that wait for a send which no receive has matched, and which is not being taken in.
+    /// A sender is blocked while it waits for a send that no receive has matched, and that is not being buffered.
     [[nodiscard]] bool may_have_blocked_senders() const { return !blocked_senders_.empty(); }
     void for_each_blocked_sender(FunctionRef<void(Peer&)> visit);
-    /// What the budget must have available for such a peer to go on.
+    /// What the budget must have available to unblock the peer.
     [[nodiscard]] static Count bytes_needed(const Peer& peer);
-    /// Lets it go on, by credit or by buffering a message. False if the budget has no room, or the process no memory.
+    /// Grants credit or buffers a message. False if the budget has no room, or the process no memory.
     bool unblock(Peer& peer);
 
     [[nodiscard]] const MatchQueue<UnexpectedMessage>& unexpected() const { return unexpected_; }
 
-    /// Writes what is due. False if there is no room.
+    /// Writes the frames that are due. False if the channel has no room.
     [[nodiscard]] bool flush(Peer& peer) { return peers_.send_pending(peer, peer.in.cancel_reply) && send_cts(peer); }
 
-    /// How many ranks take turns on this host's cores, or zero if each has its own.
+    /// How many ranks compete for this host's cores, or zero if each rank has a core.
     int competing_ranks = 0;
 
 private:
@@ -160,7 +160,7 @@ private:
     // flow/receiver_buffering.cpp
     [[nodiscard]] static bool is_buffering(const UnexpectedMessage& unexpected);
     void begin_buffering(UnexpectedMessage& unexpected);
-    /// An intake has ended.
+    /// Called when the buffering of a message has ended.
     void on_done(Request& request) noexcept override;
     void abandon_buffering(BlockedSends& sends);
     void free_buffer(const UnexpectedMessage& unexpected);
@@ -171,13 +171,13 @@ private:
     PostedQueue& posted_;
     RemoteMatcher& matcher_;
     MatchQueue<UnexpectedMessage> unexpected_;
-    /// The stored messages whose senders await an answer.
+    /// The unexpected messages whose senders await a CTS.
     std::map<std::pair<const Peer*, RequestId>, UnexpectedMessage*> by_id_;
-    /// Some of them may be blocked no longer.
+    /// May still hold peers that are no longer blocked.
     IntrusiveList<Peer, &Peer::blocked_sender_link> blocked_senders_;
     IntrusiveList<ReceiveRequest, &ReceiveRequest::queue_link> receiving_;
     Count receiving_bytes_ = 0;
-    /// Whether they have been too long for the cache together, since there last were none.
+    /// Whether the messages in `receiving_` have together overflowed the cache, since that list was last empty.
     bool bypass_cache_ = false;
     RequestTable<ReceiveRequest> ids_;
 };

@@ -20,7 +20,7 @@
 namespace weir::p2p {
 namespace {
 
-/// Where the rest of the message goes. Empty unless it is copied there as it is.
+/// Where the rest of the message goes. Empty unless the data is copied there unchanged.
 std::span<std::byte> rest_of_buffer(const ReceiveRequest& receive) {
     const Count left = receive.fitting_bytes() - receive.arrived;
     if (receive.sink != nullptr || !receive.buffer.dense() || left <= 0) return {};
@@ -72,7 +72,7 @@ bool Receiver::send_cts(Peer& peer) {
 void Sender::on_cts(Peer& peer, const wire::Cts& cts) {
     SendRequest* send = ids_.find(cts.send);
     if (send == nullptr || send->to != &peer) return;
-    // A network may bring the answer before it tells that the announcement has gone.
+    // A network may deliver the CTS before it reports that the RTS has gone.
     if (send == peer.out.sending_eager && send->offset == send->end) {
         peer.out.sending_eager = nullptr;
         send->stage = SendStage::awaiting_cts;
@@ -130,8 +130,8 @@ void Receiver::stop_receiving(ReceiveRequest& receive) {
     ids_.revoke(receive.id);
 }
 
-/// Where the channel does not favour it, one copy by the kernel beats two through the ring only if those cannot run
-/// side by side, nor within the cache.
+/// The channel's threshold says from when CMA beats the ring on this processor. Below it, one copy by the kernel beats
+/// two through the ring only if those two can run neither side by side nor within the cache.
 bool Receiver::prefers_single_copy(const ReceiveRequest& receive) const {
     if (receive.fitting_bytes() <= wire::max_eager_limit) return false;
     const Count own = std::min(receive.fitting_bytes(), gib);
@@ -142,7 +142,7 @@ bool Receiver::prefers_single_copy(const ReceiveRequest& receive) const {
 
 bool Receiver::try_single_copy(ReceiveRequest& receive) {
     const transport::DataDescriptor data = std::exchange(receive.exposed, {});
-    // After a read that fails, the sender's pieces are delivered over what was read. A sink takes each only once.
+    // After a failed read, the sender's DATA frames overwrite what was read, but a sink may get each piece only once.
     if (receive.sink != nullptr && data.kind != wire::DataKind::staged) return false;
     const auto take = [&](Count offset, std::span<const std::byte> piece) {
         store(piece, receive.buffer, receive.sink, offset);

@@ -11,7 +11,7 @@ namespace weir::p2p {
 /// Names a request to another process. Zero names none.
 using RequestId = std::uint64_t;
 
-/// A ticket is a place in this table and a serial number, so one that is stale or made up finds nothing.
+/// Maps request ids to requests. An id is an index and a serial number, so a stale or made-up id finds nothing.
 template <class T>
 class RequestTable {
 public:
@@ -27,7 +27,7 @@ public:
         return entry.record.stamp;
     }
 
-    /// The most that were ever in force together.
+    /// The most ids that were ever valid together.
     [[nodiscard]] std::ptrdiff_t capacity() const { return std::ssize(entries_); }
 
     [[nodiscard]] T* find(RequestId id) const {
@@ -35,7 +35,7 @@ public:
         return index < entries_.size() && entries_[index].record.stamp == id ? entries_[index].request : nullptr;
     }
 
-    /// The ticket is the record's stamp, and the record does not move while that is in force.
+    /// The record for a single-copy read. Its stamp is the id, and the record does not move while the id is valid.
     [[nodiscard]] transport::SourceRecord& record(RequestId id) { return entries_[index_of(id)].record; }
 
     void revoke(RequestId id) {
@@ -43,7 +43,7 @@ public:
         first_free_ = index_of(id);
     }
 
-    /// `visit` may revoke the ticket that it is shown.
+    /// `visit` may revoke the id of the request that it is given.
     template <class Visit>
     void for_each(Visit visit) const {
         for (const Entry& entry : entries_) {

@@ -1,4 +1,5 @@
-// How a send starts, travels and ends. sender_backlog.cpp has what happens while it waits for credit.
+// How a send starts, is cancelled and ends. eager.cpp and rendezvous.cpp move the data, and flow/sender_backlog.cpp
+// handles sends that wait for credit.
 
 #include "p2p/protocol/sender.hpp"
 
@@ -87,7 +88,7 @@ bool Sender::flush(Peer& peer) {
 bool Sender::send_cancel(Peer& peer) {
     Outbound& out = peer.out;
     if (out.cancels.empty() || out.cancel_open || out.offer_open) return true;
-    // The receiver must have the whole of a push before it hears that it is withdrawn.
+    // The receiver must have all of an eager message before it gets the `cancel`.
     if (out.sending_eager != nullptr && !finish_eager(*out.sending_eager)) return false;
     SendRequest* send = out.cancels.front();
     if (send == nullptr) return true;
@@ -97,7 +98,7 @@ bool Sender::send_cancel(Peer& peer) {
     return true;
 }
 
-/// True once all of it is on its way, so that the send may complete and its rank go off to compute.
+/// True once the channel needs no more calls to deliver the data, so that the send may complete and its rank compute.
 bool Sender::write_data(SendRequest& send) {
     while (send.offset < send.end) {
         const Count bytes = write_piece(send);
@@ -114,7 +115,7 @@ Count Sender::write_piece(SendRequest& send) {
         const std::span<const std::byte> rest(send.data.data() + send.offset, left);
         return peers_.write_piece(peer, send.receive_id, rest, send.end);
     }
-    // Where it costs no system call, short transfers take short pieces, so that the receiver starts to copy early.
+    // Where a frame costs no system call, short transfers take short pieces, so that the receiver starts to copy early.
     const Count wanted =
         peer.channel->needs_flush() ? left : std::max(transport::min_piece_bytes, round_up(send.end / 32, kib));
     const Count bytes = std::min({left, wanted, peer.channel->piece_bytes()});
@@ -125,7 +126,7 @@ Count Sender::write_piece(SendRequest& send) {
 void Sender::revoke_id(SendRequest& send) {
     if (send.id == 0) return;
     ids_.revoke(std::exchange(send.id, 0));
-    // A receiver that sees the user's next stores to the buffer must also see that the ticket is void.
+    // A receiver that sees the user's next stores to the buffer must also see that the id is revoked.
     std::atomic_thread_fence(std::memory_order_release);
 }
 

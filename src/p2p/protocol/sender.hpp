@@ -5,8 +5,8 @@
 
 namespace weir::p2p {
 
-/// The sending half of the protocol. A message is pushed if there is credit for it. Otherwise it waits in its peer's
-/// backlog, from where credit pushes it on or the receiver pulls it.
+/// The sending half of the protocol. A message goes out, eagerly or as an RTS, if there is credit for it. Otherwise the
+/// send waits in its peer's backlog, until credit comes or the receiver finds it by remote matching.
 class Sender {
 public:
     Sender(PeerTable& peers, int ranks, std::uint32_t first_serial);
@@ -34,19 +34,19 @@ public:
     void abandon(SendRequest& send);
     /// Ends every send that is left, as cancelled.
     void close();
-    /// The same for the sends to one peer.
+    /// Ends the sends to one peer, as cancelled.
     void close(Peer& peer);
 
     [[nodiscard]] Count in_flight() const { return in_flight_; }
     [[nodiscard]] Count collectives_in_flight() const { return collectives_in_flight_; }
     void for_each_backlogged(FunctionRef<void(SendRequest&)> visit);
     void for_each_unmatched(FunctionRef<void(SendRequest&)> visit);
-    /// How many records that looks at.
+    /// How many records `for_each_unmatched` looks at.
     [[nodiscard]] Count scan_cost() const { return in_flight_ + ids_.capacity() + peers_.size(); }
 
-    /// Whether the receiver could complete the send by buffering it, and does not know that anyone waits for that.
+    /// Whether the receiver could complete the send by buffering, and has not been told that the send is waited for.
     [[nodiscard]] static bool unreported_block(const SendRequest& send);
-    /// Tells the receiver of such a send that `call` waits for it.
+    /// If `unreported_block` holds, tells the receiver that `call` waits for the send.
     void report_blocked(SendRequest& send, const char* call);
 
     void on_credit(Peer& peer, Count credit);
@@ -56,7 +56,7 @@ public:
     void on_cancel_reply(Peer& peer, bool cancelled);
     void on_cts(Peer& peer, const wire::Cts& cts);
 
-    /// Writes what can be written. False if the ring filled up first.
+    /// Writes the frames that are due. False if the channel filled up first.
     [[nodiscard]] bool flush(Peer& peer);
 
 private:
@@ -83,7 +83,7 @@ private:
         if (mode == SendMode::collective) out.run_ahead += cost;
     }
 
-    // The steps of a flush, in its order.
+    // The steps of `flush`, in order. Each returns false if the channel has no room.
     bool send_cancel(Peer& peer);
     bool answer_query(Peer& peer);
     bool drain_backlog(Peer& peer);

@@ -8,19 +8,20 @@
 #include "p2p/protocol/request_table.hpp"
 #include "transport/single_copy.hpp"
 
-// The frames of the protocol. docs/memory.md explains how they work together.
+// The frames of the protocol. eager.cpp, rendezvous.cpp, flow/credit_manager.hpp and match/remote_matcher.hpp explain
+// how they work together.
 namespace weir::p2p::wire {
 
 enum class FrameKind : std::uint8_t {
     // Frames that move a message.
     eager,   ///< A whole message.
-    rts,     ///< An Rts.
-    data,    ///< A piece of data, for the receive whose ticket is in place of the context, or else for the newest push.
-    cts,     ///< A Cts: the message was matched.
-    accept,  ///< The offered message leaves the backlog, as though it had been announced.
+    rts,     ///< An Rts: request to send.
+    data,    ///< A piece of data. The context holds the receive's id, or zero for the newest eager message.
+    cts,     ///< A Cts: clear to send.
+    accept,  ///< The offered message leaves the backlog, and the offer counts as its RTS.
 
     // From the receiver, about credit and about a backlog.
-    credit,         ///< A Count of bytes lent.
+    credit,         ///< A Count of bytes granted.
     credit_recall,  ///< Asks for unused credit back.
     query,          ///< Asks for the earliest shown message that matches the envelope.
     show_next,      ///< Asks for the earliest hidden message, which is shown from then on.
@@ -33,22 +34,22 @@ enum class FrameKind : std::uint8_t {
     credit_return,  ///< A Count of bytes, after a recall.
     stalled,        ///< A Stall.
     resumed,        ///< The backlog is empty.
-    offer,          ///< An BacklogOffer, in answer to `query` or `show_next`.
-    no_match,       ///< A BacklogState, in answer to any question.
-    cancel,         ///< The RequestId of an announced message to cancel, or zero for one in the backlog.
+    offer,          ///< A BacklogOffer, in answer to `query` or `show_next`.
+    no_match,       ///< A BacklogState, in answer to `query`, `show_next` or `show_all`.
+    cancel,         ///< The RequestId in the RTS of the message to cancel, or zero for a backlogged send.
     blocked,        ///< A Blocked: the sender waits for a send that the receiver could complete by buffering it.
 
-    // Between idle ranks of one job. The DeadlockMonitor takes these, and all that follow.
-    trace,            ///< A Trace, which passes from a rank to the one that it waits for.
+    // Between idle ranks of one job. The DeadlockMonitor handles every kind from here on.
+    trace,            ///< A Trace, which passes from a rank to the rank that it waits for.
     trace_reply,      ///< To a trace's origin: its wait may well depend on a sender that it blocks.
     query_finalized,  ///< Asks for a `finalized`, once the other rank is in MPI_Finalize.
     finalized,
-    warning,  ///< To rank 0, a text. It prints the first of each tag.
+    warning,  ///< A text for rank 0, which prints the first warning of each tag.
 
-    // The search for a standstill, which does not count as traffic.
+    // The waves of the termination detector, which do not count as traffic.
     wave_down,
     wave_up,
-    wave_states,  ///< Whole lines, which come before their rank's tally.
+    wave_states,  ///< Whole lines of rank states, sent before their subtree's `wave_up`.
 };
 
 constexpr bool moves_a_message(FrameKind kind) { return kind <= FrameKind::accept; }
@@ -75,13 +76,13 @@ using DataKind = transport::DataDescriptor::Kind;
 
 struct Rts {
     Count bytes = 0;
-    /// Zero if the sender wants no answer.
+    /// Zero if the sender wants no CTS.
     RequestId id = 0;
     transport::DataDescriptor data;
-    /// The send's, or zero.
+    /// The send's debug label, or zero.
     std::uint64_t label = 0;
 
-    /// How much follows unasked: all of the message, or none.
+    /// How much data follows without a CTS: all of the message, or none.
     [[nodiscard]] Count eager_bytes() const { return data.kind == DataKind::in_frames ? bytes : 0; }
 };
 
@@ -90,7 +91,7 @@ struct Cts {
     RequestId receive = 0;
     /// Zero if the receiver needs no more from the sender.
     Count bytes = 0;
-    /// One if no receive has matched the message, and the receiver buffers it.
+    /// 1 if no receive has matched the message, and the receiver buffers it.
     std::uint64_t buffered = 0;
 };
 
@@ -110,9 +111,8 @@ struct Trace {
     std::int64_t nanoseconds = 0;
 };
 
-/// The state of a backlog.
 struct BacklogState {
-    /// How many messages the receiver has not been shown. After a report of none, the next brings a `stalled`.
+    /// How many messages the receiver has not been shown. After a report of 0, a new message brings a `stalled`.
     std::uint32_t hidden = 0;
     std::uint32_t any_shown = 0;
 };
@@ -138,14 +138,14 @@ Payload read(std::span<const std::byte> bytes) {
     return payload;
 }
 
-/// A message up to this length is always pushed whole. A program may count on that with any MPI.
+/// A message up to this length is always sent eagerly. A program may count on that with any MPI.
 inline constexpr Count always_eager_limit = 16 * kib;
-/// Up to this length it is pushed whole if there is credit and room, which saves a round trip. A collective needs no
-/// room at once, since its sender stays in MPI.
+/// Up to this length a message is sent eagerly if there is credit and room, which saves a round trip. A collective
+/// needs no room at once, since its sender stays in MPI.
 inline constexpr Count eager_limit = 64 * kib;
-/// So is one up to this length, unless its receiver can read it from the shared heap.
+/// The limit with credit and room, for data that the receiver cannot read from the shared heap.
 inline constexpr Count max_eager_limit = 192 * kib;
-/// A socket makes a round trip dear.
+/// Replaces `max_eager_limit` on a socket, where a round trip costs more.
 inline constexpr Count socket_eager_limit = mib;
 
 }  // namespace weir::p2p::wire

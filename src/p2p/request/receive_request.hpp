@@ -13,16 +13,16 @@ struct UnexpectedMessage;
 
 enum class ReceiveStage : std::uint8_t {
     posted,
-    /// It takes the pieces of its sender's newest push.
+    /// Takes the DATA frames of its sender's newest eager message.
     receiving_eager,
-    /// It owes its sender a `cts`.
+    /// Owes its sender a CTS.
     cts_pending,
     receiving_data,
-    /// It has matched a message that is being taken in, and gets the data when that is done.
+    /// Has matched a message that is being buffered, and gets the data when the buffering ends.
     awaiting_buffering,
 };
 
-/// One message on its way in. It keeps its datatype alive.
+/// A receive, or a blocking or matched probe. The request keeps its datatype alive.
 class ReceiveRequest : public Request {
 public:
     ReceiveRequest() = default;
@@ -33,7 +33,7 @@ public:
           sink(message.sink) {}
     ~ReceiveRequest() override;
 
-    /// Says what the next start receives.
+    /// Sets the arguments for the next `start`.
     void prepare(const ReceiveArgs& message) {
         from = message.selector.from;
         envelope = message.selector.pattern;
@@ -43,7 +43,7 @@ public:
 
     void start() override;
     void cancel() override;
-    /// Fills the receipt, then throws if the message was longer than the buffer.
+    /// Fills the status, then throws if the message was longer than the buffer.
     void collect(Status& status) override;
     [[nodiscard]] std::string describe() const override;
     [[nodiscard]] ReceiveRequest* as_receive() override { return this; }
@@ -51,7 +51,7 @@ public:
     /// Starts to receive the message that Engine::mprobe set aside for this request.
     void start_matched(const datatype::Buffer& into);
 
-    // The rest is the protocol's.
+    // The members below are for the protocol only.
     using Request::mark_done;
     using Request::mark_started;
 
@@ -66,13 +66,13 @@ public:
     Role role = Role::receive;
     ReceiveStage stage = ReceiveStage::posted;
     bool cancelled = false;
-    /// Whether an inquiry may have stopped at it.
+    /// Whether the cursor of some peer's RemoteMatch may point to this receive.
     bool at_cursor = false;
-    /// A claim that MPI_Improbe has already handed to the user, so that its message cannot be cancelled any more.
+    /// MPI_Improbe has already reported this matched probe to the user, so the sender cannot cancel its message.
     bool reserved = false;
-    /// The witness has objected to its message.
+    /// The observer found that the message has other types than the buffer.
     bool type_mismatch = false;
-    /// It is the Receiver's own, and buffers the message of a blocked sender.
+    /// The Receiver made this request, to buffer the message of a blocked sender.
     bool internal = false;
 
     /// The pattern, and the peer that it names.
@@ -82,7 +82,7 @@ public:
     Sink* sink = nullptr;
     std::uint64_t sequence = 0;
 
-    /// The message, once there is one.
+    /// The matched message.
     Peer* sender = nullptr;
     int source = any_source;
     int tag = any_tag;
@@ -91,10 +91,10 @@ public:
     std::uint64_t send_id = 0;
     std::uint64_t id = 0;
     transport::DataDescriptor exposed;
-    /// The message of a claim, until `start_matched`, or the one that it inherits.
+    /// The message of a matched probe until `start_matched`, or the message whose buffering the receive awaits.
     UnexpectedMessage* held = nullptr;
 
-    /// In the list of its stage.
+    /// Links the request into the queue that belongs to its stage.
     ListLinks<ReceiveRequest> queue_link;
     static constexpr Wildcards always_wild = 0;
     std::array<ListLinks<ReceiveRequest>, 1> pattern_links;

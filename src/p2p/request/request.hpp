@@ -9,7 +9,7 @@
 
 namespace weir::p2p {
 
-/// What a status says. The defaults are the standard's empty status.
+/// The contents of an MPI_Status. The defaults are the standard's empty status.
 struct Status {
     int source = any_source;
     int tag = any_tag;
@@ -21,8 +21,8 @@ class Request;
 class ReceiveRequest;
 class SendRequest;
 
-/// Hears that a request is done. It runs in the middle of the protocol, so it may delete the request or
-/// schedule a Task, but must not throw, wait, start a message or call the user.
+/// The callback for a request's completion. `on_done` runs in the middle of the protocol, so it may delete the request
+/// or schedule a Task, but must not throw, wait, start a message or call the user.
 class CompletionListener {
 public:
     virtual void on_done(Request& request) noexcept = 0;
@@ -31,8 +31,8 @@ protected:
     ~CompletionListener() = default;
 };
 
-/// An operation that finishes later. It may live anywhere, but must not move. Destroying one that is still under
-/// way abandons it, which is for unwinding from an error only.
+/// An operation that finishes later. A request may live anywhere, but must not move. Destroying a request in flight
+/// abandons the operation, which is for unwinding from an error only.
 class Request : public CacheAllocated {
 public:
     Request() = default;
@@ -40,15 +40,15 @@ public:
     Request& operator=(const Request&) = delete;
     virtual ~Request() = default;
 
-    /// Begins the operation. Once it is done, it may be started again.
+    /// Begins the operation. A request that is done may be started again.
     virtual void start() = 0;
-    /// Asks for it to end early. It is still waited for, and its receipt says whether it was cancelled.
+    /// Asks the operation to end early. The request must still be waited for, and its status tells if it was cancelled.
     virtual void cancel() {}
-    /// Gives the outcome once it is done, and throws the Error that it ended with, if any.
+    /// Gives the status of a request that is done, and throws the Error that the operation ended with, if any.
     virtual void collect(Status& status) { status = {}; }
-    /// What it waits for, for the standstill report: "a message from rank 1 with tag 7".
+    /// What the request waits for, for the standstill report: "a message from rank 1 with tag 7".
     [[nodiscard]] virtual std::string describe() const = 0;
-    /// A send and a receive that this request is, or cannot end without.
+    /// The send or the receive that this request is, or cannot end without. Null if there is none.
     [[nodiscard]] virtual SendRequest* as_send() { return nullptr; }
     [[nodiscard]] virtual ReceiveRequest* as_receive() { return nullptr; }
     [[nodiscard]] virtual bool is_collective() const { return false; }
@@ -57,9 +57,9 @@ public:
     [[nodiscard]] bool done() const { return done_; }
 
     CompletionListener* listener = nullptr;
-    /// The communicator, window or file whose error handler hears of a failure. The engine only keeps it alive.
+    /// The communicator, window or file whose error handler handles a failure. The engine only keeps the owner alive.
     Ref<RefCounted> owner;
-    /// For the edge: whether the request outlives its completion, and whether it is started and not yet collected.
+    /// For the bindings: whether the request outlives its completion, and whether it is started and not yet collected.
     bool persistent = false;
     bool active = false;
 

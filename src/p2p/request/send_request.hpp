@@ -11,21 +11,20 @@ namespace weir::p2p {
 
 enum class SendStage : std::uint8_t {
     backlogged,
-    /// Its first frames are written, and the ring was full before the last.
+    /// The first frame is written, and the channel has not yet taken all of the eager data.
     sending_eager,
-    /// It waits to be matched.
     awaiting_cts,
     sending_data,
 };
 
-/// One message on its way out. It keeps its datatype alive.
+/// A send in any mode. The request keeps its datatype alive.
 class SendRequest : public Request {
 public:
     SendRequest() = default;
     explicit SendRequest(const SendArgs& message) { prepare(message); }
     ~SendRequest() override;
 
-    /// Says what the next start sends.
+    /// Sets the arguments for the next `start`.
     void prepare(const SendArgs& message) {
         to = message.to;
         envelope = message.envelope;
@@ -40,14 +39,14 @@ public:
     [[nodiscard]] std::string describe() const override;
     [[nodiscard]] SendRequest* as_send() override { return this; }
 
-    // The rest is the protocol's.
+    // The members below are for the protocol only.
     using Request::mark_done;
     using Request::mark_started;
 
     [[nodiscard]] bool unmatched() const {
         return !done() && (stage == SendStage::backlogged || stage == SendStage::awaiting_cts);
     }
-    /// Whether its receiver could complete it with no receive.
+    /// Whether the receiver could complete the send by buffering the message, with no matching receive.
     [[nodiscard]] bool bufferable() const { return unmatched() && mode != SendMode::synchronous; }
     [[nodiscard]] std::span<const std::byte> contiguous_data() const {
         return {data.data(), static_cast<std::size_t>(data.bytes())};
@@ -57,26 +56,26 @@ public:
     SendStage stage = SendStage::backlogged;
     bool from_program = false;
     bool cancelled = false;
-    /// In the backlog: whether the receiver may ask for it, and whether a probe may have seen it.
+    /// For a backlogged send: whether queries can find it, and whether a probe may have seen it in an offer.
     bool shown = false;
     bool was_offered = false;
-    /// Whether the receiver was told, by its ticket, that the sender waits for it.
+    /// Whether a `blocked` frame with this send's id has told the receiver that the program waits for the send.
     bool sent_blocked = false;
-    /// When an idle turn first found the program waiting for it, or zero.
+    /// When an idle tick first found the program waiting for this send, or zero.
     os::Nanoseconds awaited_since = 0;
 
     Peer* to = nullptr;
     Envelope envelope;
     HeldBuffer data;
-    /// The witness's. A message that has one is always announced.
+    /// The observer's debug label, or zero. A message with a label always begins with an RTS, which carries the label.
     std::uint64_t label = 0;
     std::uint64_t id = 0;
     std::uint64_t receive_id = 0;
-    /// The stretch of the data that is still to be written.
+    /// The byte range of the data that is still to be written.
     Count offset = 0;
     Count end = 0;
 
-    /// In the backlog, or among the streams.
+    /// Links the send into its peer's backlog or data queue.
     ListLinks<SendRequest> queue_link;
     /// A process has one rank in each context, so a backlog is searched without regard to the source.
     static constexpr Wildcards always_wild = wild_source;

@@ -11,9 +11,9 @@ namespace {
 using Command = TerminationDetector::Command;
 using Tally = TerminationDetector::Tally;
 
-/// Calls are timed only in a silence of this length, and then judged over stretches of it.
+/// Calls are timed only once nothing has moved for this long, and computing is then judged over such intervals.
 constexpr os::Nanoseconds work_interval = 200 * os::millisecond;
-/// The census gives the fuller report, if all ranks come to take part in this time.
+/// The termination detector gives a fuller report of a finalized partner, if all ranks join a wave within this time.
 constexpr os::Nanoseconds detector_grace = 2 * os::second;
 constexpr os::Nanoseconds parked_thread_delay = 2 * os::second;
 
@@ -98,7 +98,7 @@ bool DeadlockMonitor::every_thread_is_blocked() const {
     const std::optional<Count> threads = limits::process_status("Threads:");
     const Count harmless = waits.size() + os::internal_threads + bootstrap::count_library_threads();
     if (threads == harmless) return true;
-    // A signal handler can wake a parked thread, and a whole job may wait for that. It does not once a rank has left.
+    // A signal handler can wake a parked thread, and a job may wait for a signal, but not once a rank is finalizing.
     return detector_.any_rank_finalizing() && quiet_for_ >= parked_thread_delay &&
            bootstrap::count_library_threads() == 0 && threads == harmless + count_parked_threads(Call::lock_address());
 }

@@ -9,7 +9,7 @@ namespace weir::p2p {
 
 class DeadlockMonitor;
 
-/// One thread that is inside a blocking call, or one call of the MPI_Test family. It is among the rank's waits for its
+/// A thread inside a blocking call, or one call of the MPI_Test family. The record is in DeadlockMonitor::waits for its
 /// lifetime.
 class WaitRecord {
 public:
@@ -24,11 +24,11 @@ public:
     Awaited awaited;
     bool polls;
     ListLinks<WaitRecord> links;
-    /// When it began to idle, and since when it is known to wait for a rank in MPI_Finalize. Zero until then.
+    /// When the wait began to idle, and since when its partner is known to be in MPI_Finalize. Zero until then.
     os::Nanoseconds began = 0;
     os::Nanoseconds partner_finalized_at = 0;
 
-    // The witness's notes.
+    // For the observer's own use.
     bool report_end = false;
     int partner = -1;
     os::Nanoseconds since = 0;
@@ -39,7 +39,8 @@ private:
     DeadlockMonitor& monitor_;
 };
 
-/// This rank's side of the census: what it says of itself, and what it does when the job stands still.
+/// Deadlock detection on one rank: tells the TerminationDetector whether the rank is blocked, and carries out the
+/// detector's commands. diagnosis/deadlock turns the gathered rank states into a report.
 class DeadlockMonitor final : private TerminationDetector::Participant {
 public:
     DeadlockMonitor(Protocol& protocol, BufferingPolicy& buffering, ProcessId self, int ranks, const Settings& settings)
@@ -52,10 +53,10 @@ public:
 
     void on_frame(ProcessId from, transport::Header header, std::span<const std::byte> payload);
 
-    /// Ends the job with a report if the wait's partner is in MPI_Finalize, and answers others' questions about that.
+    /// Ends the job with a report if the wait's partner is in MPI_Finalize. A finalizing rank answers such queries.
     void check_finalized_partner(WaitRecord& wait, IdleTick& tick);
 
-    /// For a rank that has had nothing to do since `quiet_since`. The wait is the calling thread's.
+    /// To be called when the rank has had nothing to do since `quiet_since`. `wait` is the calling thread's.
     void on_idle(WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
 
     [[nodiscard]] Observer& observer() const { return peers_.observer; }
@@ -84,7 +85,7 @@ private:
     os::Nanoseconds quiet_for_ = 0;
     bool holds_deadlock_;
     bool finalized_reported_ = false;
-    /// Of a rank that polls or has threads, over the latest stretch of its quiet time.
+    /// Whether a rank that polls or has threads has computed, in the latest interval of its quiet time.
     bool computes_ = true;
     ComputeMeter::Sample work_;
 };

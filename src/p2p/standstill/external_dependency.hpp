@@ -6,10 +6,10 @@
 
 namespace weir::p2p {
 
-/// A tie to something outside this job. While one exists the rank is never provably blocked.
+/// A dependency on something outside this job. While any exists, the rank is never provably blocked.
 class ExternalDependency {
 public:
-    /// With no job, it stands for a wait for an outsider. With one, the death of a process of that job ends this job.
+    /// With no `job`, a wait for an unknown process. With a `job`, the death of any process of that job ends this job.
     explicit ExternalDependency(std::optional<std::uint32_t> job = std::nullopt) : job_(job) {
         registry().insert(job_);
     }

@@ -5,7 +5,7 @@
 namespace weir::p2p {
 namespace {
 
-/// Where the census can prove a deadlock, it has done so by then.
+/// Where the termination detector can prove a deadlock, it has done so within this time.
 constexpr os::Nanoseconds query_delay = 500 * os::millisecond;
 
 }  // namespace

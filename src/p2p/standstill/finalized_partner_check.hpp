@@ -10,8 +10,8 @@ namespace weir::p2p {
 
 /// Finds the waits that can never end because their partner is in MPI_Finalize, whatever other ranks and threads do.
 ///
-/// A rank that has waited for long asks its partner to say when it is in MPI_Finalize. That answer follows everything
-/// that the partner will ever send of its own accord, or in reply to what came before the question.
+/// A rank that has waited for long asks its partner to reply once it is in MPI_Finalize. The reply follows everything
+/// that the partner will ever send of its own accord, or in response to frames that came before the query.
 class FinalizedPartnerCheck {
 public:
     FinalizedPartnerCheck(Protocol& protocol, ProcessId self) : protocol_(protocol), self_(self) {}
@@ -21,7 +21,7 @@ public:
 
     /// For a rank in MPI_Finalize.
     void send_replies();
-    /// The partner that has left this turn's wait without hope, or null.
+    /// The finalizing partner for which this tick's wait can never end, or null.
     [[nodiscard]] const Peer* find(const IdleTick& tick);
 
 private:

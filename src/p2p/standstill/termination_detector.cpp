@@ -13,7 +13,7 @@ using Command = TerminationDetector::Command;
 using Tally = TerminationDetector::Tally;
 
 constexpr int arity = 8;
-/// A wave wakes every rank, so they are rare beside the waits of a healthy job.
+/// A wave wakes every rank, so waves must be rare beside the waits of a healthy job.
 constexpr os::Nanoseconds wave_interval = 20 * os::millisecond;
 /// A wave that took longer was held up by a rank outside MPI, so the rest of its time was no standstill.
 constexpr os::Nanoseconds max_idle_wave = 3 * os::second;
@@ -31,7 +31,7 @@ void add(Tally& sum, const Tally& part) {
     if (part.priority > sum.priority) std::tie(sum.priority, sum.collective) = std::tie(part.priority, part.collective);
 }
 
-/// The clock's low bits give each rank's collective a chance in each wave.
+/// The priority is a hash of the clock, which gives each rank's collective a chance in each wave.
 Tally own_tally(TerminationDetector::Participant& participant, const Traffic& traffic, os::Nanoseconds now) {
     const std::optional<Envelope> collective = participant.awaited_collective();
     const std::uint32_t priority = static_cast<std::uint32_t>(now) * 0x9e3779b1U | 1U;
@@ -148,7 +148,7 @@ std::optional<TerminationDetector::Wave> TerminationDetector::decide(const Tally
         reported_ = true;
         return Wave{.command = Command::report_state, .reason = ReportReason::partner_finalized};
     }
-    // To let in one collective that a rank waits for needs no proof.
+    // Admitting one collective that a rank waits for needs no proof of a standstill.
     if ((total.flags & Tally::can_unblock) != 0 && total.priority != 0 && last == Command::count)
         return Wave{.command = Command::admit, .collective = total.collective};
     return warning_for(total, moved, now);
@@ -160,7 +160,7 @@ std::optional<TerminationDetector::Wave> TerminationDetector::warning_for(const 
     still_for_ = moved || (total.flags & may_resolve) != 0 ? 0 : still_for_ + std::min(now - last_wave_, max_idle_wave);
     const os::Nanoseconds timeout = warn_after_ * ((total.flags & Tally::external) != 0 ? remote_job_factor : 1);
     if (timeout == 0 || still_for_ < timeout || std::exchange(reported_, true)) return std::nullopt;
-    // A job that often stands still for good reasons hears of it ever more seldom.
+    // A job that often stands still for good reasons is warned ever more seldom.
     warn_after_ *= 2;
     return Wave{.command = Command::report_state, .reason = ReportReason::long_standstill};
 }

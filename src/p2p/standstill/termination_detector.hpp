@@ -5,41 +5,44 @@
 
 namespace weir::p2p {
 
-/// Finds the moments at which the whole job stands still, and tells every rank what to do about it.
+/// Distributed termination detection by Mattern's four-counter method, which proves deadlocks and ends MPI_Finalize.
 ///
-/// Rank 0 sends an order down a tree, and tallies come back up. A rank takes part only while it is idle inside MPI.
-/// If two waves in a row find every rank blocked, and the same number of frames sent as received, nothing can happen
-/// any more. Where a rank polls or has other threads that is no proof, and a long standstill gets a warning.
+/// Rank 0 sends a wave down a tree, and tallies come back up. A rank takes part only while it is idle inside MPI. If
+/// two waves in a row find every rank blocked, and the same number of frames sent and received, nothing can happen any
+/// more, and the next wave tells the ranks what to do. Where a rank polls or has other threads there is no proof, and a
+/// long standstill gets a warning.
 class TerminationDetector {
 public:
+    /// The sum of the counts, and the union of the flags, over the ranks of a subtree.
     struct Tally {
         enum Flag : std::uint32_t {
-            /// It is not in MPI_Finalize.
+            /// The rank is not in MPI_Finalize.
             working = 1,
-            /// It polls, or has another thread that could call MPI.
+            /// The rank may yet act: it polls, has frames to write, or has another thread that could call MPI.
             uncertain = 2,
-            /// It computes between its polls, or in another thread.
+            /// The rank computes between its polls, or in another thread.
             computing = 4,
-            /// It could help a blocked rank to go on: within its budget, or by growing that.
+            /// The rank could unblock a sender or a collective: within its budget, or by growing the budget.
             can_unblock = 8,
             can_grow = 16,
-            /// It waits for a rank that is in MPI_Finalize.
+            /// The rank waits for a partner that is in MPI_Finalize.
             partner_finalized = 32,
-            /// It is tied to another job, which may be what it waits for.
+            /// The rank has an ExternalDependency, which may be what it waits for.
             external = 64,
-            /// It has something to tell at the end of the job.
+            /// The rank has a state to report at the end of the job.
             has_state = 128,
             finalizing = 256,
         };
 
         Traffic traffic;
         std::uint32_t flags = 0;
-        /// Of the collectives that ranks wait for, the one that has drawn the highest lot. Zero means that there is
-        /// none.
+        /// The awaited collective with the highest random priority, which is zero if no rank awaits a collective.
         std::uint32_t priority = 0;
         Envelope collective;
     };
 
+    /// Every wave but `finish` takes a tally. At a proved standstill, `unblock` and `grow` free blocked ranks within
+    /// the budgets or by growing them. `admit` starts a collective that waits for scratch memory, and needs no proof.
     enum class Command : std::uint32_t { count, unblock, admit, grow, report_state, finish };
 
     struct Wave {
@@ -53,27 +56,26 @@ public:
         Envelope collective;
     };
 
-    /// The rank that takes part.
+    /// What the detector needs of its own rank.
     class Participant {
     public:
-        /// Its state, apart from its traffic.
+        /// The rank's Tally::Flag bits.
         [[nodiscard]] virtual std::uint32_t flags() = 0;
-        /// A message of the one nonblocking collective that it waits or polls for, if it does.
+        /// The envelope of a message of the one nonblocking collective that the rank waits or polls for, if any.
         [[nodiscard]] virtual std::optional<Envelope> awaited_collective() = 0;
         virtual void execute(const Wave& wave) = 0;
-        /// As the Observer's.
         [[nodiscard]] virtual std::string rank_state(ReportReason reason) = 0;
 
     protected:
         ~Participant() = default;
     };
 
-    /// A standstill with no proof is reported after `warn_after`, unless that is zero.
+    /// A standstill with no proof is reported after `warn_after`. Zero turns the warning off.
     TerminationDetector(PeerTable& peers, ProcessId self, int ranks, os::Nanoseconds warn_after);
 
     void on_frame(wire::FrameKind kind, std::span<const std::byte> payload);
 
-    /// Takes part, at a moment when the rank has had nothing to do since `quiet_since`.
+    /// Starts, forwards and answers waves. To be called when the rank has had nothing to do since `quiet_since`.
     void step(Participant& participant, os::Nanoseconds now, os::Nanoseconds quiet_since, bool finalizing);
 
     /// Whether every rank is in MPI_Finalize, and no frame is left.
@@ -93,7 +95,7 @@ private:
     int first_child_;
     int children_;
 
-    // The wave that is passing.
+    // The current wave.
     std::optional<Wave> wave_;
     int children_sent_ = 0;
     int children_done_ = 0;
@@ -101,19 +103,19 @@ private:
     bool finished_ = false;
     bool any_finalizing_ = false;
     Tally subtree_;
-    /// Of this rank and those below it, and how much of them has gone up.
+    /// The states of this rank's subtree, and how many of their bytes have been sent to the parent.
     std::string states_;
     std::size_t states_sent_ = 0;
-    /// An order holds only for the standstill that was counted.
+    /// A command is carried out only if no message has moved since this rank's last tally.
     std::uint64_t progress_when_counted_ = 0;
 
-    // Rank 0's memory.
+    // On rank 0 only.
     std::optional<Tally> previous_;
     os::Nanoseconds last_wave_ = 0;
     bool finalized_reported_ = false;
     os::Nanoseconds warn_after_;
     os::Nanoseconds still_for_ = 0;
-    /// Since anything last moved.
+    /// Whether the present standstill has been reported.
     bool reported_ = false;
 };
 

@@ -48,7 +48,7 @@ TEST(Buffered, RoomIsUsedAgainAsTheBufferWrapsRound) {
     for (int i = 0; i < 12; ++i) {
         if (i < 11) buffered_send(size_of_message(i + 1), i + 1, 0);
         expect_message(size_of_message(i), i, previous_rank(), 0);
-        // Once its receiver has answered, a message has left the buffer.
+        // Once its receiver has replied, a message has left the buffer.
         MPI_Sendrecv(nullptr, 0, MPI_INT, previous_rank(), 1, nullptr, 0, MPI_INT, next_rank(), 1, world,
                      MPI_STATUS_IGNORE);
     }

@@ -13,7 +13,7 @@ constexpr int flood_tag = 100;
 /// What a test sends meanwhile is stuck behind them.
 class BehindAFlood : public testing::Test {
 protected:
-    /// Lets questions and answers go to and fro.
+    /// Gives queries and their replies time to travel.
     static void settle() {
         for (int i = 0; i < 3; ++i) MPI_Barrier(world);
     }
@@ -34,7 +34,7 @@ protected:
         return status.MPI_TAG;
     }
 
-    /// Apart from the flood's, so that a wildcard does not match the flood.
+    /// Not the flood's communicator, so that a wildcard does not match the flood.
     MPI_Comm comm_ = MPI_COMM_NULL;
     Sends sends_;
 

@@ -76,7 +76,7 @@ public:
         return true;
     }
 
-    /// Runs until nothing is under way.
+    /// Runs until no frame is in flight.
     void settle() {
         for (bool moved = true; moved;) {
             moved = false;
@@ -86,7 +86,7 @@ public:
     }
 
     bool of_sockets = false;
-    /// Takes the frames that are not the Protocol's.
+    /// Handles the frames that are for the DeadlockMonitor rather than the Protocol.
     std::function<void(int from, int to, const Frame&)> on_monitor_frame;
 
 private:

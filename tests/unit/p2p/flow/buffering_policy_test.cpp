@@ -1,4 +1,4 @@
-// When messages are taken in and budgets grow, on a clock that the test moves.
+// When messages are buffered and budgets grow, on a clock that the test moves.
 
 #include "p2p/flow/buffering_policy.hpp"
 

@@ -1,4 +1,5 @@
-// What flow control costs in frames, and how credit moves. Order and liveness are in random_schedules_test.cpp.
+// What flow control and remote matching cost in frames, and how credit moves. Order and liveness are in
+// protocol/random_schedules_test.cpp.
 
 #include <gtest/gtest.h>
 
@@ -101,7 +102,7 @@ TEST_F(FlowControl, CreditComesBackFromAnIdlePeer) {
     }
     for (int count = 0; count < many; ++count) send(3, 1);
     job().settle();
-    // Each of the two had borrowed about 14 KiB.
+    // Each of the two idle peers held about 14 KiB from the pool.
     EXPECT_GT(job().budget(0).held(Budget::Use::unexpected), 20 * kib);
 }
 

@@ -22,7 +22,7 @@ struct Sent {
     bool taken = false;
 };
 
-/// A receive or a probe. One that MPI_Iprobe answered has no request under way.
+/// A receive or a probe. A successful MPI_Iprobe has its result in `probed`, and no request in flight.
 struct Posted {
     Envelope pattern;
     bool only_looks = false;
@@ -110,7 +110,7 @@ private:
     Posted& prepare(int rank, const Envelope& pattern) {
         Posted& posted = posted_[rank].emplace_back();
         posted.pattern = pattern;
-        // Some are too short for the longer messages.
+        // Some buffers are too short for the longer messages.
         posted.buffer.resize(pick({300, 300, 300, 12000, 70000}));
         posted.request.prepare({{job_.peer(rank, pattern.source), pattern}, buffer_of(posted)});
         return posted;
@@ -145,7 +145,7 @@ private:
         }
     }
 
-    /// Cancels something recent.
+    /// Cancels a receive or a recent send.
     void cancel_one(int rank) {
         if (below(2) == 0 && !posted_[rank].empty()) {
             job_[rank].receiver.cancel(posted_[rank][below(static_cast<int>(posted_[rank].size()))].request);
@@ -157,7 +157,7 @@ private:
 
     Sent& recent_send() { return sent_[sent_.size() - 1 - below(std::min(8, static_cast<int>(sent_.size())))]; }
 
-    /// A sender says that it is blocked, or a receiver takes messages in, perhaps with a larger budget.
+    /// A sender reports that it is blocked, or a receiver buffers messages, perhaps with a larger budget.
     void buffer(int rank) {
         if (below(2) == 0) return unblock(rank, below(30) == 0);
         if (sent_.empty()) return;
@@ -205,7 +205,7 @@ private:
     void check_bounds() {
         for (int rank = 0; rank < job_.size(); ++rank) {
             ASSERT_LE(job_.budget(rank).held(), job_.budget(rank).limit());
-            ASSERT_GE(job_.budget(rank).held(Budget::Use::credit), 0) << "more is stored than was lent";
+            ASSERT_GE(job_.budget(rank).held(Budget::Use::credit), 0) << "more is stored than was granted";
         }
     }
 
