@@ -6,31 +6,9 @@
 #include <vector>
 
 #include "p2p/protocol/protocol.hpp"
+#include "recording_observer.hpp"
 
 namespace weir::p2p::test {
-
-class NullObserver : public Observer {
-    void on_enter(const CallInfo& /*call*/) noexcept override {}
-    void on_leave() noexcept override {}
-    void on_event(Event /*event*/, const EventValues& /*values*/) noexcept override {}
-    [[noreturn]] void on_process_lost(ProcessId /*self*/, ProcessId /*lost*/, std::string_view /*cause*/) override {
-        std::abort();
-    }
-    void on_start() override {}
-    void on_stop() noexcept override {}
-    PeerText describe_peer(Direction /*direction*/, const Peer* /*peer*/, const Envelope& /*envelope*/) override {
-        return {};
-    }
-    void on_wait_begins(WaitRecord& /*wait*/) noexcept override {}
-    void on_idle(WaitRecord& /*wait*/, os::Nanoseconds /*now*/, os::Nanoseconds /*quiet_since*/) noexcept override {}
-    void on_wait_ends(WaitRecord& /*wait*/) noexcept override {}
-    std::string rank_state(ReportReason /*reason*/, WaitRecord& /*wait*/) override { return ""; }
-    void on_rank_states(ReportReason /*reason*/, std::string_view /*lines*/) override {}
-    void on_partner_finalized(WaitRecord& /*wait*/, int /*partner*/) override {}
-    void on_send(SendRequest& /*send*/) override {}
-    bool types_mismatch(const ReceiveRequest& /*receive*/, std::uint64_t /*label*/) noexcept override { return false; }
-    [[noreturn]] void fail_type_mismatch(const ReceiveRequest& /*receive*/) override { std::abort(); }
-};
 
 /// Ranks in one process, whose frames move only when the test says so.
 class SimulatedJob {
@@ -59,6 +37,7 @@ public:
     [[nodiscard]] int size() const { return size_; }
     [[nodiscard]] Protocol& operator[](int rank) { return ranks_[rank]->protocol; }
     [[nodiscard]] Budget& budget(int rank) { return ranks_[rank]->budget; }
+    [[nodiscard]] RecordingObserver& observer(int rank) { return ranks_[rank]->observer; }
     [[nodiscard]] Peer* peer(int of, int rank) { return rank == any_source ? nullptr : &(*this)[of].peers[{0, rank}]; }
     [[nodiscard]] std::size_t frames_delivered() const { return delivered_; }
 
@@ -140,7 +119,7 @@ private:
         int rank;
         Count share;
         Budget budget;
-        NullObserver observer;
+        RecordingObserver observer;
         Protocol protocol;
     };
 

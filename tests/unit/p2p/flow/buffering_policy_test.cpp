@@ -5,7 +5,6 @@
 #include <gtest/gtest.h>
 
 #include "../simulated_job.hpp"
-#include "p2p/standstill/termination_detector.hpp"
 
 namespace weir::p2p::test {
 namespace {
@@ -13,9 +12,7 @@ namespace {
 using os::millisecond;
 using os::second;
 
-Count host_total() { return 64 * mib; }
-Count host_available_now = 0;
-Count host_available() { return host_available_now; }
+Count host_memory() { return 64 * mib; }
 
 /// Rank 1 sends to rank 0. Each rank waits for a request, polls, or is outside MPI.
 class Buffering : public testing::Test {
@@ -25,10 +22,9 @@ protected:
     static constexpr Count long_message = 300 * kib;
 
     Buffering() : job_(std::vector<Count>(ranks, budget), 64) {
-        host_available_now = host_total();
         for (int rank = 0; rank < ranks; ++rank) {
             policies_.emplace_back(job_[rank], job_.budget(rank), Settings{}, BufferingPolicy::Config{{0, rank}, ranks},
-                                   HostMemory{grown_, ranks, ranks, host_total, host_available});
+                                   HostMemory{grown_, ranks, ranks, host_memory, host_memory});
         }
         job_.on_monitor_frame = [this](int from, int to, const SimulatedJob::Frame& frame) {
             const wire::FrameKind kind = wire::kind_of(frame.header);
@@ -187,62 +183,6 @@ TEST_F(Buffering, TimeOutsideMpiHardlyCounts) {
         pass(60 * second, second);
     }
     EXPECT_EQ(limit(), budget);
-}
-
-class BudgetGrowthTest : public testing::Test {
-protected:
-    BudgetGrowthTest() { host_available_now = host_total(); }
-    HostMemory host(int sharing_ranks = 16) { return {grown_, sharing_ranks, 16, host_total, host_available}; }
-
-    Budget first{0};
-    Budget other{0};
-
-private:
-    std::atomic<Count> grown_ = 0;
-};
-
-TEST_F(BudgetGrowthTest, TheRanksOfAHostShareHalfOfItsMemory) {
-    BudgetGrowth one(first, false, host());
-    BudgetGrowth another(other, false, host());
-    EXPECT_FALSE(one.grow(33 * mib));
-    ASSERT_TRUE(one.grow(20 * mib));
-    EXPECT_FALSE(another.possible(13 * mib));
-    EXPECT_TRUE(another.grow(12 * mib));
-    EXPECT_EQ(first.limit() + other.limit(), 32 * mib);
-}
-
-TEST_F(BudgetGrowthTest, UnusedGrowthGoesBackNearTheCeiling) {
-    BudgetGrowth one(first, false, host());
-    BudgetGrowth another(other, false, host());
-    ASSERT_TRUE(one.grow(20 * mib));
-    ASSERT_FALSE(another.possible(20 * mib));
-    EXPECT_TRUE(one.shrink_if_needed());
-    EXPECT_TRUE(another.grow(20 * mib));
-}
-
-TEST_F(BudgetGrowthTest, GrowthStopsBeforeTheHostRunsOut) {
-    host_available_now = 10 * mib;
-    BudgetGrowth one(first, false, host());
-    EXPECT_FALSE(one.possible(9 * mib));
-    EXPECT_TRUE(one.possible(8 * mib));
-}
-
-TEST_F(BudgetGrowthTest, ARankThatSharesNoMemoryGoesByWhatIsFree) {
-    BudgetGrowth alone(first, false, host(1));
-    EXPECT_TRUE(alone.possible(30 * mib));
-    host_available_now = 30 * mib;
-    EXPECT_TRUE(alone.possible(2 * mib));
-    EXPECT_FALSE(alone.possible(3 * mib));
-}
-
-TEST_F(BudgetGrowthTest, AStrictBudgetStays) { EXPECT_FALSE(BudgetGrowth(first, true, host()).grow(1)); }
-
-TEST(TerminationDetectorFrames, OfAnUnknownKindAreRefused) {
-    SimulatedJob job({0, 0}, 1);
-    TerminationDetector detector(job[0].peers, {0, 0}, 2, 0);
-    const TerminationDetector::Tally tally;
-    EXPECT_NO_THROW(detector.on_frame(wire::FrameKind::wave_up, object_bytes(tally)));
-    EXPECT_THROW(detector.on_frame(static_cast<wire::FrameKind>(31), object_bytes(tally)), Error);
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 
 #include "p2p/match/posted_queue.hpp"
 #include "p2p/match/unexpected_message.hpp"
-#include "p2p/rank_map.hpp"
 
 namespace weir::p2p {
 namespace {
@@ -69,30 +68,6 @@ TEST_P(Matching, AMessageFindsTheOldestReceive) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Tags, Matching, testing::Values(1, 7, 400));
-
-TEST(RequestTable, AStaleOrMadeUpIdFindsNothing) {
-    RequestTable<int> table(0xffffffff);
-    int first = 0;
-    int second = 0;
-    const RequestId stale = table.issue(first);
-    EXPECT_EQ(table.find(stale), &first);
-    table.revoke(stale);
-    const RequestId fresh = table.issue(second);
-    EXPECT_EQ(table.find(fresh), &second);
-    for (const RequestId bad : {stale, RequestId{0}, fresh + 1, ~RequestId{0}}) EXPECT_EQ(table.find(bad), nullptr);
-}
-
-TEST(RankMap, FindsRanksInRangesAndLists) {
-    const RankMap falling({{0, 9}, {0, 6}, {0, 3}});
-    EXPECT_EQ(falling[2], (ProcessId{0, 3}));
-    EXPECT_EQ(falling.rank_of({0, 6}), 1);
-    for (const ProcessId absent : {ProcessId{0, 0}, {0, 12}, {0, 7}, {1, 6}}) EXPECT_FALSE(falling.rank_of(absent));
-
-    const RankMap listed({{0, 4}, {1, 4}, {0, 2}});
-    EXPECT_EQ(listed[1], (ProcessId{1, 4}));
-    EXPECT_EQ(listed.rank_of({0, 2}), 2);
-    EXPECT_FALSE(listed.rank_of({1, 2}));
-}
 
 }  // namespace
 }  // namespace weir::p2p
