@@ -1,8 +1,11 @@
 add_executable(tools_probe probe.c)
 target_link_libraries(tools_probe PRIVATE mpi)
 
-foreach(area IN ITEMS mpiexec hosts streams endings bootstrap drop_in wrappers weir benchmarks)
-    add_test(NAME tools.${area} COMMAND Python3::Interpreter -B -m unittest -v test_${area}
+# The tests run in this folder, where they find launching.py.
+foreach(module IN ITEMS mpiexec.test_mpiexec mpiexec.test_hosts mpiexec.test_streams mpiexec.test_endings
+                        mpiexec.test_bootstrap drop_in.test_drop_in wrappers.test_wrappers weir.test_weir test_benchmarks)
+    string(REGEX REPLACE ".*test_" "" area ${module})
+    add_test(NAME tools.${area} COMMAND Python3::Interpreter -B -m unittest -v ${module}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(tools.${area} PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION "\nOK \\(skipped="
                          ENVIRONMENT "TEST_BUILD=${PROJECT_BINARY_DIR};TEST_PROBE=$<TARGET_FILE:tools_probe>")

@@ -20,9 +20,10 @@ function(weir_bare_library target path soname)
     add_dependencies(mpiexec ${target})
 endfunction()
 
-weir_bare_library(drop_in lib/weir-drop-in.so weir-drop-in.so audit.cpp elf_reader.cpp restart.cpp library_search.cpp)
-weir_bare_library(drop_in_preload lib/weir/weir-preload.so weir-preload.so dependency_walk.cpp elf_reader.cpp preload.cpp
-                  library_search.cpp)
+set(shared_sources elf_reader.cpp library_search.cpp)
+weir_bare_library(drop_in lib/weir-drop-in.so weir-drop-in.so audit/audit.cpp audit/restart.cpp ${shared_sources})
+weir_bare_library(drop_in_preload lib/weir/weir-preload.so weir-preload.so preload/dependency_walk.cpp
+                  preload/preload.cpp ${shared_sources})
 target_link_libraries(drop_in_preload PRIVATE ${CMAKE_DL_LIBS} c)
 # The constructors of other libraries may read the environment.
 target_link_options(drop_in_preload PRIVATE LINKER:-z,initfirst)

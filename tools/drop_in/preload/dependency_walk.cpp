@@ -1,4 +1,4 @@
-#include "drop_in/dependency_walk.hpp"
+#include "drop_in/preload/dependency_walk.hpp"
 
 #include "drop_in/elf_reader.hpp"
 

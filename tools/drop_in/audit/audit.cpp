@@ -8,7 +8,7 @@
 
 #include <sys/syscall.h>
 
-#include "drop_in/audit_state.hpp"
+#include "drop_in/audit/audit_state.hpp"
 #include "drop_in/elf_reader.hpp"
 #include "drop_in/library_search.hpp"
 #include "drop_in/raw_syscall.hpp"

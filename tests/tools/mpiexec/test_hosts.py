@@ -206,7 +206,7 @@ class Starting(Hosts):
 
 class Garbled(Hosts):
     def test_a_message_of_an_unknown_kind_or_out_of_place_is_refused(self):
-        header = Path(__file__).resolve().parents[2] / "tools/mpiexec/control/control_message.hpp"
+        header = Path(__file__).resolve().parents[3] / "tools/mpiexec/control/control_message.hpp"
         kinds = re.findall(r"^ +(\w+), +///<", header.read_text(), re.MULTILINE)
         reply, config = kinds.index("reply"), kinds.index("config")
         for kind, said in ((99, "garbled"), (-1, "garbled"), (reply, "out of place"), (config, "out of place")):

@@ -9,10 +9,10 @@
 #include <atomic>
 #include <cerrno>
 
-#include "drop_in/dependency_walk.hpp"
 #include "drop_in/elf_reader.hpp"
 #include "drop_in/exec_trap.hpp"
 #include "drop_in/library_search.hpp"
+#include "drop_in/preload/dependency_walk.hpp"
 #include "drop_in/raw_syscall.hpp"
 #include "drop_in/shared_names.hpp"
 

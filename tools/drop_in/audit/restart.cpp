@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "drop_in/audit_state.hpp"
+#include "drop_in/audit/audit_state.hpp"
 #include "drop_in/elf_reader.hpp"
 #include "drop_in/exec_trap.hpp"
 #include "drop_in/library_search.hpp"
