@@ -12,6 +12,7 @@
 #include "mpiexec/control/control_message.hpp"
 #include "mpiexec/control/serialize.hpp"
 #include "mpiexec/hosts/hostfile.hpp"
+#include "mpiexec/hosts/slurm_pbs.hpp"
 #include "mpiexec/pmi/pmi_server.hpp"
 #include "mpiexec/pmi/spawn_request.hpp"
 #include "target.hpp"
@@ -55,7 +56,11 @@ void check_hosts(const mpiexec::HostList& hosts) {
     }
 }
 
-void hostfile(std::string_view input) { check_hosts(mpiexec::read_hostfile(File(input).path())); }
+void hostfile(std::string_view input) {
+    mpiexec::SizeQuota quota;
+    check_hosts(mpiexec::read_hostfile(File(input).path(), quota));
+}
+
 void host_list(std::string_view input) { check_hosts(mpiexec::parse_hosts(input)); }
 
 void elf_file(std::string_view input) {

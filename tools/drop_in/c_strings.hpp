@@ -1,6 +1,5 @@
 #pragma once
 
-#include <elf.h>
 #include <linux/limits.h>
 
 #include <cstddef>
@@ -49,24 +48,6 @@ bool any_entry(const char* list, Visit visit) {
         if (*end == '\0') break;
     }
     return false;
-}
-
-/// Null if the variable is not set.
-inline const char* env_value(const char* variable, char* const* environment) {
-    for (; environment != nullptr && *environment != nullptr; ++environment) {
-        if (const char* value = skip_prefix(skip_prefix(*environment, variable), "=")) return value;
-    }
-    return nullptr;
-}
-
-/// An entry of the auxiliary vector, which follows the environment that the process was started with; or 0.
-inline unsigned long auxv_value(unsigned long type, char* const* environment) {
-    while (*environment != nullptr) ++environment;
-    for (const auto* entry = reinterpret_cast<const Elf64_auxv_t*>(environment + 1); entry->a_type != AT_NULL;
-         ++entry) {
-        if (entry->a_type == type) return entry->a_un.a_val;
-    }
-    return 0;
 }
 
 /// A string in a buffer of its own. A static one starts empty, and any other with `clear`.

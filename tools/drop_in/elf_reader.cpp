@@ -1,8 +1,5 @@
 #include "drop_in/elf_reader.hpp"
 
-#include <fcntl.h>
-#include <sys/syscall.h>
-
 #include "drop_in/raw_syscall.hpp"
 
 namespace weir::drop_in {
@@ -88,7 +85,7 @@ bool ElfReader::read(Record& record, std::size_t offset) const {
     return raw_syscall(SYS_pread64, file_, &record, sizeof record, offset) == sizeof record;
 }
 
-ElfReader::ElfReader(const char* path) : file_(raw_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)) {
+ElfReader::ElfReader(const char* path) : file_(open_to_read(path)) {
     is_elf_ = read(header_, 0) && skip_prefix(reinterpret_cast<const char*>(header_.e_ident), ELFMAG) != nullptr &&
               header_.e_ident[EI_CLASS] == ELFCLASS64;
 }
@@ -167,8 +164,8 @@ bool ElfReader::range_contains(std::size_t offset, std::size_t size, std::initia
         if (count <= 0) break;
         block[count] = '\0';
         for (const char* text : texts) {
-            for (const char* place = block; place < block + count; ++place) {
-                if (*place == *text && skip_prefix(place, text) != nullptr) return true;
+            for (const char* start = block; start < block + count; ++start) {
+                if (*start == *text && skip_prefix(start, text) != nullptr) return true;
             }
         }
     }

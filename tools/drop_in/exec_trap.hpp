@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/syscall.h>
-
 #include <csignal>
 #include <ctime>
 

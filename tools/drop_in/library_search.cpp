@@ -1,12 +1,8 @@
 #include "drop_in/library_search.hpp"
 
-#include <fcntl.h>
-#include <sys/syscall.h>
-
 #include "drop_in/elf_reader.hpp"
 #include "drop_in/mpi_libraries.hpp"
-#include "drop_in/raw_syscall.hpp"
-#include "drop_in/shared_names.hpp"
+#include "drop_in/own_process.hpp"
 
 namespace weir::drop_in {
 namespace {
@@ -161,7 +157,7 @@ LibraryKind choose_library(const char* own_folder, const Requester& requester, c
 
 bool find_in_cache(const char* wanted, Path& found) {
     // In every format of the cache, the full paths are strings that end in a zero.
-    const long file = raw_syscall(SYS_openat, AT_FDCWD, +"/etc/ld.so.cache", O_RDONLY | O_CLOEXEC);
+    const long file = open_to_read("/etc/ld.so.cache");
     if (file < 0) return false;
     bool is_found = false;
     char block[4096];
@@ -179,41 +175,6 @@ bool find_in_cache(const char* wanted, Path& found) {
     }
     raw_syscall(SYS_close, file);
     return is_found;
-}
-
-void find_own_folder(char* const* environment, Path& folder) {
-    any_entry(env_value("LD_AUDIT", environment), [&folder](const char* start, const char* end) {
-        const char* path = folder.clear().add(start, end).c_str();
-        const bool is_module = base_name(path) != path && equal(base_name(path) - 1, module_file);
-        const std::size_t length = is_module ? base_name(path) - 1 - path : 0;
-        folder.clear().add(start, start + length);
-        return is_module;
-    });
-}
-
-const char* own_file(const char* own_folder, const char* name, Path& path) {
-    // Without its "lib", nobody takes an alias for an MPI library in a list of what is loaded.
-    const char* stem = skip_prefix(name, "lib");
-    return path.clear().add(own_folder).add("/weir/weir-").add(stem != nullptr ? stem : name).c_str();
-}
-
-std::size_t read_command_line(char* bytes, std::size_t room) {
-    const long file = raw_syscall(SYS_openat, AT_FDCWD, +"/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-    if (file < 0) return 0;
-    char block[4096];
-    std::size_t size = 0;
-    for (long count = 1; count > 0; size += count > 0 ? count : 0) {
-        count = bytes != nullptr ? raw_syscall(SYS_read, file, bytes + size, room - size)
-                                 : raw_syscall(SYS_read, file, +block, sizeof block);
-    }
-    raw_syscall(SYS_close, file);
-    return size;
-}
-
-const char* executed_path() {
-    static char path[PATH_MAX];
-    if (*path == '\0') raw_syscall(SYS_readlinkat, AT_FDCWD, +"/proc/self/exe", +path, sizeof path - 1);
-    return path;
 }
 
 }  // namespace weir::drop_in

@@ -36,13 +36,4 @@ LibraryKind choose_library(const char* own_folder, const Requester& requester, c
 /// Among the system's libraries, which /etc/ld.so.cache lists.
 bool find_in_cache(const char* wanted, Path& found);
 
-/// The folder of the audit module, by LD_AUDIT. It stays empty if that does not name the module.
-void find_own_folder(char* const* environment, Path& folder);
-/// The path of "preload.so", or of the file for an alias, in `path`.
-const char* own_file(const char* own_folder, const char* name, Path& path);
-/// Reads the process's arguments into `bytes`, or with null only measures them. Returns their size, or 0.
-std::size_t read_command_line(char* bytes, std::size_t room);
-/// The full path of the file that the kernel executed, or an empty string.
-const char* executed_path();
-
 }  // namespace weir::drop_in

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "drop_in/c_strings.hpp"
+
 namespace weir::drop_in {
 
 /// A system call without the C library. It returns the negated errno on failure.
@@ -23,6 +28,16 @@ long raw_syscall(long number, A a, B b = 0, C c = 0, D d = 0) {
 #else
 #error "Weir runs on x86-64 and 64-bit Arm"
 #endif
+}
+
+/// Returns the file descriptor, or the negated errno.
+inline long open_to_read(const char* path) { return raw_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC); }
+
+/// Writes a warning to standard error in one piece.
+inline void warn(const char* lines) {
+    FixedString<256> message;
+    message.clear().add("weir: warning: ").add(lines);
+    raw_syscall(SYS_write, 2, message.c_str(), message.size());
 }
 
 /// Valgrind's client request that changes one of its options. On a real processor it does nothing.

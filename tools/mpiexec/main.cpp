@@ -14,35 +14,36 @@
 namespace weir::mpiexec {
 namespace {
 
-int launch(std::string_view own_name, const StringList& words) {
-    if (words.size() == 2 && words[0] == relay_flag) {
-        return run_relay(std::chrono::seconds(std::max(parse_number<int>(words[1]).value_or(0), 1)));
+int launch(std::string_view own_name, const StringList& arguments) {
+    if (arguments.size() == 2 && arguments[0] == relay_flag) {
+        return run_relay(std::chrono::seconds(std::max(parse_number<int>(arguments[1]).value_or(0), 1)));
     }
-    Options options = parse_options(words, own_name.ends_with("mpirun_rsh") ? Dialect::mpirun_rsh : Dialect::mpiexec);
+    Options options =
+        parse_options(arguments, own_name.ends_with("mpirun_rsh") ? Dialect::mpirun_rsh : Dialect::mpiexec);
     if (!options.help_text.empty()) {
         if (std::fputs(options.help_text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) throw_errno("writing");
         return 0;
     }
     for (const std::string& warning : options.warnings) print_stderr(text("mpiexec: {}\n", warning));
     const InheritedState inherited;
-    int status = 0;
+    int exit_code = 0;
     bool ended_by_ctrl_c = false;
     {
         Supervisor supervisor(options, inherited);
-        status = supervisor.run();
+        exit_code = supervisor.run();
         ended_by_ctrl_c = supervisor.ended_by_ctrl_c();
     }
     // A shell leaves its loop or script on Ctrl-C only if the command died of the signal.
     if (ended_by_ctrl_c && inherited.restore()) std::raise(SIGINT);
-    return status;
+    return exit_code;
 }
 
 }  // namespace
 }  // namespace weir::mpiexec
 
-int main(int count, char** words) {
+int main(int argc, char** argv) {
     try {
-        return weir::mpiexec::launch(words[0], {words + 1, words + count});
+        return weir::mpiexec::launch(argv[0], {argv + 1, argv + argc});
     } catch (...) {
         const weir::mpiexec::JobFailure failure = weir::mpiexec::current_failure();
         weir::print_stderr(failure.message());

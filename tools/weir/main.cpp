@@ -5,15 +5,12 @@
 
 #include "base/core/error.hpp"
 #include "base/core/text_fields.hpp"
-#include "weir/bench/bench.hpp"
-#include "weir/doctor/doctor.hpp"
-#include "weir/show_settings.hpp"
-#include "weir/top/top.hpp"
+#include "weir/subcommands.hpp"
 
 namespace weir::command {
 namespace {
 
-constexpr int status_usage = 2;
+constexpr int exit_usage = 2;
 
 class CommandLine {
 public:
@@ -29,30 +26,30 @@ public:
         const auto options = std::make_shared<Options>(std::move(defaults));
         CLI::App& subcommand = *app_.add_subcommand(name, summary);
         declare(subcommand, *options);
-        subcommand.callback([this, options, run] { status_ = run(*options); });
+        subcommand.callback([this, options, run] { exit_code_ = run(*options); });
         names_.emplace_back(name);
     }
 
-    int run(int count, char** words) {
-        if (count > 1 && words[1][0] != '-' && std::find(names_.begin(), names_.end(), words[1]) == names_.end()) {
-            const std::optional<std::string_view> meant = nearest_name(words[1], names_);
-            print_stderr(text("weir: unknown command \"{}\"\n  try:   {}weir --help for the list\n", words[1],
+    int run(int argc, char** argv) {
+        if (argc > 1 && argv[1][0] != '-' && std::find(names_.begin(), names_.end(), argv[1]) == names_.end()) {
+            const std::optional<std::string_view> meant = nearest_name(argv[1], names_);
+            print_stderr(text("weir: unknown command \"{}\"\n  try:   {}weir --help for the list\n", argv[1],
                               meant ? text("weir {}, or ", *meant) : ""));
-            return status_usage;
+            return exit_usage;
         }
         try {
-            app_.parse(count, words);
+            app_.parse(argc, argv);
         } catch (const CLI::ParseError& error) {
-            if (count == 1) print_stderr(app_.help());
-            return count > 1 && app_.exit(error) == 0 ? 0 : status_usage;
+            if (argc == 1) print_stderr(app_.help());
+            return argc > 1 && app_.exit(error) == 0 ? 0 : exit_usage;
         }
-        return status_;
+        return exit_code_;
     }
 
 private:
     CLI::App app_{"Looks at Weir, at this host and at running jobs.", "weir"};
     std::vector<std::string_view> names_;
-    int status_ = 0;
+    int exit_code_ = 0;
 };
 
 void declare_settings(CLI::App& app, SettingsOptions& options) {
@@ -97,26 +94,26 @@ void declare_top(CLI::App& app, TopOptions& options) {
     app.add_option("--interval", options.interval, "Seconds between looks")->check(CLI::Range(0.1, 3600.0));
 }
 
-int run(int count, char** words) {
+int run(int argc, char** argv) {
     CommandLine line;
     line.add("doctor", "Say what Weir will do on this host, or whether it can run a program", declare_doctor,
              run_doctor);
     line.add("bench", "Measure latency, bandwidth, message rate and collectives, and check the data", declare_bench,
-             run_bench, {.argv = words});
+             run_bench, {.argv = argv});
     line.add("top", "Show the running jobs of this host, rank by rank", declare_top, show_top);
     line.add("settings", "Show every setting with its value, its source and its aliases", declare_settings,
              show_settings);
-    return line.run(count, words);
+    return line.run(argc, argv);
 }
 
 }  // namespace
 }  // namespace weir::command
 
-int main(int count, char** words) {
+int main(int argc, char** argv) {
     try {
-        const int status = weir::command::run(count, words);
+        const int exit_code = weir::command::run(argc, argv);
         if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) weir::fail_system("writing the output");
-        return status;
+        return exit_code;
     } catch (const weir::Error& error) {
         weir::print_stderr("weir: " + error.cause() + (error.advice().empty() ? "" : "\n  try:   " + error.advice()) +
                            '\n');

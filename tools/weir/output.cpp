@@ -16,7 +16,7 @@ void print_json(const Json& document) { print(document.dump(2, ' ', false, Json:
 std::string printable(std::string_view users_text) {
     std::string shown(users_text);
     std::replace_if(
-        shown.begin(), shown.end(), [](unsigned char letter) { return letter < ' ' || letter == '\x7f'; }, '?');
+        shown.begin(), shown.end(), [](unsigned char ch) { return ch < ' ' || ch == '\x7f'; }, '?');
     return shown;
 }
 

@@ -1,5 +1,3 @@
-#include "weir/show_settings.hpp"
-
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
@@ -7,6 +5,7 @@
 #include "base/os/os.hpp"
 #include "base/settings.hpp"
 #include "weir/output.hpp"
+#include "weir/subcommands.hpp"
 
 namespace weir::command {
 namespace {
@@ -84,13 +83,13 @@ int show_settings(const SettingsOptions& options) {
         options.verbose ? print_with_meanings(entries) : print_as_table(entries);
     }
     for (const std::string& warning : settings.warnings) print_stderr(text("weir: warning: {}\n", printable(warning)));
-    int status = EXIT_SUCCESS;
+    int exit_code = EXIT_SUCCESS;
     for (const ShownSetting& entry : entries) {
         if (!entry.error) continue;
         print_stderr(text("weir: {}\n  try:   {}\n", printable(entry.error->cause()), entry.error->advice()));
-        status = EXIT_FAILURE;
+        exit_code = EXIT_FAILURE;
     }
-    return status;
+    return exit_code;
 }
 
 }  // namespace weir::command

@@ -6,12 +6,10 @@
 // fixed place may find none. So no process that starts with such a library runs under this module: once its libraries
 // are known, and before any code of theirs has run, it is restarted without.
 
-#include <sys/syscall.h>
-
 #include "drop_in/audit/audit_state.hpp"
 #include "drop_in/elf_reader.hpp"
 #include "drop_in/library_search.hpp"
-#include "drop_in/raw_syscall.hpp"
+#include "drop_in/own_process.hpp"
 
 namespace weir::drop_in {
 namespace {
@@ -63,10 +61,9 @@ bool has_foreign_tls(const link_map& library) {
 void finish_startup() {
     if (may_restart && needs_restart) {
         restart(state);
-        static constexpr char warning[] =
-            "weir: warning: this process cannot be executed afresh, so it runs under the loader's audit module\n"
-            "  try:   if it crashes in malloc or lacks thread-local storage, give mpiexec -no-drop-in\n";
-        raw_syscall(SYS_write, 2, +warning, sizeof warning - 1);
+        warn(
+            "this process cannot be executed afresh, so it runs under the loader's audit module\n"
+            "  try:   if it crashes in malloc or lacks thread-local storage, give mpiexec -no-drop-in\n");
     }
     may_restart = false;
 }

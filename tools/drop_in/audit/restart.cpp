@@ -1,15 +1,11 @@
 // How a process leaves the audit module behind: it is executed afresh, with LD_PRELOAD in place of LD_AUDIT.
 
-#include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "drop_in/audit/audit_state.hpp"
 #include "drop_in/elf_reader.hpp"
 #include "drop_in/exec_trap.hpp"
-#include "drop_in/library_search.hpp"
-#include "drop_in/raw_syscall.hpp"
-#include "drop_in/shared_names.hpp"
+#include "drop_in/own_process.hpp"
 
 namespace weir::drop_in {
 namespace {
@@ -141,7 +137,7 @@ void execute_loader(AuditState& state) {
     auto* bytes = static_cast<char*>(__builtin_alloca(size));
     if (read_command_line(bytes, size) != size) return;
     std::size_t count = 0;
-    for (std::size_t place = 0; place < size; ++place) count += bytes[place] == '\0' ? 1 : 0;
+    for (std::size_t offset = 0; offset < size; ++offset) count += bytes[offset] == '\0' ? 1 : 0;
     auto** arguments = static_cast<char**>(__builtin_alloca((count + 1) * sizeof(char*)));
     for (std::size_t index = 0; index < count; ++index) {
         arguments[index] = bytes;

@@ -1,6 +1,7 @@
 #include "drop_in/preload/dependency_walk.hpp"
 
 #include "drop_in/elf_reader.hpp"
+#include "drop_in/own_process.hpp"
 
 namespace weir::drop_in {
 namespace {
@@ -62,8 +63,8 @@ bool DependencyWalk::visit_mpi(const Requester& requester, const Requester& pare
     if (!is_loaded_[index]) {
         visit_needed(parent, depth);
         // Loaded alone, a binding would not see profilers, and the first library of a namespace would precede them.
-        const bool has_place = library.is_binding || name_space_ != LM_ID_BASE;
-        if ((kind == LibraryKind::weir && has_place) || load(file.c_str(), RTLD_LOCAL) == nullptr) return false;
+        const bool order_matters = library.is_binding || name_space_ != LM_ID_BASE;
+        if ((kind == LibraryKind::weir && order_matters) || load(file.c_str(), RTLD_LOCAL) == nullptr) return false;
         is_loaded_[index] = true;
         has_loaded_binding_ = has_loaded_binding_ || library.is_binding;
     }

@@ -1,10 +1,8 @@
 // What a process has in place of the audit module once that has restarted it.
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include <atomic>
 #include <cerrno>
@@ -12,9 +10,8 @@
 #include "drop_in/elf_reader.hpp"
 #include "drop_in/exec_trap.hpp"
 #include "drop_in/library_search.hpp"
+#include "drop_in/own_process.hpp"
 #include "drop_in/preload/dependency_walk.hpp"
-#include "drop_in/raw_syscall.hpp"
-#include "drop_in/shared_names.hpp"
 
 namespace weir::drop_in {
 namespace {
@@ -52,10 +49,10 @@ void restore_variables(char** environment) {
 }
 
 const link_map& object_at(const void* address) {
-    Dl_info place{};
+    Dl_info info{};
     void* found = nullptr;
     // Code that was made at run time is in no object.
-    return dladdr1(address, &place, &found, RTLD_DL_LINKMAP) != 0 ? *static_cast<link_map*>(found) : *_r_debug.r_map;
+    return dladdr1(address, &info, &found, RTLD_DL_LINKMAP) != 0 ? *static_cast<link_map*>(found) : *_r_debug.r_map;
 }
 
 void* wrapped_dlopen(const char* file, int mode) noexcept;
@@ -74,9 +71,7 @@ void intercept_deepbind() {
         has_failed = raw_syscall(SYS_pwrite64, memory, &value, sizeof value, &symbol.st_value) != sizeof value;
     }
     if (memory >= 0) raw_syscall(SYS_close, memory);
-    static constexpr char warning[] =
-        "weir: warning: what a library that was opened with RTLD_DEEPBIND opens in turn keeps its own MPI\n";
-    if (has_failed) raw_syscall(SYS_write, 2, +warning, sizeof warning - 1);
+    if (has_failed) warn("what a library that was opened with RTLD_DEEPBIND opens in turn keeps its own MPI\n");
     is_done = true;
 }
 

@@ -12,6 +12,8 @@
 #include "base/core/text_fields.hpp"
 #include "mpiexec/cli/help.hpp"
 #include "mpiexec/cli/text_file.hpp"
+#include "mpiexec/hosts/hostfile.hpp"
+#include "mpiexec/hosts/slurm_pbs.hpp"
 #include "mpiexec/placement/slot_mapping.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
@@ -39,10 +41,12 @@ std::optional<int> number_from_env(const char* name, int minimum) {
 RemoteShell::Kind parse_launcher(std::string_view word) {
     using enum RemoteShell::Kind;
     for (const auto& [name, kind] : {std::pair("ssh", ssh), {"rsh", rsh}, {"slurm", slurm}, {"fork", fork}}) {
-        if (to_lower(word) == name) return kind;
+        if (lower_case(word) == name) return kind;
     }
     fail_usage(text("there is no launcher {}", excerpt(word)), "one of ssh, rsh, slurm, fork");
 }
+
+const char* help_for(Dialect dialect) { return dialect == Dialect::mpiexec ? mpiexec_help : mpirun_rsh_help; }
 
 /// A path, which may hold spaces, or else a program with its flags.
 StringList shell_command(const std::string& typed) {
@@ -91,59 +95,50 @@ private:
     static std::span<const Flag> flags() {
         using std::chrono::seconds;
         static const Flag all[] = {
-            {"n np", [](OptionParser& at) { at.program_.ranks = at.number(1); }},
-            {"host H", [](OptionParser& at) { append(at.program_.hosts, parse_hosts(at.value("hosts"))); }},
-            {"env", [](OptionParser& at) { at.read_variable(at.program_.flags.variables); }},
-            {"envall", [](OptionParser& at) { extend(at.program_.flags, ProgramFlags::every_variable); }},
-            {"envlist", [](OptionParser& at) { extend(at.program_.flags, at.value("names")); }},
-            {"envnone", [](OptionParser& at) { extend(at.program_.flags, ProgramFlags::no_variable); }},
-            {"x", [](OptionParser& at) { at.read_export(); }},
+            {"n np", [](auto& self) { self.program_.ranks = self.number(1); }},
+            {"host H", [](auto& self) { append(self.program_.hosts, parse_hosts(self.value("hosts"))); }},
+            {"env", [](auto& self) { self.read_variable(self.program_.flags.variables); }},
+            {"envall", [](auto& self) { extend(self.program_.flags, ProgramFlags::every_variable); }},
+            {"envlist", [](auto& self) { extend(self.program_.flags, self.value("names")); }},
+            {"envnone", [](auto& self) { extend(self.program_.flags, ProgramFlags::no_variable); }},
+            {"x", [](auto& self) { self.read_export(); }},
             {"initial-errhandler",
-             [](OptionParser& at) {
-                 at.program_.flags.variables["WEIR_INITIAL_ERRHANDLER"] = at.value("an error handler");
-             }},
-            {"memory-alloc-kinds",
-             [](OptionParser& at) {
-                 at.program_.flags.variables["WEIR_MEMORY_ALLOC_KINDS"] = at.value("kinds of memory");
-             }},
-            {"wdir wd", [](OptionParser& at) { at.program_.flags.directory = at.value("a folder"); }},
-            {"path", [](OptionParser& at) { at.program_.flags.search_path += at.value("folders") + ':'; }},
-            {"hosts", [](OptionParser& at) { append(at.options_.hosts, parse_hosts(at.value("hosts"))); }},
+             [](auto& self) { self.set_variable("WEIR_INITIAL_ERRHANDLER", "an error handler"); }},
+            {"memory-alloc-kinds", [](auto& self) { self.set_variable("WEIR_MEMORY_ALLOC_KINDS", "kinds of memory"); }},
+            {"wdir wd", [](auto& self) { self.program_.flags.directory = self.value("a folder"); }},
+            {"path", [](auto& self) { self.program_.flags.search_path += self.value("folders") + ':'; }},
+            {"hosts", [](auto& self) { append(self.options_.hosts, parse_hosts(self.value("hosts"))); }},
             {"f hostfile machinefile",
-             [](OptionParser& at) { append(at.options_.hosts, read_hostfile(at.value("a file"), at.hostfiles_)); }},
-            {"ppn perhost npernode N", [](OptionParser& at) { at.mapping_.ranks_per_host = at.number(1); }},
-            {"map-by", [](OptionParser& at) { at.read_mapping(); }},
-            {"launcher bootstrap", [](OptionParser& at) { at.shell_kind_ = parse_launcher(at.value("a kind")); }},
+             [](auto& self) { append(self.options_.hosts, read_hostfile(self.value("a file"), self.hostfiles_)); }},
+            {"ppn perhost npernode N", [](auto& self) { self.mapping_.ranks_per_host = self.number(1); }},
+            {"map-by", [](auto& self) { self.read_mapping(); }},
+            {"launcher bootstrap", [](auto& self) { self.shell_kind_ = parse_launcher(self.value("a kind")); }},
             {"launcher-exec bootstrap-exec",
-             [](OptionParser& at) { at.options_.shell.command = shell_command(at.value("a program")); }},
-            {"ssh", [](OptionParser& at) { at.shell_kind_ = RemoteShell::Kind::ssh; }},
-            {"rsh", [](OptionParser& at) { at.shell_kind_ = RemoteShell::Kind::rsh; }},
-            {"fan-out", [](OptionParser& at) { at.options_.shell.fan_out = at.number(1); }},
-            {"iface", [](OptionParser& at) { at.job_flags_.variables["WEIR_IFACE"] = at.value("an interface"); }},
-            {"configfile config", [](OptionParser& at) { at.config_file_ = at.value("a file"); }},
-            {"paramfile", [](OptionParser& at) { at.read_paramfile(); }},
-            {"genv", [](OptionParser& at) { at.read_variable(at.job_flags_.variables); }},
-            {"genvall export export-all",
-             [](OptionParser& at) { extend(at.job_flags_, ProgramFlags::every_variable); }},
-            {"genvlist", [](OptionParser& at) { extend(at.job_flags_, at.value("names")); }},
-            {"genvnone", [](OptionParser& at) { extend(at.job_flags_, ProgramFlags::no_variable); }},
-            {"bind-to", [](OptionParser& at) { at.options_.rank_options.bind_to = at.value("what to bind to"); }},
-            {"l prepend-rank tag-output", [](OptionParser& at) { at.options_.rank_options.label_output = true; }},
-            {"no-drop-in", [](OptionParser& at) { at.options_.rank_options.drop_in = false; }},
-            {"usize", [](OptionParser& at) { at.options_.universe_size = at.number(1); }},
-            {"timeout", [](OptionParser& at) { at.options_.timeout = seconds(at.number(0)); }},
+             [](auto& self) { self.options_.shell.command = shell_command(self.value("a program")); }},
+            {"ssh", [](auto& self) { self.shell_kind_ = RemoteShell::Kind::ssh; }},
+            {"rsh", [](auto& self) { self.shell_kind_ = RemoteShell::Kind::rsh; }},
+            {"fan-out", [](auto& self) { self.options_.shell.fan_out = self.number(1); }},
+            {"iface", [](auto& self) { self.job_flags_.variables["WEIR_IFACE"] = self.value("an interface"); }},
+            {"configfile config", [](auto& self) { self.config_file_ = self.value("a file"); }},
+            {"paramfile", [](auto& self) { self.read_paramfile(); }},
+            {"genv", [](auto& self) { self.read_variable(self.job_flags_.variables); }},
+            {"genvall export export-all", [](auto& self) { extend(self.job_flags_, ProgramFlags::every_variable); }},
+            {"genvlist", [](auto& self) { extend(self.job_flags_, self.value("names")); }},
+            {"genvnone", [](auto& self) { extend(self.job_flags_, ProgramFlags::no_variable); }},
+            {"bind-to", [](auto& self) { self.options_.rank_options.bind_to = self.value("what to bind to"); }},
+            {"l prepend-rank tag-output", [](auto& self) { self.options_.rank_options.label_output = true; }},
+            {"no-drop-in", [](auto& self) { self.options_.rank_options.drop_in = false; }},
+            {"usize", [](auto& self) { self.options_.universe_size = self.number(1); }},
+            {"timeout", [](auto& self) { self.options_.timeout = seconds(self.number(0)); }},
             {"report",
-             [](OptionParser& at) { at.job_flags_.variables["WEIR_REPORT"] = writable_path(at.value("a file")); }},
-            {"grace", [](OptionParser& at) { at.options_.grace = seconds(at.number(0)); }},
-            {"singleton", [](OptionParser& at) { at.options_.singleton = at.number(0); }},
+             [](auto& self) { self.job_flags_.variables["WEIR_REPORT"] = writable_path(self.value("a file")); }},
+            {"grace", [](auto& self) { self.options_.grace = seconds(self.number(0)); }},
+            {"singleton", [](auto& self) { self.options_.singleton = self.number(0); }},
             // Users of Open MPI and Hydra must ask for what is always so here.
-            {"oversubscribe allow-run-as-root use-hwthread-cpus disable-x", [](OptionParser&) {}},
-            {"mca gmca prtemca pmixmca", [](OptionParser& at) { at.ignore_mca_flag(); }},
-            {"h help",
-             [](OptionParser& at) {
-                 at.options_.help_text = at.dialect_ == Dialect::mpiexec ? mpiexec_help : mpirun_rsh_help;
-             }},
-            {"version V", [](OptionParser& at) { at.options_.help_text = "mpiexec (Weir) " WEIR_VERSION "\n"; }},
+            {"oversubscribe allow-run-as-root use-hwthread-cpus disable-x", [](auto&) {}},
+            {"mca gmca prtemca pmixmca", [](auto& self) { self.ignore_mca_flag(); }},
+            {"h help", [](auto& self) { self.options_.help_text = help_for(self.dialect_); }},
+            {"version V", [](auto& self) { self.options_.help_text = "mpiexec (Weir) " WEIR_VERSION "\n"; }},
         };
         return all;
     }
@@ -229,7 +224,7 @@ private:
         SizeQuota quota;
         read_lines(path, quota, [&](std::string_view line) {
             StringList words = split_words(line);
-            const auto colon = std::find(words.begin(), words.end(), ":");
+            const auto colon = std::ranges::find(words, ":");
             if (colon != words.end() && (colon_follows_flags || colon + 1 == words.end())) words.erase(colon);
             words_ = words;
             read_programs();
@@ -253,13 +248,13 @@ private:
         static const std::map<std::string_view, const Flag*> by_name = [] {
             std::map<std::string_view, const Flag*> all;
             for (const Flag& flag : flags()) {
-                for (const std::string_view name : split_list(flag.names, " ")) all[name] = &flag;
+                for (const std::string_view name : split_at(' ', flag.names)) all[name] = &flag;
             }
             return all;
         }();
         if (const auto found = by_name.find(typed); found != by_name.end()) return *found->second;
         std::vector<std::string_view> known;
-        for (const Flag& flag : flags()) std::ranges::copy(split_list(flag.names, " "), std::back_inserter(known));
+        for (const Flag& flag : flags()) std::ranges::copy(split_at(' ', flag.names), std::back_inserter(known));
         constexpr std::size_t longest = 60;
         const std::optional<std::string_view> nearest = nearest_name(typed.substr(0, longest), known);
         fail_usage(text("unknown flag {}", flag_.substr(0, longest)),
@@ -279,6 +274,8 @@ private:
         if (name.empty()) fail_usage(text("{} needs the name of a variable, not \"{}\"", flag_, word));
         return name;
     }
+
+    void set_variable(const char* name, std::string_view what) { program_.flags.variables[name] = value(what); }
 
     void read_variable(EnvVars& variables) {
         const std::string word = value("a name and a value");
@@ -301,8 +298,8 @@ private:
     /// Open MPI's, as far as it says which host a rank goes to.
     void read_mapping() {
         const std::string typed = value("a policy");
-        const std::string lower = to_lower(typed);
-        std::vector<std::string_view> parts = split_list(lower, ":,");
+        const std::string lower = lower_case(typed);
+        std::vector<std::string_view> parts = split_at_any(lower, ":,");
         std::erase_if(parts, [](std::string_view part) { return part.empty() || part == "oversubscribe"; });
         const auto is = [&parts](std::string_view policy) { return parts.size() == 1 && parts[0] == policy; };
         if (is("node")) {

@@ -3,19 +3,10 @@
 #include <chrono>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "mpiexec/hosts/hostfile.hpp"
 #include "mpiexec/job/job_plan.hpp"
 
 namespace weir::mpiexec {
-
-/// The programs of a command line or of a spawn, before their ranks are placed.
-struct JobRequest {
-    Programs programs;
-    /// For each program. Empty for the job's.
-    std::vector<HostList> hosts;
-};
 
 struct Options {
     JobRequest first_job;

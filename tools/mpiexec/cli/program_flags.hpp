@@ -26,7 +26,13 @@ struct ProgramFlags {
     std::string passed_variables;
 
     /// Adds what later flags say.
-    void add(const ProgramFlags& later);
+    void add(const ProgramFlags& later) {
+        if (!later.directory.empty()) directory = later.directory;
+        search_path += later.search_path;
+        for (const auto& [name, value] : later.variables) variables[name] = value;
+        passed_variables += later.passed_variables;
+    }
+
     [[nodiscard]] bool is_empty() const {
         return directory.empty() && search_path.empty() && variables.empty() && passed_variables.empty();
     }
@@ -37,9 +43,27 @@ struct ProgramFlags {
 /// A `passed_variables`, read for look-ups.
 class EnvFilter {
 public:
-    void add(std::string_view list);
+    void add(std::string_view list) {
+        for (const std::string_view name : split_at_any(list, ", ")) {
+            has_chosen_ = true;
+            is_every_ = name == ProgramFlags::every_variable;
+            if (is_every_ || name == ProgramFlags::no_variable) {
+                drops_earlier_ = true;
+                names_.clear();
+            } else {
+                names_.emplace(name);
+            }
+        }
+    }
+
     /// Whether a variable passes, where `earlier` is what this list adds to, and `job` holds if neither has chosen.
-    [[nodiscard]] bool allows(const std::string& name, const EnvFilter& earlier, const EnvFilter& job) const;
+    [[nodiscard]] bool allows(const std::string& name, const EnvFilter& earlier, const EnvFilter& job) const {
+        // The ranks must agree on Weir's settings.
+        if (name.starts_with("WEIR_")) return true;
+        const EnvFilter& last = has_chosen_ ? *this : earlier.has_chosen_ ? earlier : job;
+        if (last.is_every_) return !is_host_specific(name);
+        return last.names_.contains(name) || (!drops_earlier_ && earlier.names_.contains(name));
+    }
 
 private:
     bool has_chosen_ = false;

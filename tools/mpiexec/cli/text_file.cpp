@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
 #include "mpiexec/util/job_failure.hpp"
 #include "mpiexec/util/tracked_fd.hpp"
 
@@ -16,6 +17,10 @@ namespace weir::mpiexec {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
+std::string_view without_prefix(std::string_view line, std::string_view prefix) {
+    return line.substr(line.starts_with(prefix) ? prefix.size() : 0);
+}
 
 std::string read_whole_file(const std::string& path, SizeQuota& quota) {
     const bool is_first = quota.left == SizeQuota::max_bytes;
@@ -44,14 +49,14 @@ std::string_view take_line(std::string_view& rest) {
     rest.remove_prefix(line.size());
     rest.remove_prefix(std::min<std::size_t>(rest.starts_with("\r\n") ? 2 : 1, rest.size()));
     // Files that were joined with cat have one in the middle.
-    return trim_blanks(line.substr(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
+    return trimmed(without_prefix(line, byte_order_mark), blank_chars);
 }
 
 std::string parse_value(std::string_view after_equals) {
-    const std::string_view value = trim_blanks(after_equals);
+    const std::string_view value = trimmed(after_equals, blank_chars);
     if (!value.starts_with('"') && !value.starts_with('\'')) {
         const std::size_t comment = std::min(after_equals.find(" #"), after_equals.find("\t#"));
-        return std::string(trim_blanks(after_equals.substr(0, comment)));
+        return std::string(trimmed(after_equals.substr(0, comment), blank_chars));
     }
     const StringList words = split_words(value);
     if (words.size() != 1) throw JobFailure{exit_usage, text("more follows the quoted value in {}", excerpt(value))};
@@ -84,23 +89,23 @@ StringList split_words(std::string_view line) {
     bool in_word = false;
     char quote = 0;
     for (std::size_t index = 0; index < line.size(); ++index) {
-        const char letter = line[index];
-        if (quote == 0 && blank_chars.find(letter) != std::string_view::npos) {
+        const char ch = line[index];
+        if (quote == 0 && blank_chars.find(ch) != std::string_view::npos) {
             in_word = false;
             continue;
         }
-        if (!in_word && letter == '#') break;
+        if (!in_word && ch == '#') break;
         if (!std::exchange(in_word, true)) words.emplace_back();
-        const bool escapes = letter == '\\' && index + 1 < line.size() &&
+        const bool escapes = ch == '\\' && index + 1 < line.size() &&
                              (quote == 0 || (quote == '"' && std::strchr("\"\\$`", line[index + 1]) != nullptr));
         if (escapes) {
             words.back() += line[++index];
-        } else if (letter == quote) {
+        } else if (ch == quote) {
             quote = 0;
-        } else if (quote == 0 && (letter == '"' || letter == '\'')) {
-            quote = letter;
+        } else if (quote == 0 && (ch == '"' || ch == '\'')) {
+            quote = ch;
         } else {
-            words.back() += letter;
+            words.back() += ch;
         }
     }
     if (quote != 0) throw JobFailure{exit_usage, text("the quote {} is not closed", quote)};
@@ -110,10 +115,8 @@ StringList split_words(std::string_view line) {
 EnvVars read_variables(const std::string& path, SizeQuota& quota) {
     EnvVars variables;
     read_lines(path, quota, [&variables](std::string_view line) {
-        constexpr std::string_view shell_word = "export ";
         const std::size_t equals = line.find('=');
-        std::string_view name = line.substr(0, equals);
-        name = trim_blanks(name.substr(name.starts_with(shell_word) ? shell_word.size() : 0));
+        const std::string_view name = trimmed(without_prefix(line.substr(0, equals), "export "), blank_chars);
         if (equals == std::string_view::npos || !is_variable_name(name)) {
             throw JobFailure{exit_usage, text("{} sets no variable", excerpt(line)), "NAME=VALUE on each line"};
         }

@@ -27,13 +27,13 @@ std::string ControlMessage::line() const {
 std::optional<ControlMessage> ControlMessage::from_line(std::string_view line) {
     const std::size_t start = line.find(message_mark);
     if (start == std::string_view::npos) return std::nullopt;
-    std::string packed;
+    std::string serialized;
     bool escaped = false;
     for (const char byte : line.substr(start + 1)) {
-        if (byte != escape_mark) packed += static_cast<char>(escaped ? byte ^ escape_bit : byte);
+        if (byte != escape_mark) serialized += static_cast<char>(escaped ? byte ^ escape_bit : byte);
         escaped = byte == escape_mark;
     }
-    return deserialize<ControlMessage>(packed);
+    return deserialize<ControlMessage>(serialized);
 }
 
 void ControlMessage::reject() const {

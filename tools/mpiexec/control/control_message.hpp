@@ -67,6 +67,7 @@ struct ControlMessage {
 
     auto fields() { return std::tie(kind, host, job, rank, number, payload, detail); }
 
+    [[nodiscard]] bool is_request() const { return kind == Kind::request || kind == Kind::cacheable_request; }
     [[nodiscard]] bool is_reply() const { return kind == Kind::reply || kind == Kind::cacheable_reply; }
     [[nodiscard]] bool is_signal() const { return kind == Kind::signal || kind == Kind::terminal_signal; }
     [[nodiscard]] bool is_for_all_jobs() const {

@@ -7,14 +7,21 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/core/text_fields.hpp"
+#include "mpiexec/util/job_failure.hpp"
+
 /// Turns records into bytes and back. A record lists its members in `fields()`, as std::tie does, and an
 /// enumeration names its highest value `last`.
 namespace weir::mpiexec {
 
 class Serializer {
 public:
-    void write(int number);
-    void write(const std::string& bytes);
+    void write(int number) { serialized.append(std::to_string(number)).push_back(' '); }
+
+    void write(const std::string& bytes) {
+        write(static_cast<int>(bytes.size()));
+        serialized += bytes;
+    }
 
     template <class Item>
     void write(const std::vector<Item>& items) {
@@ -22,7 +29,13 @@ public:
         for (const Item& item : items) write(item);
     }
 
-    void write(const std::map<std::string, std::string>& table);
+    void write(const std::map<std::string, std::string>& table) {
+        write(static_cast<int>(table.size()));
+        for (const auto& [key, value] : table) {
+            write(key);
+            write(value);
+        }
+    }
 
     template <class Record>
     void write(const Record& record) {
@@ -33,16 +46,27 @@ public:
         }
     }
 
-    std::string packed;
+    std::string serialized;
 };
 
 /// Throws a JobFailure for bytes that no Serializer made.
 class Deserializer {
 public:
-    explicit Deserializer(std::string_view packed) : rest_(packed) {}
+    explicit Deserializer(std::string_view serialized) : rest_(serialized) {}
 
-    void read(int& number);
-    void read(std::string& bytes);
+    void read(int& number) {
+        const std::size_t space = rest_.find(' ');
+        const auto found = parse_number<int>(rest_.substr(0, space));
+        require(found && space != std::string_view::npos);
+        rest_.remove_prefix(space + 1);
+        number = *found;
+    }
+
+    void read(std::string& bytes) {
+        const std::size_t length = read_length();
+        bytes = rest_.substr(0, length);
+        rest_.remove_prefix(length);
+    }
 
     template <class Item>
     void read(std::vector<Item>& items) {
@@ -50,7 +74,13 @@ public:
         for (std::size_t left = read_length(); left > 0; --left) read(items.emplace_back());
     }
 
-    void read(std::map<std::string, std::string>& table);
+    void read(std::map<std::string, std::string>& table) {
+        for (std::size_t left = read_length(); left > 0; --left) {
+            std::string key;
+            read(key);
+            read(table[key]);
+        }
+    }
 
     template <class Record>
     void read(Record& record) {
@@ -71,8 +101,16 @@ public:
     void finish() const { require(rest_.empty()); }
 
 private:
-    static void require(bool condition);
-    std::size_t read_length();
+    static void require(bool condition) {
+        if (!condition) throw JobFailure{exit_failure, "an agent's message was garbled"};
+    }
+
+    std::size_t read_length() {
+        int length = 0;
+        read(length);
+        require(length >= 0 && static_cast<std::size_t>(length) <= rest_.size());
+        return length;
+    }
 
     std::string_view rest_;
 };
@@ -81,13 +119,13 @@ template <class Record>
 std::string serialize(const Record& record) {
     Serializer writer;
     writer.write(record);
-    return std::move(writer.packed);
+    return std::move(writer.serialized);
 }
 
 template <class Record>
-Record deserialize(std::string_view packed) {
+Record deserialize(std::string_view serialized) {
     Record record{};
-    Deserializer reader(packed);
+    Deserializer reader(serialized);
     reader.read(record);
     reader.finish();
     return record;

@@ -1,20 +1,13 @@
 #include "mpiexec/hosts/hostfile.hpp"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
-#include <climits>
-#include <cstring>
-#include <memory>
 #include <optional>
 
 #include "base/core/text.hpp"
 #include "base/core/text_fields.hpp"
-#include "mpiexec/cli/text_file.hpp"
-#include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {
 namespace {
@@ -33,7 +26,7 @@ bool is_ipv6_address(std::string_view word) {
 /// So that "h1 : 4" and "slots = 4" are one word each.
 std::string join_separators(std::string_view line) {
     std::string joined;
-    for (const std::string_view word : split_list(line, blank_chars)) {
+    for (const std::string_view word : split_at_any(line, blank_chars)) {
         if (word.empty()) continue;
         const bool after_sign = joined.ends_with('=') || (joined.ends_with(':') && is_all_digits(word));
         const bool before_sign = word.starts_with('=') || (word.starts_with(':') && !word.starts_with("::"));
@@ -47,11 +40,11 @@ class HostLineParser {
 public:
     HostLineParser(std::string_view line, HostList& hosts) : hosts_(hosts) {
         const std::string joined = join_separators(line.substr(0, line.find('#')));
-        for (const std::string_view word : split_list(joined, " ,;")) {
+        for (const std::string_view word : split_at_any(joined, " ,;")) {
             if (word.empty()) continue;
             const std::size_t equals = word.find('=');
             if (!name_.empty() && equals != std::string_view::npos) {
-                read_attribute(to_lower(word.substr(0, equals)), word.substr(equals + 1));
+                read_attribute(lower_case(word.substr(0, equals)), word.substr(equals + 1));
             } else if (!name_.empty() && is_all_digits(word)) {
                 set_count(word);
             } else {
@@ -116,43 +109,14 @@ private:
     std::optional<int> max_slots_;
 };
 
-ifaddrs* list_interfaces() {
-    ifaddrs* first = nullptr;
-    if (getifaddrs(&first) != 0) throw_errno("listing the network interfaces");
-    return first;
-}
-
-bool is_own_address(const std::string& name) {
-    in_addr four{};
-    in6_addr six{};
-    const bool is_four = inet_pton(AF_INET, name.c_str(), &four) == 1;
-    if (!is_four && inet_pton(AF_INET6, name.c_str(), &six) != 1) return false;
-    if (is_four ? ntohl(four.s_addr) == INADDR_LOOPBACK : IN6_IS_ADDR_LOOPBACK(&six)) return true;
-    // A hostfile may have a million addresses.
-    static const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> interfaces(list_interfaces(), freeifaddrs);
-    for (const ifaddrs* each = interfaces.get(); each != nullptr; each = each->ifa_next) {
-        if (each->ifa_addr == nullptr || each->ifa_addr->sa_family != (is_four ? AF_INET : AF_INET6)) continue;
-        if (is_four ? reinterpret_cast<sockaddr_in*>(each->ifa_addr)->sin_addr.s_addr == four.s_addr
-                    : std::memcmp(&reinterpret_cast<sockaddr_in6*>(each->ifa_addr)->sin6_addr, &six, sizeof six) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 }  // namespace
 
 HostList parse_hosts(std::string_view list) {
     HostList hosts;
     // `-hosts "$(cat file)"` has line ends.
-    for (const std::string_view line : split_list(list, "\r\n")) const HostLineParser read(line, hosts);
+    for (const std::string_view line : split_at_any(list, "\r\n")) const HostLineParser read(line, hosts);
     if (hosts.empty()) fail_hosts(text("{} names no host with a slot", excerpt(list)));
     return hosts;
-}
-
-HostList read_hostfile(const std::string& path) {
-    SizeQuota quota;
-    return read_hostfile(path, quota);
 }
 
 HostList read_hostfile(const std::string& path, SizeQuota& quota) {
@@ -162,38 +126,15 @@ HostList read_hostfile(const std::string& path, SizeQuota& quota) {
     return hosts;
 }
 
-Count count_slots(const HostList& hosts) {
-    Count total = 0;
-    for (const HostSlots& slots : hosts) total += slots.count;
-    return total;
-}
-
-void check_job_size(Count ranks) {
-    if (ranks > max_ranks) throw JobFailure{exit_usage, text("a job cannot run more than {} ranks", max_ranks)};
-}
-
 bool is_host_name(std::string_view name) {
     constexpr std::size_t longest = 300;
-    const auto fits = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || std::string_view("._-@:%").find(letter) != std::string_view::npos;
+    const auto fits = [](unsigned char ch) {
+        return std::isalnum(ch) != 0 || std::string_view("._-@:%").find(ch) != std::string_view::npos;
     };
     // A remote shell would take a name with a dash in front for a flag.
     const std::string_view host = name.substr(name.rfind('@') + 1);
-    return name.size() <= longest && std::all_of(name.begin(), name.end(), fits) && !name.starts_with('-') &&
+    return name.size() <= longest && std::ranges::all_of(name, fits) && !name.starts_with('-') &&
            !host.starts_with('-') && !is_all_digits(host);
-}
-
-std::string this_host_name() {
-    char name[HOST_NAME_MAX + 1] = {};
-    return gethostname(name, HOST_NAME_MAX) == 0 ? name : "localhost";
-}
-
-bool is_this_host(std::string_view name) {
-    static const std::string own = to_lower(this_host_name());
-    const std::string asked = to_lower(name);
-    const auto shortened = [](std::string_view full) { return full.substr(0, full.find('.')); };
-    return asked == own || shortened(asked) == own || asked == shortened(own) || shortened(asked) == "localhost" ||
-           name == own_env_var("SLURMD_NODENAME") || is_own_address(asked);
 }
 
 }  // namespace weir::mpiexec

@@ -1,4 +1,4 @@
-// The hosts of a batch job, from its scheduler's variables.
+#include "mpiexec/hosts/slurm_pbs.hpp"
 
 #include <algorithm>
 #include <tuple>
@@ -7,8 +7,6 @@
 #include "base/core/text.hpp"
 #include "base/core/text_fields.hpp"
 #include "mpiexec/hosts/hostfile.hpp"
-#include "mpiexec/util/env_vars.hpp"
-#include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {
 namespace {
@@ -34,15 +32,15 @@ public:
             all.insert(all.end(), some.begin(), some.end());
             require(all.size() <= max_hosts);
         }
-        require(std::all_of(all.begin(), all.end(), is_host_name));
+        require(std::ranges::all_of(all, is_host_name));
         return all;
     }
 
     /// "4(x2),1" is 4, 4 and 1. Nodes beyond the list get 1.
     [[nodiscard]] std::vector<int> counts(std::size_t nodes) const {
         std::vector<int> all;
-        for (const std::string_view entry : split_list(value_, ",")) {
-            const std::vector<std::string_view> parts = split_list(entry, "(x)");
+        for (std::string_view rest = value_; !rest.empty();) {
+            const std::vector<std::string_view> parts = split_at_any(take_field(rest, ','), "(x)");
             require(parts.size() == 1 || parts.size() == 3);
             const std::size_t times = parts.size() == 3 ? number(parts[2]) : 1;
             all.insert(all.end(), std::min(times, nodes - all.size()), number(parts[0]));
@@ -85,7 +83,8 @@ private:
 
     [[nodiscard]] StringList expand_ranges(std::string_view ranges) const {
         StringList numbers;
-        for (const std::string_view range : split_list(ranges, ",")) {
+        while (!ranges.empty()) {
+            const std::string_view range = take_field(ranges, ',');
             const std::string_view first = range.substr(0, range.find('-'));
             const Count last = number(range.substr(range.find('-') + 1));
             require(first.size() <= max_name_length && number(first) <= last &&
@@ -121,7 +120,8 @@ HostList allocated_hosts() {
     const std::string node_file = own_env_var("PBS_NODEFILE");
     // Only the batch job's first host has the file, and a rank elsewhere may run mpiexec too.
     const bool inside_job = !own_env_var("PMI_RANK").empty();
-    return node_file.empty() || inside_job ? HostList() : read_hostfile(node_file);
+    SizeQuota quota;
+    return node_file.empty() || inside_job ? HostList() : read_hostfile(node_file, quota);
 }
 
 }  // namespace weir::mpiexec

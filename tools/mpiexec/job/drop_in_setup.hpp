@@ -4,13 +4,8 @@
 
 namespace weir::mpiexec {
 
-/// The full path of mpiexec. `advice` is for the JobFailure where that cannot be told.
-std::string own_program(const char* advice);
-
-/// Arranges that whichever process of a rank asks for MPICH's, MVAPICH's or Intel MPI's library gets Weir's.
-void enable_drop_in(EnvVars& variables);
-
-/// Undoes what an enclosing job arranged.
-void disable_drop_in(EnvVars& variables);
+/// Takes an enclosing job's audit module out of a rank's LD_AUDIT. If `enabled`, adds this installation's module, so
+/// that every process of the rank that asks for MPICH's, MVAPICH's or Intel MPI's library gets Weir's.
+void set_up_drop_in(EnvVars& variables, bool enabled);
 
 }  // namespace weir::mpiexec

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <string>
+#include <algorithm>
 #include <vector>
 
+#include "bootstrap/host_map.hpp"
 #include "mpiexec/job/program.hpp"
 #include "mpiexec/placement/cpu_binding.hpp"
 
@@ -11,11 +12,27 @@ namespace weir::mpiexec {
 /// What one host is to start of a job.
 struct Job {
     /// Finds the programs and their folders, so that what is missing is named once, before any rank starts.
-    Job(JobPlan whole_plan, const LaunchEnv& launch_env, const LocalHost& local_host);
+    Job(JobPlan whole_plan, const LaunchEnv& launch_env, const LocalHost& local_host)
+        : plan(std::move(whole_plan)), launch_env(launch_env), local_host(local_host) {
+        const bootstrap::HostMap hosts = bootstrap::HostMap::parse(plan.placement, plan.size).value();
+        ProgramCursor cursor = programs();
+        for (int rank = 0; rank < plan.size; ++rank) {
+            if (hosts.host_of(rank) != local_host.host) continue;
+            // Preparing the first also shows whether Weir's own files are there.
+            if (cursor.advance_to(rank)) std::ignore = ranks.empty() ? cursor.prepare() : cursor.locate();
+            ranks.push_back(rank);
+        }
+        if (!ranks.empty()) cpu_sets = binding_cpu_sets(plan.rank_options.bind_to);
+        if (cpu_sets.empty()) return;
+        std::ranges::rotate(cpu_sets,
+                            cpu_sets.begin() + static_cast<Count>(local_host.ranks_started % cpu_sets.size()));
+    }
 
     [[nodiscard]] ProgramCursor programs() const { return {plan, launch_env, local_host}; }
     /// Its index in `ranks`.
-    [[nodiscard]] std::size_t local_rank(int rank) const;
+    [[nodiscard]] std::size_t local_rank(int rank) const {
+        return std::ranges::lower_bound(ranks, rank) - ranks.begin();
+    }
 
     JobPlan plan;
     const LaunchEnv& launch_env;
@@ -23,7 +40,7 @@ struct Job {
     /// Those on this host, in rising order.
     std::vector<int> ranks;
     /// Ranks take these in turn. Empty if they are not bound.
-    std::vector<CpuSet> cpu_sets;
+    std::vector<cpu::CpuSet> cpu_sets;
 };
 
 }  // namespace weir::mpiexec

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mpiexec/cli/program_flags.hpp"
+#include "mpiexec/hosts/host_list.hpp"
 #include "mpiexec/remote/liveness_probe.hpp"
 #include "mpiexec/util/env_vars.hpp"
 #include "mpiexec/util/string_list.hpp"
@@ -32,11 +33,28 @@ struct Programs {
     ProgramFlags job_flags;
 
     /// Returns their index.
-    int add_flags(ProgramFlags more);
+    int add_flags(ProgramFlags more) {
+        if (more.is_empty()) return 0;
+        flags.push_back(std::move(more));
+        return static_cast<int>(flags.size() - 1);
+    }
+
     /// The common and own flags of a program together.
-    [[nodiscard]] ProgramFlags flags_of(std::size_t program) const;
+    [[nodiscard]] ProgramFlags flags_of(std::size_t program) const {
+        ProgramFlags all;
+        for (std::size_t each = 0; each <= program; ++each) all.add(flags.at(list.at(each).common_flags));
+        all.add(flags.at(list[program].own_flags));
+        return all;
+    }
 
     auto fields() { return std::tie(list, flags, job_flags); }
+};
+
+/// The programs of a command line or of a spawn, before their ranks are placed.
+struct JobRequest {
+    Programs programs;
+    /// For each program. Empty for the job's.
+    std::vector<HostList> hosts;
 };
 
 /// How ranks are run, in every job of one mpiexec.

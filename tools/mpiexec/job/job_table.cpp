@@ -1,7 +1,5 @@
 #include "mpiexec/job/job_table.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <climits>
 
@@ -17,9 +15,7 @@ namespace {
 constexpr std::size_t max_state_lines = 16;
 
 int default_universe_size(const HostList& hosts) {
-    if (!hosts.empty()) return static_cast<int>(std::min<Count>(count_slots(hosts), INT_MAX));
-    const CpuSet allowed = allowed_processors();
-    return CPU_COUNT_S(sizeof allowed, allowed.data());
+    return hosts.empty() ? allowed_cpus().count() : static_cast<int>(std::min<Count>(count_slots(hosts), INT_MAX));
 }
 
 }  // namespace
@@ -41,13 +37,13 @@ int JobTable::launch_first_job() {
     return job.hosts[0];
 }
 
-JobTable::JobState& JobTable::add_job(JobRequest request, PmiServer::KeyValues store) {
+JobTable::JobState& JobTable::add_job(JobRequest request, PmiServer::KeyValues kvs) {
     const std::vector<int> hosts = placer_.place(request);
     const int number = next_job_++;
     JobPlan plan{number, static_cast<int>(hosts.size()), std::move(request.programs), mapping_text(hosts),
                  options_.rank_options};
-    PmiServer pmi(plan, {mapping_text(renumbered(hosts)), placer_.is_only_common_host(hosts)}, std::move(store),
-                  common_, [this, number](int rank) { return name_with_host(number, rank); });
+    PmiServer pmi(plan, {mapping_text(renumbered(hosts)), placer_.is_only_common_host(hosts)}, std::move(kvs), common_,
+                  [this, number](int rank) { return name_with_host(number, rank); });
     JobState job{
         .plan = std::move(plan), .hosts = hosts, .pmi = std::move(pmi), .unready_hosts{hosts.begin(), hosts.end()}};
     return jobs_.emplace(number, std::move(job)).first->second;
@@ -61,9 +57,8 @@ void JobTable::prepare(const JobState& job) {
 }
 
 void JobTable::handle(const ControlMessage& message) {
-    using Kind = ControlKind;
-    if (message.kind == Kind::unreachable) return note_unreachable(message);
-    if (message.kind == Kind::lost) {
+    if (message.kind == ControlKind::unreachable) return note_unreachable(message);
+    if (message.kind == ControlKind::lost) {
         const int beyond = message.number - 1;
         throw JobFailure{exit_failure,
                          text("lost {}{}: {}", host_with_ranks(message.host),
@@ -72,15 +67,15 @@ void JobTable::handle(const ControlMessage& message) {
     }
     const auto found = jobs_.find(message.job);
     if (found == jobs_.end()) return;
-    if (message.kind == Kind::ready) {
+    if (message.kind == ControlKind::ready) {
         note_ready(found->second, message.host);
-    } else if (message.kind == Kind::rank_state) {
+    } else if (message.kind == ControlKind::rank_state) {
         found->second.rank_states.emplace(message.rank, message.payload);
-    } else if (message.kind == Kind::start_failed) {
+    } else if (message.kind == ControlKind::start_failed) {
         JobFailure failure = message.failure();
         if (has_other_hosts()) failure.cause = text("on {}: {}", placer_.names().at(message.host), failure.cause);
         fail_start(found->second, failure);
-    } else if (message.kind == Kind::request || message.kind == Kind::cacheable_request) {
+    } else if (message.is_request()) {
         serve(found->second, message);
     } else {
         message.reject();
@@ -154,17 +149,17 @@ void JobTable::reply(const ControlMessage& request, std::string line) const {
 
 void JobTable::reject_spawn(const ControlMessage& request, const JobFailure& failure) const {
     std::string cause = failure.cause.substr(0, bootstrap::pmi_value_limit / 2);
-    std::replace(cause.begin(), cause.end(), '\n', ';');
+    std::ranges::replace(cause, '\n', ';');
     reply(request, "cmd=spawn_result rc=1 msg=" + cause);
 }
 
 void JobTable::note_exit(int job, int rank) {
-    JobState& launch = jobs_.at(job);
+    JobState& state = jobs_.at(job);
     --running_;
-    --launch.running;
-    launch.rank_states.emplace(rank, "exited");
-    launch.pmi.note_exit(rank);
-    if (launch.running == 0 && job > 0) jobs_.erase(job);
+    --state.running;
+    state.rank_states.emplace(rank, "exited");
+    state.pmi.note_exit(rank);
+    if (state.running == 0 && job > 0) jobs_.erase(job);
 }
 
 std::string JobTable::name_with_host(int job, int rank) const {
@@ -183,8 +178,8 @@ std::string JobTable::host_with_ranks(int host) const {
     return placer_.names().at(host) + (all.empty() ? "" : text(" ({})", all));
 }
 
-bool JobTable::all_have_answered() const {
-    return std::all_of(jobs_.begin(), jobs_.end(), [](const auto& entry) {
+bool JobTable::all_have_replied() const {
+    return std::ranges::all_of(jobs_, [](const auto& entry) {
         return !entry.second.started || std::ssize(entry.second.rank_states) == entry.second.plan.size;
     });
 }
@@ -205,17 +200,17 @@ std::string JobTable::rank_states() const {
 }
 
 std::string JobTable::rank_states_of(const JobState& job) const {
-    introspection::RankLines said;
+    introspection::RankLines grouped;
     for (int rank = 0; rank < job.plan.size; ++rank) {
-        const auto answer = job.rank_states.find(rank);
-        const bool known = answer != job.rank_states.end() && !answer->second.empty();
-        const std::string words = known ? answer->second : job.pmi.stage_text(rank);
-        const std::size_t place = std::min(words.rfind(", at "), words.size());
-        said.add(rank, words.substr(0, place), words.substr(place));
+        const auto reported = job.rank_states.find(rank);
+        const bool known = reported != job.rank_states.end() && !reported->second.empty();
+        const std::string state = known ? reported->second : job.pmi.stage_text(rank);
+        const std::size_t call_site = std::min(state.rfind(", at "), state.size());
+        grouped.add(rank, state.substr(0, call_site), state.substr(call_site));
     }
     const int number = job.plan.number;
     std::string lines;
-    for (const introspection::RankLines::Line& line : said.lines(max_state_lines)) {
+    for (const introspection::RankLines::Line& line : grouped.lines(max_state_lines)) {
         const bool alone = line.ranks.size() == 1;
         lines += text("\n  {}: {}",
                       alone ? name_with_host(number, line.ranks[0]) : ranks_text(line.ranks) + job_suffix(number),

@@ -42,7 +42,7 @@ public:
     [[nodiscard]] bool has_finalized(int job, int rank) const { return jobs_.at(job).pmi.has_finalized(rank); }
     [[nodiscard]] const std::string& host_name(int host) const { return placer_.names().at(host); }
     [[nodiscard]] std::string name_with_host(int job, int rank) const;
-    [[nodiscard]] bool all_have_answered() const;
+    [[nodiscard]] bool all_have_replied() const;
     /// After a roll call: where the ranks stand, in lines that follow a cause.
     [[nodiscard]] std::string rank_states() const;
 
@@ -63,7 +63,7 @@ private:
         std::map<int, SpawnRequest> spawns;
     };
 
-    JobState& add_job(JobRequest request, PmiServer::KeyValues store);
+    JobState& add_job(JobRequest request, PmiServer::KeyValues kvs);
     void prepare(const JobState& job);
     void note_start(JobState& job);
     void note_ready(JobState& job, int host);

@@ -153,8 +153,7 @@ Program ProgramCursor::prepare() {
         variables["PMI_SPAWNED"] = "1";
         variables.erase("WEIR_REPORT");  // Its page would take the place of the first job's.
     }
-    disable_drop_in(variables);
-    if (plan_.rank_options.drop_in) enable_drop_in(variables);
+    set_up_drop_in(variables, plan_.rank_options.drop_in);
     program.environment = env_lines(variables);
     return program;
 }

@@ -2,13 +2,11 @@
 
 #include <dlfcn.h>
 #include <hwloc.h>
-#include <strings.h>
 
-#include <algorithm>
-#include <climits>
 #include <cstdlib>
 
 #include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {
@@ -23,7 +21,7 @@ constexpr std::pair<const char*, hwloc_obj_type_t> binding_levels[] = {
 hwloc_obj_type_t binding_level(const std::string& kind) {
     std::string known = "none";
     for (const auto& [name, type] : binding_levels) {
-        if (strcasecmp(name, kind.c_str()) == 0) return type;
+        if (lower_case(kind) == name) return type;
         known += text(", {}", name);
     }
     throw JobFailure{exit_usage, text("cannot bind to \"{}\"", kind), text("one of {}", known)};
@@ -55,28 +53,28 @@ hwloc_topology_t load_topology() {
 
 }  // namespace
 
-CpuSet allowed_processors() {
-    CpuSet allowed{};
-    if (sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) throw_errno("sched_getaffinity");
-    return allowed;
+cpu::CpuSet allowed_cpus() {
+    const std::optional<cpu::CpuSet> allowed = cpu::CpuSet::of(0);
+    if (!allowed) throw_errno("sched_getaffinity");
+    return *allowed;
 }
 
-std::vector<CpuSet> binding_cpu_sets(const std::string& kind) {
-    if (strcasecmp(kind.c_str(), "none") == 0) return {};
+std::vector<cpu::CpuSet> binding_cpu_sets(const std::string& kind) {
+    if (lower_case(kind) == "none") return {};
     const hwloc_obj_type_t type = binding_level(kind);
-    const CpuSet allowed = allowed_processors();
+    const cpu::CpuSet allowed = allowed_cpus();
 
     hwloc_topology_t topology = load_topology();
     const auto object_at = WEIR_HWLOC(get_obj_by_depth);
     const auto next_cpu = WEIR_HWLOC(bitmap_next);
     const int depth = WEIR_HWLOC(get_type_depth)(topology, type);
-    std::vector<CpuSet> cpu_sets;
+    std::vector<cpu::CpuSet> cpu_sets;
     for (hwloc_obj_t object = object_at(topology, depth, 0); object != nullptr; object = object->next_cousin) {
-        CpuSet cpus{};
-        for (int cpu = next_cpu(object->cpuset, -1); cpu >= 0; cpu = next_cpu(object->cpuset, cpu)) {
-            if (CPU_ISSET_S(cpu, sizeof allowed, allowed.data())) CPU_SET_S(cpu, sizeof cpus, cpus.data());
+        cpu::CpuSet cpus;
+        for (int id = next_cpu(object->cpuset, -1); id >= 0; id = next_cpu(object->cpuset, id)) {
+            if (id < cpu::CpuSet::max_cpus && allowed.contains(id)) cpus.add(id);
         }
-        if (CPU_COUNT_S(sizeof cpus, cpus.data()) > 0) cpu_sets.push_back(cpus);
+        if (cpus.count() > 0) cpu_sets.push_back(cpus);
     }
     WEIR_HWLOC(topology_destroy)(topology);
     if (cpu_sets.empty()) {

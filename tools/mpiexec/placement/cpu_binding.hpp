@@ -1,20 +1,16 @@
 #pragma once
 
-#include <sched.h>
-
-#include <array>
 #include <string>
 #include <vector>
 
+#include "base/cpu/topology.hpp"
+
 namespace weir::mpiexec {
 
-/// An affinity mask with room for the 8192 processors that Linux supports.
-using CpuSet = std::array<cpu_set_t, 8192 / CPU_SETSIZE>;
+/// This process's affinity mask. Throws a JobFailure if the kernel refuses to give it.
+cpu::CpuSet allowed_cpus();
 
-CpuSet allowed_processors();
-
-/// The processors of each core, socket or whatever `kind` names, as far as this process may use them.
-/// Nothing for "none".
-std::vector<CpuSet> binding_cpu_sets(const std::string& kind);
+/// One set for each core, socket or other object that -bind-to's `kind` names, within `allowed_cpus`. Empty for "none".
+std::vector<cpu::CpuSet> binding_cpu_sets(const std::string& kind);
 
 }  // namespace weir::mpiexec

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
 
 namespace weir::mpiexec {
 namespace {
@@ -20,7 +21,7 @@ std::span<const int> shortest_period(std::span<const int> list) {
     return period == 1 ? list : list.first(period);
 }
 
-std::string canonical_name(const std::string& name) { return is_this_host(name) ? "" : to_lower(name); }
+std::string canonical_name(const std::string& name) { return is_this_host(name) ? "" : lower_case(name); }
 
 }  // namespace
 
@@ -52,7 +53,7 @@ void Placer::fill(const HostList& hosts, Cursor& cursor, int ranks, std::vector<
 }
 
 int Placer::number_of(const std::string& name) {
-    const auto [entry, is_new] = numbers_.try_emplace(to_lower(name), 0);
+    const auto [entry, is_new] = numbers_.try_emplace(lower_case(name), 0);
     if (is_new && !is_this_host(name)) {
         entry->second = static_cast<int>(names_.size());
         names_.push_back(name);
@@ -60,18 +61,18 @@ int Placer::number_of(const std::string& name) {
     return entry->second;
 }
 
-void Placer::forget(int host) { numbers_.erase(to_lower(names_.at(host))); }
+void Placer::forget(int host) { numbers_.erase(lower_case(names_.at(host))); }
 
 bool Placer::is_only_common_host(std::span<const int> hosts) const {
     const std::string only = canonical_name(names_[hosts[0]]);
-    return std::all_of(hosts.begin(), hosts.end(), [&](int host) { return host == hosts[0]; }) &&
-           std::all_of(common_hosts_.begin(), common_hosts_.end(),
-                       [&](const HostSlots& slots) { return canonical_name(slots.host) == only; });
+    return std::ranges::all_of(hosts, [&](int host) { return host == hosts[0]; }) &&
+           std::ranges::all_of(common_hosts_,
+                               [&](const HostSlots& slots) { return canonical_name(slots.host) == only; });
 }
 
 std::string mapping_text(std::span<const int> hosts) {
     const auto run_at = [](std::span<const int> rest) -> std::size_t {
-        return std::find_if(rest.begin(), rest.end(), [&](int host) { return host != rest[0]; }) - rest.begin();
+        return std::ranges::find_if(rest, [&](int host) { return host != rest[0]; }) - rest.begin();
     };
     std::string mapping = "(vector";
     for (std::span<const int> rest = shortest_period(hosts); !rest.empty();) {

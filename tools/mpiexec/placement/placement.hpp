@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "mpiexec/cli/options.hpp"
-#include "mpiexec/hosts/hostfile.hpp"
+#include "mpiexec/hosts/this_host.hpp"
+#include "mpiexec/job/job_plan.hpp"
 
 namespace weir::mpiexec {
 

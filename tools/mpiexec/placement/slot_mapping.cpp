@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {
@@ -11,7 +12,7 @@ namespace {
 
 void merge_into(HostList& merged, std::map<std::string, std::size_t>& entries, const HostList& hosts) {
     for (const HostSlots& slots : hosts) {
-        const auto [entry, is_new] = entries.try_emplace(to_lower(slots.host), merged.size());
+        const auto [entry, is_new] = entries.try_emplace(lower_case(slots.host), merged.size());
         if (is_new) merged.push_back({slots.host, 0});
         int& count = merged[entry->second].count;
         count = static_cast<int>(std::min<Count>(Count{count} + slots.count, INT_MAX));

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "mpiexec/hosts/hostfile.hpp"
+#include "mpiexec/hosts/host_list.hpp"
 
 namespace weir::mpiexec {
 

@@ -74,7 +74,7 @@ void PmiServer::reject(int rank, std::string_view request) const {
 }
 
 int PmiServer::program_number(int rank) const {
-    return static_cast<int>(std::upper_bound(program_ends_.begin(), program_ends_.end(), rank) - program_ends_.begin());
+    return static_cast<int>(std::ranges::upper_bound(program_ends_, rank) - program_ends_.begin());
 }
 
 std::string PmiServer::dispatch(int rank, std::string_view command, std::string_view request) {
@@ -139,7 +139,7 @@ std::string PmiServer::enter_barrier(int rank) {
     check_barrier_can_end();
     if (in_barrier_ < stages_.size()) return "";
     in_barrier_ = 0;
-    std::fill(stages_.begin(), stages_.end(), Stage::initialized);
+    std::ranges::fill(stages_, Stage::initialized);
     return std::string(barrier_out);
 }
 

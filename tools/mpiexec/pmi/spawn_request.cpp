@@ -4,6 +4,7 @@
 
 #include "base/core/text.hpp"
 #include "base/core/text_fields.hpp"
+#include "mpiexec/hosts/hostfile.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {

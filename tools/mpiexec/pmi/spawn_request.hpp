@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "mpiexec/cli/options.hpp"
+#include "mpiexec/job/job_plan.hpp"
 
 namespace weir::mpiexec {
 

@@ -33,19 +33,4 @@ bool ChildPipes::redirect_output() const {
     return dup2(child.output.number(), STDOUT_FILENO) >= 0 && dup2(errors.number(), STDERR_FILENO) >= 0;
 }
 
-void MergedOutput::add(PipeEnds& ends, const std::string& label) {
-    output.add({std::move(ends.output), label});
-    if (ends.errors.is_open()) errors.add({std::move(ends.errors), label});
-}
-
-void MergedOutput::watch(Poller& poller) {
-    output.watch(poller);
-    errors.watch(poller);
-}
-
-void MergedOutput::set_writers_done() {
-    output.set_writers_done();
-    errors.set_writers_done();
-}
-
 }  // namespace weir::mpiexec

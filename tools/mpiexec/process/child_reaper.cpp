@@ -17,10 +17,7 @@ namespace {
 constexpr std::chrono::minutes oom_poll_interval{1};
 
 std::optional<Count> read_oom_kills(const std::string& path) {
-    constexpr std::string_view label = "\noom_kill ";
-    const std::string lines = limits::read_kernel_file(path);
-    const std::size_t found = lines.find(label);
-    return found == std::string::npos ? std::nullopt : limits::leading_number(lines.substr(found + label.size()));
+    return limits::number_after(limits::read_kernel_file(path), "\noom_kill ");
 }
 
 std::optional<Count> cgroup_oom_kills() {

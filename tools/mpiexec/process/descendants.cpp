@@ -1,9 +1,9 @@
 #include "mpiexec/process/descendants.hpp"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -14,9 +14,9 @@
 
 #include "base/core/text.hpp"
 #include "base/core/text_fields.hpp"
+#include "base/os/limits.hpp"
 #include "base/os/orphaned_segments.hpp"
 #include "mpiexec/util/job_failure.hpp"
-#include "mpiexec/util/tracked_fd.hpp"
 
 namespace weir::mpiexec {
 namespace {
@@ -41,23 +41,21 @@ std::multimap<pid_t, pid_t> children_by_parent() {
 }  // namespace
 
 std::optional<ProcessState> state_of(pid_t process) {
-    const TrackedFd file(open(text("/proc/{}/stat", process).c_str(), O_RDONLY | O_CLOEXEC));
-    char line[512] = {};
-    if (!file.is_open() || read(file.number(), line, sizeof line - 1) <= 0) return std::nullopt;
+    const std::string line = limits::read_kernel_file(text("/proc/{}/stat", process));
     // The line reads "pid (name) state parent ...", and the name may hold anything.
-    const char* before_name = std::strchr(line, '(');
-    const char* after_name = std::strrchr(line, ')');
-    char letter = 0;
+    const char* before_name = std::strchr(line.c_str(), '(');
+    const char* after_name = std::strrchr(line.c_str(), ')');
+    char state = 0;
     pid_t parent = 0;
     long ticks[4] = {};
     if (before_name == nullptr || after_name == nullptr ||
-        std::sscanf(after_name, ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld %ld %ld %ld", &letter, &parent,
+        std::sscanf(after_name, ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld %ld %ld %ld", &state, &parent,
                     &ticks[0], &ticks[1], &ticks[2], &ticks[3]) != 6) {
         return std::nullopt;
     }
     const long milliseconds = (ticks[0] + ticks[1] + ticks[2] + ticks[3]) * 1000 / sysconf(_SC_CLK_TCK);
     return ProcessState{
-        {before_name + 1, after_name}, parent, letter == 'R' || letter == 'D', std::chrono::milliseconds(milliseconds)};
+        {before_name + 1, after_name}, parent, state == 'R' || state == 'D', std::chrono::milliseconds(milliseconds)};
 }
 
 bool has_children() {
@@ -82,7 +80,7 @@ std::vector<pid_t> Descendants::list() const {
     std::vector<pid_t> found{getpid()};
     for (std::size_t next = 0; next < found.size(); ++next) {
         while (const auto child = children.extract(found[next])) {
-            if (std::find(preexisting_.begin(), preexisting_.end(), child.mapped()) == preexisting_.end()) {
+            if (std::ranges::find(preexisting_, child.mapped()) == preexisting_.end()) {
                 found.push_back(child.mapped());
             }
         }

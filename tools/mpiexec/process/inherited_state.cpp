@@ -48,7 +48,7 @@ int count_free_descriptors(rlim_t limit) {
     for (std::size_t number = 0; number < slots.size(); ++number) slots[number].fd = static_cast<int>(number);
     if (poll(slots.data(), slots.size(), 0) < 0) throw_errno("poll");
     const auto is_free = [](const pollfd& slot) { return slot.revents == POLLNVAL; };
-    return static_cast<int>(std::count_if(slots.begin(), slots.end(), is_free));
+    return static_cast<int>(std::ranges::count_if(slots, is_free));
 }
 
 }  // namespace
@@ -68,7 +68,7 @@ bool InheritedState::restore() const {
 
 void InheritedState::block_signals() {
     sigemptyset(&forwarded_);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP}) {
+    for (const int signal : forwardable_signals) {
         struct sigaction action {};
         if (sigaction(signal, nullptr, &action) != 0) throw_errno("sigaction");
         if (action.sa_handler != SIG_IGN) sigaddset(&forwarded_, signal);

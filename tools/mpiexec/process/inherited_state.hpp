@@ -8,6 +8,11 @@
 
 namespace weir::mpiexec {
 
+/// The signals that mpiexec passes on to the ranks.
+constexpr int forwardable_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP};
+/// Whether one of `forwardable_signals` asks mpiexec to end the job.
+constexpr bool ends_job(int signal) { return signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGTSTP; }
+
 /// What mpiexec was started with. It changes these for its own work, and gives the originals to the ranks.
 class InheritedState {
 public:

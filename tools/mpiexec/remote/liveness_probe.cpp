@@ -1,12 +1,10 @@
 #include "mpiexec/remote/liveness_probe.hpp"
 
-#include <arpa/inet.h>
-#include <ifaddrs.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
-#include <net/if.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -14,12 +12,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <memory>
 #include <vector>
 
 #include "base/core/text.hpp"
 #include "base/os/file_descriptor.hpp"
 #include "base/os/limits.hpp"
+#include "mpiexec/hosts/this_host.hpp"
 #include "mpiexec/util/env_vars.hpp"
 
 namespace weir::mpiexec {
@@ -32,11 +30,8 @@ struct TcpConnection {
 };
 
 /// An IPv4 address looks the same on a socket of either family.
-std::string address_text(int family, const void* address) {
-    char written[INET6_ADDRSTRLEN] = "";
-    if (inet_ntop(family, address, written, sizeof written) == nullptr) return "";
-    const std::string_view whole = written;
-    return std::string(whole.find('.') != std::string_view::npos ? whole.substr(whole.rfind(':') + 1) : whole);
+std::string without_ipv6_prefix(const std::string& address) {
+    return address.find('.') != std::string::npos ? address.substr(address.rfind(':') + 1) : address;
 }
 
 std::chrono::milliseconds silence_of(const tcp_info& state, const inet_diag_msg& socket) {
@@ -48,8 +43,8 @@ std::chrono::milliseconds silence_of(const tcp_info& state, const inet_diag_msg&
 
 void read_connection(nlmsghdr* message, const StringList& addresses, std::vector<TcpConnection>& found) {
     auto* socket = static_cast<inet_diag_msg*>(NLMSG_DATA(message));
-    const std::string own = address_text(socket->idiag_family, socket->id.idiag_src);
-    const std::string other = address_text(socket->idiag_family, socket->id.idiag_dst);
+    const std::string own = without_ipv6_prefix(address_text(socket->idiag_family, socket->id.idiag_src));
+    const std::string other = without_ipv6_prefix(address_text(socket->idiag_family, socket->id.idiag_dst));
     // Two hosts may have the same address, as on a bridge for containers.
     if (other == own || std::ranges::count(addresses, other) == 0) return;
     auto left = static_cast<int>(message->nlmsg_len - NLMSG_LENGTH(sizeof *socket));
@@ -65,7 +60,7 @@ void read_connection(nlmsghdr* message, const StringList& addresses, std::vector
 std::vector<TcpConnection> connections_to(const StringList& addresses) {
     std::vector<TcpConnection> found;
     for (const std::uint8_t family : {AF_INET, AF_INET6}) {
-        const weir::FileDescriptor kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+        const FileDescriptor kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
         const struct {
             nlmsghdr header;
             inet_diag_req_v2 body;
@@ -91,26 +86,13 @@ std::string own_kernel_id() {
     return boot.empty() || stat("/proc/self/ns/pid", &name_space) != 0 ? "" : text("{} {}", boot, name_space.st_ino);
 }
 
-/// Empty where the kernel does not tell.
-StringList interface_addresses() {
-    ifaddrs* first = nullptr;
-    if (getifaddrs(&first) != 0) return {};
-    const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> interfaces(first, freeifaddrs);
-    StringList addresses;
-    for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
-        if (each->ifa_addr == nullptr || (each->ifa_flags & IFF_LOOPBACK) != 0) continue;
-        if (each->ifa_addr->sa_family == AF_INET) {
-            addresses.push_back(address_text(AF_INET, &reinterpret_cast<sockaddr_in*>(each->ifa_addr)->sin_addr));
-        } else if (each->ifa_addr->sa_family == AF_INET6) {
-            addresses.push_back(address_text(AF_INET6, &reinterpret_cast<sockaddr_in6*>(each->ifa_addr)->sin6_addr));
-        }
-    }
-    return addresses;
-}
-
 }  // namespace
 
-LivenessProbe LivenessProbe::own() { return {own_kernel_id(), getpid(), interface_addresses()}; }
+LivenessProbe LivenessProbe::own() {
+    LivenessProbe probe{own_kernel_id(), getpid(), interface_addresses(false).value_or(StringList())};
+    for (std::string& address : probe.addresses) address = without_ipv6_prefix(address);
+    return probe;
+}
 
 bool LivenessProbe::is_stopped() const {
     if (kernel.empty() || kernel != own_kernel_id()) return false;
@@ -128,8 +110,8 @@ std::optional<std::chrono::milliseconds> LivenessProbe::host_silence() const {
 
 void narrow_to_login_link(LivenessProbe& parent, LivenessProbe& own, bool by_srun) {
     // sshd's variable starts with the client's address, which may have a zone.
-    const std::string told = own_env_var(by_srun ? "SLURM_LAUNCH_NODE_IPADDR" : "SSH_CONNECTION");
-    const StringList address{told.substr(0, told.find_first_of(" %"))};
+    const std::string value = own_env_var(by_srun ? "SLURM_LAUNCH_NODE_IPADDR" : "SSH_CONNECTION");
+    const StringList address{value.substr(0, value.find_first_of(" %"))};
     const std::vector<TcpConnection> connections = connections_to(address);
     if (connections.empty()) return;
     parent.addresses = address;

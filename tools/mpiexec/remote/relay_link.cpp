@@ -8,7 +8,7 @@
 #include "base/core/text.hpp"
 #include "base/os/os.hpp"
 #include "mpiexec/control/serialize.hpp"
-#include "mpiexec/hosts/hostfile.hpp"
+#include "mpiexec/hosts/slurm_pbs.hpp"
 #include "mpiexec/remote/remote_shell.hpp"
 
 namespace weir::mpiexec {
@@ -161,7 +161,7 @@ void RelayLink::reap(Poller& poller) {
     if (shell_stderr_.is_open()) read_stderr();
     JobFailure failure =
         failure_.value_or(overdue ? JobFailure{exit_failure, "its link closed"} : describe_shell_exit(status));
-    for (const std::string_view line : split_list(stderr_tail_, "\r\n")) {
+    for (const std::string_view line : split_at_any(stderr_tail_, "\r\n")) {
         if (!line.empty()) failure.cause += text("\n  {}", line);
     }
     ControlMessage message = to_message(failure, greeted_ ? ControlKind::lost : ControlKind::unreachable);

@@ -7,9 +7,9 @@
 
 #include "mpiexec/control/control_message.hpp"
 #include "mpiexec/job/job_plan.hpp"
-#include "mpiexec/process/child_pipes.hpp"
 #include "mpiexec/process/inherited_state.hpp"
 #include "mpiexec/remote/heartbeat.hpp"
+#include "mpiexec/stdio/line_merger.hpp"
 
 namespace weir::mpiexec {
 

@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "base/core/text.hpp"
-#include "mpiexec/job/drop_in_setup.hpp"
+#include "mpiexec/hosts/this_host.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {
@@ -17,13 +17,10 @@ namespace {
 
 /// In a way that sh and csh both understand.
 std::string quoted_for_shell(const std::string& word) {
-    const auto is_plain = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || std::strchr("/._-+", letter) != nullptr;
-    };
-    if (std::all_of(word.begin(), word.end(), is_plain)) return word;
+    const auto is_plain = [](unsigned char ch) { return std::isalnum(ch) != 0 || std::strchr("/._-+", ch) != nullptr; };
+    if (std::ranges::all_of(word, is_plain)) return word;
     std::string quoted = "'";
-    for (const char letter : word)
-        quoted += letter == '\'' || letter == '!' ? text("'\\{}'", letter) : text("{}", letter);
+    for (const char ch : word) quoted += ch == '\'' || ch == '!' ? text("'\\{}'", ch) : text("{}", ch);
     return quoted + '\'';
 }
 
@@ -35,7 +32,7 @@ void exec_remote_shell(const StringList& command, RemoteShell::Kind kind, const 
     if (dup2(socket, STDIN_FILENO) < 0 || dup2(socket, STDOUT_FILENO) < 0) return;
     // Signals to mpiexec's process group are for the ranks, and must not cut the way to them. ssh stays in the group,
     // where it can ask for a password. srun takes signals even if they are ignored, so it leaves.
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP}) std::signal(signal, SIG_IGN);
+    for (const int signal : forwardable_signals) std::signal(signal, SIG_IGN);
     if (kind == RemoteShell::Kind::slurm && setsid() < 0) return;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || !inherited.restore()) return;
     EnvVars variables = kind == RemoteShell::Kind::fork ? login_env() : own_env();

@@ -64,14 +64,14 @@ std::string LineMerger::take(std::size_t most) {
 
 bool LineMerger::is_done() const {
     const auto is_drained = [](const Source& source) { return !source.is_open() && source.buffer.empty(); };
-    return queue_.empty() && std::all_of(sources_.begin(), sources_.end(), is_drained);
+    return queue_.empty() && std::ranges::all_of(sources_, is_drained);
 }
 
 void LineMerger::read_from(Source& source) {
-    const std::size_t room = capacity - source.buffer.size();
-    if (!source.pipe.is_open() || room == 0) return;
+    const std::size_t space = capacity - source.buffer.size();
+    if (!source.pipe.is_open() || space == 0) return;
     char bytes[capacity];
-    const ssize_t count = read(source.pipe.number(), bytes, room);
+    const ssize_t count = read(source.pipe.number(), bytes, space);
     if (count <= 0) {
         if (count == 0 || !os::is_retryable(errno) || (errno == EAGAIN && writers_done_)) source.pipe.close();
         return;
@@ -80,7 +80,7 @@ void LineMerger::read_from(Source& source) {
     if (source.buffer.empty() || whole_lines_in(fresh) > 0) source.line_began = Clock::now();
     source.buffer += fresh;
     source.since_flush += fresh.size();
-    const bool emptied_pipe = fresh.size() < room;
+    const bool emptied_pipe = fresh.size() < space;
     if (emptied_pipe && source.since_flush % stdio_block != 0) source.since_flush = 0;
 }
 
@@ -126,7 +126,7 @@ TimePoint LineMerger::serve_owner(TimePoint now) {
     if (line_owner_ == nullptr) return never;
     if (owner.is_open()) {
         const auto is_empty = [](const Source& source) { return source.buffer.empty(); };
-        if (std::all_of(sources_.begin(), sources_.end(), is_empty)) return never;
+        if (std::ranges::all_of(sources_, is_empty)) return never;
         others_wait_since_ = std::min(others_wait_since_, now);
         if (now < others_wait_since_ + max_line_wait) return others_wait_since_ + max_line_wait;
         // The others' lines should not start behind a prompt. But what is this long may be binary data.

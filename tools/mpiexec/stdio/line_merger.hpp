@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "mpiexec/process/child_pipes.hpp"
 #include "mpiexec/util/poller.hpp"
-#include "mpiexec/util/tracked_fd.hpp"
 
 namespace weir::mpiexec {
 
@@ -79,6 +79,30 @@ private:
     TimePoint last_enqueued_;
     bool writers_done_ = false;
     int error_ = 0;
+};
+
+/// This process's standard output and standard error, fed by those of its children.
+struct MergedOutput {
+    LineMerger output{STDOUT_FILENO};
+    LineMerger errors{STDERR_FILENO};
+
+    /// Notices number the two in this order.
+    static constexpr int streams = 2;
+    LineMerger& stream(int number) { return number == 0 ? output : errors; }
+
+    void add(PipeEnds& ends, const std::string& label = "") {
+        output.add({std::move(ends.output), label});
+        if (ends.errors.is_open()) errors.add({std::move(ends.errors), label});
+    }
+    void watch(Poller& poller) {
+        output.watch(poller);
+        errors.watch(poller);
+    }
+    void set_writers_done() {
+        output.set_writers_done();
+        errors.set_writers_done();
+    }
+    [[nodiscard]] bool is_done() const { return output.is_done() && errors.is_done(); }
 };
 
 }  // namespace weir::mpiexec

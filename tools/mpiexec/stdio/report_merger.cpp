@@ -28,14 +28,13 @@ std::string without_addresses(std::string_view report) {
 }
 
 std::string without_numbers(std::string report) {
-    std::erase_if(report, [](unsigned char letter) { return std::isdigit(letter) != 0; });
+    std::erase_if(report, [](unsigned char ch) { return std::isdigit(ch) != 0; });
     return report;
 }
 
 /// As in "ranks 0-3 on h1, h2".
 std::string names_of(std::vector<const ReportMerger::Reporter*> reporters) {
-    std::sort(reporters.begin(), reporters.end(),
-              [](const auto* one, const auto* other) { return one->rank < other->rank; });
+    std::ranges::sort(reporters, [](const auto* one, const auto* other) { return one->rank < other->rank; });
     std::vector<int> ranks;
     std::string hosts;
     std::map<std::string_view, bool> seen;
@@ -71,9 +70,8 @@ void ReportMerger::finish_all() {
 void ReportMerger::merge(Reporter reporter, std::string report) {
     const std::string fingerprint = without_addresses(report);
     const std::string pattern = without_numbers(fingerprint);
-    auto match = std::find_if(classes_.begin(), classes_.end(), [&](const ReportClass& each) {
-        return each.job == reporter.job && each.pattern == pattern;
-    });
+    auto match = std::ranges::find_if(
+        classes_, [&](const ReportClass& each) { return each.job == reporter.job && each.pattern == pattern; });
     if (match == classes_.end()) {
         if (classes_.size() == max_classes) return void(++dropped_);
         match = classes_.insert(match, {reporter.job, pattern});
@@ -100,7 +98,7 @@ std::string ReportMerger::ReportClass::lines() const {
 
 std::string ReportMerger::take() {
     std::string all;
-    for (const ReportClass& match : std::exchange(classes_, {})) all += match.lines();
+    for (const ReportClass& each : std::exchange(classes_, {})) all += each.lines();
     if (dropped_ > 0) all += text("mpiexec: {} more reports are left out\n", std::exchange(dropped_, 0));
     return all;
 }

@@ -2,9 +2,8 @@
 
 #include <cerrno>
 
-#include "mpiexec/process/child_pipes.hpp"
-
 #include "base/os/os.hpp"
+#include "mpiexec/process/child_pipes.hpp"
 
 namespace weir::mpiexec {
 

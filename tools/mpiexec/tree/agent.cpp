@@ -1,16 +1,24 @@
 #include "mpiexec/tree/agent.hpp"
 
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
+#include <algorithm>
 #include <memory>
 
-#include "mpiexec/process/descendants.hpp"
-#include "mpiexec/tree/child_agents.hpp"
+#include "base/core/text.hpp"
 #include "mpiexec/tree/child_ranks.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
 namespace weir::mpiexec {
 namespace {
+
+/// How many ranks each agent takes: as many as the shallowest tree of agents needs it to.
+std::size_t ranks_per_agent(std::size_t ranks, std::size_t fan_out) {
+    std::size_t share = fan_out;
+    while (share * fan_out < ranks) share *= fan_out;
+    return share;
+}
 
 void agent_loop(const Job& job, const InheritedState& inherited, std::span<const int> ranks, LineChannel& parent) {
     // With a name of its own, the agent survives `killall -9 mpiexec` to end the ranks.
@@ -37,10 +45,8 @@ void agent_loop(const Job& job, const InheritedState& inherited, std::span<const
     }
 }
 
-}  // namespace
-
-void run_agent(const Job& job, const InheritedState& inherited, std::span<const int> ranks,
-               LineChannel parent) noexcept {
+[[noreturn]] void run_agent(const Job& job, const InheritedState& inherited, std::span<const int> ranks,
+                            LineChannel parent) noexcept {
     try {
         agent_loop(job, inherited, ranks, parent);
         _exit(0);
@@ -49,6 +55,63 @@ void run_agent(const Job& job, const InheritedState& inherited, std::span<const 
         parent.flush();
         _exit(exit_failure);
     }
+}
+
+}  // namespace
+
+ChildAgents::ChildAgents(const Job& job, const InheritedState& inherited, std::span<const int> ranks,
+                         MergedOutput& output, MessageHandler handler)
+    : job_(job), handler_(std::move(handler)) {
+    const std::size_t share = ranks_per_agent(ranks.size(), inherited.fan_out());
+    for (std::size_t first = 0; first < ranks.size(); first += share) {
+        const std::span<const int> part = ranks.subspan(first, std::min(share, ranks.size() - first));
+        ChildPipes pipes(inherited.has_one_output());
+        const pid_t pid = fork();
+        if (pid < 0) throw_errno("starting an agent");
+        if (pid == 0) {
+            if (!pipes.redirect_output()) _exit(exit_failure);
+            // A child learns of its parent's death when their link closes, so nobody else may hold that end.
+            TrackedFd::close_all_but(pipes.child.socket);
+            run_agent(job, inherited, part, LineChannel(std::move(pipes.child.socket), max_message_size));
+        }
+        output.add(pipes.parent);
+        agents_.push_back({part, pid, LineChannel(std::move(pipes.parent.socket), max_message_size)});
+    }
+}
+
+void ChildAgents::deliver(const ControlMessage& message) {
+    for (ChildProcess& agent : agents_) {
+        const bool holds_rank = message.rank >= agent.ranks.front() && message.rank <= agent.ranks.back();
+        if (!message.is_reply() || holds_rank) agent.channel.send(message.line());
+    }
+}
+
+void ChildAgents::watch(Poller& poller) {
+    for (ChildProcess& agent : agents_) {
+        if (agent.channel.is_open()) {
+            agent.channel.watch(poller,
+                                [this](std::string_view line) { handler_(ControlMessage::from_line(line).value()); });
+        } else if (agent.pid != 0) {
+            reap(agent);
+            poller.wake_at(Clock::now());
+        }
+    }
+}
+
+void ChildAgents::reap(ChildProcess& agent) {
+    int status = 0;
+    if (waitpid(std::exchange(agent.pid, 0), &status, 0) < 0) throw_errno("waitpid");
+    if (status == 0) return;
+    const std::string who =
+        text("the agent of {}{} on {}", ranks_text(agent.ranks), job_suffix(job_.plan.number), job_.local_host.name);
+    handler_(to_message(WIFSIGNALED(status)
+                            ? JobFailure{signal_exit_code(WTERMSIG(status)),
+                                         text("{} was killed by {}", who, signal_text(WTERMSIG(status)))}
+                            : JobFailure{exit_failure, text("{} failed", who)}));
+}
+
+bool ChildAgents::has_ended() const {
+    return std::ranges::all_of(agents_, [](const ChildProcess& agent) { return agent.pid == 0; });
 }
 
 }  // namespace weir::mpiexec

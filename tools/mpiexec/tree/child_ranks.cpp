@@ -77,10 +77,8 @@ private:
         if ((rank != 0 || job_.plan.number != 0) && dup2(null_.number(), STDIN_FILENO) < 0) return;
         if (dup2(pipes.child.socket.number(), null_.number()) < 0 || !pipes.redirect_output()) return;
         if (!program_.directory.empty() && chdir(program_.directory.c_str()) != 0) return;
-        if (!job_.cpu_sets.empty()) {
-            const CpuSet& cpus = job_.cpu_sets[job_.local_rank(rank) % job_.cpu_sets.size()];
-            if (sched_setaffinity(0, sizeof cpus, cpus.data()) != 0) return;
-        }
+        const std::vector<cpu::CpuSet>& cpu_sets = job_.cpu_sets;
+        if (!cpu_sets.empty() && !cpu_sets[job_.local_rank(rank) % cpu_sets.size()].bind()) return;
         // The path has a slash, so execvpe searches nothing; but it gives a script with no #! line to the shell.
         if (inherited_.restore()) execvpe(program_.path.c_str(), arguments, environment);
     }
@@ -156,7 +154,7 @@ void ChildRanks::send_signal(const ControlMessage& message) {
 
 std::vector<pid_t> ChildRanks::signal_targets(int signal) const {
     std::vector<pid_t> everyone = descendants_.list();
-    const auto is_ours = [&](pid_t process) { return std::count(everyone.begin(), everyone.end(), process) > 0; };
+    const auto is_ours = [&](pid_t process) { return std::ranges::count(everyone, process) > 0; };
     // These two are meant for the program's handler, and would kill a shell that wraps it.
     const bool for_program = signal == SIGUSR1 || signal == SIGUSR2;
     if (!for_program && !everyone.empty()) return everyone;
@@ -192,8 +190,7 @@ void ChildRanks::reap() {
         const std::optional<ChildReaper::ChildExit> child_exit = reaper_.try_reap(wanted);
         if (!child_exit) return false;
         const pid_t pid = child_exit->process;
-        const auto rank =
-            std::find_if(ranks_.begin(), ranks_.end(), [pid](const ChildProcess& each) { return each.pid == pid; });
+        const auto rank = std::ranges::find_if(ranks_, [pid](const ChildProcess& each) { return each.pid == pid; });
         if (rank == ranks_.end()) return true;
         rank->pid = 0;
         // Its last words, such as an abort, come before its end.

@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "mpiexec/job/job.hpp"
-#include "mpiexec/process/child_pipes.hpp"
 #include "mpiexec/process/child_reaper.hpp"
 #include "mpiexec/process/descendants.hpp"
 #include "mpiexec/process/inherited_state.hpp"
 #include "mpiexec/process/leftover_monitor.hpp"
+#include "mpiexec/stdio/line_merger.hpp"
 #include "mpiexec/tree/child_set.hpp"
 
 namespace weir::mpiexec {

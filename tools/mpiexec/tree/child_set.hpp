@@ -1,9 +1,18 @@
 #pragma once
 
 #include "mpiexec/control/control_message.hpp"
-#include "mpiexec/util/poller.hpp"
+#include "mpiexec/control/line_channel.hpp"
 
 namespace weir::mpiexec {
+
+/// A process that stands for some ranks: a rank itself, or an agent.
+struct ChildProcess {
+    /// In rising order.
+    std::span<const int> ranks;
+    /// 0 once it has been waited for.
+    pid_t pid = 0;
+    LineChannel channel;
+};
 
 /// The children that one process of the launcher has for one job on its own host. Notices go down through it to the
 /// ranks, and come up from them.

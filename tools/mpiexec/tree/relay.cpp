@@ -93,19 +93,18 @@ private:
     void send_up(const ControlMessage& message) { parent_.send(message.line()); }
 
     void handle(ControlMessage message) {
-        using Kind = ControlKind;
-        if ((message.kind == Kind::config) == subtree_.has_value()) message.reject();
+        if ((message.kind == ControlKind::config) == subtree_.has_value()) message.reject();
         if (!subtree_) return configure(deserialize<RelayConfig>(message.payload));
-        if (message.kind == Kind::cacheable_reply) return cache_.handle(message);
-        if (message.kind == Kind::input) return input_.add(message.payload);
-        if (message.kind == Kind::output_credit) {
+        if (message.kind == ControlKind::cacheable_reply) return cache_.handle(message);
+        if (message.kind == ControlKind::input) return input_.add(message.payload);
+        if (message.kind == ControlKind::output_credit) {
             output_credit_.at(message.rank) += message.number;
             return;
         }
         if (!message.is_for_hosts()) message.reject();
-        if (message.kind == Kind::barrier_out) cache_.clear();
+        if (message.kind == ControlKind::barrier_out) cache_.clear();
         if (message.is_signal()) {
-            message.kind = Kind::signal;
+            message.kind = ControlKind::signal;
             heartbeat_.set_suspended(message.number == SIGSTOP);
         }
         subtree_->deliver(message);
@@ -125,9 +124,7 @@ private:
         send_up({.kind = ControlKind::probe, .payload = serialize(own)});
         subtree_.emplace(launch_env_, LocalHost{config.host, name_, by_srun ? login_env() : own_env(), chdir_error},
                          inherited_, output_, [this](const ControlMessage& message) {
-                             const bool asks =
-                                 message.kind == ControlKind::request || message.kind == ControlKind::cacheable_request;
-                             asks ? cache_.submit(message) : send_up(message);
+                             message.is_request() ? cache_.submit(message) : send_up(message);
                          });
         subtree_->start_relays(config.host + 1, std::span(config.hosts).subspan(1));
     }
@@ -137,7 +134,7 @@ private:
         if (read(signals_.number(), &received, sizeof received) <= 0) return;
         const int signal = static_cast<int>(received.ssi_signo);
         // A scheduler sends these to mpiexec too, which passes them on.
-        if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGTSTP) return;
+        if (!ends_job(signal)) return;
         send_up(to_message({signal_exit_code(signal), text("the relay on {} got {}", name_, signal_text(signal))}));
     }
 

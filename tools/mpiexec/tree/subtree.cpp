@@ -6,14 +6,6 @@
 
 namespace weir::mpiexec {
 
-Subtree::Subtree(const LaunchEnv& launch_env, LocalHost local_host, const InheritedState& inherited,
-                 MergedOutput& output, MessageHandler handler)
-    : launch_env_(launch_env),
-      local_host_(std::move(local_host)),
-      inherited_(inherited),
-      output_(output),
-      handler_(std::move(handler)) {}
-
 void Subtree::start_relays(int first_host, std::span<const std::string> names) {
     const LivenessProbe own = LivenessProbe::own();
     // One child's worth of descriptors stays for this host's own ranks.
@@ -28,18 +20,17 @@ void Subtree::start_relays(int first_host, std::span<const std::string> names) {
 
 void Subtree::deliver(const ControlMessage& message) {
     const bool for_all = !message.is_for_one_host();
-    for (RelayLink& host : links_) {
-        if (for_all || host.routes_to(message.host)) host.deliver(message);
+    for (RelayLink& link : links_) {
+        if (for_all || link.routes_to(message.host)) link.deliver(message);
     }
     if (for_all || message.host == local_host_.host) deliver_local(message);
 }
 
 void Subtree::deliver_local(const ControlMessage& message) {
-    using Kind = ControlKind;
     const auto found = local_jobs_.find(message.job);
-    if (message.kind == Kind::prepare) {
+    if (message.kind == ControlKind::prepare) {
         prepare(message);
-    } else if (message.kind == Kind::shutdown) {
+    } else if (message.kind == ControlKind::shutdown) {
         shut_down_ = true;
     } else if (message.is_for_all_jobs()) {
         for (auto& [number, local] : local_jobs_) {
@@ -47,9 +38,9 @@ void Subtree::deliver_local(const ControlMessage& message) {
         }
     } else if (found == local_jobs_.end()) {
         return;
-    } else if (message.kind == Kind::start) {
+    } else if (message.kind == ControlKind::start) {
         start(found->second);
-    } else if (message.kind == Kind::cancel) {
+    } else if (message.kind == ControlKind::cancel) {
         local_jobs_.erase(found);
     } else if (!message.is_for_ranks()) {
         message.reject();
@@ -88,17 +79,17 @@ ControlMessage Subtree::with_source(ControlMessage message, int job) const {
 
 void Subtree::watch(Poller& poller) {
     while (!pending_.empty()) {
-        for (const ControlMessage& answer : std::exchange(pending_, {})) handler_(answer);
+        for (const ControlMessage& message : std::exchange(pending_, {})) handler_(message);
     }
     // Those that end here wake the poller at once, which sends whatever the listener then delivered to the others.
     for (auto& [number, local] : local_jobs_) {
         if (local.agents) local.agents->watch(poller);
     }
-    for (RelayLink& host : links_) host.watch(poller);
+    for (RelayLink& link : links_) link.watch(poller);
     std::erase_if(local_jobs_, [this](const auto& entry) {
         return entry.second.agents ? entry.second.agents->has_ended() : shut_down_;
     });
-    links_.remove_if([](const RelayLink& host) { return host.has_ended(); });
+    links_.remove_if([](const RelayLink& link) { return link.has_ended(); });
 }
 
 }  // namespace weir::mpiexec

@@ -8,7 +8,7 @@
 
 #include "mpiexec/job/job.hpp"
 #include "mpiexec/remote/relay_link.hpp"
-#include "mpiexec/tree/child_agents.hpp"
+#include "mpiexec/tree/agent.hpp"
 
 namespace weir::mpiexec {
 
@@ -17,7 +17,12 @@ namespace weir::mpiexec {
 class Subtree {
 public:
     Subtree(const LaunchEnv& launch_env, LocalHost local_host, const InheritedState& inherited, MergedOutput& output,
-            MessageHandler handler);
+            MessageHandler handler)
+        : launch_env_(launch_env),
+          local_host_(std::move(local_host)),
+          inherited_(inherited),
+          output_(output),
+          handler_(std::move(handler)) {}
 
     /// Starts relays on hosts, which are numbered from `first_host`: on a few itself, and through those on the rest.
     void start_relays(int first_host, std::span<const std::string> names);

@@ -123,17 +123,16 @@ void Supervisor::deliver(const ControlMessage& message) {
 }
 
 void Supervisor::handle(const ControlMessage& message) {
-    using Kind = ControlKind;
     try {
-        if (message.kind == Kind::exited || message.kind == Kind::killed) {
+        if (message.kind == ControlKind::exited || message.kind == ControlKind::killed) {
             handle_exit(message);
-        } else if (message.kind == Kind::request) {
+        } else if (message.kind == ControlKind::request) {
             handle_request(message);
-        } else if (message.kind == Kind::failed) {
+        } else if (message.kind == ControlKind::failed) {
             end_job(message.failure());
-        } else if (message.kind == Kind::warning) {
+        } else if (message.kind == ControlKind::warning) {
             if (warning_.empty()) warning_ = message.failure().message();
-        } else if (message.kind == Kind::input_credit) {
+        } else if (message.kind == ControlKind::input_credit) {
             if (input_) input_->add_credit(message.number);
         } else {
             job_table_.handle(message);
@@ -229,7 +228,7 @@ void Supervisor::forward_signals() {
         subtree_.deliver({.kind = from_terminal ? ControlKind::terminal_signal : ControlKind::signal,
                           .number = signal == SIGTSTP ? SIGSTOP : signal});
         if (signal == SIGTSTP) suspending_ = true;
-        if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGTSTP) continue;
+        if (!ends_job(signal)) continue;
         if (interruption_ == 0) {
             interruption_ = signal;
             if (job_table_.is_unstarted()) record({signal_exit_code(signal)});
@@ -245,7 +244,7 @@ void Supervisor::forward_signals() {
 
 void Supervisor::check_deadlines(Poller& poller) {
     const auto to_all = [this](const ControlMessage& message) { subtree_.deliver(message); };
-    if (timeout_.tick(poller, to_all, job_table_.all_have_answered())) {
+    if (timeout_.tick(poller, to_all, job_table_.all_have_replied())) {
         end_job({exit_timed_out,
                  text("the job timed out after {} s{}", options_.timeout.count(), job_table_.rank_states())});
     }

@@ -14,7 +14,7 @@ namespace {
 
 bool matches_any(const std::string& name, std::initializer_list<const char*> patterns) {
     const auto matches = [&name](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; };
-    return std::any_of(patterns.begin(), patterns.end(), matches);
+    return std::ranges::any_of(patterns, matches);
 }
 
 }  // namespace
@@ -52,8 +52,8 @@ EnvVars login_env() {
 }
 
 bool is_variable_name(std::string_view name) {
-    const auto fits = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-    return !name.empty() && std::all_of(name.begin(), name.end(), fits);
+    const auto fits = [](unsigned char ch) { return std::isalnum(ch) != 0 || ch == '_'; };
+    return !name.empty() && std::ranges::all_of(name, fits);
 }
 
 StringList env_lines(const EnvVars& variables) {

@@ -1,6 +1,5 @@
 #include "mpiexec/util/job_failure.hpp"
 
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <cerrno>

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <cctype>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/core/text.hpp"
 #include "introspection/rank_lines.hpp"
 
 /// Small tools for text.
@@ -14,15 +17,34 @@ using StringList = std::vector<std::string>;
 constexpr std::string_view blank_chars = " \t";
 
 /// The pieces between any of `separators`. An empty piece counts, unless it is the last.
-std::vector<std::string_view> split_list(std::string_view list, std::string_view separators = ":");
-std::string_view trim_blanks(std::string_view words);
-std::string to_lower(std::string_view words);
+inline std::vector<std::string_view> split_at_any(std::string_view list, std::string_view separators) {
+    std::vector<std::string_view> entries;
+    while (!list.empty()) {
+        entries.push_back(list.substr(0, list.find_first_of(separators)));
+        list.remove_prefix(std::min(entries.back().size() + 1, list.size()));
+    }
+    return entries;
+}
+
 /// The start of a text that may be anything, in quotes and fit for a terminal.
-std::string excerpt(std::string_view words);
+inline std::string excerpt(std::string_view words) {
+    constexpr std::size_t longest = 60;
+    std::string shown;
+    for (const unsigned char ch : words.substr(0, longest)) {
+        shown += std::isprint(ch) != 0 ? std::string(1, static_cast<char>(ch)) : text("\\x{:02x}", ch);
+    }
+    return text("\"{}{}\"", shown, words.size() > longest ? "..." : "");
+}
 
 using introspection::ranks_text;
 
 /// What execve takes. It points into `words`.
-std::vector<char*> to_argv(const StringList& words);
+inline std::vector<char*> to_argv(const StringList& words) {
+    std::vector<char*> pointers;
+    pointers.reserve(words.size() + 1);
+    for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+    pointers.push_back(nullptr);
+    return pointers;
+}
 
 }  // namespace weir::mpiexec

@@ -10,10 +10,10 @@
 namespace weir::mpiexec {
 
 /// A descriptor that a fork can close along with all the others.
-class TrackedFd : public weir::FileDescriptor {
+class TrackedFd : public FileDescriptor {
 public:
     TrackedFd() = default;
-    explicit TrackedFd(int number) : weir::FileDescriptor(number) { highest_ = std::max(highest_, number); }
+    explicit TrackedFd(int number) : FileDescriptor(number) { highest_ = std::max(highest_, number); }
 
     /// For a fork that will neither exec nor return: closes what exec would, but for one descriptor.
     static void close_all_but(const TrackedFd& kept) {

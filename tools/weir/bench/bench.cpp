@@ -1,5 +1,3 @@
-#include "weir/bench/bench.hpp"
-
 #include <mpi.h>
 #include <unistd.h>
 
@@ -10,8 +8,9 @@
 #include "base/os/limits.hpp"
 #include "bootstrap/launcher.hpp"
 #include "weir/bench/benchmarks.hpp"
-#include "weir/install_prefix.hpp"
 #include "weir/output.hpp"
+#include "weir/program_paths.hpp"
+#include "weir/subcommands.hpp"
 
 namespace weir::command {
 namespace {
@@ -72,7 +71,7 @@ public:
                 print_json({{"version", bench_format}, {"ranks", ranks_}, {"results", results_}});
         }
         MPI_Finalize();
-        return rank_ == 0 ? status_ : EXIT_SUCCESS;
+        return rank_ == 0 ? exit_code_ : EXIT_SUCCESS;
     }
 
 private:
@@ -132,7 +131,7 @@ private:
 
     void fail_with(std::string_view cause) {
         if (rank_ == 0) print_stderr(text("weir: {}\n", cause));
-        status_ = EXIT_FAILURE;
+        exit_code_ = EXIT_FAILURE;
     }
 
     const BenchOptions& options_;
@@ -140,19 +139,17 @@ private:
     int ranks_ = 0;
     Count max_buffer_bytes_ = 0;
     Json results_ = Json::array();
-    int status_ = EXIT_SUCCESS;
+    int exit_code_ = EXIT_SUCCESS;
 };
 
 [[noreturn]] void run_under_mpiexec(const BenchOptions& options) {
-    std::vector<std::string> start{own_prefix() / "bin/mpiexec", "-n", text("{}", std::max(2, options.ranks)),
-                                   own_program()};
-    std::vector<char*> words;
-    words.reserve(start.size());
-    for (std::string& word : start) words.push_back(word.data());
-    for (char** word = options.argv + 1; *word != nullptr; ++word) words.push_back(*word);
-    words.push_back(nullptr);
-    execv(words[0], words.data());
-    fail_system(text("starting {}", start[0]));
+    std::string mpiexec = own_prefix() / "bin/mpiexec";
+    std::string flags[] = {"-n", text("{}", std::max(2, options.ranks)), own_program()};
+    std::vector<char*> argv{mpiexec.data(), flags[0].data(), flags[1].data(), flags[2].data()};
+    for (char** word = options.argv + 1; *word != nullptr; ++word) argv.push_back(*word);
+    argv.push_back(nullptr);
+    execv(argv[0], argv.data());
+    fail_system(text("starting {}", mpiexec));
 }
 
 }  // namespace

@@ -53,10 +53,10 @@ Source from(int rank, int block = 0) { return {{2 * static_cast<std::uint32_t>(r
 Source sum_below(int rank, int block = 0) { return {{static_cast<std::uint32_t>(Count{rank} * rank), block}}; }
 
 void write_pattern(std::span<std::byte> to, Benchmark::Source source) {
-    for (std::size_t at = 0; at < to.size(); at += word) {
-        const std::uint64_t mixed = (at + 1 + (static_cast<std::uint64_t>(source.block) << 32)) * 0x9e3779b97f4a7c15;
+    for (std::size_t pos = 0; pos < to.size(); pos += word) {
+        const std::uint64_t mixed = (pos + 1 + (static_cast<std::uint64_t>(source.block) << 32)) * 0x9e3779b97f4a7c15;
         const std::uint32_t value = (static_cast<std::uint32_t>(mixed >> 32) | 1) * source.factor;
-        to.size() - at >= word ? std::memcpy(&to[at], &value, word) : std::memcpy(&to[at], &value, to.size() - at);
+        to.size() - pos >= word ? std::memcpy(&to[pos], &value, word) : std::memcpy(&to[pos], &value, to.size() - pos);
     }
 }
 

@@ -1,10 +1,9 @@
-#include "weir/doctor/doctor.hpp"
-
 #include <nlohmann/json.hpp>
 
 #include "base/core/text.hpp"
 #include "weir/doctor/check_result.hpp"
 #include "weir/output.hpp"
+#include "weir/subcommands.hpp"
 
 namespace weir::command {
 namespace {
@@ -28,10 +27,10 @@ std::vector<CheckSection> run_checks(const DoctorOptions& options) {
                 {"Networks", check_networks()},
                 {"Launchers", check_launchers()}};
     }
-    std::vector<CheckSection> topics;
-    topics.reserve(options.programs.size());
-    for (const std::string& program : options.programs) topics.push_back({program, check_program(program)});
-    return topics;
+    std::vector<CheckSection> sections;
+    sections.reserve(options.programs.size());
+    for (const std::string& program : options.programs) sections.push_back({program, check_program(program)});
+    return sections;
 }
 
 }  // namespace
@@ -40,13 +39,13 @@ int run_doctor(const DoctorOptions& options) {
     Json results = Json::array();
     std::string lines;
     int problems = 0;
-    for (const CheckSection& topic : run_checks(options)) {
-        lines += printable(topic.name) + '\n';
-        for (const CheckResult& each : topic.results) {
+    for (const CheckSection& section : run_checks(options)) {
+        lines += printable(section.name) + '\n';
+        for (const CheckResult& each : section.results) {
             problems += each.severity == CheckResult::Severity::problem ? 1 : 0;
             lines += text("  {:<9}{}: {}\n", name_of(each.severity), each.subject, printable(each.found));
             if (!each.consequence.empty()) lines += text("  {:<9}  {}\n", "", printable(each.consequence));
-            results.push_back({{"topic", topic.name},
+            results.push_back({{"topic", section.name},
                                {"subject", each.subject},
                                {"found", each.found},
                                {"consequence", each.consequence},

@@ -1,4 +1,3 @@
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -6,6 +5,7 @@
 #include <cstring>
 
 #include "base/core/error.hpp"
+#include "base/cpu/topology.hpp"
 #include "base/os/limits.hpp"
 #include "base/os/os.hpp"
 #include "base/settings.hpp"
@@ -14,9 +14,8 @@
 #include "transport/shared_memory.hpp"
 #include "transport/tcp/listener.hpp"
 #include "weir/doctor/check_result.hpp"
-#include "weir/doctor/search_path.hpp"
-#include "weir/install_prefix.hpp"
 #include "weir/output.hpp"
+#include "weir/program_paths.hpp"
 
 namespace weir::command {
 namespace {
@@ -61,9 +60,7 @@ CheckResult check_ulimit(const char* flag, int resource, Count sufficient, const
 }
 
 CheckResult check_cores(const Settings& settings) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) fail_system("sched_getaffinity");
-    const int in_mask = CPU_COUNT(&allowed);
+    const int in_mask = cpu::CpuSet::own().count();
     const std::optional<int> quota = limits::core_quota();
     return {"cores",
             text("{} in the affinity mask{}", in_mask, quota ? text(", {} in the cgroup's quota", *quota) : ""),
@@ -78,8 +75,8 @@ int probe_cma() {
     if (child < 0) return errno;
     if (child == 0) {
         char byte = 0;
-        const iovec place{&byte, 1};
-        _exit(process_vm_readv(parent, &place, 1, &place, 1, 0) == 1 ? 0 : errno);
+        const iovec range{&byte, 1};
+        _exit(process_vm_readv(parent, &range, 1, &range, 1, 0) == 1 ? 0 : errno);
     }
     int status = 0;
     if (waitpid(child, &status, 0) != child) fail_system("waitpid");
@@ -187,7 +184,7 @@ CheckResults check_shared_memory() {
     CheckResults results;
     const bool wanted = effective_settings().shared_memory;
     try {
-        const auto trial = transport::SharedMemory::create(mib, {});
+        const auto segment = transport::SharedMemory::create(mib, {});
         const auto sysctl = [](const char* name) {
             std::string value = limits::read_kernel_file(text("/proc/sys/kernel/{}", name));
             return text("kernel.{}={}", name, value.empty() ? "?" : value.substr(0, value.find('\n')));

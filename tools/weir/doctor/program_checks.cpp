@@ -11,9 +11,8 @@
 #include "base/os/file_descriptor.hpp"
 #include "weir/doctor/check_result.hpp"
 #include "weir/doctor/mapped_elf.hpp"
-#include "weir/doctor/search_path.hpp"
-#include "weir/install_prefix.hpp"
 #include "weir/output.hpp"
+#include "weir/program_paths.hpp"
 
 namespace weir::command {
 namespace {
@@ -30,13 +29,13 @@ std::string output_of_ldd(std::string program) {
     const FileDescriptor reading(ends[0]);
     FileDescriptor writing(ends[1]);
     std::string ldd = "ldd";
-    char* words[] = {ldd.data(), program.data(), nullptr};
+    char* argv[] = {ldd.data(), program.data(), nullptr};
     pid_t process = 0;
     posix_spawn_file_actions_t actions;
     if (posix_spawn_file_actions_init(&actions) != 0) throw std::bad_alloc();
     int error = posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    if (error == 0) error = posix_spawnp(&process, words[0], &actions, nullptr, words, environ);
+    if (error == 0) error = posix_spawnp(&process, argv[0], &actions, nullptr, argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     if (error != 0) fail(ErrorClass::other, "cannot start ldd: {}", std::strerror(error));
     writing.close();

@@ -10,8 +10,8 @@
 namespace weir::command {
 namespace {
 
-std::string job_id(const introspection::RankSnapshot& facts) {
-    return text("{:08x}", static_cast<std::uint32_t>(facts.job));
+std::string job_id(const introspection::RankSnapshot& snapshot) {
+    return text("{:08x}", static_cast<std::uint32_t>(snapshot.job));
 }
 
 std::string program_of(pid_t process) {
@@ -32,27 +32,27 @@ void RunningJobs::observe(os::Nanoseconds time, bool call_sites) {
     std::set<std::string> chosen;
     for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
         const std::optional<pid_t> process = parse_number<pid_t>(entry.path().filename().native());
-        introspection::MappedStatusPage board = process ? introspection::open_status_page(*process) : nullptr;
-        const std::optional<introspection::RankSnapshot> facts = board ? board->read() : std::nullopt;
-        if (!facts) continue;
-        const std::string& job = job_of[*process] = job_id(*facts);
+        introspection::MappedStatusPage page = process ? introspection::open_status_page(*process) : nullptr;
+        const std::optional<introspection::RankSnapshot> snapshot = page ? page->read() : std::nullopt;
+        if (!snapshot) continue;
+        const std::string& job = job_of[*process] = job_id(*snapshot);
         if (job.starts_with(filter_) || descends_from(*process, parse_number<unsigned>(filter_).value_or(0)))
             chosen.insert(job);
-        status_pages_.emplace(*process, std::move(board));
+        status_pages_.emplace(*process, std::move(page));
     }
     std::erase_if(status_pages_, [&](const auto& each) { return !chosen.contains(job_of[each.first]); });
-    for (const auto& [process, board] : status_pages_) board->observe(time, call_sites);
+    for (const auto& [process, page] : status_pages_) page->observe(time, call_sites);
 }
 
-std::vector<RunningJob> RunningJobs::snapshot() const {
+std::vector<RunningJob> RunningJobs::list() const {
     std::map<std::string, std::map<int, RunningRank>> found;
-    for (const auto& [process, board] : status_pages_) {
-        const std::optional<introspection::RankSnapshot> facts = board->read();
-        if (!facts) continue;
-        std::map<int, RunningRank>& ranks = found[job_id(*facts)];
-        // A child that a rank has forked has the board too.
-        if (facts->pid == process) ranks.erase(facts->rank);
-        ranks.emplace(facts->rank, RunningRank{process, *facts, {*facts, process}});
+    for (const auto& [process, page] : status_pages_) {
+        const std::optional<introspection::RankSnapshot> snapshot = page->read();
+        if (!snapshot) continue;
+        std::map<int, RunningRank>& ranks = found[job_id(*snapshot)];
+        // A child that a rank has forked has the status page too.
+        if (snapshot->pid == process) ranks.erase(snapshot->rank);
+        ranks.emplace(snapshot->rank, RunningRank{process, *snapshot, {*snapshot, process}});
     }
     std::vector<RunningJob> jobs;
     for (const auto& [id, ranks] : found) {

@@ -10,8 +10,8 @@ namespace weir::command {
 
 struct RunningRank {
     pid_t process;
-    introspection::RankSnapshot facts;
-    introspection::RankActivity standing;
+    introspection::RankSnapshot snapshot;
+    introspection::RankActivity activity;
 };
 
 struct RunningJob {
@@ -29,7 +29,7 @@ public:
 
     /// Finds the ranks anew, and has them follow their calls for this long.
     void observe(os::Nanoseconds time, bool call_sites);
-    [[nodiscard]] std::vector<RunningJob> snapshot() const;
+    [[nodiscard]] std::vector<RunningJob> list() const;
 
 private:
     std::string filter_;

@@ -1,5 +1,3 @@
-#include "weir/top/top.hpp"
-
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -9,6 +7,7 @@
 #include "base/core/text_fields.hpp"
 #include "introspection/rank_lines.hpp"
 #include "weir/output.hpp"
+#include "weir/subcommands.hpp"
 #include "weir/top/running_jobs.hpp"
 
 namespace weir::command {
@@ -27,28 +26,28 @@ const char* state_name(State state) {
     return names.at(static_cast<std::size_t>(state));
 }
 
-bool waits(const RunningRank& rank) { return rank.standing.state >= State::waiting; }
+bool waits(const RunningRank& rank) { return rank.activity.state >= State::waiting; }
 
 Json rank_json(const RunningRank& rank, os::Nanoseconds now) {
-    const auto& [process, facts, standing] = rank;
+    const auto& [process, snapshot, activity] = rank;
     const auto words = [](const std::string& any) { return any.empty() ? Json() : Json(any); };
     const auto age = [&](os::Nanoseconds since) {
         return since == 0 ? Json() : Json(static_cast<double>(std::max<Count>(0, now - since)) / os::second);
     };
-    return {{"rank", facts.rank},
+    return {{"rank", snapshot.rank},
             {"pid", process},
-            {"state", state_name(standing.state)},
-            {"call", words(standing.call)},
-            {"seconds", age(standing.since)},
-            {"waits_for", waits(rank) && facts.partner >= 0 ? Json(facts.partner) : Json()},
-            {"detail", words(standing.awaited)},
-            {"place", words(standing.call_site)},
-            {"unexpected_messages", facts.unexpected_messages},
-            {"posted_receives", facts.posted_receives},
-            {"backlogged_sends", facts.backlogged_sends},
-            {"budget_used", facts.budget_used},
-            {"budget", facts.budget},
-            {"age_of_counts", age(facts.counters_time)}};
+            {"state", state_name(activity.state)},
+            {"call", words(activity.call)},
+            {"seconds", age(activity.since)},
+            {"waits_for", waits(rank) && snapshot.partner >= 0 ? Json(snapshot.partner) : Json()},
+            {"detail", words(activity.awaited)},
+            {"place", words(activity.call_site)},
+            {"unexpected_messages", snapshot.unexpected_messages},
+            {"posted_receives", snapshot.posted_receives},
+            {"backlogged_sends", snapshot.backlogged_sends},
+            {"budget_used", snapshot.budget_used},
+            {"budget", snapshot.budget},
+            {"age_of_counts", age(snapshot.counters_time)}};
 }
 
 Json top_json(const std::vector<RunningJob>& jobs) {
@@ -58,7 +57,7 @@ Json top_json(const std::vector<RunningJob>& jobs) {
         Json ranks = Json::array();
         for (const RunningRank& rank : job.ranks) ranks.push_back(rank_json(rank, now));
         list.push_back(
-            {{"id", job.id}, {"program", job.program}, {"size", job.ranks[0].facts.ranks}, {"ranks", ranks}});
+            {{"id", job.id}, {"program", job.program}, {"size", job.ranks[0].snapshot.ranks}, {"ranks", ranks}});
     }
     return {{"format", "weir-top"}, {"version", top_json_version}, {"host", os::host_name()}, {"jobs", list}};
 }
@@ -66,21 +65,21 @@ Json top_json(const std::vector<RunningJob>& jobs) {
 /// `watched_since` bounds the time of a state that is older than the observer.
 std::string job_text(const RunningJob& job, os::Nanoseconds watched_since) {
     const os::Nanoseconds now = os::now();
-    const introspection::RankSnapshot& first = job.ranks[0].facts;
+    const introspection::RankSnapshot& first = job.ranks[0].snapshot;
     std::map<State, std::vector<int>> by_state;
     std::vector<Row> rows{{"RANK", "PID", "STATE", "CALL", "FOR", "UNEXP", "POSTED", "BACKLOG", "BUDGET", "WAITS"}};
-    for (const auto& [process, facts, standing] : job.ranks) {
-        by_state[standing.state].push_back(facts.rank);
-        const bool is_past = standing.state == State::outside && !standing.call.empty();
+    for (const auto& [process, snapshot, activity] : job.ranks) {
+        by_state[activity.state].push_back(snapshot.rank);
+        const bool is_past = activity.state == State::outside && !activity.call.empty();
         rows.push_back(
-            {std::to_string(facts.rank), std::to_string(process), state_name(standing.state),
-             is_past ? "after " + standing.call : standing.call,
-             standing.since != 0 ? introspection::time_text(std::max<Count>(0, now - standing.since))
-                                 : ">" + introspection::time_text(now - std::max(watched_since, facts.started)),
-             std::to_string(facts.unexpected_messages), std::to_string(facts.posted_receives),
-             std::to_string(facts.backlogged_sends),
-             text("{} of {}", size_text(facts.budget_used), size_text(facts.budget)),
-             standing.call_site.empty() ? standing.awaited : text("{}, at {}", standing.awaited, standing.call_site)});
+            {std::to_string(snapshot.rank), std::to_string(process), state_name(activity.state),
+             is_past ? "after " + activity.call : activity.call,
+             activity.since != 0 ? introspection::time_text(std::max<Count>(0, now - activity.since))
+                                 : ">" + introspection::time_text(now - std::max(watched_since, snapshot.started)),
+             std::to_string(snapshot.unexpected_messages), std::to_string(snapshot.posted_receives),
+             std::to_string(snapshot.backlogged_sends),
+             text("{} of {}", size_text(snapshot.budget_used), size_text(snapshot.budget)),
+             activity.call_site.empty() ? activity.awaited : text("{}, at {}", activity.awaited, activity.call_site)});
     }
     std::vector<std::string> states;
     states.reserve(by_state.size());
@@ -114,10 +113,10 @@ void print_frame(const std::vector<RunningJob>& jobs, const TopOptions& options,
 void wait_for_call_sites(RunningJobs& running) {
     const auto lacks_one = [](const RunningJob& job) {
         return std::ranges::any_of(job.ranks,
-                                   [](const auto& rank) { return waits(rank) && rank.standing.call_site.empty(); });
+                                   [](const auto& rank) { return waits(rank) && rank.activity.call_site.empty(); });
     };
     const os::Nanoseconds end = os::now() + call_site_timeout;
-    while (std::ranges::any_of(running.snapshot(), lacks_one) && os::now() < end) {
+    while (std::ranges::any_of(running.list(), lacks_one) && os::now() < end) {
         running.observe(os::second, true);
         os::sleep_for(first_frame_delay);
     }
@@ -132,7 +131,7 @@ int show_top(const TopOptions& options) {
     for (bool first = true;; first = false) {
         const os::Nanoseconds pause = first ? first_frame_delay : interval;
         running.observe(pause + os::second, options.call_sites);
-        if (running.snapshot().empty()) {
+        if (running.list().empty()) {
             if (!first) return EXIT_SUCCESS;
             if (options.json) print_frame({}, options, started);
             throw Error(ErrorClass::other,
@@ -144,7 +143,7 @@ int show_top(const TopOptions& options) {
         if (first && options.call_sites) wait_for_call_sites(running);
         // Ranks that have ended meanwhile drop out.
         running.observe(os::second, options.call_sites);
-        print_frame(running.snapshot(), options, started);
+        print_frame(running.list(), options, started);
         if (options.once || std::fflush(stdout) != 0) return EXIT_SUCCESS;
     }
 }

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/core/text.hpp"
+#include "mpiexec/util/job_failure.hpp"
+
+namespace weir::mpiexec {
+
+/// Linux has no more process ids than this.
+constexpr int max_ranks = 1 << 22;
+
+/// Room for some consecutive ranks on one host.
+struct HostSlots {
+    std::string host;
+    int count = 1;
+};
+
+/// Ranks fill it in order, and wrap round. A host may stand in it more than once.
+using HostList = std::vector<HostSlots>;
+
+inline Count count_slots(const HostList& hosts) {
+    Count total = 0;
+    for (const HostSlots& slots : hosts) total += slots.count;
+    return total;
+}
+
+inline void check_job_size(Count ranks) {
+    if (ranks > max_ranks) throw JobFailure{exit_usage, text("a job cannot run more than {} ranks", max_ranks)};
+}
+
+}  // namespace weir::mpiexec

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/core/count.hpp"
+
+/// The subcommands of `weir`. Each has a struct of options, and a function that returns the exit code.
+namespace weir::command {
+
+struct DoctorOptions {
+    /// With none, it examines the host.
+    std::vector<std::string> programs;
+    bool json = false;
+};
+
+/// Fails if it finds a problem.
+int run_doctor(const DoctorOptions& options);
+
+struct BenchOptions {
+    /// Empty: all.
+    std::vector<std::string> names;
+    /// Zero: two, or as many as the launcher started.
+    int ranks = 0;
+    /// Nothing, the largest, or the smallest and the largest.
+    std::vector<Count> sizes;
+    std::optional<Count> iterations;
+    bool full = false;
+    bool json = false;
+    /// The whole command line, with a null at its end.
+    char** argv = nullptr;
+};
+
+std::vector<std::string> benchmark_names();
+
+/// Outside a job, it has mpiexec run the same command. Fails if any data was wrong.
+int run_bench(const BenchOptions& options);
+
+struct TopOptions {
+    /// The start of a job's id, or the process id of a rank or of its launcher. Empty: every job.
+    std::string job;
+    double interval = 1;
+    bool once = false;
+    bool json = false;
+    bool call_sites = false;
+};
+
+int show_top(const TopOptions& options);
+
+struct SettingsOptions {
+    bool verbose = false;
+    bool json = false;
+};
+
+/// Fails, after showing them all, if any value would stop MPI_Init.
+int show_settings(const SettingsOptions& options);
+
+}  // namespace weir::command
