@@ -13,7 +13,7 @@ BUILD = Path(os.environ["TEST_BUILD"]).resolve()
 PROBE = os.environ["TEST_PROBE"]
 PROBE_SOURCE = Path(__file__).resolve().with_name("probe.c")
 MPIEXEC = BUILD / "bin/mpiexec"
-# With these, this host plays any that the job names.
+# With these flags, this host stands in for every host that the job names.
 PRETEND = (MPIEXEC, "-launcher", "fork", "-iface", "lo")
 HOST = os.uname().nodename
 # Only a test that is failing waits this long.
@@ -35,16 +35,16 @@ def under(setup, *command):
     return ["bash", "-ec", f'{setup}\nexec "$@"', "bash", *command]
 
 
-def facts_of(pid):
+def stat_fields(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
 
 
 def state_of(pid):
-    return facts_of(pid)[0]
+    return stat_fields(pid)[0]
 
 
 def parent_of(pid):
-    return int(facts_of(pid)[1])
+    return int(stat_fields(pid)[1])
 
 
 def is_running(pid):

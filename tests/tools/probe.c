@@ -13,14 +13,14 @@ static int size;
 
 static int greet(void) {
     const int left = (rank + size - 1) % size;
-    int heard = -1;
+    int received = -1;
     int found = 0;
     int* application = NULL;
-    MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % size, 0, &heard, 1, MPI_INT, left, 0, MPI_COMM_WORLD,
+    MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % size, 0, &received, 1, MPI_INT, left, 0, MPI_COMM_WORLD,
                  MPI_STATUS_IGNORE);
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, (void*)&application, &found);
     printf("rank %d of %d, program %d\n", rank, size, found ? *application : 0);
-    return heard != left;
+    return received != left;
 }
 
 /// Rank 1 ends in the given way, while the others wait for it.
@@ -48,7 +48,7 @@ static void await_signal(void) {
 }
 
 /// Says which ranks share this one's host, by the lowest of them.
-static void name_neighbours(void) {
+static void print_host_leader(void) {
     MPI_Comm host = MPI_COMM_NULL;
     int lowest = rank;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
@@ -79,7 +79,7 @@ static void spawn(char** words) {
     MPI_Info_free(&info);
 }
 
-static void meet_parents(void) {
+static void connect_to_parents(void) {
     MPI_Comm parents = MPI_COMM_NULL;
     char port[MPI_MAX_PORT_NAME];
     int count = 0;
@@ -114,7 +114,7 @@ static void stall(void) {
 }
 
 /// Likewise, after a message that rank 0 never looks at.
-static void pester(void) {
+static void send_and_stall(void) {
     if (rank != 0) {
         MPI_Send(NULL, 0, MPI_INT, 0, 7, MPI_COMM_WORLD);
         printf("pid %d\n", getpid());
@@ -123,7 +123,7 @@ static void pester(void) {
 }
 
 /// Keeps every link between neighbours in use.
-static void chat(void) {
+static void exchange_for_ever(void) {
     for (int round = 0;; ++round) {
         MPI_Sendrecv(NULL, 0, MPI_INT, (rank + 1) % size, 0, NULL, 0, MPI_INT, (rank + size - 1) % size, 0,
                      MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -132,25 +132,25 @@ static void chat(void) {
     }
 }
 
-int main(int count, char** words) {
-    const char* action = count > 1 ? words[1] : "greet";
+int main(int argc, char** argv) {
+    const char* action = argc > 1 ? argv[1] : "greet";
     int status = 0;
-    MPI_Init(&count, &words);
+    MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (strcmp(action, "greet") == 0) status = greet();
-    if (strcmp(action, "die") == 0) die(words[2], atoi(words[3]));
+    if (strcmp(action, "die") == 0) die(argv[2], atoi(argv[3]));
     if (strcmp(action, "leave") == 0) return 0;
     if (strcmp(action, "hold") == 0) await_signal();
     if (strcmp(action, "stall") == 0) stall();
-    if (strcmp(action, "pester") == 0) pester();
-    if (strcmp(action, "chat") == 0) chat();
+    if (strcmp(action, "pester") == 0) send_and_stall();
+    if (strcmp(action, "chat") == 0) exchange_for_ever();
     if (strcmp(action, "ask") == 0) ask_name();
     if (strcmp(action, "fork") == 0) status = greet() || fork_child();
-    if (strcmp(action, "neighbours") == 0) name_neighbours();
-    if (strcmp(action, "spawn") == 0) spawn(words + 2);
-    if (strcmp(action, "child") == 0) meet_parents();
-    if (strcmp(action, "system") == 0 && rank == 0) status = system(words[2]) != 0;
+    if (strcmp(action, "neighbours") == 0) print_host_leader();
+    if (strcmp(action, "spawn") == 0) spawn(argv + 2);
+    if (strcmp(action, "child") == 0) connect_to_parents();
+    if (strcmp(action, "system") == 0 && rank == 0) status = system(argv[2]) != 0;
     if (strcmp(action, "library") == 0) {
         char version[MPI_MAX_LIBRARY_VERSION_STRING];
         int length = 0;

@@ -192,7 +192,7 @@ class DropIn(Libraries):
 class ThreadLocalStorage(Libraries):
     """Under an audit module, glibc would lay these programs' thread-local variables out in another way."""
 
-    def test_a_malloc_that_uses_it(self):
+    def test_a_malloc_that_uses_tls(self):
         counter = self.counter()
         preload = ("env", f"LD_PRELOAD={counter}")
         self.assertEqual(self.lines_of(MPIEXEC, "-n", 2, *preload, PROBE), greetings(2))
@@ -202,7 +202,7 @@ class ThreadLocalStorage(Libraries):
                 self.assert_only(expected, self.output_of(MPIEXEC, self.client(counter, self.library(name))))
                 self.assert_only(expected, self.output_of(MPIEXEC, *preload, self.client(self.library(name))))
 
-    def test_much_of_it_in_a_fixed_place_in_many_libraries(self):
+    def test_much_static_tls_in_many_libraries(self):
         fixed = '__thread char room[900000] __attribute__((tls_model("initial-exec"), aligned(4096)));'
         libraries = [self.library("libfixed.so", fixed + "char* get() { return room; }"), self.counter()]
         self.output_of("cc", "-shared", "-fPIC", self.write("small.c", "__thread int small;"), "-o", "small")

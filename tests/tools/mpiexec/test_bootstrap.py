@@ -1,4 +1,4 @@
-"""How a program finds its job: alone, under mpiexec, under Hydra, and under launchers that these tests play."""
+"""How a program finds its job: alone, under mpiexec, under Hydra, and under a fake launcher."""
 
 import shlex
 import socket
@@ -7,7 +7,7 @@ import sys
 from launching import MPIEXEC, PATIENCE, PROBE, PROBE_SOURCE, ToolTest, greetings, needs
 
 
-class Alone(ToolTest):
+class Singleton(ToolTest):
     def test_no_launcher_means_one_rank(self):
         self.assertEqual(self.lines_of(PROBE), greetings(1))
         self.assertEqual(self.lines_of(PROBE, env={"SLURM_NTASKS": "8", "OMPI_COMM_WORLD_SIZE": "1"}), greetings(1))
@@ -58,7 +58,7 @@ class Mpich(ToolTest):
         self.assertIn("MPICH Version", self.output_of(*command, "library"))
 
 
-class PlayedLauncher(ToolTest):
+class FakeLauncher(ToolTest):
     def start_rank(self, **variables):
         ours, theirs = socket.socketpair()
         self.addCleanup(ours.close)
@@ -72,12 +72,12 @@ class PlayedLauncher(ToolTest):
 
     def serve(self, connection):
         """Answers with the fields in an odd order, with no rc, and a byte at a time."""
-        store = {}
+        kvs = {}
         with connection, connection.makefile() as requests:
             for line in requests:
                 fields = dict(field.split("=") for field in line.split())
                 if fields["cmd"] == "put":
-                    store[fields["key"]] = fields["value"]
+                    kvs[fields["key"]] = fields["value"]
                 reply = {
                     "initack": "cmd=initack\ncmd=set size=1\ncmd=set rank=0\ncmd=set debug=0",
                     "init": "pmi_version=1 cmd=response_to_init",
@@ -85,7 +85,7 @@ class PlayedLauncher(ToolTest):
                     "get_appnum": "appnum=4 cmd=appnum",
                     "get_universe_size": "size=-1 cmd=universe_size",
                     "put": "cmd=put_result",
-                    "get": f"value={store.get(fields.get('key'))} cmd=get_result",
+                    "get": f"value={kvs.get(fields.get('key'))} cmd=get_result",
                     "barrier_in": "cmd=barrier_out",
                     "finalize": "cmd=finalize_ack",
                 }[fields["cmd"]]
@@ -109,7 +109,7 @@ class PlayedLauncher(ToolTest):
         connection.close()
         self.assert_refused(rank, "the launcher closed its connection")
 
-    def test_answers_that_make_no_sense(self):
+    def test_replies_that_make_no_sense(self):
         for reply, said in ((b"cmd=response_to_init rc=-1\n", "rc=-1"), (b"x" * 9000, "not PMI-1")):
             rank, connection = self.start_rank()
             connection.sendall(reply)

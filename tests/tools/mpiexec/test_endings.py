@@ -1,4 +1,4 @@
-"""How jobs end: statuses, messages, signals, and what is left."""
+"""How jobs end: exit codes, messages, signals, and what is left."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ from launching import HOST, MPIEXEC, PRETEND, PROBE, ToolTest, greetings, is_run
 # The shell has more to do, so it cannot replace itself with the program.
 WRAPPED = ("sh", "-c", '"$@"; exit $?', "sh")
 SLEEPER = ("sh", "-c", "echo pid $$; exec sleep 100")
-STUBBORN = ("sh", "-c", "trap '' TERM; echo pid $$; exec sleep 100")
+IGNORES_SIGTERM = ("sh", "-c", "trap '' TERM; echo pid $$; exec sleep 100")
 
 
 class Failures(ToolTest):
@@ -84,7 +84,7 @@ class Failures(ToolTest):
         self.assertEqual(self.finish(self.start(MPIEXEC, "-n", 2, "sh", "-c", script, PROBE), 5)[0], "finished\n")
 
     def test_ranks_that_ignore_sigterm_are_killed(self):
-        job = self.start(MPIEXEC, "-n", 3, *STUBBORN)
+        job = self.start(MPIEXEC, "-n", 3, *IGNORES_SIGTERM)
         pids = self.read_pids(job, 3)
         os.kill(pids[0], signal.SIGKILL)
         self.assertIn("killed by SIGKILL", self.finish(job, 137)[1])
@@ -106,11 +106,11 @@ class Reports(ToolTest):
         say = 'say() { echo "cmd=say text=$1" >&$PMI_FD; }; abort() { echo cmd=abort exitcode=6 >&$PMI_FD; exit 6; }'
         return self.errors_of(status, *PRETEND, "-hosts", "a:3,b:2", "bash", "-c", f"{say}; {script}")
 
-    def test_the_same_is_printed_once(self):
+    def test_equal_reports_are_printed_once(self):
         errors = self.errors_after(6, "say %01:%20bad%20; say 0x${PMI_RANK}f%0a; abort")
         self.assertRegex(errors, r"^ranks 0-4 on a, b: bad 0x0f\n$")
 
-    def test_those_that_differ(self):
+    def test_reports_that_differ(self):
         errors = self.errors_after(6, "case $PMI_RANK in 1) say %01:other;; *) say %01:$((PMI_RANK / 3));; esac; abort")
         self.assertIn("ranks 0, 2 on a:0\n  likewise, with other numbers: ranks 3-4 on b\n", errors)
         self.assertIn("rank 1 on a:other\n", errors)
@@ -120,12 +120,12 @@ class Reports(ToolTest):
         errors = self.errors_after(6, f"{begin}; [ $PMI_RANK = 3 ] && sleep 1; say %01:late; abort")
         self.assertEqual(errors, "ranks 0-4 on a, b:late\n")
 
-    def test_one_that_says_nothing_after_all_explains_nothing(self):
+    def test_an_empty_report_explains_nothing(self):
         self.assertIn("aborted the job with code 6", self.errors_after(6, "say; abort"))
 
 
 class TimeLimit(ToolTest):
-    def test_it_shows_where_each_rank_stood(self):
+    def test_the_state_of_each_rank_is_shown(self):
         command = (*PRETEND, "-timeout", 3, "-hosts", "a:2,b:2", *WRAPPED, PROBE, "stall")
         errors = self.errors_of(124, *command)
         self.assertIn("the job timed out after 3 s\n  rank 0 on a: outside MPI", errors)
@@ -150,7 +150,7 @@ class Children(ToolTest):
 
 
 class Signals(ToolTest):
-    def test_those_that_end_the_job(self):
+    def test_signals_that_end_the_job(self):
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             with self.subTest(number):
                 command = (MPIEXEC, "-grace", 100, "-n", 2, *WRAPPED, *SLEEPER)
@@ -168,7 +168,7 @@ class Signals(ToolTest):
         self.assertEqual(self.finish(job, 143)[0], "saved\n")
 
     def test_the_grace_runs_out(self):
-        job = self.start(MPIEXEC, "-grace", 0, *STUBBORN)
+        job = self.start(MPIEXEC, "-grace", 0, *IGNORES_SIGTERM)
         self.read_pids(job, 1)
         job.terminate()
         self.assertIn("went on after SIGTERM", self.finish(job, 143)[1])
@@ -184,14 +184,14 @@ class Leftovers(ToolTest):
     def test_nothing_outlives_a_killed_launcher(self):
         for setup in ("", "ulimit -n 16"):
             with self.subTest(setup):
-                job = self.start(*under(setup, MPIEXEC, "-n", 5, *WRAPPED, "setsid", *STUBBORN))
+                job = self.start(*under(setup, MPIEXEC, "-n", 5, *WRAPPED, "setsid", *IGNORES_SIGTERM))
                 pids = self.read_pids(job, 5)
                 job.kill()
                 self.wait_until(lambda pids=pids: not any(map(is_running, pids)))
         self.assertEqual(os.listdir(self.folder), [])
 
     def test_nothing_outlives_a_killed_agent(self):
-        job = self.start(MPIEXEC, "sh", "-c", 'echo pid $PPID; "$@"; exit', "sh", *STUBBORN)
+        job = self.start(MPIEXEC, "sh", "-c", 'echo pid $PPID; "$@"; exit', "sh", *IGNORES_SIGTERM)
         agent, program = self.read_pids(job, 2)
         self.assertEqual(Path(f"/proc/{agent}/comm").read_text(), "weir-agent\n")
         os.kill(agent, signal.SIGKILL)

@@ -100,7 +100,7 @@ class Binding(ToolTest):
         return [set(map(int, line.split()[1:])) for line in lines]
 
     @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "there is only one processor")
-    def test_ranks_take_places_in_turn(self):
+    def test_ranks_take_cpu_sets_in_turn(self):
         allowed = set(sorted(os.sched_getaffinity(0))[:2])
         first, second, third = self.masks("hwthread", 3, allowed)
         self.assertEqual((first | second, first & second, third), (allowed, set(), first))
@@ -113,7 +113,7 @@ class Binding(ToolTest):
                 self.assertEqual(self.masks(kind, 2, allowed), [allowed, allowed])
 
 
-class Inheritance(ToolTest):
+class InheritedState(ToolTest):
     def test_ranks_get_the_signal_state_and_limits_that_mpiexec_got(self):
         def unusual_state():
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR2})
@@ -141,7 +141,7 @@ class Limits(ToolTest):
                 lines = self.lines_of(*under(f"ulimit -n {limit}", MPIEXEC, "-n", ranks, *SAY_RANK))
                 self.assertEqual(lines, sorted(f"{rank}/{ranks}" for rank in range(ranks)))
 
-    def test_ranks_meet_through_a_tree_of_agents(self):
+    def test_ranks_wire_up_through_a_tree_of_agents(self):
         self.assertEqual(self.lines_of(*under("ulimit -n 20", MPIEXEC, "-n", 16, PROBE)), greetings(16))
 
     def test_too_few_descriptors_names_the_limit(self):

@@ -17,7 +17,7 @@ def python(code):
 
 
 class Input(ToolTest):
-    def test_all_of_it_goes_to_rank_0(self):
+    def test_all_input_goes_to_rank_0(self):
         job = self.start(MPIEXEC, "-n", 3, "sh", "-c", "echo $PMI_RANK $(wc -c)", stdin=subprocess.PIPE)
         output, _ = self.finish(job, feed=bytes(5_000_000))
         self.assertEqual(sorted(output.splitlines()), ["0 5000000", "1 0", "2 0"])
