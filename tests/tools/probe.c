@@ -34,7 +34,7 @@ static void die(const char* way, int number) {
     for (;;) pause();
 }
 
-/// Says which signal comes.
+/// Waits for SIGUSR1, and prints the signal's number.
 static void await_signal(void) {
     sigset_t signals;
     int received = 0;
@@ -47,7 +47,7 @@ static void await_signal(void) {
     printf("signal %d\n", received);
 }
 
-/// Says which ranks share this one's host, by the lowest of them.
+/// Prints the lowest rank on this rank's host.
 static void print_host_leader(void) {
     MPI_Comm host = MPI_COMM_NULL;
     int lowest = rank;
@@ -91,7 +91,7 @@ static void connect_to_parents(void) {
     MPI_Comm_disconnect(&parents);
 }
 
-/// Flushes nothing.
+/// Prompts for a name, and exits without flushing.
 static void ask_name(void) {
     char name[16] = "";
     printf("a line\nname? ");
@@ -113,7 +113,7 @@ static void stall(void) {
     MPI_Recv(NULL, 0, MPI_INT, 0, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-/// Likewise, after a message that rank 0 never looks at.
+/// Stalls after a message that rank 0 never receives.
 static void send_and_stall(void) {
     if (rank != 0) {
         MPI_Send(NULL, 0, MPI_INT, 0, 7, MPI_COMM_WORLD);

@@ -38,7 +38,7 @@ inline const char* base_name(const char* path) {
     return file;
 }
 
-/// Calls `visit(start, end)` for each entry of a list with colons, until that returns true. Returns whether it did.
+/// Calls `visit(start, end)` for each entry of a colon-separated list. Stops and returns true once `visit` does.
 template <class Visit>
 bool any_entry(const char* list, Visit visit) {
     if (list == nullptr || *list == '\0') return false;
@@ -50,7 +50,7 @@ bool any_entry(const char* list, Visit visit) {
     return false;
 }
 
-/// A string in a buffer of its own. A static one starts empty, and any other with `clear`.
+/// A string in a fixed buffer. A static FixedString starts empty; any other must start with `clear`.
 template <std::size_t Capacity>
 class FixedString {
 public:
@@ -63,7 +63,7 @@ public:
         return *this;
     }
 
-    /// Adds `text` up to `end`, or all of it. Null adds nothing.
+    /// Appends `text` up to `end`, or up to its terminator. Null adds nothing.
     FixedString& add(const char* text, const char* end = nullptr) {
         for (; text != end && *text != '\0' && size_ < Capacity; ++text) bytes_[size_++] = *text;
         bytes_[size_] = '\0';
@@ -78,7 +78,7 @@ public:
 
     [[nodiscard]] std::size_t size() const { return size_; }
     [[nodiscard]] bool is_empty() const { return size_ == 0; }
-    /// Something may have been cut off.
+    /// A full string may have been cut off.
     [[nodiscard]] bool is_full() const { return size_ == Capacity; }
     [[nodiscard]] char* c_str() { return bytes_; }
 
@@ -89,10 +89,10 @@ private:
 
 using Path = FixedString<PATH_MAX>;
 
-/// The hashes of libraries' names. It starts empty in memory that is zeroed.
+/// A set of library names, kept as hashes. Zeroed memory is an empty set.
 class NameSet {
 public:
-    /// False if it has the name already, or is full.
+    /// Returns false if the set has the name already, or is full.
     bool add(const char* name) {
         if (count_ == capacity || contains(name)) return false;
         hashes_[count_++] = hash_of(name);

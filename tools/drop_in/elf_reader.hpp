@@ -11,19 +11,19 @@ namespace weir::drop_in {
 
 /// The string that an entry names in the dynamic section of an object that the loader has mapped.
 const char* string_of(const link_map& object, const Elf64_Dyn& entry);
-/// That of its entry with this tag, or null.
+/// The string of the object's dynamic entry with this tag, or null.
 const char* string_of(const link_map& object, Elf64_Sxword tag);
-/// The entry of its DT_NEEDED that led to `library`, or null.
+/// The object's DT_NEEDED name that led to `library`, or null.
 const char* name_needed_by(const link_map& object, const link_map& library);
-/// The first object that needs this one, or else the first of all. For that, null.
+/// The first loaded object that needs `object`, or else the first of all. Null if `object` is the first of all.
 const link_map* parent_of(const link_map& object);
-/// The symbols in its hash table, which include all that it defines.
+/// The symbols in the object's hash table, which include all that the object defines.
 std::span<const Elf64_Sym> symbols_of(const link_map& object);
 const char* name_of(const link_map& object, const Elf64_Sym& symbol);
-/// A profiling library does, and so does a stand-in for MPI in a serial program.
+/// Whether a library defines MPI functions, as a profiler does, or a stub for MPI in a serial program.
 bool defines_mpi(const link_map& library);
 
-/// A file that is read without being mapped. One that is missing or garbled has no segments.
+/// Reads an ELF file without mapping it, and without the C library. A missing or garbled file has no segments.
 class ElfReader {
 public:
     explicit ElfReader(const char* path);
@@ -31,20 +31,20 @@ public:
     ElfReader& operator=(const ElfReader&) = delete;
     ~ElfReader();
 
-    /// Whether it is of 64 bits.
+    /// Whether the file is 64-bit ELF.
     [[nodiscard]] bool is_elf() const { return is_elf_; }
     [[nodiscard]] bool has_thread_local_storage() const;
     /// Reads the string of the first dynamic entry with this tag from the index `next` on, and moves `next` past it.
     bool read_string(Elf64_Sxword tag, std::size_t& next, Path& string);
-    /// Whether a name that it defines or needs holds one of these short texts.
+    /// Whether a dynamic name that the file defines or needs contains one of these short texts.
     bool has_name_with(std::initializer_list<const char*> texts);
-    /// Whether its last read-only segment, which has its constants, holds this short text.
+    /// Whether the last read-only segment, which holds the file's constants, contains this short text.
     [[nodiscard]] bool has_constant(const char* text) const;
 
 private:
     template <class Record>
     bool read(Record& record, std::size_t offset) const;
-    /// With an address, the segment that holds it.
+    /// Finds the first segment of a type; with an `address`, the segment that holds the address.
     bool find_segment(Elf64_Word type, Elf64_Phdr& segment, Elf64_Addr address = 0) const;
     [[nodiscard]] bool range_contains(std::size_t offset, std::size_t size,
                                       std::initializer_list<const char*> texts) const;

@@ -6,12 +6,12 @@
 #include "drop_in/raw_syscall.hpp"
 
 /// gdb starts a program through a shell, and knows that it has reached the program by counting the SIGTRAPs that follow
-/// each execve. If that shell is restarted, its SIGTRAP must not arrive. Later, debuggers get an event in its place.
+/// each execve. So the restart of that shell must not deliver a SIGTRAP. Later, debuggers get an event instead.
 namespace weir::drop_in {
 
 constexpr unsigned long trap_set = 1UL << (SIGTRAP - 1);
 
-/// Returns false if SIGTRAP was blocked already, or cannot be.
+/// Returns false if SIGTRAP was blocked already, or cannot be blocked.
 inline bool block_exec_trap() {
     unsigned long before = 0;
     return raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &trap_set, &before, sizeof trap_set) == 0 &&

@@ -29,8 +29,8 @@ const char* after_token(const char* text, const char* name) {
     return rest != nullptr ? rest : skip_prefix(skip_prefix(skip_prefix(text, "${"), name), "}");
 }
 
-/// Expands a folder or a path, in which $ORIGIN stands for the folder of `owner`, until `accept` likes it. The loader
-/// does not tell its values of $LIB and $PLATFORM, so the usual ones are tried.
+/// Expands a folder or a path, in which $ORIGIN stands for the folder of `owner`, until `accept` returns true. The
+/// loader does not reveal its values of $LIB and $PLATFORM, so the usual values are tried.
 template <class Accept>
 bool any_expansion(const char* start, const char* end, const char* owner, Path& path, Accept accept) {
     for (const char* lib : lib_values) {
@@ -60,7 +60,7 @@ bool any_expansion(const char* start, const char* end, const char* owner, Path& 
     return false;
 }
 
-/// The plain file comes before its variants, since this processor may not be able to run those.
+/// Tries the plain file before its hardware variants, which this processor may not be able to run.
 bool find_in(const char* folders, const char* owner, const char* file, Path& found) {
     return any_entry(folders, [&](const char* start, const char* end) {
         return any_expansion(start, end, owner, found, [&] {
@@ -102,7 +102,7 @@ bool is_weir(const char* library) {
     return equal(soname, "libmpicxx.so.12") && has_weir_symbol(path.truncate(folder).add("libmpi.so.12").c_str());
 }
 
-/// Where the loader was run as a program, its arguments name the real one, and may replace LD_LIBRARY_PATH.
+/// Where the loader was run as a program, its arguments name the real program, and may replace LD_LIBRARY_PATH.
 void read_loader_options() {
     static char bytes[256 << 10];
     const std::size_t size = read_command_line(bytes, sizeof bytes - 2);

@@ -10,12 +10,12 @@ namespace weir::drop_in {
 /// An object that asks for a library.
 struct Requester {
     const char* path;
-    /// Its DT_RPATH and DT_RUNPATH, or null.
+    /// The object's DT_RPATH and DT_RUNPATH, or null.
     const char* rpath;
     const char* run_path;
-    /// If it is only a file, the object that asked for it, whose DT_RPATH counts too; or null.
+    /// For an object that is not loaded yet: its own requester, whose DT_RPATH counts too. Otherwise null.
     const Requester* parent;
-    /// Null if it is only a file.
+    /// Null for an object that is not loaded yet.
     const link_map* object;
 };
 
@@ -24,7 +24,7 @@ Requester requester_of(const link_map& object);
 /// What a request for one of `mpi_libraries` would lead to without mpiexec.
 enum class LibraryKind : unsigned char { weir, no_mpi, other_mpi_or_none };
 
-/// Notes the folders and the program that the process was started with. It comes before any search.
+/// Notes LD_LIBRARY_PATH and the program that the process was started with. Must precede any search.
 void init_search(char* const* environment);
 /// Searches as the loader would, short of the system's folders.
 bool find_library(const Requester& requester, const char* wanted, Path& found);
@@ -33,7 +33,7 @@ bool is_mpi(const char* path);
 /// For one of `mpi_libraries`: the file that the requester would get anyway, or this build's in place of another MPI's.
 LibraryKind choose_library(const char* own_folder, const Requester& requester, const char* wanted, Path& chosen);
 
-/// Among the system's libraries, which /etc/ld.so.cache lists.
+/// Searches the system's libraries, which /etc/ld.so.cache lists.
 bool find_in_cache(const char* wanted, Path& found);
 
 }  // namespace weir::drop_in

@@ -9,9 +9,9 @@ namespace weir::drop_in {
 
 struct MpiLibrary {
     const char* soname;
-    /// Its other sonames in the same ABI, or null.
+    /// The library's other sonames in the same ABI, or null.
     const char* aliases[2];
-    /// Whether it calls the functions of libmpi.
+    /// Whether the library is a language binding, which calls the functions of libmpi.
     bool is_binding;
 };
 

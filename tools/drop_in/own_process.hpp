@@ -8,7 +8,7 @@
 /// How this process was started: its environment, auxiliary vector and arguments, and where the drop-in's files are.
 namespace weir::drop_in {
 
-/// Null if the variable is not set.
+/// The value of a variable, or null if the variable is not set.
 inline const char* env_value(const char* variable, char* const* environment) {
     for (; environment != nullptr && *environment != nullptr; ++environment) {
         if (const char* value = skip_prefix(skip_prefix(*environment, variable), "=")) return value;

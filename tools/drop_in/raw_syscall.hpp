@@ -7,7 +7,7 @@
 
 namespace weir::drop_in {
 
-/// A system call without the C library. It returns the negated errno on failure.
+/// Makes a system call without the C library. Returns the negated errno on failure.
 template <class A, class B = long, class C = long, class D = long>
 long raw_syscall(long number, A a, B b = 0, C c = 0, D d = 0) {
 #if defined(__x86_64__)

@@ -1,5 +1,5 @@
-// The command line of `weir`. Only this file includes CLI11, which is slow to compile. A subcommand has a struct of
-// options and a function that returns the exit status in files of its own, and a function here that declares its flags.
+// The command line of `weir`. Only this file includes CLI11, which is slow to compile. Each subcommand of
+// subcommands.hpp has a function here that declares its flags.
 
 #include <CLI/CLI.hpp>
 

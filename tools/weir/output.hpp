@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-/// What the subcommands write to standard output. `main` checks that it has all arrived.
+/// What the subcommands write to standard output. `main` checks for write errors.
 namespace weir::command {
 
 using Json = nlohmann::ordered_json;
@@ -15,9 +15,9 @@ void print(std::string_view lines);
 /// Bytes that are not UTF-8 are replaced.
 void print_json(const Json& document);
 
-/// With "?" for control characters, which could drive the terminal.
+/// Replaces control characters, which could drive the terminal, by "?".
 std::string printable(std::string_view users_text);
-/// Lines in which the printable cells stand in columns.
+/// Formats the rows in aligned columns, with each cell made printable.
 std::string table_text(const std::vector<Row>& rows);
 std::string joined(const std::vector<std::string>& words, std::string_view separator = ", ");
 

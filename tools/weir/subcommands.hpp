@@ -10,20 +10,20 @@
 namespace weir::command {
 
 struct DoctorOptions {
-    /// With none, it examines the host.
+    /// With no programs, the host is checked.
     std::vector<std::string> programs;
     bool json = false;
 };
 
-/// Fails if it finds a problem.
+/// Fails if a check finds a problem.
 int run_doctor(const DoctorOptions& options);
 
 struct BenchOptions {
-    /// Empty: all.
+    /// The benchmarks to run; empty for all.
     std::vector<std::string> names;
     /// Zero: two, or as many as the launcher started.
     int ranks = 0;
-    /// Nothing, the largest, or the smallest and the largest.
+    /// Message sizes: empty, the largest, or the smallest and the largest.
     std::vector<Count> sizes;
     std::optional<Count> iterations;
     bool full = false;
@@ -34,7 +34,7 @@ struct BenchOptions {
 
 std::vector<std::string> benchmark_names();
 
-/// Outside a job, it has mpiexec run the same command. Fails if any data was wrong.
+/// Outside a job, runs the same command under mpiexec. Fails if any data was wrong.
 int run_bench(const BenchOptions& options);
 
 struct TopOptions {
@@ -53,7 +53,7 @@ struct SettingsOptions {
     bool json = false;
 };
 
-/// Fails, after showing them all, if any value would stop MPI_Init.
+/// Shows every setting, then fails if any value would stop MPI_Init.
 int show_settings(const SettingsOptions& options);
 
 }  // namespace weir::command

@@ -1,10 +1,10 @@
-// An audit module for the dynamic loader (see rtld-audit(7)). Whenever a process asks for the library of an MPI with
-// MPICH's ABI or the standard's, by any name or path, it answers with Weir's. The loader consults it before any RPATH.
+// The drop-in's audit module for the dynamic loader (see rtld-audit(7)). Whenever a process asks for the library of an
+// MPI with MPICH's ABI or the standard's, by any name or path, the module substitutes Weir's, ahead of any RPATH.
 //
 // Under any audit module, glibc lays out thread-local storage before it has loaded the program's libraries. Their
-// variables then come from malloc at their first use, which recurses if malloc is what uses them, and those that need a
-// fixed place may find none. So no process that starts with such a library runs under this module: once its libraries
-// are known, and before any code of theirs has run, it is restarted without.
+// variables then come from malloc at first use, which recurses if malloc itself uses them, and initial-exec variables
+// may find no space. So a process that starts with such a library is restarted without this module (restart.cpp), once
+// its libraries are known and before any of their code has run.
 
 #include "drop_in/audit/audit_state.hpp"
 #include "drop_in/elf_reader.hpp"
@@ -14,11 +14,11 @@
 namespace weir::drop_in {
 namespace {
 
-/// Tells when the loader has mapped the last library that the program starts with. It says so itself only after
-/// relocating them, which may fail for want of thread-local storage, or call malloc.
+/// Detects when the loader has mapped the last library that the program starts with. The loader itself reports this
+/// only after relocation, which may fail for want of thread-local storage, or call malloc.
 class DependencyTracker {
 public:
-    /// The loader will not look for this name again.
+    /// Notes a name that the loader will not look for again.
     void note_known(const char* name) {
         if (name != nullptr) known_.add(name);
     }
@@ -51,7 +51,7 @@ DependencyTracker dependencies;
 bool may_restart = false;
 bool needs_restart = false;
 
-/// glibc keeps room for its own variables, and no malloc touches Weir's.
+/// Leaves out glibc, which reserves space for its own variables, and Weir, whose variables no malloc touches.
 bool has_foreign_tls(const link_map& library) {
     const char* file = base_name(library.l_name);
     if (skip_prefix(file, "libc.so") != nullptr || is_chosen(state, library)) return false;

@@ -9,11 +9,11 @@ namespace weir::drop_in {
 /// What the audit module knows of its process. The loader makes one call of the module at a time.
 struct AuditState {
     char** arguments;
-    /// As it was at the start.
+    /// The environment that the process was started with.
     char** environment;
     /// The first of the loaded objects, which are linked in the order in which symbols are looked up.
     const link_map* program;
-    /// That of the module, and so of this build's libraries. Empty if LD_AUDIT does not name the module.
+    /// The folder of the module, and so of this build's libraries. Empty if LD_AUDIT does not name the module.
     Path folder;
     /// The file that was chosen for each of `mpi_libraries`; empty until the process asks for it.
     Path chosen[library_count];
@@ -24,7 +24,7 @@ inline bool is_chosen(AuditState& state, const link_map& object) {
     return index >= 0 && equal(object.l_name, state.chosen[index].c_str());
 }
 
-/// Executes the program afresh, with no audit module and the same choice of libraries. Returns only if that fails.
+/// Executes the program afresh, with no audit module and the same choice of libraries. Returns only on failure.
 void restart(AuditState& state);
 
 }  // namespace weir::drop_in

@@ -10,12 +10,12 @@
 namespace weir::drop_in {
 namespace {
 
-/// The kernel takes no longer variable.
+/// Holds the longest environment variable that the kernel accepts.
 using EnvString = FixedString<128 << 10>;
 
-/// A library that is preloaded wins over any RPATH, but moves ahead of the others, and inherits only the program's
-/// RPATH. So the list has the program's own libraries, for which that changes nothing, and of theirs only MPI's and
-/// those that must stay in front of it.
+/// Builds LD_PRELOAD. A preloaded library wins over any RPATH, but moves ahead of the others, and inherits only the
+/// program's RPATH. So the list has the program's direct dependencies, for which nothing changes, and of the indirect
+/// dependencies only the MPI libraries and the libraries that must stay in front of them.
 class PreloadList {
 public:
     EnvString& make(AuditState& state) {
@@ -47,7 +47,7 @@ public:
 private:
     static bool is_preloadable(const char* path) { return !contains(path, " ") && !contains(path, ":"); }
 
-    /// The library that watches dlopen, and those that answer to the other sonames of the chosen ones.
+    /// Adds the library that wraps dlopen, and the alias libraries for the other sonames of the chosen MPI libraries.
     void add_own(AuditState& state) {
         add(own_file(state.folder.c_str(), "preload.so", path_));
         for (int index = 0; index < library_count; ++index) {
@@ -78,7 +78,7 @@ private:
     long descriptor_;
 };
 
-/// Without this module.
+/// The LD_AUDIT entry of the environment, without this module.
 char* other_audit_modules(const AuditState& state) {
     static EnvString list;
     list.add("LD_AUDIT=");
@@ -91,7 +91,7 @@ char* other_audit_modules(const AuditState& state) {
     return list.c_str();
 }
 
-/// Returns only if that fails.
+/// Executes `program` with the environment for a restart. Returns only on failure.
 void execute(AuditState& state, const char* program, char** arguments) {
     static PreloadList preloads;
     static EnvString saved_preloads;
@@ -123,13 +123,13 @@ void execute(AuditState& state, const char* program, char** arguments) {
     const bool has_blocked_trap = block_exec_trap();
     if (has_blocked_trap) *end++ = trap_entry.add(trap_variable).add("=1").c_str();
     *end = nullptr;
-    // Valgrind lets go of a process that calls execve, unless it is told otherwise. That holds for this one call.
+    // By default Valgrind lets go of a process that calls execve. The option lasts for this one call.
     set_valgrind_option("--trace-children=yes");
     raw_syscall(SYS_execve, program, arguments, environment);
     if (has_blocked_trap) drop_exec_trap();
 }
 
-/// Where the loader was run as a program, it has taken its own arguments from those of `main`.
+/// Restarts a loader that was run as a program, and so has removed its own arguments from those of `main`.
 void execute_loader(AuditState& state) {
     // The kernel keeps the arguments within a quarter of the stack's limit.
     const std::size_t size = read_command_line(nullptr, 0);

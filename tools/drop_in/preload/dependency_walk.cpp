@@ -6,7 +6,7 @@
 namespace weir::drop_in {
 namespace {
 
-/// A search reads the loaded objects, which no other thread can unload while dl_iterate_phdr runs.
+/// Runs a search, which reads the loaded objects, inside dl_iterate_phdr, where no other thread can unload them.
 template <class Action>
 void with_objects_locked(Action action) {
     const auto once = [](dl_phdr_info* /*object*/, std::size_t /*size*/, void* data) {
@@ -22,7 +22,7 @@ DlopenRequest DependencyWalk::prepare(const char* own_folder, const link_map& ca
     own_folder_ = own_folder;
     name_space_ = request.name_space;
     if (name_space_ == LM_ID_BASE) dl_iterate_phdr(note_loaded, this);
-    // The caller's paths lead to the file. What that needs inherits only the program's.
+    // The caller's search paths lead to the file, but the file's dependencies inherit only the program's.
     const bool is_replaced = visit(requester_of(caller), requester_of(*_r_debug.r_map), request.file, 0);
     if (has_loaded_binding_ && name_space_ == LM_ID_BASE) promote_profilers();
     return {name_space_, is_replaced ? mpi_libraries[library_index(request.file)].soname : request.file};
@@ -88,7 +88,8 @@ void DependencyWalk::visit_needed(const Requester& parent, int depth) {
     }
 }
 
-/// A binding that was loaded alone looks for MPI's functions in the global scope, and then in libmpi.
+/// Makes profilers global: a binding that was loaded alone looks for MPI's functions in the global scope, then in
+/// libmpi.
 void DependencyWalk::promote_profilers() {
     any_entry(files_.c_str(), [this](const char* start, const char* end) {
         const char* path = levels_->file.clear().add(start, end).c_str();

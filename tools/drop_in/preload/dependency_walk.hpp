@@ -26,7 +26,8 @@ struct DlopenRequest {
 };
 
 /// Follows the dependencies of a file that is about to be opened, and loads the MPI libraries among them first. The
-/// loader then takes those for any that are asked for by the same soname, whatever an RPATH says. It starts as zeroes.
+/// loader then reuses these libraries for any request by the same soname, whatever an RPATH says. Starts as zeroed
+/// memory.
 class DependencyWalk {
 public:
     /// Returns what to open in place of `request`.
@@ -47,17 +48,17 @@ private:
     /// one of Weir's libraries, which is now loaded.
     bool visit(const Requester& requester, const Requester& parent, const char* name, int depth);
     bool visit_mpi(const Requester& requester, const Requester& parent, const char* name, int depth);
-    /// Those of the file at this level.
+    /// Visits the dependencies of the file in `levels_[depth]`.
     void visit_needed(const Requester& parent, int depth);
     void promote_profilers();
     void* load(const char* file, int mode);
 
     const char* own_folder_;
-    /// Once something is loaded, it is no longer LM_ID_NEWLM.
+    /// LM_ID_NEWLM gives way to the new namespace's id at the first load.
     Lmid_t name_space_;
     bool is_loaded_[library_count];
     bool has_loaded_binding_;
-    /// Those that are yet to be loaded, with colons.
+    /// The dependencies that are yet to be loaded, separated by colons.
     FixedString<256 << 10> files_;
     NameSet seen_;
     Level levels_[max_depth];

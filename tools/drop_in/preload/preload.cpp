@@ -1,4 +1,4 @@
-// What a process has in place of the audit module once that has restarted it.
+// The preloaded library, which replaces the audit module in a restarted process by wrapping dlopen and dlmopen.
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -41,7 +41,7 @@ void restore_variables(char** environment) {
     }
 }
 
-/// It runs before the C library and any sanitizer are set up, so it calls neither.
+/// Runs before the C library and any sanitizer are set up, and so calls neither.
 [[gnu::constructor]] void start(int /*count*/, char** /*arguments*/, char** environment) {
     restore_variables(environment);
     find_own_folder(environment, own_folder);
@@ -57,8 +57,8 @@ const link_map& object_at(const void* address) {
 
 void* wrapped_dlopen(const char* file, int mode) noexcept;
 
-/// What is opened with RTLD_DEEPBIND looks for dlopen among its own dependencies first, and finds the C library's. So
-/// that entry of the C library's symbol table is pointed at this library's, in this process's copy of the page.
+/// A library opened with RTLD_DEEPBIND looks for dlopen among its own dependencies first, and finds the C library's.
+/// So the C library's symbol table entry is pointed at `wrapped_dlopen`, in this process's copy of the page.
 void intercept_deepbind() {
     const link_map& owner = object_at(reinterpret_cast<void*>(next_dlopen()));
     const Elf64_Addr value = reinterpret_cast<Elf64_Addr>(&wrapped_dlopen) - owner.l_addr;

@@ -32,7 +32,7 @@ int number_argument(std::string_view what, std::string_view word, int minimum) {
     return *number;
 }
 
-/// Hydra's variables that stand for flags.
+/// Reads one of Hydra's environment variables that stand for flags.
 std::optional<int> number_from_env(const char* name, int minimum) {
     const std::string word = own_env_var(name);
     return word.empty() ? std::nullopt : std::optional(number_argument(name, word, minimum));
@@ -48,7 +48,7 @@ RemoteShell::Kind parse_launcher(std::string_view word) {
 
 const char* help_for(Dialect dialect) { return dialect == Dialect::mpiexec ? mpiexec_help : mpirun_rsh_help; }
 
-/// A path, which may hold spaces, or else a program with its flags.
+/// The value of -launcher-exec: a path, which may hold spaces, or else a program with its flags.
 StringList shell_command(const std::string& typed) {
     StringList command = access(typed.c_str(), F_OK) == 0 ? StringList{typed} : split_words(typed);
     if (command.empty()) fail_usage("-launcher-exec needs a program");
@@ -57,7 +57,7 @@ StringList shell_command(const std::string& typed) {
 
 /// What stands between two colons of the command line, or on lines of their own in a -configfile.
 struct ProgramArgs {
-    /// 0 if no flag has said.
+    /// 0 if no flag gives the number of ranks.
     int ranks = 0;
     HostList hosts;
     ProgramFlags flags;
@@ -87,7 +87,7 @@ public:
 
 private:
     struct Flag {
-        /// All its names, with spaces between.
+        /// The flag's names, separated by spaces.
         std::string_view names;
         void (*read)(OptionParser&);
     };
@@ -134,7 +134,7 @@ private:
              [](auto& self) { self.job_flags_.variables["WEIR_REPORT"] = writable_path(self.value("a file")); }},
             {"grace", [](auto& self) { self.options_.grace = seconds(self.number(0)); }},
             {"singleton", [](auto& self) { self.options_.singleton = self.number(0); }},
-            // Users of Open MPI and Hydra must ask for what is always so here.
+            // Open MPI and Hydra need these flags for what mpiexec always does.
             {"oversubscribe allow-run-as-root use-hwthread-cpus disable-x", [](auto&) {}},
             {"mca gmca prtemca pmixmca", [](auto& self) { self.ignore_mca_flag(); }},
             {"h help", [](auto& self) { self.options_.help_text = help_for(self.dialect_); }},
@@ -156,7 +156,7 @@ private:
 
     bool skip(std::string_view word) { return !words_.empty() && words_[0] == word && next() == word; }
 
-    /// Flags that no program follows stay in `program_`.
+    /// Reads programs that are separated by colons. Flags that no program follows stay in `program_`.
     void read_programs() {
         bool after_colon = false;
         do {
@@ -192,7 +192,7 @@ private:
 
     [[nodiscard]] bool at_colon() const { return dialect_ == Dialect::mpiexec && words_[0] == ":"; }
 
-    /// mpirun_rsh's hosts, one for each rank, and its NAME=VALUE.
+    /// Reads mpirun_rsh's hosts, one for each rank, and its NAME=VALUE arguments.
     void read_rsh_arguments() {
         if (options_.hosts.empty() && program_.hosts.empty()) {
             for (std::size_t left = count_rsh_hosts(); left > 0; --left) append(options_.hosts, parse_hosts(next()));
@@ -203,7 +203,7 @@ private:
         while (!words_.empty() && sets_variable(words_[0])) read_variable(job_flags_.variables);
     }
 
-    /// A program's name can look like a host's. What is last, or stands before a flag, is taken for the program.
+    /// A program's name can look like a host's, so the last word, or a word before a flag, is taken for the program.
     [[nodiscard]] std::size_t count_rsh_hosts() const {
         const auto wanted = static_cast<std::size_t>(program_.ranks);
         std::size_t count = 0;
@@ -215,7 +215,7 @@ private:
         return count == wanted || allocated_hosts().empty() ? count : 0;
     }
 
-    /// Flags for one program that stand before -configfile, or on a line of their own, hold for all that follow.
+    /// Per-program flags that stand before -configfile, or on a line of their own, hold for all later programs.
     void read_config_file() {
         const bool colon_follows_flags = std::exchange(dialect_, Dialect::mpiexec) == Dialect::mpirun_rsh;
         const std::string path = std::exchange(config_file_, {});
@@ -283,7 +283,7 @@ private:
         variables[name] = name.size() < word.size() ? word.substr(name.size() + 1) : value("a value after the name");
     }
 
-    /// Before the first program it holds for all.
+    /// Reads -x. Before the first program, the flag holds for the whole job.
     void read_export() {
         const std::string word = value("the name of a variable");
         const std::string name = variable_name(word);
@@ -295,7 +295,7 @@ private:
         }
     }
 
-    /// Open MPI's, as far as it says which host a rank goes to.
+    /// Reads Open MPI's -map-by, as far as the policy chooses a rank's host.
     void read_mapping() {
         const std::string typed = value("a policy");
         const std::string lower = lower_case(typed);
@@ -338,7 +338,7 @@ private:
         options_.hosts = mapping_.apply(std::move(options_.hosts));
     }
 
-    /// Gives each program its hosts, and its ranks if no flag has.
+    /// Gives each program its hosts, and its number of ranks if no flag has set the number.
     void resolve_programs() {
         const Count slots_of_job = count_slots(options_.hosts);
         CommonHosts pool(mapping_);
@@ -361,14 +361,14 @@ private:
     Options options_;
     /// The program whose flags are being read.
     ProgramArgs program_;
-    /// What holds for all later programs. Its hosts and flags are those that have come since the last program.
+    /// The flags for all later programs. `hosts` and `flags` hold only what has come since the last program.
     ProgramArgs common_;
-    /// Such hosts, by the index of the program that followed them.
+    /// Earlier values of `common_.hosts`, by the index of the program that followed them.
     std::map<std::size_t, HostList> common_hosts_;
     /// The programs so far have at least this many ranks.
     Count min_size_ = 0;
     ProgramFlags job_flags_;
-    /// From -paramfile, which every other way to set a variable overrides.
+    /// The variables from -paramfile, which every other way to set a variable overrides.
     EnvVars parameters_;
     SizeQuota hostfiles_;
     SizeQuota parameter_files_;

@@ -8,18 +8,19 @@
 
 namespace weir::mpiexec {
 
+/// mpiexec's command line, together with the files and environment variables that stand for flags.
 struct Options {
     JobRequest first_job;
-    /// From the command line or the scheduler. Empty if neither names any, which means this host.
+    /// The hosts that the command line or the scheduler names. An empty list means this host.
     HostList hosts;
     RemoteShell shell;
     RankOptions rank_options;
     std::optional<int> universe_size;
-    /// How long ranks may take to end after a signal that asks them to.
+    /// How long ranks may take to end after a terminating signal.
     std::chrono::seconds grace{3};
     /// Zero for no limit.
     std::chrono::seconds timeout{0};
-    /// The PMI connection of the process that started mpiexec in order to spawn. It is the one rank of job 0.
+    /// The PMI socket of a singleton that started mpiexec in order to spawn. The singleton is the one rank of job 0.
     std::optional<int> singleton;
     /// A line for each flag that has no effect here.
     StringList warnings;

@@ -9,12 +9,12 @@
 
 namespace weir::mpiexec {
 
-/// What some flags say about the surroundings in which programs start. Flags that many programs share are kept once.
+/// The flags that set a program's directory, search path and environment. Flags that many programs share are kept once.
 struct ProgramFlags {
-    /// In `passed_variables`, these two drop the names before them.
+    /// In `passed_variables`, either marker discards the names before the marker.
     static constexpr const char* every_variable = "*";
     static constexpr const char* no_variable = "-";
-    /// In `variables`, the value that mpiexec itself has. No real value holds a zero byte.
+    /// In `variables`, stands for the value in mpiexec's own environment. No real value holds a zero byte.
     static constexpr std::string_view own_value{"\0", 1};
 
     /// Empty for the folder that mpiexec was started in.
@@ -25,7 +25,6 @@ struct ProgramFlags {
     /// Which of mpiexec's own variables pass: names, each after a comma. Empty if no flag has chosen.
     std::string passed_variables;
 
-    /// Adds what later flags say.
     void add(const ProgramFlags& later) {
         if (!later.directory.empty()) directory = later.directory;
         search_path += later.search_path;
@@ -40,7 +39,7 @@ struct ProgramFlags {
     auto fields() { return std::tie(directory, search_path, variables, passed_variables); }
 };
 
-/// A `passed_variables`, read for look-ups.
+/// A ProgramFlags::passed_variables, parsed for look-ups.
 class EnvFilter {
 public:
     void add(std::string_view list) {
@@ -56,7 +55,7 @@ public:
         }
     }
 
-    /// Whether a variable passes, where `earlier` is what this list adds to, and `job` holds if neither has chosen.
+    /// Whether a variable passes. This filter extends `earlier`, and `job` decides if no flag has chosen in either.
     [[nodiscard]] bool allows(const std::string& name, const EnvFilter& earlier, const EnvFilter& job) const {
         // The ranks must agree on Weir's settings.
         if (name.starts_with("WEIR_")) return true;

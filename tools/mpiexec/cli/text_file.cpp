@@ -48,7 +48,7 @@ std::string_view take_line(std::string_view& rest) {
     const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
     rest.remove_prefix(line.size());
     rest.remove_prefix(std::min<std::size_t>(rest.starts_with("\r\n") ? 2 : 1, rest.size()));
-    // Files that were joined with cat have one in the middle.
+    // Files that were joined with cat have a byte order mark in the middle.
     return trimmed(without_prefix(line, byte_order_mark), blank_chars);
 }
 

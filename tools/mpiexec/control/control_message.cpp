@@ -6,9 +6,9 @@
 namespace weir::mpiexec {
 namespace {
 
-// Notices travel as lines of text, since srun passes output on by the line.
+// Control messages travel as lines of text, since srun passes output on by the line.
 constexpr char message_mark = '\x01';
-/// The byte after it has its `escape_bit` flipped.
+/// The byte after this mark has its `escape_bit` flipped.
 constexpr char escape_mark = '\x02';
 constexpr char escape_bit = '\x40';
 

@@ -10,50 +10,50 @@
 
 namespace weir::mpiexec {
 
-/// A relay's first line. The number is the version of the notices, and of the records that they carry.
+/// A relay's first line: this text, then `protocol_version`, which covers the control messages and their payloads.
 constexpr std::string_view relay_greeting = "weir-relay speaks ";
 constexpr int protocol_version = 2;
-/// Above what a plan with the largest files, arguments and environment takes.
+/// Exceeds the size of a JobPlan with the largest files, arguments and environment.
 constexpr std::size_t max_message_size = 512 << 20;
 
-/// What the supervisor, its relays and their agents tell each other, a line each.
+/// A message between the supervisor, the relays and the agents (see tree/supervisor.hpp). Each travels as one line.
 struct ControlMessage {
-    /// "A failure" is its status in `number`, its cause in `payload` and its advice in `detail`.
+    /// "A failure" means a JobFailure's exit code in `number`, its cause in `payload` and its advice in `detail`.
     enum class Kind {
         // Up, from `host` to the supervisor.
         request,            ///< `rank` sent the PMI line `payload`.
-        cacheable_request,  ///< Likewise, and a relay wants to keep the answer for other ranks.
-        exited,             ///< `rank` exited: a failure, unless its status is 0.
+        cacheable_request,  ///< A request whose reply a relay will cache for other ranks.
+        exited,             ///< `rank` exited: a failure, unless the exit code is 0.
         killed,             ///< A signal killed `rank`: a failure.
         failed,             ///< An agent or a relay cannot go on: a failure.
         warning,            ///< A failure that is only printed.
-        ready,              ///< The host could start its ranks of `job`.
-        start_failed,       ///< It could not, or it tried in vain: a failure.
+        ready,              ///< The host is able to start its ranks of `job`.
+        start_failed,       ///< The host cannot start its ranks of `job`: a failure.
         unreachable,        ///< No relay came up on the host, so the next `number` - 1 hosts are out of reach too.
-        lost,               ///< Likewise, for a relay that had been running.
+        lost,               ///< A running relay was lost, and with it the next `number` - 1 hosts.
         input_credit,       ///< Rank 0's pipe took `number` bytes.
-        rank_state,         ///< `payload` says where `rank` stands, or is empty if that is not known.
+        rank_state,         ///< `payload` describes the state of `rank`, or is empty if the state is unknown.
         // Down, to `host`.
         reply,            ///< `payload` is a PMI line for `rank`.
-        cacheable_reply,  ///< Likewise, for the question `detail`.
+        cacheable_reply,  ///< A reply to the cacheable request `detail`.
         input,            ///< `payload` is more of the standard input, or empty at its end.
         // Down, to all hosts.
         prepare,          ///< `payload` is the JobPlan of `job`.
         start,            ///< Every host of `job` is ready.
-        cancel,           ///< One is not.
+        cancel,           ///< A host of `job` is not ready, so no rank starts.
         barrier_out,      ///< `payload` is a PMI line for every rank of `job`, which ends a barrier.
         signal,           ///< Every rank is to get the signal `number`.
-        terminal_signal,  ///< Likewise, but the terminal has already reached its process group.
-        prepare_query,    ///< A roll call is near.
-        query_state,      ///< Where does each rank stand?
+        terminal_signal,  ///< A signal that the terminal has already sent to its foreground process group.
+        prepare_query,    ///< A state query will follow soon.
+        query_state,      ///< Asks for the state of every rank.
         shutdown,         ///< No more jobs will come.
-        ranks_ended,      ///< What they left running may work for `number` more seconds.
+        ranks_ended,      ///< All ranks have ended. Their leftover processes may work for `number` more seconds.
         // Over one link only.
         config,         ///< Down: `payload` is the relay's RelayConfig.
         probe,          ///< Up: `payload` is the relay's LivenessProbe.
         output,         ///< Up: `payload` is more of the output stream `rank`.
-        output_credit,  ///< Down: there is room for `number` more bytes of the stream `rank`.
-        finished,       ///< Up: all has ended below, and all output has been sent.
+        output_credit,  ///< Down: credit for `number` more bytes of the stream `rank`.
+        finished,       ///< Up: the whole subtree has ended, and all output has been sent.
         last = finished,
     };
 
@@ -77,12 +77,12 @@ struct ControlMessage {
     [[nodiscard]] bool is_for_ranks() const { return is_reply() || kind == Kind::barrier_out; }
     [[nodiscard]] bool is_for_supervisor() const { return kind < Kind::reply; }
     [[nodiscard]] bool is_for_hosts() const { return kind >= Kind::reply && kind < Kind::config; }
-    /// Throws the JobFailure for a notice that has come where its kind has no meaning.
+    /// Throws the JobFailure for a message that has arrived where its kind has no meaning.
     [[noreturn]] void reject() const;
     [[nodiscard]] JobFailure failure() const { return {number, payload, detail}; }
 
     [[nodiscard]] std::string line() const;
-    /// Nothing for a line that holds no notice: a heartbeat, or what a login script printed.
+    /// Returns nothing for a line that holds no message: a heartbeat, or what a login script printed.
     static std::optional<ControlMessage> from_line(std::string_view line);
 };
 

@@ -33,7 +33,7 @@ void LineChannel::flush() {
         if (sent_ >= unsent_.size() / 2) unsent_.erase(0, std::exchange(sent_, 0));
     } else if (!os::is_retryable(errno)) {
         sent_ = 0;
-        unsent_.clear();  // The other end has gone, but its last lines are still to be read.
+        unsent_.clear();  // The peer has gone, but its last lines remain to be read.
     }
 }
 

@@ -12,19 +12,19 @@
 
 namespace weir::mpiexec {
 
-/// Lines to and from a socket. It never blocks, so two ends that send at once cannot hold each other up.
+/// Sends and receives lines on a socket. No call blocks, so two ends that send at once cannot deadlock.
 class LineChannel {
 public:
     using LineHandler = std::function<void(std::string_view line)>;
 
     LineChannel() = default;
-    /// A line that grows beyond `line_limit` is heard in pieces, which the listener will refuse.
+    /// A line longer than `line_limit` is delivered in pieces, which the handler will reject.
     LineChannel(TrackedFd socket, std::size_t line_limit) : socket_(std::move(socket)), line_limit_(line_limit) {}
     /// For a standard input and output, which may be pipes. Both must be nonblocking.
     LineChannel(TrackedFd input, TrackedFd output, std::size_t line_limit)
         : socket_(std::move(input)), separate_output_(std::move(output)), line_limit_(line_limit) {}
 
-    /// False once the other end has gone and its last line has been heard.
+    /// False once the peer has gone and its last line has been handled.
     [[nodiscard]] bool is_open() const { return socket_.is_open(); }
     [[nodiscard]] bool has_unsent() const { return is_open() && !unsent_.empty(); }
     /// The process that wrote last, if the socket has SO_PASSCRED; otherwise 0.
@@ -32,11 +32,11 @@ public:
     /// Whether any byte has arrived since the last call.
     [[nodiscard]] bool take_activity() { return std::exchange(activity_, false); }
 
-    /// The line leaves at the next `watch`, together with any others.
+    /// Queues a line, which leaves with any others at the next `watch` or `flush`.
     void send(std::string_view line);
-    /// Without a listener, nothing is read in this turn.
+    /// With an empty handler, nothing is read in this iteration of the event loop.
     void watch(Poller& poller, LineHandler handler);
-    /// Hears what has arrived, up to a buffer's worth. Returns whether there was anything.
+    /// Handles the lines that have arrived, up to a buffer's worth. Returns whether any byte was read.
     bool receive(const LineHandler& handler);
     void flush();
     void close() { socket_.close(); }
@@ -48,7 +48,7 @@ private:
     TrackedFd separate_output_;
     std::size_t line_limit_ = 0;
     std::string unsent_;
-    /// So many bytes at its start have left.
+    /// How many bytes at the start of `unsent_` have been written.
     std::size_t sent_ = 0;
     std::string partial_line_;
     pid_t last_writer_ = 0;

@@ -10,7 +10,7 @@
 #include "base/core/text_fields.hpp"
 #include "mpiexec/util/job_failure.hpp"
 
-/// Turns records into bytes and back. A record lists its members in `fields()`, as std::tie does, and an
+/// Serialization of the records in control messages. A record lists its members in `fields()`, as std::tie does, and an
 /// enumeration names its highest value `last`.
 namespace weir::mpiexec {
 

@@ -11,13 +11,13 @@ namespace weir::mpiexec {
 /// Linux has no more process ids than this.
 constexpr int max_ranks = 1 << 22;
 
-/// Room for some consecutive ranks on one host.
+/// Slots for consecutive ranks on one host.
 struct HostSlots {
     std::string host;
     int count = 1;
 };
 
-/// Ranks fill it in order, and wrap round. A host may stand in it more than once.
+/// Ranks fill the slots in order, and wrap round. A host may appear more than once.
 using HostList = std::vector<HostSlots>;
 
 inline Count count_slots(const HostList& hosts) {

@@ -23,7 +23,7 @@ bool is_ipv6_address(std::string_view word) {
     return inet_pton(AF_INET6, std::string(word.substr(0, word.find('%'))).c_str(), &address) == 1;
 }
 
-/// So that "h1 : 4" and "slots = 4" are one word each.
+/// Removes the blanks around ":" and "=", so that "h1 : 4" and "slots = 4" are one word each.
 std::string join_separators(std::string_view line) {
     std::string joined;
     for (const std::string_view word : split_at_any(line, blank_chars)) {
@@ -35,7 +35,7 @@ std::string join_separators(std::string_view line) {
     return joined;
 }
 
-/// Reads one line: hosts, each followed by what is said about it.
+/// Parses one line: host names, each followed by its attributes.
 class HostLineParser {
 public:
     HostLineParser(std::string_view line, HostList& hosts) : hosts_(hosts) {

@@ -6,10 +6,10 @@
 #include "mpiexec/cli/text_file.hpp"
 #include "mpiexec/hosts/host_list.hpp"
 
-/// Lists of hosts as users and schedulers write them. The readers throw a JobFailure for what they cannot understand.
+/// Parses host lists in the forms of Hydra, MVAPICH and Open MPI. Malformed input throws a JobFailure.
 namespace weir::mpiexec {
 
-/// As in "h1:4,h2".
+/// Parses a list such as "h1:4,h2".
 HostList parse_hosts(std::string_view list);
 HostList read_hostfile(const std::string& path, SizeQuota& quota);
 

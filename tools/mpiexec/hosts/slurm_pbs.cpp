@@ -62,7 +62,7 @@ private:
         return found;
     }
 
-    /// Up to the next comma that is outside brackets.
+    /// Removes the text up to the next comma outside brackets, and expands the text into names.
     StringList take_names(std::string_view& rest) const {
         StringList names{""};
         while (!rest.empty() && rest[0] != ',') {

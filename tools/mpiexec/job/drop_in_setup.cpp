@@ -15,7 +15,7 @@
 namespace weir::mpiexec {
 namespace {
 
-/// The module in the prefix that this program is in now, wherever that was installed.
+/// The path of the audit module, relative to this program, so that the installation may be moved.
 std::string find_module() {
     constexpr const char* workaround = "-no-drop-in, if the program was built with Weir";
     const std::string program = own_program(workaround);

@@ -9,16 +9,16 @@
 
 namespace weir::mpiexec {
 
-/// What one host is to start of a job.
+/// The part of a job that runs on this host.
 struct Job {
-    /// Finds the programs and their folders, so that what is missing is named once, before any rank starts.
+    /// Finds the programs and their directories, so that a missing file is reported once, before any rank starts.
     Job(JobPlan whole_plan, const LaunchEnv& launch_env, const LocalHost& local_host)
         : plan(std::move(whole_plan)), launch_env(launch_env), local_host(local_host) {
         const bootstrap::HostMap hosts = bootstrap::HostMap::parse(plan.placement, plan.size).value();
         ProgramCursor cursor = programs();
         for (int rank = 0; rank < plan.size; ++rank) {
             if (hosts.host_of(rank) != local_host.host) continue;
-            // Preparing the first also shows whether Weir's own files are there.
+            // Preparing the first program also checks that Weir's own files are there.
             if (cursor.advance_to(rank)) std::ignore = ranks.empty() ? cursor.prepare() : cursor.locate();
             ranks.push_back(rank);
         }
@@ -29,7 +29,7 @@ struct Job {
     }
 
     [[nodiscard]] ProgramCursor programs() const { return {plan, launch_env, local_host}; }
-    /// Its index in `ranks`.
+    /// The index of `rank` in `ranks`.
     [[nodiscard]] std::size_t local_rank(int rank) const {
         return std::ranges::lower_bound(ranks, rank) - ranks.begin();
     }
@@ -37,9 +37,9 @@ struct Job {
     JobPlan plan;
     const LaunchEnv& launch_env;
     const LocalHost& local_host;
-    /// Those on this host, in rising order.
+    /// The ranks on this host, in rising order.
     std::vector<int> ranks;
-    /// Ranks take these in turn. Empty if they are not bound.
+    /// Local ranks take these sets in turn. Empty if ranks are not bound.
     std::vector<cpu::CpuSet> cpu_sets;
 };
 

@@ -10,29 +10,29 @@
 #include "mpiexec/util/env_vars.hpp"
 #include "mpiexec/util/string_list.hpp"
 
-/// What the supervisor tells the hosts. A change here changes `protocol_version`.
+/// The records that the supervisor sends to the hosts. A change to their `fields()` needs a new `protocol_version`.
 namespace weir::mpiexec {
 
 /// One program of a job, as the user asked for it.
 struct ProgramPlan {
     int ranks = 0;
     StringList command;
-    /// Indexes of Programs::flags: those that hold from this program on, and those for this program alone.
+    /// Indexes into Programs::flags: the flags that hold from this program on, and the flags for this program alone.
     int common_flags = 0;
     int own_flags = 0;
 
     auto fields() { return std::tie(ranks, command, common_flags, own_flags); }
 };
 
-/// The programs of a job. Its size is in proportion to what the user wrote.
+/// The programs of a job. The record's size is proportional to what the user wrote.
 struct Programs {
     std::vector<ProgramPlan> list;
-    /// The first is empty, and serves every program that has none.
+    /// Entry 0 is empty, and serves every program that has no flags.
     std::vector<ProgramFlags> flags{1};
-    /// The variables of the whole job, which the others override.
+    /// The variables of the whole job, which a program's flags override.
     ProgramFlags job_flags;
 
-    /// Returns their index.
+    /// Returns the index of `more` in `flags`.
     int add_flags(ProgramFlags more) {
         if (more.is_empty()) return 0;
         flags.push_back(std::move(more));
@@ -53,7 +53,7 @@ struct Programs {
 /// The programs of a command line or of a spawn, before their ranks are placed.
 struct JobRequest {
     Programs programs;
-    /// For each program. Empty for the job's.
+    /// The hosts of each program. An empty list stands for the job's hosts.
     std::vector<HostList> hosts;
 };
 
@@ -66,12 +66,12 @@ struct RankOptions {
     auto fields() { return std::tie(bind_to, drop_in, label_output); }
 };
 
-/// One MPI_COMM_WORLD. The command line's is job 0, and spawned ones follow.
+/// The plan of one MPI_COMM_WORLD. The command line gives job 0, and spawned jobs follow.
 struct JobPlan {
     int number = 0;
     int size = 0;
     Programs programs;
-    /// The host of each rank, as a bootstrap::HostMap reads it. The supervisor's is host 0.
+    /// The host of each rank, in the text that bootstrap::HostMap parses. The supervisor runs on host 0.
     std::string placement;
     RankOptions rank_options;
 
@@ -83,7 +83,7 @@ struct RemoteShell {
     enum class Kind { ssh, rsh, slurm, fork, last = fork };
 
     Kind kind = Kind::ssh;
-    /// In place of the usual program of its kind.
+    /// Replaces the usual program of `kind`, unless empty.
     StringList command;
     /// How many hosts one host starts.
     int fan_out = 16;
@@ -91,7 +91,7 @@ struct RemoteShell {
     auto fields() { return std::tie(kind, command, fan_out); }
 };
 
-/// What every host needs to know of the circumstances in which mpiexec was started.
+/// The launch environment: what every host needs to know of how mpiexec was started.
 struct LaunchEnv {
     RemoteShell shell;
     int link_timeout = 0;
@@ -103,11 +103,11 @@ struct LaunchEnv {
     auto fields() { return std::tie(shell, link_timeout, one_output, directory, file_mask, variables); }
 };
 
-/// The first thing that a relay hears.
+/// The payload of the first message to a relay.
 struct RelayConfig {
     LaunchEnv launch_env;
     int host = 0;
-    /// Its own name, then those of the hosts that it is to start, whose numbers follow its own.
+    /// The relay's own host, then the hosts of its subtree, which are numbered from `host` + 1.
     StringList hosts;
     LivenessProbe parent;
 

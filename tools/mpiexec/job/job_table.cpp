@@ -11,7 +11,7 @@
 namespace weir::mpiexec {
 namespace {
 
-/// Of the lines that say where ranks stand.
+/// Limits the lines of the timeout report that list hosts, or variants of one rank state.
 constexpr std::size_t max_state_lines = 16;
 
 int default_universe_size(const HostList& hosts) {

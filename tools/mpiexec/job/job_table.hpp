@@ -16,23 +16,23 @@
 
 namespace weir::mpiexec {
 
-/// The jobs of one mpiexec, free of I/O: the command line's, and those that ranks spawn.
-/// A job starts once all its hosts are ready for it, so one that cannot start leaves nothing behind, and a spawn can
-/// fail without harm. It throws a JobFailure where all jobs must end.
+/// The supervisor's table of jobs: the command line's job, and those that ranks spawn. The table does no I/O.
+/// A job starts only once all its hosts are ready, so a job that cannot start leaves nothing behind, and a spawn can
+/// fail without harm. Methods throw a JobFailure where all jobs must end.
 class JobTable {
 public:
     /// Starts relays on hosts that are new, whose numbers count from `first_host`.
     using StartRelays = std::function<void(int first_host, std::span<const std::string> names)>;
 
-    /// It takes the hosts out of `options`, and later the first job.
+    /// Moves the hosts out of `options`; `launch_first_job` later moves the first job out.
     JobTable(Options& options, MessageHandler deliver, StartRelays start_relays);
 
     /// Returns the host of rank 0.
     int launch_first_job();
-    /// Takes ranks' requests, and news of hosts.
+    /// Handles ranks' PMI requests and states, and the messages about hosts.
     void handle(const ControlMessage& message);
     void note_exit(int job, int rank);
-    /// Starts no more jobs. Returns whether that is news.
+    /// Starts no more jobs. Returns false if the table was closed already.
     bool close() { return !std::exchange(closed_, true); }
 
     /// The ranks of all jobs that have been started and have not ended.
@@ -43,13 +43,13 @@ public:
     [[nodiscard]] const std::string& host_name(int host) const { return placer_.names().at(host); }
     [[nodiscard]] std::string name_with_host(int job, int rank) const;
     [[nodiscard]] bool all_have_replied() const;
-    /// After a roll call: where the ranks stand, in lines that follow a cause.
+    /// The replies to a state query, as lines to follow the cause of a JobFailure.
     [[nodiscard]] std::string rank_states() const;
 
 private:
     struct JobState {
         JobPlan plan;
-        /// By rank.
+        /// The host of each rank.
         std::vector<int> hosts;
         PmiServer pmi;
         /// The last line of the spawn request that waits for this job to start.
@@ -57,9 +57,9 @@ private:
         std::set<int> unready_hosts;
         bool started = false;
         int running = 0;
-        /// By rank: the answers to a roll call. A rank that has exited needs none.
+        /// By rank: the replies to a state query. A rank that has exited needs no reply.
         std::map<int, std::string> rank_states;
-        /// By rank: requests of which more lines are to come.
+        /// By rank: spawn requests of which more lines are to come.
         std::map<int, SpawnRequest> spawns;
     };
 
@@ -67,7 +67,7 @@ private:
     void prepare(const JobState& job);
     void note_start(JobState& job);
     void note_ready(JobState& job, int host);
-    /// A spawn that has not started fails alone.
+    /// Fails only the spawn request if `job` is spawned and has not started. Otherwise throws `failure`.
     void fail_start(JobState& job, const JobFailure& failure);
     void note_unreachable(const ControlMessage& message);
     void serve(JobState& job, const ControlMessage& request);

@@ -8,18 +8,18 @@
 
 namespace weir::mpiexec {
 
-/// The steps of -timeout: ranks are alerted shortly before it, and asked where they stand when it has come.
+/// Implements -timeout: sends prepare_query shortly before the limit, and query_state at the limit.
 class JobTimeout {
 public:
     /// Zero is no limit.
     explicit JobTimeout(std::chrono::seconds limit) {
         if (limit.count() == 0) return;
         query_at_ = Clock::now() + limit;
-        // Ranks that are still starting would miss the alert.
+        // Ranks that are still starting would miss an earlier prepare_query.
         prepare_at_ = query_at_ - std::min(time_to_prepare, std::chrono::milliseconds(limit) * 3 / 4);
     }
 
-    /// Takes the steps that are due. Returns true once, when all have answered or have had time to.
+    /// Sends the messages that are due. Returns true once, when all ranks have replied or have had time to.
     [[nodiscard]] bool tick(Poller& poller, const MessageHandler& deliver, bool all_have_replied) {
         const TimePoint now = Clock::now();
         if (now >= prepare_at_) {
@@ -37,7 +37,7 @@ public:
         return expired;
     }
 
-    /// It fits in an int, with no limit too.
+    /// The time until the limit. The count fits in an int, even with no limit.
     [[nodiscard]] std::chrono::seconds left() const {
         using std::chrono::seconds;
         if (replies_due_at_ != never) return seconds(0);
@@ -47,7 +47,7 @@ public:
     void cancel() { prepare_at_ = query_at_ = replies_due_at_ = never; }
 
 private:
-    /// What a rank needs to look up its file and line.
+    /// The time that a rank needs to resolve its call site.
     static constexpr std::chrono::milliseconds time_to_prepare{1500};
     static constexpr std::chrono::seconds time_to_reply{2};
 

@@ -18,7 +18,7 @@
 namespace weir::mpiexec {
 namespace {
 
-/// Each program is looked for in each folder, so only a limit keeps that linear. Linux takes no longer variable.
+/// Every program is looked for in every folder, so only a limit keeps the cost linear. Linux takes no longer variable.
 constexpr Count max_path_list = 128 * kib;
 constexpr std::size_t max_cached = 1024;
 
@@ -28,15 +28,15 @@ constexpr std::size_t max_cached = 1024;
 
 std::string resolve_directory(const std::string& folder) {
     char path[PATH_MAX];
-    // Looking up "." inside it shows that it is a folder, and one that may be entered.
+    // Looking up "." shows that the path is a folder that may be entered.
     if (access((folder + "/.").c_str(), X_OK) != 0 || realpath(folder.c_str(), path) == nullptr) {
         fail_chdir(folder, errno);
     }
     return path;
 }
 
-/// As a shell in the program's folder would look; then in that folder itself, as users of other MPIs expect; and
-/// last in the folder where the user typed the name.
+/// Searches as a shell in the program's directory would; then in that directory itself, as users of other MPIs expect;
+/// and last in the directory where the user typed the name.
 std::string find_program(const std::string& name, const std::string& directory,
                          std::span<const std::string_view> folder_lists) {
     const bool bare = name.find('/') == std::string::npos;
@@ -139,19 +139,19 @@ Program ProgramCursor::prepare() {
             if (const std::string* value = value_of(entry.first)) variables.emplace(entry.first, *value);
         }
     };
-    // The first value stays, so the most specific comes first.
+    // `emplace` keeps the first value, so the most specific source comes first.
     for (const ProgramFlags* flags : layers()) take(flags->variables);
     if (!program.directory.empty()) variables.emplace("PWD", program.directory);
     take(launch_env_.variables);
     take(local_host_.variables);
-    // Inside another job, these describe that job.
+    // Inside another job, these variables describe the enclosing job.
     for (const char* name : {"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", "PMI_SPAWNED", "MPI_LOCALRANKID",
                              "MPI_LOCALNRANKS"}) {
         variables.erase(name);
     }
     if (plan_.number > 0) {
         variables["PMI_SPAWNED"] = "1";
-        variables.erase("WEIR_REPORT");  // Its page would take the place of the first job's.
+        variables.erase("WEIR_REPORT");  // The report would overwrite the first job's.
     }
     set_up_drop_in(variables, plan_.rank_options.drop_in);
     program.environment = env_lines(variables);

@@ -16,7 +16,7 @@ struct Program {
     /// Empty for the folder that this process is in.
     std::string directory;
     StringList arguments;
-    /// Lines of NAME=VALUE: all but those that differ from rank to rank.
+    /// Lines of NAME=VALUE, without the variables that differ from rank to rank.
     StringList environment;
 };
 
@@ -24,38 +24,38 @@ struct Program {
 struct LocalHost {
     int host = 0;
     std::string name;
-    /// What ranks have before they get any of mpiexec's variables.
+    /// The environment that ranks have before mpiexec's variables are added.
     EnvVars variables;
-    /// Why this process is not in the folder that mpiexec was started in, or 0.
+    /// The errno of changing to the directory that mpiexec was started in, or 0.
     int chdir_error = 0;
-    /// By all jobs so far.
+    /// Counts the ranks of all jobs so far.
     std::size_t ranks_started = 0;
 };
 
-/// Goes through a job's programs in order, and gathers the flags that hold for each. A job's environments together can
-/// be far larger than its plan, so one is made only when a rank needs it.
+/// Walks a job's programs in order, and gathers the flags that hold for each. All environments together can be far
+/// larger than the plan, so each environment is built only when a rank needs it.
 class ProgramCursor {
 public:
     ProgramCursor(const JobPlan& plan, const LaunchEnv& launch_env, const LocalHost& local_host);
 
-    /// Moves on to the program of `rank`, which is not below an earlier one. Returns whether that is another program.
+    /// Moves on to the program of `rank`; ranks must come in rising order. Returns whether the program changed.
     bool advance_to(int rank);
-    /// The program's path and folder alone. These two throw a JobFailure for what is missing.
+    /// `locate` fills in the path and directory, `prepare` everything. Both throw a JobFailure for a missing file.
     [[nodiscard]] Program locate();
     [[nodiscard]] Program prepare();
 
 private:
-    /// What a search depends on besides the common flags: the name, its own folder and -path, and the value of PATH.
+    /// A search's inputs besides the common flags: the name, the program's own -wdir and -path, and the value of PATH.
     using SearchKey = std::tuple<std::string, std::string, std::string, const std::string*>;
 
     [[nodiscard]] const ProgramPlan& current() const { return plan_.programs.list.at(next_ - 1); }
     [[nodiscard]] const ProgramFlags& own() const { return plan_.programs.flags.at(current().own_flags); }
-    /// The most specific first.
+    /// The flags that apply to the current program, the most specific first.
     [[nodiscard]] std::array<const ProgramFlags*, 3> layers() const {
         return {&own(), &common_, &plan_.programs.job_flags};
     }
     [[nodiscard]] Program search() const;
-    /// What the flags, mpiexec or the host give the program for a variable, or null.
+    /// A variable's value from the flags, mpiexec's environment or the host's; or null.
     [[nodiscard]] const std::string* value_of(const std::string& name) const;
 
     const JobPlan& plan_;

@@ -27,7 +27,7 @@ hwloc_obj_type_t binding_level(const std::string& kind) {
     throw JobFailure{exit_usage, text("cannot bind to \"{}\"", kind), text("one of {}", known)};
 }
 
-/// hwloc is loaded on demand, since only jobs that bind should need it or wait for it.
+/// hwloc is loaded on demand, so that only jobs that bind depend on it and pay for the loading.
 void* hwloc_function(const char* name) {
     static void* const library = dlopen("libhwloc.so.15", RTLD_LAZY);
     void* function = library != nullptr ? dlsym(library, name) : nullptr;

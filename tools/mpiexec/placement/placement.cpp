@@ -8,7 +8,7 @@
 namespace weir::mpiexec {
 namespace {
 
-/// The shortest start of the list that gives all of it when repeated, found as Knuth, Morris and Pratt do.
+/// The shortest prefix that gives the whole list when repeated, found by the Knuth-Morris-Pratt prefix function.
 std::span<const int> shortest_period(std::span<const int> list) {
     std::vector<std::size_t> overlaps(list.size());
     for (std::size_t end = 1, overlap = 0; end < list.size(); ++end) {

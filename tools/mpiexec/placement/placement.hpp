@@ -10,20 +10,20 @@
 
 namespace weir::mpiexec {
 
-/// Gives ranks their hosts, and hosts their numbers: 0 for this one, and the next free one at a host's first rank.
+/// Assigns ranks to hosts, and numbers the hosts: 0 for this host, and the others in the order of their first ranks.
 class Placer {
 public:
-    /// `hosts` serves every program that has none of its own. If it is empty, this host does.
+    /// `hosts`, the common hosts, serve every program that names no hosts. An empty list stands for this host.
     explicit Placer(HostList hosts);
 
-    /// The host of each rank. On the common hosts, a job goes on where the one before left off.
+    /// Returns the host of each rank. On the common hosts, a job continues where the previous job left off.
     std::vector<int> place(const JobRequest& job);
-    /// A host that could not be reached gets a new number if it is asked for again.
+    /// Drops an unreachable host, which gets a new number if a later job asks for it.
     void forget(int host);
 
-    /// By number.
+    /// The hosts' names, by number.
     [[nodiscard]] const StringList& names() const { return names_; }
-    /// Whether these are all one host, and the common hosts hold no other.
+    /// Whether `hosts` are all one host, and the common hosts include no other.
     [[nodiscard]] bool is_only_common_host(std::span<const int> hosts) const;
 
 private:
@@ -39,14 +39,14 @@ private:
     HostList common_hosts_;
     Cursor common_cursor_;
     StringList names_{this_host_name()};
-    /// By the name in lower case.
+    /// The hosts' numbers, by name in lower case.
     std::map<std::string, int> numbers_;
 };
 
-/// In the form of PMI_process_mapping: blocks of first host, hosts and ranks on each, which repeat.
+/// Formats each rank's host as PMI_process_mapping: a repeating list of (first host, hosts, ranks on each).
 std::string mapping_text(std::span<const int> hosts);
 
-/// The same placement, with the hosts numbered from 0 in the order of their first ranks.
+/// Numbers the hosts of a placement from 0, in the order of their first ranks.
 std::vector<int> renumbered(std::vector<int> hosts);
 
 }  // namespace weir::mpiexec

@@ -7,32 +7,32 @@
 
 namespace weir::mpiexec {
 
-/// How the slots of a list of hosts are given to ranks.
+/// The effect of -ppn and -map-by on a host list.
 struct SlotMapping {
     /// Each host once, with this many slots; or 0 for the slots as they are listed.
     int ranks_per_host = 0;
     /// One slot from each host in turn, for as long as it has any.
     bool round_robin = false;
 
-    /// The first slots in that order: enough for `ranks`, or all if that is 0.
+    /// The slots of `hosts` in the order of this mapping: at least enough for `ranks`, or all if `ranks` is 0.
     [[nodiscard]] HostList apply(HostList hosts, int ranks = 0) const;
 };
 
-/// The hosts that lines of a -configfile name for all later programs. What a program costs depends on its ranks, and
-/// not on the length of this list.
+/// The hosts that lines of a -configfile name for all later programs. The cost of placing a program depends on its
+/// number of ranks, and not on the length of this list.
 class CommonHosts {
 public:
     explicit CommonHosts(SlotMapping mapping) : mapping_(mapping) {}
 
     void add(const HostList& hosts);
-    /// The slots of a program that names `own` hosts besides, as SlotMapping::apply gives them.
+    /// The slots of a program that also names the hosts `own`, as SlotMapping::apply gives them.
     [[nodiscard]] HostList slots_for(const HostList& own, int ranks) const;
 
 private:
     SlotMapping mapping_;
-    /// Where the mapping treats a host's slots together, they are in one entry.
+    /// Has one entry for each host if the mapping merges a host's slots.
     HostList hosts_;
-    /// The index of that entry, by the name in lower case.
+    /// Indexes into `hosts_`, by name in lower case.
     std::map<std::string, std::size_t> entries_;
 };
 

@@ -9,21 +9,21 @@
 
 namespace weir::mpiexec {
 
-/// A relay's memory of the PMI answers that are the same for every rank of a job. Only the supervisor holds a whole
-/// store. A value travels down when a rank asks for it, and over each link once, however many ranks below want it.
+/// A relay's cache of the PMI replies that are equal for every rank of a job. Only the supervisor holds a whole KVS.
+/// A value travels down when a rank asks for it, and over each link once, however many ranks below want it.
 class PmiCache {
 public:
     PmiCache(MessageHandler up, MessageHandler down) : up_(std::move(up)), down_(std::move(down)) {}
 
-    /// Takes a request or a question from below.
+    /// Takes a request from below, and replies from the cache or sends the request up.
     void submit(ControlMessage request);
-    /// Takes an answer from above.
+    /// Takes a cacheable reply from above, and passes it to the ranks that wait for it.
     void handle(const ControlMessage& reply);
-    /// After a barrier, keys may have new values.
+    /// Must follow each barrier, after which keys may have new values.
     void clear();
 
 private:
-    /// The job, and the question.
+    /// The job, and the request line.
     using Key = std::pair<int, std::string>;
 
     void send_reply(const ControlMessage& request, const std::string& line) const;
@@ -32,7 +32,7 @@ private:
     MessageHandler down_;
     std::map<Key, std::string> replies_;
     std::size_t bytes_ = 0;
-    /// Of each list, only the first has gone up.
+    /// The requests that wait for a reply. Only the first of each list has been sent up.
     std::map<Key, std::vector<ControlMessage>> waiting_;
 };
 

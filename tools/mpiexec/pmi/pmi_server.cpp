@@ -16,7 +16,7 @@ using bootstrap::pmi_number;
 
 namespace {
 
-/// A rank puts a few keys each time that it initializes, and a program may do that many times.
+/// A rank puts a few keys at each initialization, and a program may initialize many times.
 constexpr std::size_t keys_per_rank = 64;
 constexpr std::size_t spare_keys = 1 << 20;
 constexpr std::size_t max_services = 1 << 16;
@@ -33,7 +33,7 @@ PmiServer::PmiServer(const JobPlan& plan, const RankLayout& layout, KeyValues kv
       one_host_(layout.one_host),
       common_(common),
       name_of_(std::move(name_of)),
-      // MPICH names its shared memory after this, so it must differ between jobs.
+      // MPICH names its shared memory after the KVS, so the name must differ between jobs.
       kvs_name_(text("weir_{}_{}_{}", getpid(), std::chrono::steady_clock::now().time_since_epoch().count(), job_)),
       kvs_(std::move(kvs)),
       stages_(plan.size, Stage::started) {
@@ -80,7 +80,7 @@ int PmiServer::program_number(int rank) const {
 std::string PmiServer::dispatch(int rank, std::string_view command, std::string_view request) {
     if (command == "init") {
         stages_[rank] = Stage::initialized;
-        // Unlike other launchers, this one takes another init after a finalize.
+        // Unlike other launchers, mpiexec accepts another init after a finalize.
         return text("cmd=response_to_init pmi_version=1 pmi_subversion=1 resumable=1 say=1 one_host={:d} rc={}",
                     one_host_, pmi_number(request, "pmi_version") == 1 ? 0 : -1);
     }

@@ -12,8 +12,8 @@
 
 namespace weir::mpiexec {
 
-/// The launcher's side of PMI-1 for one job, free of I/O: its store of keys, its barrier, and how far each rank has
-/// come. It throws a JobFailure where the job cannot go on.
+/// The PMI-1 server of one job: the KVS, the barrier, the name service, and how far each rank has come.
+/// The server does no I/O, and throws a JobFailure where the job cannot go on.
 class PmiServer {
 public:
     using KeyValues = std::map<std::string, std::string>;
@@ -26,22 +26,23 @@ public:
 
     /// Where the job's ranks are.
     struct RankLayout {
-        /// Its PMI_process_mapping.
+        /// The job's PMI_process_mapping.
         std::string mapping;
-        /// What it spawns stays on its one host, unless told otherwise, so it need listen on no outside interface.
+        /// The job, and by default its spawned jobs, stay on one host, so ranks need not listen on outside interfaces.
         bool one_host = false;
     };
 
-    /// The one reply that is for every rank.
+    /// The only reply that goes to every rank.
     static constexpr std::string_view barrier_out = "cmd=barrier_out rc=0";
 
-    /// `name_of` gives the words by which messages name a rank.
+    /// `name_of` gives the name of a rank for use in messages.
     PmiServer(const JobPlan& plan, const RankLayout& layout, KeyValues kvs, SharedState& common,
               std::function<std::string(int rank)> name_of);
 
     /// Returns the reply, which is empty while the rank must wait for the others.
     [[nodiscard]] std::string serve(int rank, std::string_view request);
-    /// The rank's process has exited, for all that its status tells in good order.
+    /// Notes that the rank's process has ended. Throws if the rank has left out MPI_Init or MPI_Finalize to the job's
+    /// harm.
     void note_exit(int rank);
 
     [[nodiscard]] bool has_finalized(int rank) const { return stages_.at(rank) == Stage::finalized; }
@@ -53,7 +54,7 @@ public:
 private:
     enum class Stage : char { started, initialized, in_barrier, finalized };
 
-    /// Empty for a request that is not understood.
+    /// Returns the reply, or an empty string for an unknown request.
     std::string dispatch(int rank, std::string_view command, std::string_view request);
     std::string serve_name_service(std::string_view command, std::string_view request);
     std::string enter_barrier(int rank);

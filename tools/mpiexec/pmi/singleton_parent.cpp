@@ -20,11 +20,11 @@ void SingletonParent::watch(Poller& poller) {
     if (exit_reported_) return;
     if (!channel_.is_open() || !is_alive()) {
         exit_reported_ = true;
-        // Its own end has told the user all that there is to tell.
+        // The singleton's own exit has told the user everything, so the failure has no cause.
         handler_(to_message({exit_failure}));
         return;
     }
-    // One of its forks may hold the socket open.
+    // A fork of the singleton may hold the socket open, so the process is polled too.
     poller.wake_at(Clock::now() + std::chrono::seconds(1));
     channel_.watch(poller, [this](std::string_view line) { handle(line); });
 }

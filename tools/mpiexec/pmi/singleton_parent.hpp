@@ -8,15 +8,16 @@
 
 namespace weir::mpiexec {
 
-/// A program that no launcher started, and that has started mpiexec in order to spawn. It stands as the one rank of
-/// job 0, though it is mpiexec's parent. After MPI_Finalize it only waits for mpiexec, so that counts as its exit.
+/// A singleton (an MPI program without a launcher) that has started mpiexec in order to spawn. The singleton is
+/// mpiexec's parent, and the one rank of job 0. Its MPI_Finalize counts as its exit, since it then only waits for
+/// mpiexec.
 class SingletonParent {
 public:
     SingletonParent(int socket, MessageHandler handler);
 
     void reply(std::string_view line);
     void watch(Poller& poller);
-    /// Ends it, as any rank of a job that has failed.
+    /// Ends the singleton like any rank of a failed job: with SIGTERM, then SIGKILL.
     void end(std::chrono::milliseconds sigkill_delay) const;
 
 private:

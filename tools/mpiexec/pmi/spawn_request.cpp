@@ -37,7 +37,7 @@ Pairs pairs_of(const Pairs& command, const char* kind) {
 /// Reads each hostfile once, however many commands name it.
 class HostfileCache {
 public:
-    /// Each entry takes a rank, so no more than these are needed.
+    /// The first `ranks` entries of the file. Each entry takes at least one rank, so no more are needed.
     HostList first_slots(const std::string& path, int ranks) {
         const auto [entry, is_new] = read_.try_emplace(path);
         if (is_new) entry->second = read_hostfile(path, quota_);

@@ -17,13 +17,12 @@ public:
 
     static constexpr std::string_view first_line = "mcmd=spawn";
 
-    /// Returns whether the request is whole. Throws a JobFailure for a line that does not belong in one.
+    /// Adds a line, and returns whether the request is complete. Throws a JobFailure for a malformed line.
     bool add(std::string_view line);
 
-    /// What a command does not say is as for the program `index` of `parents`. These two throw a JobFailure for what
-    /// makes no sense.
+    /// The programs to spawn, which inherit the flags of program `index` of `parents`. Throws a JobFailure if invalid.
     [[nodiscard]] JobRequest programs(const Programs& parents, std::size_t index) const;
-    /// What the new job's store starts with.
+    /// The pairs that the new job's KVS starts with. Throws a JobFailure if they are invalid.
     [[nodiscard]] Pairs preput() const;
 
 private:

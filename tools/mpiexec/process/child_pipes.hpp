@@ -4,7 +4,7 @@
 
 namespace weir::mpiexec {
 
-/// One side's ends of what joins a child to its parent.
+/// The parent's or the child's ends of the socket and the pipes between the two.
 struct PipeEnds {
     TrackedFd socket;
     TrackedFd output;
@@ -12,15 +12,15 @@ struct PipeEnds {
     TrackedFd errors;
 };
 
-/// Both ends are closed on exec, and `own` does not block.
+/// Both ends are closed on exec. `own` is the end to make nonblocking.
 void open_pipe(TrackedFd& reader, TrackedFd& writer, const TrackedFd& own);
 void make_nonblocking(const TrackedFd& descriptor);
 
-/// A socket pair and the pipes, all closed on exec. The parent's ends do not block.
+/// The socket pair and the output pipes of one child, all closed on exec. The parent's pipe ends do not block.
 struct ChildPipes {
     explicit ChildPipes(bool one_output);
 
-    /// In the child: makes the pipes its standard output and error. Safe after vfork.
+    /// In the child: redirects standard output and standard error to the pipes. Safe after vfork.
     [[nodiscard]] bool redirect_output() const;
 
     PipeEnds parent;

@@ -32,7 +32,7 @@ std::optional<Count> cgroup_oom_kills() {
     return std::nullopt;
 }
 
-/// The kernel counts by the tick for this limit, and exactly for `usage`.
+/// The kernel counts whole ticks against RLIMIT_CPU, but gives exact times in `usage`, hence the margin.
 bool near_cpu_limit(const rusage& usage, rlim_t seconds) {
     const auto in_seconds = [](timeval time) {
         return static_cast<double>(time.tv_sec * 1000000 + time.tv_usec) / 1e6;
@@ -71,8 +71,8 @@ void ChildReaper::watch(Poller& poller) {
 }
 
 std::optional<ChildReaper::ChildExit> ChildReaper::try_reap(pid_t wanted) const {
-    // Until it is waited for, a child still shows its limits, which a wrapper may have lowered.
-    // Only the bare system call gives its usage before that.
+    // Until a child is reaped, it still shows its limits, which a wrapper may have lowered.
+    // Only the bare waitid system call gives the usage of a child that is not yet reaped.
     siginfo_t ended{};
     rusage usage{};
     if (syscall(SYS_waitid, wanted == 0 ? P_ALL : P_PID, wanted, &ended, WEXITED | WNOHANG | WNOWAIT, &usage) != 0 ||
@@ -96,7 +96,7 @@ void ChildReaper::explain_limit(JobFailure& failure, pid_t process, const rusage
         failure.advice = text("raise the limit on a file's size: {}",
                               limit != RLIM_INFINITY ? ulimit_text(RLIMIT_FSIZE, limit) : "ulimit -f");
     } else if (signal == SIGXCPU) {
-        // The kernel adds a second to the limit each time that it sends this.
+        // The kernel adds a second to the limit each time that it sends SIGXCPU.
         const rlim_t limit = get_rlimit(RLIMIT_CPU, process).rlim_cur;
         if (limit != RLIM_INFINITY) explain_cpu_limit(failure, near_cpu_limit(usage, limit - 1) ? limit - 1 : limit);
     } else if (signal == SIGKILL) {

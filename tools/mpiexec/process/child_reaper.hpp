@@ -11,7 +11,7 @@
 
 namespace weir::mpiexec {
 
-/// Waits for this process's children, and finds out whether a limit is what killed one.
+/// Reaps this process's children, and finds out whether a resource limit or the OOM killer ended a child.
 class ChildReaper {
 public:
     struct ChildExit {
@@ -21,12 +21,12 @@ public:
         JobFailure failure;
     };
 
-    /// Waits for the child `wanted`, or with 0 for any, if it has ended.
+    /// Reaps the child `wanted`, or any child if `wanted` is 0. Returns nothing if no such child has ended.
     [[nodiscard]] std::optional<ChildExit> try_reap(pid_t wanted) const;
     void watch(Poller& poller);
 
 private:
-    /// How many processes the kernel has killed for their memory. It tells only root which ones.
+    /// The kernel's counts of OOM kills. Only root can learn which processes were killed.
     struct OomKills {
         std::optional<Count> in_cgroup;
         std::optional<Count> on_host;
@@ -37,7 +37,7 @@ private:
     void explain_limit(JobFailure& failure, pid_t process, const rusage& usage) const;
     void explain_oom_kill(JobFailure& failure, const rusage& usage) const;
 
-    /// A large process takes a while to die, and a kill from long ago is not this one. So both are kept moving.
+    /// Two moving samples: a large process takes a while to die, but a kill from long ago must not be counted.
     OomKills earlier_ = OomKills::count();
     OomKills recent_ = earlier_;
     TimePoint counted_at_ = Clock::now();

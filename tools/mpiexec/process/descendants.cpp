@@ -21,7 +21,7 @@
 namespace weir::mpiexec {
 namespace {
 
-/// In a new PID namespace /proc may still show the outer one, whose numbers mean other processes here.
+/// In a new PID namespace, /proc may still show the outer namespace, whose process ids mean other processes here.
 bool proc_shows_own_namespace() {
     char self[16] = {};
     return readlink("/proc/self", self, sizeof self - 1) > 0 && parse_number<int>(self) == getpid();
@@ -90,7 +90,7 @@ std::vector<pid_t> Descendants::list() const {
 }
 
 void Descendants::kill_all() const {
-    // One may start another between the listing and its death, hence the rounds.
+    // A process may fork between the listing and its death, hence the rounds.
     for (bool any_died = true; any_died;) {
         std::vector<pid_t> targets = list();
         std::erase_if(targets, [](pid_t process) { return kill(process, SIGKILL) != 0; });

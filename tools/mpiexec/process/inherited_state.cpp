@@ -14,13 +14,13 @@
 namespace weir::mpiexec {
 namespace {
 
-/// A socket and two pipes.
+/// Each child has a socket and two pipes.
 constexpr int descriptors_per_child = 3;
 /// The link to the parent, the signals, /dev/null, and a child's ends while it starts.
 constexpr int reserved_descriptors = 3 + descriptors_per_child;
 constexpr int max_fan_out = 256;
 
-/// Otherwise the next descriptor to be opened would take the place of a standard one.
+/// Opens /dev/null for each closed standard stream, whose number the next descriptor would otherwise take.
 void fill_closed_standard_streams() {
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) throw_errno("opening /dev/null");
@@ -33,8 +33,8 @@ bool is_same_file(int first, int second) {
     return fstat(first, &a) == 0 && fstat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-/// A terminal that polls as writable may still block a write, and the heartbeats with it. The flag against that belongs
-/// to an opening of the terminal, which the user's shell shares, so this takes one of its own if it may.
+/// A terminal that polls as writable may still block a write, which would stop the heartbeats. O_NONBLOCK belongs to
+/// the open file description, which the user's shell shares, so this function opens the terminal again if it may.
 void reopen_tty_nonblocking(int stream) {
     const char* name = ttyname(stream);
     if (name == nullptr || std::string_view(name).ends_with("ptmx")) return;
@@ -74,7 +74,7 @@ void InheritedState::block_signals() {
         if (action.sa_handler != SIG_IGN) sigaddset(&forwarded_, signal);
     }
     sigset_t blocked = forwarded_;
-    // With the last two blocked, a write that cannot be done fails with an error.
+    // With SIGPIPE and SIGXFSZ blocked, a write that cannot be done fails with an error.
     for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);
     if (sigprocmask(SIG_BLOCK, &blocked, &mask_) != 0) throw_errno("sigprocmask");
     // While SIGCHLD is ignored, the kernel discards the statuses of children.

@@ -13,20 +13,21 @@ constexpr int forwardable_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1
 /// Whether one of `forwardable_signals` asks mpiexec to end the job.
 constexpr bool ends_job(int signal) { return signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGTSTP; }
 
-/// What mpiexec was started with. It changes these for its own work, and gives the originals to the ranks.
+/// The signal state and limits that mpiexec inherited. mpiexec changes them for itself, and restores them for the
+/// ranks.
 class InheritedState {
 public:
     /// Blocks the signals that mpiexec reads, and raises its own limit on open files.
     InheritedState();
 
-    /// Undoes that. It makes only system calls, so it is safe after vfork.
+    /// Restores the inherited state. Makes only system calls, so it is safe after vfork.
     [[nodiscard]] bool restore() const;
 
-    /// The signals to pass on to the ranks. One that was ignored, as under nohup, stays ignored.
+    /// The signals to pass on to the ranks. A signal that was ignored, as under nohup, stays ignored.
     [[nodiscard]] const sigset_t& forwarded_signals() const { return forwarded_; }
     /// Whether standard output and standard error are one file. A rank then gets one pipe, which keeps their order.
     [[nodiscard]] bool has_one_output() const { return has_one_output_; }
-    /// A relay's output goes where mpiexec's does.
+    /// For a relay, whose output ends up in the supervisor's streams.
     void set_one_output(bool one) { has_one_output_ = one; }
     /// How many children one process has descriptors for, at least 2.
     [[nodiscard]] int fan_out() const { return fan_out_; }

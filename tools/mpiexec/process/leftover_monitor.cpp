@@ -9,7 +9,7 @@ namespace weir::mpiexec {
 namespace {
 
 constexpr std::chrono::seconds sample_interval{1};
-/// A monitor that wakes now and then uses less than this between two samples.
+/// A daemon that wakes now and then uses less CPU time than this between two samples.
 constexpr std::chrono::milliseconds min_cpu_time{50};
 
 }  // namespace

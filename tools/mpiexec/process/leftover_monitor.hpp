@@ -9,14 +9,14 @@
 
 namespace weir::mpiexec {
 
-/// The processes that ranks have left running when a job ends by itself. One that works, such as a `gzip` of the
-/// results, is waited for. Idle ones, such as monitors and daemons, would never end, and are killed.
+/// Watches the processes that ranks have left running when a job ends by itself. A working process, such as a `gzip` of
+/// the results, is waited for. Idle processes, such as monitors and daemons, would never end, and are killed.
 class LeftoverMonitor {
 public:
-    /// The descendants outlive it. `limit` is how long they may go on working.
+    /// `descendants` must outlive the monitor. `limit` is how long the processes may go on working.
     LeftoverMonitor(const Descendants& descendants, std::chrono::seconds limit);
 
-    /// Gives a notice, once, if it had to kill a process.
+    /// Returns a warning or a failure, once, if the monitor had to kill a process.
     [[nodiscard]] std::optional<ControlMessage> watch(Poller& poller);
     /// While the job is stopped, nothing counts as idle and the limit does not run.
     void set_stopped(bool stopped) { stopped_ = stopped; }
@@ -25,11 +25,11 @@ private:
     struct Sample {
         /// The name of an active process if there is one, or else of the one with the most processor time.
         std::string name;
-        /// Whether any has worked since the previous sample.
+        /// Whether any process has worked since the previous sample.
         bool working = false;
     };
 
-    /// Empty if none is left.
+    /// Returns nothing if no process is left.
     [[nodiscard]] std::optional<Sample> take_sample();
 
     const Descendants& descendants_;

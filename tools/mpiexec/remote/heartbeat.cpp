@@ -7,7 +7,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-/// The timeout is for the end of the job, so the verdict must come somewhat before it.
+/// The job must have ended within `timeout`, so a cut link must be detected somewhat earlier.
 milliseconds silence_allowed(milliseconds timeout) {
     constexpr milliseconds time_to_end_job{3000};
     return std::max(timeout - time_to_end_job, timeout * 3 / 5);

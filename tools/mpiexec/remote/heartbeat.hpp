@@ -8,9 +8,9 @@
 
 namespace weir::mpiexec {
 
-/// Tells a link between two hosts that is cut from one that is idle, slow or stopped. Any byte is a sign of
-/// life, and so is what the kernel knows of the other end.
-/// It counts its own beats and not the time, so a pause of this process is never blamed on the other end.
+/// The failure detector of a link between two hosts, which tells a cut link from an idle, slow or stopped peer. Any
+/// byte is a sign of life, and so is what the kernel knows of the peer (see LivenessProbe).
+/// The detector counts its own beats and not the time, so a pause of this process is never blamed on the peer.
 class Heartbeat {
 public:
     /// The child gives up a little sooner, so that nothing is left beyond a cut when mpiexec exits.
@@ -18,7 +18,7 @@ public:
 
     Heartbeat(std::chrono::seconds link_timeout, End end);
 
-    /// Beats if it is time. False once the other end has been silent for too long.
+    /// Sends a heartbeat if one is due. Returns false once the peer has been silent for too long.
     [[nodiscard]] bool tick(LineChannel& channel, Poller& poller);
     void set_peer(LivenessProbe probe) {
         peer_ = std::move(probe);

@@ -29,13 +29,13 @@ struct TcpConnection {
     std::chrono::milliseconds silence;
 };
 
-/// An IPv4 address looks the same on a socket of either family.
+/// Makes an IPv4 address look the same on a socket of either family.
 std::string without_ipv6_prefix(const std::string& address) {
     return address.find('.') != std::string::npos ? address.substr(address.rfind(':') + 1) : address;
 }
 
 std::chrono::milliseconds silence_of(const tcp_info& state, const inet_diag_msg& socket) {
-    // Once the other end's window is full, minutes may lie between the probes that its kernel answers.
+    // Once the peer's TCP window is full, minutes may lie between the probes that its kernel answers.
     const bool window_is_full = socket.idiag_wqueue > 0 && state.tcpi_unacked == 0;
     if (window_is_full && state.tcpi_probes < 2) return {};
     return std::chrono::milliseconds(std::min(state.tcpi_last_ack_recv, state.tcpi_last_data_recv));
@@ -56,7 +56,7 @@ void read_connection(nlmsghdr* message, const StringList& addresses, std::vector
     }
 }
 
-/// As `ss` lists them, by sock_diag(7). Empty where the kernel does not tell.
+/// Lists connections through sock_diag(7), as `ss` does. Empty where the kernel refuses.
 std::vector<TcpConnection> connections_to(const StringList& addresses) {
     std::vector<TcpConnection> found;
     for (const std::uint8_t family : {AF_INET, AF_INET6}) {

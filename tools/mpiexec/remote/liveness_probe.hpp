@@ -9,29 +9,29 @@
 
 namespace weir::mpiexec {
 
-/// Where the process at the other end of a link is. When that process is silent, this host's kernel can still tell one
-/// that is stopped from a host that is gone.
+/// Identifies the peer process of a link. When the peer is silent, this host's kernel can still tell a stopped process
+/// from a host that is gone.
 struct LivenessProbe {
-    /// Names the kernel, and the namespace in which `process` counts. Empty if that is not known.
+    /// Identifies the peer's kernel and the PID namespace of `process`. Empty if unknown.
     std::string kernel;
     int process = 0;
-    /// The addresses that its host may have on the remote shell's connection.
+    /// The addresses that the peer's host may have on the remote shell's connection.
     StringList addresses;
 
-    /// This process, with the addresses of all its host's interfaces.
+    /// Describes this process, with the addresses of all interfaces but loopback.
     static LivenessProbe own();
 
-    /// Whether it is on this kernel, and stopped by a signal or a debugger.
+    /// Whether the peer runs on this kernel, and is stopped by a signal or a debugger.
     [[nodiscard]] bool is_stopped() const;
-    /// How long ago its host last answered on any TCP connection. A kernel acknowledges what it is sent, whatever its
-    /// processes do. Nothing if there is no connection, or if it is on this kernel.
+    /// How long ago the peer's host last answered on any TCP connection; a kernel acknowledges data whatever its
+    /// processes do. Returns nothing if there is no connection, or if the peer runs on this kernel.
     [[nodiscard]] std::optional<std::chrono::milliseconds> host_silence() const;
 
     auto fields() { return std::tie(kernel, process, addresses); }
 };
 
-/// For a relay: keeps only the addresses of the connection by which it was started, where sshd or Slurm tells them.
-/// Then a second network does not hide that the remote shell's is cut.
+/// For a relay: keeps only the addresses of the connection that started the relay, where sshd or Slurm gives them.
+/// A second network then cannot hide a cut in the remote shell's network.
 void narrow_to_login_link(LivenessProbe& parent, LivenessProbe& own, bool by_srun);
 
 }  // namespace weir::mpiexec

@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// For a remote shell to end once its relay has. It may never, if a login script left something running.
+/// How long a remote shell may outlive its relay. The shell may never end if a login script left a process running.
 constexpr std::chrono::milliseconds shell_exit_timeout = 2s;
 constexpr std::size_t max_stderr_tail = 600;
 

@@ -13,10 +13,10 @@
 
 namespace weir::mpiexec {
 
-/// The parent's end of the link to a relay, which stands for its own host and for all those that it starts.
+/// The parent's end of the link to a relay, which leads to the relay's own host and to all hosts of its subtree.
 class RelayLink {
 public:
-    /// Starts the remote shell. `via` is the name of this host, or empty on the supervisor's.
+    /// Starts the remote shell. `via` is the name of this host, or empty on the supervisor's host.
     RelayLink(const RelayConfig& config, std::string via, const InheritedState& inherited, MergedOutput& output,
               MessageHandler handler);
     RelayLink(const RelayLink&) = delete;
@@ -42,7 +42,7 @@ private:
     void handle_greeting(std::string_view line);
     void handle_output(const ControlMessage& message);
     void read_stderr();
-    /// Ends the link now. Without a failure, the remote shell's end will explain it.
+    /// Ends the link now. Without a `failure`, the remote shell's exit gives the cause.
     void close(std::chrono::milliseconds grace, std::optional<JobFailure> failure = std::nullopt);
     void reap(Poller& poller);
     [[nodiscard]] JobFailure describe_shell_exit(int wait_status) const;
@@ -60,10 +60,10 @@ private:
     State state_ = State::connecting;
     TimePoint deadline_;
     TimePoint last_watched_ = Clock::now();
-    /// Held until the relay has greeted, or a login script might read them.
+    /// Messages wait here for the relay's greeting, or a login script might read them.
     std::vector<ControlMessage> early_messages_;
     std::array<LineMerger::Source*, MergedOutput::streams> streams_{};
-    /// The remote shell's standard error, and the end of what came there.
+    /// The remote shell's standard error, and the last bytes that were read from there.
     TrackedFd shell_stderr_;
     std::string stderr_tail_;
     std::optional<JobFailure> failure_;

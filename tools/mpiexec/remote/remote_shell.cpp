@@ -15,7 +15,7 @@
 namespace weir::mpiexec {
 namespace {
 
-/// In a way that sh and csh both understand.
+/// Quotes a word in a way that sh and csh both understand.
 std::string quoted_for_shell(const std::string& word) {
     const auto is_plain = [](unsigned char ch) { return std::isalnum(ch) != 0 || std::strchr("/._-+", ch) != nullptr; };
     if (std::ranges::all_of(word, is_plain)) return word;
@@ -24,7 +24,7 @@ std::string quoted_for_shell(const std::string& word) {
     return quoted + '\'';
 }
 
-/// Returns only if it fails.
+/// Runs in the forked child, and returns only on failure.
 void exec_remote_shell(const StringList& command, RemoteShell::Kind kind, const InheritedState& inherited,
                        const PipeEnds& child) {
     const int socket = child.socket.number();
@@ -36,7 +36,7 @@ void exec_remote_shell(const StringList& command, RemoteShell::Kind kind, const 
     if (kind == RemoteShell::Kind::slurm && setsid() < 0) return;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || !inherited.restore()) return;
     EnvVars variables = kind == RemoteShell::Kind::fork ? login_env() : own_env();
-    // These would have srun change or divert the relay's bytes, or refuse --quiet. Ranks get them all the same.
+    // These variables would have srun change or divert the relay's bytes, or refuse --quiet. Ranks still get them.
     for (const char* name :
          {"SLURM_LABELIO", "SLURM_UNBUFFEREDIO", "SLURM_STDOUTMODE", "SLURM_STDERRMODE", "SLURM_DEBUG"})
         variables.erase(name);
@@ -60,8 +60,8 @@ StringList relay_command(const LaunchEnv& launch_env, const std::string& host) {
                         "--cpu-bind=none", "--mpi=none", "--input=all", "--quiet", program});
     } else {
         if (command.empty()) command = {kind == Kind::ssh ? "ssh" : "rsh"};
-        // A terminal would change the bytes. A master that other sessions share would die with the job. The rest of
-        // what ssh_config may ask for is meant for logins.
+        // A terminal would change the bytes. A control master that other ssh sessions share would die with the job.
+        // The other options turn off what ssh_config may ask for on behalf of interactive logins.
         if (("/" + command[0]).ends_with("/ssh"))
             command.insert(command.end(), {"-x", "-T", "-oControlMaster=no", "-oRemoteCommand=none",
                                            "-oPermitLocalCommand=no", "-oClearAllForwardings=yes"});

@@ -10,13 +10,14 @@
 
 namespace weir::mpiexec {
 
-/// mpiexec is a relay when its only arguments are this one and the link's timeout.
+/// mpiexec runs as a relay when its only arguments are this flag and the link timeout.
 constexpr const char* relay_flag = "--relay";
 
-/// The command that starts a relay on a host. It holds nothing of the job, which follows on the standard input.
+/// The command that starts a relay on a host. The job is no part of the command, and follows on the standard input.
 StringList relay_command(const LaunchEnv& launch_env, const std::string& host);
 
-/// Runs that command, with the child's socket as its standard input and output, and the child's pipe for its errors.
+/// Runs a `relay_command`, with the child's socket as standard input and output, and the child's pipe as standard
+/// error.
 pid_t start_remote_shell(const StringList& command, RemoteShell::Kind kind, const InheritedState& inherited,
                          const PipeEnds& child);
 

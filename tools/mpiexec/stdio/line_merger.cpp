@@ -31,7 +31,7 @@ void LineMerger::watch(Poller& poller) {
         if (line_owner_ == nullptr) enqueue_whole_lines();
         if (line_owner_ == nullptr && queue_.size() < capacity) poller.wake_at(choose_owner(now));
     } else {
-        others_wait_since_ = never;  // They wait for the destination, which is not the fault of who has the floor.
+        others_wait_since_ = never;  // The sources wait for the destination, and not for the line owner.
     }
     sources_.remove_if(
         [this](const Source& each) { return !each.is_open() && each.buffer.empty() && &each != line_owner_; });
@@ -129,7 +129,7 @@ TimePoint LineMerger::serve_owner(TimePoint now) {
         if (std::ranges::all_of(sources_, is_empty)) return never;
         others_wait_since_ = std::min(others_wait_since_, now);
         if (now < others_wait_since_ + max_line_wait) return others_wait_since_ + max_line_wait;
-        // The others' lines should not start behind a prompt. But what is this long may be binary data.
+        // Other sources' lines should not start behind a prompt. But a line of a whole block may be binary data.
         if (open_line_length_ < stdio_block) {
             end_open_line();
             owner.in_line = false;
@@ -148,7 +148,7 @@ TimePoint LineMerger::choose_owner(TimePoint now) {
         if (source.buffer.empty()) continue;
         const TimePoint paused = std::max(source.line_began, last_enqueued_) + prompt_pause;
         const TimePoint due = std::min(paused, source.line_began + max_line_wait);
-        // Whoever reads this merger's pipe sees what it sees, and can judge as well. A merger that feeds it has judged.
+        // The parent's merger sees the same bytes, and can decide as well. A child's merger has decided already.
         const bool passes_through = sources_.size() == 1 && source.label.empty() && destination_ != in_memory;
         const bool cannot_wait =
             passes_through || source.on_consumed || source.buffer.size() == capacity || writers_done_;
@@ -163,8 +163,8 @@ TimePoint LineMerger::choose_owner(TimePoint now) {
 }
 
 void LineMerger::write_queue() {
-    // Other processes share the destination, so it cannot be made nonblocking. But one that polls as writable takes
-    // PIPE_BUF bytes without blocking.
+    // Other processes share the destination, so it cannot be made nonblocking. But a descriptor that polls as writable
+    // takes PIPE_BUF bytes without blocking.
     std::string_view rest = queue_;
     pollfd destination{.fd = destination_, .events = POLLOUT};
     while (!rest.empty() && poll(&destination, 1, 0) > 0) {

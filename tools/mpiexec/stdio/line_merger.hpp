@@ -12,8 +12,8 @@ namespace weir::mpiexec {
 
 /// Merges what several pipes carry into one descriptor, a whole line at a time.
 ///
-/// An unfinished line is held back for a moment, then shown, since it may be a prompt. From then on its writer has
-/// the floor, and the others wait for the line's end, though not for ever. Every buffer is bounded: when the
+/// An unfinished line is held back for a moment, then shown, since it may be a prompt. Its source is then the line
+/// owner, and the other sources wait for the line's end, though not for ever. Every buffer is bounded: when the
 /// destination is slow the pipes fill, and their writers block.
 class LineMerger {
 public:
@@ -22,18 +22,18 @@ public:
     /// As a destination: the merged output waits for `take`.
     static constexpr int in_memory = -1;
 
-    /// A pipe, or another merger's output that someone feeds in.
+    /// A pipe, or the output of a relay's merger, which a RelayLink appends to `buffer`.
     struct Source {
         TrackedFd pipe;
         /// Goes before each line.
         std::string label;
-        /// Set for as long as it is fed. It hears for how many more bytes there is room.
+        /// Set while a RelayLink feeds this source. Called with the number of bytes of new credit.
         std::function<void(std::size_t count)> on_consumed;
         std::string buffer;
         /// When the line that `buffer` ends with began.
         TimePoint line_began;
         /// The bytes read since the writer last flushed. If they are whole stdio buffers, an unfinished line is no
-        /// prompt: its end is in the next buffer, however long that takes to fill.
+        /// prompt: the line's end is in the next buffer, however long that buffer takes to fill.
         std::size_t since_flush = 0;
         bool in_line = false;
 
@@ -42,19 +42,19 @@ public:
 
     explicit LineMerger(int destination) : destination_(destination) {}
 
-    /// The pipe must be nonblocking. The source is dropped once it is neither open nor holds anything.
+    /// The pipe must be nonblocking. The source is dropped once it is closed and empty.
     Source& add(Source source) { return sources_.emplace_back(std::move(source)); }
-    /// At most `most` bytes of what is kept, cut at the end of a line if there is one.
+    /// Removes at most `most` bytes of the merged output, cut at the end of a line if possible.
     std::string take(std::size_t most);
-    /// Moves what can be moved, and says what it waits for.
+    /// Merges what is ready, and registers the descriptors and deadlines to wait for.
     void watch(Poller& poller);
-    /// The writers have gone, so an empty pipe is at its end, even if some stranger holds it open.
+    /// Notes that the writers have gone: an empty pipe is at its end, even if an unrelated process holds it open.
     void set_writers_done() { writers_done_ = true; }
     /// Adds a message of mpiexec's own, on a fresh line.
     void add_message(std::string_view lines);
 
     [[nodiscard]] bool is_done() const;
-    /// Why the destination takes nothing any more, or 0. What comes after an error is dropped.
+    /// The errno of a failed write to the destination, or 0. Output after an error is dropped.
     [[nodiscard]] int error() const { return error_; }
 
 private:
@@ -63,13 +63,13 @@ private:
     void enqueue_with_labels(Source& source, std::string_view bytes);
     void enqueue_whole_lines();
     void end_open_line();
-    /// These two return when they want to be called again.
+    /// `serve_owner` and `choose_owner` return the time at which to call them again.
     TimePoint serve_owner(TimePoint now);
     TimePoint choose_owner(TimePoint now);
     void write_queue();
 
     int destination_;
-    /// Whoever was held back comes first, so that a slow destination starves nobody.
+    /// A source that was held back comes first, so that a slow destination starves no source.
     std::list<Source> sources_;
     std::string queue_;
     /// The source whose unfinished line is the last thing in the output.
@@ -86,7 +86,7 @@ struct MergedOutput {
     LineMerger output{STDOUT_FILENO};
     LineMerger errors{STDERR_FILENO};
 
-    /// Notices number the two in this order.
+    /// Control messages number standard output 0 and standard error 1.
     static constexpr int streams = 2;
     LineMerger& stream(int number) { return number == 0 ? output : errors; }
 

@@ -17,7 +17,7 @@ constexpr std::size_t max_classes = 32;
 constexpr std::size_t max_instances = 1 << 22;
 constexpr std::size_t max_hosts_named = 4;
 
-/// Addresses differ from rank to rank, and mean nothing by that.
+/// Strips hexadecimal addresses, which differ between ranks that have the same error.
 std::string without_addresses(std::string_view report) {
     std::string kept;
     for (std::size_t start = 0; (start = report.find("0x")) != std::string_view::npos;) {

@@ -8,11 +8,10 @@
 
 namespace weir::mpiexec {
 
-/// The reports that ranks hand to mpiexec in place of printing them, so that what many say is printed once. Free of
-/// I/O.
+/// Merges the error reports that ranks send to mpiexec, so that a report of many ranks is printed once. Does no I/O.
 ///
-/// A report comes in lines of "cmd=say text=PIECE", which get no reply. It ends with whatever else the rank
-/// does next. It holds `ranks_placeholder` where the names of its ranks belong.
+/// A report comes in PMI lines of "cmd=say text=PIECE", which get no reply, and ends with the rank's next request or
+/// its exit. The text holds `ranks_placeholder` where the names of the reporting ranks belong.
 class ReportMerger {
 public:
     static constexpr std::string_view command = "cmd=say ";
@@ -25,18 +24,18 @@ public:
     };
 
     void add(const Reporter& reporter, std::string_view line);
-    /// Ends the rank's report. Returns whether it had said anything.
+    /// Ends the rank's report. Returns whether the report has any text.
     bool finish(int job, int rank);
     void finish_all();
 
     [[nodiscard]] bool has_unfinished() const { return !unfinished_.empty(); }
-    /// The reports that are whole, in the order in which they first came.
+    /// Removes and formats the finished reports, in the order of their first arrival.
     std::string take();
 
 private:
     struct Instance {
         Reporter reporter;
-        /// A hash of its report, but for addresses.
+        /// A hash of the report without its addresses.
         std::size_t fingerprint = 0;
     };
 
@@ -44,7 +43,7 @@ private:
     struct ReportClass {
         int job = 0;
         std::string pattern;
-        /// That of the lowest rank, which is the first of `instances`.
+        /// The text from the lowest rank, which is the first of `instances`.
         std::string report;
         std::vector<Instance> instances;
 
@@ -53,7 +52,7 @@ private:
 
     void merge(Reporter reporter, std::string report);
 
-    /// By job and rank.
+    /// The unfinished reports, by job and rank.
     std::map<std::pair<int, int>, std::pair<Reporter, std::string>> unfinished_;
     std::vector<ReportClass> classes_;
     std::size_t dropped_ = 0;

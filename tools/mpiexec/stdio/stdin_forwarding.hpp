@@ -6,9 +6,10 @@
 #include "mpiexec/util/poller.hpp"
 #include "mpiexec/util/tracked_fd.hpp"
 
-/// The way of mpiexec's standard input to a rank 0 on another host. Only so much is under way at a time.
+/// Forwards mpiexec's standard input to a rank 0 on another host. Credit bounds the bytes in flight.
 namespace weir::mpiexec {
 
+/// The supervisor's end.
 class StdinSender {
 public:
     StdinSender(int host, MessageHandler down) : host_(host), down_(std::move(down)) {}
@@ -25,6 +26,7 @@ private:
     bool ended_ = false;
 };
 
+/// The relay's end.
 class StdinReceiver {
 public:
     /// Makes a pipe this process's standard input, which rank 0 inherits.

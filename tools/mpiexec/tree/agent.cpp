@@ -13,13 +13,14 @@
 namespace weir::mpiexec {
 namespace {
 
-/// How many ranks each agent takes: as many as the shallowest tree of agents needs it to.
+/// How many ranks each agent takes, so that the tree of agents is as shallow as `fan_out` allows.
 std::size_t ranks_per_agent(std::size_t ranks, std::size_t fan_out) {
     std::size_t share = fan_out;
     while (share * fan_out < ranks) share *= fan_out;
     return share;
 }
 
+/// Starts `ranks`, carries control messages between them and the parent, and merges their output into the agent's own.
 void agent_loop(const Job& job, const InheritedState& inherited, std::span<const int> ranks, LineChannel& parent) {
     // With a name of its own, the agent survives `killall -9 mpiexec` to end the ranks.
     if (prctl(PR_SET_NAME, "weir-agent") != 0) throw_errno("prctl");
@@ -70,7 +71,7 @@ ChildAgents::ChildAgents(const Job& job, const InheritedState& inherited, std::s
         if (pid < 0) throw_errno("starting an agent");
         if (pid == 0) {
             if (!pipes.redirect_output()) _exit(exit_failure);
-            // A child learns of its parent's death when their link closes, so nobody else may hold that end.
+            // An agent learns of its parent's death when their socket closes, so no fork may hold the parent's end.
             TrackedFd::close_all_but(pipes.child.socket);
             run_agent(job, inherited, part, LineChannel(std::move(pipes.child.socket), max_message_size));
         }

@@ -9,7 +9,8 @@
 
 namespace weir::mpiexec {
 
-/// Agents on this host, which share some ranks among them. Each is a fork of this process.
+/// Agents on this host, which divide some ranks among them. Each agent is a fork of this process, and decides nothing,
+/// except that it kills every process below it if its parent dies.
 class ChildAgents final : public ChildSet {
 public:
     ChildAgents(const Job& job, const InheritedState& inherited, std::span<const int> ranks, MergedOutput& output,
@@ -20,7 +21,7 @@ public:
     [[nodiscard]] bool has_ended() const override;
 
 private:
-    /// Waits for an agent whose link has closed, and reports it if it did not end in good order.
+    /// Reaps an agent whose socket has closed, and reports a failure unless the agent exited with 0.
     void reap(ChildProcess& agent);
 
     const Job& job_;

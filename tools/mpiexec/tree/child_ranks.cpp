@@ -16,7 +16,7 @@
 namespace weir::mpiexec {
 namespace {
 
-/// Enough for all that a socket holds. A process that the rank left behind could write for ever.
+/// Enough reads to empty a socket. Without a limit, a process that the rank left behind could write for ever.
 constexpr int max_final_reads = 64;
 
 /// Starts ranks with vfork, which copies no page tables.
@@ -56,7 +56,7 @@ private:
     }
 
     pid_t spawn(int rank, const ChildPipes& pipes, char* const* arguments, char* const* environment) const {
-        // The child shares this memory until it has called exec, so it can leave its error here.
+        // The child shares this memory until exec, so the child can leave its errno here.
         volatile int error = 0;
         const pid_t pid = vfork();
         if (pid == 0) {
@@ -69,7 +69,7 @@ private:
         return pid;
     }
 
-    /// Returns only if it fails. It may not allocate.
+    /// Runs in the child of vfork, so must not allocate. Returns only on failure.
     [[gnu::noinline]] void exec_rank(int rank, const ChildPipes& pipes, char* const* arguments,
                                      char* const* environment) const {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != agent_) return;
@@ -86,10 +86,10 @@ private:
     const Job& job_;
     const InheritedState& inherited_;
     ProgramCursor programs_;
-    /// That of the rank which is being started.
+    /// The program of the rank that is being started.
     Program program_;
     pid_t agent_ = getpid();
-    /// /dev/null. In each rank, the PMI socket then takes over its number.
+    /// /dev/null. In each rank, the PMI socket takes over this descriptor's number.
     TrackedFd null_;
 };
 
@@ -155,7 +155,7 @@ void ChildRanks::send_signal(const ControlMessage& message) {
 std::vector<pid_t> ChildRanks::signal_targets(int signal) const {
     std::vector<pid_t> everyone = descendants_.list();
     const auto is_ours = [&](pid_t process) { return std::ranges::count(everyone, process) > 0; };
-    // These two are meant for the program's handler, and would kill a shell that wraps it.
+    // SIGUSR1 and SIGUSR2 are meant for the program's handler, and would kill a shell that wraps the program.
     const bool for_program = signal == SIGUSR1 || signal == SIGUSR2;
     if (!for_program && !everyone.empty()) return everyone;
     std::vector<pid_t> targets;
@@ -169,7 +169,7 @@ std::vector<pid_t> ChildRanks::signal_targets(int signal) const {
 void ChildRanks::watch(Poller& poller) {
     for (ChildProcess& rank : ranks_) {
         rank.channel.flush();
-        // A rank that does not read its replies is not heard, or they would pile up.
+        // A rank that does not read its replies is not read from, or the replies would pile up.
         rank.channel.watch(poller, rank.channel.has_unsent() ? nullptr : request_handler(rank));
     }
     reaper_.watch(poller);
@@ -193,7 +193,7 @@ void ChildRanks::reap() {
         const auto rank = std::ranges::find_if(ranks_, [pid](const ChildProcess& each) { return each.pid == pid; });
         if (rank == ranks_.end()) return true;
         rank->pid = 0;
-        // Its last words, such as an abort, come before its end.
+        // The rank's last requests, such as an abort, must be reported before its exit.
         for (int reads = 0; reads < max_final_reads && rank->channel.receive(request_handler(*rank));) ++reads;
         ControlMessage ended =
             to_message(child_exit->failure, child_exit->killed ? ControlKind::killed : ControlKind::exited);
@@ -201,7 +201,7 @@ void ChildRanks::reap() {
         handler_(ended);
         return true;
     };
-    // Signals of one kind merge into the first, which names the child that died first: the cause, if others followed.
+    // Pending SIGCHLDs merge into the first, which names the child that died first: the cause of any later deaths.
     reap_one(static_cast<pid_t>(first_signal.ssi_pid));
     while (reap_one(0)) {
     }

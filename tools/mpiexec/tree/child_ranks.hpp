@@ -12,10 +12,10 @@
 
 namespace weir::mpiexec {
 
-/// The ranks that one agent starts and looks after, along with whatever they start.
+/// The ranks that one agent starts, signals and reaps, along with their descendants.
 class ChildRanks final : public ChildSet {
 public:
-    /// If a rank cannot be started, the listener is told, and the later ones are not tried.
+    /// If a rank cannot be started, `handler` gets start_failed, and the later ranks are not tried.
     ChildRanks(const Job& job, const InheritedState& inherited, std::span<const int> ranks,
                const Descendants& descendants, MergedOutput& output, MessageHandler handler);
 

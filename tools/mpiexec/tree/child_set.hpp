@@ -5,20 +5,18 @@
 
 namespace weir::mpiexec {
 
-/// A process that stands for some ranks: a rank itself, or an agent.
+/// A child process: a rank, or an agent with its ranks.
 struct ChildProcess {
     /// In rising order.
     std::span<const int> ranks;
-    /// 0 once it has been waited for.
+    /// 0 once the process has been reaped.
     pid_t pid = 0;
     LineChannel channel;
 };
 
-/// The children that one process of the launcher has for one job on its own host. Notices go down through it to the
-/// ranks, and come up from them.
+/// The children that one process of the tree has for one job on its own host: ChildAgents or ChildRanks.
+/// Control messages pass through the set on their way down to the ranks and up from them.
 ///
-/// The crew of the supervisor or a relay is always agents, so that someone is left to end the ranks if either is
-/// killed. An agent's crew is ranks, or more agents where it has not the descriptors for so many ranks.
 class ChildSet {
 public:
     virtual ~ChildSet() = default;

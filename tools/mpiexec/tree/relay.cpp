@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t output_chunk = LineMerger::capacity / 4;
 
-/// Where the remote shell runs the relay as its own child, this undoes what was meant for the remote shell alone.
+/// Undoes the signal settings that were meant for the remote shell, which a relay inherits if it is the shell's child.
 void reset_process_state() {
     if (getpgrp() != getpid() && setsid() < 0) throw_errno("setsid");
     for (int signal = 1; signal <= SIGSYS; ++signal) std::signal(signal, SIG_DFL);
@@ -28,7 +28,7 @@ void reset_process_state() {
     if (prctl(PR_SET_NAME, "weir-relay") != 0) throw_errno("prctl");
 }
 
-/// Moves a standard stream to where no child gets it.
+/// Moves a standard stream to a descriptor that no child inherits.
 TrackedFd take_stream(int stream) {
     TrackedFd moved(fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     if (!moved.is_open() || dup2(STDERR_FILENO, stream) < 0) throw_errno("dup");
@@ -46,13 +46,13 @@ public:
                  [this](const ControlMessage& message) { subtree_->deliver(message); }),
           signals_(open_signal_reader(inherited_.forwarded_signals())) {}
 
-    /// Whether all ended in good order.
+    /// Returns whether the subtree ended in good order.
     bool run() {
         // A login script's last line may be unfinished.
         parent_.send(text("\n{}{}", relay_greeting, protocol_version));
         for (bool finished = false; parent_.is_open();) {
             Poller poller;
-            // Until the briefing there is nothing to end, and no way to tell whether the parent is only stopped.
+            // Before the relay config there is nothing to end, and no way to tell whether the parent is only stopped.
             if (!heartbeat_.tick(parent_, poller) && subtree_) {
                 print_stderr(
                     text("the relay on {} ended its ranks, since the host that started it fell silent\n", name_));
@@ -69,7 +69,7 @@ public:
     }
 
 private:
-    /// Returns whether it has said farewell.
+    /// Returns whether the relay has sent `finished`.
     bool serve_subtree(Poller& poller) {
         poller.on_readable(signals_.number(), [this] { report_signal(); });
         input_.watch(poller);
@@ -133,7 +133,7 @@ private:
         signalfd_siginfo received{};
         if (read(signals_.number(), &received, sizeof received) <= 0) return;
         const int signal = static_cast<int>(received.ssi_signo);
-        // A scheduler sends these to mpiexec too, which passes them on.
+        // A scheduler sends the other signals to mpiexec too, which passes them on.
         if (!ends_job(signal)) return;
         send_up(to_message({signal_exit_code(signal), text("the relay on {} got {}", name_, signal_text(signal))}));
     }
@@ -149,7 +149,7 @@ private:
     std::array<std::size_t, MergedOutput::streams> output_credit_{LineMerger::capacity, LineMerger::capacity};
     LaunchEnv launch_env_;
     std::string name_;
-    /// Empty until the briefing has come.
+    /// Empty until the relay config has arrived.
     std::optional<Subtree> subtree_;
 };
 

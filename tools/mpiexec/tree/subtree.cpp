@@ -81,7 +81,7 @@ void Subtree::watch(Poller& poller) {
     while (!pending_.empty()) {
         for (const ControlMessage& message : std::exchange(pending_, {})) handler_(message);
     }
-    // Those that end here wake the poller at once, which sends whatever the listener then delivered to the others.
+    // Children that end here wake the poller at once, which sends whatever the handler then delivered to the others.
     for (auto& [number, local] : local_jobs_) {
         if (local.agents) local.agents->watch(poller);
     }

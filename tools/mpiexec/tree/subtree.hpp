@@ -12,8 +12,8 @@
 
 namespace weir::mpiexec {
 
-/// Everything below the supervisor or a relay: its own host's part of each job, and the hosts that it starts.
-/// The listener is called from `watch` and from the poller only, so it may deliver notices.
+/// Everything below the supervisor or a relay: the agents of each job on this host, and the links to further relays.
+/// `handler` is called only from `watch` and from the poller, so `handler` may call `deliver`.
 class Subtree {
 public:
     Subtree(const LaunchEnv& launch_env, LocalHost local_host, const InheritedState& inherited, MergedOutput& output,
@@ -24,11 +24,11 @@ public:
           output_(output),
           handler_(std::move(handler)) {}
 
-    /// Starts relays on hosts, which are numbered from `first_host`: on a few itself, and through those on the rest.
+    /// Starts relays on hosts that are numbered from `first_host`: on a few directly, and through those on the rest.
     void start_relays(int first_host, std::span<const std::string> names);
     void deliver(const ControlMessage& message);
     void watch(Poller& poller);
-    /// Whether it has been dismissed, and every process below has ended and been reported.
+    /// Whether `shutdown` has arrived, and every process below has ended and been reported.
     [[nodiscard]] bool has_ended() const { return shut_down_ && local_jobs_.empty() && links_.empty(); }
 
 private:
@@ -41,7 +41,7 @@ private:
     void deliver_local(const ControlMessage& message);
     void prepare(const ControlMessage& message);
     void start(LocalJob& local);
-    /// Fills in where a notice comes from.
+    /// Fills in the host and the job that a message comes from.
     [[nodiscard]] ControlMessage with_source(ControlMessage message, int job) const;
 
     const LaunchEnv& launch_env_;
@@ -52,7 +52,7 @@ private:
     /// By the job's number.
     std::map<int, LocalJob> local_jobs_;
     std::list<RelayLink> links_;
-    /// What the listener hears at the next `watch`.
+    /// The messages for `handler_` at the next `watch`.
     std::vector<ControlMessage> pending_;
     bool shut_down_ = false;
 };

@@ -16,7 +16,7 @@ namespace {
 
 /// After a failure, the other ranks get this long to say why: often all fail alike, and only rank 0 explains.
 constexpr std::chrono::milliseconds sigterm_delay{100};
-/// Ranks that report get longer: until none is in the middle of it and they pause for this long, or else the second.
+/// Ranks that report get longer: until all reports are finished and pause for this long, at most `max_report_time`.
 constexpr std::chrono::milliseconds report_quiet_time{300};
 constexpr std::chrono::seconds max_report_time{20};
 /// Between SIGTERM and SIGKILL.
@@ -25,7 +25,7 @@ constexpr std::chrono::seconds sigkill_delay{1};
 constexpr int leftover_grace_factor = 20;
 
 LaunchEnv capture_launch_env(const Options& options, const InheritedState& inherited) {
-    // This keeps the links in the shell's PWD, which other hosts are likelier to share than what they point to.
+    // get_current_dir_name keeps the symlinks in PWD, which other hosts are likelier to share than their targets.
     const std::unique_ptr<char, void (*)(void*)> folder(get_current_dir_name(), std::free);
     const mode_t file_mask = umask(0);
     umask(file_mask);
@@ -36,7 +36,7 @@ LaunchEnv capture_launch_env(const Options& options, const InheritedState& inher
             .variables = own_env()};
 }
 
-/// As the ranks will see it.
+/// WEIR_LINK_TIMEOUT as the ranks of the first program will see it.
 int read_link_timeout(const Programs& programs) {
     EnvVars variables = programs.flags_of(0).variables;
     variables.insert(programs.job_flags.variables.begin(), programs.job_flags.variables.end());
@@ -94,7 +94,7 @@ bool Supervisor::ended_by_ctrl_c() const {
 bool Supervisor::serve_until_done() {
     while (Clock::now() < abandon_output_at_) {
         Poller poller;
-        // First, so that a rank's death by Ctrl-C is seen for what it is.
+        // Signals come first, so that a rank's death by Ctrl-C is recognized as such.
         poller.on_readable(signals_.number(), [this] { forward_signals(); });
         if (const int error = output_.output.error()) end_job(cannot_write("standard output", error));
         if (const int error = output_.errors.error()) end_job(cannot_write("standard error", error));
@@ -213,7 +213,7 @@ void Supervisor::record(const JobFailure& failure) {
 void Supervisor::end_job(const JobFailure& failure) {
     record(failure);
     stop_launching();
-    // After an interruption the ranks have their signal already, and the time that goes with it.
+    // After an interruption the ranks have their signal already, and the grace period that goes with it.
     if (std::exchange(ending_, true) || interruption_ != 0) return;
     terminate_at_ = Clock::now() + sigterm_delay;
 }

@@ -15,12 +15,24 @@
 
 namespace weir::mpiexec {
 
-/// The process that the user started. It is the root of the tree of hosts, and decides when and how the job ends.
+/// The process that the user started. mpiexec runs as a tree of processes, which exchange ControlMessages:
+///
+///     supervisor -+- agent --- ranks                    on the user's host
+///                 +- relay -+- agent --- ranks          on another host, through ssh, rsh or srun
+///                           +- relay --- ...            where there are more hosts than -fan-out
+///
+/// - The supervisor makes every decision: it places ranks, serves PMI (JobTable), and says when and how jobs end.
+/// - A relay serves one other host. It routes messages, caches PMI replies, and starts agents and further relays.
+/// - An agent starts, signals and reaps one job's ranks, or further agents if it lacks descriptors for so many ranks.
+///   Ranks are never children of the supervisor or a relay, so an agent is left to end them if either is killed.
+///
+/// PMI requests, exits and output travel up; replies, signals and input travel down. A Subtree is what lies below the
+/// supervisor or a relay. Each process runs one event loop (Poller), and kills its descendants if its parent dies.
 class Supervisor {
 public:
     Supervisor(Options& options, const InheritedState& inherited);
 
-    /// Runs the job. Returns its status once its processes are gone and their output has been passed on.
+    /// Runs the job. Returns the exit code once all processes are gone and their output has been passed on.
     int run();
 
     /// Whether Ctrl-C is what ended the job.
@@ -34,7 +46,7 @@ private:
     void handle_exit(const ControlMessage& message);
     /// Starts nothing more, so that each relay ends when its ranks have.
     void stop_launching();
-    /// Stops the ranks and this process, as Ctrl-Z asked, and lets the ranks go on once this process does.
+    /// Stops this process, as Ctrl-Z asked, and continues the ranks once this process is continued.
     void suspend();
     /// Only the first failure counts: later ones are its consequences.
     void record(const JobFailure& failure);
@@ -42,7 +54,7 @@ private:
     void end_job(const JobFailure& failure);
     void forward_signals();
     void check_deadlines(Poller& poller);
-    /// Turns the event loop until the agents are gone and the output is written. False if that was given up.
+    /// Runs the event loop until the subtree has ended and the output is written. False if the output was abandoned.
     bool serve_until_done();
     LineMerger& error_stream() { return inherited_.has_one_output() ? output_.output : output_.errors; }
 
@@ -60,16 +72,16 @@ private:
     TrackedFd signals_;
 
     std::optional<JobFailure> failure_;
-    /// The first that came.
+    /// The first warning that arrived.
     std::string warning_;
     /// The signal that asked mpiexec to end the job, or 0.
     int interruption_ = 0;
     bool interrupted_by_terminal_ = false;
     bool ending_ = false;
-    /// With 0, and with no signal from here.
+    /// Whether every rank has exited with 0, and with no signal from mpiexec.
     bool all_exits_clean_ = true;
     bool suspending_ = false;
-    /// Reports are gathered until the first, which moves while more come, but not beyond the second.
+    /// Reports are gathered until `reports_end_at_`, which each report postpones, but not beyond `reports_end_by_`.
     TimePoint reports_end_at_;
     TimePoint reports_end_by_ = never;
     TimePoint terminate_at_ = never;

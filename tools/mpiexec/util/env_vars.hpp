@@ -11,11 +11,11 @@ namespace weir::mpiexec {
 /// Environment variables by name.
 using EnvVars = std::map<std::string, std::string>;
 
-/// What this process was started with.
+/// The environment that this process was started with.
 const EnvVars& own_env();
-/// One of those; empty if it is not set.
+/// A variable of `own_env`; empty if not set.
 std::string own_env_var(const std::string& name);
-/// Those of them that a fresh login on this host would have too.
+/// The variables of `own_env` that a fresh login on this host would have too.
 EnvVars login_env();
 
 /// Whether a variable would be wrong on another host.

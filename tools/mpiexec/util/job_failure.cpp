@@ -54,7 +54,7 @@ JobFailure current_failure() {
 
 rlimit get_rlimit(int resource, pid_t process) {
     rlimit limit{};
-    // It is refused for a process that has changed its user.
+    // prlimit is refused for a process that has changed its user.
     if (prlimit(process, static_cast<decltype(RLIMIT_AS)>(resource), nullptr, &limit) != 0)
         return {RLIM_INFINITY, RLIM_INFINITY};
     return limit;

@@ -7,7 +7,7 @@
 
 namespace weir::mpiexec {
 
-/// The statuses of mpiexec's own failures, as shells use them.
+/// The exit codes of mpiexec's own failures, as shells use them.
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 constexpr int exit_timed_out = 124;
@@ -15,25 +15,25 @@ constexpr int exit_cannot_run = 126;
 constexpr int exit_not_found = 127;
 constexpr int signal_exit_code(int signal) { return 128 + signal; }
 
-/// Why a job did not succeed. It is thrown before the ranks start, and recorded once they run.
+/// Why a job did not succeed. A failure is thrown before the ranks start, and recorded once they run.
 struct JobFailure {
     int exit_code = exit_failure;
     /// Empty where there is nothing to explain.
     std::string cause;
     std::string advice;
-    /// It is only a warning if every rank exits with 0 by itself.
+    /// The failure is only a warning if every rank exits with 0 by itself.
     bool non_fatal = false;
 
     [[nodiscard]] std::string message() const;
 };
 
-/// Throws for the system call that has just set errno, and names the limit if it met one.
+/// Throws a JobFailure for the system call that has just set errno, and names any limit that the call hit.
 [[noreturn]] void throw_errno(const char* call);
 
 /// Inside a catch block: the exception that was caught, as a JobFailure.
 JobFailure current_failure();
 
-/// This process's, or another's.
+/// A limit of `process`, or of this process if `process` is 0.
 rlimit get_rlimit(int resource, pid_t process = 0);
 
 /// As in "ulimit -n is 1024".
@@ -42,13 +42,13 @@ std::string ulimit_text(int resource, rlim_t limit);
 /// As in "SIGSEGV (Segmentation fault)".
 std::string signal_text(int signal);
 
-/// A process ended with this status from waitpid. The cause lacks its subject, as in "exited with status 3".
+/// Describes a wait status. The cause lacks its subject, as in "exited with status 3".
 JobFailure describe_exit(int wait_status);
 
 /// What follows "rank 3" in a message.
 std::string job_suffix(int job);
 
-/// execve refused a file that exists.
+/// The failure for a file that exists, but that execve refused with `error`.
 JobFailure cannot_run(const std::string& path, int error);
 
 JobFailure cannot_write(const char* stream, int error);

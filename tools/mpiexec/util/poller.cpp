@@ -25,7 +25,7 @@ void Poller::wait() {
         throw_errno("poll");
     }
     for (std::size_t index = 0; index < watched_.size(); ++index) {
-        // Both learn of a hang-up or an error, from the call that they then make.
+        // Both handlers learn of a hang-up or an error from the system call that they then make.
         const auto& [read, write] = handlers_[index];
         if (read && (watched_[index].revents & ~POLLOUT) != 0) read();
         if (write && (watched_[index].revents & ~POLLIN) != 0) write();

@@ -12,8 +12,8 @@ using Clock = std::chrono::steady_clock;
 using TimePoint = Clock::time_point;
 constexpr TimePoint never = TimePoint::max();
 
-/// One turn of an event loop: everyone says what they wait for, and `wait` serves whatever is ready.
-/// No process has more than a few hundred children, so listing them afresh is cheap.
+/// One iteration of an event loop: each component registers what it waits for, and `wait` calls the ready handlers.
+/// No process has more than a few hundred children, so listing the descriptors afresh is cheap.
 class Poller {
 public:
     void on_readable(int descriptor, std::function<void()> handler) { add(descriptor, POLLIN, std::move(handler)); }
@@ -26,7 +26,7 @@ private:
     void add(int descriptor, short events, std::function<void()> handler);
 
     std::vector<pollfd> watched_;
-    /// For each of `watched_`: what to do when it is readable, and when it is writable.
+    /// For each of `watched_`: the read handler and the write handler.
     std::vector<std::pair<std::function<void()>, std::function<void()>>> handlers_;
     TimePoint deadline_ = never;
 };

@@ -9,14 +9,14 @@
 #include "base/core/text.hpp"
 #include "introspection/rank_lines.hpp"
 
-/// Small tools for text.
+/// Lists of strings, and the text functions that only mpiexec needs.
 namespace weir::mpiexec {
 
 using StringList = std::vector<std::string>;
 
 constexpr std::string_view blank_chars = " \t";
 
-/// The pieces between any of `separators`. An empty piece counts, unless it is the last.
+/// The pieces between any of `separators`. Unlike `split_at`, drops an empty last piece.
 inline std::vector<std::string_view> split_at_any(std::string_view list, std::string_view separators) {
     std::vector<std::string_view> entries;
     while (!list.empty()) {
@@ -26,7 +26,7 @@ inline std::vector<std::string_view> split_at_any(std::string_view list, std::st
     return entries;
 }
 
-/// The start of a text that may be anything, in quotes and fit for a terminal.
+/// The start of an untrusted text, quoted and safe to print on a terminal.
 inline std::string excerpt(std::string_view words) {
     constexpr std::size_t longest = 60;
     std::string shown;
@@ -38,7 +38,7 @@ inline std::string excerpt(std::string_view words) {
 
 using introspection::ranks_text;
 
-/// What execve takes. It points into `words`.
+/// A null-terminated array for execve, which points into `words`.
 inline std::vector<char*> to_argv(const StringList& words) {
     std::vector<char*> pointers;
     pointers.reserve(words.size() + 1);

@@ -9,7 +9,7 @@
 
 namespace weir::mpiexec {
 
-/// A descriptor that a fork can close along with all the others.
+/// A file descriptor that a forked child can close, along with all others of this class.
 class TrackedFd : public FileDescriptor {
 public:
     TrackedFd() = default;

@@ -15,7 +15,7 @@ struct BenchState {
     int bytes = 0;
     int elements = 0;
     int burst = 0;
-    /// For two-sided benchmarks. A rank that has no part in them has none.
+    /// The peer in a point-to-point benchmark. Empty for a rank that takes no part.
     std::optional<int> partner;
     std::vector<std::byte> sent_blocks;
     std::vector<std::byte> received_blocks;
@@ -39,7 +39,7 @@ constexpr Count word = sizeof(std::uint32_t);
 constexpr double seconds_for_each_size = 0.02;
 constexpr Count warm_up_iterations = 3;
 
-/// Each message of a window has its own place to arrive in, so long ones come in fewer.
+/// Each message of a burst has its own receive buffer, so a burst of long messages is shorter.
 int burst_length(Count bytes) {
     return static_cast<int>(std::clamp<Count>(4 * mib / std::max<Count>(1, bytes), 2, 64));
 }
@@ -200,13 +200,13 @@ BenchState prepare(const Benchmark& benchmark, Count bytes) {
     }
     t.counts.assign(t.ranks, t.elements);
     t.types.assign(t.ranks, MPI_BYTE);
-    // Only benchmarks that have a block for each rank use them, and their buffers are short enough.
+    // Only benchmarks with a block for each rank use the offsets, and their buffers are short enough for an int.
     for (Count other = 0; other < t.ranks; ++other) t.offsets.push_back(static_cast<int>(other * t.elements));
     t.requests.resize(2 * static_cast<std::size_t>(t.burst));
     return t;
 }
 
-/// Calls `visit` with each block that this rank receives, and with what it must hold.
+/// Calls `visit` with each block that this rank receives, and with the block's expected contents.
 template <class Visit>
 void for_each_received(const Benchmark& benchmark, BenchState& t, const Visit& visit) {
     std::vector<std::byte> expected(t.bytes);
@@ -218,7 +218,7 @@ void for_each_received(const Benchmark& benchmark, BenchState& t, const Visit& v
     }
 }
 
-/// Returns the seconds of one iteration. Before them every received byte is made wrong, and afterwards it is checked.
+/// Returns the seconds of one iteration. Every received byte is made wrong before the run, and checked after it.
 double run_checked(const Benchmark& benchmark, BenchState& t, Count iterations, bool& valid) {
     for_each_received(benchmark, t, [](std::span<std::byte> block, std::span<const std::byte> expected) {
         std::transform(expected.begin(), expected.end(), block.begin(), [](std::byte each) { return ~each; });
@@ -232,7 +232,7 @@ double run_checked(const Benchmark& benchmark, BenchState& t, Count iterations, 
         for (Count each = 0; each < batch; ++each) benchmark.run(t);
         seconds += MPI_Wtime() - start;
     }
-    // A rank that checks would take the core from one that still measures.
+    // Without this barrier, a rank that checks would take the core from a rank that still measures.
     MPI_Barrier(MPI_COMM_WORLD);
     for_each_received(benchmark, t, [&](std::span<const std::byte> block, std::span<const std::byte> expected) {
         valid = valid && (block.empty() || std::memcmp(block.data(), expected.data(), block.size()) == 0);

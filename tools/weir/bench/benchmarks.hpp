@@ -6,7 +6,7 @@
 
 #include "base/core/count.hpp"
 
-/// What `weir bench` can measure. It calls MPI as any program would.
+/// The benchmarks of `weir bench`, which call MPI as any program would.
 namespace weir::command {
 
 struct BenchState;
@@ -15,7 +15,7 @@ struct Benchmark {
     enum class Kind : std::uint8_t { latency, bandwidth, bidirectional, rate, collective, barrier };
     /// How many messages a buffer holds.
     enum class Blocks : std::uint8_t { one, each_rank, burst };
-    /// What a block must hold: the pattern of one of the senders' blocks, times a factor that tells whose.
+    /// What a block must hold: the pattern of one of the sender's blocks, times a factor that identifies the senders.
     struct Source {
         std::uint32_t factor;
         int block;
@@ -27,13 +27,13 @@ struct Benchmark {
     Blocks sent;
     Blocks received;
     void (*run)(BenchState&);
-    /// Nothing where this rank receives nothing.
+    /// The expected contents of a received block. Empty where this rank receives nothing.
     std::optional<Source> (*source)(const BenchState&, int block);
     /// The bytes of an element.
     Count unit = 1;
 
     [[nodiscard]] bool is_collective() const { return kind >= Kind::collective; }
-    /// Of its two buffers together.
+    /// The size of the send and receive buffers together.
     [[nodiscard]] Count buffer_bytes(Count bytes, int ranks) const;
 };
 
@@ -51,7 +51,7 @@ struct Measurement {
     std::optional<int> wrong_rank;
 };
 
-/// Collective over MPI_COMM_WORLD. With no `iterations`, it takes as many as fit in a short time.
+/// Collective over MPI_COMM_WORLD. Without `iterations`, runs as many as fit in a short time.
 Measurement measure(const Benchmark& benchmark, Count bytes, std::optional<Count> iterations);
 
 }  // namespace weir::command

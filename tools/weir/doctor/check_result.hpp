@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-/// What `weir doctor` looks at.
+/// The checks of `weir doctor`.
 namespace weir::command {
 
 struct CheckResult {
@@ -13,7 +13,7 @@ struct CheckResult {
 
     std::string subject;
     std::string found;
-    /// What Weir will do about it, or what the user should.
+    /// What Weir will do about the result, or what the user should.
     std::string consequence;
     Severity severity = Severity::ok;
 };
@@ -24,7 +24,7 @@ CheckResults check_limits();
 CheckResults check_shared_memory();
 CheckResults check_networks();
 CheckResults check_launchers();
-/// Throws if the file cannot be read. It is never run.
+/// Checks whether Weir can run a program, without running it. Throws if the file cannot be read.
 CheckResults check_program(const std::string& name);
 
 }  // namespace weir::command

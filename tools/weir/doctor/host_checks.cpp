@@ -22,7 +22,7 @@ namespace {
 
 using Severity = CheckResult::Severity;
 
-/// With the default in place of each value that is not valid. `results` gets those that the user has set.
+/// The settings, with the default in place of each invalid value. `results` gets the settings that the user has set.
 Settings effective_settings(CheckResults* results = nullptr) {
     Settings settings;
     for (const Setting& setting : all_settings()) {
@@ -42,7 +42,7 @@ Settings effective_settings(CheckResults* results = nullptr) {
     return settings;
 }
 
-/// Where the ulimit is at least `sufficient`, it gets no note.
+/// A limit below `sufficient` gets a note.
 CheckResult check_ulimit(const char* flag, int resource, Count sufficient, const char* consequence) {
     rlimit limit{};
     if (getrlimit(resource, &limit) != 0) fail_system("getrlimit");
@@ -68,7 +68,8 @@ CheckResult check_cores(const Settings& settings) {
                  settings.cores.value_or(std::min(in_mask, quota.value_or(in_mask))))};
 }
 
-/// A child reads its parent, which Yama judges as it does two ranks: neither descends from the reader.
+/// Returns 0 if CMA works, or an errno. A child reads its parent: as with two ranks, Yama sees no descendant being
+/// read.
 int probe_cma() {
     const pid_t parent = getpid();
     const pid_t child = fork();
@@ -103,7 +104,7 @@ CheckResult check_tcp(const Settings& settings) {
     }
 }
 
-/// It starts the network as a rank would.
+/// Opens libfabric as a rank would.
 CheckResult check_libfabric(const Settings& settings, bool has_device) {
     namespace ofi = transport::ofi;
     const bool required = settings.network == Settings::Network::ofi;

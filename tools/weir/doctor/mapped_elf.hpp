@@ -9,21 +9,21 @@
 
 namespace weir::command {
 
-/// A program or a library, for reading. It may be any file, so every offset is checked, and a bad one throws.
+/// A program or library, mapped for reading. The file is untrusted: every offset is checked, and a bad offset throws.
 class MappedElf {
 public:
     explicit MappedElf(std::string path);
 
     [[nodiscard]] std::string_view bytes() const { return {mapping_.get(), mapping_.get_deleter().size}; }
     [[nodiscard]] bool is_elf() const { return bytes().starts_with(ELFMAG); }
-    /// Whether both are for one kind of processor. What follows is for a file that is like this program.
+    /// Whether both files are for one kind of processor. The methods below assume this program's architecture.
     [[nodiscard]] bool same_architecture(const MappedElf& other) const;
 
-    /// The sonames of the libraries that it asks for itself.
+    /// The sonames of the file's direct dependencies (DT_NEEDED).
     [[nodiscard]] std::vector<std::string_view> needed() const;
-    /// The symbols without which it does not run.
+    /// The undefined symbols that are not weak.
     [[nodiscard]] std::vector<std::string_view> imports() const;
-    /// With `SHT_DYNSYM`, those that it offers to others; with `SHT_SYMTAB`, all, unless it was stripped.
+    /// With `SHT_DYNSYM`, the exported symbols; with `SHT_SYMTAB`, all defined symbols, unless the file was stripped.
     [[nodiscard]] std::vector<std::string_view> definitions(unsigned table = SHT_DYNSYM) const;
 
 private:

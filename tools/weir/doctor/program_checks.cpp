@@ -22,7 +22,7 @@ using Names = std::set<std::string, std::less<>>;
 /// Each library's soname, and its file: empty if the loader finds none.
 using Libraries = std::map<std::string, std::string, std::less<>>;
 
-/// The system's loader follows the program's search paths, and runs none of its code.
+/// Under ldd, the system's loader follows the program's search paths, and runs none of the program's code.
 std::string output_of_ldd(std::string program) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) fail_system("pipe2");
@@ -50,7 +50,7 @@ std::string output_of_ldd(std::string program) {
     return output;
 }
 
-/// From lines such as "libm.so.6 => /lib/libm.so.6 (0x7f00)", "libx.so => not found" and "/opt/liby.so (0x7f00)".
+/// Parses ldd's lines, such as "libm.so.6 => /lib/libm.so.6 (0x7f00)", "libx.so => not found" and "/opt/y.so (0x7f00)".
 Libraries libraries_of(const fs::path& program) {
     const std::string output = output_of_ldd(fs::absolute(program));
     Libraries libraries;
@@ -84,7 +84,7 @@ bool is_mpi_symbol(std::string_view symbol) {
 std::string vendor_of(std::string_view soname, const std::string& file) {
     if (soname.starts_with("libmpi_abi.")) return "the standard ABI";
     if (!file.empty()) {
-        // Those that derive from MPICH hold its name too.
+        // MPIs that derive from MPICH hold MPICH's name too, and so come first.
         constexpr std::pair<const char*, const char*> marks[] = {
             {"WEIR_MEMORY", "Weir"},    {"Intel(R) MPI Library", "Intel MPI"},
             {"MVAPICH", "MVAPICH"},     {"CRAY MPICH", "Cray MPICH"},
@@ -107,7 +107,7 @@ std::string abbreviated_list(const Names& names) {
     return joined(shown) + (names.size() > most ? text(" and {} more", names.size() - most) : "");
 }
 
-/// What a program and its libraries, but for those of its MPI, ask of the MPI.
+/// What a program and its libraries, other than the MPI's own, need from an MPI.
 struct Requirements {
     Names sonames;
     Names symbols;
@@ -155,7 +155,7 @@ CheckResult check_compatibility(const fs::path& path, Requirements required) {
             foreign.insert(soname);
             continue;
         }
-        // A library of bindings brings the C library along.
+        // A library of language bindings brings libmpi along.
         for (const fs::path& file :
              {folder / soname, folder / (soname.starts_with("libmpi_abi") ? soname : "libmpi.so.12")}) {
             const MappedElf library(file);
@@ -210,7 +210,7 @@ CheckResults check_program(const std::string& name) {
     if (required.sonames.empty() && required.missing_libraries.empty()) return check_without_mpi_library(program);
     if (required.sonames.empty()) return {check_compatibility(path, required)};
 
-    // The C library tells best who made it. It comes first in order, and a library of bindings asks for it.
+    // The library of the C interface best identifies the vendor. It sorts first, and every binding library needs it.
     const auto first =
         std::ranges::find_if(libraries, [](const auto& library) { return is_mpi_library(library.first); });
     const auto& [soname, file] =

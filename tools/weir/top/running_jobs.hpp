@@ -17,7 +17,7 @@ struct RunningRank {
 struct RunningJob {
     std::string id;
     std::string program;
-    /// Those on this host, in order. There is at least one.
+    /// The job's ranks on this host, in order. There is at least one.
     std::vector<RunningRank> ranks;
 };
 
@@ -27,7 +27,7 @@ public:
     /// `filter` is as TopOptions::job.
     explicit RunningJobs(std::string filter) : filter_(std::move(filter)) {}
 
-    /// Finds the ranks anew, and has them follow their calls for this long.
+    /// Finds the ranks' status pages anew, and asks the ranks to publish their calls for `time`.
     void observe(os::Nanoseconds time, bool call_sites);
     [[nodiscard]] std::vector<RunningJob> list() const;
 

@@ -16,9 +16,9 @@ namespace {
 using State = introspection::RankActivity::State;
 
 constexpr int top_json_version = 1;
-/// How long a rank that sleeps in a young wait takes to notice the observer.
+/// How long a rank that sleeps early in a wait takes to notice the observer.
 constexpr os::Nanoseconds first_frame_delay = 250 * os::millisecond;
-/// Enough for one to wake from any wait, and to read its debug information.
+/// Enough for a rank to wake from any wait, and to read its debug information.
 constexpr os::Nanoseconds call_site_timeout = 10 * os::second;
 
 const char* state_name(State state) {
@@ -90,11 +90,11 @@ std::string job_text(const RunningJob& job, os::Nanoseconds watched_since) {
                 joined(states, "; "), table_text(rows));
 }
 
-/// Draws over the last frame what fits the terminal.
+/// Returns the escape codes and the lines that fit the terminal, to draw over the last frame.
 std::string fit_to_terminal(std::string_view lines) {
     winsize screen{};
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) != 0 || screen.ws_row < 3) return std::string(lines) + '\n';
-    // Lines do not wrap meanwhile.
+    // Moves the cursor home, and turns line wrapping off for the frame.
     std::string frame = "\x1b[H\x1b[?7l";
     for (int row = 2; row < screen.ws_row && !lines.empty(); ++row)
         frame += text("\x1b[K{}\n", take_field(lines, '\n'));
