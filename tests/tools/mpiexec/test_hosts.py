@@ -32,7 +32,7 @@ class Hosts(ToolTest):
         super().setUp()
         self.shell = ("-launcher-exec", self.write("remote shell", SHELL, 0o755))
 
-    def hosts_of(self, *words, launcher=MPIEXEC, env=None):
+    def placed(self, *words, launcher=MPIEXEC, env=None):
         """The hosts of the ranks, in order."""
         lines = self.output_of(launcher, *self.shell, *words, *WHERE, env=env).splitlines()
         return " ".join(host for _, host in sorted((int(rank), host) for rank, host in map(str.split, lines)))
@@ -53,10 +53,10 @@ class Placement(Hosts):
             ("-hosts a,b,c,d,e,f,g -fan-out 2", "a a-b a-b-c a-d e e-f e-g"),
         ):
             with self.subTest(flags):
-                self.assertEqual(self.hosts_of(*flags.split()), hosts)
+                self.assertEqual(self.placed(*flags.split()), hosts)
 
     def test_each_program_has_its_hosts(self):
-        self.assertEqual(self.hosts_of("-hosts", "c", "-host", "a:2", *WHERE, ":", "-host", "b", *WHERE, ":"), "a a b c")
+        self.assertEqual(self.placed("-hosts", "c", "-host", "a:2", *WHERE, ":", "-host", "b", *WHERE, ":"), "a a b c")
 
     def test_hostfiles(self):
         for flag, text in (
@@ -67,7 +67,7 @@ class Placement(Hosts):
             ("-f", "a:2:mlx4_0\rb ifhn=b-ib\r"),
         ):
             with self.subTest(text):
-                self.assertEqual(self.hosts_of(flag, self.write("hosts", text)), "a a b")
+                self.assertEqual(self.placed(flag, self.write("hosts", text)), "a a b")
 
     def test_bad_hostfiles_are_named(self):
         for text, said in (
@@ -86,10 +86,10 @@ class Placement(Hosts):
 
     def test_allocations(self):
         slurm = {"SLURM_JOB_NODELIST": "n[09-10],r[1,3]x[1-1]", "SLURM_TASKS_PER_NODE": "1(x3),2"}
-        self.assertEqual(self.hosts_of(env=slurm), "n09 n10 r1x1 r3x1 r3x1")
-        self.assertEqual(self.hosts_of("-ppn", 2, "-n", 3, env=slurm), "n09 n09 n10")
-        self.assertEqual(self.hosts_of("-hosts", "a", env=slurm), "a")
-        self.assertEqual(self.hosts_of(env={"PBS_NODEFILE": str(self.write("nodes", "a\na\nb\n"))}), "a a b")
+        self.assertEqual(self.placed(env=slurm), "n09 n10 r1x1 r3x1 r3x1")
+        self.assertEqual(self.placed("-ppn", 2, "-n", 3, env=slurm), "n09 n09 n10")
+        self.assertEqual(self.placed("-hosts", "a", env=slurm), "a")
+        self.assertEqual(self.placed(env={"PBS_NODEFILE": str(self.write("nodes", "a\na\nb\n"))}), "a a b")
         for nodes in ("n[1-", "n[3-1]", "n[1-2000000]", "n[1-999][1-999][1-999]", "n" * 9999 + "[1-999999]"):
             with self.subTest(nodes[:30]):
                 errors = self.errors_of(2, *PRETEND, "true", env={"SLURM_JOB_NODELIST": nodes})
@@ -119,10 +119,10 @@ class MpirunRsh(Hosts):
     launcher = BUILD / "bin/mpirun_rsh"
 
     def test_hosts(self):
-        self.assertEqual(self.hosts_of("-np", 3, "a", "a", "b", "X=1", launcher=self.launcher), "a a b")
-        self.assertEqual(self.hosts_of("-np", 3, "a", "b", launcher=self.launcher), "a b a")
+        self.assertEqual(self.placed("-np", 3, "a", "a", "b", "X=1", launcher=self.launcher), "a a b")
+        self.assertEqual(self.placed("-np", 3, "a", "b", launcher=self.launcher), "a b a")
         hostfile = self.write("hosts", "a:2\nb\n")
-        self.assertEqual(self.hosts_of("-ssh", "-np", 3, "-hostfile", hostfile, launcher=self.launcher), "a a b")
+        self.assertEqual(self.placed("-ssh", "-np", 3, "-hostfile", hostfile, launcher=self.launcher), "a a b")
         command = (self.launcher, *self.shell, "-np", 3, "printenv", "ROUTE")
         self.assertEqual(self.lines_of(*command, env={"PBS_NODEFILE": str(hostfile)}), ["a", "a", "b"])
 
@@ -218,7 +218,7 @@ class Garbled(Hosts):
 class Stopping(Hosts):
     """With this timeout, silence for 0.6 s would be a fault."""
 
-    SHORT_TIMEOUT = (MPIEXEC, "-genv", "WEIR_LINK_TIMEOUT", 1)
+    FAIL_FAST = (MPIEXEC, "-genv", "WEIR_LINK_TIMEOUT", 1)
 
     def stop_for_a_while(self, pid, meanwhile=lambda: None):
         os.kill(pid, signal.SIGSTOP)
@@ -228,7 +228,7 @@ class Stopping(Hosts):
         os.kill(pid, signal.SIGCONT)
 
     def test_a_stopped_mpiexec_relay_agent_or_rank_is_no_fault(self):
-        job = self.start(*self.SHORT_TIMEOUT, *self.shell, "-iface", "lo", "-fan-out", 1, "-hosts", "a,b", PROBE, "chat")
+        job = self.start(*self.FAIL_FAST, *self.shell, "-iface", "lo", "-fan-out", 1, "-hosts", "a,b", PROBE, "chat")
         agents = {rank: parent_of(rank) for rank in self.read_pids(job, 2)}
         rank, agent = min(agents.items())
         for pid in (job.pid, parent_of(agent), agent, rank):
@@ -237,13 +237,13 @@ class Stopping(Hosts):
         self.assertIn("the job was ended by SIGTERM", self.finish(job, 128 + signal.SIGTERM)[1])
 
     def test_mpiexec_may_be_stopped_while_it_logs_in(self):
-        job = self.start(*self.SHORT_TIMEOUT, *self.shell, "-hosts", "slow", "echo", "ran")
+        job = self.start(*self.FAIL_FAST, *self.shell, "-hosts", "slow", "echo", "ran")
         self.wait_until((self.folder / "asked").exists)
         self.stop_for_a_while(job.pid, (self.folder / "go").touch)
         self.assertEqual(self.finish(job)[0], "ran\n")
 
     def test_a_relay_that_receives_nothing_says_why_it_ends(self):
-        errors = self.errors_of(1, *self.SHORT_TIMEOUT, *self.shell, "-hosts", "gone", "sh", "-c", "touch cut; sleep 100")
+        errors = self.errors_of(1, *self.FAIL_FAST, *self.shell, "-hosts", "gone", "sh", "-c", "touch cut; sleep 100")
         self.assertIn("the relay on gone ended its ranks, since the host that started it fell silent", errors)
 
 

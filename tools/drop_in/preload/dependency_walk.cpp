@@ -88,8 +88,7 @@ void DependencyWalk::visit_needed(const Requester& parent, int depth) {
     }
 }
 
-/// Makes profilers global: a binding that was loaded alone looks for MPI's functions in the global scope, then in
-/// libmpi.
+/// A binding that was loaded alone looks for MPI's functions in the global scope, and then in libmpi.
 void DependencyWalk::promote_profilers() {
     any_entry(files_.c_str(), [this](const char* start, const char* end) {
         const char* path = levels_->file.clear().add(start, end).c_str();

@@ -26,8 +26,7 @@ struct DlopenRequest {
 };
 
 /// Follows the dependencies of a file that is about to be opened, and loads the MPI libraries among them first. The
-/// loader then reuses these libraries for any request by the same soname, whatever an RPATH says. Starts as zeroed
-/// memory.
+/// loader then reuses these libraries for any request by the same soname, whatever an RPATH says. Starts as zeroes.
 class DependencyWalk {
 public:
     /// Returns what to open in place of `request`.

@@ -24,8 +24,8 @@ struct Job {
         }
         if (!ranks.empty()) cpu_sets = binding_cpu_sets(plan.rank_options.bind_to);
         if (cpu_sets.empty()) return;
-        std::ranges::rotate(cpu_sets,
-                            cpu_sets.begin() + static_cast<Count>(local_host.ranks_started % cpu_sets.size()));
+        const auto first = static_cast<Count>(local_host.ranks_started % cpu_sets.size());
+        std::rotate(cpu_sets.begin(), cpu_sets.begin() + first, cpu_sets.end());
     }
 
     [[nodiscard]] ProgramCursor programs() const { return {plan, launch_env, local_host}; }

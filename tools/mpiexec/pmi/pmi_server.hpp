@@ -41,8 +41,7 @@ public:
 
     /// Returns the reply, which is empty while the rank must wait for the others.
     [[nodiscard]] std::string serve(int rank, std::string_view request);
-    /// Notes that the rank's process has ended. Throws if the rank has left out MPI_Init or MPI_Finalize to the job's
-    /// harm.
+    /// Notes a rank's exit. Throws if the rank has left out MPI_Finalize, or an MPI_Init that others wait for.
     void note_exit(int rank);
 
     [[nodiscard]] bool has_finalized(int rank) const { return stages_.at(rank) == Stage::finalized; }

@@ -8,9 +8,8 @@
 
 namespace weir::mpiexec {
 
-/// A singleton (an MPI program without a launcher) that has started mpiexec in order to spawn. The singleton is
-/// mpiexec's parent, and the one rank of job 0. Its MPI_Finalize counts as its exit, since it then only waits for
-/// mpiexec.
+/// A singleton (an MPI program without a launcher) that has started mpiexec in order to spawn. It is mpiexec's parent,
+/// and the one rank of job 0. Its MPI_Finalize counts as its exit, since it then only waits for mpiexec.
 class SingletonParent {
 public:
     SingletonParent(int socket, MessageHandler handler);

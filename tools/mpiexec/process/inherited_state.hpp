@@ -13,8 +13,7 @@ constexpr int forwardable_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1
 /// Whether one of `forwardable_signals` asks mpiexec to end the job.
 constexpr bool ends_job(int signal) { return signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGTSTP; }
 
-/// The signal state and limits that mpiexec inherited. mpiexec changes them for itself, and restores them for the
-/// ranks.
+/// The signal state and limits that mpiexec inherited, changes for itself, and restores for the ranks.
 class InheritedState {
 public:
     /// Blocks the signals that mpiexec reads, and raises its own limit on open files.

@@ -16,8 +16,7 @@ constexpr const char* relay_flag = "--relay";
 /// The command that starts a relay on a host. The job is no part of the command, and follows on the standard input.
 StringList relay_command(const LaunchEnv& launch_env, const std::string& host);
 
-/// Runs a `relay_command`, with the child's socket as standard input and output, and the child's pipe as standard
-/// error.
+/// Runs a `relay_command`, with the child's socket as standard input and output, and its pipe as standard error.
 pid_t start_remote_shell(const StringList& command, RemoteShell::Kind kind, const InheritedState& inherited,
                          const PipeEnds& child);
 

@@ -16,7 +16,6 @@ struct ChildProcess {
 
 /// The children that one process of the tree has for one job on its own host: ChildAgents or ChildRanks.
 /// Control messages pass through the set on their way down to the ranks and up from them.
-///
 class ChildSet {
 public:
     virtual ~ChildSet() = default;

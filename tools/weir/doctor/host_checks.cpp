@@ -68,8 +68,8 @@ CheckResult check_cores(const Settings& settings) {
                  settings.cores.value_or(std::min(in_mask, quota.value_or(in_mask))))};
 }
 
-/// Returns 0 if CMA works, or an errno. A child reads its parent: as with two ranks, Yama sees no descendant being
-/// read.
+/// Returns 0 if CMA works, or an errno. A child reads its parent, which Yama treats like two ranks: in neither case
+/// does the target descend from the reader.
 int probe_cma() {
     const pid_t parent = getpid();
     const pid_t child = fork();
