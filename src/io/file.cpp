@@ -11,7 +11,7 @@
 #include "comm/create/comm_create.hpp"
 #include "comm/info/startup_info.hpp"
 #include "datatype/derived/checked_math.hpp"
-#include "io/collective/file_agreement.hpp"
+#include "io/file_agreement.hpp"
 #include "p2p/process.hpp"
 
 namespace weir::io {
@@ -81,8 +81,8 @@ void File::open(Deferred<Mode> mode, const comm::Info* hints) {
     const auto open_first = [&] {
         file.open_first(path, mode_, state_.hints.permissions);
         file.choose_caching(mode_, unique_open);
-        const SharedCounters::Location address = state_.counters.publish();
-        from_rank_zero = {address.segment, address.slot, mode_.has(Mode::append) ? size() : 0};
+        const SharedCounters::Location location = state_.counters.publish();
+        from_rank_zero = {location.segment, location.slot, mode_.has(Mode::append) ? size() : 0};
         state_.counters.store(SharedCounters::file_pointer, from_rank_zero[start]);
     };
     run_on_rank_zero(team, open_first, from_rank_zero);

@@ -7,9 +7,9 @@
 #include "coll/run.hpp"
 #include "datatype/derived/checked_math.hpp"
 #include "datatype/op/operation.hpp"
-#include "io/collective/file_agreement.hpp"
 #include "io/collective/two_phase.hpp"
 #include "io/file.hpp"
+#include "io/file_agreement.hpp"
 #include "io/independent/independent_io.hpp"
 
 namespace weir::io {

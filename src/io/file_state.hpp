@@ -10,7 +10,7 @@ namespace weir::io {
 
 /// An open file as reads and writes see it.
 struct FileState {
-    explicit FileState(const comm::Communicator& ranks) : counters(ranks) {}
+    explicit FileState(const comm::Communicator& comm) : counters(comm) {}
 
     [[nodiscard]] const FileHints::PerDirection& hints_for(IoDirection direction) const {
         return direction == IoDirection::read ? hints.reads : hints.writes;

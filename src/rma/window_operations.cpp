@@ -13,7 +13,7 @@ using datatype::Family;
 /// How much an accumulate changes before it lets others have a turn.
 constexpr Count max_locked_run = 64 * kib;
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const TargetAccess& access, const WindowPart& part) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail_range(const TargetAccess& access, const WindowPart& part) {
     throw Error(ErrorClass::rma_range,
                 text("{} elements of {} at displacement {} do not lie within the window of rank {}, which has {} bytes "
                      "and a displacement unit of {}",
@@ -65,7 +65,7 @@ Buffer Window::locate_slow(const TargetAccess& access) const {
     Buffer target{nullptr, access.count, access.type};
     if (target.bytes() == 0) return target;
     if (flavor_ != Flavor::dynamic) {
-        if (access.displacement >= 0) refuse_range(access, memory_->part(access.rank));
+        if (access.displacement >= 0) fail_range(access, memory_->part(access.rank));
         fail(ErrorClass::disp, "target_disp is {}, and must not be negative", access.displacement);
     }
     if (!lies_within(access.displacement, access.count, *access.type, INT64_MAX)) {
@@ -87,13 +87,13 @@ void Window::require_attached(const Buffer& target) const {
 void Window::put_general(const Buffer& data, int rank, const Buffer& target, RmaRequest* request) {
     require_fit(data, "origin", target, "target");
     if (data.bytes() == 0) return;
-    memory_->part(rank).is_mapped() ? datatype::copy(data, target) : origin_->put(rank, data, target, request);
+    memory_->part(rank).mapped ? datatype::copy(data, target) : origin_->put(rank, data, target, request);
 }
 
 void Window::get_general(const Buffer& result, int rank, const Buffer& target, RmaRequest* request) {
     require_fit(target, "target", result, "origin");
     if (target.bytes() == 0) return;
-    memory_->part(rank).is_mapped() ? datatype::copy(target, result) : origin_->get(rank, result, target, request);
+    memory_->part(rank).mapped ? datatype::copy(target, result) : origin_->get(rank, result, target, request);
 }
 
 void Window::accumulate_general(const Buffer* operand, const Buffer* result, int rank, const Buffer& target,
@@ -114,7 +114,7 @@ void Window::accumulate_general(const Buffer* operand, const Buffer* result, int
 
 void Window::update(int rank, const Update& update, const Buffer& target, Count from, Count to, RmaRequest* request) {
     const WindowPart& part = memory_->part(rank);
-    if (!part.is_mapped()) return origin_->update(rank, update, target, from, to, request);
+    if (!part.mapped) return origin_->update(rank, update, target, from, to, request);
     while (from < to) {
         const Count end =
             to - from <= max_locked_run ? to : from + max_locked_run - max_locked_run % update.kernel.unit;
@@ -132,8 +132,8 @@ void Window::compare_and_swap(const CompareSwap& swap, const TargetAccess& acces
     }
     const WindowPart& part = memory_->part(access.rank);
     const Buffer target = locate(access, part);
-    part.is_mapped() ? swap.apply(part.entry->accumulate_lock, target.base)
-                     : origin_->compare_and_swap(access.rank, swap, target);
+    part.mapped ? swap.apply(part.entry->accumulate_lock, target.base)
+                : origin_->compare_and_swap(access.rank, swap, target);
 }
 
 }  // namespace weir::rma

@@ -49,7 +49,7 @@ template <class Number>
     const WindowPart& part = memory_->part(access.rank);
     const Buffer target = locate(access, part);
     wrote_ = true;
-    if (part.is_mapped() && data.dense() && target.dense() && data.bytes() <= target.bytes()) [[likely]]
+    if (part.mapped && data.dense() && target.dense() && data.bytes() <= target.bytes()) [[likely]]
         return move_bytes(target.data(), data.data(), data.bytes());
     put_general(data, access.rank, target, request);
 }
@@ -57,7 +57,7 @@ template <class Number>
 [[gnu::always_inline]] inline void Window::get(const Buffer& result, const TargetAccess& access, RmaRequest* request) {
     const WindowPart& part = memory_->part(access.rank);
     const Buffer target = locate(access, part);
-    if (part.is_mapped() && result.dense() && target.dense() && target.bytes() <= result.bytes()) [[likely]]
+    if (part.mapped && result.dense() && target.dense() && target.bytes() <= result.bytes()) [[likely]]
         return move_bytes(result.data(), target.data(), target.bytes());
     get_general(result, access.rank, target, request);
 }
@@ -73,7 +73,7 @@ template <class Number>
     };
     const datatype::NamedType* named = target.type->named();
     const bool adds = operation.builtin() == Builtin::sum;
-    if (part.is_mapped() && named != nullptr && is_one(&target) && is_one(operand) && is_one(result) &&
+    if (part.mapped && named != nullptr && is_one(&target) && is_one(operand) && is_one(result) &&
         (adds || operation.builtin() >= Builtin::replace)) [[likely]] {
         SpinLock& lock = part.entry->accumulate_lock;
         const void* from = operand != nullptr ? operand->base : nullptr;

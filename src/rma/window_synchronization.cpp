@@ -24,8 +24,8 @@ void Window::post(comm::Group& origins, bool no_check) {
     const std::vector<int> ranks = ranks_of(origins);
     epochs_.post();
     for (const int rank : ranks) {
-        memory_->part(rank).is_mapped() ? exposure_.expect(*comm_, rank, wire::complete_tag)
-                                        : target_->expect_completion(rank);
+        memory_->part(rank).mapped ? exposure_.expect(*comm_, rank, wire::complete_tag)
+                                   : target_->expect_completion(rank);
         if (!no_check) exposure_.send(*comm_, rank, wire::post_tag);
     }
 }
@@ -43,7 +43,7 @@ void Window::complete() {
     std::vector<int> ranks = epochs_.complete();
     std::atomic_thread_fence(std::memory_order_seq_cst);
     const auto remote =
-        std::partition(ranks.begin(), ranks.end(), [&](int rank) { return memory_->part(rank).is_mapped(); });
+        std::partition(ranks.begin(), ranks.end(), [&](int rank) { return memory_->part(rank).mapped; });
     PscwSignals completions;
     for (const int rank : std::span(ranks.begin(), remote)) completions.send(*comm_, rank, wire::complete_tag);
     if (origin_) origin_->complete({remote, ranks.end()});
@@ -122,7 +122,7 @@ std::string Window::describe_exposure() const {
 
 bool Window::finish_operations(std::optional<int> rank) {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (!origin_ || (rank && memory_->part(*rank).is_mapped())) return false;
+    if (!origin_ || (rank && memory_->part(*rank).mapped)) return false;
     return rank ? origin_->flush(*rank, PendingOps::finished) : origin_->flush_all(PendingOps::finished);
 }
 

@@ -60,9 +60,9 @@ Ref<Communicator> create_by_bcast(Group& group, const ErrorHandler& handler, Env
     if (*rank == 0) {
         context = allocate_context();
     } else {
-        const ProcessId above = group[*rank & (*rank - 1)];
+        const ProcessId tree_parent = group[*rank & (*rank - 1)];
         p2p::Status status;
-        engine.receive({{&engine.peer(above), envelope_of(above)}, bytes_of(context)}, status);
+        engine.receive({{&engine.peer(tree_parent), envelope_of(tree_parent)}, bytes_of(context)}, status);
     }
     const Count subtree = *rank == 0 ? std::bit_ceil<std::uint32_t>(group.size()) : *rank & -*rank;
     for (Count distance = subtree / 2; distance > 0; distance /= 2) {

@@ -59,16 +59,16 @@ LeaderHeader exchange_headers(const LeaderLink& link, const std::vector<ProcessI
 
 /// `link` is read on the leader only.
 void exchange_addresses(Communicator& local, int leader, const LeaderLink& link, int remote_size) {
-    const bool leads = local.rank() == leader;
+    const bool is_leader = local.rank() == leader;
     const PackedAddress mine = PackedAddress::own();
-    std::vector<PackedAddress> ours(leads ? local.size() : 1);
+    std::vector<PackedAddress> ours(is_leader ? local.size() : 1);
     std::vector<PackedAddress> theirs(remote_size);
     coll::run(local.team(), [&](coll::CollContext& ctx) {
         return coll::gather(ctx, bytes_of(mine), coll::Blocks::consecutive(bytes_of(ours[0])), leader);
     });
-    if (leads) leader_sendrecv(link, bytes_of_elements(ours), bytes_of_elements(theirs));
+    if (is_leader) leader_sendrecv(link, bytes_of_elements(ours), bytes_of_elements(theirs));
     broadcast(local, bytes_of_elements(theirs), leader);
-    for (const PackedAddress& contact : theirs) contact.introduce();
+    for (const PackedAddress& contact : theirs) contact.add_as_peer();
 }
 
 }  // namespace
@@ -93,10 +93,10 @@ Ref<Communicator> create_intercomm(Communicator& local, int leader, FunctionRef<
     LeaderHeader header;
     std::vector<ProcessId> processes;
     // The other leader's death ends the job from here on, rather than leave it waiting.
-    std::optional<p2p::ExternalDependency> with_partner;
+    std::optional<p2p::ExternalDependency> waits_on_partner;
     run_on_root(local, leader, [&] {
         link = link_leaders();
-        if (link.partner.job != p2p::engine().self().job) with_partner.emplace(link.partner.job);
+        if (link.partner.job != p2p::engine().self().job) waits_on_partner.emplace(link.partner.job);
         const std::vector<ProcessId> ours = processes_of(local.group());
         header = exchange_headers(link, ours);
         processes.resize(header.size);

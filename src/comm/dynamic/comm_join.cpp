@@ -40,7 +40,7 @@ void transfer_all(std::size_t size, FunctionRef<ssize_t(std::size_t moved)> move
 }  // namespace
 
 LeaderLink link_over_socket(int socket) {
-    const p2p::ExternalDependency with_outsiders;
+    const p2p::ExternalDependency waits_on_other_jobs;
     widen_reach(transport::ListenScope::anywhere);
     const JoinMessage ours{.context = allocate_context(), .contact = PackedAddress::own()};
     JoinMessage theirs;
@@ -60,7 +60,7 @@ LeaderLink link_over_socket(int socket) {
     }
     receive(theirs.context);
     receive(theirs.contact);
-    return LeaderLink::via_context(theirs.contact.introduce(), std::min(ours.context, theirs.context),
+    return LeaderLink::via_context(theirs.contact.add_as_peer(), std::min(ours.context, theirs.context),
                                    ours.context < theirs.context);
 }
 

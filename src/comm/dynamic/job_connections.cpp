@@ -61,8 +61,8 @@ std::map<p2p::Context, JobConnection>& job_connections() {
 
 JobConnection* find_connection(p2p::Context context) {
     if (!PackedAddress::in_use()) return nullptr;
-    const auto place = job_connections().find(context);
-    return place != job_connections().end() ? &place->second : nullptr;
+    const auto found = job_connections().find(context);
+    return found != job_connections().end() ? &found->second : nullptr;
 }
 
 void JobConnection::run() noexcept {
@@ -76,8 +76,8 @@ void JobConnection::run() noexcept {
 }
 
 void wait_disconnected(p2p::Context context) {
-    const auto visit_barrier = [&](FunctionRef<void(p2p::Request&)> show) {
-        if (JobConnection* connection = find_connection(context)) show(connection->start_disconnect());
+    const auto visit_barrier = [&](FunctionRef<void(p2p::Request&)> visit) {
+        if (JobConnection* connection = find_connection(context)) visit(connection->start_disconnect());
     };
     p2p::engine().wait_until([&] { return find_connection(context) == nullptr; }, visit_barrier);
 }

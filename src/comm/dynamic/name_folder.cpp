@@ -24,10 +24,10 @@ struct flock lock_on(LockByte byte) {
 }
 
 [[noreturn]] void fail_on_name_file(std::string_view action, const std::string& file) {
-    const int number = errno;
-    throw Error(ErrorClass::other, text("cannot {} {}: {}", action, file, std::strerror(number)),
-                number == ENAMETOOLONG ? "choose a shorter service_name"
-                                       : "set WEIR_NAMES to a folder of yours, on a file system that has locks");
+    const int error = errno;
+    throw Error(ErrorClass::other, text("cannot {} {}: {}", action, file, std::strerror(error)),
+                error == ENAMETOOLONG ? "choose a shorter service_name"
+                                      : "set WEIR_NAMES to a folder of yours, on a file system that has locks");
 }
 
 bool try_lock(LockByte byte, const FileDescriptor& opened, const std::string& file) {

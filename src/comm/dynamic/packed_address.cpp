@@ -13,21 +13,22 @@ bool has_remote_hosts = false;
 }  // namespace
 
 transport::ListenScope needed_reach() {
-    const bool alone = !has_remote_hosts && p2p::this_process.launcher().hosts().one_host();
-    return alone ? transport::ListenScope::host : transport::ListenScope::anywhere;
+    const bool one_host = !has_remote_hosts && p2p::this_process.launcher().hosts().one_host();
+    return one_host ? transport::ListenScope::host : transport::ListenScope::anywhere;
 }
 
 void widen_reach(transport::ListenScope reach) { has_remote_hosts |= reach != transport::ListenScope::host; }
 
 PackedAddress PackedAddress::own() {
-    const std::string words = p2p::engine().contact_address(needed_reach());
-    PackedAddress card;
-    if (words.size() > card.characters_.size()) {
-        fail(ErrorClass::intern, "this process's address has {} characters, which no port name can hold", words.size());
+    const std::string contact = p2p::engine().contact_address(needed_reach());
+    PackedAddress address;
+    if (contact.size() > address.characters_.size()) {
+        fail(ErrorClass::intern, "this process's address has {} characters, which no port name can hold",
+             contact.size());
     }
-    words.copy(card.characters_.data(), words.size());
+    contact.copy(address.characters_.data(), contact.size());
     in_use_ = true;
-    return card;
+    return address;
 }
 
 std::string_view PackedAddress::text() const {

@@ -23,7 +23,7 @@ public:
 
     [[nodiscard]] std::string_view text() const;
     /// Makes the card's owner a peer.
-    ProcessId introduce() const { return p2p::engine().add_remote_peer(text()); }
+    ProcessId add_as_peer() const { return p2p::engine().add_remote_peer(text()); }
 
 private:
     static inline bool in_use_ = false;

@@ -59,7 +59,7 @@ void PortHandshake::run() noexcept {
 
 void PortHandshake::handle(const Message& message) {
     if (message.kind == Message::Kind::request) {
-        const Client client{message.address.introduce(), message.port, message.reply_context};
+        const Client client{message.address.add_as_peer(), message.port, message.reply_context};
         if (!is_open(message.port)) return send_reply(client, Message::Kind::closed);
         if (clients_.size() >= max_clients) return send_reply(client, Message::Kind::busy);
         return clients_.push_back(client);
@@ -74,7 +74,7 @@ void PortHandshake::handle(const Message& message) {
 }
 
 LeaderLink PortHandshake::accept(std::uint64_t port, Timeout seconds) {
-    const p2p::ExternalDependency with_outsiders;
+    const p2p::ExternalDependency waits_on_other_jobs;
     const Deadline deadline(seconds);
     const auto first_waiting = [&] {
         return std::find_if(clients_.begin(), clients_.end(), [&](const Client& client) {
@@ -112,7 +112,7 @@ bool PortHandshake::offer_and_wait(Client client) {
 }
 
 LeaderLink PortHandshake::connect(ProcessId server, std::uint64_t port, Timeout seconds) {
-    const p2p::ExternalDependency with_outsiders;
+    const p2p::ExternalDependency waits_on_other_jobs;
     const Deadline deadline(seconds);
     const p2p::Context reply_context = allocate_context();
     Message reply;
@@ -121,7 +121,7 @@ LeaderLink PortHandshake::connect(ProcessId server, std::uint64_t port, Timeout 
     send_message(server, server_envelope,
                  {.port = port, .reply_context = reply_context, .address = PackedAddress::own()});
     p2p::engine().wait_until([&] { return replied.done() || is_lost(server) || deadline.passed(); },
-                             [&](FunctionRef<void(p2p::Request&)> show) { show(replied); });
+                             [&](FunctionRef<void(p2p::Request&)> visit) { visit(replied); });
 
     const std::optional<std::string> loss = p2p::engine().loss_of(server);
     if (loss && (!replied.done() || replied.cancelled || reply.kind == Message::Kind::offer)) {

@@ -32,9 +32,9 @@ std::string value_of_setting(std::string_view name) {
 
 StartupInfo& startup_info() {
     // Never destroyed, since programs call MPI from their exit handlers.
-    static auto& asked = *new StartupInfo{parse_errhandler(value_of_setting("WEIR_INITIAL_ERRHANDLER")),
-                                          supported_memory_kinds(value_of_setting("WEIR_MEMORY_ALLOC_KINDS"))};
-    return asked;
+    static auto& requested = *new StartupInfo{parse_errhandler(value_of_setting("WEIR_INITIAL_ERRHANDLER")),
+                                              supported_memory_kinds(value_of_setting("WEIR_MEMORY_ALLOC_KINDS"))};
+    return requested;
 }
 
 std::string_view errhandler_name(Action action) {
@@ -50,12 +50,12 @@ Action parse_errhandler(std::string_view name) {
          errhandler_name(Action::fatal), errhandler_name(Action::abort), errhandler_name(Action::return_code));
 }
 
-std::string supported_memory_kinds(std::string_view asked) {
-    const std::vector<std::string_view> words = split_at(',', asked);
+std::string supported_memory_kinds(std::string_view requested) {
+    const std::vector<std::string_view> words = split_at(',', requested);
     std::string kinds;
     for (std::size_t index = 0; index < memory_kinds.size(); ++index) {
-        const auto names_it = [&](std::string_view word) { return equals_ignore_case(word, memory_kinds[index]); };
-        if (index >= default_kinds && std::none_of(words.begin(), words.end(), names_it)) continue;
+        const auto names_kind = [&](std::string_view word) { return equals_ignore_case(word, memory_kinds[index]); };
+        if (index >= default_kinds && std::none_of(words.begin(), words.end(), names_kind)) continue;
         kinds.append(index > 0 ? "," : "").append(memory_kinds[index]);
     }
     return kinds;

@@ -29,7 +29,7 @@ struct StartupInfo {
 inline constexpr std::string_view memory_kinds_key = "mpi_memory_alloc_kinds";
 
 /// The default kinds, and those of the list that Weir supports.
-[[nodiscard]] std::string supported_memory_kinds(std::string_view asked);
+[[nodiscard]] std::string supported_memory_kinds(std::string_view requested);
 [[nodiscard]] bool supports_all_memory_kinds(std::string_view list);
 
 }  // namespace weir::comm

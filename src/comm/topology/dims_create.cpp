@@ -45,20 +45,20 @@ public:
 
 private:
     void extend(int chosen, int rest) {
-        const int open = static_cast<int>(trial_.size()) - chosen;
-        if (open == 0) {
+        const int unchosen = static_cast<int>(trial_.size()) - chosen;
+        if (unchosen == 0) {
             if (best_.empty() || is_better(trial_, best_)) best_ = trial_;
             return;
         }
         const int largest = chosen == 0 ? rest : std::min(rest, trial_[chosen - 1]);
         for (const int factor : divisors_) {
             if (factor > largest) return;
-            if (rest % factor != 0 || !power_exceeds(factor, open, rest - 1)) continue;
+            if (rest % factor != 0 || !power_exceeds(factor, unchosen, rest - 1)) continue;
             trial_[chosen] = factor;
             if (!best_.empty()) {
                 const int smallest_that_wins = trial_.front() - spread(best_);
                 if (factor < smallest_that_wins) continue;
-                if (power_exceeds(smallest_that_wins, open - 1, rest / factor)) return;
+                if (power_exceeds(smallest_that_wins, unchosen - 1, rest / factor)) return;
             }
             extend(chosen + 1, rest / factor);
         }
@@ -74,22 +74,22 @@ private:
 void dims_create(int nodes, std::span<int> dims) {
     if (nodes < 1) fail(ErrorClass::dims, "a grid cannot have {} nodes", nodes);
     int rest = nodes;
-    int open = 0;
+    int unchosen = 0;
     for (const int length : dims) {
         if (length < 0) fail(ErrorClass::dims, "a dimension cannot have the extent {}", length);
         if (length == 0) {
-            ++open;
+            ++unchosen;
         } else if (rest % length == 0) {
             rest /= length;
         } else {
             fail(ErrorClass::dims, "{} nodes are no multiple of the product of the given extents", nodes);
         }
     }
-    if (open == 0) {
+    if (unchosen == 0) {
         if (rest != 1) fail(ErrorClass::dims, "the given extents make {} nodes, not {}", nodes / rest, nodes);
         return;
     }
-    const FactorSearch search(rest, std::min(open, max_factors));
+    const FactorSearch search(rest, std::min(unchosen, max_factors));
     auto factor = search.best().begin();
     for (int& length : dims) {
         if (length == 0) length = factor == search.best().end() ? 1 : *factor++;

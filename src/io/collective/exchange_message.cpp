@@ -13,9 +13,9 @@ void ExchangeMessage::encode_runs(datatype::RunCursor& cursor, Count domain_offs
     const auto narrow = [](Count value) { return static_cast<std::uint32_t>(value); };
     Header header;
     while (!cursor.done()) {
-        const Count room = capacity - list_bytes(header.entries + 1) - header.data_bytes;
-        if (room <= 0) break;
-        const datatype::Runs runs = cursor.peek(room);
+        const Count space_left = capacity - list_bytes(header.entries + 1) - header.data_bytes;
+        if (space_left <= 0) break;
+        const datatype::Runs runs = cursor.peek(space_left);
         const Entry entry{narrow(runs.offset - domain_offset), narrow(runs.size), narrow(runs.count),
                           narrow(runs.count > 1 ? runs.stride : 0)};
         datatype::store(entry, memory_, list_bytes(header.entries++));
@@ -28,8 +28,8 @@ void ExchangeMessage::encode_runs(datatype::RunCursor& cursor, Count domain_offs
 
 void ExchangeMessage::for_each_run(Count domain_bytes,
                                    FunctionRef<void(const datatype::Runs&, std::byte*)> visit) const {
-    const auto require = [](bool sound) {
-        if (!sound) fail(ErrorClass::intern, "a message of a collective read or write is garbled");
+    const auto require = [](bool valid) {
+        if (!valid) fail(ErrorClass::intern, "a message of a collective read or write is garbled");
     };
     require(list_bytes() + header().data_bytes <= capacity);
     std::span<std::byte> rest = data();

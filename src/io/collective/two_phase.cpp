@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "io/collective/aggregator_buffer.hpp"
-#include "io/collective/file_agreement.hpp"
 #include "io/datarep/datarep_converter.hpp"
+#include "io/file_agreement.hpp"
 #include "io/independent/independent_io.hpp"
 
 namespace weir::io {
@@ -291,16 +291,16 @@ Coroutine collective_bytes(CollContext& ctx, FileState* state, FileAccess access
 
 /// All ranks convert a portion, and move it together, until the last has done.
 Coroutine collective_converted(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
-    DatarepConverter conversion(access, state->hints.cb_buffer_size);
+    DatarepConverter converter(access, state->hints.cb_buffer_size);
     std::array<Count, 1> unfinished{};
     do {
         FileAccess chunk{access.direction, access.view};
-        result->attempt([&] { chunk = conversion.next(); });
+        result->attempt([&] { chunk = converter.next(); });
         AccessResult moved;
         moved.failure = result->failure;
         co_await collective_bytes(ctx, state, chunk, &moved);
-        result->attempt([&] { conversion.finish(moved, *result); });
-        unfinished[0] = conversion.done() ? 0 : 1;
+        result->attempt([&] { converter.finish(moved, *result); });
+        unfinished[0] = converter.done() ? 0 : 1;
         co_await agree(ctx, result, unfinished);
     } while (unfinished[0] != 0 && !result->failure);
 }

@@ -15,9 +15,9 @@ using datatype::Runs;
 
 /// The part of the runs that comes before the first byte at or after `limit`, as far as one Runs can say it.
 Runs clip_runs(Runs runs, Count limit) {
-    const Count room = limit - runs.offset;
-    if (room < runs.size) return {runs.offset, std::max<Count>(room, 0)};
-    if (runs.stride > 0) runs.count = std::min(runs.count, (room - runs.size) / runs.stride + 1);
+    const Count space_left = limit - runs.offset;
+    if (space_left < runs.size) return {runs.offset, std::max<Count>(space_left, 0)};
+    if (runs.stride > 0) runs.count = std::min(runs.count, (space_left - runs.size) / runs.stride + 1);
     return runs;
 }
 
@@ -139,12 +139,12 @@ private:
 Outcome write_runs(FileState& state, const FileAccess& access) {
     const Buffer& memory = access.memory;
     IoBuffer buffer(memory.dense() ? 0 : std::min(access.bytes(), state.hints.writes.sieve_bytes));
-    const Count chunk = memory.dense() ? access.bytes() : buffer.size();
+    const Count chunk_bytes = memory.dense() ? access.bytes() : buffer.size();
     RunWriter writer(state.file);
     Outcome outcome;
     outcome.attempt([&] {
-        for (Count first = access.first; first < access.end; first += chunk) {
-            const Count bytes = std::min(chunk, access.end - first);
+        for (Count first = access.first; first < access.end; first += chunk_bytes) {
+            const Count bytes = std::min(chunk_bytes, access.end - first);
             std::byte* data = memory.dense() ? memory.data() : buffer.memory(bytes);
             if (!memory.dense()) pack(memory, first - access.first, {data, static_cast<std::size_t>(bytes)});
             for (RunCursor cursor = access.view->cursor(first, first + bytes); !cursor.done();) {
@@ -166,8 +166,8 @@ void convert_and_transfer(FileState& state, const FileAccess& access, AccessResu
         result = independent_bytes(state, access);
         return;
     }
-    for (DatarepConverter conversion(access, state.hints_for(access.direction).sieve_bytes); !conversion.done();) {
-        conversion.finish(independent_bytes(state, conversion.next()), result);
+    for (DatarepConverter converter(access, state.hints_for(access.direction).sieve_bytes); !converter.done();) {
+        converter.finish(independent_bytes(state, converter.next()), result);
     }
 }
 

@@ -10,15 +10,15 @@ namespace weir::io {
 template <class SystemCall>
 auto blocking_syscall(const SystemCall& call) {
     decltype(call()) result = 0;
-    int number = 0;
+    int error = 0;
     {
         const Call::Pause pause;
         do {
             result = call();
-            number = errno;
-        } while (result < 0 && number == EINTR);
+            error = errno;
+        } while (result < 0 && error == EINTR);
     }
-    errno = number;
+    errno = error;
     return result;
 }
 

@@ -22,11 +22,10 @@ namespace {
 /// not know the call give EPERM.
 bool statx_is_missing(int error) { return error == ENOSYS || error == EINVAL || error == EPERM; }
 
-int fetch_attributes(int descriptor, const char* path) {
+int fetch_attributes(int fd, const char* path) {
     struct statx status {};
-    return blocking_syscall([&] {
-        return statx(descriptor, path, AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MTIME | STATX_SIZE, &status);
-    });
+    return blocking_syscall(
+        [&] { return statx(fd, path, AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MTIME | STATX_SIZE, &status); });
 }
 
 /// What is wrong with a directory shows when the file in it is opened.
@@ -56,17 +55,17 @@ bool is_9p(dev_t device) {
     if (major(device) != 0) return false;
     // A host may have thousands of mounts, and a program's files are mostly on one.
     static dev_t last_device = 0;
-    static bool last_answer = false;
-    if (std::exchange(last_device, device) != device) last_answer = is_listed_as_9p(device);
-    return last_answer;
+    static bool last_is_9p = false;
+    if (std::exchange(last_device, device) != device) last_is_9p = is_listed_as_9p(device);
+    return last_is_9p;
 }
 
 }  // namespace
 
-FileSystem file_system_of(int descriptor, dev_t device) {
+FileSystem file_system_of(int fd, dev_t device) {
     if (is_9p(device)) return FileSystem::weakly_coherent;
     struct statfs status {};
-    if (blocking_syscall([&] { return fstatfs(descriptor, &status); }) != 0) return FileSystem::weakly_coherent;
+    if (blocking_syscall([&] { return fstatfs(fd, &status); }) != 0) return FileSystem::weakly_coherent;
     switch (static_cast<std::uint32_t>(status.f_type)) {
         case 0x0000ef53:  // ext4
         case 0x58465342:  // XFS
@@ -95,7 +94,7 @@ std::string directory_of(const std::string& path) {
     return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
 }
 
-bool revalidate_file(int descriptor) { return fetch_attributes(descriptor, "") == 0 || statx_is_missing(errno); }
+bool revalidate_file(int fd) { return fetch_attributes(fd, "") == 0 || statx_is_missing(errno); }
 
 void revalidate_name(const std::string& path) { revalidate_directory(directory_of(path)); }
 

@@ -20,13 +20,13 @@ enum class FileSystem : std::uint8_t {
 };
 
 /// The kind that an open file is on. `device` is its `st_dev`.
-FileSystem file_system_of(int descriptor, dev_t device);
+FileSystem file_system_of(int fd, dev_t device);
 
 /// The directory of a path, with its slash. That of a bare name is "./".
 std::string directory_of(const std::string& path);
 
 /// Has a network file system ask its server for the size of an open file. False, with `errno`, if that fails.
-[[nodiscard]] bool revalidate_file(int descriptor);
+[[nodiscard]] bool revalidate_file(int fd);
 
 /// Has a network file system check with its server what it remembers of the names in the directory of a path. Another
 /// host may have made, removed or replaced the file.

@@ -24,8 +24,8 @@ struct ErrnoMapping {
     const char* advice = "";
 };
 
-ErrnoMapping map_errno(int number) {
-    switch (number) {
+ErrnoMapping map_errno(int error) {
+    switch (error) {
         case ENOENT: return {ErrorClass::no_such_file};
         case EEXIST: return {ErrorClass::file_exists, "delete it first, or leave out MPI_MODE_EXCL"};
         case EACCES:
@@ -47,9 +47,9 @@ ErrnoMapping map_errno(int number) {
     }
 }
 
-[[noreturn]] void fail_on_file(int number, std::string_view action, const std::string& path) {
-    const ErrnoMapping mapping = map_errno(number);
-    throw Error(mapping.error_class, text("cannot {} \"{}\": {}", action, path, std::strerror(number)), mapping.advice);
+[[noreturn]] void fail_on_file(int error, std::string_view action, const std::string& path) {
+    const ErrnoMapping mapping = map_errno(error);
+    throw Error(mapping.error_class, text("cannot {} \"{}\": {}", action, path, std::strerror(error)), mapping.advice);
 }
 
 /// Devices, and the directories of some file systems, have nothing to sync and say so with EINVAL.
@@ -58,12 +58,12 @@ bool synced(int result) { return result == 0 || errno == EINVAL; }
 /// A directory that may be searched and not read cannot be opened, and is left to its file system.
 bool sync_directory(const std::string& path) {
     return synced(blocking_syscall([&] {
-        const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (descriptor < 0) return errno == EACCES ? 0 : -1;
-        const int result = fsync(descriptor);
-        const int number = errno;
-        ::close(descriptor);
-        errno = number;
+        const int fd = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd < 0) return errno == EACCES ? 0 : -1;
+        const int result = fsync(fd);
+        const int error = errno;
+        ::close(fd);
+        errno = error;
         return result;
     }));
 }
@@ -169,9 +169,9 @@ bool PosixFile::stop_direct_if_refused() const {
 }
 
 void PosixFile::close() {
-    const int number = std::exchange(fd_, -1);
+    const int fd = std::exchange(fd_, -1);
     // Linux has let go of the descriptor even where a signal interrupts the call.
-    if (blocking_syscall([&] { return ::close(number) == 0 || errno == EINTR ? 0 : -1; }) != 0) fail_to("close");
+    if (blocking_syscall([&] { return ::close(fd) == 0 || errno == EINTR ? 0 : -1; }) != 0) fail_to("close");
 }
 
 Outcome PosixFile::read(Count offset, std::byte* to, Count bytes) const {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/outcome.hpp"
+#include "io/io_types.hpp"
 #include "io/posix/file_system.hpp"
 
 namespace weir::io {

@@ -5,22 +5,22 @@
 
 #include "base/call.hpp"
 #include "base/os/os.hpp"
-#include "io/collective/file_agreement.hpp"
+#include "io/file_agreement.hpp"
 #include "p2p/process.hpp"
 
 namespace weir::io {
 namespace {
 
 /// Both words count writers in their lower halves and readers in their upper ones. They may wrap around.
-constexpr int half_word = 32;
+constexpr int half_bits = 32;
 
-Count ticket_of(IoDirection direction) { return direction == IoDirection::write ? 1 : Count{1} << half_word; }
+Count ticket_of(IoDirection direction) { return direction == IoDirection::write ? 1 : Count{1} << half_bits; }
 
 /// How many of the tickets that were taken before this one must still be returned. Readers wait for writers only.
 Count tickets_ahead(IoDirection direction, std::uint64_t taken_before, std::uint64_t returned) {
     const std::uint64_t out = taken_before - returned;
     const Count writers = static_cast<std::uint32_t>(out);
-    return direction == IoDirection::write ? writers + static_cast<Count>(out >> half_word) : writers;
+    return direction == IoDirection::write ? writers + static_cast<Count>(out >> half_bits) : writers;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 #include "base/core/error.hpp"
 #include "base/os/os.hpp"
-#include "io/collective/file_agreement.hpp"
+#include "io/file_agreement.hpp"
 #include "io/posix/blocking_syscall.hpp"
 
 namespace weir::io {

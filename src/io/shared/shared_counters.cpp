@@ -15,8 +15,8 @@ struct FetchAddMessage {
     Count addend = 0;
 };
 
-p2p::SendArgs message_to(const comm::Communicator& ranks, int rank, int tag, const datatype::Buffer& data) {
-    return {&ranks.peer(rank), {ranks.context(), ranks.rank(), tag}, data};
+p2p::SendArgs message_to(const comm::Communicator& comm, int rank, int tag, const datatype::Buffer& data) {
+    return {&comm.peer(rank), {comm.context(), comm.rank(), tag}, data};
 }
 
 }  // namespace
@@ -24,10 +24,10 @@ p2p::SendArgs message_to(const comm::Communicator& ranks, int rank, int tag, con
 /// Answers one question after another. Whoever asks is waiting for the answer, so no answer holds up the next.
 class SharedCounters::Server final : p2p::CompletionListener, p2p::Task {
 public:
-    Server(const comm::Communicator& ranks, CounterArray& counters)
-        : comm_(ranks),
+    Server(const comm::Communicator& comm, CounterArray& counters)
+        : comm_(comm),
           counters_(counters),
-          request_({{nullptr, {ranks.context(), p2p::any_source, request_tag}}, comm::bytes_of(message_)}) {
+          request_({{nullptr, {comm.context(), p2p::any_source, request_tag}}, comm::bytes_of(message_)}) {
         request_.listener = reply_.listener = this;
         request_.start();
     }
@@ -72,8 +72,8 @@ private:
     p2p::SendRequest reply_;
 };
 
-SharedCounters::SharedCounters(const comm::Communicator& ranks)
-    : comm_(ranks), counters_(ranks.rank() == 0 ? &own_counters_ : nullptr) {}
+SharedCounters::SharedCounters(const comm::Communicator& comm)
+    : comm_(comm), counters_(comm.rank() == 0 ? &own_counters_ : nullptr) {}
 
 SharedCounters::~SharedCounters() { leave_pool(); }
 
@@ -90,15 +90,15 @@ SharedCounters::Location SharedCounters::publish() {
     return {pool_->id(), slot_};
 }
 
-bool SharedCounters::try_map(Location address) {
+bool SharedCounters::try_map(Location location) {
     if (counters_ != nullptr) return true;
-    if (address.segment < 0 || !p2p::engine().shares_memory_with(comm_.group()[0])) return false;
+    if (location.segment < 0 || !p2p::engine().shares_memory_with(comm_.group()[0])) return false;
     try {
-        pool_ = CounterPool::map(static_cast<int>(address.segment));
+        pool_ = CounterPool::map(static_cast<int>(location.segment));
     } catch (const Error&) {
         return false;
     }
-    counters_ = &pool_->at(address.slot);
+    counters_ = &pool_->at(location.slot);
     return true;
 }
 

@@ -20,7 +20,7 @@ public:
         Count slot = 0;
     };
 
-    explicit SharedCounters(const comm::Communicator& ranks);
+    explicit SharedCounters(const comm::Communicator& comm);
     SharedCounters(const SharedCounters&) = delete;
     SharedCounters& operator=(const SharedCounters&) = delete;
     ~SharedCounters();
@@ -28,7 +28,7 @@ public:
     /// Rank 0 puts the words in shared memory, if it can have some.
     [[nodiscard]] Location publish();
     /// The others try to map them. False if this rank will have to ask.
-    [[nodiscard]] bool try_map(Location address);
+    [[nodiscard]] bool try_map(Location location);
     /// On rank 0, if any rank will have to ask.
     void start_server();
     /// Answers those who have asked, for calls on the file that would not make progress otherwise.

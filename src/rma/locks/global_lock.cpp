@@ -57,7 +57,7 @@ void GlobalLock::leave(Step& step) {
 
 void GlobalLock::handle(const Event& event, Step& step) {
     switch (event.kind) {
-        case Event::Kind::phase: return begin_stage(event, step);
+        case Event::Kind::new_stage: return begin_stage(event, step);
         case Event::Kind::drained: return count_drained(step);
         case Event::Kind::advance: return request_advance(event.round, step);
     }

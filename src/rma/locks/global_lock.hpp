@@ -34,9 +34,9 @@ public:
 
     struct Event {
         /// A phase goes down the tree, and the others go up. An urge asks for the next stage.
-        enum class Kind : std::uint8_t { phase, drained, advance };
+        enum class Kind : std::uint8_t { new_stage, drained, advance };
 
-        Kind kind = Kind::phase;
+        Kind kind = Kind::new_stage;
         Mode mode = Mode::exclusive;
         Stage stage = Stage::open;
         std::uint8_t unused = 0;

@@ -24,7 +24,7 @@ void LockManager::lock(int rank, LockType type) {
 bool LockManager::unlock(int rank) {
     const LockRequest request = requests_.at(rank);
     const bool waited =
-        request.entry == nullptr || (!memory_.part(rank).is_mapped() && origin_->flush(rank, PendingOps::finished));
+        request.entry == nullptr || (!memory_.part(rank).mapped && origin_->flush(rank, PendingOps::finished));
     release(request);
     if (request.ticket.type == LockType::exclusive) global_lock_.leave();
     sender_.flush();

@@ -23,12 +23,12 @@ void require_free_memory(Count bytes) {
     static Count unchecked = 0;
     if (bytes < bytes_per_check && (unchecked += bytes) < bytes_per_check) return;
     unchecked = 0;
-    const Count spare = limits::available_memory();
+    const Count available = limits::available_memory();
     // Page tables need room too, and so does what is taken before the next look.
-    if (bytes <= spare - bytes / 256 - bytes_per_check) return;
+    if (bytes <= available - bytes / 256 - bytes_per_check) return;
     throw Error(ErrorClass::no_mem,
                 text("the window needs {} on this host, where {} is free of the {} that the host or its cgroup has",
-                     size_text(bytes), size_text(spare), size_text(limits::host_memory())),
+                     size_text(bytes), size_text(available), size_text(limits::host_memory())),
                 "make the window smaller, spread it over more hosts, or raise the job's memory limit");
 }
 

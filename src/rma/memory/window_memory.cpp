@@ -156,7 +156,7 @@ WindowMemory::WindowMemory(comm::Communicator& comm, const WindowSpec& spec) : s
 }
 
 std::optional<std::byte*> WindowMemory::address_of(int rank) const {
-    if (part(rank).is_mapped()) return part(rank).base;
+    if (part(rank).mapped) return part(rank).base;
     if (!shared_) return std::nullopt;
     if (!contiguous_) return part(rank).size > 0 ? arena_ + entries()[rank].start : nullptr;
     // Each part is as far from this rank's own as the parts between them are long.
@@ -167,7 +167,7 @@ std::optional<std::byte*> WindowMemory::address_of(int rank) const {
 }
 
 void WindowMemory::copy_on_fork(int rank) {
-    if (const WindowPart& target = part(rank); !shared_ && target.is_mapped())
+    if (const WindowPart& target = part(rank); !shared_ && target.mapped)
         add_fork_copy({target.base, target.base + target.size});
 }
 
@@ -205,7 +205,7 @@ void WindowMemory::allocate_arena(const ArenaPlan& plan) {
     } else {
         arena_ = static_cast<std::byte*>(std::aligned_alloc(alignment, bytes));
         if (arena_ == nullptr) throw std::bad_alloc();
-        private_block_.reset(arena_);
+        private_arena_.reset(arena_);
     }
     std::memset(arena_, 0, plan.bytes_before(0));
 }
@@ -219,8 +219,8 @@ void WindowMemory::map_arena(const comm::Communicator& comm, const ArenaPlan& pl
     }
     const auto member = std::lower_bound(plan.members.begin(), plan.members.end(), comm.rank()) - plan.members.begin();
     LockTable::Entry& own = entries()[member];
-    const Count room = plan.bytes_before(member);
-    own.start = room + padding(arena_ + room, plan.alignment_of(comm.rank()));
+    const Count offset = plan.bytes_before(member);
+    own.start = offset + padding(arena_ + offset, plan.alignment_of(comm.rank()));
     own.process = comm.group()[comm.rank()];
     own.global.join(comm.rank(), comm.size());
     lock_table_ = LockTable({entries(), plan.members.size()}, own);
@@ -255,15 +255,15 @@ void WindowMemory::find_parts(const comm::Communicator& comm, const ArenaPlan& p
 
     one_lock_table_ =
         std::all_of(parts.begin(), parts.end(), [](const WindowPart& part) { return part.entry != nullptr; });
-    all_mapped_ = std::all_of(parts.begin(), parts.end(), [](const WindowPart& part) { return part.is_mapped(); });
+    all_mapped_ = std::all_of(parts.begin(), parts.end(), [](const WindowPart& part) { return part.mapped; });
     first_host_rank_ = plan.members.front();
     host_parts_.assign(parts.begin() + first_host_rank_, parts.begin() + plan.members.back() + 1);
     if (host_parts_.size() == parts.size()) return;
-    const WindowPart model{parts[0].size, parts[0].displacement_unit};
-    const auto alike = [&](const WindowPart& part) {
-        return part.size == model.size && part.displacement_unit == model.displacement_unit;
+    const WindowPart common{parts[0].size, parts[0].displacement_unit};
+    const auto is_common = [&](const WindowPart& part) {
+        return part.size == common.size && part.displacement_unit == common.displacement_unit;
     };
-    other_parts_ = std::all_of(parts.begin(), parts.end(), alike) ? std::vector{model} : std::move(parts);
+    other_parts_ = std::all_of(parts.begin(), parts.end(), is_common) ? std::vector{common} : std::move(parts);
 }
 
 }  // namespace weir::rma

@@ -34,8 +34,6 @@ struct WindowPart {
     /// Null unless the part's rank is on this one's board, as that of every near part is.
     LockTable::Entry* entry = nullptr;
     bool mapped = false;
-
-    [[nodiscard]] bool is_mapped() const { return mapped; }
 };
 
 /// Where the parts of a window lie. The ranks of a host share a board, and map each other's parts, where they can.
@@ -82,7 +80,7 @@ private:
     /// The board, and after it any parts that Weir allocated. The first of the ranks that share it owns it.
     std::byte* arena_ = nullptr;
     /// The block of a rank that shares it with no other.
-    std::unique_ptr<void, void (*)(void*)> private_block_{nullptr, std::free};
+    std::unique_ptr<void, void (*)(void*)> private_arena_{nullptr, std::free};
     /// Any other block, and the parts of other ranks that lie in their shared heaps.
     std::vector<std::unique_ptr<transport::SharedMemory>> shared_memory_;
 };

@@ -13,14 +13,15 @@ void OpEncoder::add_strides(const Buffer& target, Count from, Count to, Payload 
     constexpr Count stride_bytes = sizeof(datatype::Stride);
     Count described = 0;
     while (from + described < to) {
-        const Count room = wire::max_batch_bytes - end_ - stride_bytes - (data == Payload::inlined ? described : 0);
-        if (room < (data == Payload::inlined ? 1 : 0)) {
+        const Count free_bytes =
+            wire::max_batch_bytes - end_ - stride_bytes - (data == Payload::inlined ? described : 0);
+        if (free_bytes < (data == Payload::inlined ? 1 : 0)) {
             described -= described % unit;
             break;
         }
         const Count left = to - from - described;
         const datatype::Stride stride =
-            datatype::stride_at(target, from + described, data == Payload::inlined ? std::min(left, room) : left);
+            datatype::stride_at(target, from + described, data == Payload::inlined ? std::min(left, free_bytes) : left);
         std::memcpy(batch_.bytes_.data() + end_, &stride, stride_bytes);
         end_ += stride_bytes;
         described += stride.bytes();

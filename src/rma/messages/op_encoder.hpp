@@ -9,7 +9,7 @@ namespace weir::rma {
 /// The orders that will go to a target as one message.
 class OpBatch {
 public:
-    [[nodiscard]] Count room() const { return wire::max_batch_bytes - size_; }
+    [[nodiscard]] Count free_bytes() const { return wire::max_batch_bytes - size_; }
     /// Empties it. The bytes stay valid until the next draft.
     [[nodiscard]] std::span<const std::byte> take() { return std::span(bytes_).first(std::exchange(size_, 0)); }
 

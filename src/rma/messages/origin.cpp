@@ -8,7 +8,7 @@ namespace weir::rma {
 namespace {
 
 /// Enough for an order to describe its widest unit, a byte to a stride.
-constexpr Count min_room = 2 * kib;
+constexpr Count min_free_bytes = 2 * kib;
 
 }  // namespace
 
@@ -27,7 +27,7 @@ void Origin::put(int rank, const Buffer& data, const Buffer& target, RmaRequest*
 void Origin::get(int rank, const Buffer& result, const Buffer& target, RmaRequest* request) {
     TargetState& state = state_of(rank);
     for (Count from = 0; from < target.bytes();) {
-        OpEncoder encoder = begin_operation(state, wire::OpKind::get, min_room);
+        OpEncoder encoder = begin_operation(state, wire::OpKind::get, min_free_bytes);
         encoder.add_strides(target, from, target.bytes(), OpEncoder::Payload::separate);
         finish(state, encoder, {.result = &result, .result_offset = from, .request = request});
         from += encoder.header.bytes;
@@ -38,7 +38,7 @@ void Origin::update(int rank, const Update& update, const Buffer& target, Count 
     TargetState& state = state_of(rank);
     while (from < to) {
         OpEncoder encoder =
-            begin_operation(state, wire::OpKind::update, std::max(min_room, OpEncoder::overhead + to - from));
+            begin_operation(state, wire::OpKind::update, std::max(min_free_bytes, OpEncoder::overhead + to - from));
         encoder.header.operation = update.operation;
         if (update.kernel) encoder.header.element = target.type->shape().uniform->id;
         encoder.add_strides(target, from, to, OpEncoder::Payload::inlined, update.kernel.unit);
@@ -52,7 +52,7 @@ void Origin::update(int rank, const Update& update, const Buffer& target, Count 
 
 void Origin::compare_and_swap(int rank, const CompareSwap& swap, const Buffer& target) {
     TargetState& state = state_of(rank);
-    OpEncoder encoder = begin_operation(state, wire::OpKind::swap, min_room);
+    OpEncoder encoder = begin_operation(state, wire::OpKind::swap, min_free_bytes);
     encoder.add_strides(target, 0, swap.bytes, OpEncoder::Payload::inlined);
     encoder.add_data(datatype::bytes_at(swap.replacement, swap.bytes), 0);
     encoder.add_data(datatype::bytes_at(swap.expected, swap.bytes), 0);
@@ -100,18 +100,18 @@ Origin::TargetState& Origin::state_of(int rank) {
     return state;
 }
 
-OpEncoder Origin::begin(TargetState& state, wire::OpKind kind, Count room) {
-    if (batch_target_ != &state || batch_.room() < room) send_batch();
+OpEncoder Origin::begin(TargetState& state, wire::OpKind kind, Count free_bytes) {
+    if (batch_target_ != &state || batch_.free_bytes() < free_bytes) send_batch();
     return {batch_, {.kind = kind, .origin = comm_.rank(), .window = comm_.context()}};
 }
 
-OpEncoder Origin::begin_operation(TargetState& state, wire::OpKind kind, Count room) {
+OpEncoder Origin::begin_operation(TargetState& state, wire::OpKind kind, Count free_bytes) {
     const auto has_room = [] { return PendingBatch::has_room(); };
     await(has_room, [&] {
         const PendingOps::Entry* oldest = pending_.before[PendingOps::finished].front();
         return oldest != nullptr ? describe_service(comm_, oldest->rank) : "operations on other windows to be served";
     });
-    return begin(state, kind, room);
+    return begin(state, kind, free_bytes);
 }
 
 void Origin::finish(TargetState& state, OpEncoder& encoder, BatchExtras extras) {
@@ -128,7 +128,7 @@ void Origin::finish(TargetState& state, OpEncoder& encoder, BatchExtras extras) 
     extras.range = {encoder.first_address(), encoder.header.bytes};
     encoder.finish();
     batch_target_ = &state;
-    if (extras.has_reply() || batch_.room() < min_room) return send_batch(extras);
+    if (extras.has_reply() || batch_.free_bytes() < min_free_bytes) return send_batch(extras);
     p2p::engine().schedule(*this);
 }
 

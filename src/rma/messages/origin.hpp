@@ -51,9 +51,9 @@ private:
     [[nodiscard]] TargetState& state_of(int rank);
 
     /// Starts an order in a batch that has `room` bytes, or is empty. Nothing may wait until `finish`.
-    [[nodiscard]] OpEncoder begin(TargetState& state, wire::OpKind kind, Count room);
+    [[nodiscard]] OpEncoder begin(TargetState& state, wire::OpKind kind, Count free_bytes);
     /// The same for an operation, which first waits until those under way leave room for it.
-    [[nodiscard]] OpEncoder begin_operation(TargetState& state, wire::OpKind kind, Count room);
+    [[nodiscard]] OpEncoder begin_operation(TargetState& state, wire::OpKind kind, Count free_bytes);
     void finish(TargetState& state, OpEncoder& encoder, BatchExtras extras);
     void send_control(TargetState& state, wire::OpKind kind, bool acknowledged);
     void send_batch(const BatchExtras& extras = {});

@@ -50,7 +50,7 @@ void Target::serve_transfer(const OpMessage& op) {
     const auto& [header, strides, data, kernel, event] = op;
     Count described = 0;
     for (const Stride& stride : strides) {
-        if (!regions_.cover(stride)) return refuse(header, stride);
+        if (!regions_.cover(stride)) return drop_out_of_range(header, stride);
         require_valid(!__builtin_add_overflow(described, stride.bytes(), &described), header);
     }
     require_valid(header.bytes > 0 && header.bytes <= described, header);
@@ -67,7 +67,7 @@ void Target::serve_transfer(const OpMessage& op) {
     }
 }
 
-void Target::refuse(const wire::OpHeader& header, const Stride& stride) {
+void Target::drop_out_of_range(const wire::OpHeader& header, const Stride& stride) {
     const Buffer nothing = datatype::bytes_at(nullptr, 0);
     const bool reads = header.kind != wire::OpKind::long_put && header.reply_tag != wire::no_reply;
     if (reads) return server::reply(comm_, header, nothing);

@@ -31,7 +31,7 @@ public:
 private:
     void serve(const OpMessage& op);
     void serve_transfer(const OpMessage& op);
-    void refuse(const wire::OpHeader& header, const datatype::Stride& stride);
+    void drop_out_of_range(const wire::OpHeader& header, const datatype::Stride& stride);
     void update(const OpMessage& op, const Buffer& memory) const;
     void compare_and_swap(const wire::OpHeader& header, const Buffer& memory, std::span<const std::byte> data) const;
     void count_completions(int origin, int more);

@@ -5,7 +5,7 @@
 namespace weir::rma {
 namespace {
 
-[[noreturn]] void refuse_call(std::string cause, std::string advice) {
+[[noreturn]] void fail_sync(std::string cause, std::string advice) {
     throw Error(ErrorClass::rma_sync, std::move(cause), std::move(advice));
 }
 
@@ -30,7 +30,7 @@ void Epochs::start(const std::vector<int>& ranks) {
 }
 
 std::vector<int> Epochs::complete() {
-    if (access_ != AccessState::started) refuse_call("no epoch of MPI_Win_start is open", "call MPI_Win_start first");
+    if (access_ != AccessState::started) fail_sync("no epoch of MPI_Win_start is open", "call MPI_Win_start first");
     for (const int rank : started_) targets_[rank] = {};
     access_ = AccessState::none;
     return std::move(started_);
@@ -42,13 +42,12 @@ void Epochs::post() {
 }
 
 void Epochs::require_posted() const {
-    if (!exposed_) refuse_call("no epoch of MPI_Win_post is open", "call MPI_Win_post first");
+    if (!exposed_) fail_sync("no epoch of MPI_Win_post is open", "call MPI_Win_post first");
 }
 
 void Epochs::lock(int rank, HeldLock held_lock) {
     if (access_ != AccessState::locked) require_no_access();
-    if (is_target(rank))
-        refuse_call(text("this process has locked rank {} already", rank), "call MPI_Win_unlock first");
+    if (is_target(rank)) fail_sync(text("this process has locked rank {} already", rank), "call MPI_Win_unlock first");
     add_target(rank, held_lock);
     ++locked_ranks_;
     access_ = AccessState::locked;
@@ -56,7 +55,7 @@ void Epochs::lock(int rank, HeldLock held_lock) {
 
 Epochs::HeldLock Epochs::unlock(int rank) {
     if (access_ != AccessState::locked || !is_target(rank)) {
-        refuse_call(text("MPI_Win_lock has not locked rank {}", rank), "pair each MPI_Win_unlock with an MPI_Win_lock");
+        fail_sync(text("MPI_Win_lock has not locked rank {}", rank), "pair each MPI_Win_unlock with an MPI_Win_lock");
     }
     if (--locked_ranks_ == 0) access_ = AccessState::none;
     return std::exchange(targets_[rank], {}).held_lock;
@@ -69,7 +68,7 @@ void Epochs::lock_all() {
 
 bool Epochs::unlock_all() {
     if (access_ != AccessState::all_locked)
-        refuse_call("no epoch of MPI_Win_lock_all is open", "call MPI_Win_lock_all first");
+        fail_sync("no epoch of MPI_Win_lock_all is open", "call MPI_Win_lock_all first");
     access_ = AccessState::none;
     return std::exchange(holds_all_, false);
 }
@@ -85,9 +84,9 @@ std::string Epochs::describe(comm::Group& group) const {
         const char* type = targets_[rank].held_lock == LockType::shared ? "a shared" : "an exclusive";
         held.push_back(held.size() < most_named ? text("{} lock on rank {}", type, group[rank].rank) : "more locks");
     }
-    std::string words;
-    for (const std::string& each : held) words += (words.empty() ? "" : " and ") + each;
-    return words;
+    std::string joined;
+    for (const std::string& each : held) joined += (joined.empty() ? "" : " and ") + each;
+    return joined;
 }
 
 void Epochs::add_target(int rank, HeldLock held_lock) {
@@ -97,13 +96,13 @@ void Epochs::add_target(int rank, HeldLock held_lock) {
 
 void Epochs::open_after_fence(int rank) {
     if (access_ == AccessState::locked)
-        refuse_call(text("rank {} is not locked", rank), "lock it with MPI_Win_lock first");
+        fail_sync(text("rank {} is not locked", rank), "lock it with MPI_Win_lock first");
     if (access_ == AccessState::started) {
-        refuse_call(text("rank {} is not in the group of MPI_Win_start", rank), "name every target in that group");
+        fail_sync(text("rank {} is not in the group of MPI_Win_start", rank), "name every target in that group");
     }
     if (access_ == AccessState::none) {
-        refuse_call("no access epoch is open",
-                    "call MPI_Win_fence, MPI_Win_start, MPI_Win_lock or MPI_Win_lock_all first");
+        fail_sync("no access epoch is open",
+                  "call MPI_Win_fence, MPI_Win_start, MPI_Win_lock or MPI_Win_lock_all first");
     }
     access_ = AccessState::fenced;
 }
@@ -113,23 +112,22 @@ void Epochs::require_no_access() const {
         case AccessState::none:
         case AccessState::after_fence: return;
         case AccessState::fenced:
-            refuse_call("there have been operations since the last fence", "call MPI_Win_fence first");
-        case AccessState::started:
-            refuse_call("the epoch of MPI_Win_start is still open", "call MPI_Win_complete first");
+            fail_sync("there have been operations since the last fence", "call MPI_Win_fence first");
+        case AccessState::started: fail_sync("the epoch of MPI_Win_start is still open", "call MPI_Win_complete first");
         case AccessState::locked: {
             int rank = 0;
             while (!is_target(rank)) ++rank;
-            refuse_call(text("rank {} is still locked", rank), "call MPI_Win_unlock first");
+            fail_sync(text("rank {} is still locked", rank), "call MPI_Win_unlock first");
         }
         case AccessState::all_locked:
-            refuse_call("the epoch of MPI_Win_lock_all is still open", "call MPI_Win_unlock_all first");
+            fail_sync("the epoch of MPI_Win_lock_all is still open", "call MPI_Win_unlock_all first");
     }
 }
 
 void Epochs::require_unexposed() const {
-    if (exposed_) refuse_call("the epoch of MPI_Win_post is still open", "call MPI_Win_wait first");
+    if (exposed_) fail_sync("the epoch of MPI_Win_post is still open", "call MPI_Win_wait first");
 }
 
-void Epochs::refuse_without_lock() { refuse_call("no lock is held", "call MPI_Win_lock or MPI_Win_lock_all first"); }
+void Epochs::fail_without_lock() { fail_sync("no lock is held", "call MPI_Win_lock or MPI_Win_lock_all first"); }
 
 }  // namespace weir::rma

@@ -20,7 +20,7 @@ public:
             open_after_fence(rank);
     }
     void require_passive() const {
-        if (access_ != AccessState::all_locked && access_ != AccessState::locked) refuse_without_lock();
+        if (access_ != AccessState::all_locked && access_ != AccessState::locked) fail_without_lock();
     }
     void require_none() const;
 
@@ -68,7 +68,7 @@ private:
     void open_after_fence(int rank);
     void require_no_access() const;
     void require_unexposed() const;
-    [[noreturn, gnu::cold]] static void refuse_without_lock();
+    [[noreturn, gnu::cold]] static void fail_without_lock();
 
     AccessState access_ = AccessState::none;
     bool exposed_ = false;

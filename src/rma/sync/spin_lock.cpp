@@ -9,10 +9,10 @@ void SpinLock::wait_and_lock() {
     // A holder that outlasts the spins has lost its core, and one that outlasts the yields may be in a debugger.
     constexpr Count spins = 128;
     constexpr Count yields = 1024;
-    for (Count turn = 0; taken_.load(std::memory_order_relaxed) || taken_.exchange(true); ++turn) {
-        if (turn < spins) {
+    for (Count attempt = 0; taken_.load(std::memory_order_relaxed) || taken_.exchange(true); ++attempt) {
+        if (attempt < spins) {
             os::cpu_relax();
-        } else if (turn < spins + yields) {
+        } else if (attempt < spins + yields) {
             os::yield();
         } else {
             os::sleep_for(100 * os::microsecond);

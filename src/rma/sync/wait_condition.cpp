@@ -12,13 +12,13 @@ bool await_until(FunctionRef<bool()> done, std::optional<os::Nanoseconds> deadli
     }
     // The engine's loop has no timeout, and would count this rank as blocked though it is going to act.
     constexpr os::Nanoseconds before_sleep = 2 * os::millisecond;
-    constexpr os::Nanoseconds nap = 100 * os::microsecond;
+    constexpr os::Nanoseconds sleep_time = 100 * os::microsecond;
     for (const os::Nanoseconds start = os::now(); !done(); p2p::engine().progress(true)) {
         const os::Nanoseconds now = os::now();
         if (now >= *deadline) return false;
         if (now - start < before_sleep) continue;
         const Call::Pause pause;
-        os::sleep_for(nap);
+        os::sleep_for(sleep_time);
     }
     return true;
 }

@@ -1,4 +1,4 @@
-#include "io/collective/file_agreement.hpp"
+#include "io/file_agreement.hpp"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "coll/core/coll_context.hpp"
-#include "io/outcome.hpp"
+#include "io/io_types.hpp"
 
 namespace weir::io {
 
