@@ -47,6 +47,14 @@ public:
         return *team_;
     }
 
+    /// The arguments of a point-to-point message to or from `rank`, for the library's own protocols.
+    [[nodiscard]] p2p::SendArgs message_to(int rank, int tag, const datatype::Buffer& data) const {
+        return {&peer(rank), {context(), rank_, tag}, data};
+    }
+    [[nodiscard]] p2p::ReceiveArgs message_from(int rank, int tag, const datatype::Buffer& space) const {
+        return {{&peer(rank), {context(), rank, tag}}, space};
+    }
+
 private:
     void require_open() const {
         if (!team_) fail_unopened();

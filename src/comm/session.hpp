@@ -1,12 +1,9 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 
 #include "comm/error_handler.hpp"
-#include "comm/group.hpp"
-#include "comm/info/info.hpp"
 
 namespace weir::comm {
 
@@ -20,10 +17,5 @@ public:
     std::string_view thread_level;
     std::string memory_kinds;
 };
-
-inline constexpr std::array<std::string_view, 2> process_set_names{"mpi://WORLD", "mpi://SELF"};
-
-/// Null if no process set has this name. Case does not matter.
-[[nodiscard]] Ref<Group> find_process_set(Session& session, std::string_view name);
 
 }  // namespace weir::comm

@@ -1,7 +1,7 @@
 #include "comm/world.hpp"
 
+#include "base/core/text_fields.hpp"
 #include "comm/info/startup_info.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::comm {
 namespace {
@@ -52,5 +52,12 @@ void destroy_world() { delete std::exchange(predefined_comms, nullptr); }
 
 Communicator& world() { return *predefined_comms->world; }
 Communicator& self() { return *predefined_comms->self; }
+
+Ref<Group> find_process_set(Session& session, std::string_view name) {
+    if (equals_ignore_case(name, process_set_names[0]))
+        return make_range_group(&session, world_group()[0], world_group().size());
+    if (equals_ignore_case(name, process_set_names[1])) return make_range_group(&session, p2p::engine().self(), 1);
+    return {};
+}
 
 }  // namespace weir::comm

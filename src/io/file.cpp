@@ -1,4 +1,4 @@
-// Opening, closing and the settings of a file. Its reads and writes are in file_transfers.cpp.
+// Opening, closing and the settings of a file. Its reads and writes are in file_read_write.cpp.
 
 #include "io/file.hpp"
 
@@ -7,21 +7,17 @@
 
 #include "base/core/error.hpp"
 #include "coll/core/hierarchy.hpp"
-#include "coll/run.hpp"
 #include "comm/create/comm_create.hpp"
 #include "comm/info/startup_info.hpp"
 #include "datatype/derived/checked_math.hpp"
 #include "io/file_agreement.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::io {
 namespace {
 
-Ref<comm::Communicator> private_duplicate(comm::Communicator& parent) {
+Ref<comm::Communicator> file_communicator(comm::Communicator& parent) {
     if (parent.inter()) fail(ErrorClass::comm, "a file cannot be opened on an inter-communicator");
-    Ref<comm::Communicator> duplicate = unopened_duplicate(parent);
-    open_duplicate(parent, *duplicate);
-    return duplicate;
+    return comm::private_duplicate(parent);
 }
 
 void check_mode(Mode mode) {
@@ -56,11 +52,7 @@ coll::Coroutine wait_for_earlier(coll::CollContext& ctx) { co_await ctx.wait_old
 }  // namespace
 
 File::File(comm::Communicator& parent, std::string_view name, Deferred<Mode> mode, const comm::Info* hints)
-    : name(name), comm_(private_duplicate(parent)), state_(*comm_) {
-    open(mode, hints);
-}
-
-void File::open(Deferred<Mode> mode, const comm::Info* hints) {
+    : name(name), comm_(file_communicator(parent)), state_(*comm_) {
     coll::Team& team = comm_->team();
     PosixFile& file = state_.file;
     Outcome outcome;
@@ -128,7 +120,7 @@ void File::apply_hints_and_view(const Outcome& outcome, const FileHints& hints, 
 void File::finish_nonblocking() {
     const auto last = coll::make_request(comm_->team(), coll::CollForm::nonblocking, &wait_for_earlier);
     last->start();
-    p2p::engine().wait(*last);
+    comm_->engine().wait(*last);
 }
 
 void File::close() {
@@ -211,8 +203,7 @@ void File::set_hints(const comm::Info* hints) {
 Ref<comm::Info> File::hints() const {
     auto info = make_ref<comm::Info>();
     state_.hints.report(*info, comm_->size(), state_.hosts);
-    const comm::Session* session = comm_->session.get();
-    info->set(comm::memory_kinds_key, session != nullptr ? session->memory_kinds : comm::startup_info().memory_kinds);
+    info->set(comm::memory_kinds_key, comm::memory_kinds_of(comm_->session.get()));
     return info;
 }
 

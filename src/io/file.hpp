@@ -88,7 +88,6 @@ private:
         Outcome outcome;
     };
 
-    void open(Deferred<Mode> mode, const comm::Info* hints);
     void apply_hints_and_view(const Outcome& outcome, const FileHints& hints, const Ref<const FileView>& view);
     void change_size(Count bytes, void (PosixFile::*change)(Count));
     void finish_nonblocking();

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <climits>
-#include <string>
 
 #include "base/core/text.hpp"
-#include "base/core/text_fields.hpp"
 #include "base/settings.hpp"
-#include "comm/info/startup_info.hpp"
+#include "comm/info/hint_reader.hpp"
 
 namespace weir::io {
 namespace {
@@ -28,23 +25,10 @@ constexpr std::array<DirectionKeys, 2> direction_keys{{
     {&FileHints::writes, "romio_cb_write", "romio_ds_write", "ind_wr_buffer_size"},
 }};
 
-constexpr std::string_view asserted_kinds_key = "mpi_assert_memory_alloc_kinds";
-
 /// Offsets within a buffer are sent in 32 bits.
 constexpr Count max_buffer_bytes = gib;
 /// A few aggregators share the copying, and more would only queue for one host's file.
 constexpr int min_default_aggregators = 4;
-
-void read_mode(const comm::Info& info, std::string_view key, HintMode& mode) {
-    for (std::size_t index = 0; index < mode_names.size(); ++index) {
-        if (info.value_equals(key, mode_names[index])) mode = static_cast<HintMode>(index);
-    }
-}
-
-std::string_view value_of(const comm::Info& info, std::string_view key) {
-    const std::string* value = info.find(key);
-    return value != nullptr ? trimmed(*value) : "";
-}
 
 void read_bytes(std::string_view value, Count& bytes) {
     const Count given = parse_size(value).value_or(0);
@@ -56,32 +40,26 @@ void read_ranks(std::string_view value, Count& ranks) {
     if (given > 0) ranks = given;
 }
 
-void read_permissions(std::string_view value, unsigned& permissions) {
-    unsigned given = 0;
-    const bool whole = std::from_chars(value.begin(), value.end(), given, 8).ptr == value.end();
-    if (whole && given > 0 && given <= 07777) permissions = given;
-}
-
 }  // namespace
 
 void FileHints::update(const comm::Info* info) {
-    if (info == nullptr) return;
+    const comm::HintReader reader(info);
+    const std::optional<bool> buffering = reader.flag("collective_buffering");
     for (const DirectionKeys& keys : direction_keys) {
         PerDirection& hints = this->*keys.hints;
-        if (info->value_equals("collective_buffering", "true")) hints.two_phase = HintMode::automatic;
-        if (info->value_equals("collective_buffering", "false")) hints.two_phase = HintMode::disable;
-        read_mode(*info, keys.two_phase, hints.two_phase);
-        read_mode(*info, keys.sieving, hints.sieving);
-        read_bytes(value_of(*info, keys.sieve_bytes), hints.sieve_bytes);
+        if (buffering) hints.two_phase = *buffering ? HintMode::automatic : HintMode::disable;
+        reader.read_choice(keys.two_phase, mode_names, hints.two_phase);
+        reader.read_choice(keys.sieving, mode_names, hints.sieving);
+        read_bytes(reader.value(keys.sieve_bytes), hints.sieve_bytes);
     }
-    read_bytes(value_of(*info, "cb_buffer_size"), cb_buffer_size);
-    read_bytes(value_of(*info, "striping_unit"), stripe_bytes);
-    read_ranks(value_of(*info, "cb_nodes"), cb_nodes);
-    const std::string_view list = value_of(*info, "cb_config_list");
+    read_bytes(reader.value("cb_buffer_size"), cb_buffer_size);
+    read_bytes(reader.value("striping_unit"), stripe_bytes);
+    read_ranks(reader.value("cb_nodes"), cb_nodes);
+    const std::string_view list = reader.value("cb_config_list");
     if (list.starts_with("*:")) read_ranks(list.substr(2), aggregators_per_host);
-    read_permissions(value_of(*info, "file_perm"), permissions);
-    const std::string* kinds = info->find(asserted_kinds_key);
-    if (kinds != nullptr && comm::supports_all_memory_kinds(*kinds)) asserted_memory_kinds = *kinds;
+    const unsigned mode_bits = parse_number<unsigned>(reader.value("file_perm"), 8).value_or(0);
+    if (mode_bits > 0 && mode_bits <= 07777) permissions = mode_bits;
+    reader.read_asserted_kinds(asserted_memory_kinds);
 }
 
 void FileHints::report(comm::Info& info, int ranks, int hosts) const {
@@ -100,7 +78,7 @@ void FileHints::report(comm::Info& info, int ranks, int hosts) const {
     }
     if (stripe_bytes > 0) info.set("striping_unit", std::to_string(stripe_bytes));
     info.set("file_perm", text("{:04o}", permissions));
-    if (asserted_memory_kinds) info.set(asserted_kinds_key, *asserted_memory_kinds);
+    if (asserted_memory_kinds) info.set(comm::asserted_kinds_key, *asserted_memory_kinds);
 }
 
 int FileHints::aggregators(int ranks, int hosts) const {

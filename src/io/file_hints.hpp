@@ -4,13 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "base/core/count.hpp"
 #include "comm/info/info.hpp"
+#include "io/io_types.hpp"
 
 namespace weir::io {
-
-/// No buffer is smaller, whatever the hints say.
-inline constexpr Count page_bytes = 4 * kib;
 
 enum class HintMode : std::uint8_t { automatic, enable, disable };
 

@@ -4,7 +4,6 @@
 
 #include "base/core/error.hpp"
 #include "coll/collectives.hpp"
-#include "coll/run.hpp"
 #include "datatype/derived/checked_math.hpp"
 #include "datatype/op/operation.hpp"
 #include "io/collective/two_phase.hpp"

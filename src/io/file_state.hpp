@@ -2,15 +2,14 @@
 
 #include "base/core/function_ref.hpp"
 #include "io/file_hints.hpp"
-#include "io/posix/posix_file.hpp"
 #include "io/shared/access_lock.hpp"
-#include "io/shared/shared_counters.hpp"
 
 namespace weir::io {
 
 /// An open file as reads and writes see it.
 struct FileState {
-    explicit FileState(const comm::Communicator& comm) : counters(comm) {}
+    explicit FileState(const comm::Communicator& comm)
+        : budget(comm.engine().budget()), file(comm.engine()), counters(comm), lock(comm.engine(), counters) {}
 
     [[nodiscard]] const FileHints::PerDirection& hints_for(IoDirection direction) const {
         return direction == IoDirection::read ? hints.reads : hints.writes;
@@ -18,17 +17,34 @@ struct FileState {
 
     /// Where a rank goes on from what one on another host has done, that one flushes, and then this one invalidates.
     /// Only a weakly coherent file system has anything to do for either.
-    void flush_cache();
-    void invalidate_cache() const;
+    void flush_cache() {
+        if (caches_differ()) file.sync_data();
+    }
+    void invalidate_cache() const {
+        if (caches_differ()) file.invalidate_cache();
+    }
 
     /// Runs a step under the lock for the bytes from `first` up to `end`. It sees what earlier holders have written.
-    void while_locked(IoDirection direction, Count first, Count end, FunctionRef<void()> step);
+    void while_locked(IoDirection direction, Count first, Count end, FunctionRef<void()> step) {
+        lock.lock(direction, first, end);
+        Outcome outcome;
+        outcome.attempt([&] {
+            invalidate_cache();
+            step();
+            flush_cache();
+        });
+        lock.unlock(direction, first, end);
+        outcome.check();
+    }
     /// The same for a write while ranks sieve, unless atomic mode has locked the whole access already.
-    void while_sieving(Count first, Count end, FunctionRef<void()> step);
+    void while_sieving(Count first, Count end, FunctionRef<void()> step) {
+        atomic ? step() : while_locked(IoDirection::write, first, end, step);
+    }
 
+    Budget& budget;
     PosixFile file;
     SharedCounters counters;
-    AccessLock lock{counters};
+    AccessLock lock;
     FileHints hints;
     /// The rest is the same on all ranks.
     int hosts = 1;

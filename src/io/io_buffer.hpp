@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/memory/alloc_cache.hpp"
-#include "p2p/process.hpp"
+#include "base/memory/budget.hpp"
 
 namespace weir::io {
 
@@ -16,18 +16,11 @@ public:
     static constexpr Count min_bytes = 128 * kib;
 
     /// It takes at most half of what the budget has left, since messages need some too.
-    explicit IoBuffer(Count wanted)
-        : size_(std::min(wanted, std::max(min_bytes, p2p::engine().budget().available() / 2))) {
-        p2p::engine().budget().charge(Budget::Use::scratch, size_);
-    }
-    IoBuffer(const IoBuffer&) = delete;
-    IoBuffer& operator=(const IoBuffer&) = delete;
-    ~IoBuffer() {
-        free();
-        p2p::engine().budget().refund(Budget::Use::scratch, size_);
-    }
+    IoBuffer(Budget& budget, Count wanted)
+        : charge_(budget, Budget::Use::scratch, std::min(wanted, std::max(min_bytes, budget.available() / 2))) {}
+    ~IoBuffer() { free(); }
 
-    [[nodiscard]] Count size() const { return size_; }
+    [[nodiscard]] Count size() const { return charge_.bytes(); }
 
     /// Memory for at most `size()` bytes. What it held is lost if it has to grow.
     std::byte* memory(Count bytes) {
@@ -42,7 +35,7 @@ public:
 private:
     void free() { LargeAllocCache::free(std::exchange(memory_, nullptr), std::exchange(allocated_, 0)); }
 
-    Count size_;
+    BudgetCharge charge_;
     Count allocated_ = 0;
     std::byte* memory_ = nullptr;
 };

@@ -1,10 +1,37 @@
 #pragma once
 
+#include <cstdint>
 #include <exception>
 
 #include "base/core/count.hpp"
 
 namespace weir::io {
+
+/// No file system goes further, and sums of an offset and a buffer's size cannot overflow below it.
+inline constexpr Count max_file_offset = Count{1} << 62;
+/// No buffer is smaller, whatever the hints say.
+inline constexpr Count page_bytes = 4 * kib;
+
+enum class IoDirection : std::uint8_t { read, write };
+
+/// The standard's access modes.
+struct Mode {
+    enum Flag : unsigned {
+        read_only = 1U << 0,
+        read_write = 1U << 1,
+        write_only = 1U << 2,
+        create = 1U << 3,
+        exclusive = 1U << 4,
+        delete_on_close = 1U << 5,
+        unique_open = 1U << 6,
+        sequential = 1U << 7,
+        append = 1U << 8,
+    };
+
+    [[nodiscard]] bool has(unsigned any_of) const { return (flags & any_of) != 0; }
+
+    unsigned flags = 0;
+};
 
 /// How far an operation got, and what stopped it. A rank keeps its failure here while others still depend on it.
 struct Outcome {

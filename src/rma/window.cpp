@@ -5,7 +5,7 @@
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
 #include "comm/create/comm_create.hpp"
-#include "rma/collective_step.hpp"
+#include "comm/error_agreement.hpp"
 #include "rma/locks/lock_manager.hpp"
 #include "rma/messages/origin.hpp"
 #include "rma/messages/target.hpp"
@@ -15,21 +15,18 @@ namespace {
 
 constexpr std::string_view unnamed = "a window";
 
-Ref<comm::Communicator> private_copy(comm::Communicator& parent) {
+Ref<comm::Communicator> window_communicator(comm::Communicator& parent) {
     if (parent.inter()) {
         throw Error(ErrorClass::comm, "a window cannot be made over an inter-communicator",
                     "merge it with MPI_Intercomm_merge first");
     }
-    Ref<comm::Communicator> copy = comm::unopened_duplicate(parent);
-    copy->name = unnamed;
-    comm::open_duplicate(parent, *copy);
-    return copy;
+    return comm::private_duplicate(parent, unnamed);
 }
 
 }  // namespace
 
 Window::Window(comm::Communicator& parent, const WindowSpec& spec)
-    : comm_(private_copy(parent)),
+    : comm_(window_communicator(parent)),
       flavor_(spec.flavor),
       memory_(std::in_place, *comm_, spec),
       error_handler(&comm::ErrorHandler::predefined(comm::ErrorHandler::Action::fatal)) {

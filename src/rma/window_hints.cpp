@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cctype>
-#include <charconv>
-#include <optional>
 
 #include "base/core/error.hpp"
+#include "comm/info/hint_reader.hpp"
 
 namespace weir::rma {
 namespace {
@@ -16,27 +14,18 @@ constexpr std::string_view alignment_key = "mpi_minimum_memory_alignment";
 
 /// In lower case and without blanks.
 std::string normalized(std::string value) {
-    std::erase_if(value, [](unsigned char character) { return std::isspace(character) != 0; });
-    for (char& character : value) character = static_cast<char>(std::tolower(static_cast<unsigned char>(character)));
-    return value;
-}
-
-std::optional<std::uint64_t> number_in(std::string_view value) {
-    std::uint64_t number = 0;
-    const auto [end, error] = std::from_chars(value.begin(), value.end(), number);
-    return error == std::errc() && end == value.end() ? std::optional(number) : std::nullopt;
+    std::erase_if(value, [](char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); });
+    return lower_case(value);
 }
 
 bool is_boolean(std::string_view value) { return value == "true" || value == "false"; }
 
 bool is_ordering(std::string_view value) {
-    if (value == "none") return true;
-    for (; value.size() >= 3; value.remove_prefix(4)) {
-        const std::string_view word = value.substr(0, 3);
-        if (word != "rar" && word != "raw" && word != "war" && word != "waw") return false;
-        if (value.size() == 3 || value[3] != ',') return value.size() == 3;
-    }
-    return false;
+    const auto is_order = [](std::string_view word) {
+        return word == "rar" || word == "raw" || word == "war" || word == "waw";
+    };
+    const std::vector<std::string_view> words = split_at(',', value);
+    return value == "none" || std::all_of(words.begin(), words.end(), is_order);
 }
 
 struct HintRule {
@@ -50,7 +39,8 @@ constexpr std::array hint_rules{
     HintRule{"accumulate_ordering", "rar,raw,war,waw", is_ordering},
     HintRule{"accumulate_ops", "same_op_no_op",
              [](std::string_view value) { return value == "same_op" || value == "same_op_no_op"; }},
-    HintRule{"mpi_accumulate_granularity", "0", [](std::string_view value) { return number_in(value).has_value(); }},
+    HintRule{"mpi_accumulate_granularity", "0",
+             [](std::string_view value) { return parse_number<std::uint64_t>(value).has_value(); }},
     HintRule{"same_size", "false", is_boolean},
     HintRule{"same_disp_unit", "false", is_boolean},
 };
@@ -58,9 +48,9 @@ constexpr std::array hint_rules{
 }  // namespace
 
 Count alignment_in(const comm::Info* info) {
-    const std::string* value = info != nullptr ? info->find(alignment_key) : nullptr;
+    const std::string* value = comm::HintReader(info).find(alignment_key);
     if (value == nullptr) return cache_line;
-    const std::uint64_t alignment = number_in(normalized(*value)).value_or(0);
+    const std::uint64_t alignment = parse_number<std::uint64_t>(normalized(*value)).value_or(0);
     if (!std::has_single_bit(alignment) || alignment > INT64_MAX) {
         fail(ErrorClass::info_value, "{} is \"{}\", and must be a power of two", alignment_key, *value);
     }
@@ -68,9 +58,8 @@ Count alignment_in(const comm::Info* info) {
 }
 
 void WindowHints::update(const comm::Info* info) {
-    if (info == nullptr) return;
     for (const HintRule& hint : hint_rules) {
-        const std::string* typed = info->find(hint.key);
+        const std::string* typed = comm::HintReader(info).find(hint.key);
         if (typed == nullptr) continue;
         if (const std::string value = normalized(*typed); hint.valid(value)) values_.set(hint.key, value);
     }

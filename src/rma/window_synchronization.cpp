@@ -4,11 +4,9 @@
 
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
-#include "p2p/process.hpp"
 #include "rma/locks/lock_manager.hpp"
 #include "rma/messages/origin.hpp"
 #include "rma/messages/target.hpp"
-#include "rma/sync/wait_condition.hpp"
 #include "rma/window.hpp"
 
 namespace weir::rma {
@@ -53,7 +51,8 @@ void Window::complete() {
 
 void Window::wait() {
     epochs_.require_posted();
-    await([&] { return exposure_ended(); }, [&] { return describe_exposure(); });
+    const auto ended = [&] { return exposure_ended(); };
+    await(comm_->engine(), ended, [&] { return describe_exposure(); });
     epochs_.end_exposure();
 }
 
@@ -62,7 +61,7 @@ bool Window::test() {
     if (!exposure_ended()) {
         const auto description = [&] { return describe_exposure(); };
         WaitCondition condition(description);
-        p2p::engine().poll([&](FunctionRef<void(p2p::Request&)> visit) { visit(condition); });
+        comm_->engine().poll([&](FunctionRef<void(p2p::Request&)> visit) { visit(condition); });
         if (!exposure_ended()) return false;
     }
     epochs_.end_exposure();
@@ -135,7 +134,7 @@ void Window::make_progress() {
     // A rank that only reads is likely to wait for another, which may need its core. One that writes seldom does, and a
     // yield may cost it a whole time slice.
     constexpr unsigned polls_per_yield = 64;
-    p2p::engine().progress(!std::exchange(wrote_, false) || ++polls_after_writes_ % polls_per_yield == 0);
+    comm_->engine().progress(!std::exchange(wrote_, false) || ++polls_after_writes_ % polls_per_yield == 0);
 }
 
 }  // namespace weir::rma

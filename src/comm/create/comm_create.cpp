@@ -19,7 +19,7 @@ using coll::Coroutine;
 
 Ref<Communicator> make_child(const Communicator& parent, p2p::Context context, Group& local,
                              const Ref<Group>& remote = {}) {
-    return make_communicator(*parent.error_handler, context, local, remote);
+    return make_communicator(parent.engine(), *parent.error_handler, context, local, remote);
 }
 
 /// An order of the two groups of a team on which both agree.
@@ -52,8 +52,8 @@ Coroutine open_when_agreed(CollContext& ctx, Communicator* duplicate) {
 using EnvelopeOf = FunctionRef<p2p::Envelope(ProcessId sender)>;
 
 /// Spreads a new context from the group's rank 0 down a binomial tree.
-Ref<Communicator> create_by_bcast(Group& group, const ErrorHandler& handler, EnvelopeOf envelope_of) {
-    p2p::Engine& engine = p2p::engine();
+Ref<Communicator> create_by_bcast(p2p::Engine& engine, Group& group, const ErrorHandler& handler,
+                                  EnvelopeOf envelope_of) {
     const std::optional<int> rank = group.rank_of(engine.self());
     if (!rank) return {};
     p2p::Context context = 0;
@@ -70,7 +70,7 @@ Ref<Communicator> create_by_bcast(Group& group, const ErrorHandler& handler, Env
         engine.send({&engine.peer(group[*rank + distance]), envelope_of(engine.self()), bytes_of(context),
                      p2p::SendMode::collective});
     }
-    return make_communicator(handler, context, group);
+    return make_communicator(engine, handler, context, group);
 }
 
 void require_subgroup(Group& group, const Communicator& parent) {
@@ -81,7 +81,7 @@ void require_subgroup(Group& group, const Communicator& parent) {
 
 Ref<Communicator> create_subgroup(const Communicator& parent, Group& group, p2p::Context context, int tag) {
     require_subgroup(group, parent);
-    return create_by_bcast(group, *parent.error_handler, [&](ProcessId sender) {
+    return create_by_bcast(parent.engine(), group, *parent.error_handler, [&](ProcessId sender) {
         return p2p::Envelope{context, *parent.group().rank_of(sender), tag};
     });
 }
@@ -113,9 +113,9 @@ std::vector<int> ranks_of_colour(std::int64_t colour, std::span<const SplitEntry
 
 }  // namespace
 
-Ref<Communicator> make_communicator(const ErrorHandler& handler, p2p::Context context, Group& local,
-                                    const Ref<Group>& remote) {
-    auto made = make_ref<Communicator>(p2p::engine(), *local.rank_of(p2p::engine().self()), &local, remote, &handler);
+Ref<Communicator> make_communicator(p2p::Engine& engine, const ErrorHandler& handler, p2p::Context context,
+                                    Group& local, const Ref<Group>& remote) {
+    auto made = make_ref<Communicator>(engine, *local.rank_of(engine.self()), &local, remote, &handler);
     made->open(context);
     return made;
 }
@@ -134,6 +134,13 @@ void open_duplicate(Communicator& parent, Communicator& duplicate) {
 std::unique_ptr<p2p::Request> open_duplicate_nonblocking(Communicator& parent, Communicator& duplicate) {
     return coll::make_request(parent.team(), coll::CollForm::nonblocking,
                               [kept = Ref(&duplicate)](CollContext& ctx) { return open_when_agreed(ctx, kept.get()); });
+}
+
+Ref<Communicator> private_duplicate(Communicator& parent, std::string_view name) {
+    Ref<Communicator> duplicate = unopened_duplicate(parent);
+    duplicate->name = name;
+    open_duplicate(parent, *duplicate);
+    return duplicate;
 }
 
 Ref<Communicator> split(Communicator& parent, std::optional<std::int64_t> colour, int key) {
@@ -157,7 +164,7 @@ Ref<Communicator> create(Communicator& parent, Group& group) {
         return create_subgroup(parent, group, parent.team().context(),
                                parent.team().next_tag(coll::CollForm::blocking));
     require_subgroup(group, parent);
-    const auto rank = group.rank_of(p2p::engine().self());
+    const auto rank = group.rank_of(parent.engine().self());
     return rank ? split(parent, 0, *rank) : split(parent, std::nullopt, 0);
 }
 
@@ -166,7 +173,7 @@ Ref<Communicator> create_group(Communicator& parent, Group& group, int tag) {
 }
 
 Ref<Communicator> create_from_group(Group& group, std::uint64_t key, const ErrorHandler& handler) {
-    return create_by_bcast(group, handler,
+    return create_by_bcast(p2p::engine(), group, handler,
                            [&](ProcessId sender) { return direct_envelope(sender, ContextKind::from_group, key); });
 }
 

@@ -11,14 +11,17 @@
 namespace weir::comm {
 
 /// For members that have agreed on the context. `local` holds this process.
-[[nodiscard]] Ref<Communicator> make_communicator(const ErrorHandler& handler, p2p::Context context, Group& local,
-                                                  const Ref<Group>& remote = {});
+[[nodiscard]] Ref<Communicator> make_communicator(p2p::Engine& engine, const ErrorHandler& handler,
+                                                  p2p::Context context, Group& local, const Ref<Group>& remote = {});
 
 /// The same groups and topology, with no context yet. One of the two functions below opens it.
 [[nodiscard]] Ref<Communicator> unopened_duplicate(const Communicator& parent);
 void open_duplicate(Communicator& parent, Communicator& duplicate);
 /// The request is not started yet.
 [[nodiscard]] std::unique_ptr<p2p::Request> open_duplicate_nonblocking(Communicator& parent, Communicator& duplicate);
+
+/// Collective. The duplicate that a window or a file keeps, so that its messages never match the program's.
+[[nodiscard]] Ref<Communicator> private_duplicate(Communicator& parent, std::string_view name = {});
 
 /// A rank with no colour is left out. Colours are not negative.
 [[nodiscard]] Ref<Communicator> split(Communicator& parent, std::optional<std::int64_t> colour, int key);

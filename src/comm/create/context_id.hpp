@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/core/error.hpp"
 #include "base/core/process_id.hpp"
 #include "p2p/envelope.hpp"
 
@@ -46,7 +47,14 @@ public:
 
     /// The context of MPI_COMM_WORLD, on which the ranks of a job agree with no message.
     [[nodiscard]] p2p::Context world() const { return base_ << context_kind_bits; }
-    [[nodiscard]] p2p::Context next();
+    [[nodiscard]] p2p::Context next() {
+        if ((number_ + step_) >> number_bits != 0) {
+            fail(ErrorClass::other, "this rank has led the making of {} communicators, and has no context left",
+                 number_ / step_);
+        }
+        number_ += step_;
+        return (base_ + number_) << context_kind_bits;
+    }
 
 private:
     /// A job keeps to this much of the 61 bits.

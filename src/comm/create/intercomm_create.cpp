@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "coll/collectives.hpp"
-#include "coll/run.hpp"
 #include "comm/create/comm_create.hpp"
 #include "comm/create/root_broadcast.hpp"
 #include "comm/dynamic/packed_address.hpp"
@@ -25,26 +23,27 @@ struct LeaderHeader {
     p2p::Context context = 0;
 };
 
-void leader_sendrecv(const LeaderLink& link, const datatype::Buffer& ours, const datatype::Buffer& theirs) {
-    p2p::Peer* peer = &p2p::engine().peer(link.partner);
+void leader_sendrecv(p2p::Engine& engine, const LeaderLink& link, const datatype::Buffer& ours,
+                     const datatype::Buffer& theirs) {
+    p2p::Peer* peer = &engine.peer(link.partner);
     p2p::SendRequest send({peer, link.outgoing, ours});
     send.start();
     p2p::Status status;
-    p2p::engine().receive({{peer, link.incoming}, theirs}, status);
-    p2p::engine().wait(send);
+    engine.receive({{peer, link.incoming}, theirs}, status);
+    engine.wait(send);
     if (status.bytes != theirs.bytes()) {
         fail(ErrorClass::other, "the remote leader sent {} bytes where {} were due", status.bytes, theirs.bytes());
     }
 }
 
-LeaderHeader exchange_headers(const LeaderLink& link, const std::vector<ProcessId>& local) {
+LeaderHeader exchange_headers(p2p::Engine& engine, const LeaderLink& link, const std::vector<ProcessId>& local) {
     const auto of_other_job = [&](ProcessId process) { return process.job != link.partner.job; };
     const LeaderHeader ours{.multi_job = std::any_of(local.begin(), local.end(), of_other_job),
                             .multi_host = needed_reach() != transport::ListenScope::host,
                             .size = static_cast<std::int32_t>(local.size()),
                             .context = allocate_context()};
     LeaderHeader header;
-    leader_sendrecv(link, bytes_of(ours), bytes_of(header));
+    leader_sendrecv(engine, link, bytes_of(ours), bytes_of(header));
     if (header.version != ours.version || header.size <= 0) {
         throw Error(ErrorClass::other,
                     text("the remote leader speaks version {} for {} processes, and this one version {}",
@@ -66,7 +65,7 @@ void exchange_addresses(Communicator& local, int leader, const LeaderLink& link,
     coll::run(local.team(), [&](coll::CollContext& ctx) {
         return coll::gather(ctx, bytes_of(mine), coll::Blocks::consecutive(bytes_of(ours[0])), leader);
     });
-    if (is_leader) leader_sendrecv(link, bytes_of_elements(ours), bytes_of_elements(theirs));
+    if (is_leader) leader_sendrecv(local.engine(), link, bytes_of_elements(ours), bytes_of_elements(theirs));
     broadcast(local, bytes_of_elements(theirs), leader);
     for (const PackedAddress& contact : theirs) contact.add_as_peer();
 }
@@ -96,11 +95,11 @@ Ref<Communicator> create_intercomm(Communicator& local, int leader, FunctionRef<
     std::optional<p2p::ExternalDependency> waits_on_partner;
     run_on_root(local, leader, [&] {
         link = link_leaders();
-        if (link.partner.job != p2p::engine().self().job) waits_on_partner.emplace(link.partner.job);
+        if (link.partner.job != local.engine().self().job) waits_on_partner.emplace(link.partner.job);
         const std::vector<ProcessId> ours = processes_of(local.group());
-        header = exchange_headers(link, ours);
+        header = exchange_headers(local.engine(), link, ours);
         processes.resize(header.size);
-        leader_sendrecv(link, bytes_of_elements(ours), bytes_of_elements(processes));
+        leader_sendrecv(local.engine(), link, bytes_of_elements(ours), bytes_of_elements(processes));
     });
     broadcast(local, bytes_of(header), leader);
     processes.resize(header.size);
@@ -114,7 +113,7 @@ Ref<Communicator> create_intercomm(Communicator& local, int leader, FunctionRef<
         if (header.multi_host != 0) widen_reach(transport::ListenScope::anywhere);
         exchange_addresses(local, leader, link, header.size);
     }
-    return make_communicator(*local.error_handler, header.context, local.group(), remote);
+    return make_communicator(local.engine(), *local.error_handler, header.context, local.group(), remote);
 }
 
 }  // namespace weir::comm

@@ -12,8 +12,6 @@
 namespace weir::comm {
 namespace {
 
-coll::Coroutine disconnect_barrier(coll::CollContext& ctx) { return coll::barrier(ctx); }
-
 class JobConnection final : p2p::Task, p2p::CompletionListener {
 public:
     JobConnection(const Communicator& communicator, const std::set<std::uint32_t>& jobs)
@@ -23,16 +21,13 @@ public:
                                      communicator.rank(), &communicator.group(),
                                      communicator.inter() ? &communicator.partners() : nullptr)),
           jobs_(jobs.begin(), jobs.end()) {}
-    JobConnection(const JobConnection&) = delete;
-    JobConnection& operator=(const JobConnection&) = delete;
-    ~JobConnection() = default;
 
     [[nodiscard]] const Session* session() const { return session_.get(); }
 
     /// Gives the barrier. Once that is done, the wait loop destroys the bond.
     p2p::Request& start_disconnect() {
         if (!barrier_) {
-            auto barrier = coll::make_request(*team_, coll::CollForm::nonblocking, disconnect_barrier);
+            auto barrier = coll::make_request(*team_, coll::CollForm::nonblocking, &coll::barrier);
             barrier->listener = this;
             barrier->start();
             barrier_ = std::move(barrier);
@@ -40,7 +35,7 @@ public:
         return *barrier_;
     }
     /// For the middle of the protocol, where no message may start.
-    void schedule_disconnect() noexcept { p2p::engine().schedule(*this); }
+    void schedule_disconnect() noexcept { team_->engine().schedule(*this); }
 
 private:
     void on_done(p2p::Request& /*barrier*/) noexcept override { schedule_disconnect(); }
@@ -68,25 +63,25 @@ JobConnection* find_connection(p2p::Context context) {
 void JobConnection::run() noexcept {
     try {
         if (!start_disconnect().done()) return;
-        p2p::engine().unschedule(*this);
+        team_->engine().unschedule(*this);
         job_connections().erase(p2p::Context{context_});
     } catch (const std::exception&) {
         // There is no memory for the barrier. `disconnect_all` tries again, and can report that.
     }
 }
 
-void wait_disconnected(p2p::Context context) {
+void wait_disconnected(p2p::Engine& engine, p2p::Context context) {
     const auto visit_barrier = [&](FunctionRef<void(p2p::Request&)> visit) {
         if (JobConnection* connection = find_connection(context)) visit(connection->start_disconnect());
     };
-    p2p::engine().wait_until([&] { return find_connection(context) == nullptr; }, visit_barrier);
+    engine.wait_until([&] { return find_connection(context) == nullptr; }, visit_barrier);
 }
 
 }  // namespace
 
 void connect_jobs(const Communicator& communicator) {
     if (!PackedAddress::in_use()) return;
-    const std::uint32_t own_job = p2p::engine().self().job;
+    const std::uint32_t own_job = communicator.engine().self().job;
     std::set<std::uint32_t> jobs;
     for (Group* group : {&communicator.group(), &communicator.partners()}) {
         for (int rank = 0; rank < group->size(); ++rank) {
@@ -102,11 +97,11 @@ void release_jobs(p2p::Context context) noexcept {
 
 void disconnect(const Communicator& communicator) {
     // The barriers of duplicates that were just freed go first, so that they are over when this one is.
-    p2p::engine().poll(p2p::nothing_awaited);
+    communicator.engine().poll(p2p::nothing_awaited);
     JobConnection* connection = find_connection(communicator.context());
-    if (connection == nullptr) return coll::run(communicator.team(), disconnect_barrier);
+    if (connection == nullptr) return coll::run(communicator.team(), coll::barrier);
     connection->start_disconnect();
-    wait_disconnected(communicator.context());
+    wait_disconnected(communicator.engine(), communicator.context());
 }
 
 void disconnect_all(const Session* session) {
@@ -118,7 +113,7 @@ void disconnect_all(const Session* session) {
     for (const p2p::Context context : contexts) {
         if (JobConnection* connection = find_connection(context)) connection->start_disconnect();
     }
-    for (const p2p::Context context : contexts) wait_disconnected(context);
+    for (const p2p::Context context : contexts) wait_disconnected(p2p::engine(), context);
 }
 
 }  // namespace weir::comm

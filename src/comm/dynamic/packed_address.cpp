@@ -2,9 +2,6 @@
 
 #include <cstring>
 
-#include "bootstrap/launcher.hpp"
-#include "p2p/process.hpp"
-
 namespace weir::comm {
 namespace {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/os/os.hpp"
 #include "comm/create/object_buffer.hpp"
 #include "comm/world.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::comm {
 namespace {
@@ -13,26 +13,15 @@ namespace {
 constexpr p2p::Envelope server_envelope{0, 0, 0};
 constexpr std::size_t max_clients = 16384;
 
-class Deadline {
-public:
-    explicit Deadline(Timeout seconds) : end_(seconds ? os::now() + *seconds * os::second : INT64_MAX) {}
-    [[nodiscard]] bool passed() const { return os::now() >= end_; }
-
-private:
-    os::Nanoseconds end_;
-};
-
-bool is_lost(ProcessId process) { return p2p::engine().loss_of(process).has_value(); }
+os::Nanoseconds deadline_after(Timeout seconds) { return seconds ? os::now() + *seconds * os::second : INT64_MAX; }
 
 }  // namespace
 
+PortHandshake::PortHandshake(p2p::Engine& engine)
+    : StandingReceive(engine, with_wildcards(server_envelope, p2p::wild_source)) {}
+
 std::uint64_t PortHandshake::open() {
-    if (!receive_) {
-        receive_.emplace(
-            p2p::ReceiveArgs{{nullptr, with_wildcards(server_envelope, p2p::wild_source)}, bytes_of(received_)});
-        receive_->listener = this;
-        receive_->start();
-    }
+    start();
     return *ports_.insert(os::random_word()).first;
 }
 
@@ -40,33 +29,23 @@ void PortHandshake::close(std::uint64_t port) {
     ports_.erase(port);
     clients_.remove_if([&](const Client& client) {
         if (client.port != port || client.state != Client::State::waiting) return false;
-        send_reply(client, Message::Kind::closed);
+        send_reply(client, PortMessage::Kind::closed);
         return true;
     });
-    p2p::engine().notify();
+    engine_.notify();
 }
 
-void PortHandshake::run() noexcept {
-    try {
-        const Message message = received_;
-        const bool whole = !receive_->cancelled && receive_->message_bytes == sizeof message;
-        receive_->start();
-        if (whole && message.version == Message::current_version) handle(message);
-    } catch (const std::exception&) {
-        // The note is garbled, or there is no memory to keep it. Its sender times out, and the job goes on.
-    }
-}
-
-void PortHandshake::handle(const Message& message) {
-    if (message.kind == Message::Kind::request) {
-        const Client client{message.address.add_as_peer(), message.port, message.reply_context};
-        if (!is_open(message.port)) return send_reply(client, Message::Kind::closed);
-        if (clients_.size() >= max_clients) return send_reply(client, Message::Kind::busy);
+void PortHandshake::serve() {
+    if (receive_.message_bytes != sizeof message_ || message_.version != PortMessage::current_version) return;
+    if (message_.kind == PortMessage::Kind::request) {
+        const Client client{message_.address.add_as_peer(), message_.port, message_.reply_context};
+        if (!is_open(message_.port)) return send_reply(client, PortMessage::Kind::closed);
+        if (clients_.size() >= max_clients) return send_reply(client, PortMessage::Kind::busy);
         return clients_.push_back(client);
     }
-    const auto client = find_client(message.reply_context);
+    const auto client = find_client(message_.reply_context);
     if (client == clients_.end()) return;
-    if (message.kind == Message::Kind::confirm && client->state == Client::State::offered) {
+    if (message_.kind == PortMessage::Kind::confirm && client->state == Client::State::offered) {
         client->state = Client::State::confirmed;
     } else {
         clients_.erase(client);
@@ -75,17 +54,16 @@ void PortHandshake::handle(const Message& message) {
 
 LeaderLink PortHandshake::accept(std::uint64_t port, Timeout seconds) {
     const p2p::ExternalDependency waits_on_other_jobs;
-    const Deadline deadline(seconds);
+    const os::Nanoseconds deadline = deadline_after(seconds);
     const auto first_waiting = [&] {
         return std::find_if(clients_.begin(), clients_.end(), [&](const Client& client) {
             return client.port == port && client.state == Client::State::waiting;
         });
     };
     for (;;) {
-        p2p::engine().poll(p2p::nothing_awaited);
-        p2p::engine().wait_until(
-            [&] { return first_waiting() != clients_.end() || !is_open(port) || deadline.passed(); },
-            p2p::nothing_awaited);
+        engine_.poll(p2p::nothing_awaited);
+        engine_.wait_until([&] { return first_waiting() != clients_.end() || !is_open(port) || os::now() >= deadline; },
+                           p2p::nothing_awaited);
         if (!is_open(port)) fail(ErrorClass::port, "another thread has closed the port");
         const auto first = first_waiting();
         if (first == clients_.end()) fail(ErrorClass::port, "no client connected within {} s", seconds.value_or(0));
@@ -102,8 +80,8 @@ bool PortHandshake::offer_and_wait(Client client) {
         const auto found = find_client(client.reply_context);
         return found != clients_.end() && found->state == Client::State::offered;
     };
-    send_reply(client, Message::Kind::offer);
-    p2p::engine().wait_until([&] { return !undecided() || is_lost(client.process); }, p2p::nothing_awaited);
+    send_reply(client, PortMessage::Kind::offer);
+    engine_.wait_until([&] { return !undecided() || is_lost(client.process); }, p2p::nothing_awaited);
     const auto found = find_client(client.reply_context);
     if (found == clients_.end()) return false;
     const bool confirmed = found->state == Client::State::confirmed && !is_lost(client.process);
@@ -113,42 +91,43 @@ bool PortHandshake::offer_and_wait(Client client) {
 
 LeaderLink PortHandshake::connect(ProcessId server, std::uint64_t port, Timeout seconds) {
     const p2p::ExternalDependency waits_on_other_jobs;
-    const Deadline deadline(seconds);
+    const os::Nanoseconds deadline = deadline_after(seconds);
     const p2p::Context reply_context = allocate_context();
-    Message reply;
-    p2p::ReceiveRequest replied({{&p2p::engine().peer(server), {reply_context, 0, 0}}, bytes_of(reply)});
+    PortMessage reply;
+    p2p::ReceiveRequest replied({{&engine_.peer(server), {reply_context, 0, 0}}, bytes_of(reply)});
     replied.start();
     send_message(server, server_envelope,
                  {.port = port, .reply_context = reply_context, .address = PackedAddress::own()});
-    p2p::engine().wait_until([&] { return replied.done() || is_lost(server) || deadline.passed(); },
-                             [&](FunctionRef<void(p2p::Request&)> visit) { visit(replied); });
+    engine_.wait_until([&] { return replied.done() || is_lost(server) || os::now() >= deadline; },
+                       [&](FunctionRef<void(p2p::Request&)> visit) { visit(replied); });
 
-    const std::optional<std::string> loss = p2p::engine().loss_of(server);
-    if (loss && (!replied.done() || replied.cancelled || reply.kind == Message::Kind::offer)) {
+    const std::optional<std::string> loss = engine_.loss_of(server);
+    if (loss && (!replied.done() || replied.cancelled || reply.kind == PortMessage::Kind::offer)) {
         throw Error(ErrorClass::port, text("the process that opened the port cannot be reached: {}", *loss),
                     "check that the server still runs, and that the name is of this run of it");
     }
     if (!replied.done()) {
-        send_message(server, server_envelope, {.kind = Message::Kind::withdraw, .reply_context = reply_context});
+        send_message(server, server_envelope, {.kind = PortMessage::Kind::withdraw, .reply_context = reply_context});
         throw Error(ErrorClass::port, text("the server did not accept within {} s", seconds.value_or(0)),
                     "to wait longer, set the info key \"timeout\" or WEIR_CONNECT_TIMEOUT");
     }
-    if (reply.kind == Message::Kind::busy) fail(ErrorClass::port, "{} clients wait at the server already", max_clients);
-    if (reply.kind != Message::Kind::offer) fail(ErrorClass::port, "the server has closed the port");
-    send_message(server, server_envelope, {.kind = Message::Kind::confirm, .reply_context = reply_context});
+    if (reply.kind == PortMessage::Kind::busy)
+        fail(ErrorClass::port, "{} clients wait at the server already", max_clients);
+    if (reply.kind != PortMessage::Kind::offer) fail(ErrorClass::port, "the server has closed the port");
+    send_message(server, server_envelope, {.kind = PortMessage::Kind::confirm, .reply_context = reply_context});
     return LeaderLink::via_context(server, reply_context, false);
 }
 
-void PortHandshake::send_message(ProcessId to, const p2p::Envelope& envelope, const Message& message) {
-    sends_.remove_if([](const PendingSend& pending) { return pending.send.done() || is_lost(pending.to); });
+void PortHandshake::send_message(ProcessId to, const p2p::Envelope& envelope, const PortMessage& message) {
+    sends_.remove_if([&](const PendingSend& pending) { return pending.send.done() || is_lost(pending.to); });
     PendingSend& pending = sends_.emplace_back();
     pending.to = to;
     pending.message = message;
-    pending.send.prepare({&p2p::engine().peer(to), envelope, bytes_of(pending.message)});
+    pending.send.prepare({&engine_.peer(to), envelope, bytes_of(pending.message)});
     pending.send.start();
 }
 
-void PortHandshake::send_reply(const Client& client, Message::Kind kind) {
+void PortHandshake::send_reply(const Client& client, PortMessage::Kind kind) {
     if (!is_lost(client.process)) send_message(client.process, {client.reply_context, 0, 0}, {.kind = kind});
 }
 

@@ -8,23 +8,31 @@
 #include <optional>
 #include <set>
 
-#include "base/os/os.hpp"
 #include "comm/create/intercomm_create.hpp"
 #include "comm/dynamic/packed_address.hpp"
-#include "p2p/process.hpp"
+#include "comm/standing_receive.hpp"
 
 namespace weir::comm {
 
 /// Nothing stands for no limit.
 using Timeout = std::optional<int>;
 
+struct PortMessage {
+    enum class Kind : std::uint32_t { request, confirm, withdraw, offer, closed, busy };
+    static constexpr std::uint32_t current_version = 1;
+
+    std::uint32_t version = current_version;
+    Kind kind = Kind::request;
+    std::uint64_t port = 0;
+    /// A context of the client's. It names the visit, and the server answers on it.
+    p2p::Context reply_context = 0;
+    PackedAddress address;
+};
+
 /// This process's side of all such handshakes. Once it has opened a port, it answers from within any MPI call.
-class PortHandshake final : p2p::Task, p2p::CompletionListener {
+class PortHandshake final : public StandingReceive<PortHandshake, PortMessage> {
 public:
-    PortHandshake() = default;
-    PortHandshake(const PortHandshake&) = delete;
-    PortHandshake& operator=(const PortHandshake&) = delete;
-    ~PortHandshake() { p2p::engine().unschedule(*this); }
+    explicit PortHandshake(p2p::Engine& engine);
 
     /// Gives the port's number, which cannot be guessed.
     [[nodiscard]] std::uint64_t open();
@@ -38,22 +46,12 @@ public:
     [[nodiscard]] LeaderLink connect(ProcessId server, std::uint64_t port, Timeout seconds);
 
 private:
-    struct Message {
-        enum class Kind : std::uint32_t { request, confirm, withdraw, offer, closed, busy };
-        static constexpr std::uint32_t current_version = 1;
-
-        std::uint32_t version = current_version;
-        Kind kind = Kind::request;
-        std::uint64_t port = 0;
-        /// A context of the client's. It names the visit, and the server answers on it.
-        p2p::Context reply_context = 0;
-        PackedAddress address;
-    };
+    friend StandingReceive;
 
     /// A note on its way. Nobody waits for it, as its addressee may be computing.
     struct PendingSend {
         ProcessId to;
-        Message message;
+        PortMessage message;
         p2p::SendRequest send;
     };
 
@@ -66,21 +64,25 @@ private:
         State state = State::waiting;
     };
 
-    void on_done(p2p::Request& /*request*/) noexcept override { p2p::engine().schedule(*this); }
-    void run() noexcept override;
-    void handle(const Message& message);
-    [[nodiscard]] bool offer_and_wait(Client client);
+    /// The loss of a client in the middle of its message cancels the receive, and other clients must still be served.
+    void on_done(p2p::Request& request) noexcept override {
+        receive_.cancelled ? schedule() : StandingReceive::on_done(request);
+    }
+    void serve();
+    static bool ready() { return true; }
+    /// The message is garbled, or there is no memory to keep it. Its sender times out, and the job goes on.
+    static void on_failure() {}
 
-    void send_message(ProcessId to, const p2p::Envelope& envelope, const Message& message);
-    void send_reply(const Client& client, Message::Kind kind);
+    [[nodiscard]] bool is_lost(ProcessId process) const { return engine_.loss_of(process).has_value(); }
+    [[nodiscard]] bool offer_and_wait(Client client);
+    void send_message(ProcessId to, const p2p::Envelope& envelope, const PortMessage& message);
+    void send_reply(const Client& client, PortMessage::Kind kind);
     [[nodiscard]] std::list<Client>::iterator find_client(p2p::Context reply_context);
 
     std::set<std::uint64_t> ports_;
     /// In the order in which they came.
     std::list<Client> clients_;
     std::list<PendingSend> sends_;
-    Message received_;
-    std::optional<p2p::ReceiveRequest> receive_;
 };
 
 }  // namespace weir::comm

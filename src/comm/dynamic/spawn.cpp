@@ -6,12 +6,11 @@
 #include <climits>
 
 #include "base/call.hpp"
-#include "base/core/text_fields.hpp"
 #include "comm/any_thread_lock.hpp"
 #include "comm/create/comm_create.hpp"
 #include "comm/dynamic/port.hpp"
+#include "comm/info/hint_reader.hpp"
 #include "comm/world.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::comm {
 namespace {
@@ -83,15 +82,17 @@ SpawnCommand::SpawnCommand(int index, std::string command, std::vector<std::stri
       max_procs(max_procs),
       application_number(index),
       startup_info(comm::startup_info()) {
-    const auto find = [&](std::string_view key) { return info != nullptr ? info->find(key) : nullptr; };
-    program.hints.emplace_back("wdir", working_folder(find("wdir")));
+    const HintReader reader(info);
+    program.hints.emplace_back("wdir", working_folder(reader.find("wdir")));
     for (const char* key : {"path", "host", "hosts", "hostfile", "arch", "file"}) {
-        if (const std::string* value = find(key)) program.hints.emplace_back(key, *value);
+        if (const std::string* value = reader.find(key)) program.hints.emplace_back(key, *value);
     }
-    if (const std::string* soft = find("soft")) program.ranks = largest_allowed(*soft, max_procs);
-    if (const std::string* name = find("mpi_initial_errhandler")) startup_info.error_action = parse_errhandler(*name);
-    if (const std::string* kinds = find(memory_kinds_key)) startup_info.memory_kinds = supported_memory_kinds(*kinds);
-    if (const std::string* value = find("appnum")) {
+    if (const std::string* soft = reader.find("soft")) program.ranks = largest_allowed(*soft, max_procs);
+    if (const std::string* name = reader.find("mpi_initial_errhandler"))
+        startup_info.error_action = parse_errhandler(*name);
+    if (const std::string* kinds = reader.find(memory_kinds_key))
+        startup_info.memory_kinds = supported_memory_kinds(*kinds);
+    if (const std::string* value = reader.find("appnum")) {
         application_number = parse_number<int>(trimmed(*value)).value_or(-1);
         if (application_number < 0) fail(ErrorClass::info_value, "appnum is \"{}\", and must be 0 or more", *value);
     }

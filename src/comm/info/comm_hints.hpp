@@ -1,9 +1,10 @@
 #pragma once
 
-#include <cstdint>
+#include <array>
 #include <optional>
 #include <string>
 
+#include "comm/info/info.hpp"
 #include "comm/session.hpp"
 
 namespace weir::comm {
@@ -20,8 +21,8 @@ public:
     std::string_view resource_type;
 
 private:
-    /// A bit for each of the standard's mpi_assert_* flags.
-    std::uint8_t assertions_ = 0;
+    /// The standard's mpi_assert_* flags.
+    std::array<bool, 5> assertions_{};
     std::optional<std::string> asserted_memory_kinds_;
 };
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "comm/error_handler.hpp"
+#include "comm/session.hpp"
 
 namespace weir::comm {
 
@@ -28,6 +28,10 @@ struct StartupInfo {
 
 inline constexpr std::string_view memory_kinds_key = "mpi_memory_alloc_kinds";
 
+/// The kinds of `session`, or if that is null, the kinds that the process was started with.
+[[nodiscard]] inline const std::string& memory_kinds_of(const Session* session) {
+    return session != nullptr ? session->memory_kinds : startup_info().memory_kinds;
+}
 /// The default kinds, and those of the list that Weir supports.
 [[nodiscard]] std::string supported_memory_kinds(std::string_view requested);
 [[nodiscard]] bool supports_all_memory_kinds(std::string_view list);

@@ -2,11 +2,10 @@
 
 #include <array>
 
-#include "base/core/text.hpp"
 #include "base/core/text_fields.hpp"
 #include "base/cpu/topology.hpp"
 #include "comm/create/comm_create.hpp"
-#include "p2p/process.hpp"
+#include "comm/world.hpp"
 
 namespace weir::comm {
 namespace {
@@ -62,7 +61,7 @@ std::int64_t first_member(const Communicator& parent, FunctionRef<bool(ProcessId
     for (Group* group : groups) {
         for (int rank = 0; rank < group->size(); ++rank, ++index) {
             const ProcessId process = (*group)[rank];
-            if (process == p2p::engine().self() || same_group(process)) return index;
+            if (process == parent.engine().self() || same_group(process)) return index;
         }
     }
     return index;
@@ -81,7 +80,7 @@ Ref<Communicator> with_resource_hint(Ref<Communicator> made, std::string_view ty
 
 Ref<Communicator> split_by_instance(Communicator& parent, const ResourceType& type, ResourceId instance, int key) {
     if (!instance) return split(parent, std::nullopt, key);
-    const p2p::Engine& engine = p2p::engine();
+    const p2p::Engine& engine = parent.engine();
     const ProcessId self = engine.self();
     const auto on_this_host = [&](ProcessId process) {
         return process.job == self.job && engine.host_of(process) == engine.host_of(self);
@@ -103,7 +102,7 @@ Ref<Info> hw_resource_info() {
 
 Ref<Communicator> split_by_resource(Communicator& parent, std::string_view type, int key) {
     if (equals_ignore_case(type, shared_memory_resource)) {
-        const auto shares_memory = [](ProcessId process) { return p2p::engine().shares_memory_with(process); };
+        const auto shares_memory = [&](ProcessId process) { return parent.engine().shares_memory_with(process); };
         return with_resource_hint(split_among(parent, shares_memory, 0, key), shared_memory_resource);
     }
     for (const ResourceType& known : resource_types) {

@@ -2,8 +2,6 @@
 
 // The parts of a host to which a process may be bound, and the splits by them. The kernel's tables are the source.
 
-#include <optional>
-
 #include "comm/communicator.hpp"
 
 namespace weir::comm {

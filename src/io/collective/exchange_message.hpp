@@ -16,7 +16,7 @@ public:
     /// Messages of this length need no round trip.
     static constexpr Count capacity = 64 * kib;
 
-    ExchangeMessage() : buffer_(capacity), memory_(buffer_.memory(capacity)) {}
+    explicit ExchangeMessage(Budget& budget) : buffer_(budget, capacity), memory_(buffer_.memory(capacity)) {}
 
     /// Lists as many runs as fit with their data, in a window that starts at this offset.
     void encode_runs(datatype::RunCursor& cursor, Count domain_offset);

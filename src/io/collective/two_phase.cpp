@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "io/collective/aggregator_buffer.hpp"
+#include "io/collective/file_domains.hpp"
 #include "io/datarep/datarep_converter.hpp"
 #include "io/file_agreement.hpp"
 #include "io/independent/independent_io.hpp"
@@ -14,13 +15,10 @@ namespace {
 using coll::CollContext;
 using coll::Coroutine;
 
-constexpr Count no_offset = INT64_MAX;
 /// Shorter runs gain by being merged. Between hosts they also share the file system's blocks, and fight over them.
 /// On NFS each run costs a round trip, even on one host.
 constexpr Count short_run_on_one_host = 32 * kib;
 constexpr Count short_run_across_hosts = 256 * kib;
-/// Aggregators pass over the whole span, which does not pay where the data fills less of it than one part in this.
-constexpr Count max_sparseness = 64;
 
 /// Whether a rank should hand its access to the aggregators.
 bool wants_two_phase(const FileState& state, const FileAccess& access, int ranks) {
@@ -42,79 +40,6 @@ bool wants_two_phase(const FileState& state, const FileAccess& access, int ranks
     const bool remote = state.hosts > 1 || state.file.file_system() == FileSystem::nfs;
     return remote ? average < short_run_across_hosts : runs > 1 && average < short_run_on_one_host;
 }
-
-/// What the ranks agree on before they trade.
-struct TwoPhaseParams {
-    enum Field : std::uint8_t {
-        negated_first,
-        end,
-        max_bytes,
-        negated_buffer,
-        negated_aggregators,
-        stripe,
-        forced,
-        field_count
-    };
-
-    [[nodiscard]] Count span() const { return maxima[end] + maxima[negated_first]; }
-    [[nodiscard]] bool worthwhile(int ranks) const {
-        if (maxima[max_bytes] == 0) return false;
-        return maxima[forced] != 0 || span() / ranks / max_sparseness <= maxima[max_bytes];
-    }
-
-    std::array<Count, field_count> maxima{-no_offset};
-};
-
-/// How each round deals a stretch of the file out: the aggregators take one window each, in their order.
-class FileDomains {
-public:
-    FileDomains(const TwoPhaseParams& params, int ranks)
-        : alignment_(std::max(page_bytes, params.maxima[TwoPhaseParams::stripe])),
-          domain_bytes_(-params.maxima[TwoPhaseParams::negated_buffer]),
-          aggregators_(-params.maxima[TwoPhaseParams::negated_aggregators]),
-          spacing_(ranks / aggregators_) {
-        if (domain_bytes_ < alignment_) alignment_ = page_bytes;
-        // A short access is shared out too, but in no smaller parts than a parcel.
-        const Count span = params.span() + alignment_;
-        const Count share = round_up(std::max(ExchangeMessage::capacity, span / aggregators_ + 1), alignment_);
-        domain_bytes_ = std::min(share, domain_bytes_ / alignment_ * alignment_);
-        aggregators_ = std::min(aggregators_, span / domain_bytes_ + 1);
-    }
-
-    [[nodiscard]] Count domain_bytes() const { return domain_bytes_; }
-    /// What is left to move lies between these offsets.
-    void begin_round(Count first, Count end) {
-        start_ = first / alignment_ * alignment_;
-        end_ = end;
-    }
-    [[nodiscard]] Count end_of_round() const { return start_ + aggregators_ * domain_bytes_; }
-
-    /// Aggregators are spread evenly over the ranks, and staggered. So they fall on different hosts both where ranks
-    /// are placed in blocks and where they are dealt out in turn.
-    [[nodiscard]] bool is_aggregator(int rank) const {
-        const Count index = rank / spacing_;
-        return index < aggregators_ && rank % spacing_ == index % spacing_;
-    }
-
-    struct Domain {
-        Count offset = 0;
-        Count bytes = 0;
-    };
-    /// It is empty for a rank that has no window in this round.
-    [[nodiscard]] Domain domain_of(int rank) const {
-        if (!is_aggregator(rank)) return {};
-        const Count offset = start_ + rank / spacing_ * domain_bytes_;
-        return {offset, std::clamp<Count>(end_ - offset, 0, domain_bytes_)};
-    }
-
-private:
-    Count alignment_;
-    Count domain_bytes_;
-    Count aggregators_;
-    Count spacing_;
-    Count start_ = 0;
-    Count end_ = 0;
-};
 
 /// The rounds of a trade. A rank holds two parcels, and a window if it aggregates, however many ranks there are.
 class TwoPhaseExchange {
@@ -151,9 +76,9 @@ public:
 
 private:
     void allocate_buffers(FileState& state, IoBuffer& buffer) {
-        outgoing_.emplace();
+        outgoing_.emplace(state.budget);
         if (!domains_.is_aggregator(ctx_.rank())) return;
-        incoming_.emplace();
+        incoming_.emplace(state.budget);
         const Count capacity = domains_.domain_bytes();
         buffer_.emplace(state, access_.direction, buffer.memory(AggregatorBuffer::memory_for(capacity)), capacity);
     }
@@ -266,7 +191,8 @@ TwoPhaseParams local_params(const FileState& state, const FileAccess& access, bo
 Coroutine collective_bytes(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
     result->position = access.first;
     const bool two_phase = wants_two_phase(*state, access, ctx.size());
-    std::optional<IoBuffer> buffer(AggregatorBuffer::memory_for(round_up(state->hints.cb_buffer_size, cache_line)));
+    std::optional<IoBuffer> buffer(std::in_place, state->budget,
+                                   AggregatorBuffer::memory_for(round_up(state->hints.cb_buffer_size, cache_line)));
     TwoPhaseParams params = local_params(*state, access, two_phase, *buffer, ctx.size());
     co_await agree(ctx, result, params.maxima);
     if (result->failure) co_return;
@@ -291,7 +217,7 @@ Coroutine collective_bytes(CollContext& ctx, FileState* state, FileAccess access
 
 /// All ranks convert a portion, and move it together, until the last has done.
 Coroutine collective_converted(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
-    DatarepConverter converter(access, state->hints.cb_buffer_size);
+    DatarepConverter converter(state->budget, access, state->hints.cb_buffer_size);
     std::array<Count, 1> unfinished{};
     do {
         FileAccess chunk{access.direction, access.view};

@@ -1,5 +1,8 @@
 #pragma once
 
+// Two-phase I/O (collective buffering). FileDomains divides the file among the aggregators, each rank sends them its
+// runs in ExchangeMessages, and an aggregator reads or writes its file domain through an AggregatorBuffer.
+
 #include "coll/core/coll_context.hpp"
 #include "io/file_access.hpp"
 

@@ -1,10 +1,9 @@
 #include "io/datarep/datarep.hpp"
 
-#include <strings.h>
-
 #include <vector>
 
 #include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
 #include "datatype/derived/rescaled.hpp"
 #include "datatype/pack/external32.hpp"
 
@@ -50,13 +49,10 @@ std::vector<const Datarep*>& datareps() {
 }
 
 /// Fortran programs write the predefined names in capitals.
-const Datarep* find_datarep(const std::string& name) {
+const Datarep* find_datarep(std::string_view name) {
     const auto& all = datareps();
     for (std::size_t index = 0; index < all.size(); ++index) {
-        const std::string& known = all[index]->name();
-        if (index < predefined_datareps ? strcasecmp(known.c_str(), name.c_str()) == 0 : known == name) {
-            return all[index];
-        }
+        if (all[index]->name() == (index < predefined_datareps ? lower_case(name) : name)) return all[index];
     }
     return nullptr;
 }
@@ -64,7 +60,7 @@ const Datarep* find_datarep(const std::string& name) {
 }  // namespace
 
 const Datarep& Datarep::named(std::string_view name) {
-    if (const Datarep* found = find_datarep(std::string(name))) return *found;
+    if (const Datarep* found = find_datarep(name)) return *found;
     throw Error(ErrorClass::unsupported_datarep, text("no data representation is called \"{}\"", name),
                 "use native, internal or external32, or call MPI_Register_datarep on every rank first");
 }

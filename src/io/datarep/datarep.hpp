@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "datatype/typemap/element_cursor.hpp"
-#include "io/posix/posix_file.hpp"
+#include "io/io_types.hpp"
 
 namespace weir::io {
 

@@ -4,9 +4,9 @@
 
 namespace weir::io {
 
-DatarepConverter::DatarepConverter(const FileAccess& access, Count max_bytes)
+DatarepConverter::DatarepConverter(Budget& budget, const FileAccess& access, Count max_bytes)
     : access_(access),
-      buffer_(std::min(access.bytes(), std::max(max_bytes, IoBuffer::min_bytes))),
+      buffer_(budget, std::min(access.bytes(), std::max(max_bytes, IoBuffer::min_bytes))),
       position_(access.first),
       end_(access.end),
       remaining_(access.bytes() > 0 ? datatype::Buffer(access.memory) : datatype::bytes_at(nullptr, 0)),

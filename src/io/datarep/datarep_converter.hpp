@@ -9,7 +9,7 @@ namespace weir::io {
 class DatarepConverter {
 public:
     /// The buffer takes at most `max_bytes`, and less if the budget says so.
-    DatarepConverter(const FileAccess& access, Count max_bytes);
+    DatarepConverter(Budget& budget, const FileAccess& access, Count max_bytes);
 
     [[nodiscard]] bool done() const { return position_ == end_; }
     /// It is empty once the conversion is done.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "io/datarep/datarep_converter.hpp"
-#include "io/io_buffer.hpp"
 #include "io/posix/run_writer.hpp"
 
 namespace weir::io {
@@ -30,7 +29,7 @@ public:
           file_(state.file),
           view_(*access.view),
           writes_(access.writes()),
-          buffer_(state.hints_for(access.direction).sieve_bytes) {
+          buffer_(state.budget, state.hints_for(access.direction).sieve_bytes) {
         const HintMode choice = state.hints_for(access.direction).sieving;
         if (choice == HintMode::disable || !view_.has_holes()) return;
         max_hole_ = choice == HintMode::enable ? buffer_.size() : max_sieved_hole;
@@ -138,7 +137,7 @@ private:
 /// Writes the bytes of an access and no others. Memory that has gaps is packed first, a portion at a time.
 Outcome write_runs(FileState& state, const FileAccess& access) {
     const Buffer& memory = access.memory;
-    IoBuffer buffer(memory.dense() ? 0 : std::min(access.bytes(), state.hints.writes.sieve_bytes));
+    IoBuffer buffer(state.budget, memory.dense() ? 0 : std::min(access.bytes(), state.hints.writes.sieve_bytes));
     const Count chunk_bytes = memory.dense() ? access.bytes() : buffer.size();
     RunWriter writer(state.file);
     Outcome outcome;
@@ -166,7 +165,8 @@ void convert_and_transfer(FileState& state, const FileAccess& access, AccessResu
         result = independent_bytes(state, access);
         return;
     }
-    for (DatarepConverter converter(access, state.hints_for(access.direction).sieve_bytes); !converter.done();) {
+    for (DatarepConverter converter(state.budget, access, state.hints_for(access.direction).sieve_bytes);
+         !converter.done();) {
         converter.finish(independent_bytes(state, converter.next()), result);
     }
 }

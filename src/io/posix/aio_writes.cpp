@@ -10,7 +10,6 @@
 
 #include "base/core/error.hpp"
 #include "io/posix/blocking_syscall.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::io {
 namespace {
@@ -18,9 +17,9 @@ namespace {
 constexpr std::size_t max_in_flight = 64;
 
 /// The contexts of all programs on a host may have 65536 places, unless fs.aio-max-nr is raised. A job takes 1/32.
-std::size_t aio_queue_depth() {
+std::size_t aio_queue_depth(int host_ranks) {
     constexpr std::size_t depth_per_host = 2048;
-    return std::min(max_in_flight, depth_per_host / p2p::engine().host_ranks());
+    return std::min(max_in_flight, depth_per_host / host_ranks);
 }
 
 /// Destroying a context takes the kernel tens of milliseconds, so the process keeps one for all its files.
@@ -51,7 +50,7 @@ std::size_t submit_and_wait(std::span<iocb> writes) {
 }  // namespace
 
 std::size_t write_with_aio(PosixFile& file, std::span<const Run> runs, const std::byte* data) {
-    const std::size_t depth = aio_queue_depth();
+    const std::size_t depth = aio_queue_depth(file.engine().host_ranks());
     if (runs.size() < 2 || depth < 2 || !file.size_allowed(runs.back().end())) return 0;
     const std::unique_lock lock(aio_context_in_use, std::try_to_lock);
     if (!lock || (aio_context == 0 && syscall(SYS_io_setup, depth, &aio_context) != 0)) return 0;

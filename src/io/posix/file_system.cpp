@@ -5,14 +5,12 @@
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
-#include <array>
-#include <climits>
-#include <cstdio>
-#include <string_view>
 #include <utility>
 
 #include "base/core/text.hpp"
+#include "base/core/text_fields.hpp"
 #include "base/os/file_descriptor.hpp"
+#include "base/os/limits.hpp"
 #include "io/posix/blocking_syscall.hpp"
 
 namespace weir::io {
@@ -32,22 +30,17 @@ int fetch_attributes(int fd, const char* path) {
 void revalidate_directory(const std::string& path) {
     if (fetch_attributes(AT_FDCWD, path.c_str()) == 0 || !statx_is_missing(errno)) return;
     // Opening a directory asks the server too, unless the mount has `nocto`.
-    const weir::FileDescriptor opened(
+    const FileDescriptor opened(
         blocking_syscall([&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
 }
 
 bool is_listed_as_9p(dev_t device) {
-    std::FILE* mounts = std::fopen("/proc/self/mountinfo", "re");
-    if (mounts == nullptr) return false;
+    const std::string mounts = limits::read_kernel_file("/proc/self/mountinfo", SIZE_MAX);
     const std::string name = text(" {}:{} ", major(device), minor(device));
-    bool found = false;
-    for (std::array<char, 2 * PATH_MAX> buffer{};
-         !found && std::fgets(buffer.data(), buffer.size(), mounts) != nullptr;) {
-        const std::string_view line(buffer.data());
-        found = line.find(name) != std::string_view::npos && line.find(" - 9p ") != std::string_view::npos;
+    for (const std::string_view line : split_at('\n', mounts)) {
+        if (line.find(name) != std::string_view::npos && line.find(" - 9p ") != std::string_view::npos) return true;
     }
-    std::fclose(mounts);
-    return found;
+    return false;
 }
 
 /// 9p, by which virtual machines share folders, passes on the type of its server's file system.

@@ -1,7 +1,6 @@
 #include "io/posix/posix_file.hpp"
 
 #include <fcntl.h>
-#include <strings.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include <utility>
 
 #include "base/core/error.hpp"
+#include "base/core/text_fields.hpp"
 #include "io/io_buffer.hpp"
 #include "io/posix/blocking_syscall.hpp"
 
@@ -58,13 +58,9 @@ bool synced(int result) { return result == 0 || errno == EINVAL; }
 /// A directory that may be searched and not read cannot be opened, and is left to its file system.
 bool sync_directory(const std::string& path) {
     return synced(blocking_syscall([&] {
-        const int fd = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (fd < 0) return errno == EACCES ? 0 : -1;
-        const int result = fsync(fd);
-        const int error = errno;
-        ::close(fd);
-        errno = error;
-        return result;
+        const FileDescriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+        if (!directory.is_open()) return errno == EACCES ? 0 : -1;
+        return fsync(directory.number());
     }));
 }
 
@@ -90,7 +86,7 @@ Count file_size_limit() {
 std::string strip_fs_prefix(std::string_view name) {
     for (const std::string_view prefix :
          {"ufs:", "nfs:", "xfs:", "lustre:", "gpfs:", "panfs:", "pvfs2:", "daos:", "ime:", "quobyte:", "testfs:"}) {
-        if (name.size() >= prefix.size() && strncasecmp(name.data(), prefix.data(), prefix.size()) == 0) {
+        if (lower_case(name).starts_with(prefix)) {
             name.remove_prefix(prefix.size());
             break;
         }
@@ -101,10 +97,6 @@ std::string strip_fs_prefix(std::string_view name) {
 
 void delete_file(const std::string& path) {
     if (call_on_name(path, [&] { return unlink(path.c_str()); }) != 0) fail_on_file(errno, "delete", path);
-}
-
-PosixFile::~PosixFile() {
-    if (fd_ >= 0) ::close(fd_);
 }
 
 void PosixFile::open_first(const std::string& path, Mode mode, unsigned permissions) {
@@ -129,9 +121,11 @@ void PosixFile::open_again(const std::string& path, Mode mode) {
 bool PosixFile::try_open(Mode mode, int flags, unsigned permissions) {
     const auto open_as = [&](int access) {
         readable_ = access != O_WRONLY;
-        fd_ = call_on_name(path_,
-                           [&] { return ::open(path_.c_str(), access | flags | O_CLOEXEC | O_NOCTTY, permissions); });
-        return fd_ >= 0;
+        const auto open_path = [&] {
+            return ::open(path_.c_str(), access | flags | O_CLOEXEC | O_NOCTTY, permissions);
+        };
+        descriptor_ = FileDescriptor(call_on_name(path_, open_path));
+        return descriptor_.is_open();
     };
     if (open_as(mode.has(Mode::read_only) ? O_RDONLY : O_RDWR)) return true;
     return errno == EACCES && mode.has(Mode::write_only) && open_as(O_WRONLY);
@@ -139,10 +133,10 @@ bool PosixFile::try_open(Mode mode, int flags, unsigned permissions) {
 
 void PosixFile::finish_opening() {
     struct stat status {};
-    if (blocking_syscall([&] { return fstat(fd_, &status); }) != 0) fail_to("examine");
+    if (blocking_syscall([&] { return fstat(fd(), &status); }) != 0) fail_to("examine");
     if (S_ISDIR(status.st_mode)) fail_on_file(EISDIR, "open", path_);
     regular_ = S_ISREG(status.st_mode);
-    if (regular_) file_system_ = file_system_of(fd_, status.st_dev);
+    if (regular_) file_system_ = file_system_of(fd(), status.st_dev);
     absolute_path_ = path_;
     std::array<char, PATH_MAX> here{};
     if (path_[0] != '/' && getcwd(here.data(), here.size()) != nullptr)
@@ -157,7 +151,7 @@ void PosixFile::choose_caching(Mode mode, bool unique_open) {
 }
 
 bool PosixFile::set_direct(bool direct) const {
-    if (blocking_syscall([&] { return fcntl(fd_, F_SETFL, direct ? O_DIRECT : 0); }) != 0) return false;
+    if (blocking_syscall([&] { return fcntl(fd(), F_SETFL, direct ? O_DIRECT : 0); }) != 0) return false;
     direct_ = direct;
     return true;
 }
@@ -169,9 +163,10 @@ bool PosixFile::stop_direct_if_refused() const {
 }
 
 void PosixFile::close() {
-    const int fd = std::exchange(fd_, -1);
+    const int closing = fd();
+    descriptor_.release();
     // Linux has let go of the descriptor even where a signal interrupts the call.
-    if (blocking_syscall([&] { return ::close(fd) == 0 || errno == EINTR ? 0 : -1; }) != 0) fail_to("close");
+    if (blocking_syscall([&] { return ::close(closing) == 0 || errno == EINTR ? 0 : -1; }) != 0) fail_to("close");
 }
 
 Outcome PosixFile::read(Count offset, std::byte* to, Count bytes) const {
@@ -183,7 +178,7 @@ Outcome PosixFile::read(Count offset, std::byte* to, Count bytes) const {
             bytes = std::min(bytes, known_size_ - offset);
         }
         for (Count& done = outcome.bytes; done < bytes;) {
-            const Count moved = blocking_syscall([&] { return pread(fd_, to + done, bytes - done, offset + done); });
+            const Count moved = blocking_syscall([&] { return pread(fd(), to + done, bytes - done, offset + done); });
             if (moved == 0) break;
             if (moved < 0 && stop_direct_if_refused()) continue;
             if (moved < 0) fail_on_file(errno, "read", path_);
@@ -205,7 +200,8 @@ Outcome PosixFile::write(Count offset, const std::byte* from, Count bytes) {
         for (Count& done = outcome.bytes; done < bytes;) {
             // The kernel cuts a write short at the limit, and sends its signal for one that starts there.
             require_size_allowed(offset + done + 1);
-            const Count moved = blocking_syscall([&] { return pwrite(fd_, from + done, bytes - done, offset + done); });
+            const Count moved =
+                blocking_syscall([&] { return pwrite(fd(), from + done, bytes - done, offset + done); });
             if (moved < 0 && stop_direct_if_refused()) continue;
             if (moved <= 0) fail_on_file(moved < 0 ? errno : ENOSPC, "write to", path_);
             changed_ = true;
@@ -216,14 +212,14 @@ Outcome PosixFile::write(Count offset, const std::byte* from, Count bytes) {
 }
 
 Count PosixFile::size() const {
-    const Count end = blocking_syscall([&] { return lseek(fd_, 0, SEEK_END); });
+    const Count end = blocking_syscall([&] { return lseek(fd(), 0, SEEK_END); });
     if (end < 0) fail_to("find the size of");
     return end;
 }
 
 void PosixFile::resize(Count bytes) {
     if (bytes > size()) require_size_allowed(bytes);
-    if (blocking_syscall([&] { return ftruncate(fd_, bytes); }) != 0) fail_to("resize");
+    if (blocking_syscall([&] { return ftruncate(fd(), bytes); }) != 0) fail_to("resize");
     changed_ = true;
 }
 
@@ -231,7 +227,7 @@ void PosixFile::preallocate(Count bytes) {
     if (bytes == 0) return;
     require_size_allowed(bytes);
     // posix_fallocate would stand in for a missing fallocate by writing zeros among the data, where others may write.
-    if (blocking_syscall([&] { return fallocate(fd_, 0, 0, bytes); }) != 0) {
+    if (blocking_syscall([&] { return fallocate(fd(), 0, 0, bytes); }) != 0) {
         if (errno != EOPNOTSUPP) fail_to("allocate space for");
         extend_with_zeros(bytes);
     }
@@ -239,7 +235,7 @@ void PosixFile::preallocate(Count bytes) {
 }
 
 void PosixFile::extend_with_zeros(Count bytes) {
-    IoBuffer buffer(mib);
+    IoBuffer buffer(engine_.budget(), mib);
     std::byte* zeros = buffer.memory(buffer.size());
     std::memset(zeros, 0, buffer.size());
     for (Count offset = size(); offset < bytes; offset += buffer.size()) {
@@ -248,7 +244,7 @@ void PosixFile::extend_with_zeros(Count bytes) {
 }
 
 void PosixFile::sync_data() {
-    if (std::exchange(changed_, false) && !synced(blocking_syscall([&] { return fdatasync(fd_); })))
+    if (std::exchange(changed_, false) && !synced(blocking_syscall([&] { return fdatasync(fd()); })))
         sync_error_ = errno;
     if (sync_error_ != 0) fail_on_file(sync_error_, "sync", path_);
 }
@@ -264,9 +260,9 @@ void PosixFile::sync() {
 void PosixFile::invalidate_cache() const {
     if (file_system_ == FileSystem::local || file_system_ == FileSystem::coherent) return;
     known_size_ = 0;
-    if (!revalidate_file(fd_)) fail_to("examine");
+    if (!revalidate_file(fd())) fail_to("examine");
     const auto drop_pages = [&] {
-        errno = posix_fadvise(fd_, 0, 0, POSIX_FADV_DONTNEED);
+        errno = posix_fadvise(fd(), 0, 0, POSIX_FADV_DONTNEED);
         return errno == 0 ? 0 : -1;
     };
     if (blocking_syscall(drop_pages) != 0) fail_to("drop the cached pages of");

@@ -1,38 +1,15 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <string>
 #include <string_view>
 
+#include "base/os/file_descriptor.hpp"
 #include "io/io_types.hpp"
 #include "io/posix/file_system.hpp"
+#include "p2p/engine.hpp"
 
 namespace weir::io {
-
-/// No file system goes further, and sums of an offset and a buffer's size cannot overflow below it.
-inline constexpr Count max_file_offset = Count{1} << 62;
-
-enum class IoDirection : std::uint8_t { read, write };
-
-/// The standard's access modes.
-struct Mode {
-    enum Flag : unsigned {
-        read_only = 1U << 0,
-        read_write = 1U << 1,
-        write_only = 1U << 2,
-        create = 1U << 3,
-        exclusive = 1U << 4,
-        delete_on_close = 1U << 5,
-        unique_open = 1U << 6,
-        sequential = 1U << 7,
-        append = 1U << 8,
-    };
-
-    [[nodiscard]] bool has(unsigned any_of) const { return (flags & any_of) != 0; }
-
-    unsigned flags = 0;
-};
 
 /// A file name without a prefix, such as "ufs:", that names a kind of file system.
 std::string strip_fs_prefix(std::string_view name);
@@ -41,10 +18,7 @@ void delete_file(const std::string& path);
 /// One rank's hold on a file: the system calls, with their failures in MPI's classes. Each runs under a Call::Pause.
 class PosixFile {
 public:
-    PosixFile() = default;
-    PosixFile(const PosixFile&) = delete;
-    PosixFile& operator=(const PosixFile&) = delete;
-    ~PosixFile();
+    explicit PosixFile(p2p::Engine& engine) : engine_(engine) {}
 
     /// The first rank, which creates the file if the mode says so.
     void open_first(const std::string& path, Mode mode, unsigned permissions);
@@ -60,7 +34,8 @@ public:
     [[nodiscard]] const std::string& absolute_path() const { return absolute_path_; }
     /// A file that is opened for writing only is readable too, where its permissions allow that.
     [[nodiscard]] bool readable() const { return readable_; }
-    [[nodiscard]] int fd() const { return fd_; }
+    [[nodiscard]] int fd() const { return descriptor_.number(); }
+    [[nodiscard]] p2p::Engine& engine() const { return engine_; }
     [[nodiscard]] FileSystem file_system() const { return file_system_; }
 
     /// These go on after short counts and signals. A read stops early only at the end of the file.
@@ -90,7 +65,8 @@ private:
     void require_size_allowed(Count bytes) const;
     [[noreturn]] void fail_to(std::string_view action) const;
 
-    int fd_ = -1;
+    p2p::Engine& engine_;
+    FileDescriptor descriptor_;
     std::string path_;
     std::string absolute_path_;
     FileSystem file_system_ = FileSystem::coherent;

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/core/error.hpp"
-#include "io/file_hints.hpp"
 #include "io/posix/aio_writes.hpp"
 #include "io/posix/blocking_syscall.hpp"
 

@@ -6,7 +6,6 @@
 #include "base/call.hpp"
 #include "base/os/os.hpp"
 #include "io/file_agreement.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::io {
 namespace {
@@ -45,7 +44,7 @@ void AccessLock::lock(IoDirection direction, Count first, Count end) {
     for (Count polls = 1;; ++polls) {
         const Count ahead = tickets_ahead(direction, taken_before, counters_.load(SharedCounters::tickets_returned));
         if (ahead == 0) return;
-        if (remote_ranks_) p2p::engine().progress(false);
+        if (remote_ranks_) engine_.progress(false);
         const Call::Pause pause;
         if (ahead == 1 && polls <= max_yields) {
             os::yield();

@@ -15,7 +15,7 @@ namespace weir::io {
 /// those, and so wait while that computes, it is a LockFile if the file system allows.
 class AccessLock {
 public:
-    explicit AccessLock(SharedCounters& counters) : counters_(counters) {}
+    AccessLock(p2p::Engine& engine, SharedCounters& counters) : engine_(engine), counters_(counters) {}
 
     /// For all ranks, when the file is opened, if some cannot map the words.
     void note_remote_ranks() { remote_ranks_ = true; }
@@ -32,6 +32,7 @@ public:
     void unlock(IoDirection direction, Count first, Count end);
 
 private:
+    p2p::Engine& engine_;
     SharedCounters& counters_;
     bool remote_ranks_ = false;
     bool prepared_ = false;

@@ -50,7 +50,7 @@ std::unique_ptr<LockFile> LockFile::create(coll::Team& team, const std::string& 
 
 bool LockFile::open(const std::string& path, int flags) {
     descriptor_ =
-        weir::FileDescriptor(blocking_syscall([&] { return ::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600); }));
+        FileDescriptor(blocking_syscall([&] { return ::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600); }));
     return descriptor_.is_open();
 }
 

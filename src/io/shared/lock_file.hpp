@@ -26,7 +26,7 @@ private:
     /// Gives the errno, or zero. It does not wait.
     [[nodiscard]] int set(int type, Count first, Count end) const;
 
-    weir::FileDescriptor descriptor_;
+    FileDescriptor descriptor_;
     /// The system's locks belong to the descriptor, so they do not keep its threads apart.
     std::mutex thread_mutex_;
 };

@@ -2,10 +2,10 @@
 
 #include "base/core/error.hpp"
 #include "comm/create/object_buffer.hpp"
+#include "comm/standing_receive.hpp"
 #include "p2p/process.hpp"
 
 namespace weir::io {
-namespace {
 
 constexpr int request_tag = 0;
 constexpr int reply_tag = 1;
@@ -15,60 +15,36 @@ struct FetchAddMessage {
     Count addend = 0;
 };
 
-p2p::SendArgs message_to(const comm::Communicator& comm, int rank, int tag, const datatype::Buffer& data) {
-    return {&comm.peer(rank), {comm.context(), comm.rank(), tag}, data};
-}
-
-}  // namespace
-
-/// Answers one question after another. Whoever asks is waiting for the answer, so no answer holds up the next.
-class SharedCounters::Server final : p2p::CompletionListener, p2p::Task {
+/// Serves one request at a time. The requesting rank is waiting for the reply, so no reply holds up the next request.
+class SharedCounters::Server final : public comm::StandingReceive<Server, FetchAddMessage> {
 public:
     Server(const comm::Communicator& comm, CounterArray& counters)
-        : comm_(comm),
-          counters_(counters),
-          request_({{nullptr, {comm.context(), p2p::any_source, request_tag}}, comm::bytes_of(message_)}) {
-        request_.listener = reply_.listener = this;
-        request_.start();
+        : StandingReceive(comm.engine(), {comm.context(), p2p::any_source, request_tag}),
+          comm_(comm),
+          counters_(counters) {
+        reply_.listener = this;
+        start();
     }
-    Server(const Server&) = delete;
-    Server& operator=(const Server&) = delete;
-    ~Server() { stop_listening(); }
 
     void finish() {
-        stop_listening();
-        if (!request_.done()) request_.cancel();
-        p2p::engine().wait(request_);
-        p2p::engine().wait(reply_);
+        stop();
+        engine_.wait(receive_);
+        engine_.wait(reply_);
     }
+
+    void serve() {
+        old_value_ = counters_.at(message_.counter).fetch_add(message_.addend);
+        reply_.prepare(comm_.message_to(receive_.source, reply_tag, comm::bytes_of(old_value_)));
+        reply_.start();
+    }
+    [[nodiscard]] bool ready() const { return reply_.done(); }
+    /// The requesting rank would wait for ever.
+    static void on_failure() { p2p::abort_on_exception("serve the shared pointer or the lock of a file"); }
 
 private:
-    void stop_listening() {
-        request_.listener = reply_.listener = nullptr;
-        p2p::engine().unschedule(*this);
-    }
-
-    void on_done(p2p::Request& /*request*/) noexcept override { p2p::engine().schedule(*this); }
-
-    // NOLINTNEXTLINE(bugprone-exception-escape): abort_on_exception catches what it throws again.
-    void run() noexcept override {
-        try {
-            if (std::exchange(replying_, !replying_)) return request_.start();
-            old_value_ = counters_.at(message_.counter).fetch_add(message_.addend);
-            reply_.prepare(message_to(comm_, request_.source, reply_tag, comm::bytes_of(old_value_)));
-            reply_.start();
-        } catch (const std::exception&) {
-            // The rank that asked would wait for ever.
-            p2p::abort_on_exception("serve the shared pointer or the lock of a file");
-        }
-    }
-
     const comm::Communicator& comm_;
     CounterArray& counters_;
-    FetchAddMessage message_;
     Count old_value_ = 0;
-    bool replying_ = false;
-    p2p::ReceiveRequest request_;
     p2p::SendRequest reply_;
 };
 
@@ -78,7 +54,7 @@ SharedCounters::SharedCounters(const comm::Communicator& comm)
 SharedCounters::~SharedCounters() { leave_pool(); }
 
 SharedCounters::Location SharedCounters::publish() {
-    if (comm_.size() == 1 || p2p::engine().host_ranks() == 1) return {};
+    if (comm_.size() == 1 || comm_.engine().host_ranks() == 1) return {};
     try {
         pool_ = CounterPool::with_free_slot();
     } catch (const Error&) {
@@ -92,7 +68,7 @@ SharedCounters::Location SharedCounters::publish() {
 
 bool SharedCounters::try_map(Location location) {
     if (counters_ != nullptr) return true;
-    if (location.segment < 0 || !p2p::engine().shares_memory_with(comm_.group()[0])) return false;
+    if (location.segment < 0 || !comm_.engine().shares_memory_with(comm_.group()[0])) return false;
     try {
         pool_ = CounterPool::map(static_cast<int>(location.segment));
     } catch (const Error&) {
@@ -105,7 +81,7 @@ bool SharedCounters::try_map(Location location) {
 void SharedCounters::start_server() { server_ = std::make_unique<Server>(comm_, *counters_); }
 
 void SharedCounters::serve_requests() const {
-    if (server_) p2p::engine().poll([](FunctionRef<void(p2p::Request&)> /*visit*/) {});
+    if (server_) comm_.engine().poll(p2p::nothing_awaited);
 }
 
 void SharedCounters::close() {
@@ -124,12 +100,12 @@ Count SharedCounters::fetch_add(Counter counter, Count addend) {
     const FetchAddMessage message{counter, addend};
     Count before = 0;
     // Both start under the engine's lock, so the answers to several threads come in the order of their receives.
-    p2p::ReceiveRequest reply({{&comm_.peer(0), {comm_.context(), 0, reply_tag}}, comm::bytes_of(before)});
-    p2p::SendRequest request(message_to(comm_, 0, request_tag, comm::bytes_of(message)));
+    p2p::ReceiveRequest reply(comm_.message_from(0, reply_tag, comm::bytes_of(before)));
+    p2p::SendRequest request(comm_.message_to(0, request_tag, comm::bytes_of(message)));
     reply.start();
     request.start();
-    p2p::engine().wait(request);
-    p2p::engine().wait(reply);
+    comm_.engine().wait(request);
+    comm_.engine().wait(reply);
     return before;
 }
 

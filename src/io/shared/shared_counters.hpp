@@ -21,8 +21,6 @@ public:
     };
 
     explicit SharedCounters(const comm::Communicator& comm);
-    SharedCounters(const SharedCounters&) = delete;
-    SharedCounters& operator=(const SharedCounters&) = delete;
     ~SharedCounters();
 
     /// Rank 0 puts the words in shared memory, if it can have some.

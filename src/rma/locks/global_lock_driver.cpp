@@ -1,6 +1,5 @@
 #include "rma/locks/global_lock_driver.hpp"
 
-#include "p2p/process.hpp"
 #include "rma/messages/op_server.hpp"
 
 namespace weir::rma {
@@ -25,7 +24,8 @@ void GlobalLockDriver::wait_to_enter(Mode mode, Description description) {
         const std::uint32_t round = node.round();
         const std::optional<os::Nanoseconds> deadline = node.deadline_for(mode);
         guard.unlock();
-        if (await_until([&] { return node.round() != round; }, deadline, description)) continue;
+        const auto round_changed = [&] { return node.round() != round; };
+        if (await_until(lock_table_.engine(), round_changed, deadline, description)) continue;
         run_step([&](GlobalLock::Step& step) { node.request_advance(round, step); });
     }
 }
@@ -51,7 +51,7 @@ void GlobalLockDriver::run_step(FunctionRef<void(GlobalLock::Step&)> act) noexce
             const std::lock_guard guard(entry.global_mutex);
             entry.global.handle(event, step);
         }
-        if (sender_ != nullptr) return p2p::engine().notify();
+        if (sender_ != nullptr) return lock_table_.engine().notify();
         delivering.unlock();
         if (own_.global.round() != round) lock_table_.wake_waiters();
     });

@@ -77,11 +77,12 @@ void LockManager::lock_shared(LockRequest& request, Description description) {
     const LockWaiter waiter(memory_.lock_table());
     while (!granted()) {
         if (request.entry != nullptr) {
-            await_until(granted, request.entry->lock.try_bypass(request.ticket), description);
+            await_until(comm_.engine(), granted, request.entry->lock.try_bypass(request.ticket), description);
             continue;
         }
-        await([&] { return request.confirmed || request.deadline; }, description);
-        if (!await_until(granted, std::exchange(request.deadline, std::nullopt), description))
+        const auto answered = [&] { return request.confirmed || request.deadline; };
+        await(comm_.engine(), answered, description);
+        if (!await_until(comm_.engine(), granted, std::exchange(request.deadline, std::nullopt), description))
             sender_.send(request.rank, wire::OpHeader{.kind = wire::OpKind::try_bypass});
     }
 }
@@ -93,13 +94,14 @@ void LockManager::lock_exclusive(LockRequest& request, Description description) 
         enqueue(request, LockType::exclusive);
         if (granted()) return;
         const LockWaiter waiter(memory_.lock_table());
-        await([&] { return granted() || global_lock_.contended(); }, description);
-        if (await_until(granted, os::now() + timer.delay(), description)) return;
+        const auto granted_or_contended = [&] { return granted() || global_lock_.contended(); };
+        await(comm_.engine(), granted_or_contended, description);
+        if (await_until(comm_.engine(), granted, os::now() + timer.delay(), description)) return;
 
         // The part's holder may be waiting for a rank in MPI_Win_lock_all, which this request must then not keep out.
         global_lock_.leave();
         timer.expire(os::now());
-        await(granted, description);
+        await(comm_.engine(), granted, description);
         if (global_lock_.try_enter(GlobalLockDriver::Mode::exclusive)) return;
         timer.on_old_holders_left(os::now());
     }

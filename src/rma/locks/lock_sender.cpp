@@ -1,7 +1,5 @@
 #include "rma/locks/lock_sender.hpp"
 
-#include "p2p/process.hpp"
-#include "rma/messages/pending_batch.hpp"
 #include "rma/sync/wait_condition.hpp"
 
 namespace weir::rma {
@@ -11,9 +9,9 @@ void LockSender::transmit(int rank, Message message) {
     message.header.window = comm_.context();
     const auto outgoing = [&](const Message& kept) {
         const std::size_t bytes = sizeof kept.header + kept.header.data_bytes();
-        return message_of(comm_.peer(rank), std::as_bytes(std::span(&kept, 1)).first(bytes));
+        return wire::message_of(comm_.peer(rank), std::as_bytes(std::span(&kept, 1)).first(bytes));
     };
-    if (p2p::engine().try_send(outgoing(message))) return;
+    if (comm_.engine().try_send(outgoing(message))) return;
     drop_completed();
     Pending& pending = pending_.emplace_back();
     pending.rank = rank;
@@ -23,8 +21,9 @@ void LockSender::transmit(int rank, Message message) {
 }
 
 void LockSender::wait() {
-    await([&] { return drop_completed(); },
-          [&] { return pending_.empty() ? "nothing" : describe_service(comm_, pending_.front().rank); });
+    const auto describe = [&] { return pending_.empty() ? "nothing" : describe_service(comm_, pending_.front().rank); };
+    const auto all_sent = [&] { return drop_completed(); };
+    await(comm_.engine(), all_sent, describe);
 }
 
 bool LockSender::drop_completed() {

@@ -3,7 +3,6 @@
 #include <list>
 
 #include "comm/communicator.hpp"
-#include "p2p/request/send_request.hpp"
 #include "rma/messages/op_wire.hpp"
 
 namespace weir::rma {

@@ -2,11 +2,9 @@
 
 #include <span>
 
-#include "base/core/count.hpp"
-#include "base/core/process_id.hpp"
+#include "p2p/engine.hpp"
 #include "rma/locks/global_lock.hpp"
 #include "rma/locks/target_lock.hpp"
-#include "rma/sync/spin_lock.hpp"
 
 namespace weir::rma {
 
@@ -33,16 +31,27 @@ public:
     };
 
     LockTable() = default;
-    LockTable(std::span<Entry> entries, Entry& own) : entries_(entries), own_(&own) {}
+    LockTable(p2p::Engine& engine, std::span<Entry> entries, Entry& own)
+        : engine_(&engine), entries_(entries), own_(&own) {}
 
+    [[nodiscard]] p2p::Engine& engine() const { return *engine_; }
     [[nodiscard]] Entry& own() const { return *own_; }
     [[nodiscard]] std::span<Entry> entries() const { return entries_; }
 
     /// True if the entry's rank may have applicants to grant the lock to.
-    [[nodiscard]] bool unlock(Entry& entry, TargetLock::Ticket ticket) const;
-    void wake_waiters() const;
+    [[nodiscard]] bool unlock(Entry& entry, TargetLock::Ticket ticket) const {
+        if (!entry.lock.release(ticket)) return false;
+        wake_waiters();
+        return entry.remote_waiters != 0;
+    }
+    void wake_waiters() const {
+        for (const Entry& other : entries_) {
+            if (other.waiting_threads != 0) engine_->wake(other.process);
+        }
+    }
 
 private:
+    p2p::Engine* engine_ = nullptr;
     std::span<Entry> entries_;
     Entry* own_ = nullptr;
 };
@@ -50,13 +59,16 @@ private:
 /// While it lives, `LockTable::wake_waiters` wakes this rank.
 class LockWaiter {
 public:
-    explicit LockWaiter(const LockTable& lock_table) : count_(lock_table.own().waiting_threads) { ++count_; }
+    explicit LockWaiter(const LockTable& lock_table) : table_(lock_table) { ++table_.own().waiting_threads; }
     LockWaiter(const LockWaiter&) = delete;
     LockWaiter& operator=(const LockWaiter&) = delete;
-    ~LockWaiter();
+    ~LockWaiter() {
+        --table_.own().waiting_threads;
+        table_.engine().note_progress();
+    }
 
 private:
-    std::atomic<std::uint32_t>& count_;
+    const LockTable& table_;
 };
 
 }  // namespace weir::rma

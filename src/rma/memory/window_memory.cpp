@@ -8,8 +8,8 @@
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
 #include "comm/create/object_buffer.hpp"
-#include "p2p/process.hpp"
-#include "rma/collective_step.hpp"
+#include "comm/error_agreement.hpp"
+#include "comm/info/hint_reader.hpp"
 #include "rma/memory/prefault.hpp"
 #include "rma/window_hints.hpp"
 #include "transport/shared_heap.hpp"
@@ -90,7 +90,7 @@ std::vector<Value> gather_from_all(comm::Communicator& comm, const Value& own) {
 
 /// Whether the two can wake each other, as ranks that take each other's locks must.
 bool shares_memory(const comm::Communicator& comm, int rank) {
-    return rank == comm.rank() || p2p::engine().shares_memory_with(comm.group()[rank]);
+    return rank == comm.rank() || comm.engine().shares_memory_with(comm.group()[rank]);
 }
 
 /// For a rank that may be on another host, where the segment's id means nothing, or something else.
@@ -126,7 +126,7 @@ WindowMemory::WindowMemory(comm::Communicator& comm, const WindowSpec& spec) : s
                        .displacement_unit = spec.displacement_unit,
                        .alignment = allocating ? alignment_in(spec.hints) : 1,
                        .location = transport::shared_heap::locate(spec.base, spec.size),
-                       .allows_gaps = !shared_ || (spec.hints && spec.hints->value_equals(noncontiguous_key, "true")),
+                       .allows_gaps = !shared_ || comm::HintReader(spec.hints).flag(noncontiguous_key).value_or(false),
                        .has_local_peers = members.size() > 1};
     const std::vector<PartInfo> infos = gather_from_all(comm, own);
     contiguous_ = std::any_of(infos.begin(), infos.end(), [](const PartInfo& info) { return info.allows_gaps == 0; });
@@ -223,7 +223,7 @@ void WindowMemory::map_arena(const comm::Communicator& comm, const ArenaPlan& pl
     own.start = offset + padding(arena_ + offset, plan.alignment_of(comm.rank()));
     own.process = comm.group()[comm.rank()];
     own.global.join(comm.rank(), comm.size());
-    lock_table_ = LockTable({entries(), plan.members.size()}, own);
+    lock_table_ = LockTable(comm.engine(), {entries(), plan.members.size()}, own);
 }
 
 void WindowMemory::find_parts(const comm::Communicator& comm, const ArenaPlan& plan) {

@@ -2,21 +2,26 @@
 
 #include <algorithm>
 
-#include "p2p/process.hpp"
+#include "base/memory/budget.hpp"
 
 namespace weir::rma {
 
 /// The memory that operations under way hold on one side, as origins or as targets. Beyond a floor it is the budget's.
 class OpQuota {
 public:
+    /// Call for each new window: a quota outlasts the engine, and a restarted engine has a new budget.
+    void bind(Budget& budget) {
+        if (charge_ != nullptr && &charge_->budget() == &budget) return;
+        delete std::exchange(charge_, new BudgetCharge(budget, Budget::Use::one_sided));
+    }
+
     [[nodiscard]] bool has_room(Count bytes) const {
-        return held_ + bytes <= floor || (held_ + bytes <= ceiling && bytes <= p2p::engine().budget().available());
+        return held_ + bytes <= floor || (held_ + bytes <= ceiling && bytes <= charge_->budget().available());
     }
 
     void charge(Count bytes) {
-        const Count charged = std::max(held_, floor);
         held_ += bytes;
-        p2p::engine().budget().charge(Budget::Use::one_sided, std::max(held_, floor) - charged);
+        charge_->resize(std::max(held_, floor) - floor);
     }
     void release(Count bytes) { charge(-bytes); }
 
@@ -26,6 +31,8 @@ private:
     static constexpr Count ceiling = 2 * mib;
 
     Count held_ = 0;
+    /// A plain pointer, since programs call MPI from their exit handlers.
+    BudgetCharge* charge_ = nullptr;
 };
 
 }  // namespace weir::rma

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <ctime>
 #include <unordered_map>
@@ -10,6 +9,8 @@
 
 #include "base/call.hpp"
 #include "base/core/error.hpp"
+#include "comm/create/object_buffer.hpp"
+#include "comm/standing_receive.hpp"
 #include "p2p/process.hpp"
 #include "rma/messages/op_quota.hpp"
 #include "rma/messages/target.hpp"
@@ -17,75 +18,43 @@
 namespace weir::rma::server {
 namespace {
 
-class OpServer final : p2p::CompletionListener, p2p::Task {
+class OpServer final : public comm::StandingReceive<OpServer, std::array<std::byte, wire::max_batch_bytes>> {
 public:
-    OpServer() { receive_.listener = this; }
+    explicit OpServer(p2p::Engine& engine) : StandingReceive(engine, {wire::op_context, p2p::any_source, 0}) {}
 
-    void add_target(p2p::Context window, Target& target) {
-        targets_.emplace(window, &target);
-        post_receive();
-    }
-
-    void remove_target(p2p::Context window) {
-        targets_.erase(window);
-        if (targets_.empty() && !receive_.done()) receive_.cancel();
-    }
-
-    [[nodiscard]] bool active() const { return !targets_.empty(); }
-
-    void charge(Count bytes) { quota_.charge(bytes); }
     void release(Count bytes) {
-        quota_.release(bytes);
-        if (std::exchange(throttled_, false)) p2p::engine().schedule(*this);
+        quota.release(bytes);
+        if (std::exchange(throttled_, false)) schedule();
     }
 
-private:
-    /// The most that one message leads to: a copy of old data, or a layout, and the requests.
-    static constexpr Count max_batch_cost = 2 * wire::max_batch_bytes;
-
-    void post_receive() {
-        if (!active() || has_batch_ || !receive_.done()) return;
-        throttled_ = !quota_.has_room(max_batch_cost);
-        if (throttled_) return;
-        receive_.prepare({{nullptr, {wire::op_context, p2p::any_source, 0}},
-                          datatype::bytes_at(batch_.data(), wire::max_batch_bytes)});
-        receive_.start();
+    [[nodiscard]] bool ready() {
+        throttled_ = !quota.has_room(max_batch_cost);
+        return !throttled_;
     }
-
-    void on_done(p2p::Request& /*request*/) noexcept override {
-        has_batch_ = !receive_.cancelled;
-        if (has_batch_) p2p::engine().schedule(*this);
-    }
-
-    void run() noexcept override {
-        run_or_abort([&] {
-            if (has_batch_) dispatch();
-            has_batch_ = false;
-            post_receive();
-        });
-    }
-
-    void dispatch() {
+    static void on_failure() { p2p::abort_on_exception("carry out a one-sided operation"); }
+    void serve() {
         p2p::Status status;
         receive_.collect(status);
-        const auto batch = std::span(batch_).first(status.bytes);
+        const auto batch = std::span(message_).first(status.bytes);
         wire::OpHeader header;
         if (batch.size() >= sizeof header) std::memcpy(&header, batch.data(), sizeof header);
         if (batch.size() < sizeof header || header.version != wire::version) {
             fail(ErrorClass::intern, "the origin runs another release of Weir");
         }
-        const auto target = targets_.find(header.window);
-        if (target == targets_.end() && wire::is_lock_op(header.kind)) return;
-        if (target == targets_.end()) fail(ErrorClass::intern, "rank {} names a window that is gone", header.origin);
+        const auto target = targets.find(header.window);
+        if (target == targets.end() && wire::is_lock_op(header.kind)) return;
+        if (target == targets.end()) fail(ErrorClass::intern, "rank {} names a window that is gone", header.origin);
         target->second->serve(batch);
     }
 
-    std::unordered_map<p2p::Context, Target*> targets_;
-    p2p::ReceiveRequest receive_;
-    OpQuota quota_;
-    bool has_batch_ = false;
+    std::unordered_map<p2p::Context, Target*> targets;
+    OpQuota quota;
+
+private:
+    /// The most that one message leads to: a copy of old data, or a layout, and the requests.
+    static constexpr Count max_batch_cost = 2 * wire::max_batch_bytes;
+
     bool throttled_ = false;
-    alignas(cache_line) std::array<std::byte, wire::max_batch_bytes> batch_;
 };
 
 /// Made for the first window that needs it, and never destroyed.
@@ -102,10 +71,8 @@ public:
           cost_(static_cast<Count>(sizeof(PendingReply) + copy_.size() +
                                    op.strides * (sizeof(datatype::PiecePosition) + sizeof(datatype::Loop)))) {
         reply_.listener = data_.listener = this;
-        instance->charge(cost_);
+        instance->quota.charge(cost_);
     }
-    PendingReply(const PendingReply&) = delete;
-    PendingReply& operator=(const PendingReply&) = delete;
     ~PendingReply() { instance->release(cost_); }
 
     void send() { reply_.start(); }
@@ -116,7 +83,7 @@ public:
 
 private:
     void on_done(p2p::Request& request) noexcept override {
-        if (&request == &data_ && !data_.cancelled) return p2p::engine().schedule(*this);
+        if (&request == &data_ && !data_.cancelled) return instance->engine().schedule(*this);
         delete this;
     }
 
@@ -130,23 +97,22 @@ private:
     Count cost_;
 };
 
-p2p::SendArgs reply_to(const comm::Communicator& comm, const wire::OpHeader& op, const Buffer& data) {
-    return {&comm.peer(op.origin), {comm.context(), comm.rank(), op.reply_tag}, data};
-}
-
 }  // namespace
 
-void add_target(p2p::Context window, Target& target) {
-    if (instance == nullptr) instance = new OpServer;
-    instance->add_target(window, target);
+void add_target(const comm::Communicator& comm, Target& target) {
+    if (instance == nullptr) instance = new OpServer(comm.engine());
+    instance->quota.bind(comm.engine().budget());
+    instance->targets.emplace(comm.context(), &target);
+    instance->start();
     serving_thread = pthread_self();
 }
 
 void remove_target(p2p::Context window) noexcept {
-    run_or_abort([&] { instance->remove_target(window); });
+    instance->targets.erase(window);
+    if (instance->targets.empty()) run_or_abort([] { instance->stop(); });
 }
 
-bool active() { return instance != nullptr && instance->active(); }
+bool active() { return instance != nullptr && !instance->targets.empty(); }
 
 void serve_if_due() {
     // Programs ask for their rank from any thread, whatever level they were given.
@@ -159,34 +125,33 @@ void serve_if_due() {
     if (++calls < calls_per_poll && tick.tv_nsec == last_tick) return;
     calls = 0;
     last_tick = tick.tv_nsec;
-    p2p::engine().progress(false);
+    instance->engine().progress(false);
 }
 
 void run_or_abort(FunctionRef<void()> work) noexcept {
     try {
         work();
     } catch (const std::exception&) {
-        p2p::abort_on_exception("carry out a one-sided operation");
+        OpServer::on_failure();
     }
 }
 
 void reply(const comm::Communicator& comm, const wire::OpHeader& op, const Buffer& data) {
-    const p2p::SendArgs message = reply_to(comm, op, data);
-    if (!p2p::engine().try_send(message)) (new PendingReply(op, message))->send();
+    const p2p::SendArgs message = comm.message_to(op.origin, op.reply_tag, data);
+    if (!comm.engine().try_send(message)) (new PendingReply(op, message))->send();
 }
 
 void reply_with_copy(const comm::Communicator& comm, const wire::OpHeader& op, std::span<const std::byte> data) {
-    p2p::SendArgs message = reply_to(comm, op, datatype::bytes_at(data.data(), std::ssize(data)));
-    if (p2p::engine().try_send(message)) return;
+    p2p::SendArgs message = comm.message_to(op.origin, op.reply_tag, comm::bytes_of_elements(data));
+    if (comm.engine().try_send(message)) return;
     std::vector<std::byte> copy(data.begin(), data.end());
     message.data.base = copy.data();
     (new PendingReply(op, message, std::move(copy)))->send();
 }
 
 void receive_and_reply(const comm::Communicator& comm, const wire::OpHeader& op, const Buffer& space) {
-    const p2p::SendArgs message = reply_to(comm, op, datatype::bytes_at(nullptr, 0));
-    const p2p::Selector data{message.to, {comm.context(), op.origin, wire::long_put_tag}};
-    (new PendingReply(op, message))->receive_and_send({data, space});
+    const p2p::SendArgs message = comm.message_to(op.origin, op.reply_tag, datatype::bytes_at(nullptr, 0));
+    (new PendingReply(op, message))->receive_and_send(comm.message_from(op.origin, wire::long_put_tag, space));
 }
 
 }  // namespace weir::rma::server

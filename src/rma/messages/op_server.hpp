@@ -11,7 +11,7 @@ class Target;
 // orders while those transfers fill their allowance, which leaves a flood to the engine's flow control.
 namespace server {
 
-void add_target(p2p::Context window, Target& target);
+void add_target(const comm::Communicator& comm, Target& target);
 void remove_target(p2p::Context window) noexcept;
 /// Whether any rank may come to wait for this one to serve it.
 [[nodiscard]] bool active();

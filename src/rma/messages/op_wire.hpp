@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "datatype/typemap/strides.hpp"
-#include "p2p/envelope.hpp"
+#include "p2p/message.hpp"
 #include "rma/locks/global_lock.hpp"
 #include "rma/locks/target_lock.hpp"
 #include "rma/memory/atomic_update.hpp"
@@ -80,5 +80,10 @@ struct Fault {
     Count address = 0;
     Count bytes = 0;
 };
+
+/// The send of a batch of op messages.
+[[nodiscard]] inline p2p::SendArgs message_of(p2p::Peer& to, std::span<const std::byte> ops) {
+    return {&to, {op_context, 0, 0}, datatype::bytes_at(ops.data(), std::ssize(ops))};
+}
 
 }  // namespace weir::rma::wire

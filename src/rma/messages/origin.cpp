@@ -1,14 +1,14 @@
 #include "rma/messages/origin.hpp"
 
-#include "p2p/process.hpp"
 #include "rma/messages/op_server.hpp"
-#include "rma/sync/wait_condition.hpp"
 
 namespace weir::rma {
 namespace {
 
 /// Enough for an order to describe its widest unit, a byte to a stride.
 constexpr Count min_free_bytes = 2 * kib;
+/// One more op message may cause two sends, since the batch before its own may have to go too.
+constexpr Count max_op_cost = 2 * (sizeof(PendingBatch) + wire::max_batch_bytes);
 
 }  // namespace
 
@@ -46,7 +46,7 @@ void Origin::update(int rank, const Update& update, const Buffer& target, Count 
         finish(state, encoder, {.result = update.result, .result_offset = from, .request = request});
         from += encoder.header.bytes;
         // What comes for this rank meanwhile would otherwise fill its rings, and then be copied to the side.
-        if (from < to) p2p::engine().progress(false);
+        if (from < to) comm_.engine().progress(false);
     }
 }
 
@@ -106,10 +106,9 @@ OpEncoder Origin::begin(TargetState& state, wire::OpKind kind, Count free_bytes)
 }
 
 OpEncoder Origin::begin_operation(TargetState& state, wire::OpKind kind, Count free_bytes) {
-    const auto has_room = [] { return PendingBatch::has_room(); };
-    await(has_room, [&] {
-        const PendingOps::Entry* oldest = pending_.before[PendingOps::finished].front();
-        return oldest != nullptr ? describe_service(comm_, oldest->rank) : "operations on other windows to be served";
+    const auto has_room = [] { return PendingBatch::quota.has_room(max_op_cost); };
+    await(comm_.engine(), has_room, [&] {
+        return describe_oldest(pending_.before[PendingOps::finished], "operations on other windows to be served");
     });
     return begin(state, kind, free_bytes);
 }
@@ -129,7 +128,7 @@ void Origin::finish(TargetState& state, OpEncoder& encoder, BatchExtras extras) 
     encoder.finish();
     batch_target_ = &state;
     if (extras.has_reply() || batch_.free_bytes() < min_free_bytes) return send_batch(extras);
-    p2p::engine().schedule(*this);
+    comm_.engine().schedule(*this);
 }
 
 void Origin::send_control(TargetState& state, wire::OpKind kind, bool acknowledged) {
@@ -142,7 +141,7 @@ void Origin::send_batch(const BatchExtras& extras) {
     TargetState* state = std::exchange(batch_target_, nullptr);
     if (state == nullptr) return;
     const std::span<const std::byte> ops = batch_.take();
-    if (!extras.has_reply() && p2p::engine().try_send(message_of(comm_.peer(state->rank), ops))) return;
+    if (!extras.has_reply() && comm_.engine().try_send(wire::message_of(comm_.peer(state->rank), ops))) return;
     const PendingBatch::Tracking tracking{{&state->pending, &pending_}, &range_error_};
     PendingBatch::start(std::make_unique<PendingBatch>(state->rank, ++serial_, tracking, extras), comm_, ops, extras);
 }
@@ -151,13 +150,14 @@ void Origin::run() noexcept {
     server::run_or_abort([&] { send_batch(); });
 }
 
+std::string Origin::describe_oldest(const PendingOps::Entries& entries, const char* if_empty) const {
+    return entries.empty() ? if_empty : describe_service(comm_, entries.front()->rank);
+}
+
 bool Origin::wait(const PendingOps& pending, PendingOps::Stage stage) const {
     const std::uint64_t serial = serial_;
-    return await([&] { return pending.reached(stage, serial); },
-                 [&] {
-                     const PendingOps::Entry* oldest = pending.before[stage].front();
-                     return oldest != nullptr ? describe_service(comm_, oldest->rank) : "nothing";
-                 });
+    const auto reached = [&] { return pending.reached(stage, serial); };
+    return await(comm_.engine(), reached, [&] { return describe_oldest(pending.before[stage], "nothing"); });
 }
 
 }  // namespace weir::rma

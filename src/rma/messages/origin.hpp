@@ -2,7 +2,6 @@
 
 #include <unordered_map>
 
-#include "p2p/process.hpp"
 #include "rma/messages/op_encoder.hpp"
 #include "rma/messages/pending_batch.hpp"
 
@@ -16,10 +15,12 @@ namespace weir::rma {
 class Origin final : p2p::Task {
 public:
     /// The communicator outlives it. In a `dynamic` window only the target can tell whether an access is in range.
-    Origin(const comm::Communicator& comm, bool dynamic) : comm_(comm), dynamic_(dynamic) {}
+    Origin(const comm::Communicator& comm, bool dynamic) : comm_(comm), dynamic_(dynamic) {
+        PendingBatch::quota.bind(comm.engine().budget());
+    }
     Origin(const Origin&) = delete;
     Origin& operator=(const Origin&) = delete;
-    ~Origin() { p2p::engine().unschedule(*this); }
+    ~Origin() { comm_.engine().unschedule(*this); }
 
     void put(int rank, const Buffer& data, const Buffer& target, RmaRequest* request);
     void get(int rank, const Buffer& result, const Buffer& target, RmaRequest* request);
@@ -59,6 +60,7 @@ private:
     void send_batch(const BatchExtras& extras = {});
     void run() noexcept override;
 
+    [[nodiscard]] std::string describe_oldest(const PendingOps::Entries& entries, const char* if_empty) const;
     bool wait(const PendingOps& pending, PendingOps::Stage stage) const;
 
     const comm::Communicator& comm_;

@@ -1,21 +1,6 @@
 #include "rma/messages/pending_batch.hpp"
 
-#include "p2p/process.hpp"
-#include "rma/messages/op_quota.hpp"
-
 namespace weir::rma {
-namespace {
-
-/// For the orders of all windows together.
-constinit OpQuota origin_quota;
-
-}  // namespace
-
-bool PendingBatch::has_room() {
-    // The batch before the order's own may have to go too.
-    constexpr Count max_op_cost = 2 * (sizeof(PendingBatch) + wire::max_batch_bytes);
-    return origin_quota.has_room(max_op_cost);
-}
 
 PendingBatch::PendingBatch(int rank, std::uint64_t serial, const Tracking& tracking, const BatchExtras& extras)
     : tracking_(tracking), user_request_(extras.request), rank_(rank) {
@@ -29,13 +14,13 @@ PendingBatch::PendingBatch(int rank, std::uint64_t serial, const Tracking& track
         }
     }
     if (buffer_user_ != nullptr && user_request_ != nullptr) user_request_->add_pending();
-    origin_quota.charge(cost_);
+    quota.charge(cost_);
 }
 
 PendingBatch::~PendingBatch() {
     if (buffer_user_ != nullptr) leave(PendingOps::buffers_free);
     leave(PendingOps::finished);
-    origin_quota.release(cost_);
+    quota.release(cost_);
 }
 
 void PendingBatch::start(std::unique_ptr<PendingBatch> batch, const comm::Communicator& comm,
@@ -44,11 +29,11 @@ void PendingBatch::start(std::unique_ptr<PendingBatch> batch, const comm::Commun
     if (extras.has_reply()) {
         batch->expect_reply({&peer, {comm.context(), batch->rank_, extras.reply_tag}}, extras);
     }
-    if (!p2p::engine().try_send(message_of(peer, ops))) {
+    if (!comm.engine().try_send(wire::message_of(peer, ops))) {
         batch->copy_.assign(ops.begin(), ops.end());
         batch->cost_ += std::ssize(batch->copy_);
-        origin_quota.charge(std::ssize(batch->copy_));
-        batch->send_.prepare(message_of(peer, batch->copy_));
+        quota.charge(std::ssize(batch->copy_));
+        batch->send_.prepare(wire::message_of(peer, batch->copy_));
         batch->begin(batch->send_);
     }
     if (extras.data != nullptr) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/memory/intrusive_list.hpp"
-#include "comm/communicator.hpp"
+#include "rma/messages/op_quota.hpp"
 #include "rma/rma_request.hpp"
 
 namespace weir::rma {
@@ -56,12 +56,10 @@ public:
         std::optional<RangeError>* range_error;
     };
 
-    /// Whether those under way leave room for what one more order may lead to.
-    [[nodiscard]] static bool has_room();
+    /// Shared by the origins of all windows.
+    static inline constinit OpQuota quota;
 
     PendingBatch(int rank, std::uint64_t serial, const Tracking& tracking, const BatchExtras& extras);
-    PendingBatch(const PendingBatch&) = delete;
-    PendingBatch& operator=(const PendingBatch&) = delete;
     ~PendingBatch();
 
     static void start(std::unique_ptr<PendingBatch> batch, const comm::Communicator& comm,
@@ -95,10 +93,5 @@ private:
     Count result_offset_ = 0;
     wire::Fault fault_;
 };
-
-/// A batch as a message.
-[[nodiscard]] inline p2p::SendArgs message_of(p2p::Peer& to, std::span<const std::byte> ops) {
-    return {&to, {wire::op_context, 0, 0}, datatype::bytes_at(ops.data(), std::ssize(ops))};
-}
 
 }  // namespace weir::rma

@@ -3,21 +3,17 @@
 #include <array>
 
 #include "coll/core/blocks.hpp"
+#include "comm/create/object_buffer.hpp"
 #include "rma/messages/op_server.hpp"
 
 namespace weir::rma {
-namespace {
 
 using datatype::Stride;
-
-Buffer buffer_over(std::span<const std::byte> bytes) { return datatype::bytes_at(bytes.data(), std::ssize(bytes)); }
-
-}  // namespace
 
 Target::Target(const comm::Communicator& comm, const LockTable& lock_table, LockManager& locks, std::byte* base,
                const ExposedRegions& regions)
     : comm_(comm), lock_table_(lock_table), locks_(locks), base_(base), regions_(regions) {
-    server::add_target(comm_.context(), *this);
+    server::add_target(comm_, *this);
 }
 
 Target::~Target() { server::remove_target(comm_.context()); }
@@ -80,8 +76,8 @@ void Target::update(const OpMessage& op, const Buffer& memory) const {
     std::array<std::byte, wire::max_batch_bytes> old;
     const auto fetched = std::span(old).first(header.bytes);
     const bool fetches = header.reply_tag != wire::no_reply;
-    const Buffer operand = buffer_over(data);
-    const Buffer result = buffer_over(fetched);
+    const Buffer operand = comm::bytes_of_elements(data);
+    const Buffer result = comm::bytes_of_elements(fetched);
     const Update update{header.operation, kernel, data.empty() ? nullptr : &operand, fetches ? &result : nullptr};
     update.apply(lock_table_.own().accumulate_lock, memory, 0, header.bytes);
     if (fetches) server::reply_with_copy(comm_, header, fetched);

@@ -2,11 +2,8 @@
 
 #include <map>
 
-#include "comm/communicator.hpp"
 #include "rma/locks/lock_manager.hpp"
-#include "rma/locks/lock_table.hpp"
 #include "rma/memory/exposed_regions.hpp"
-#include "rma/messages/op_message.hpp"
 
 namespace weir::rma {
 

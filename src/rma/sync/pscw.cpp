@@ -1,17 +1,16 @@
 #include "rma/sync/pscw.hpp"
 
-#include "p2p/process.hpp"
 #include "rma/sync/wait_condition.hpp"
 
 namespace weir::rma {
 
 void PscwSignals::send(const comm::Communicator& comm, int rank, wire::Tag tag) {
-    const p2p::SendArgs message{&comm.peer(rank), {comm.context(), comm.rank(), tag}, datatype::bytes_at(nullptr, 0)};
-    if (!p2p::engine().try_send(message)) start({std::make_unique<p2p::SendRequest>(message), rank, tag});
+    const p2p::SendArgs message = comm.message_to(rank, tag, datatype::bytes_at(nullptr, 0));
+    if (!comm.engine().try_send(message)) start({std::make_unique<p2p::SendRequest>(message), rank, tag});
 }
 
 void PscwSignals::expect(const comm::Communicator& comm, int rank, wire::Tag tag) {
-    const p2p::ReceiveArgs message{{&comm.peer(rank), {comm.context(), rank, tag}}, datatype::bytes_at(nullptr, 0)};
+    const p2p::ReceiveArgs message = comm.message_from(rank, tag, datatype::bytes_at(nullptr, 0));
     start({std::make_unique<p2p::ReceiveRequest>(message), rank, tag});
 }
 
@@ -23,7 +22,9 @@ bool PscwSignals::done() {
 void PscwSignals::wait(const comm::Communicator& comm) {
     while (!done()) {
         p2p::Request& last = *pending_.back().request;
-        await([&] { return last.done(); }, [&] { return describe(comm); }, &last);
+        const auto ended = [&] { return last.done(); };
+        await(
+            comm.engine(), ended, [&] { return describe(comm); }, &last);
     }
 }
 

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "base/call.hpp"
 #include "base/os/os.hpp"
 #include "comm/communicator.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::rma {
 
@@ -33,15 +33,32 @@ private:
 /// Waits in the engine's loop, and says whether it had to. `description` says what for, and `needed` is a
 /// request without which it cannot end, if one is known.
 template <class Done>
-bool await(const Done& done, Description description, p2p::Request* needed = nullptr) {
+bool await(p2p::Engine& engine, const Done& done, Description description, p2p::Request* needed = nullptr) {
     if (done()) return false;
     WaitCondition condition(description, needed);
-    p2p::engine().wait_until(done, [&](FunctionRef<void(p2p::Request&)> visit) { visit(condition); });
+    engine.wait_until(done, [&](FunctionRef<void(p2p::Request&)> visit) { visit(condition); });
     return true;
 }
 
-/// The same, up to a deadline if there is one. It says whether `done` holds.
-bool await_until(FunctionRef<bool()> done, std::optional<os::Nanoseconds> deadline, Description description);
+/// As `await`, but gives up at `deadline`, if there is one. Returns whether `done` holds.
+inline bool await_until(p2p::Engine& engine, FunctionRef<bool()> done, std::optional<os::Nanoseconds> deadline,
+                        Description description) {
+    if (!deadline) {
+        await(engine, done, description);
+        return true;
+    }
+    // The engine's loop has no timeout, and would count this rank as blocked though it is going to act.
+    constexpr os::Nanoseconds before_sleep = 2 * os::millisecond;
+    constexpr os::Nanoseconds sleep_time = 100 * os::microsecond;
+    for (const os::Nanoseconds start = os::now(); !done(); engine.progress(true)) {
+        const os::Nanoseconds now = os::now();
+        if (now >= *deadline) return false;
+        if (now - start < before_sleep) continue;
+        const Call::Pause pause;
+        os::sleep_for(sleep_time);
+    }
+    return true;
+}
 
 // The words of reports. `window` is a window's private communicator, whose name stands for the window. They count ranks
 // as the rest of a report does, in the job.
