@@ -314,7 +314,7 @@ TEST(Communicators, RefuseBadArguments) {
     EXPECT_EQ(class_of(MPI_Intercomm_create(world, 0, world, size_of() - 1, 0, made.out())), MPI_ERR_RANK);
 }
 
-TEST(Communicators, RefuseAGroupWithOutsiders) {
+TEST(Communicators, RefuseAGroupWithNonMembers) {
     if (size_of() == 1) GTEST_SKIP() << "it needs two ranks";
     const ErrorsReturn errors_return;
     Comm made;

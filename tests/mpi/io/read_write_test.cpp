@@ -308,7 +308,7 @@ TEST(Pointers, ASequentialFileTakesItsNextViewWhereThePointerIs) {
     EXPECT_CLASS(MPI_File_seek(file, 0, MPI_SEEK_SET), MPI_ERR_UNSUPPORTED_OPERATION);
 }
 
-TEST(Representations, External32IsBigEndianWithItsOwnSizes) {
+TEST(Datareps, External32IsBigEndianWithItsOwnSizes) {
     const Path path;
     const File file(path);
     Type every_other;
@@ -349,12 +349,12 @@ int wide_extent(MPI_Datatype type, MPI_Aint* extent, void* /*addend*/) {
     return type == MPI_SHORT ? MPI_SUCCESS : MPI_ERR_TYPE;
 }
 
-TEST(Representations, TheUsersConvertsInPortions) {
+TEST(Datareps, OfTheUserConvertInChunks) {
     static int addend = 1000;
     EXPECT_EQ(MPI_Register_datarep("wide", narrow, widen, wide_extent, &addend), MPI_SUCCESS);
     EXPECT_CLASS(MPI_Register_datarep("wide", narrow, widen, wide_extent, &addend), MPI_ERR_DUP_DATAREP);
 
-    // The ranks need different numbers of portions.
+    // The ranks need different numbers of chunks.
     const int count = rank_in() == size_of() - 1 ? 70'000 : 100;
     std::vector<short> data(count);
     for (int index = 0; index < count; ++index) data[index] = static_cast<short>(index % 999);

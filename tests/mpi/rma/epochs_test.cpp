@@ -85,7 +85,7 @@ TEST(Epochs, AnExclusiveLockKeepsOutEveryOther) {
 }
 
 /// On several hosts, rank 1 releases the lock in shared memory, and the last rank has asked rank 0 for it.
-TEST(Epochs, ALockPassesFromANeighbourToAnyRank) {
+TEST(Epochs, ALockPassesFromALocalRankToAnyRank) {
     if (size_of() < 3) GTEST_SKIP() << "it takes three ranks";
     Window<int> win(WindowFlavor::allocated, 1);
     const int last = size_of() - 1;
@@ -196,7 +196,7 @@ TEST(Progress, ALoopOnAMappedWindowMovesMessages) {
     EXPECT_EQ(value, 1);
 }
 
-TEST(Refusals, CallsThatTheOpenEpochsForbid) {
+TEST(Errors, CallsThatTheOpenEpochsForbid) {
     Window<int> win(WindowFlavor::allocated, 1);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     const Group none({});

@@ -81,17 +81,17 @@ TEST(SharedWindows, PartsFollowEachOtherUnlessGapsAreAllowed) {
 
 TEST(SharedWindows, TheRanksOfAHostMapAnAllocatedWindowThoughItSpansHosts) {
     MPI_Comm host = ranks_of_this_host();
-    std::vector<int> neighbours(size_of(host));
+    std::vector<int> local_ranks(size_of(host));
     const int self = rank_in();
-    MPI_Allgather(&self, 1, MPI_INT, neighbours.data(), 1, MPI_INT, host);
+    MPI_Allgather(&self, 1, MPI_INT, local_ranks.data(), 1, MPI_INT, host);
     for (const WindowFlavor flavor : {WindowFlavor::allocated, WindowFlavor::created_from_heap}) {
         Window<int> win(flavor, 3);
         win.memory[2] = 10 + self;
         MPI_Win_fence(0, win);
         for (int rank = 0; rank < size_of(); ++rank) {
-            const bool near = std::ranges::count(neighbours, rank) > 0;
+            const bool mapped = std::ranges::count(local_ranks, rank) > 0;
             EXPECT_TRUE(
-                std::ranges::equal(part_of(win, rank), near ? std::vector{0, 0, 10 + rank} : std::vector<int>()));
+                std::ranges::equal(part_of(win, rank), mapped ? std::vector{0, 0, 10 + rank} : std::vector<int>()));
         }
     }
     MPI_Comm_free(&host);
@@ -134,13 +134,13 @@ TEST(Windows, HintsAreKeptAndAlignmentIsMet) {
     MPI_Win_free(&win);
 }
 
-TEST(Windows, OneRanksBadWishFailsOnAll) {
+TEST(Windows, OneRanksBadArgumentsFailOnAll) {
     const ErrorsReturn errors_return;
     const auto outcome = [](MPI_Aint size, int unit) {
-        const bool culprit = rank_in() == size_of() - 1;
+        const bool fails = rank_in() == size_of() - 1;
         void* base = nullptr;
         MPI_Win win = 0;
-        const int code = MPI_Win_allocate(culprit ? size : 8, culprit ? unit : 1, MPI_INFO_NULL, world, &base, &win);
+        const int code = MPI_Win_allocate(fails ? size : 8, fails ? unit : 1, MPI_INFO_NULL, world, &base, &win);
         EXPECT_EQ(win, MPI_WIN_NULL);
         return class_of(code);
     };

@@ -248,7 +248,7 @@ TEST(Atomics, PairsChangeAsOne) {
     });
 }
 
-TEST(Refusals, AnAccessOutsideTheWindowChangesNothing) {
+TEST(Errors, AnAccessOutsideTheWindowChangesNothing) {
     for_each_flavor([](WindowFlavor flavor) {
         constexpr int count = 5000;
         Window<int> win(flavor, count);
@@ -272,7 +272,7 @@ TEST(Refusals, AnAccessOutsideTheWindowChangesNothing) {
     });
 }
 
-TEST(Refusals, BadArguments) {
+TEST(Errors, BadArguments) {
     Window<double> win(WindowFlavor::allocated, 2);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     std::array<double, 2> data{};

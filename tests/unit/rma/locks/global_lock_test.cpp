@@ -1,4 +1,4 @@
-// The nodes of a group lock under seeded random schedules.
+// The nodes of a global lock under seeded random schedules.
 
 #include "rma/locks/global_lock.hpp"
 
@@ -43,7 +43,7 @@ public:
         return !held[0] || !held[1];
     }
 
-    /// Lets time pass, delivers any one notice, and has any one rank look at its deadline.
+    /// Lets time pass, delivers any one event, and has any one rank check its deadline.
     void advance(os::Nanoseconds time) {
         now += time;
         if (!links_.empty()) {
@@ -91,7 +91,7 @@ private:
     std::mt19937 random_;
 };
 
-TEST(GroupLock, TheGroupsStayApartAndAllGetIn) {
+TEST(GlobalLock, TheModesExcludeEachOtherAndEveryRequestIsGranted) {
     for (unsigned seed = 0; seed < 60; ++seed) {
         const int size = std::array{1, 2, 3, 9, 12, 20}[seed % 6];
         Tree tree(size, seed);
@@ -112,7 +112,7 @@ TEST(GroupLock, TheGroupsStayApartAndAllGetIn) {
     }
 }
 
-TEST(GroupLock, ThoseThatAMemberWaitsForGetIn) {
+TEST(GlobalLock, RequestsThatAHolderWaitsForAreGranted) {
     for (const auto& [mode, other] : {std::pair(Mode::all, Mode::exclusive), {Mode::exclusive, Mode::all}}) {
         Tree tree(12, 1);
         tree.enqueue(10, mode);
@@ -131,18 +131,18 @@ TEST(GroupLock, ThoseThatAMemberWaitsForGetIn) {
     }
 }
 
-TEST(GroupLock, MembersThatOverlapForEverStarveNobody) {
-    constexpr int members = 11;
+TEST(GlobalLock, HoldersThatOverlapForEverStarveNobody) {
+    constexpr int holders = 11;
     constexpr os::Nanoseconds hold = 100 * os::millisecond;
-    Tree tree(members + 1, 2);
-    std::vector<os::Nanoseconds> ends(members);
-    for (int rank = 0; rank < members; ++rank) {
+    Tree tree(holders + 1, 2);
+    std::vector<os::Nanoseconds> ends(holders);
+    for (int rank = 0; rank < holders; ++rank) {
         tree.enqueue(rank, Mode::exclusive);
-        ends[rank] = 1 + rank * hold / members;
+        ends[rank] = 1 + rank * hold / holders;
     }
-    for (tree.enqueue(members, Mode::all); !tree.holds(members); tree.advance(50 * os::microsecond)) {
+    for (tree.enqueue(holders, Mode::all); !tree.holds(holders); tree.advance(50 * os::microsecond)) {
         ASSERT_LT(tree.now, 20 * hold);
-        for (int rank = 0; rank < members; ++rank) {
+        for (int rank = 0; rank < holders; ++rank) {
             if (!tree.holds(rank)) continue;
             if (ends[rank] == 0) ends[rank] = tree.now + hold;
             if (tree.now < ends[rank]) continue;
@@ -154,7 +154,7 @@ TEST(GroupLock, MembersThatOverlapForEverStarveNobody) {
     EXPECT_TRUE(tree.modes_are_exclusive());
 }
 
-TEST(GroupLock, OnlyAChangeOfGroupTakesNoticesAndThoseAreFewForEachRank) {
+TEST(GlobalLock, OnlyAChangeOfModeSendsEventsAndFewForEachRank) {
     constexpr int size = 500;
     Tree tree(size, 3);
     for (int round = 0; round < 10; ++round) {

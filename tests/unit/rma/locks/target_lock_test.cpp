@@ -10,7 +10,7 @@ using namespace weir;
 using rma::LockType;
 using Ticket = rma::TargetLock::Ticket;
 
-class PartLockTest : public testing::Test {
+class TargetLockTest : public testing::Test {
 protected:
     static inline os::Nanoseconds now = 1;
     static os::Nanoseconds clock() { return now; }
@@ -24,7 +24,7 @@ protected:
     rma::TargetLock lock;
 };
 
-TEST_F(PartLockTest, ReadersAndWritersTakeTurns) {
+TEST_F(TargetLockTest, ReadersAndWritersTakeTurns) {
     const Ticket first_reader = lock.enqueue(LockType::shared);
     const Ticket first_writer = lock.enqueue(LockType::exclusive);
     const Ticket second_writer = lock.enqueue(LockType::exclusive);
@@ -37,12 +37,12 @@ TEST_F(PartLockTest, ReadersAndWritersTakeTurns) {
     }
 }
 
-TEST_F(PartLockTest, NoPatienceLetsAReaderPastAWriterThatHolds) {
+TEST_F(TargetLockTest, NoReaderBypassesAWriterThatHolds) {
     ASSERT_TRUE(lock.is_granted(lock.enqueue(LockType::exclusive)));
     EXPECT_FALSE(wait_for(lock.enqueue(LockType::shared)));
 }
 
-TEST_F(PartLockTest, ReadersThatAHolderWaitsForPassTheWriterAtLittleCost) {
+TEST_F(TargetLockTest, ReadersThatAHolderWaitsForBypassTheWriterAtLittleCost) {
     const Ticket holder = lock.enqueue(LockType::shared);
     const Ticket writer = lock.enqueue(LockType::exclusive);
     const os::Nanoseconds start = now;
@@ -57,7 +57,7 @@ TEST_F(PartLockTest, ReadersThatAHolderWaitsForPassTheWriterAtLittleCost) {
     EXPECT_TRUE(lock.is_granted(writer));
 }
 
-TEST_F(PartLockTest, ReadersThatHandTheLockOnAreNotSlowedEverMore) {
+TEST_F(TargetLockTest, ReadersThatHandTheLockOnAreNotSlowedEverMore) {
     Ticket holder = lock.enqueue(LockType::shared);
     ASSERT_FALSE(lock.is_granted(lock.enqueue(LockType::exclusive)));
     const os::Nanoseconds start = now;
@@ -70,7 +70,7 @@ TEST_F(PartLockTest, ReadersThatHandTheLockOnAreNotSlowedEverMore) {
     EXPECT_LT(now - start, 200 * os::millisecond);
 }
 
-TEST_F(PartLockTest, ReadersThatOverlapForEverStarveNoWriter) {
+TEST_F(TargetLockTest, ReadersThatOverlapForEverStarveNoWriter) {
     constexpr os::Nanoseconds tick = 500 * os::microsecond;
     constexpr os::Nanoseconds hold = 2000 * tick;
     std::deque<std::pair<Ticket, os::Nanoseconds>> holders{{lock.enqueue(LockType::shared), now + hold}};
