@@ -1,8 +1,6 @@
 #include "coll/run.hpp"
 
-#include "base/call.hpp"
 #include "base/core/text.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::coll {
 
@@ -13,7 +11,7 @@ CollectiveRequest::CollectiveRequest(Team& team, CollForm form)
 }
 
 CollectiveRequest::~CollectiveRequest() {
-    if (!done()) p2p::engine().unschedule(*this);
+    if (!done()) ctx_.engine().unschedule(*this);
     ctx_.close();
 }
 

@@ -6,12 +6,10 @@
 
 #include "base/call.hpp"
 #include "base/memory/intrusive_list.hpp"
-#include "base/memory/ref.hpp"
 #include "coll/core/hierarchy.hpp"
 #include "coll/neighbor/neighborhood.hpp"
 #include "coll/shm/shm_exchange.hpp"
 #include "p2p/engine.hpp"
-#include "p2p/rank_map.hpp"
 
 namespace weir::coll {
 
@@ -49,7 +47,7 @@ public:
     /// Those whom roots and blocks refer to: the remote group if there is one, or else the local group.
     [[nodiscard]] const p2p::RankMap& partners() const { return inter() ? *remote_ : *local_; }
     /// Of the local group, which keeps it for every team that it is in.
-    [[nodiscard]] const Hierarchy& hierarchy() const { return Hierarchy::of(*local_); }
+    [[nodiscard]] const Hierarchy& hierarchy() const { return Hierarchy::of(engine_, *local_); }
 
     /// How many have begun, but for the persistent ones.
     [[nodiscard]] std::uint32_t operations() const { return begun(CollForm::blocking) + begun(CollForm::nonblocking); }

@@ -6,7 +6,6 @@
 #include <bit>
 
 #include "base/core/error.hpp"
-#include "coll/core/hierarchy.hpp"
 #include "comm/create/comm_create.hpp"
 #include "comm/info/startup_info.hpp"
 #include "datatype/derived/checked_math.hpp"
@@ -78,7 +77,7 @@ File::File(comm::Communicator& parent, std::string_view name, Deferred<Mode> mod
         state_.counters.store(SharedCounters::file_pointer, from_rank_zero[start]);
     };
     run_on_rank_zero(team, open_first, from_rank_zero);
-    state_.hosts = coll::Hierarchy::of(group()).hosts();
+    state_.hosts = comm_->team().hierarchy().hosts();
     individual_pointer_ = from_rank_zero[start];
 
     enum Missing : std::uint8_t { counters, reading };

@@ -1,15 +1,14 @@
-// The ranks form one block for each bit of their number, the largest first. Each block halves the vector among its
-// ranks, nearest partners first, and takes in the total of the smaller blocks. That is the tree of fold.hpp.
+// Rabenseifner's allreduce, in binary blocks: the ranks form one block for each bit of their number, the largest first.
+// Each block does a reduce-scatter by recursive halving, nearest partners first, and adds the total of the smaller
+// blocks, which is the order of tree_fold.hpp. An allgather then retraces the steps.
 
-#include "coll/allreduce/allreduce_rabenseifner.hpp"
-
+#include "coll/algorithms.hpp"
 #include "coll/reduce/tree_fold.hpp"
 
 namespace weir::coll {
-
 namespace {
 
-/// What is left to `rank` when a block of `ranks` has halved the vector.
+/// The part of `vector` that `rank` keeps after recursive halving among a block of `ranks`.
 Buffer part_of(Buffer vector, int rank, int ranks) {
     for (int width = 1; width < ranks; width *= 2) {
         const Count half = vector.count / 2;
@@ -20,40 +19,25 @@ Buffer part_of(Buffer vector, int rank, int ranks) {
 
 int largest_block_of(int ranks) { return static_cast<int>(std::bit_floor(static_cast<unsigned>(ranks))); }
 
-/// Trades parts of the vector with other ranks, and combines what comes.
-class HalvingExchange {
-public:
-    explicit HalvingExchange(const Reduction& reduction)
-        : combine_(reduction),
-          merge_(combine_),
-          max_count_(combine_.can_stream() ? reduction.input.count : SegmentSize(reduction.input, 1).count),
-          scratch_(combine_.can_stream() ? 0 : 1, max_count_ * reduction.input.type->size()) {}
-
-    ScratchBuffer::AcquireAwaiter acquire_scratch(CollContext& ctx) { return scratch_.acquire(ctx); }
-
-    Coroutine exchange(CollContext& ctx, int partner, Buffer given, Buffer kept) {
-        for (Count first = 0; first < std::max(given.count, kept.count); first += max_count_) {
-            co_await ctx.wait_send_slot();
-            if (first < given.count) ctx.post_send(partner, segment_of(given, first, max_count_));
-            if (first >= kept.count) continue;
-            const Buffer own = segment_of(kept, first, max_count_);
-            merge_.set_operands(own.data(), ctx.rank() < partner, own.data());
-            if (combine_.can_stream()) {
-                co_await ctx.receive(partner, own, &merge_);
-            } else {
-                co_await ctx.receive(partner, datatype::bytes_at(scratch_[0], own.bytes()));
-                merge_.apply(scratch_[0], own.bytes());
-            }
+/// Sends `given` to `partner`, and combines what it sends into `kept`, in messages of `max_count` elements. They are
+/// received into `scratch` unless the operation can stream.
+Coroutine exchange_parts(CollContext& ctx, const PackedOp& combine, std::byte* scratch, Count max_count, int partner,
+                         Buffer given, Buffer kept) {
+    MergeSink merge(combine);
+    for (Count first = 0; first < std::max(given.count, kept.count); first += max_count) {
+        co_await ctx.wait_send_slot();
+        if (first < given.count) ctx.post_send(partner, segment_of(given, first, max_count));
+        if (first >= kept.count) continue;
+        const Buffer own = segment_of(kept, first, max_count);
+        merge.set_operands(own.data(), ctx.rank() < partner, own.data());
+        if (combine.can_stream()) {
+            co_await ctx.receive(partner, own, &merge);
+        } else {
+            co_await ctx.receive(partner, bytes_at(scratch, own.bytes()));
+            merge.apply(scratch, own.bytes());
         }
     }
-
-private:
-    PackedOp combine_;
-    MergeSink merge_;
-    /// The elements of one message.
-    Count max_count_;
-    ScratchBuffer scratch_;
-};
+}
 
 }  // namespace
 
@@ -67,17 +51,22 @@ Coroutine allreduce_rabenseifner(CollContext& ctx, Reduction reduction) {
     const Buffer vector = reduction.result();
     const Buffer mine = part_of(vector, rank, ranks);
     const Buffer nothing = slice(vector, 0, 0);
-    HalvingExchange halving(reduction);
-    co_await halving.acquire_scratch(ctx);
+    const PackedOp combine(ctx, reduction);
+    const Count max_count = combine.can_stream() ? vector.count : SegmentSize(vector, 1).count;
+    const ScratchBuffer scratch =
+        co_await acquire_scratch(ctx, combine.can_stream() ? 0 : 1, max_count * vector.type->size());
+    const auto exchange = [&](int partner, const Buffer& given, const Buffer& kept) {
+        return exchange_parts(ctx, combine, scratch[0], max_count, partner, given, kept);
+    };
     ctx.copy(reduction.input, vector);
 
     for (int width = 1; width < ranks; width *= 2) {
         const int partner = rank ^ width;
-        co_await halving.exchange(ctx, partner, part_of(vector, partner, 2 * width), part_of(vector, rank, 2 * width));
+        co_await exchange(partner, part_of(vector, partner, 2 * width), part_of(vector, rank, 2 * width));
     }
-    if (from_smaller >= 0) co_await halving.exchange(ctx, from_smaller, nothing, mine);
+    if (from_smaller >= 0) co_await exchange(from_smaller, nothing, mine);
     for (int other = rank - larger_block; other < first; other += ranks) {
-        co_await halving.exchange(ctx, other, part_of(vector, other, larger_block), nothing);
+        co_await exchange(other, part_of(vector, other, larger_block), nothing);
     }
     co_await ctx.wait_all();
 

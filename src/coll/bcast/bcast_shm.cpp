@@ -1,13 +1,8 @@
-#include "coll/bcast/bcast_shm.hpp"
-
-#include "base/core/error.hpp"
-#include "coll/core/patterns.hpp"
-#include "p2p/process.hpp"
+#include "coll/algorithms.hpp"
 
 namespace weir::coll {
 namespace {
 
-using datatype::bytes_at;
 using transport::BlockPool;
 
 /// So that the root can write one piece while another is read, and leave lots for tables.
@@ -59,14 +54,8 @@ void check_length(const PieceDescriptor& info, Count bytes, int root) {
 
 }  // namespace
 
-bool use_bcast_shm(const CollContext& ctx, Count bytes) {
-    constexpr Count min_bytes = 8 * kib;
-    return bytes >= min_bytes && ctx.size() > 2 && ctx.whole_team() && ctx.oversubscribed() &&
-           p2p::engine().block_pool().lock()->block_bytes() > 0;
-}
-
-Coroutine bcast_shm(CollContext& ctx, Buffer data, int root) {
-    BlockPool& pool = *p2p::engine().block_pool().lock();
+Coroutine bcast_shm(CollContext& ctx, Buffer data, int root, Count pipeline_bytes) {
+    BlockPool& pool = *ctx.engine().block_pool().lock();
     const Count piece = longest_piece(pool);
     PieceDescriptor info{.whole_bytes = data.bytes()};
     for (Count offset = 0; offset < info.whole_bytes; offset += piece) {
@@ -79,7 +68,7 @@ Coroutine bcast_shm(CollContext& ctx, Buffer data, int root) {
         if (info.magic != PieceDescriptor::valid_magic) break;
         const Count end = std::min({offset + piece, data.bytes(), info.whole_bytes});
         if (info.range.count == 0) {
-            co_await bcast_pipeline(ctx, data, root, offset, end);
+            co_await bcast_pipeline(ctx, data, root, offset, end, pipeline_bytes);
         } else if (ctx.rank() != root) {
             read_piece(pool, info.range, data, offset, end - offset);
         }

@@ -3,8 +3,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "base/core/error.hpp"
-
 namespace weir::coll {
 
 BlockBundle::Header BlockBundle::header_at(Count offset) const {
@@ -22,7 +20,7 @@ bool BlockBundle::is_valid_at(Count offset, Count end) const {
 void BlockBundle::write(Count offset, const BundledBlock& item) {
     const Header header{item.from, item.to, static_cast<std::int32_t>(item.block.bytes())};
     std::memcpy(memory_ + offset, &header, header_bytes);
-    datatype::copy(item.block, datatype::bytes_at(memory_ + offset + header_bytes, header.bytes));
+    datatype::copy(item.block, bytes_at(memory_ + offset + header_bytes, header.bytes));
 }
 
 Count BlockBundle::extend(Count bytes) {
@@ -39,7 +37,7 @@ void BlockBundle::append(const Buffer& bundle) {
 }
 
 Coroutine BlockBundle::receive(CollContext& ctx, PeerRank from) {
-    co_await ctx.receive_up_to(from, datatype::bytes_at(memory_ + used_, capacity_ - used_));
+    co_await ctx.receive_up_to(from, bytes_at(memory_ + used_, capacity_ - used_));
     const Count end = used_ + ctx.last_length();
     while (is_valid_at(used_, end)) used_ += header_bytes + header_at(used_).bytes;
     if (used_ != end) {
@@ -51,7 +49,7 @@ Coroutine BlockBundle::receive(CollContext& ctx, PeerRank from) {
 void BlockBundle::for_each(FunctionRef<void(const BundledBlock&)> visit) const {
     for (Count offset = 0; offset < used_;) {
         const auto [from, to, bytes] = header_at(offset);
-        visit({from, to, datatype::bytes_at(memory_ + offset + header_bytes, bytes)});
+        visit({from, to, bytes_at(memory_ + offset + header_bytes, bytes)});
         offset += header_bytes + bytes;
     }
 }
@@ -73,7 +71,7 @@ void BlockBundle::sort_from(BlockBundle& unsorted, int buckets, FunctionRef<int(
 
 Buffer BlockBundle::bucket(int index) const {
     const Count start = index == 0 ? 0 : bucket_ends_[index - 1];
-    return datatype::bytes_at(memory_ + start, bucket_ends_[index] - start);
+    return bytes_at(memory_ + start, bucket_ends_[index] - start);
 }
 
 }  // namespace weir::coll

@@ -1,11 +1,6 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <vector>
-
-#include "base/core/function_ref.hpp"
-#include "coll/core/coll_context.hpp"
+#include "coll/core/scratch_buffer.hpp"
 
 namespace weir::coll {
 
@@ -25,7 +20,7 @@ public:
     /// Every address is below `ranks`.
     BlockBundle(std::byte* memory, Count capacity, int ranks) : memory_(memory), capacity_(capacity), ranks_(ranks) {}
 
-    [[nodiscard]] Buffer contents() const { return datatype::bytes_at(memory_, used_); }
+    [[nodiscard]] Buffer contents() const { return bytes_at(memory_, used_); }
     void clear() { used_ = 0; }
     void add(const BundledBlock& item);
     /// Adds what `contents` or `bucket` of other parcels gave.
@@ -56,6 +51,17 @@ private:
     Count used_ = 0;
     int ranks_;
     std::vector<Count> bucket_ends_;
+};
+
+/// Which blocks travel in bundles. Every rank has room for `slots()` of them, so they go in rounds of that many.
+struct BundleLimit {
+    [[nodiscard]] bool accepts(const Buffer& block) const { return block.bytes() > 0 && block.bytes() <= longest; }
+    [[nodiscard]] Count bytes_for(Count blocks) const { return blocks * (longest + BlockBundle::header_bytes); }
+    [[nodiscard]] Count slots() const { return segment_bytes / bytes_for(1); }
+
+    /// Whether the blocks differ in length. Those over `longest` are then sent directly afterwards.
+    bool irregular;
+    Count longest;
 };
 
 }  // namespace weir::coll

@@ -9,6 +9,9 @@
 namespace weir::coll {
 
 using datatype::Buffer;
+using datatype::bytes_at;
+
+inline Buffer no_data() { return bytes_at(nullptr, 0); }
 
 /// `base`, which may be null, moved by a number of bytes.
 inline void* displaced(const void* base, Count bytes) {

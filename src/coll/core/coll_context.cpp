@@ -1,12 +1,6 @@
 #include "coll/core/coll_context.hpp"
 
-#include <tuple>
-
-#include "base/core/error.hpp"
-#include "p2p/process.hpp"
-
 namespace weir::coll {
-
 namespace {
 
 bool is_mismatch(const Error& error) {
@@ -32,10 +26,9 @@ void CollContext::set_level(Level level) {
 }
 
 bool CollContext::remote_off_host() const {
-    const p2p::Engine& engine = p2p::engine();
     const ProcessId first = team_.partners()[0];
-    return first.job != engine.self().job || !Hierarchy::of(team_.partners()).one_host() ||
-           engine.host_of(first) != engine.host_of(engine.self());
+    return first.job != engine().self().job || !Hierarchy::of(engine(), team_.partners()).one_host() ||
+           engine().host_of(first) != engine().host_of(engine().self());
 }
 
 void CollContext::start_send(const p2p::SendArgs& message) {
@@ -60,7 +53,7 @@ CollContext::Awaiter CollContext::receive(const p2p::ReceiveArgs& message, Count
 void CollContext::receive_blocking(const p2p::ReceiveArgs& message, Count expected) {
     p2p::Status status;
     try {
-        p2p::engine().receive(message, status);
+        engine().receive(message, status);
         check_length(status, expected);
     } catch (const Error& error) {
         if (!is_mismatch(error)) throw;
@@ -118,23 +111,23 @@ CollContext::Awaiter CollContext::wait_any() {
 
 CollContext::Awaiter CollContext::wait_admitted(Count bytes) {
     if (is_blocking()) return Awaiter(nullptr);
-    if (admission_.state == Admission::none) ScratchQueue::instance().enter(*this, bytes);
+    if (admission_.state == Admission::none) ScratchQueue::of(engine()).enter(*this, bytes);
     return until(Condition::admitted);
 }
 
 CollContext::Awaiter CollContext::wait_for(Condition condition) {
     condition_ = condition;
     if (!is_blocking()) return Awaiter(this);
-    p2p::engine().wait_until([this] { return reached(condition_); },
-                             [this](FunctionRef<void(p2p::Request&)> visit) {
-                                 if (!receives_.empty()) visit(*receives_.front());
-                                 if (!sends_.empty()) visit(*sends_.front());
-                             });
+    engine().wait_until([this] { return reached(condition_); },
+                        [this](FunctionRef<void(p2p::Request&)> visit) {
+                            if (!receives_.empty()) visit(*receives_.front());
+                            if (!sends_.empty()) visit(*sends_.front());
+                        });
     return Awaiter(nullptr);
 }
 
 void CollContext::wake() {
-    if (suspended_ && reached(condition_)) p2p::engine().schedule(*resumer_);
+    if (suspended_ && reached(condition_)) engine().schedule(*resumer_);
 }
 
 void CollContext::add_to_outstanding() {
@@ -152,12 +145,12 @@ void CollContext::close() noexcept {
         receive->listener = nullptr;
         delete receive;
     }
-    if (admission_.state != Admission::none) ScratchQueue::instance().leave(*this);
+    if (admission_.state != Admission::none) ScratchQueue::of(engine()).leave(*this);
     if (std::exchange(outstanding_.ctx, nullptr) == nullptr) return;
     team_.outstanding.remove(outstanding_);
     if (!team_.outstanding.empty()) {
         CollContext& next = *team_.outstanding.front()->ctx;
-        next.admission_.state == Admission::blocked ? ScratchQueue::instance().on_oldest(next) : next.wake();
+        next.admission_.state == Admission::blocked ? ScratchQueue::of(engine()).on_oldest(next) : next.wake();
     }
 }
 
@@ -165,6 +158,13 @@ std::string CollContext::describe() const {
     if (!receives_.empty()) return receives_.front()->describe();
     if (!sends_.empty()) return sends_.front()->describe();
     return "memory that other collectives hold";
+}
+
+Coroutine suspend_for(CollContext::Awaiter wait) { co_await wait; }
+
+Coroutine send(CollContext& ctx, PeerRank to, Buffer data) {
+    ctx.post_send(to, data);
+    return end_with(ctx.wait_all());
 }
 
 }  // namespace weir::coll

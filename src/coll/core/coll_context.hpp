@@ -1,16 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <exception>
 #include <string>
 #include <tuple>
 
-#include "base/memory/intrusive_list.hpp"
+#include "base/core/error.hpp"
 #include "coll/core/blocks.hpp"
 #include "coll/core/coroutine.hpp"
 #include "coll/core/scratch_queue.hpp"
 #include "coll/team.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::coll {
 
@@ -87,6 +85,7 @@ public:
     }
 
     [[nodiscard]] Team& team() const { return team_; }
+    [[nodiscard]] p2p::Engine& engine() const { return team_.engine(); }
     [[nodiscard]] int rank() const { return rank_; }
     [[nodiscard]] int size() const { return size_; }
     [[nodiscard]] bool is_blocking() const { return resumer_ == nullptr; }
@@ -104,7 +103,7 @@ public:
     /// Whether they divide into the other two circles.
     [[nodiscard]] bool two_level() const { return level_ == Level::team && team_.hierarchy().two_level(); }
     /// Whether they are on one host, whose ranks outnumber its cores.
-    [[nodiscard]] bool oversubscribed() const { return p2p::engine().oversubscribed() && !multi_host(); }
+    [[nodiscard]] bool oversubscribed() const { return engine().oversubscribed() && !multi_host(); }
     /// As `spread`, for both groups together.
     [[nodiscard]] bool either_multi_host() const { return multi_host() || (inter() && remote_off_host()); }
 
@@ -180,7 +179,7 @@ private:
                                                                : RankLocation{who.rank, 0});
     }
     [[nodiscard]] p2p::Peer* peer(PeerRank who) const {
-        return &p2p::engine().peer((who.remote ? team_.partners() : team_.local())[who.rank]);
+        return &engine().peer((who.remote ? team_.partners() : team_.local())[who.rank]);
     }
     [[nodiscard]] int tag(PeerRank who) const { return who.remote ? tag_ | Team::inter_tag_bit : tag_; }
     [[nodiscard]] p2p::ReceiveArgs incoming(PeerRank from, const Buffer& space, p2p::Sink* sink) const {
@@ -205,7 +204,7 @@ private:
     void wake();
     [[noreturn]] void throw_failure();
     void send(const p2p::SendArgs& message) {
-        if (!p2p::engine().try_send(message)) start_send(message);
+        if (!engine().try_send(message)) start_send(message);
     }
     void start_send(const p2p::SendArgs& message);
     void receive_blocking(const p2p::ReceiveArgs& message, Count expected);
@@ -230,5 +229,18 @@ private:
     OutstandingOp outstanding_;
     Admission admission_;
 };
+
+Coroutine suspend_for(CollContext::Awaiter wait);
+/// The last wait of an algorithm. It costs no coroutine frame unless it suspends, which a blocking call never does.
+inline Coroutine end_with(CollContext::Awaiter wait) { return wait.await_ready() ? Coroutine() : suspend_for(wait); }
+/// Sends one message, and waits for all messages in flight.
+Coroutine send(CollContext& ctx, PeerRank to, Buffer data);
+
+/// Runs `algorithm(ctx, args...)` on the ranks of `level`.
+template <auto algorithm, class... Args>
+Coroutine at_level(CollContext& ctx, Level level, Args... args) {
+    const CollContext::LevelScope scope(ctx, level);
+    co_await algorithm(ctx, args...);
+}
 
 }  // namespace weir::coll

@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "p2p/process.hpp"
-
 namespace weir::coll {
-
 namespace {
 
 /// Numbers hosts in the order in which they are first named.
@@ -26,8 +23,7 @@ private:
 
 }  // namespace
 
-Ref<const Hierarchy> Hierarchy::make(const p2p::RankMap& members) {
-    const p2p::Engine& engine = p2p::engine();
+Ref<const Hierarchy> Hierarchy::make(const p2p::Engine& engine, const p2p::RankMap& members) {
     const auto job = engine.self().job;
     for (int rank = 0; rank < members.size(); ++rank) {
         if (members[rank].job != job) return make_ref<Hierarchy>(members.size());

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/core/function_ref.hpp"
-#include "base/memory/ref.hpp"
+#include "p2p/engine.hpp"
 #include "p2p/rank_map.hpp"
 
 namespace weir::coll {
@@ -27,8 +27,8 @@ public:
     explicit Hierarchy(int ranks) : ranks_(ranks), hosts_(ranks) {}
 
     /// All members work out the same, with no message. A group with processes of another job counts as flat.
-    static const Hierarchy& of(const p2p::RankMap& members) {
-        if (!members.placement) members.placement = make(members);
+    static const Hierarchy& of(const p2p::Engine& engine, const p2p::RankMap& members) {
+        if (!members.placement) members.placement = make(engine, members);
         return static_cast<const Hierarchy&>(*members.placement);
     }
 
@@ -44,7 +44,7 @@ public:
     [[nodiscard]] RankLocation locate(int rank) const;
 
 private:
-    static Ref<const Hierarchy> make(const p2p::RankMap& members);
+    static Ref<const Hierarchy> make(const p2p::Engine& engine, const p2p::RankMap& members);
 
     [[nodiscard]] bool find_blocks(FunctionRef<int(int)> host_of);
     void list_ranks(FunctionRef<int(int)> host_of);

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <cstddef>
-
 #include "base/memory/alloc_cache.hpp"
 #include "coll/core/coll_context.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::coll {
 
@@ -26,40 +23,24 @@ struct SegmentSize {
     Count bytes;
 };
 
-/// Working memory in equal slots, charged to the budget.
+/// Working memory in equal slots, charged to the budget. Coroutines that keep it across a wait use `acquire_scratch`.
 class ScratchBuffer {
 public:
-    class [[nodiscard]] AcquireAwaiter : public CollContext::Awaiter {
-    public:
-        AcquireAwaiter(CollContext::Awaiter wait, ScratchBuffer& scratch) : Awaiter(wait), scratch_(scratch) {}
-        void await_resume() const { scratch_.acquire_now(); }
+    struct Size {
+        Size(int slots, Count slot_bytes) : stride(round_up(slot_bytes, cache_line)) {
+            if (__builtin_mul_overflow(slots, stride, &bytes)) throw std::bad_alloc();
+        }
 
-    private:
-        ScratchBuffer& scratch_;
+        Count stride;
+        Count bytes = 0;
     };
 
-    ScratchBuffer(int slots, Count slot_bytes) : stride_(round_up(slot_bytes, cache_line)) {
-        if (__builtin_mul_overflow(slots, stride_, &bytes_)) throw std::bad_alloc();
-    }
-    ScratchBuffer(const ScratchBuffer&) = delete;
-    ScratchBuffer& operator=(const ScratchBuffer&) = delete;
+    ScratchBuffer(Budget& budget, Size size)
+        : stride_(size.stride),
+          memory_(size.bytes > 0 ? SmallAllocCache::allocate(size.bytes) : nullptr),
+          charge_(budget, Budget::Use::scratch, size.bytes) {}
     ~ScratchBuffer() {
-        if (memory_ == nullptr) return;
-        SmallAllocCache::free(memory_, bytes_);
-        p2p::engine().budget().refund(Budget::Use::scratch, bytes_);
-    }
-
-    /// Where the budget has no room, the operation waits for its turn in the fixed floor.
-    AcquireAwaiter acquire(CollContext& ctx) {
-        const bool fits = bytes_ <= negligible_bytes || bytes_ <= p2p::engine().budget().available();
-        return {fits ? CollContext::Awaiter(nullptr) : ctx.wait_admitted(bytes_), *this};
-    }
-
-    /// For memory that is given back before the routine next waits.
-    void acquire_now() {
-        if (bytes_ == 0) return;
-        memory_ = static_cast<std::byte*>(SmallAllocCache::allocate(bytes_));
-        p2p::engine().budget().charge(Budget::Use::scratch, bytes_);
+        if (memory_ != nullptr) SmallAllocCache::free(memory_, charge_.bytes());
     }
 
     [[nodiscard]] std::byte* operator[](int slot) const {
@@ -67,13 +48,26 @@ public:
     }
 
 private:
-    /// No more than the operation's own state.
-    static constexpr Count negligible_bytes = 512;
-
     Count stride_;
-    Count bytes_ = 0;
-    std::byte* memory_ = nullptr;
+    void* memory_;
+    BudgetCharge charge_;
 };
+
+struct [[nodiscard]] ScratchAwaiter : CollContext::Awaiter {
+    [[nodiscard]] ScratchBuffer await_resume() const { return {*budget, size}; }
+
+    Budget* budget;
+    ScratchBuffer::Size size;
+};
+
+/// Awaiting this gives a ScratchBuffer. If the budget has no room, the operation first waits in the ScratchQueue.
+inline ScratchAwaiter acquire_scratch(CollContext& ctx, int slots, Count slot_bytes) {
+    constexpr Count negligible_bytes = 512;  // No more than the operation's own state.
+    const ScratchBuffer::Size size(slots, slot_bytes);
+    Budget& budget = ctx.engine().budget();
+    const bool fits = size.bytes <= negligible_bytes || size.bytes <= budget.available();
+    return {fits ? CollContext::Awaiter(nullptr) : ctx.wait_admitted(size.bytes), &budget, size};
+}
 
 /// A stretch of a buffer's packed data. It is the buffer's own memory if that is dense, and otherwise `scratch`.
 class PackedRange {
@@ -86,7 +80,7 @@ public:
 
     [[nodiscard]] std::byte* data() const { return data_; }
     [[nodiscard]] Count bytes() const { return bytes_; }
-    [[nodiscard]] Buffer packed() const { return datatype::bytes_at(data_, bytes_); }
+    [[nodiscard]] Buffer packed() const { return bytes_at(data_, bytes_); }
 
     void load() const {
         if (!buffer_.dense()) datatype::pack(buffer_, offset_, {data_, static_cast<std::size_t>(bytes_)});

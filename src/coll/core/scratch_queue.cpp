@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "coll/run.hpp"
-#include "p2p/process.hpp"
 
 namespace weir::coll {
 namespace {
@@ -11,16 +10,20 @@ namespace {
 /// The part of the fixed floor that is for scratch.
 constexpr Count scratch_floor_bytes = 256 * kib;
 
-/// How long nothing must have ended before one more operation is admitted, beside `earlier` ones for the same reason.
-os::Nanoseconds backoff(os::Nanoseconds first, int earlier) {
-    return std::min(first << std::min(earlier, 10), 500 * os::millisecond);
+/// How long the queue must be stalled before it admits an operation for a demand, or for no reason but time.
+constexpr os::Nanoseconds demand_delay = os::millisecond;
+constexpr os::Nanoseconds time_delay = 50 * os::millisecond;
+
+/// Doubles a delay for each of the `earlier` admissions that had the same reason.
+os::Nanoseconds backoff(os::Nanoseconds delay, int earlier) {
+    return std::min(delay << std::min(earlier, 10), 500 * os::millisecond);
 }
 
 }  // namespace
 
-ScratchQueue& ScratchQueue::instance() {
+ScratchQueue& ScratchQueue::of(p2p::Engine& engine) {
     // Never destroyed, since programs call MPI from their exit handlers.
-    static auto& queue = *new ScratchQueue;
+    static auto& queue = *new ScratchQueue(engine);
     return queue;
 }
 
@@ -35,7 +38,7 @@ ScratchQueue::Entry ScratchQueue::entry_of(CollContext& ctx) {
 }
 
 bool ScratchQueue::fits(Count bytes) const {
-    return floor_bytes_ + bytes <= scratch_floor_bytes || bytes <= p2p::engine().budget().available();
+    return floor_bytes_ + bytes <= scratch_floor_bytes || bytes <= engine_.budget().available();
 }
 
 void ScratchQueue::enter(CollContext& ctx, Count bytes) {
@@ -50,41 +53,35 @@ void ScratchQueue::enter(CollContext& ctx, Count bytes) {
 void ScratchQueue::on_oldest(CollContext& ctx) noexcept {
     waiting_.insert(blocked_.extract(entry_of(ctx)));
     ctx.admission_.state = Admission::waiting;
-    p2p::engine().set_deferred(this);
-    p2p::engine().schedule(*this);
+    engine_.set_deferred(this);
+    engine_.schedule(*this);
+}
+
+void ScratchQueue::account(const Admission& admission, int sign) {
+    if (admission.state == Admission::by_priority) floor_bytes_ += sign * admission.bytes;
+    if (admission.state == Admission::by_demand) running_by_demand_ += sign;
+    if (admission.state == Admission::by_time) running_by_time_ += sign;
+    stalled_since_ = 0;
+    if (!waiting_.empty()) return;
+    engine_.set_deferred(nullptr);
+    engine_.unschedule(*this);
 }
 
 void ScratchQueue::admit(CollContext& ctx, Admission::State reason) noexcept {
     admitted_.insert(waiting_.extract(entry_of(ctx)));
     ctx.admission_.state = reason;
-    if (reason == Admission::by_priority) floor_bytes_ += ctx.admission_.bytes;
-    by_demand_ += reason == Admission::by_demand ? 1 : 0;
-    demand_streak_ += reason == Admission::by_demand ? 1 : 0;
-    by_time_ += reason == Admission::by_time ? 1 : 0;
-    stalled_since_ = 0;
-    if (waiting_.empty()) {
-        p2p::engine().set_deferred(nullptr);
-        p2p::engine().unschedule(*this);
-    }
+    account(ctx.admission_, +1);
+    if (reason == Admission::by_demand) ++since_last_end_.admitted_by_demand;
     ctx.wake();
 }
 
 void ScratchQueue::leave(CollContext& ctx) noexcept {
     const Admission::State state = ctx.admission_.state;
-    const Count bytes = std::exchange(ctx.admission_, {}).bytes;
     (state == Admission::blocked ? blocked_ : state == Admission::waiting ? waiting_ : admitted_).erase(entry_of(ctx));
-    if (state == Admission::by_priority) floor_bytes_ -= bytes;
-    by_demand_ -= state == Admission::by_demand ? 1 : 0;
-    by_time_ -= state == Admission::by_time ? 1 : 0;
-    standstill_batch_ = demand_streak_ = 0;
-    fresh_since_ = std::exchange(last_end_, last_search_);
-    stalled_since_ = 0;
-    if (waiting_.empty()) {
-        p2p::engine().set_deferred(nullptr);
-        p2p::engine().unschedule(*this);
-    } else if (p2p::engine().running()) {
-        p2p::engine().schedule(*this);
-    }
+    account(std::exchange(ctx.admission_, {}), -1);
+    since_last_end_ = {};
+    fresh_after_ = std::exchange(last_end_, last_search_);
+    if (!waiting_.empty() && engine_.running()) engine_.schedule(*this);
 }
 
 void ScratchQueue::run() noexcept {
@@ -112,7 +109,7 @@ CollContext* ScratchQueue::find_demanded(p2p::Awaited awaits, os::Nanoseconds no
     CollContext* latest = nullptr;
     for (const auto& [priority, ctx] : waiting_) {
         Admission& admission = ctx->admission_;
-        const void* message = p2p::engine().newest_unexpected({ctx->team().context(), p2p::any_source, ctx->tag_});
+        const void* message = engine_.newest_unexpected({ctx->team().context(), p2p::any_source, ctx->tag_});
         if (std::exchange(admission.message, message) != message) admission.demanded_at = now;
         if (admission.demanded_at > (latest != nullptr ? latest->admission_.demanded_at : 0)) latest = ctx;
     }
@@ -122,14 +119,16 @@ CollContext* ScratchQueue::find_demanded(p2p::Awaited awaits, os::Nanoseconds no
 void ScratchQueue::on_tick(p2p::IdleTick& tick) {
     if (stalled_since_ == 0) stalled_since_ = tick.now;
     const os::Nanoseconds stalled = tick.now - stalled_since_;
-    const os::Nanoseconds fresh_demand_delay = backoff(os::millisecond, std::min(demand_streak_, by_demand_));
+    const os::Nanoseconds fresh_demand_delay =
+        backoff(demand_delay, std::min(since_last_end_.admitted_by_demand, running_by_demand_));
     tick.tick_within(fresh_demand_delay);
+    // A search visits every waiting operation, so a long queue is searched less often.
     if (stalled < fresh_demand_delay || tick.now - last_search_ < std::ssize(waiting_) * os::microsecond) return;
     last_search_ = tick.now;
     if (CollContext* ctx = find_demanded(tick.awaited, tick.now)) {
-        if (ctx->admission_.demanded_at > fresh_since_ || stalled >= backoff(os::millisecond, by_demand_))
-            admit(*ctx, Admission::by_demand);
-    } else if (stalled >= backoff(50 * os::millisecond, by_time_)) {
+        const bool fresh = ctx->admission_.demanded_at > fresh_after_;
+        if (fresh || stalled >= backoff(demand_delay, running_by_demand_)) admit(*ctx, Admission::by_demand);
+    } else if (stalled >= backoff(time_delay, running_by_time_)) {
         admit(*waiting_.begin()->second, Admission::by_time);
     }
 }
@@ -142,15 +141,16 @@ void ScratchQueue::on_collective_awaited(const p2p::Envelope& envelope) {
                (ctx.outstanding_.ctx != nullptr || ctx.tag_ == (envelope.tag & ~Team::inter_tag_bit));
     });
     if (found == waiting_.end()) return;
-    p2p::engine().note_progress();
+    engine_.note_progress();
     admit(*found->second, Admission::by_demand);
 }
 
 void ScratchQueue::on_standstill(p2p::Awaited awaited) {
-    p2p::engine().note_progress();
+    engine_.note_progress();
     if (CollContext* ctx = find_demanded(awaited, os::now())) return admit(*ctx, Admission::by_demand);
     // The demand may be at another rank, so the first standstill admits none here.
-    const int count = std::exchange(standstill_batch_, std::clamp(2 * standstill_batch_, 1, 1 << 20));
+    int& batch = since_last_end_.standstill_batch;
+    const int count = std::exchange(batch, std::clamp(2 * batch, 1, 1 << 20));
     for (int left = count; left > 0 && !waiting_.empty(); --left) admit(*waiting_.begin()->second, Admission::by_time);
 }
 

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <cstdint>
 #include <set>
-#include <utility>
 
-#include "base/core/count.hpp"
-#include "p2p/progress/idle_tick.hpp"
+#include "p2p/engine.hpp"
 
 namespace weir::coll {
 
@@ -39,7 +36,8 @@ struct Admission {
 /// none ends: those for which there is a demand soon, the latest demand first, and any others slowly.
 class ScratchQueue final : p2p::DeferredWork, p2p::Task {
 public:
-    [[nodiscard]] static ScratchQueue& instance();
+    /// The one queue of the process, which the first call makes.
+    [[nodiscard]] static ScratchQueue& of(p2p::Engine& engine);
 
     void enter(CollContext& ctx, Count bytes);
     /// For an operation that was `blocked`.
@@ -51,8 +49,12 @@ private:
     using Entry = std::pair<std::uint64_t, CollContext*>;
     using Entries = std::set<Entry>;
 
+    explicit ScratchQueue(p2p::Engine& engine) : engine_(engine) {}
+
     [[nodiscard]] static Entry entry_of(CollContext& ctx);
     [[nodiscard]] bool fits(Count bytes) const;
+    /// Counts an operation in (+1) or out (-1). Either ends a stall, and may leave the engine nothing to call.
+    void account(const Admission& admission, int sign);
     void admit(CollContext& ctx, Admission::State reason) noexcept;
     [[nodiscard]] CollContext* find_demanded(p2p::Awaited awaits, os::Nanoseconds now);
 
@@ -61,23 +63,27 @@ private:
     void on_collective_awaited(const p2p::Envelope& envelope) override;
     void on_standstill(p2p::Awaited awaited) override;
 
+    p2p::Engine& engine_;
     Entries blocked_;
     Entries waiting_;
     Entries admitted_;
-    /// Of the admitted ones: what those by priority take, and how many there are of the others.
+    /// The scratch of the running operations that were admitted by priority, and the numbers of the other running ones.
     Count floor_bytes_ = 0;
-    int by_demand_ = 0;
-    int by_time_ = 0;
-    /// A demand is fresh if it came after the last end but one. It is then likely to be what a rank does next.
-    os::Nanoseconds last_end_ = 0;
-    os::Nanoseconds fresh_since_ = 0;
-    /// How many were admitted for a demand since an operation last ended.
-    int demand_streak_ = 0;
-    /// How many the next standstill admits with no demand. It doubles until an operation ends.
-    int standstill_batch_ = 0;
-    /// The first idle turn since an operation was admitted or ended, or zero.
+    int running_by_demand_ = 0;
+    int running_by_time_ = 0;
+    /// Starts over whenever an operation ends.
+    struct {
+        int admitted_by_demand = 0;
+        /// How many operations the next standstill admits without a demand. Each standstill doubles it.
+        int standstill_batch = 0;
+    } since_last_end_;
+    /// The first idle tick since an operation was admitted or ended, or zero.
     os::Nanoseconds stalled_since_ = 0;
+    /// When `on_tick` last searched for a demand. An end is dated by this too, and so needs no clock.
     os::Nanoseconds last_search_ = 0;
+    os::Nanoseconds last_end_ = 0;
+    /// The last end but one. A later demand is fresh: it is likely to be what a rank does next.
+    os::Nanoseconds fresh_after_ = 0;
 };
 
 }  // namespace weir::coll

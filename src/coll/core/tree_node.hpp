@@ -8,10 +8,12 @@
 
 namespace weir::coll {
 
-/// In place of a radix: each edge spans a power of two, so a rank has 2 log n neighbours over all roots together.
+/// As a radix: each edge spans a power of two, so a rank has 2 log n neighbours over all roots together.
 inline constexpr int binomial = 0;
+/// The radix of a tree that is a chain.
+inline constexpr int chain = 1;
 
-/// A rank's place in a tree. With a radix, every rank has up to that many children, numbered level by level.
+/// A rank's node in a binomial tree, or in a k-ary tree with up to `radix` children each, numbered level by level.
 class TreeNode {
 public:
     TreeNode(int rank, int size, int root, int radix)
@@ -26,12 +28,12 @@ public:
     }
 
     [[nodiscard]] int children() const { return static_cast<int>(children_); }
-    /// Those with the largest subtrees come first.
+    /// The children with the largest subtrees come first.
     [[nodiscard]] int child(int index) const {
         return rank_at(radix_ == binomial ? vrank_ + (Count{1} << (children_ - 1 - index)) : first_child() + index);
     }
 
-    /// In a binomial tree, the index of the child whose subtree has this rank, or -1.
+    /// In a binomial tree, the index of the child whose subtree holds `rank`, or -1.
     [[nodiscard]] int child_toward(int rank) const {
         const Count distance = vrank_of(rank) - vrank_;
         return distance > 0 && distance < subtree_size() ? static_cast<int>(children_ - bits(distance)) : -1;

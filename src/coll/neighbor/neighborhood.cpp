@@ -5,7 +5,6 @@
 #include "base/core/count.hpp"
 
 namespace weir::coll {
-
 namespace {
 
 /// `direction` is 1 for destinations and -1 for sources. Edges between the same two ranks keep their order.

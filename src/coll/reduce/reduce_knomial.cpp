@@ -1,14 +1,11 @@
-#include "coll/core/patterns.hpp"
-#include "coll/reduce/reduce_algorithms.hpp"
+#include "coll/algorithms.hpp"
 #include "coll/reduce/tree_fold.hpp"
 
 namespace weir::coll {
 namespace {
 
-using datatype::bytes_at;
-
-/// The aligned blocks of `width` ranks that meet in one step of a tree. The root speaks for the blocks that it is in,
-/// and the first rank for any other.
+/// The aligned blocks of `width` ranks that one step of a k-nomial tree combines. The root represents the blocks that
+/// contain it, and the first rank represents any other block.
 struct KnomialStep {
     KnomialStep(const CollContext& ctx, int root, Count width, int radix)
         : root(root),
@@ -31,18 +28,9 @@ struct KnomialStep {
     int own_leaf;
 };
 
-int reduction_radix(const CollContext& ctx, Count bytes) {
-    // With many senders of long vectors, one inbox would be the bottleneck.
-    if (ctx.oversubscribed() && bytes > segment_bytes) return 2;
-    if (ctx.size() <= few_ranks) return short_radix;
-    if (ctx.multi_host()) return 2;
-    return ctx.oversubscribed() ? flat_radix : short_radix;
-}
-
 }  // namespace
 
-Coroutine reduce_knomial(CollContext& ctx, Reduction reduction, Buffer result, int root) {
-    const int radix = reduction_radix(ctx, reduction.input.bytes());
+Coroutine reduce_knomial(CollContext& ctx, Reduction reduction, Buffer result, int root, int radix) {
     const Buffer input = reduction.input;
     const SegmentSize segments = segments_to_fold(input, std::min(radix, ctx.size()));
     const int first_parent = KnomialStep(ctx, root, 1, radix).parent;
@@ -54,11 +42,11 @@ Coroutine reduce_knomial(CollContext& ctx, Reduction reduction, Buffer result, i
         co_await ctx.wait_all();
         co_return;
     }
-    const PackedOp combine(reduction);
+    const PackedOp combine(ctx, reduction);
     const bool at_root = ctx.rank() == root;
     const int pack_slots = at_root && input.dense() && result.dense() ? 0 : 1;
-    ScratchBuffer scratch(pack_slots + TreeFold::spare_slots(combine, std::min(radix, ctx.size())), segments.bytes);
-    co_await scratch.acquire(ctx);
+    const ScratchBuffer scratch = co_await acquire_scratch(
+        ctx, pack_slots + TreeFold::spare_slots(combine, std::min(radix, ctx.size())), segments.bytes);
     for (Count offset = 0; offset < input.bytes(); offset += segments.bytes) {
         const PackedRange own(input, offset, segments.bytes, scratch[0]);
         const PackedRange out = at_root ? PackedRange(result, offset, own.bytes(), scratch[0])
@@ -82,11 +70,6 @@ Coroutine reduce_knomial(CollContext& ctx, Reduction reduction, Buffer result, i
         } while (width < ctx.size());
         out.store();
     }
-}
-
-Coroutine allreduce_reduce_bcast(CollContext& ctx, Reduction reduction) {
-    co_await reduce_knomial(ctx, reduction, reduction.result(), 0);
-    co_await bcast_intra(ctx, reduction.result(), 0);
 }
 
 }  // namespace weir::coll

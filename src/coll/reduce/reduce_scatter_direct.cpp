@@ -1,14 +1,11 @@
-#include "coll/core/patterns.hpp"
-#include "coll/reduce/reduce_algorithms.hpp"
+#include "coll/algorithms.hpp"
 #include "coll/reduce/tree_fold.hpp"
 
 namespace weir::coll {
 namespace {
 
-using datatype::bytes_at;
-
-/// Each rank sends every other the same segment of that rank's share, and folds its own into `result`.
-/// Slot 0 of the scratch is for packing. Both ends of a message reach it in the same step, so the window is safe.
+/// Sends every other rank one segment of that rank's share, and folds this rank's segment into `result`. Slot 0 of
+/// `scratch` is for packing. Both ends reach a message in the same step, so the in-flight limit cannot deadlock.
 Coroutine fold_shares(CollContext& ctx, const PackedOp& combine, const ScratchBuffer& scratch, Blocks shares,
                       Count first, Count max_count, std::byte* result) {
     const int rank = ctx.rank();
@@ -34,12 +31,12 @@ Coroutine fold_shares(CollContext& ctx, const PackedOp& combine, const ScratchBu
 
 }  // namespace
 
-Coroutine reduce_scatter_gather(CollContext& ctx, Reduction reduction, int root) {
+Coroutine reduce_scatter_collect(CollContext& ctx, Reduction reduction, int root) {
     const int size = ctx.size();
-    const PackedOp combine(reduction);
+    const PackedOp combine(ctx, reduction);
     const SegmentSize segments = segments_to_fold(reduction.input, size);
-    ScratchBuffer scratch(1 + TreeFold::spare_slots(combine, size), segments.bytes);
-    co_await scratch.acquire(ctx);
+    const ScratchBuffer scratch =
+        co_await acquire_scratch(ctx, 1 + TreeFold::spare_slots(combine, size), segments.bytes);
     const bool keeps = root == all_ranks || root == ctx.rank();
     for (Count first = 0; first < reduction.input.count; first += segments.count * size) {
         const Buffer round = segment_of(reduction.input, first, segments.count * size);
@@ -51,7 +48,7 @@ Coroutine reduce_scatter_gather(CollContext& ctx, Reduction reduction, int root)
         co_await fold_shares(ctx, combine, scratch, inputs, 0, share, out.data());
         out.store();
         if (root == all_ranks) {
-            co_await alltoall_direct(ctx, Blocks::repeating(mine), results);
+            co_await allgather_direct(ctx, mine, results);
         } else {
             co_await gather_direct(ctx, mine, results, root);
         }
@@ -60,10 +57,10 @@ Coroutine reduce_scatter_gather(CollContext& ctx, Reduction reduction, int root)
 
 Coroutine reduce_scatter_direct(CollContext& ctx, Reduction reduction, Blocks shares) {
     const Buffer longest = slice(reduction.input, 0, shares.longest(ctx.size()) / reduction.input.type->size());
-    const PackedOp combine(reduction);
+    const PackedOp combine(ctx, reduction);
     const SegmentSize segments = segments_to_fold(longest, ctx.size());
-    ScratchBuffer scratch(1 + TreeFold::spare_slots(combine, ctx.size()), segments.bytes);
-    co_await scratch.acquire(ctx);
+    const ScratchBuffer scratch =
+        co_await acquire_scratch(ctx, 1 + TreeFold::spare_slots(combine, ctx.size()), segments.bytes);
     const Buffer result = slice(reduction.result(), 0, shares[ctx.rank()].count);
     // In place, a round's result lands on input that this round or an earlier one sends, so it waits in scratch.
     const bool direct = result.dense() && reduction.input.base != reduction.output;

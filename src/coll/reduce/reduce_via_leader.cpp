@@ -1,20 +1,14 @@
-#include "coll/core/patterns.hpp"
-#include "coll/reduce/reduce_algorithms.hpp"
-#include "coll/reduce/reduce_hierarchical.hpp"
+#include "coll/algorithms.hpp"
 
 namespace weir::coll {
 namespace {
 
-using datatype::bytes_at;
-
-/// Segments that a leader holds while reduce_knomial takes scratch of its own.
+/// Short segments, since the leader holds them while the reduction takes scratch of its own.
 SegmentSize segments_for_leader(const Buffer& vector) { return {vector, 6}; }
 
 Coroutine reduce_segment_at_leader(CollContext& ctx, Reduction reduction, const Buffer& segment, std::byte* packed) {
     reduction.input = segment;
-    const Buffer result = bytes_at(packed, segment.bytes());
-    return use_hierarchical(ctx, reduction) ? reduce_hierarchical(ctx, reduction, result, 0)
-                                            : reduce_knomial(ctx, reduction, result, 0);
+    return reduce_intra(ctx, reduction, bytes_at(packed, segment.bytes()), 0);
 }
 
 }  // namespace
@@ -22,8 +16,7 @@ Coroutine reduce_segment_at_leader(CollContext& ctx, Reduction reduction, const 
 Coroutine reduce_via_rank_0(CollContext& ctx, Reduction reduction, int root) {
     const int rank = ctx.rank();
     const bool forwards = rank != root && (rank == 0 || (root & -(rank & -rank)) == rank);
-    ScratchBuffer packed(forwards ? 1 : 0, reduction.input.bytes());
-    co_await packed.acquire(ctx);
+    const ScratchBuffer packed = co_await acquire_scratch(ctx, forwards ? 1 : 0, reduction.input.bytes());
     co_await reduce_segment_at_leader(ctx, reduction, reduction.input, packed[0]);
     if (!forwards && rank != root) co_return;
     const Buffer total = forwards ? bytes_at(packed[0], reduction.input.bytes()) : reduction.result();
@@ -35,8 +28,7 @@ Coroutine reduce_scatter_via_leader(CollContext& ctx, Reduction reduction, Block
     const bool leader = ctx.rank() == 0;
     const int to_scatter = ctx.inter() ? 1 : 0;
     const SegmentSize segments = segments_for_leader(reduction.input);
-    ScratchBuffer packed(leader ? to_scatter + 1 : 0, segments.bytes);
-    co_await packed.acquire(ctx);
+    const ScratchBuffer packed = co_await acquire_scratch(ctx, leader ? to_scatter + 1 : 0, segments.bytes);
     const Count element_bytes = reduction.input.type->size();
     for (Count first = 0; first < reduction.input.count; first += segments.count) {
         const Buffer segment = segment_of(reduction.input, first, segments.count);
@@ -70,8 +62,7 @@ Coroutine reduce_scatter_via_leader(CollContext& ctx, Reduction reduction, Block
 Coroutine reduce_inter(CollContext& ctx, Reduction reduction, int root) {
     const bool leader = ctx.rank() == 0;
     const SegmentSize segments = segments_for_leader(reduction.input);
-    ScratchBuffer packed(leader ? 1 : 0, segments.bytes);
-    co_await packed.acquire(ctx);
+    const ScratchBuffer packed = co_await acquire_scratch(ctx, leader ? 1 : 0, segments.bytes);
     for (Count first = 0; first < reduction.input.count; first += segments.count) {
         const Buffer segment = segment_of(reduction.input, first, segments.count);
         co_await reduce_segment_at_leader(ctx, reduction, segment, packed[0]);
@@ -89,7 +80,5 @@ Coroutine reduce_inter_root(CollContext& ctx, Buffer result) {
         co_await ctx.receive(remote_leader, segment_of(result, first, segments.count));
     }
 }
-
-bool fits_one_segment(const Buffer& vector) { return vector.bytes() <= segments_for_leader(vector).bytes; }
 
 }  // namespace weir::coll

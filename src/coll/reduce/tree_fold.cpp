@@ -18,8 +18,8 @@ void PackedOp::call_user(const std::byte* left, const std::byte* right, std::byt
     const Count batch = std::clamp<Count>(batch_bytes / std::max(std::abs(type_.extent()), type_.size()), 1, count);
     const Count spread_bytes = (batch - 1) * type_.extent();
     const Count lowest = (type_.true_lower_bound() + std::min<Count>(0, spread_bytes)) & -cache_line;
-    ScratchBuffer unpacked(2, type_.true_extent() + std::abs(spread_bytes) + cache_line);
-    unpacked.acquire_now();
+    const ScratchBuffer unpacked(ctx_.engine().budget(),
+                                 {2, type_.true_extent() + std::abs(spread_bytes) + cache_line});
     for (Count first = 0; first < count; first += batch) {
         const Buffer in{displaced(unpacked[0], -lowest), std::min(batch, count - first), &type_};
         const Buffer inout{displaced(unpacked[1], -lowest), in.count, &type_};
@@ -46,11 +46,11 @@ CollContext::Awaiter TreeFold::receive(CollContext& ctx, int from, int leaf) {
     if (merges_now && combine_.can_stream()) {
         merge_.set_operands(top.value, top.leaf < leaf, slot(top_));
         top.value = slot(top_);
-        return ctx.receive(from, datatype::bytes_at(top.value, bytes_), &merge_);
+        return ctx.receive(from, bytes_at(top.value, bytes_), &merge_);
     }
     ++top_;
     stack_[top_] = {leaf, slot(top_)};
-    return ctx.receive(from, datatype::bytes_at(slot(top_), bytes_));
+    return ctx.receive(from, bytes_at(slot(top_), bytes_));
 }
 
 void TreeFold::merge_top() {

@@ -5,7 +5,6 @@
 
 #include <array>
 #include <bit>
-#include <cstddef>
 
 #include "coll/collectives.hpp"
 #include "coll/core/scratch_buffer.hpp"
@@ -16,8 +15,11 @@ namespace weir::coll {
 /// An operation on packed elements.
 class PackedOp {
 public:
-    explicit PackedOp(const Reduction& reduction)
-        : operation_(*reduction.operation), type_(reduction.operand_type()), kernel_(operation_.kernel(type_)) {}
+    PackedOp(const CollContext& ctx, const Reduction& reduction)
+        : ctx_(ctx),
+          operation_(*reduction.operation),
+          type_(reduction.operand_type()),
+          kernel_(operation_.kernel(type_)) {}
 
     /// out = left op right. `out` may be one of the operands.
     void operator()(const std::byte* left, const std::byte* right, std::byte* out, Count bytes) const {
@@ -33,6 +35,7 @@ public:
 private:
     void call_user(const std::byte* left, const std::byte* right, std::byte* out, Count bytes) const;
 
+    const CollContext& ctx_;
     const datatype::Operation& operation_;
     const datatype::Datatype& type_;
     datatype::Kernel kernel_;
@@ -117,5 +120,10 @@ private:
     int top_ = 0;
     std::array<Subtree, 32> stack_;
 };
+
+/// Segments for a TreeFold, with one more slot for its result.
+inline SegmentSize segments_to_fold(const Buffer& vector, int leaves) {
+    return {vector, TreeFold::tree_depth(leaves) + 1};
+}
 
 }  // namespace weir::coll

@@ -1,16 +1,10 @@
 #include "coll/shm/shm_exchange.hpp"
 
-#include <algorithm>
+#include <atomic>
 
-#include "p2p/process.hpp"
+#include "coll/core/coll_context.hpp"
 
 namespace weir::coll {
-namespace {
-
-/// A team's share of the commons goes by its share of the ranks, so that each rank can sit at about this many tables.
-constexpr int exchanges_per_rank = 4;
-
-}  // namespace
 
 /// The ranks' claims for each side follow it.
 struct alignas(cache_line) ShmExchange::Header {
@@ -34,9 +28,12 @@ Count ShmExchange::header_bytes(int ranks) {
     return round_up(Count{sizeof(Header)} + Count{sizeof(RankSlot)} * 2 * ranks, cache_line);
 }
 
-ShmExchange::BlockPool::Range ShmExchange::allocate(int ranks) {
-    const std::shared_ptr<BlockPool> pool = p2p::engine().block_pool().lock();
-    const int blocks = std::max(1, BlockPool::block_count / exchanges_per_rank * ranks / p2p::engine().host_ranks());
+ShmExchange::BlockPool::Range ShmExchange::allocate(const Team& team) {
+    // A team's share of the pool goes by its share of the host's ranks, so a rank can join about this many exchanges.
+    constexpr int exchanges_per_rank = 4;
+    const int ranks = team.size();
+    const std::shared_ptr<BlockPool> pool = team.engine().block_pool().lock();
+    const int blocks = std::max(1, BlockPool::block_count / exchanges_per_rank * ranks / team.engine().host_ranks());
     if (blocks * pool->block_bytes() < header_bytes(ranks) + 2 * cache_line * ranks) return {};
     const BlockPool::Range range = pool->allocate(blocks);
     if (range.count == 0) return range;
@@ -46,13 +43,8 @@ ShmExchange::BlockPool::Range ShmExchange::allocate(int ranks) {
     return range;
 }
 
-ShmExchange::ShmExchange(BlockPool::Range range, const p2p::RankMap& members, int rank, p2p::Context context)
-    : block_pool_(p2p::engine().block_pool()),
-      range_(range),
-      members_(members),
-      rank_(rank),
-      ranks_(members.size()),
-      context_(context) {
+ShmExchange::ShmExchange(const Team& team, BlockPool::Range range)
+    : team_(team), block_pool_(team.engine().block_pool()), range_(range), ranks_(team.size()) {
     const std::span<std::byte> memory = block_pool_.lock()->memory_of(range);
     header_ = reinterpret_cast<Header*>(memory.data());
     buffers_ = memory.data() + header_bytes(ranks_);
@@ -68,32 +60,40 @@ std::span<ShmExchange::RankSlot> ShmExchange::slots() const {
     return {reinterpret_cast<RankSlot*>(header_ + 1) + (round_ & 1) * ranks_, static_cast<std::size_t>(ranks_)};
 }
 
-ShmExchange::LengthMismatch ShmExchange::synchronize(CollKind kind, Count length, FunctionRef<void()> finish) {
+Count ShmExchange::max_piece(Count pieces) const {
+    const Count piece = capacity_ / pieces;
+    return piece < cache_line ? piece : piece & -cache_line;
+}
+
+Count ShmExchange::vector_piece(const Buffer& vector) const {
+    const Count limit = max_piece(ranks_);
+    return vector.bytes() <= limit ? vector.bytes() : limit / vector.type->size() * vector.type->size();
+}
+
+void ShmExchange::synchronize(CollKind kind, Count length, FunctionRef<void()> finish) {
     ++round_;
     const std::span<RankSlot> all = slots();
-    all[rank_].kind = kind;
-    all[rank_].length = length;
-    all[rank_].round.store(round_, std::memory_order_relaxed);
+    RankSlot& own = all[team_.rank()];
+    own.kind = kind;
+    own.length = length;
+    own.round.store(round_, std::memory_order_relaxed);
     const auto other = [&] {
         return std::ranges::find_if(all, [&](const RankSlot& each) { return each.length != length; });
     };
     const bool last = ++header_->arrivals == round_ * ranks_;
     if (last && std::ranges::all_of(all, [&](const RankSlot& each) { return each.kind == kind; })) {
         header_->lengths_match[round_ & 1] = other() == all.end();
-        end_round(finish);
+        if (header_->lengths_match[round_ & 1]) finish();
+        header_->rounds_ended = round_;
+        for (int rank = 0; rank < ranks_; ++rank) team_.engine().wake(team_.local()[rank]);
     } else {
         wait_for_round();
     }
-    p2p::engine().note_progress();
-    return header_->lengths_match[round_ & 1]
-               ? LengthMismatch{}
-               : LengthMismatch{static_cast<int>(other() - all.begin()), other()->length};
-}
-
-void ShmExchange::end_round(FunctionRef<void()> finish) {
-    if (header_->lengths_match[round_ & 1]) finish();
-    header_->rounds_ended = round_;
-    for (int rank = 0; rank < ranks_; ++rank) p2p::engine().wake(members_[rank]);
+    team_.engine().note_progress();
+    if (header_->lengths_match[round_ & 1]) return;
+    throw Error(other()->length > length ? ErrorClass::truncate : ErrorClass::count,
+                text("rank {} has {} bytes where this rank has {}", other() - all.begin(), other()->length, length),
+                same_lengths_advice);
 }
 
 void ShmExchange::wait_for_round() {
@@ -101,11 +101,12 @@ void ShmExchange::wait_for_round() {
     const auto late_rank = [this](FunctionRef<void(p2p::Request&)> visit) {
         for (int rank = 0; rank < ranks_; ++rank) {
             if (slots()[rank].round.load(std::memory_order_relaxed) == static_cast<std::uint32_t>(round_)) continue;
-            p2p::ReceiveRequest placeholder({{&p2p::engine().peer(members_[rank]), {context_, rank, 0}}, {}, nullptr});
+            p2p::Peer& peer = team_.engine().peer(team_.local()[rank]);
+            p2p::ReceiveRequest placeholder({{&peer, {team_.context(), rank, 0}}, {}, nullptr});
             return visit(placeholder);
         }
     };
-    p2p::engine().wait_until([this] { return header_->rounds_ended >= round_; }, late_rank);
+    team_.engine().wait_until([this] { return header_->rounds_ended >= round_; }, late_rank);
 }
 
 }  // namespace weir::coll

@@ -1,67 +1,61 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 
 #include "base/core/function_ref.hpp"
-#include "p2p/envelope.hpp"
-#include "p2p/rank_map.hpp"
+#include "coll/core/blocks.hpp"
 #include "transport/block_pool.hpp"
 
 namespace weir::coll {
 
-/// Shared memory at which the ranks of a team on a crowded host meet. In each round they lay data on one side of the
-/// table, wait for each other, and read. No rank leads, so a round takes one turn on a core for each.
+class Team;
+
+/// Shared memory through which a team on an oversubscribed host runs blocking collectives. In each round the ranks
+/// write into a buffer, wait for each other, and read. No rank leads, so each is scheduled on a core once per round.
 ///
-/// Rounds use the two sides in turn. A rank that lays data has been through the round before, so all have finished
-/// reading the one before that.
+/// Rounds alternate between two buffers. A rank that writes has been through the previous round, so all ranks have
+/// finished reading the round before that.
 class ShmExchange {
 public:
     using BlockPool = transport::BlockPool;
+    enum class CollKind : std::uint8_t { barrier, allgather, alltoall, allreduce, reduce_scatter };
 
-    /// For the first of `ranks`. It gives no lots if there is no room.
-    [[nodiscard]] static BlockPool::Range allocate(int ranks);
+    /// Called by one rank of the team. The range is empty if the block pool has no room.
+    [[nodiscard]] static BlockPool::Range allocate(const Team& team);
 
-    /// Every rank takes its seat once. The last to leave ends the lease.
-    ShmExchange(BlockPool::Range range, const p2p::RankMap& members, int rank, p2p::Context context);
+    /// Every rank makes one ShmExchange over the range. The last rank to destroy its own releases the range.
+    ShmExchange(const Team& team, BlockPool::Range range);
     ShmExchange(const ShmExchange&) = delete;
     ShmExchange& operator=(const ShmExchange&) = delete;
     ~ShmExchange();
 
-    /// The bytes that a round can carry.
-    [[nodiscard]] Count capacity() const { return capacity_; }
-    /// Where to lay data for the next round, and where that of the latest round lies.
+    /// The length of each piece, if a round is to carry `pieces` of them.
+    [[nodiscard]] Count max_piece(Count pieces) const;
+    /// The bytes of each rank's `vector` that a round carries, in whole elements. Zero if no element fits.
+    [[nodiscard]] Count vector_piece(const Buffer& vector) const;
+    /// Where to write for the next round, and where to read the latest round.
     [[nodiscard]] std::byte* next_buffer() const { return buffer(round_ + 1); }
     [[nodiscard]] std::byte* buffer() const { return buffer(round_); }
 
-    enum class CollKind : std::uint8_t { barrier, allgather, alltoall, allreduce, reduce_scatter };
-
-    /// A rank whose length was not that of this rank.
-    struct LengthMismatch {
-        int rank = -1;
-        Count length = 0;
-    };
-
-    /// Waits for all ranks. If they name the same `length`, the last to come runs `finish` before any goes on.
-    /// Otherwise each of them learns of another's. Ranks with different purposes never meet, which is a deadlock.
-    [[nodiscard]] LengthMismatch synchronize(CollKind kind, Count length, FunctionRef<void()> finish);
+    /// Waits for all ranks; the last to arrive runs `finish` before any goes on. Throws on every rank if their lengths
+    /// differ. If their kinds differ the round never ends, which is a deadlock.
+    void synchronize(CollKind kind, Count length, FunctionRef<void()> finish = no_finish);
 
 private:
     struct Header;
     struct RankSlot;
 
+    static constexpr auto no_finish = [] {};
+
     [[nodiscard]] static Count header_bytes(int ranks);
     [[nodiscard]] std::byte* buffer(std::uint64_t round) const { return buffers_ + (round & 1) * capacity_; }
     [[nodiscard]] std::span<RankSlot> slots() const;
-    void end_round(FunctionRef<void()> finish);
     void wait_for_round();
 
+    const Team& team_;
     std::weak_ptr<BlockPool> block_pool_;
     BlockPool::Range range_;
-    const p2p::RankMap& members_;
-    int rank_;
     int ranks_;
-    p2p::Context context_;
     Header* header_;
     std::byte* buffers_;
     Count capacity_;

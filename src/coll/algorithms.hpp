@@ -1,0 +1,124 @@
+#pragma once
+
+// The algorithms among which select.cpp chooses, by folder. "Direct" means that each block goes straight to its
+// receiver. Lengths of segments depend only on arguments that all ranks share.
+
+#include "coll/collectives.hpp"
+#include "coll/core/block_bundle.hpp"
+#include "coll/core/doubling_step.hpp"
+#include "coll/core/message_schedule.hpp"
+#include "coll/core/tree_node.hpp"
+
+namespace weir::coll {
+
+class PackedOp;
+
+// select.cpp: phases within the local group, each by the algorithm that suits it.
+/// Ends on rank 0 once all ranks have called it.
+Coroutine fan_in(CollContext& ctx);
+/// Sends `data`, which is part of a broadcast of `whole_bytes`, down the tree that suits the whole.
+Coroutine fan_out(CollContext& ctx, Buffer data, int root, Count whole_bytes);
+Coroutine bcast_intra(CollContext& ctx, Buffer data, int root);
+/// If the root is rank 0, `result` may be packed.
+Coroutine reduce_intra(CollContext& ctx, const Reduction& reduction, const Buffer& result, int root);
+
+// barrier/
+Coroutine barrier_dissemination(CollContext& ctx);
+/// A fan-in on each host, dissemination among the leaders, and a fan-out.
+Coroutine barrier_hierarchical(CollContext& ctx);
+Coroutine barrier_direct(CollContext& ctx);
+/// A fan-in and a fan-out. Between the two, the leaders of an intercommunicator exchange a message.
+Coroutine barrier_tree(CollContext& ctx);
+Coroutine fan_in_tree(CollContext& ctx, int radix);
+Coroutine fan_in_hierarchical(CollContext& ctx);
+
+// bcast/
+Coroutine fan_out_tree(CollContext& ctx, Buffer data, int root, int radix);
+Coroutine fan_out_hierarchical(CollContext& ctx, Buffer data, int root, Count whole_bytes);
+/// For the receiving group of an intercommunicator.
+Coroutine bcast_inter(CollContext& ctx, Buffer data, int root);
+/// Fans out bytes `start` to `end` of `data`, `pipeline_bytes` at a time.
+Coroutine bcast_pipeline(CollContext& ctx, Buffer data, int root, Count start, Count end, Count pipeline_bytes);
+/// The root writes each piece once into the block pool and tells each rank where. With no room, a piece is pipelined.
+Coroutine bcast_shm(CollContext& ctx, Buffer data, int root, Count pipeline_bytes);
+
+// gather/
+Coroutine gather_direct(CollContext& ctx, Buffer mine, Blocks all, int root);
+Coroutine scatter_direct(CollContext& ctx, Blocks all, Buffer mine, int root);
+/// Short blocks travel in bundles along a binomial tree of hosts, so that a rank needs few connections.
+Coroutine gather_tree(CollContext& ctx, Buffer mine, Blocks all, int root, BundleLimit limit);
+Coroutine scatter_tree(CollContext& ctx, Blocks all, Buffer mine, int root, BundleLimit limit);
+inline int ranks_with_blocks(const CollContext& ctx, int root) {
+    return root == inter_root ? ctx.partners() : ctx.size();
+}
+
+// allgather/
+Coroutine allgather_direct(CollContext& ctx, Buffer mine, Blocks all);
+Coroutine allgather_recursive_doubling(CollContext& ctx, Buffer mine, Blocks all);
+/// A ring of the hosts' leaders, in which every block enters every other host once.
+Coroutine allgather_ring(CollContext& ctx, Buffer mine, Blocks all);
+Coroutine allgather_gather_bcast(CollContext& ctx, Buffer mine, Blocks all, Count longest);
+/// Each group of an intercommunicator in turn gathers for rank 0 of the remote group, which broadcasts.
+Coroutine allgather_inter(CollContext& ctx, Buffer mine, Blocks all);
+/// Broadcasts the first `blocks` of `all` from rank 0 within the local group.
+Coroutine bcast_blocks(CollContext& ctx, Blocks all, int blocks);
+
+// alltoall/, which also has alltoall_bruck.hpp.
+Coroutine alltoall_direct(CollContext& ctx, Blocks outgoing, Blocks incoming);
+Coroutine alltoall_in_place_copy(CollContext& ctx, Blocks blocks);
+Coroutine alltoall_in_place_pairwise(CollContext& ctx, Blocks blocks);
+
+// reduce/, where tree_fold.hpp gives the order in which every reduction combines.
+/// As a root: every rank gets the result, which makes the reduction an allreduce.
+inline constexpr int all_ranks = -1;
+Coroutine reduce_knomial(CollContext& ctx, Reduction reduction, Buffer result, int root, int radix);
+/// Reduces within each host and then among the leaders, `round_bytes` at a time.
+Coroutine reduce_hierarchical(CollContext& ctx, Reduction reduction, Buffer result, int root, Count round_bytes);
+/// Sends a short vector up the tree of rank 0 and down the same edges to the root. A tree for each root would in the
+/// end connect every rank to every other.
+Coroutine reduce_via_rank_0(CollContext& ctx, Reduction reduction, int root);
+/// Reduces the local group's input for a remote root, or for `all_ranks` of the remote group in exchange for theirs.
+Coroutine reduce_inter(CollContext& ctx, Reduction reduction, int root);
+Coroutine reduce_inter_root(CollContext& ctx, Buffer result);
+/// For long vectors: each round is a direct reduce-scatter, and then a gather, or an allgather for `all_ranks`.
+Coroutine reduce_scatter_collect(CollContext& ctx, Reduction reduction, int root);
+Coroutine reduce_scatter_direct(CollContext& ctx, Reduction reduction, Blocks shares);
+/// Reduces at rank 0, which scatters. The leaders of an intercommunicator swap their results first.
+Coroutine reduce_scatter_via_leader(CollContext& ctx, Reduction reduction, Blocks shares);
+/// Each round takes `max_count` elements of every share, ordered by host, for a reduce-scatter among the leaders.
+Coroutine reduce_scatter_hierarchical(CollContext& ctx, Reduction reduction, Blocks shares, Count max_count);
+/// An allreduce of which each rank keeps its share. It takes few messages wherever the ranks run.
+Coroutine reduce_scatter_allreduce(CollContext& ctx, Reduction reduction, Blocks shares);
+
+// allreduce/
+Coroutine allreduce_recursive_doubling(CollContext& ctx, Reduction reduction);
+/// Each rank sends about twice the vector, to log n others. The vector must be dense: the work is done in the result.
+Coroutine allreduce_rabenseifner(CollContext& ctx, Reduction reduction);
+Coroutine allreduce_reduce_bcast(CollContext& ctx, Reduction reduction);
+/// A reduce on each host, an allreduce among the leaders, and a broadcast on each host.
+Coroutine allreduce_hierarchical(CollContext& ctx, Reduction reduction);
+/// Two ranks swap their dense vectors, and combine as the data arrives. `result` must not be `input`.
+Coroutine allreduce_pair_exchange(CollContext& ctx, const PackedOp& combine, const Buffer& input, const Buffer& result);
+/// Each of two ranks reduces one half of every round of a dense vector, and sends that half back.
+Coroutine allreduce_pair_halves(CollContext& ctx, Reduction reduction, Count round_bytes);
+
+// scan/
+/// Only the lowest `ranks` take part.
+Coroutine scan_recursive_doubling(CollContext& ctx, Reduction reduction, bool inclusive, int ranks);
+/// The last rank reduces hierarchically: its prefix is the total, which must have the same bits as in every other call.
+Coroutine scan_hierarchical_total(CollContext& ctx, Reduction reduction);
+/// The last rank of each block sends to every rank of the next. No rank waits for a higher one, and there are half as
+/// many messages as in recursive doubling, but one rank sends to half of the others.
+Coroutine scan_sklansky(CollContext& ctx, Reduction reduction);
+
+// shm/: blocking collectives through the team's ShmExchange, which are done when they return. None has a root, since a
+// rank may leave a rooted collective before the others have entered it.
+/// Sets the team's `shm_exchange` on every rank, or on none if the block pool has no room.
+void create_shm_exchange(CollContext& ctx);
+Coroutine barrier_shm(ShmExchange& shm);
+Coroutine allgather_shm(CollContext& ctx, ShmExchange& shm, const Buffer& mine, const Blocks& all);
+Coroutine alltoall_shm(CollContext& ctx, ShmExchange& shm, const Blocks& outgoing, const Blocks& incoming);
+Coroutine allreduce_shm(CollContext& ctx, ShmExchange& shm, const Reduction& reduction);
+Coroutine reduce_scatter_shm(CollContext& ctx, ShmExchange& shm, const Reduction& reduction, const Blocks& shares);
+
+}  // namespace weir::coll

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "coll/algorithms.hpp"
+
+namespace weir::coll {
+
+/// The rounds of a Bruck alltoall. In each, `senders` ranks of every host send to all ranks at `distances` distances
+/// round the ring of hosts. At every step a leader then holds the blocks of one pair of hosts for each such distance.
+struct BruckRounds {
+    /// With a `host_size` of 1, every rank forwards as though it had a host to itself.
+    BruckRounds(Count hosts, Count host_size, BundleLimit limit)
+        : hosts(hosts),
+          host_size(host_size),
+          limit(limit),
+          senders(std::clamp<Count>(limit.slots() / host_size, 1, host_size)),
+          distances(std::clamp<Count>(limit.slots() / (senders * host_size), 1, hosts)) {}
+
+    [[nodiscard]] Count count() const {
+        return (host_size + senders - 1) / senders * ((hosts + distances - 1) / distances);
+    }
+    [[nodiscard]] Count capacity() const { return limit.bytes_for(senders * host_size * distances); }
+
+    Count hosts;
+    Count host_size;
+    BundleLimit limit;
+    Count senders;
+    Count distances;
+};
+
+/// Short blocks travel in bundles through the hosts' leaders, so that a rank needs few connections.
+Coroutine alltoall_bruck(CollContext& ctx, Blocks outgoing, Blocks incoming, BruckRounds rounds);
+
+}  // namespace weir::coll
