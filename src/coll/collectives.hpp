@@ -1,7 +1,7 @@
 #pragma once
 
-// Every collective, for teams of one group and of two. run.hpp has the ways to run them.
-// Buffers, lists of blocks, datatypes and operations must last until the routine ends.
+// Every collective, on intra- and intercommunicators. select.cpp chooses the algorithm, and run.hpp runs it.
+// Buffers, lists of blocks, datatypes and operations must last until the coroutine ends.
 
 #include "coll/core/blocks.hpp"
 #include "coll/core/coll_context.hpp"
@@ -13,33 +13,33 @@ class Operation;
 
 namespace weir::coll {
 
-/// Roots on a team of two groups, for the root itself and for the rest of its group.
+/// MPI_ROOT and MPI_PROC_NULL: the `root` that an intercommunicator's root passes, and that the rest of its group pass.
 inline constexpr int inter_root = -3;
 inline constexpr int inter_proc_null = -1;
 
 Coroutine barrier(CollContext& ctx);
 Coroutine bcast(CollContext& ctx, Buffer data, int root);
 
-/// In place of the length that no block of a gather or a scatter exceeds, if only the root knows that.
+/// As `longest`: the blocks are irregular, and no rank but the root knows a bound on their lengths.
 inline constexpr Count lengths_differ = -1;
 
 /// To work in place, pass this rank's own block as `mine`. Arguments that mean nothing on a rank may be empty.
-/// `longest` is in bytes, and the same on all ranks that have blocks.
+/// `longest` bounds the bytes of every block, and is the same on all ranks that have blocks.
 Coroutine gather(CollContext& ctx, Buffer mine, Blocks all, int root, Count longest = lengths_differ);
 Coroutine scatter(CollContext& ctx, Blocks all, Buffer mine, int root, Count longest = lengths_differ);
-/// The blocks are listed on every rank, or on none.
+/// `all` must be `listed()` on every rank, or on none.
 Coroutine allgather(CollContext& ctx, Buffer mine, Blocks all);
 Coroutine alltoall(CollContext& ctx, Blocks outgoing, Blocks incoming);
 Coroutine alltoall_in_place(CollContext& ctx, Blocks blocks);
 /// Every neighbourhood collective, over the team's `neighborhood`.
 Coroutine neighbor_exchange(CollContext& ctx, Blocks outgoing, Blocks incoming);
 
-/// What to reduce, and where to. It works in place if `output` is the base of `input`.
+/// What to reduce, and where to. The reduction is in place if `output` is the base of `input`.
 struct Reduction {
     Buffer input;
     void* output = nullptr;
     const datatype::Operation* operation = nullptr;
-    /// Set if the buffers hold packed elements of this type, for which their own only stands in.
+    /// Set if the buffers hold packed elements of this type; `input.type` then gives only their size.
     const datatype::Datatype* packed_from = nullptr;
 
     [[nodiscard]] const datatype::Datatype& operand_type() const {

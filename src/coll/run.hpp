@@ -1,8 +1,8 @@
 #pragma once
 
-// The three forms of a collective. `body` takes a CollContext& and returns a Coroutine, as in
-//     run(team, [&](Channel& channel) { return bcast(channel, data, root); });
-// A routine of the caller's own may await any number of collectives on that channel, one after the other.
+// Runs a collective as a blocking call or as a request. `body` takes a CollContext& and returns a Coroutine, as in
+//     run(team, [&](CollContext& ctx) { return bcast(ctx, data, root); });
+// A coroutine of the caller's own may await any number of collectives on that `ctx`, one after the other.
 
 #include <memory>
 #include <string>
@@ -19,7 +19,7 @@ void run(Team& team, const Body& body) {
     ctx.check();
 }
 
-/// A collective that the wait loop drives. It takes its place in the team's order when it is made.
+/// A nonblocking or persistent collective, which the progress loop drives. Its constructor takes the team's next tag.
 class CollectiveRequest : public p2p::Request, p2p::Task {
 public:
     CollectiveRequest(Team& team, CollForm form);
@@ -46,7 +46,7 @@ private:
     Coroutine coroutine_;
 };
 
-/// The request is not started yet. It keeps the team and `body`, which must keep alive whatever else it uses.
+/// Makes a request that is not started yet. The request keeps the team and `body`; `body` must keep all else alive.
 template <class Body>
 std::unique_ptr<p2p::Request> make_request(Team& team, CollForm form, Body body) {
     class BodyRequest final : public CollectiveRequest {

@@ -17,20 +17,20 @@ class CollContext;
 
 enum class CollForm : std::uint8_t { blocking, nonblocking, persistent };
 
-/// A nonblocking operation's place among the unfinished ones of its team.
+/// A nonblocking operation's entry in its team's list of outstanding operations.
 struct OutstandingOp {
     CollContext* ctx = nullptr;
     int tag = 0;
-    /// What `Team::operations` was once it had begun.
+    /// The value of `Team::operations` just after this operation began.
     std::uint32_t number = 0;
     const CallInfo* call = Call::info();
     ListLinks<OutstandingOp> links;
 };
 
-/// The processes that call collectives together, in the same order. It takes constant memory.
+/// The processes that call collectives together, in the same order. A team takes constant memory.
 class Team : public RefCounted {
 public:
-    /// Set in the tags of messages between the two groups, whose ranks would otherwise be confused.
+    /// Set in the tags of messages between the groups of an intercommunicator, whose ranks would otherwise be confused.
     static constexpr int inter_tag_bit = 1;
 
     /// `context` is the same on all members, of both groups, and serves nothing else.
@@ -44,15 +44,15 @@ public:
     [[nodiscard]] int size() const { return local_->size(); }
     [[nodiscard]] bool inter() const { return static_cast<bool>(remote_); }
     [[nodiscard]] const p2p::RankMap& local() const { return *local_; }
-    /// Those whom roots and blocks refer to: the remote group if there is one, or else the local group.
+    /// The ranks that roots and blocks refer to: the remote group if there is one, or else the local group.
     [[nodiscard]] const p2p::RankMap& partners() const { return inter() ? *remote_ : *local_; }
-    /// Of the local group, which keeps it for every team that it is in.
+    /// The local group's hierarchy, which all teams of that group share.
     [[nodiscard]] const Hierarchy& hierarchy() const { return Hierarchy::of(engine_, *local_); }
 
-    /// How many have begun, but for the persistent ones.
+    /// How many blocking and nonblocking operations have begun.
     [[nodiscard]] std::uint32_t operations() const { return begun(CollForm::blocking) + begun(CollForm::nonblocking); }
-    /// Each form has its own sequence. A persistent operation keeps its tag for good, and programs count on other
-    /// MPIs' leave to start a nonblocking operation before a blocking one on some ranks, and after it on others.
+    /// Each form has its own sequence of tags. A persistent operation keeps its tag for good, and programs rely on
+    /// other MPIs letting a nonblocking operation start before a blocking one on some ranks, and after it on others.
     [[nodiscard]] int next_tag(CollForm form) {
         const auto index = static_cast<std::uint32_t>(form);
         return static_cast<int>((begun_[index]++ << 3 | index << 1) & 0x7fffffffU);
@@ -62,7 +62,7 @@ public:
     IntrusiveList<OutstandingOp, &OutstandingOp::links> outstanding;
     /// Made by the first neighbourhood collective.
     Ref<const Neighborhood> neighborhood;
-    /// On a crowded host, once enough blocking calls have wanted one.
+    /// Made on an oversubscribed host, once enough blocking calls could have used it.
     std::unique_ptr<ShmExchange> shm_exchange;
     std::uint32_t calls_without_shm = 0;
 

@@ -19,8 +19,8 @@ Buffer part_of(Buffer vector, int rank, int ranks) {
 
 int largest_block_of(int ranks) { return static_cast<int>(std::bit_floor(static_cast<unsigned>(ranks))); }
 
-/// Sends `given` to `partner`, and combines what it sends into `kept`, in messages of `max_count` elements. They are
-/// received into `scratch` unless the operation can stream.
+/// Sends `given` to `partner`, and combines the partner's data into `kept`, in messages of `max_count` elements.
+/// Messages are received into `scratch` unless the operation can stream.
 Coroutine exchange_parts(CollContext& ctx, const PackedOp& combine, std::byte* scratch, Count max_count, int partner,
                          Buffer given, Buffer kept) {
     MergeSink merge(combine);

@@ -3,6 +3,7 @@
 namespace weir::coll {
 
 Coroutine alltoall_direct(CollContext& ctx, Blocks outgoing, Blocks incoming) {
+    // Two ranks need no schedule, and so no coroutine frame.
     if (ctx.size() == 2 && !ctx.inter() && ctx.is_blocking()) {
         const int other = 1 - ctx.rank();
         if (outgoing[other].bytes() > 0) ctx.post_send(other, outgoing[other]);

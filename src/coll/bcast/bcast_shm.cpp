@@ -5,21 +5,21 @@ namespace {
 
 using transport::BlockPool;
 
-/// So that the root can write one piece while another is read, and leave lots for tables.
+/// Pieces are small, so that the root can write one while another is read, and blocks remain for shm exchanges.
 constexpr int max_piece_blocks = BlockPool::block_count / 8;
 
-/// The start of a lease. The piece follows it.
+/// Precedes a piece in its block range.
 struct alignas(cache_line) PieceHeader {
     std::atomic<int> readers_left;
 };
 
-/// What the root says of each piece. With no lots, the piece follows in messages.
+/// Tells the ranks where a piece is. If the range is empty, the piece follows in messages.
 struct PieceDescriptor {
     static constexpr std::uint64_t valid_magic = 0x9d5e'7a31'c4b8'62f1;
 
     BlockPool::Range range;
     Count whole_bytes = 0;
-    /// A root with too little data to post sends that instead, which must not pass for a lease.
+    /// A root whose data is too short for this algorithm sends the data itself, which must not pass for a descriptor.
     std::uint64_t magic = valid_magic;
 };
 
@@ -43,9 +43,9 @@ void read_piece(BlockPool& pool, BlockPool::Range range, const Buffer& data, Cou
     if (--reinterpret_cast<PieceHeader*>(memory.data())->readers_left == 0) pool.release(range);
 }
 
-void check_length(const PieceDescriptor& info, Count bytes, int root) {
-    if (info.magic == PieceDescriptor::valid_magic && info.whole_bytes == bytes) return;
-    const bool too_long = info.magic == PieceDescriptor::valid_magic && info.whole_bytes > bytes;
+void check_length(const PieceDescriptor& descriptor, Count bytes, int root) {
+    if (descriptor.magic == PieceDescriptor::valid_magic && descriptor.whole_bytes == bytes) return;
+    const bool too_long = descriptor.magic == PieceDescriptor::valid_magic && descriptor.whole_bytes > bytes;
     throw Error(
         too_long ? ErrorClass::truncate : ErrorClass::count,
         text("rank {} broadcasts {} than the {} bytes that this rank expects", root, too_long ? "more" : "less", bytes),
@@ -57,23 +57,23 @@ void check_length(const PieceDescriptor& info, Count bytes, int root) {
 Coroutine bcast_shm(CollContext& ctx, Buffer data, int root, Count pipeline_bytes) {
     BlockPool& pool = *ctx.engine().block_pool().lock();
     const Count piece = longest_piece(pool);
-    PieceDescriptor info{.whole_bytes = data.bytes()};
-    for (Count offset = 0; offset < info.whole_bytes; offset += piece) {
+    PieceDescriptor descriptor{.whole_bytes = data.bytes()};
+    for (Count offset = 0; offset < descriptor.whole_bytes; offset += piece) {
         if (ctx.rank() == root) {
-            info.range = write_piece(pool, data, offset, std::min(piece, data.bytes() - offset), ctx.size() - 1);
+            descriptor.range = write_piece(pool, data, offset, std::min(piece, data.bytes() - offset), ctx.size() - 1);
         } else {
-            info.magic = 0;
+            descriptor.magic = 0;
         }
-        co_await fan_out(ctx, bytes_at(&info, sizeof info), root, 0);
-        if (info.magic != PieceDescriptor::valid_magic) break;
-        const Count end = std::min({offset + piece, data.bytes(), info.whole_bytes});
-        if (info.range.count == 0) {
+        co_await fan_out(ctx, bytes_at(&descriptor, sizeof descriptor), root, 0);
+        if (descriptor.magic != PieceDescriptor::valid_magic) break;
+        const Count end = std::min({offset + piece, data.bytes(), descriptor.whole_bytes});
+        if (descriptor.range.count == 0) {
             co_await bcast_pipeline(ctx, data, root, offset, end, pipeline_bytes);
         } else if (ctx.rank() != root) {
-            read_piece(pool, info.range, data, offset, end - offset);
+            read_piece(pool, descriptor.range, data, offset, end - offset);
         }
     }
-    check_length(info, data.bytes(), root);
+    check_length(descriptor, data.bytes(), root);
 }
 
 }  // namespace weir::coll

@@ -4,32 +4,31 @@
 
 namespace weir::coll {
 
-/// A short block that travels with its address, so that ranks on the way need not know its length.
+/// A short block that travels with its sender and receiver, so that the ranks that forward it need not know its length.
 struct BundledBlock {
     int from;
     int to;
     Buffer block;
 };
 
-/// Parcels one after the other, in memory that it does not own.
+/// Short blocks, each after a header, that travel in one message. The bundle does not own its memory.
 class BlockBundle {
 public:
-    /// What a parcel takes beside its block.
     static constexpr Count header_bytes = 12;
 
-    /// Every address is below `ranks`.
+    /// Every sender and receiver is below `ranks`.
     BlockBundle(std::byte* memory, Count capacity, int ranks) : memory_(memory), capacity_(capacity), ranks_(ranks) {}
 
     [[nodiscard]] Buffer contents() const { return bytes_at(memory_, used_); }
     void clear() { used_ = 0; }
     void add(const BundledBlock& item);
-    /// Adds what `contents` or `bucket` of other parcels gave.
+    /// Adds the `contents` or a `bucket` of another bundle.
     void append(const Buffer& bundle);
-    /// Adds those of one message.
+    /// Receives one message, and adds its blocks.
     Coroutine receive(CollContext& ctx, PeerRank from);
     void for_each(FunctionRef<void(const BundledBlock&)> visit) const;
 
-    /// Takes all of `unsorted`, and lays them in `buckets` heaps.
+    /// Replaces the contents with the blocks of `unsorted`, grouped into `buckets`, and empties `unsorted`.
     void sort_from(BlockBundle& unsorted, int buckets, FunctionRef<int(const BundledBlock&)> bucket_of);
     [[nodiscard]] Buffer bucket(int index) const;
 

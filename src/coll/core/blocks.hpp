@@ -23,12 +23,12 @@ inline Buffer slice(const Buffer& buffer, Count first, Count count) {
     return {displaced(buffer.base, first * buffer.type->extent()), count, buffer.type};
 }
 
-/// As `slice`, but it stops at the buffer's end.
+/// A `slice` that is cut short at the buffer's end.
 inline Buffer segment_of(const Buffer& buffer, Count first, Count max_count) {
     return slice(buffer, first, std::clamp<Count>(buffer.count - first, 0, max_count));
 }
 
-/// One buffer for each rank or neighbour. It owns nothing.
+/// A view of one buffer for each rank or neighbour: either listed one by one, or computed from the first.
 class Blocks {
 public:
     /// For a rank on which the argument means nothing.
@@ -38,7 +38,7 @@ public:
     /// Blocks like `first`, one after the other.
     static Blocks consecutive(const Buffer& first) { return {first, first.count}; }
     static Blocks repeating(const Buffer& block) { return {block, 0}; }
-    /// `whole` in blocks of `count` elements. Those at the end are shorter or empty.
+    /// `whole` in blocks of `count` elements. The last blocks are shorter or empty.
     static Blocks split(const Buffer& whole, Count count) { return {slice(whole, 0, count), count, whole.count}; }
 
     [[nodiscard]] Buffer operator[](int index) const {
@@ -59,12 +59,12 @@ public:
     }
     [[nodiscard]] Count longest(int count) const {
         if (uniform()) return first_.bytes();
-        Count max_count = 0;
-        for (int index = 0; index < count; ++index) max_count = std::max(max_count, (*this)[index].bytes());
-        return max_count;
+        Count max_bytes = 0;
+        for (int index = 0; index < count; ++index) max_bytes = std::max(max_bytes, (*this)[index].bytes());
+        return max_bytes;
     }
 
-    /// Several blocks that are in a row, as one buffer.
+    /// Several consecutive blocks as one buffer. Not for listed blocks.
     [[nodiscard]] Buffer range(int first, int blocks) const { return slice(first_, first * stride_, blocks * stride_); }
 
 private:

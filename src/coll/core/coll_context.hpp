@@ -12,7 +12,7 @@
 
 namespace weir::coll {
 
-/// The other end of a message: a rank of the channel's circle, unless it is `remote`.
+/// The other end of a message: a rank of the current level, or of the remote group if `remote`.
 struct PeerRank {
     constexpr PeerRank(int rank, bool remote = false) : rank(rank), remote(remote) {}
 
@@ -22,17 +22,18 @@ struct PeerRank {
 
 inline constexpr PeerRank remote_leader{0, true};
 
-/// The ranks that a routine runs on: the team, this rank's host, or the lowest rank of each host.
+/// The ranks that an algorithm runs on: the team, this rank's host, or the leaders (the lowest rank of each host).
 enum class Level : std::uint8_t { team, host, leaders };
 
 inline constexpr const char* same_lengths_advice =
     "pass counts and datatypes that come to the same length for the sender and the receiver";
 
-/// The messages of one operation on a team. They share a tag, so each pair of ranks must receive in the order of
-/// sending, and collectives may follow each other on one channel. Any send may last until its receive is posted.
+/// Sends and receives the messages of one operation on a team. They share a tag, so each pair of ranks must receive in
+/// the order of sending, and collectives may follow each other on one CollContext. Any send may last until its receive
+/// is posted.
 ///
-/// The channel of a blocking call waits on the spot, so that its routine never suspends. A message that fails does
-/// not stop the routine, since other ranks depend on it: the first failure is thrown at the end.
+/// In a blocking call every wait blocks, so the coroutine never suspends. A failed message does not stop the
+/// coroutine, since other ranks depend on this one: the first failure is thrown at the end.
 class CollContext : p2p::CompletionListener {
     struct Send final : p2p::SendRequest {
         using SendRequest::SendRequest;
@@ -47,10 +48,10 @@ class CollContext : p2p::CompletionListener {
     enum class Condition : std::uint8_t { all_done, received, send_slot, one_done, oldest, admitted };
 
 public:
-    /// The most sends, and the most receives, that an operation should have under way.
+    /// The most sends, and the most receives, that an operation should have in flight.
     static constexpr Count max_in_flight = 64;
 
-    /// What a routine awaits.
+    /// What a coroutine awaits. `pending` is null if the wait is over already.
     class [[nodiscard]] Awaiter {
     public:
         explicit Awaiter(CollContext* pending) : pending_(pending) {}
@@ -62,8 +63,8 @@ public:
         CollContext* pending_;
     };
 
-    /// While it lives, the channel is that of a team of one group, the circle's ranks, which are numbered from 0.
-    /// So every algorithm serves as a phase of a larger one. Circles do not nest.
+    /// Narrows the context to the ranks of one level, numbered from 0 as in an intracommunicator, so that every
+    /// algorithm can serve as a phase of a hierarchical one. Scopes do not nest.
     class LevelScope {
     public:
         LevelScope(CollContext& ctx, Level level) : ctx_(ctx) { ctx.set_level(level); }
@@ -75,7 +76,7 @@ public:
         CollContext& ctx_;
     };
 
-    /// `resumer` is scheduled whenever the routine can go on. It is null for a blocking call.
+    /// `resumer` is scheduled whenever the coroutine can go on, and is null for a blocking call.
     CollContext(Team& team, int tag, p2p::Task* resumer = nullptr)
         : team_(team), resumer_(resumer), tag_(tag), rank_(team.rank()), size_(team.size()) {}
     CollContext(const CollContext&) = delete;
@@ -91,20 +92,20 @@ public:
     [[nodiscard]] bool is_blocking() const { return resumer_ == nullptr; }
     [[nodiscard]] bool inter() const { return team_.inter() && level_ == Level::team; }
     [[nodiscard]] bool whole_team() const { return !team_.inter() && level_ == Level::team; }
-    /// Those whom roots and blocks refer to.
+    /// The number of ranks that roots and blocks refer to.
     [[nodiscard]] int partners() const { return inter() ? team_.partners().size() : size_; }
     [[nodiscard]] PeerRank partner(int rank) const { return {rank, inter()}; }
 
-    // What algorithms are chosen by. All ranks of the circle get the same answers.
-    /// Whether they are on several hosts.
+    // What select.cpp chooses by. All ranks of the current level get the same answers.
+    /// Whether the ranks are on several hosts.
     [[nodiscard]] bool multi_host() const {
         return level_ == Level::team ? !team_.hierarchy().one_host() : level_ == Level::leaders;
     }
-    /// Whether they divide into the other two circles.
+    /// Whether the ranks divide into the levels `host` and `leaders`.
     [[nodiscard]] bool two_level() const { return level_ == Level::team && team_.hierarchy().two_level(); }
-    /// Whether they are on one host, whose ranks outnumber its cores.
+    /// Whether the ranks are on one host, whose ranks outnumber its cores.
     [[nodiscard]] bool oversubscribed() const { return engine().oversubscribed() && !multi_host(); }
-    /// As `spread`, for both groups together.
+    /// Whether the local and the remote group together are on several hosts.
     [[nodiscard]] bool either_multi_host() const { return multi_host() || (inter() && remote_off_host()); }
 
     [[nodiscard]] RankLocation location() const { return team_.hierarchy().locate(team_.rank()); }
@@ -114,12 +115,12 @@ public:
         send({peer(in_team(to)), envelope, data, p2p::SendMode::collective});
     }
     void post_receive(PeerRank from, const Buffer& space) { start_receive(incoming(from, space, nullptr), 0); }
-    /// Receives a message that must fill `space`, and waits for it and for those posted before.
+    /// Receives a message that must fill `space`, and waits for all posted receives.
     Awaiter receive(PeerRank from, const Buffer& space, p2p::Sink* sink = nullptr) {
         return receive(incoming(from, space, sink), space.bytes());
     }
     Awaiter receive_up_to(PeerRank from, const Buffer& space) { return receive(incoming(from, space, nullptr), 0); }
-    /// For a channel that `blocks`: a send and a `receive`, without the cost of a coroutine.
+    /// A send and a `receive` without the cost of a coroutine. Only for a blocking call.
     [[gnu::always_inline]] void sendrecv_blocking(int other, const Buffer& data, const Buffer& space,
                                                   p2p::Sink* sink = nullptr) {
         const p2p::ReceiveArgs message = incoming(other, space, sink);
@@ -127,13 +128,13 @@ public:
         receive_blocking(message, space.bytes());
         std::ignore = wait_all();
     }
-    /// The bytes that the latest receive to finish got.
+    /// The length of the message that was received last.
     [[nodiscard]] Count last_length() const { return last_length_; }
-    /// Copies a rank's block for itself, unless it is in place already.
+    /// Copies the block that this rank sends to itself, unless the block is in place already.
     void copy(const Buffer& from, const Buffer& to) {
         if (from.base != to.base || from.type != to.type) copy_block(team_.rank(), from, to);
     }
-    /// Copies a block of `sender`'s to its place, if it fits.
+    /// Copies a block of `sender`'s to `target`, or records a mismatch if the block is too long.
     void copy_block(int sender, const Buffer& block, const Buffer& target);
 
     [[nodiscard]] bool sending() const { return !sends_.empty(); }
@@ -142,7 +143,7 @@ public:
 
     Awaiter wait_all() { return until(Condition::all_done); }
     Awaiter wait_send_slot() { return until(Condition::send_slot); }
-    /// Waits until one of the messages that are under way is done.
+    /// Waits until one of the messages in flight is done.
     Awaiter wait_any();
     /// Waits until the team has no older nonblocking operation. Blocking and persistent operations do not wait.
     Awaiter wait_oldest() { return until(Condition::oldest); }
@@ -150,19 +151,19 @@ public:
     /// Waits until the ScratchQueue lets a nonblocking or persistent operation take scratch that the budget lacks.
     Awaiter wait_admitted(Count bytes);
 
-    /// Keeps the exception that is being handled, if it is the first.
+    /// Keeps the exception that is being handled, if it is the first failure.
     void record_failure() noexcept;
-    /// The same for MPI_ERR_TRUNCATE with this cause.
+    /// Keeps an MPI_ERR_TRUNCATE with this cause, if it is the first failure.
     void record_mismatch(std::string cause);
     /// Throws the first failure, and forgets it.
     void check() {
         if (failure_) throw_failure();
     }
 
-    /// For the request that runs a routine on this channel.
+    // For the CollectiveRequest that runs a coroutine on this context.
     void add_to_outstanding();
     [[nodiscard]] bool resume() { return Coroutine::resume(std::exchange(suspended_, {})); }
-    /// Gives up this operation's turn, and the messages that an exception left under way.
+    /// Leaves the ScratchQueue and the outstanding operations, and drops any messages that an exception left in flight.
     void close() noexcept;
     [[nodiscard]] std::string describe() const;
     [[nodiscard]] p2p::SendRequest* oldest_send() const { return sends_.front(); }
@@ -221,6 +222,7 @@ private:
     Level level_ = Level::team;
     Condition condition_ = Condition::all_done;
     Count last_length_ = 0;
+    /// The messages in flight when `wait_any` began.
     Count in_flight_ = 0;
     IntrusiveList<Send, &Send::links> sends_;
     IntrusiveList<Receive, &Receive::links> receives_;

@@ -8,8 +8,8 @@
 
 namespace weir::coll {
 
-/// A coroutine that is a collective or a part of one. It starts when it is called, and may await other routines and
-/// its CollContext. It outlives the call that made it, so it takes everything but the channel by value.
+/// A running collective, or a phase of one. It starts when it is called, and may await other Coroutines and its
+/// CollContext. A coroutine outlives the call that made it, so it takes every argument but the context by value.
 class [[nodiscard]] Coroutine {
 public:
     struct promise_type;
@@ -26,7 +26,7 @@ public:
         std::exception_ptr error;
     };
 
-    /// A routine with nothing to do.
+    /// A coroutine that is done already, and has no frame.
     Coroutine() = default;
     Coroutine(Coroutine&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
     Coroutine& operator=(Coroutine&& other) noexcept {
@@ -38,12 +38,12 @@ public:
     }
 
     [[nodiscard]] bool done() const { return !handle_ || handle_.done(); }
-    /// Throws what a routine that is done ended with.
+    /// Rethrows the exception, if any, that ended the coroutine.
     void check() const {
         if (handle_ && handle_.promise().error) std::rethrow_exception(handle_.promise().error);
     }
 
-    /// Continues a suspended routine, and its callers as each one ends. True once the outermost has ended.
+    /// Continues a suspended coroutine, and its callers as each one ends. True once the outermost has ended.
     static bool resume(Handle handle) {
         for (; handle; handle = handle.promise().caller) {
             handle.resume();

@@ -75,7 +75,7 @@ void Hierarchy::list_ranks(FunctionRef<int(int)> host_of) {
     }
 }
 
-// A listed placement is one period of blocks, over positions in place of ranks.
+// The queries treat an irregular placement as one period of blocks, over positions in `by_host_` in place of ranks.
 
 int Hierarchy::ranks_on(int host) const {
     if (!two_level()) return one_host() ? ranks_ : 1;

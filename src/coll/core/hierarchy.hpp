@@ -13,12 +13,11 @@ struct RankLocation {
     int host;
     int index;
 
-    /// Whether the rank speaks for its host.
     [[nodiscard]] bool is_leader() const { return index == 0; }
 };
 
-/// Which ranks of a group share a host. Blocks of any sizes, which may repeat as in a round robin, take one number
-/// for each host. Only another order takes memory for each rank.
+/// Which ranks of a group share a host. Ranks placed in blocks of any sizes, which may repeat as in a round robin,
+/// take one number for each host. Only an irregular placement takes memory for each rank.
 class Hierarchy final : public RefCounted {
 public:
     /// `host_of` gives each rank's host, as a small number that is not negative.
@@ -26,7 +25,7 @@ public:
     /// As though each rank had a host of its own.
     explicit Hierarchy(int ranks) : ranks_(ranks), hosts_(ranks) {}
 
-    /// All members work out the same, with no message. A group with processes of another job counts as flat.
+    /// All members compute the same hierarchy, with no message. A group with processes of a remote job counts as flat.
     static const Hierarchy& of(const p2p::Engine& engine, const p2p::RankMap& members) {
         if (!members.placement) members.placement = make(engine, members);
         return static_cast<const Hierarchy&>(*members.placement);
@@ -53,10 +52,10 @@ private:
     int ranks_;
     int hosts_ = 1;
     int max_host_size_ = 1;
-    /// Where each host's block starts, and where the last ends: among the ranks, or in `by_host_` if there is that.
+    /// Where each host's block starts, and where the last ends: among the ranks, or in `by_host_` if it is used.
     std::vector<int> starts_;
+    /// Only for an irregular placement: the ranks sorted by host, and the position of each rank in that list.
     std::vector<int> by_host_;
-    /// Where each rank is in `by_host_`.
     std::vector<int> positions_;
 };
 

@@ -7,10 +7,10 @@ namespace weir::coll {
 
 /// The longest piece of a vector that is handled at once. Messages of this length need no round trip.
 inline constexpr Count segment_bytes = 64 * kib;
-/// The most scratch that one routine takes, unless single elements need more.
+/// The most scratch that one coroutine takes, unless single elements need more.
 inline constexpr Count max_scratch_bytes = 192 * kib;
 
-/// How a vector is cut up, so that `slots` segments fit in one routine's scratch.
+/// How a vector is cut up, so that `slots` segments fit in one coroutine's scratch.
 struct SegmentSize {
     SegmentSize(const Buffer& vector, int slots) : count(vector.count), bytes(vector.bytes()) {
         if (bytes <= segment_bytes && bytes * slots <= max_scratch_bytes) return;
@@ -69,7 +69,8 @@ inline ScratchAwaiter acquire_scratch(CollContext& ctx, int slots, Count slot_by
     return {fits ? CollContext::Awaiter(nullptr) : ctx.wait_admitted(size.bytes), &budget, size};
 }
 
-/// A stretch of a buffer's packed data. It is the buffer's own memory if that is dense, and otherwise `scratch`.
+/// A range of a buffer's packed data: the buffer's own memory if the buffer is dense, and otherwise `scratch`, which
+/// `load` packs and `store` unpacks.
 class PackedRange {
 public:
     PackedRange(const Buffer& buffer, Count offset, Count max_bytes, std::byte* scratch)

@@ -27,8 +27,8 @@ ScratchQueue& ScratchQueue::of(p2p::Engine& engine) {
     return queue;
 }
 
-/// By a hash, so that no usual order of starting makes each operation outrank all earlier ones. The nonblocking
-/// operations of a team share a priority, and keep their order.
+/// The priority is a hash, so that no usual order of starting makes each operation outrank all earlier ones. The
+/// nonblocking operations of a team share a priority, and keep their order.
 ScratchQueue::Entry ScratchQueue::entry_of(CollContext& ctx) {
     constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
     const bool persistent = ctx.outstanding_.ctx == nullptr;
@@ -46,7 +46,7 @@ void ScratchQueue::enter(CollContext& ctx, Count bytes) {
     ctx.admission_ = {Admission::blocked, bytes};
     if (!ctx.reached(CollContext::Condition::oldest)) return;
     on_oldest(ctx);
-    // The others are left to the wait loop, by when the program has usually started all that it is going to.
+    // Otherwise the progress loop decides, by when the program has usually started all its operations.
     if (admitted_.empty() || fits(bytes)) admit(ctx, Admission::by_priority);
 }
 
@@ -94,7 +94,7 @@ void ScratchQueue::run() noexcept {
     }
 }
 
-/// An operation that the program waits for alone, or else the latest for which another rank has sent a message.
+/// The waiting operation that the program awaits alone, or else the one with the latest demand, or null.
 CollContext* ScratchQueue::find_demanded(p2p::Awaited awaits, os::Nanoseconds now) {
     int requests = 0;
     CollectiveRequest* awaited = nullptr;

@@ -8,14 +8,14 @@ namespace weir::coll {
 
 class CollContext;
 
-/// An operation's place in the ScratchQueue.
+/// An operation's state in the ScratchQueue.
 struct Admission {
     enum State : std::uint8_t {
         none,
-        /// Its team has an older nonblocking operation.
+        /// The operation's team has an older nonblocking operation.
         blocked,
         waiting,
-        // Why it was admitted.
+        // The other states mean admitted, and say why.
         by_priority,
         by_demand,
         by_time,
@@ -23,7 +23,7 @@ struct Admission {
 
     State state = none;
     Count bytes = 0;
-    /// The latest message that has come for it, and when that was noticed.
+    /// The latest message that has come for the operation, and when a demand for the operation was last noticed.
     const void* message = nullptr;
     os::Nanoseconds demanded_at = 0;
 };
@@ -32,20 +32,21 @@ struct Admission {
 ///
 /// Ranks may start operations in different orders, so they go by a priority that all ranks compute alike. An operation
 /// that outranks all admitted ones is always admitted, so the first of those that all ranks have started runs on all
-/// of them. A rank may also wait for one operation before it starts another. For that case more are admitted while
-/// none ends: those for which there is a demand soon, the latest demand first, and any others slowly.
+/// of them. A rank may also wait for one operation before it starts another. So while the queue is stalled (no
+/// operation ends), more are admitted: soon if there is a demand, the latest demand first, and otherwise slowly.
+/// A demand is a call that waits for the operation, or a message that has come for it.
 class ScratchQueue final : p2p::DeferredWork, p2p::Task {
 public:
     /// The one queue of the process, which the first call makes.
     [[nodiscard]] static ScratchQueue& of(p2p::Engine& engine);
 
     void enter(CollContext& ctx, Count bytes);
-    /// For an operation that was `blocked`.
+    /// Lets a `blocked` operation wait for admission, once it is the oldest of its team.
     void on_oldest(CollContext& ctx) noexcept;
     void leave(CollContext& ctx) noexcept;
 
 private:
-    /// Highest priority first.
+    /// An operation after its priority. The lowest number is the highest priority.
     using Entry = std::pair<std::uint64_t, CollContext*>;
     using Entries = std::set<Entry>;
 

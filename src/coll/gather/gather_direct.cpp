@@ -12,6 +12,7 @@ Coroutine gather_direct(CollContext& ctx, Buffer mine, Blocks all, int root) {
 }
 
 Coroutine scatter_direct(CollContext& ctx, Blocks all, Buffer mine, int root) {
+    // Two ranks need no schedule, and so no coroutine frame.
     if (ctx.size() == 2 && !ctx.inter() && ctx.rank() == root) {
         if (all[1 - root].bytes() > 0) ctx.post_send(1 - root, all[1 - root]);
         ctx.copy(all[root], mine);

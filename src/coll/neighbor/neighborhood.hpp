@@ -8,7 +8,7 @@
 namespace weir::coll {
 
 /// One rank's edges, in an order that all ranks share: by the distance from source to destination round the ring
-/// of ranks. The earliest unfinished edge is then in the window at both of its ends, so windows cannot deadlock.
+/// of ranks. The earliest unfinished edge is then in flight at both ends, so the in-flight limit cannot deadlock.
 struct Neighborhood : RefCounted {
     struct Edge {
         int rank;

@@ -55,15 +55,15 @@ Coroutine reduce_knomial(CollContext& ctx, Reduction reduction, Buffer result, i
         TreeFold fold(combine, scratch, pack_slots, own.bytes(), out.data());
         Count width = 1;
         do {
-            const KnomialStep round(ctx, root, width, radix);
-            if (round.parent != ctx.rank()) {
-                co_await send(ctx, round.parent, out.packed());
+            const KnomialStep step(ctx, root, width, radix);
+            if (step.parent != ctx.rank()) {
+                co_await send(ctx, step.parent, out.packed());
                 break;
             }
-            fold.start(round.leaves, round.own_leaf, width == 1 ? own.data() : out.data());
-            for (int step = 1; step < 1 << TreeFold::tree_depth(round.leaves); ++step) {
-                const int leaf = round.own_leaf ^ step;
-                if (leaf < round.leaves) co_await fold.receive(ctx, round.rank_of_leaf(leaf), leaf);
+            fold.start(step.leaves, step.own_leaf, width == 1 ? own.data() : out.data());
+            for (int mask = 1; mask < 1 << TreeFold::tree_depth(step.leaves); ++mask) {
+                const int leaf = step.own_leaf ^ mask;
+                if (leaf < step.leaves) co_await fold.receive(ctx, step.rank_of_leaf(leaf), leaf);
             }
             fold.finish();
             width *= radix;

@@ -15,6 +15,7 @@ Coroutine reduce_segment_at_leader(CollContext& ctx, Reduction reduction, const 
 
 Coroutine reduce_via_rank_0(CollContext& ctx, Reduction reduction, int root) {
     const int rank = ctx.rank();
+    // Whether this rank is on the path from rank 0 to the root in the binomial tree.
     const bool forwards = rank != root && (rank == 0 || (root & -(rank & -rank)) == rank);
     const ScratchBuffer packed = co_await acquire_scratch(ctx, forwards ? 1 : 0, reduction.input.bytes());
     co_await reduce_segment_at_leader(ctx, reduction, reduction.input, packed[0]);

@@ -13,13 +13,12 @@ void PackedOp::call_user(const std::byte* left, const std::byte* right, std::byt
         const Count origin = -type_.true_lower_bound();
         return operation_.apply(displaced(left, origin), displaced(out, origin), count, type_);
     }
-    // The function overwrites its right operand, and wants both laid out as the datatype says.
+    // The user's function overwrites its right operand, and wants both laid out as the datatype says.
     constexpr Count batch_bytes = 16 * kib;
     const Count batch = std::clamp<Count>(batch_bytes / std::max(std::abs(type_.extent()), type_.size()), 1, count);
-    const Count spread_bytes = (batch - 1) * type_.extent();
-    const Count lowest = (type_.true_lower_bound() + std::min<Count>(0, spread_bytes)) & -cache_line;
-    const ScratchBuffer unpacked(ctx_.engine().budget(),
-                                 {2, type_.true_extent() + std::abs(spread_bytes) + cache_line});
+    const Count last_offset = (batch - 1) * type_.extent();
+    const Count lowest = (type_.true_lower_bound() + std::min<Count>(0, last_offset)) & -cache_line;
+    const ScratchBuffer unpacked(ctx_.engine().budget(), {2, type_.true_extent() + std::abs(last_offset) + cache_line});
     for (Count first = 0; first < count; first += batch) {
         const Buffer in{displaced(unpacked[0], -lowest), std::min(batch, count - first), &type_};
         const Buffer inout{displaced(unpacked[1], -lowest), in.count, &type_};

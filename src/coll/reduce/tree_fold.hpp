@@ -1,6 +1,6 @@
 #pragma once
 
-// Every reduction on a circle evaluates one tree: ranks 2i and 2i+1 are combined, then adjacent pairs, and so on,
+// Every reduction on one level evaluates one tree: ranks 2i and 2i+1 are combined, then adjacent pairs, and so on,
 // with the lower ranks on the left. So a sum has the same bits whatever the call, and no operation needs to commute.
 
 #include <array>
@@ -12,7 +12,7 @@
 
 namespace weir::coll {
 
-/// An operation on packed elements.
+/// Applies a reduction's operation to packed elements.
 class PackedOp {
 public:
     PackedOp(const CollContext& ctx, const Reduction& reduction)
@@ -27,7 +27,8 @@ public:
         call_user(left, right, out, bytes);
     }
 
-    /// Whether it can be a Sink: it calls no user, and no piece of a message ends inside an operand.
+    /// Whether a MergeSink may combine data as it arrives: no user function runs, and no piece of a message ends inside
+    /// an operand.
     [[nodiscard]] bool can_stream() const {
         return kernel_ && std::has_single_bit(static_cast<std::size_t>(kernel_.unit));
     }
@@ -41,7 +42,7 @@ private:
     datatype::Kernel kernel_;
 };
 
-/// Combines a value that this rank holds with one that arrives.
+/// Combines a value that this rank holds with a received value: as a Sink while the data arrives, or later by `apply`.
 class MergeSink final : public p2p::Sink {
 public:
     explicit MergeSink(const PackedOp& combine) : combine_(combine) {}
@@ -59,7 +60,7 @@ public:
 
 private:
     void take(Count offset, std::span<const std::byte> piece) noexcept override {
-        // As in a copy, two streams have more lines under way from a distant cache.
+        // Reading two streams at once keeps more cache lines in flight from another core's cache.
         constexpr Count step = 512;
         const Count bytes = std::ssize(piece);
         const Count half = bytes >= 8 * kib ? bytes / (2 * step) * step : 0;
@@ -80,7 +81,7 @@ private:
 /// `own ^ 1`, `own ^ 2` and so on, which finishes each subtree before it starts the next.
 class TreeFold {
 public:
-    /// It uses the slots of `spare` from `first_spare` on. `result` may be the memory of the own value.
+    /// Uses the slots of `spare` from `first_spare` on. `result` may be the memory of this rank's own value.
     TreeFold(const PackedOp& combine, const ScratchBuffer& spare, int first_spare, Count bytes, std::byte* result)
         : combine_(combine),
           merge_(combine),
@@ -89,7 +90,7 @@ public:
           bytes_(bytes),
           result_(result) {}
 
-    /// How many slots of scratch it takes.
+    /// How many slots of `spare` a fold takes.
     static int spare_slots(const PackedOp& combine, int leaves) {
         return std::max(0, tree_depth(leaves) - (combine.can_stream() ? 1 : 0));
     }
@@ -102,7 +103,7 @@ public:
 
 private:
     struct Subtree {
-        /// Any one of its leaves.
+        /// Any leaf of the subtree.
         int leaf;
         const std::byte* value;
     };

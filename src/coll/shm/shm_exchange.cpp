@@ -6,19 +6,19 @@
 
 namespace weir::coll {
 
-/// The ranks' claims for each side follow it.
+/// The start of the block range. A RankSlot for each buffer and rank follows, and then the two buffers.
 struct alignas(cache_line) ShmExchange::Header {
     std::atomic<std::uint64_t> arrivals;
     std::atomic<std::uint64_t> rounds_ended;
-    /// Ranks that have not left.
+    /// The ranks that have not yet destroyed their ShmExchange.
     std::atomic<int> users;
-    /// For each side, whether all lengths were the same.
+    /// For each buffer, whether all lengths were the same.
     std::array<bool, 2> lengths_match;
 };
 
-/// What a rank has come for.
+/// The collective with which a rank has entered a round.
 struct ShmExchange::RankSlot {
-    /// The low bits are enough to tell who is late.
+    /// The low bits of the round's number, which are enough to tell who is late.
     std::atomic<std::uint32_t> round;
     CollKind kind;
     Count length;
@@ -97,7 +97,7 @@ void ShmExchange::synchronize(CollKind kind, Count length, FunctionRef<void()> f
 }
 
 void ShmExchange::wait_for_round() {
-    // Reports learn whom a rank waits for from its requests, so one stands in for the first rank that is late.
+    // Reports learn whom a rank waits for from its requests, so a receive stands in for the first late rank.
     const auto late_rank = [this](FunctionRef<void(p2p::Request&)> visit) {
         for (int rank = 0; rank < ranks_; ++rank) {
             if (slots()[rank].round.load(std::memory_order_relaxed) == static_cast<std::uint32_t>(round_)) continue;
