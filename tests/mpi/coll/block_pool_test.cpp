@@ -1,4 +1,4 @@
-// What is particular to collectives that share memory on a crowded host. Elsewhere they must hold just as well.
+// Collectives that use the block pool of an oversubscribed host. The tests must pass on any other host too.
 
 #include <chrono>
 #include <numeric>
@@ -10,10 +10,10 @@ namespace {
 
 using namespace test;
 
-/// More calls than it takes to get a table.
+/// More calls than it takes to get a shm exchange.
 constexpr int many_calls = 9;
 
-MPI_Comm well_used_copy() {
+MPI_Comm dup_with_shm_exchange() {
     MPI_Comm comm = MPI_COMM_NULL;
     MPI_Comm_dup(world, &comm);
     for (int call = 0; call < many_calls; ++call) MPI_Barrier(comm);
@@ -25,21 +25,21 @@ int sum_of(int value, MPI_Comm comm) {
     return value;
 }
 
-TEST(Commons, MoreCommunicatorsThanTablesComeAndGo) {
+TEST(BlockPool, MoreCommunicatorsThanShmExchangesComeAndGo) {
     std::vector<MPI_Comm> comms(7, MPI_COMM_NULL);
-    for (int turn = 0; turn < 20; ++turn) {
-        MPI_Comm& oldest = comms[turn % comms.size()];
+    for (int step = 0; step < 20; ++step) {
+        MPI_Comm& oldest = comms[step % comms.size()];
         if (oldest != MPI_COMM_NULL) MPI_Comm_free(&oldest);
-        oldest = well_used_copy();
+        oldest = dup_with_shm_exchange();
         for (const MPI_Comm comm : comms) {
             if (comm == MPI_COMM_NULL) continue;
-            ASSERT_EQ(sum_of(turn + rank_in(), comm), size_of() * turn + size_of() * (size_of() - 1) / 2);
+            ASSERT_EQ(sum_of(step + rank_in(), comm), size_of() * step + size_of() * (size_of() - 1) / 2);
         }
     }
     for (MPI_Comm& comm : comms) MPI_Comm_free(&comm);
 }
 
-TEST(Commons, PartsOfTheJobMeetApart) {
+TEST(BlockPool, PartsOfTheJobExchangeIndependently) {
     MPI_Comm half = MPI_COMM_NULL;
     MPI_Comm_split(world, rank_in() % 2, -rank_in(), &half);
     for (int call = 0; call < many_calls + rank_in() % 2; ++call) {
@@ -51,9 +51,9 @@ TEST(Commons, PartsOfTheJobMeetApart) {
     MPI_Comm_free(&half);
 }
 
-TEST(Commons, MessagesMoveWhileARankWaitsAtATable) {
+TEST(BlockPool, MessagesMoveWhileARankWaitsInAShmExchange) {
     if (size_of() < 2) GTEST_SKIP() << "it needs two ranks";
-    MPI_Comm comm = well_used_copy();
+    MPI_Comm comm = dup_with_shm_exchange();
     Ints data(100'000, false);
     MPI_Request request = MPI_REQUEST_NULL;
     if (rank_in() == 0) MPI_Irecv(data.data(), 100'000, MPI_INT, 1, 0, comm, &request);
@@ -67,8 +67,8 @@ TEST(Commons, MessagesMoveWhileARankWaitsAtATable) {
     MPI_Comm_free(&comm);
 }
 
-TEST(Commons, AReduceScatterOfManyRoundsGivesEachRankItsUnevenShare) {
-    MPI_Comm comm = well_used_copy();
+TEST(BlockPool, AReduceScatterOfManyRoundsGivesEachRankItsUnevenShare) {
+    MPI_Comm comm = dup_with_shm_exchange();
     std::vector<int> counts(size_of());
     for (int rank = 0; rank < size_of(); ++rank) counts[rank] = rank % 3 == 1 ? rank - 1 : 100'003 + rank;
     const int first = std::accumulate(counts.begin(), counts.begin() + rank_in(), 0);
@@ -84,7 +84,7 @@ TEST(Commons, AReduceScatterOfManyRoundsGivesEachRankItsUnevenShare) {
     MPI_Comm_free(&comm);
 }
 
-TEST(Commons, BroadcastsThatOutrunAReaderArriveWhole) {
+TEST(BlockPool, BroadcastsThatOutrunAReaderArriveWhole) {
     constexpr int count = 300'001;
     Ints data(count, rank_in() % 2 == 1);
     if (rank_in() == size_of() - 1) std::this_thread::sleep_for(std::chrono::milliseconds(20));
@@ -95,19 +95,19 @@ TEST(Commons, BroadcastsThatOutrunAReaderArriveWhole) {
     }
 }
 
-TEST(Commons, ALongBroadcastOfAnotherLengthIsReported) {
+TEST(BlockPool, ALongBroadcastOfAnotherLengthIsReported) {
     const ErrorsReturn errors_return;
-    const bool odd_one = size_of() > 1 && rank_in() == size_of() - 1;
+    const bool mismatched = size_of() > 1 && rank_in() == size_of() - 1;
     for (const int count : {3000, 5000}) {
-        Ints data(odd_one ? count : 4000, false);
-        const int code = MPI_Bcast(data.data(), odd_one ? count : 4000, MPI_INT, 0, world);
-        EXPECT_EQ(class_of(code), !odd_one ? MPI_SUCCESS : count < 4000 ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT);
+        Ints data(mismatched ? count : 4000, false);
+        const int code = MPI_Bcast(data.data(), mismatched ? count : 4000, MPI_INT, 0, world);
+        EXPECT_EQ(class_of(code), !mismatched ? MPI_SUCCESS : count < 4000 ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT);
         EXPECT_TRUE(data.holds(0, 0, 0));
     }
 }
 
-TEST(Commons, AReductionOfAnotherLengthIsReportedAndTheNextIsRight) {
-    MPI_Comm comm = well_used_copy();
+TEST(BlockPool, AReductionOfAnotherLengthIsReportedAndTheNextIsRight) {
+    MPI_Comm comm = dup_with_shm_exchange();
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     int values[2] = {};
     const int code = MPI_Allreduce(MPI_IN_PLACE, values, rank_in() == size_of() - 1 ? 2 : 1, MPI_INT, MPI_SUM, comm);

@@ -82,7 +82,7 @@ struct Case {
     int root;
 };
 
-/// Every form with short vectors; with vectors of about `long_count`, the forms take turns.
+/// Every form and variant with short vectors. With longer vectors, up to `long_count`, the forms alternate.
 inline std::vector<Case> cases(int long_count) {
     std::vector<Case> all;
     const int size = size_of();
@@ -100,9 +100,9 @@ inline std::vector<Case> cases(int long_count) {
 }
 
 /// Blocks of different lengths, some empty, in reverse order and with an element between them.
-struct Ragged {
+struct IrregularBlocks {
     template <class Length>
-    Ragged(int blocks, const Length& length) : counts(blocks), displacements(blocks) {
+    IrregularBlocks(int blocks, const Length& length) : counts(blocks), displacements(blocks) {
         for (int block = blocks - 1; block >= 0; --block) {
             counts[block] = length(block);
             displacements[block] = span;
@@ -115,9 +115,9 @@ struct Ragged {
     int span = 0;
 };
 
-inline int ragged_count(int count, int seed) { return seed % 4 == 2 ? 0 : count + seed % 4; }
+inline int irregular_count(int count, int seed) { return seed % 4 == 2 ? 0 : count + seed % 4; }
 
-/// The documented order: adjacent pairs, then adjacent pairs of those.
+/// Reduces in the documented order: adjacent pairs, then adjacent pairs of the results.
 template <class Value, class Combine>
 Value tree_of(std::vector<Value> level, const Combine& combine) {
     while (level.size() > 1) {
@@ -131,6 +131,6 @@ Value tree_of(std::vector<Value> level, const Combine& combine) {
 }
 
 /// The first value of the block that one rank sends another.
-inline int label(int from, int to = 0) { return from * 10'000'000 + to * 100'000; }
+inline int first_value(int from, int to = 0) { return from * 10'000'000 + to * 100'000; }
 
 }  // namespace test

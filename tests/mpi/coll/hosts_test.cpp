@@ -1,4 +1,4 @@
-// What depends on where the ranks run. These come first, while no rank has made a connection.
+// Behaviour that depends on where the ranks run. These tests come early, while no rank has made a connection.
 
 #include <linux/tcp.h>
 #include <netinet/in.h>
@@ -35,11 +35,10 @@ std::map<int, std::vector<int>> hosts_of(MPI_Comm comm) {
 /// What the kernel says of this rank's TCP connections.
 struct Traffic {
     Traffic() {
-        for (int descriptor = 3; descriptor < 1024; ++descriptor) {
+        for (int fd = 3; fd < 1024; ++fd) {
             tcp_info info{};
             socklen_t size = sizeof info;
-            if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 || info.tcpi_bytes_received == 0)
-                continue;
+            if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 || info.tcpi_bytes_received == 0) continue;
             ++connections;
             received += static_cast<double>(info.tcpi_bytes_received);
         }
@@ -68,10 +67,10 @@ TEST(Hosts, ShortCollectivesNeedLogarithmicallyManyConnections) {
     const int made = Traffic().connections - before;
 
     const auto hosts = hosts_of(world);
-    // The search for standstills has a tree of its own, of radix 8.
-    const int allowance = 1 + std::clamp(size - 1 - 8 * rank_in(), 0, 8);
+    // The termination detector has a tree of its own, of radix 8.
+    const int detector_connections = 1 + std::clamp(size - 1 - 8 * rank_in(), 0, 8);
     const auto levels = static_cast<int>(std::bit_width(hosts.size() - 1));
-    EXPECT_LE(made, (hosts.contains(rank_in()) ? 3 * levels : 0) + allowance);
+    EXPECT_LE(made, (hosts.contains(rank_in()) ? 3 * levels : 0) + detector_connections);
 }
 
 TEST(Hosts, LongVectorsEnterEachHostAsFewTimesAsTheyCan) {
@@ -165,7 +164,7 @@ void expect_documented_sums(MPI_Comm comm, MPI_Op op) {
 
 TEST(Hosts, SumsHaveTheSameBitsInEveryCall) { expect_documented_sums(world, MPI_SUM); }
 
-TEST(Hosts, SoDoTheUsersOwnWhereTheHostsInterleave) {
+TEST(Hosts, UserSumsHaveTheSameBitsWhereTheHostsInterleave) {
     MPI_Comm shuffled = MPI_COMM_NULL;
     MPI_Comm_split(world, 0, (rank_in() * 3 + 1) % 7, &shuffled);
     MPI_Op op = MPI_OP_NULL;

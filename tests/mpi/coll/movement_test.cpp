@@ -25,9 +25,9 @@ TEST(Movement, BarrierHoldsEveryRankUntilTheLastComes) {
 TEST(Movement, Bcast) {
     for (const Case& c : cases(size_of() > 8 ? 20'001 : 140'001)) {
         Ints data(c.count, c.send_gaps);
-        if (rank_in() == c.root) data.fill(0, c.count, label(c.root));
+        if (rank_in() == c.root) data.fill(0, c.count, first_value(c.root));
         COLLECTIVE(c.form, Bcast, Ibcast, data.data(), c.count, data.type, c.root, world);
-        ASSERT_TRUE(data.holds(0, c.count, label(c.root)));
+        ASSERT_TRUE(data.holds(0, c.count, first_value(c.root)));
     }
 }
 
@@ -51,24 +51,25 @@ TEST(Movement, ScatterAndGather) {
 TEST(Movement, ScattervAndGatherv) {
     const int rank = rank_in();
     for (const Case& c : cases(long_block())) {
-        const Ragged blocks(rank == c.root ? size_of() : 0, [&](int from) { return ragged_count(c.count, from); });
+        const IrregularBlocks blocks(rank == c.root ? size_of() : 0,
+                                     [&](int from) { return irregular_count(c.count, from); });
         const int* counts = blocks.counts.data();
-        const int* places = blocks.displacements.data();
-        const int count = ragged_count(c.count, rank);
+        const int* offsets = blocks.displacements.data();
+        const int count = irregular_count(c.count, rank);
         Ints all(blocks.span, c.receive_gaps);
         Ints mine(count, c.send_gaps);
         const bool in_place = c.in_place && rank == c.root;
         void* own = in_place ? MPI_IN_PLACE : mine.data();
-        for (int to = 0; rank == c.root && to < size_of(); ++to) all.fill(places[to], counts[to], label(to));
-        COLLECTIVE(c.form, Scatterv, Iscatterv, all.data(), counts, places, all.type, own, count, mine.type, c.root,
+        for (int to = 0; rank == c.root && to < size_of(); ++to) all.fill(offsets[to], counts[to], first_value(to));
+        COLLECTIVE(c.form, Scatterv, Iscatterv, all.data(), counts, offsets, all.type, own, count, mine.type, c.root,
                    world);
-        ASSERT_TRUE(in_place || mine.holds(0, count, label(rank)));
-        (in_place ? all : mine).fill(in_place ? places[rank] : 0, count, label(rank, 1));
-        COLLECTIVE(c.form, Gatherv, Igatherv, own, count, mine.type, all.data(), counts, places, all.type, c.root,
+        ASSERT_TRUE(in_place || mine.holds(0, count, first_value(rank)));
+        (in_place ? all : mine).fill(in_place ? offsets[rank] : 0, count, first_value(rank, 1));
+        COLLECTIVE(c.form, Gatherv, Igatherv, own, count, mine.type, all.data(), counts, offsets, all.type, c.root,
                    world);
         for (int from = 0; rank == c.root && from < size_of(); ++from) {
-            ASSERT_TRUE(all.holds(places[from], counts[from], label(from, 1)));
-            ASSERT_TRUE(all.holds(places[from] + counts[from], 1, Ints::untouched));
+            ASSERT_TRUE(all.holds(offsets[from], counts[from], first_value(from, 1)));
+            ASSERT_TRUE(all.holds(offsets[from] + counts[from], 1, Ints::untouched));
         }
     }
 }
@@ -88,15 +89,15 @@ TEST(Movement, Allgather) {
 TEST(Movement, Allgatherv) {
     const int rank = rank_in();
     for (const Case& c : cases(long_block())) {
-        const Ragged blocks(size_of(), [&](int from) { return ragged_count(c.count, from); });
+        const IrregularBlocks blocks(size_of(), [&](int from) { return irregular_count(c.count, from); });
         const int count = blocks.counts[rank];
         Ints all(blocks.span, c.send_gaps);
         Ints mine(count, c.receive_gaps);
-        (c.in_place ? all : mine).fill(c.in_place ? blocks.displacements[rank] : 0, count, label(rank));
+        (c.in_place ? all : mine).fill(c.in_place ? blocks.displacements[rank] : 0, count, first_value(rank));
         COLLECTIVE(c.form, Allgatherv, Iallgatherv, c.in_place ? MPI_IN_PLACE : mine.data(), count, mine.type,
                    all.data(), blocks.counts.data(), blocks.displacements.data(), all.type, world);
         for (int from = 0; from < size_of(); ++from) {
-            ASSERT_TRUE(all.holds(blocks.displacements[from], blocks.counts[from], label(from)));
+            ASSERT_TRUE(all.holds(blocks.displacements[from], blocks.counts[from], first_value(from)));
         }
     }
 }
@@ -107,10 +108,10 @@ TEST(Movement, Alltoall) {
     for (const Case& c : cases(long_block())) {
         Ints out(c.count * size, c.send_gaps);
         Ints in(c.count * size, c.receive_gaps);
-        for (int to = 0; to < size; ++to) (c.in_place ? in : out).fill(to * c.count, c.count, label(rank, to));
+        for (int to = 0; to < size; ++to) (c.in_place ? in : out).fill(to * c.count, c.count, first_value(rank, to));
         COLLECTIVE(c.form, Alltoall, Ialltoall, c.in_place ? MPI_IN_PLACE : out.data(), c.count, out.type, in.data(),
                    c.count, in.type, world);
-        for (int from = 0; from < size; ++from) ASSERT_TRUE(in.holds(from * c.count, c.count, label(from, rank)));
+        for (int from = 0; from < size; ++from) ASSERT_TRUE(in.holds(from * c.count, c.count, first_value(from, rank)));
     }
 }
 
@@ -119,28 +120,29 @@ TEST(Movement, VectorFormsOfAlltoall) {
     const int size = size_of();
     for (const bool typed : {false, true}) {
         for (const Case& c : cases(long_block())) {
-            const Ragged blocks(size, [&](int other) { return ragged_count(c.count, rank + other); });
+            const IrregularBlocks blocks(size, [&](int other) { return irregular_count(c.count, rank + other); });
             const int* counts = blocks.counts.data();
-            const int* places = blocks.displacements.data();
+            const int* offsets = blocks.displacements.data();
             Ints out(blocks.span, c.send_gaps);
             Ints in(blocks.span, c.receive_gaps);
-            for (int to = 0; to < size; ++to) (c.in_place ? in : out).fill(places[to], counts[to], label(rank, to));
+            for (int to = 0; to < size; ++to)
+                (c.in_place ? in : out).fill(offsets[to], counts[to], first_value(rank, to));
             const void* source = c.in_place ? MPI_IN_PLACE : out.data();
             if (typed) {
                 std::vector<int> out_bytes = blocks.displacements;
                 std::vector<int> in_bytes = blocks.displacements;
-                for (int& place : out_bytes) place *= out.extent();
-                for (int& place : in_bytes) place *= in.extent();
+                for (int& offset : out_bytes) offset *= out.extent();
+                for (int& offset : in_bytes) offset *= in.extent();
                 const std::vector<MPI_Datatype> out_types(size, out.type);
                 const std::vector<MPI_Datatype> in_types(size, in.type);
                 COLLECTIVE(c.form, Alltoallw, Ialltoallw, source, counts, out_bytes.data(), out_types.data(), in.data(),
                            counts, in_bytes.data(), in_types.data(), world);
             } else {
-                COLLECTIVE(c.form, Alltoallv, Ialltoallv, source, counts, places, out.type, in.data(), counts, places,
+                COLLECTIVE(c.form, Alltoallv, Ialltoallv, source, counts, offsets, out.type, in.data(), counts, offsets,
                            in.type, world);
             }
             for (int from = 0; from < size; ++from)
-                ASSERT_TRUE(in.holds(places[from], counts[from], label(from, rank)));
+                ASSERT_TRUE(in.holds(offsets[from], counts[from], first_value(from, rank)));
         }
     }
 }
@@ -159,14 +161,14 @@ TEST(Order, BlockingAndNonblockingCollectivesMayCross) {
 TEST(Movement, WideCounts) {
     const int size = size_of();
     const std::vector<MPI_Count> counts(size, 2);
-    std::vector<MPI_Aint> places(size);
-    for (int block = 0; block < size; ++block) places[block] = 2 * block;
+    std::vector<MPI_Aint> offsets(size);
+    for (int block = 0; block < size; ++block) offsets[block] = 2 * block;
     Ints out(2 * size, false);
     Ints in(2 * size, true);
-    out.fill(0, 2 * size, label(rank_in()));
-    MPI_Alltoallv_c(out.data(), counts.data(), places.data(), out.type, in.data(), counts.data(), places.data(),
+    out.fill(0, 2 * size, first_value(rank_in()));
+    MPI_Alltoallv_c(out.data(), counts.data(), offsets.data(), out.type, in.data(), counts.data(), offsets.data(),
                     in.type, world);
-    for (int from = 0; from < size; ++from) ASSERT_TRUE(in.holds(2 * from, 2, label(from) + 2 * rank_in()));
+    for (int from = 0; from < size; ++from) ASSERT_TRUE(in.holds(2 * from, 2, first_value(from) + 2 * rank_in()));
 }
 
 TEST(Neighbors, GridWithShortPeriodicDimensions) {
@@ -182,7 +184,7 @@ TEST(Neighbors, GridWithShortPeriodicDimensions) {
         Ints out(6 * c.count, c.send_gaps);
         Ints in(6 * c.count, c.receive_gaps);
         Ints gathered(6 * c.count, c.receive_gaps);
-        for (int side = 0; side < 6; ++side) out.fill(side * c.count, c.count, label(rank_in(), side));
+        for (int side = 0; side < 6; ++side) out.fill(side * c.count, c.count, first_value(rank_in(), side));
         COLLECTIVE(c.form, Neighbor_alltoall, Ineighbor_alltoall, out.data(), c.count, out.type, in.data(), c.count,
                    in.type, grid);
         COLLECTIVE(c.form, Neighbor_allgather, Ineighbor_allgather, out.data(), c.count, out.type, gathered.data(),
@@ -191,19 +193,19 @@ TEST(Neighbors, GridWithShortPeriodicDimensions) {
             if (neighbors[side] == MPI_PROC_NULL) {
                 ASSERT_TRUE(in.holds(side * c.count, c.count, Ints::untouched, 0));
             } else {
-                ASSERT_TRUE(in.holds(side * c.count, c.count, label(neighbors[side], side ^ 1)));
-                ASSERT_TRUE(gathered.holds(side * c.count, c.count, label(neighbors[side])));
+                ASSERT_TRUE(in.holds(side * c.count, c.count, first_value(neighbors[side], side ^ 1)));
+                ASSERT_TRUE(gathered.holds(side * c.count, c.count, first_value(neighbors[side])));
             }
         }
     }
     MPI_Comm_free(&grid);
 }
 
-TEST(Neighbors, RepeatedEdgesBeyondTheWindow) {
+TEST(Neighbors, RepeatedEdgesBeyondTheInFlightLimit) {
     const int rank = rank_in();
     const int size = size_of();
     constexpr int repeats = 70;
-    // Sources and destinations are listed in opposite orders, which a window in the user's order would not survive.
+    // Sources and destinations are in opposite orders: posting in the user's order would deadlock at the limit.
     std::vector<int> sources(repeats * size);
     for (int edge = 0; edge < repeats * size; ++edge) sources[edge] = edge / repeats;
     const std::vector<int> destinations(sources.rbegin(), sources.rend());
@@ -211,11 +213,11 @@ TEST(Neighbors, RepeatedEdgesBeyondTheWindow) {
     MPI_Comm graph = MPI_COMM_NULL;
     MPI_Dist_graph_create_adjacent(world, degree, sources.data(), MPI_UNWEIGHTED, degree, destinations.data(),
                                    MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &graph);
-    const Ragged blocks(degree, [](int edge) { return ragged_count(2, edge % repeats); });
+    const IrregularBlocks blocks(degree, [](int edge) { return irregular_count(2, edge % repeats); });
     const int* counts = blocks.counts.data();
-    const int* places = blocks.displacements.data();
-    std::vector<MPI_Aint> bytes(places, places + degree);
-    for (MPI_Aint& place : bytes) place *= sizeof(int);
+    const int* offsets = blocks.displacements.data();
+    std::vector<MPI_Aint> bytes(offsets, offsets + degree);
+    for (MPI_Aint& offset : bytes) offset *= sizeof(int);
     const std::vector<MPI_Datatype> types(degree, MPI_INT);
     const std::vector<int> ones(degree, 1);
     for (const Form form : {Form::blocking, Form::nonblocking, Form::persistent}) {
@@ -224,26 +226,26 @@ TEST(Neighbors, RepeatedEdgesBeyondTheWindow) {
         Ints typed(blocks.span, false);
         Ints gathered(blocks.span, false);
         for (int edge = 0; edge < degree; ++edge) {
-            out.fill(places[edge], counts[edge], label(rank, destinations[edge]) + 10 * (edge % repeats));
+            out.fill(offsets[edge], counts[edge], first_value(rank, destinations[edge]) + 10 * (edge % repeats));
         }
-        COLLECTIVE(form, Neighbor_alltoallv, Ineighbor_alltoallv, out.data(), counts, places, out.type, in.data(),
-                   counts, places, in.type, graph);
+        COLLECTIVE(form, Neighbor_alltoallv, Ineighbor_alltoallv, out.data(), counts, offsets, out.type, in.data(),
+                   counts, offsets, in.type, graph);
         COLLECTIVE(form, Neighbor_alltoallw, Ineighbor_alltoallw, out.data(), counts, bytes.data(), types.data(),
                    typed.data(), counts, bytes.data(), types.data(), graph);
         COLLECTIVE(form, Neighbor_allgatherv, Ineighbor_allgatherv, &rank, 1, MPI_INT, gathered.data(), ones.data(),
-                   places, MPI_INT, graph);
+                   offsets, MPI_INT, graph);
         for (int edge = 0; edge < degree; ++edge) {
-            const int start = label(sources[edge], rank) + 10 * (edge % repeats);
-            ASSERT_TRUE(in.holds(places[edge], counts[edge], start));
-            ASSERT_TRUE(typed.holds(places[edge], counts[edge], start));
-            ASSERT_TRUE(gathered.holds(places[edge], 1, sources[edge]));
+            const int start = first_value(sources[edge], rank) + 10 * (edge % repeats);
+            ASSERT_TRUE(in.holds(offsets[edge], counts[edge], start));
+            ASSERT_TRUE(typed.holds(offsets[edge], counts[edge], start));
+            ASSERT_TRUE(gathered.holds(offsets[edge], 1, sources[edge]));
         }
     }
     MPI_Comm_free(&graph);
 }
 
-/// The first third of the ranks, against the rest.
-class TwoGroups : public testing::Test {
+/// An intercommunicator between the first third of the ranks and the rest.
+class Intercomm : public testing::Test {
 protected:
     void SetUp() override {
         if (size_of() == 1) GTEST_SKIP();
@@ -253,7 +255,7 @@ protected:
         MPI_Comm_split(world, lower ? 0 : 1, 0, &half);
         MPI_Intercomm_create(half, 0, world, lower ? border : 0, 0, &inter);
         MPI_Comm_free(&half);
-        MPI_Comm_remote_size(inter, &others);
+        MPI_Comm_remote_size(inter, &remote_size);
         rank = rank_in(inter);
         size = size_of(inter);
     }
@@ -261,9 +263,9 @@ protected:
         if (inter != MPI_COMM_NULL) MPI_Comm_free(&inter);
     }
 
-    /// The groups take turns, and the root is the last rank of its group.
+    /// The root is the last rank of one group or the other, by the case.
     [[nodiscard]] int root_of(const Case& c) const {
-        if (lower == (c.root % 2 == 0)) return others - 1;
+        if (lower == (c.root % 2 == 0)) return remote_size - 1;
         return rank == size - 1 ? MPI_ROOT : MPI_PROC_NULL;
     }
 
@@ -271,59 +273,61 @@ protected:
     bool lower = false;
     int rank = 0;
     int size = 0;
-    int others = 0;
+    int remote_size = 0;
 };
 
-TEST_F(TwoGroups, RootedMovement) {
+TEST_F(Intercomm, RootedMovement) {
     for (const Case& c : cases(long_block())) {
         const int root = root_of(c);
-        Ints all(c.count * others, c.receive_gaps);
+        Ints all(c.count * remote_size, c.receive_gaps);
         Ints mine(c.count, c.send_gaps);
         COLLECTIVE(c.form, Barrier, Ibarrier, inter);
         if (root == MPI_ROOT) mine.fill(0, c.count, 3);
         COLLECTIVE(c.form, Bcast, Ibcast, mine.data(), c.count, mine.type, root, inter);
         ASSERT_TRUE(root == MPI_PROC_NULL ? mine.holds(0, c.count, Ints::untouched, 0) : mine.holds(0, c.count, 3));
-        all.fill(0, c.count * others, 5);
+        all.fill(0, c.count * remote_size, 5);
         COLLECTIVE(c.form, Scatter, Iscatter, all.data(), c.count, all.type, mine.data(), c.count, mine.type, root,
                    inter);
         ASSERT_TRUE(root < 0 || mine.holds(0, c.count, 5 + rank * c.count));
         mine.fill(0, c.count, 9 + rank * c.count);
         COLLECTIVE(c.form, Gather, Igather, mine.data(), c.count, mine.type, all.data(), c.count, all.type, root,
                    inter);
-        ASSERT_TRUE(all.holds(0, c.count * others, root == MPI_ROOT ? 9 : 5));
+        ASSERT_TRUE(all.holds(0, c.count * remote_size, root == MPI_ROOT ? 9 : 5));
     }
 }
 
-TEST_F(TwoGroups, AllgatherAndAlltoall) {
+TEST_F(Intercomm, AllgatherAndAlltoall) {
     for (const Case& c : cases(long_block())) {
-        Ints out(c.count * others, c.send_gaps);
-        Ints in(c.count * others, c.receive_gaps);
-        for (int to = 0; to < others; ++to) out.fill(to * c.count, c.count, label(rank, to));
+        Ints out(c.count * remote_size, c.send_gaps);
+        Ints in(c.count * remote_size, c.receive_gaps);
+        for (int to = 0; to < remote_size; ++to) out.fill(to * c.count, c.count, first_value(rank, to));
         COLLECTIVE(c.form, Alltoall, Ialltoall, out.data(), c.count, out.type, in.data(), c.count, in.type, inter);
-        for (int from = 0; from < others; ++from) ASSERT_TRUE(in.holds(from * c.count, c.count, label(from, rank)));
+        for (int from = 0; from < remote_size; ++from)
+            ASSERT_TRUE(in.holds(from * c.count, c.count, first_value(from, rank)));
         COLLECTIVE(c.form, Allgather, Iallgather, out.data(), c.count, out.type, in.data(), c.count, in.type, inter);
-        for (int from = 0; from < others; ++from) ASSERT_TRUE(in.holds(from * c.count, c.count, label(from)));
+        for (int from = 0; from < remote_size; ++from)
+            ASSERT_TRUE(in.holds(from * c.count, c.count, first_value(from)));
     }
 }
 
-TEST_F(TwoGroups, Reductions) {
+TEST_F(Intercomm, Reductions) {
     for (const Case& c : cases(2000)) {
-        const int count = c.count * size * others;
-        const int sum_of_ranks = others * (others - 1) / 2;
+        const int count = c.count * size * remote_size;
+        const int sum_of_ranks = remote_size * (remote_size - 1) / 2;
         Ints out(count, c.receive_gaps);
         Ints in(count, c.receive_gaps);
         out.fill(0, count, rank);
         const int root = root_of(c);
         COLLECTIVE(c.form, Reduce, Ireduce, out.data(), in.data(), count, out.type, MPI_SUM, root, inter);
-        ASSERT_TRUE(root != MPI_ROOT || in.holds(0, count, sum_of_ranks, others));
+        ASSERT_TRUE(root != MPI_ROOT || in.holds(0, count, sum_of_ranks, remote_size));
         out.fill(0, count, rank + 1);
         COLLECTIVE(c.form, Allreduce, Iallreduce, out.data(), in.data(), count, out.type, MPI_SUM, inter);
-        ASSERT_TRUE(in.holds(0, count, sum_of_ranks + others, others));
+        ASSERT_TRUE(in.holds(0, count, sum_of_ranks + remote_size, remote_size));
         const int share = count / size;
         out.fill(0, count, rank);
         COLLECTIVE(c.form, Reduce_scatter_block, Ireduce_scatter_block, out.data(), in.data(), share, out.type, MPI_SUM,
                    inter);
-        ASSERT_TRUE(in.holds(0, share, sum_of_ranks + rank * share * others, others));
+        ASSERT_TRUE(in.holds(0, share, sum_of_ranks + rank * share * remote_size, remote_size));
     }
 }
 

@@ -32,18 +32,18 @@ int operand(int rank, int index) { return 100 * rank + index % period; }
 /// The buffers of one case, which reduces with MPI_SUM or with the user's `mix`.
 class Operands {
 public:
-    Operands(const Case& c, int count, bool users, bool in_place)
-        : out_(count, c.receive_gaps), in_(count, c.receive_gaps), users_(users), in_place_(in_place) {
+    Operands(const Case& c, int count, bool user_op, bool in_place)
+        : out_(count, c.receive_gaps), in_(count, c.receive_gaps), user_op_(user_op), in_place_(in_place) {
         const int rank = rank_in();
         for (int first = 0; first < count; first += period) {
             (in_place ? in_ : out_).fill(first, std::min(period, count - first), operand(rank, 0));
         }
-        if (users) MPI_Op_create(mix_elements, 0, &op);
+        if (user_op) MPI_Op_create(mix_elements, 0, &op);
     }
     Operands(const Operands&) = delete;
     Operands& operator=(const Operands&) = delete;
     ~Operands() {
-        if (users_) MPI_Op_free(&op);
+        if (user_op_) MPI_Op_free(&op);
     }
 
     [[nodiscard]] const void* source() { return in_place_ ? MPI_IN_PLACE : out_.data(); }
@@ -56,7 +56,7 @@ public:
         for (int index = 0; index < period; ++index) {
             std::vector<int> leaves(ranks);
             for (int rank = 0; rank < ranks; ++rank) leaves[rank] = operand(rank, index);
-            expected[index] = tree_of(leaves, [&](int a, int b) { return users_ ? mix(a, b) : a + b; });
+            expected[index] = tree_of(leaves, [&](int a, int b) { return user_op_ ? mix(a, b) : a + b; });
         }
         const int stride = in_.extent() / static_cast<int>(sizeof(int));
         const int* values = in_.data();
@@ -73,19 +73,19 @@ public:
 private:
     Ints out_;
     Ints in_;
-    bool users_;
+    bool user_op_;
     bool in_place_;
 };
 
-/// Enough for two rounds of shares.
+/// Enough for two rounds of the direct reduce-scatter.
 int long_vector() { return size_of() > 8 ? 20'001 : 13'001 * (size_of() + 1); }
 
 template <class Body>
 void for_each_case(int long_count, const Body& body) {
     for (const Case& c : cases(long_count)) {
-        for (const bool users : {false, true}) {
+        for (const bool user_op : {false, true}) {
             // Of the long cases, two have the user's operation and two the built-in one.
-            if (c.count < long_count || users == (c.in_place != c.receive_gaps)) body(c, users);
+            if (c.count < long_count || user_op == (c.in_place != c.receive_gaps)) body(c, user_op);
         }
     }
 }
@@ -112,9 +112,9 @@ TEST(Reductions, APairSumsLongVectorsOfUnevenLengths) {
 }
 
 TEST(Reductions, Reduce) {
-    for_each_case(long_vector(), [](const Case& c, bool users) {
+    for_each_case(long_vector(), [](const Case& c, bool user_op) {
         const bool at_root = rank_in() == c.root;
-        Operands data(c, c.count, users, c.in_place && at_root);
+        Operands data(c, c.count, user_op, c.in_place && at_root);
         COLLECTIVE(c.form, Reduce, Ireduce, data.source(), at_root ? data.result() : nullptr, c.count, data.type(),
                    data.op, c.root, world);
         ASSERT_TRUE(!at_root || data.reduced(size_of(), c.count));
@@ -122,16 +122,16 @@ TEST(Reductions, Reduce) {
 }
 
 TEST(Reductions, Allreduce) {
-    for_each_case(long_vector(), [](const Case& c, bool users) {
-        Operands data(c, c.count, users, c.in_place);
+    for_each_case(long_vector(), [](const Case& c, bool user_op) {
+        Operands data(c, c.count, user_op, c.in_place);
         COLLECTIVE(c.form, Allreduce, Iallreduce, data.source(), data.result(), c.count, data.type(), data.op, world);
         ASSERT_TRUE(data.reduced(size_of(), c.count));
     });
 }
 
 TEST(Reductions, ReduceScatterBlock) {
-    for_each_case(size_of() > 8 ? 600 : 17'001, [](const Case& c, bool users) {
-        Operands data(c, c.count * size_of(), users, c.in_place);
+    for_each_case(size_of() > 8 ? 600 : 17'001, [](const Case& c, bool user_op) {
+        Operands data(c, c.count * size_of(), user_op, c.in_place);
         COLLECTIVE(c.form, Reduce_scatter_block, Ireduce_scatter_block, data.source(), data.result(), c.count,
                    data.type(), data.op, world);
         ASSERT_TRUE(data.reduced(size_of(), c.count, rank_in() * c.count));
@@ -139,15 +139,15 @@ TEST(Reductions, ReduceScatterBlock) {
 }
 
 TEST(Reductions, ReduceScatter) {
-    for_each_case(size_of() > 8 ? 600 : 17'001, [](const Case& c, bool users) {
+    for_each_case(size_of() > 8 ? 600 : 17'001, [](const Case& c, bool user_op) {
         std::vector<int> counts(size_of());
         int total = 0;
         int first = 0;
         for (int rank = 0; rank < size_of(); total += counts[rank++]) {
             if (rank == rank_in()) first = total;
-            counts[rank] = rank == 0 ? 1 : ragged_count(c.count, rank);
+            counts[rank] = rank == 0 ? 1 : irregular_count(c.count, rank);
         }
-        Operands data(c, total, users, c.in_place);
+        Operands data(c, total, user_op, c.in_place);
         COLLECTIVE(c.form, Reduce_scatter, Ireduce_scatter, data.source(), data.result(), counts.data(), data.type(),
                    data.op, world);
         ASSERT_TRUE(data.reduced(size_of(), counts[rank_in()], first));
@@ -155,12 +155,12 @@ TEST(Reductions, ReduceScatter) {
 }
 
 TEST(Reductions, ScanAndExscan) {
-    for_each_case(20'001, [](const Case& c, bool users) {
-        Operands inclusive(c, c.count, users, c.in_place);
+    for_each_case(20'001, [](const Case& c, bool user_op) {
+        Operands inclusive(c, c.count, user_op, c.in_place);
         COLLECTIVE(c.form, Scan, Iscan, inclusive.source(), inclusive.result(), c.count, inclusive.type(), inclusive.op,
                    world);
         ASSERT_TRUE(inclusive.reduced(rank_in() + 1, c.count));
-        Operands exclusive(c, c.count, users, c.in_place);
+        Operands exclusive(c, c.count, user_op, c.in_place);
         COLLECTIVE(c.form, Exscan, Iexscan, exclusive.source(),
                    rank_in() > 0 || c.in_place ? exclusive.result() : nullptr, c.count, exclusive.type(), exclusive.op,
                    world);
@@ -223,8 +223,8 @@ TEST(Overlap, PersistentOperationsStartInDifferentOrders) {
                            &requests[which]);
     }
     for (int round = 1; round < 4; ++round) {
-        for (int turn = 0; turn < 2; ++turn) {
-            const int which = (turn + round + rank_in()) % 2;
+        for (int step = 0; step < 2; ++step) {
+            const int which = (step + round + rank_in()) % 2;
             std::fill(vectors[which].begin(), vectors[which].end(), 10 * round + which);
             MPI_Start(&requests[which]);
         }
@@ -271,7 +271,7 @@ TEST(Scratch, DoesNotGrowWithTheVector) {
 
 TEST(Scratch, ManyOutstandingReductionsStayInTheBudget) {
     if (budget_is_ample()) GTEST_SKIP() << "the budget has room for all of them";
-    // Each takes 128 KiB, which would come to 4 MiB.
+    // Each scan takes 128 KiB, which would come to 4 MiB.
     constexpr int operations = 32;
     constexpr int count = 16'384;
     const std::vector<int> out(count, 1);
@@ -325,15 +325,15 @@ TEST(Errors, LengthsThatDifferAreReportedAndNobodyHangs) {
     std::vector<int> data(4 * size_of());
     for (const Form form : {Form::blocking, Form::nonblocking, Form::persistent}) {
         const int last = size_of() - 1;
-        const bool odd_one = !root && rank_in() == last;
-        const int too_short = COLLECTIVE(form, Bcast, Ibcast, data.data(), odd_one ? 1 : 2, MPI_INT, 0, world);
-        EXPECT_EQ(class_of(too_short), odd_one ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+        const bool mismatched = !root && rank_in() == last;
+        const int too_short = COLLECTIVE(form, Bcast, Ibcast, data.data(), mismatched ? 1 : 2, MPI_INT, 0, world);
+        EXPECT_EQ(class_of(too_short), mismatched ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
         char message[MPI_MAX_ERROR_STRING];
         int length = 0;
         MPI_Error_string(too_short, message, &length);
         EXPECT_EQ(std::string_view(message).find("MPI_Probe"), std::string_view::npos);
-        const int too_long = COLLECTIVE(form, Bcast, Ibcast, data.data(), odd_one ? 3 : 2, MPI_INT, 0, world);
-        EXPECT_EQ(class_of(too_long), odd_one ? MPI_ERR_COUNT : MPI_SUCCESS);
+        const int too_long = COLLECTIVE(form, Bcast, Ibcast, data.data(), mismatched ? 3 : 2, MPI_INT, 0, world);
+        EXPECT_EQ(class_of(too_long), mismatched ? MPI_ERR_COUNT : MPI_SUCCESS);
         const int mine[2] = {};
         const int gathered = COLLECTIVE(form, Gather, Igather, mine, 2, MPI_INT, data.data(), 1, MPI_INT, 0, world);
         EXPECT_EQ(class_of(gathered), root ? MPI_ERR_TRUNCATE : MPI_SUCCESS);

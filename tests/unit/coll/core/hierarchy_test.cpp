@@ -8,7 +8,7 @@
 namespace weir::coll {
 namespace {
 
-/// Compares with a plain list of each host's ranks.
+/// Compares the Hierarchy with a plain list of each host's ranks.
 void expect_hierarchy(const std::vector<int>& host_of) {
     const auto ranks = static_cast<int>(host_of.size());
     std::vector<int> names;
@@ -37,7 +37,7 @@ void expect_hierarchy(const std::vector<int>& host_of) {
     EXPECT_EQ(hierarchy.max_host_size(), most);
 }
 
-TEST(Placement, BlocksThatRepeatAndAreCutOffAnywhere) {
+TEST(Hierarchy, BlocksThatRepeatAndAreCutOffAnywhere) {
     std::mt19937 random(1);
     for (int trial = 0; trial < 300; ++trial) {
         std::vector<int> period;
@@ -49,7 +49,7 @@ TEST(Placement, BlocksThatRepeatAndAreCutOffAnywhere) {
     }
 }
 
-TEST(Placement, AnyOrder) {
+TEST(Hierarchy, AnyOrder) {
     std::mt19937 random(2);
     for (int trial = 0; trial < 300; ++trial) {
         std::vector<int> host_of(1 + random() % 12);
