@@ -24,7 +24,7 @@ public:
     [[nodiscard]] std::optional<int> rank_of(ProcessId process) const;
 
     /// Which ranks share a host. Computed and cached here by the first collective that needs to know.
-    mutable Ref<const RefCounted> placement;
+    mutable Ref<const RefCounted> hierarchy;
 
 private:
     ProcessId first_;

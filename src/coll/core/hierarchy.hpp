@@ -27,8 +27,8 @@ public:
 
     /// All members compute the same hierarchy, with no message. A group with processes of a remote job counts as flat.
     static const Hierarchy& of(const p2p::Engine& engine, const p2p::RankMap& members) {
-        if (!members.placement) members.placement = make(engine, members);
-        return static_cast<const Hierarchy&>(*members.placement);
+        if (!members.hierarchy) members.hierarchy = make(engine, members);
+        return static_cast<const Hierarchy&>(*members.hierarchy);
     }
 
     [[nodiscard]] int hosts() const { return hosts_; }
