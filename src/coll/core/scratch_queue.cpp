@@ -96,13 +96,8 @@ void ScratchQueue::run() noexcept {
 
 /// The waiting operation that the program awaits alone, or else the one with the latest demand, or null.
 CollContext* ScratchQueue::find_demanded(p2p::Awaited awaits, os::Nanoseconds now) {
-    int requests = 0;
-    CollectiveRequest* awaited = nullptr;
-    awaits([&](p2p::Request& request) {
-        ++requests;
-        awaited = request.is_collective() ? static_cast<CollectiveRequest*>(&request) : nullptr;
-    });
-    if (requests == 1 && awaited != nullptr && awaited->ctx().admission_.state == Admission::waiting) {
+    auto* awaited = static_cast<CollectiveRequest*>(p2p::sole_awaited_collective(awaits));
+    if (awaited != nullptr && awaited->ctx().admission_.state == Admission::waiting) {
         awaited->ctx().admission_.demanded_at = now;
         return &awaited->ctx();
     }
