@@ -4,11 +4,11 @@
 
 namespace weir::comm {
 
-/// Guards all that the functions which are thread-safe at every thread level share with the others: info objects,
-/// error handlers, error codes, the handles of those and of sessions, and the phase of MPI.
+/// Guards the state behind the MPI functions that are thread-safe at every thread level: info objects, error handlers
+/// and error codes, the handles of these three and of sessions, and the init state.
 ///
-/// The lock is recursive, and no message passes through code that takes it. Its holder may have the engine's lock, but
-/// must not take that, wait or call the user.
+/// The lock is recursive, and no code under it passes messages. A thread may hold the global lock first, but under this
+/// lock it must not take the global lock, wait, or call the user.
 class AnyThreadLock {
 public:
     AnyThreadLock() : held_(mutex_) {}

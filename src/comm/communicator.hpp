@@ -14,8 +14,8 @@
 
 namespace weir::comm {
 
-/// One group of processes, or two, with contexts of their own. It takes constant memory, as it shares its groups.
-/// Requests keep it alive after the user has freed it.
+/// An intra- or inter-communicator: one or two groups, with private contexts. Groups are shared, so a communicator
+/// takes constant memory. Requests keep a communicator alive after the user has freed it.
 class Communicator : public RefCounted {
 public:
     /// `remote` is null for an intra-communicator. No message can pass until `open`.
@@ -23,7 +23,7 @@ public:
                  Ref<const ErrorHandler> handler);
     ~Communicator() override;
 
-    /// Gives it the context that its members have agreed on.
+    /// Sets the context that the members have agreed on.
     void open(p2p::Context context);
     [[nodiscard]] bool is_open() const { return static_cast<bool>(team_); }
 
@@ -32,12 +32,12 @@ public:
     [[nodiscard]] int size() const { return local_->size(); }
     [[nodiscard]] bool inter() const { return inter_; }
     [[nodiscard]] Group& group() const { return *local_; }
-    /// Those whom ranks in messages refer to: the remote group if there is one, or else the local group.
+    /// The group that ranks in messages refer to: the remote group if there is one, or else the local group.
     [[nodiscard]] Group& partners() const { return *partners_; }
     [[nodiscard]] int partner_count() const { return partner_count_; }
     [[nodiscard]] p2p::Peer& peer(int rank) const { return engine_.peer((*partners_)[rank]); }
 
-    /// For point-to-point messages.
+    /// The context of point-to-point messages.
     [[nodiscard]] p2p::Context context() const {
         require_open();
         return context_;
@@ -71,18 +71,17 @@ private:
     bool inter_;
 
 public:
-    // These come last, so that what a send reads shares a cache line.
+    // The public members come last, so that the members which a send reads share a cache line.
     std::string name;
     Ref<const ErrorHandler> error_handler;
-    /// That of its group. Null if it comes from MPI_COMM_WORLD or MPI_COMM_SELF.
+    /// The local group's session. Null if the communicator derives from MPI_COMM_WORLD or MPI_COMM_SELF.
     Ref<Session> session;
-    /// Null if it has none.
     Ref<const Topology> topology;
     Attributes attributes;
     CommHints hints;
-    /// What MPI_Comm_attach_buffer has attached, if anything.
+    /// The buffer of MPI_Comm_attach_buffer, if any.
     Ref<RefCounted> attached_buffer;
-    /// Operations under way whose requests the user has freed. MPI_Comm_disconnect waits for them.
+    /// Operations in flight whose requests the user has freed. MPI_Comm_disconnect waits for these operations.
     Count freed_requests = 0;
 };
 

@@ -25,7 +25,7 @@ Error error_of(const std::exception_ptr& failure) {
     }
 }
 
-/// The class in one byte, the cause, a zero byte and the advice. Empty if there is no failure.
+/// The error class in one byte, the cause, a zero byte and the advice. Empty if there is no failure.
 std::string serialize_failure(const std::exception_ptr& failure, const RemoteErrorStyle& style) {
     if (!failure) return {};
     const Error error = error_of(failure);

@@ -14,9 +14,9 @@ namespace weir::comm {
 
 /// How the other ranks report the error of the failed rank.
 struct RemoteErrorStyle {
-    /// Formats the failed rank and the cause.
+    /// A format string that takes the failed rank and the cause.
     std::string_view pattern;
-    /// Longer texts are cut.
+    /// A longer cause or advice is truncated.
     std::size_t max_cause = std::string::npos;
     std::size_t max_advice = std::string::npos;
     /// Whether a rank that has failed too keeps its own error.
@@ -29,7 +29,7 @@ struct RemoteErrorStyle {
 coll::Coroutine agree_on_error(coll::CollContext& ctx, std::exception_ptr* failure, RemoteErrorStyle style,
                                std::span<Count> maxima, std::optional<int> root = std::nullopt);
 
-/// Runs `step` on every rank, and returns the error of the lowest rank on which `step` throws.
+/// Runs `step` on every rank, and returns on all ranks the error of the lowest rank on which `step` throws.
 [[nodiscard]] std::optional<Error> try_collectively(Communicator& comm, FunctionRef<void()> step);
 
 inline void run_collectively(Communicator& comm, FunctionRef<void()> step) {

@@ -17,7 +17,7 @@ void ErrorHandler::release() const {
 }
 
 ErrorHandler& ErrorHandler::predefined(Action action) {
-    // On the heap, so that they outlive the destructors that run at exit, which may still call MPI.
+    // On the heap, so that the handlers outlive the destructors that run at exit, which may still call MPI.
     static const auto& handlers = *new std::array{
         make_ref<ErrorHandler>(Action::fatal),
         make_ref<ErrorHandler>(Action::abort),

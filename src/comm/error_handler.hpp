@@ -6,7 +6,7 @@
 
 namespace weir::comm {
 
-/// What becomes of a failure. The edge derives a class from it for the handlers that call the user.
+/// An MPI error handler. The bindings derive a class for the handlers that call a user's function.
 class ErrorHandler : public RefCounted {
 public:
     enum class Action : std::uint8_t { fatal, abort, return_code, callback };
@@ -15,11 +15,11 @@ public:
 
     [[nodiscard]] Action action() const { return action_; }
 
-    /// These take the AnyThreadLock, since any thread may free a handle while communicators come and go.
+    /// Both take the AnyThreadLock, since any thread may free a handle while communicators are created and freed.
     void retain() const;
     void release() const;
 
-    /// The one handler for each action but `callback`. They are never destroyed.
+    /// The handler for an action other than `callback`. Predefined handlers are never destroyed.
     [[nodiscard]] static ErrorHandler& predefined(Action action);
 
 private:

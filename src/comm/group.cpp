@@ -14,7 +14,7 @@ public:
     Ref<Session> session;
 };
 
-/// Appends the members of `group` that are in `other`, or those that are not.
+/// Appends the members of `group` that are in `other` if `in_other` is set, or else the members that are not.
 Ref<Group> append_filtered(std::vector<ProcessId> processes, Group& group, Group& other, bool in_other) {
     for (int rank = 0; rank < group.size(); ++rank) {
         if (other.rank_of(group[rank]).has_value() == in_other) processes.push_back(group[rank]);
@@ -22,7 +22,7 @@ Ref<Group> append_filtered(std::vector<ProcessId> processes, Group& group, Group
     return make_group(session_of(group.size() > 0 ? group : other), std::move(processes));
 }
 
-/// One flag per rank of the group, set for those listed.
+/// Returns a flag for each rank of the group, set if the rank is listed. Throws for a bad or repeated rank.
 std::vector<bool> mark_ranks(Group& group, std::span<const int> ranks) {
     std::vector<bool> listed(group.size());
     for (const int rank : ranks) {

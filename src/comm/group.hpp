@@ -12,7 +12,7 @@ namespace weir::comm {
 
 class Session;
 
-/// Groups never change, so communicators and handles share them.
+/// An MPI group. Groups never change, so communicators and handles share them.
 using Group = const p2p::RankMap;
 
 /// From most alike to least. Only communicators can be congruent.
@@ -21,7 +21,7 @@ enum class CompareResult : std::uint8_t { identical, congruent, similar, unequal
 /// The first rank, the last and the stride, as MPI_Group_range_incl takes them.
 using RankRange = std::array<int, 3>;
 
-/// A group remembers the session that it comes from, and hands it on to those made of it. Null stands for none.
+/// A group remembers its session, and derived groups inherit the session. A null `session` stands for none.
 [[nodiscard]] Ref<Group> make_range_group(Session* session, ProcessId first, int size);
 [[nodiscard]] Ref<Group> make_group(Session* session, std::vector<ProcessId> processes);
 [[nodiscard]] Session* session_of(Group& group);
@@ -37,7 +37,7 @@ using RankRange = std::array<int, 3>;
 [[nodiscard]] Ref<Group> group_intersection(Group& first, Group& second);
 [[nodiscard]] Ref<Group> group_difference(Group& first, Group& second);
 
-/// Both refuse a rank that is outside the group or listed twice.
+/// Both throw for a rank that is outside the group or listed twice.
 [[nodiscard]] Ref<Group> include(Group& group, std::span<const int> ranks);
 [[nodiscard]] Ref<Group> exclude(Group& group, std::span<const int> ranks);
 [[nodiscard]] std::vector<int> expand_ranges(Group& group, std::span<const RankRange> ranges);

@@ -7,13 +7,13 @@
 
 namespace weir::comm {
 
-/// One client of the runtime. The groups and communicators that come from it keep it alive after it has ended.
+/// An MPI session. The groups and communicators derived from a session keep this object alive after it is finalized.
 class Session : public RefCounted {
 public:
     Ref<const ErrorHandler> error_handler;
-    /// What MPI_Session_attach_buffer has attached, if anything.
+    /// The buffer of MPI_Session_attach_buffer, if any.
     Ref<RefCounted> attached_buffer;
-    /// The name of the level that it provides.
+    /// The name of the thread level that the session provides.
     std::string_view thread_level;
     std::string memory_kinds;
 };

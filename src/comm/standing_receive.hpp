@@ -7,7 +7,7 @@
 namespace weir::comm {
 
 /// A wildcard receive that is posted again after each message, so that a server answers requests from the progress
-/// loop, inside any MPI call. `Server` derives from this class, which makes these calls direct:
+/// loop, inside any MPI call. `Server` derives from this class (CRTP) and provides:
 ///     void serve()        handles `message_`; it may start requests, but must not wait
 ///     bool ready()        false delays the next receive until `schedule` is called
 ///     void on_failure()   runs in the handler of an exception; if it returns, the message is dropped

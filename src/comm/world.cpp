@@ -6,7 +6,7 @@
 namespace weir::comm {
 namespace {
 
-/// It outlasts the runtime, so that a session that begins later repeats no context.
+/// This state outlasts the runtime, so that a session that begins later repeats no context.
 struct OwnJob {
     p2p::JobInfo job;
     ContextAllocator allocator;

@@ -5,11 +5,11 @@
 
 namespace weir::comm {
 
-/// Tells this layer of the job, whenever the runtime has been acquired. The next three need it.
+/// Called whenever the runtime is acquired, and before `job`, `world_group` and `allocate_context`.
 void init_job(const p2p::JobInfo& job);
 
 [[nodiscard]] p2p::JobInfo& job();
-/// The processes of this job. It belongs to no session.
+/// The processes of this job. The group belongs to no session.
 [[nodiscard]] Group& world_group();
 /// A context that no communicator has had, on any process.
 [[nodiscard]] p2p::Context allocate_context();
@@ -21,10 +21,10 @@ inline constexpr std::array<std::string_view, 2> process_set_names{"mpi://WORLD"
 
 /// Makes MPI_COMM_WORLD and MPI_COMM_SELF, with the initial error handler.
 void make_world();
-/// Lets go of both, before the runtime is released. It calls no attribute's callback.
+/// Releases both communicators, before the runtime is released. No attribute callback runs.
 void destroy_world();
 
-/// These are valid between the two calls above, so not in a process that has only sessions.
+/// Both are valid from `make_world` to `destroy_world`, and so not in a process that has only sessions.
 [[nodiscard]] Communicator& world();
 [[nodiscard]] Communicator& self();
 

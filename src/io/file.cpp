@@ -1,4 +1,4 @@
-// Opening, closing and the settings of a file. Its reads and writes are in file_read_write.cpp.
+// Opening, closing and the settings of a file. Reads and writes are in file_read_write.cpp.
 
 #include "io/file.hpp"
 
@@ -31,14 +31,14 @@ void check_mode(Mode mode) {
     }
 }
 
-/// An agreement that fails unless all ranks pass the same value.
+/// An error agreement that also fails unless all ranks pass the same `value`.
 void agree_on_same(coll::Team& team, const Outcome& outcome, Count value, std::string_view what) {
     std::array<Count, 2> maxima{value, ~value};
     agree_or_fail(team, outcome, maxima);
     if (maxima[0] != ~maxima[1]) fail(ErrorClass::not_same, "the ranks of the file differ in {}", what);
 }
 
-/// Runs a step on rank 0 alone, while the others wait for it.
+/// Runs `step` on rank 0 only. The other ranks wait, and share a failure of `step`.
 template <class Step>
 void run_on_rank_zero(coll::Team& team, const Step& step, std::span<Count> maxima = {}) {
     Outcome outcome;
@@ -99,16 +99,16 @@ File::File(comm::Communicator& parent, std::string_view name, Deferred<Mode> mod
     apply_hints_and_view(outcome, state_.hints, view_);
 }
 
-/// Takes on new hints and a new view, and settles with the other ranks how to write under them.
+/// Collective. Adopts new hints and a new view, and agrees whether writes are sieved and data is converted.
 void File::apply_hints_and_view(const Outcome& outcome, const FileHints& hints, const Ref<const FileView>& view) {
     enum AnyRank : std::uint8_t { forbids_sieving, has_holes, converts };
     std::array<Count, 3> any{hints.writes.sieving != HintMode::enable, view->has_holes(), !view->datarep().native()};
     agree_or_fail(comm_->team(), outcome, any);
-    // A sieve is safe only if all who write take the lock, and only those who opened the file together can.
+    // Sieved writes are safe only if every writer takes the lock, which only the ranks of this open can take.
     const bool only_writers = mode_.has(Mode::unique_open) && !mode_.has(Mode::read_only);
     const bool wants_sieve = any[forbids_sieving] == 0 && any[has_holes] != 0 && only_writers && all_readable_;
     if (wants_sieve) state_.lock.prepare(comm_->team(), state_.file);
-    // The writes of a nonblocking collective are tasks.
+    // A nonblocking collective writes from a task, which must not wait for a lock that needs messages.
     state_.sieves_writes = wants_sieve && !state_.lock.needs_messages();
     state_.converts = any[converts] != 0;
     state_.hints = hints;
@@ -170,7 +170,7 @@ void File::change_size(Count bytes, void (PosixFile::*change)(Count)) {
 
 void File::set_view(Deferred<NewView> view, const comm::Info* hints) {
     const bool sequential = mode_.has(Mode::sequential);
-    // The shared pointer counts only once every rank has done with it.
+    // The shared pointer is final only once every rank has finished its accesses.
     if (sequential) agree_or_fail(comm_->team(), {});
     FileHints new_hints = state_.hints;
     Ref<const FileView> new_view = view_;

@@ -11,7 +11,7 @@
 
 namespace weir::io {
 
-/// Where an access starts: at an offset that counts etypes, or at one of the two pointers.
+/// Where an access starts: at an explicit offset in etypes, or at the individual or the shared file pointer.
 struct AccessStart {
     enum class From : std::uint8_t { offset, individual_pointer, shared_pointer };
 
@@ -21,10 +21,10 @@ struct AccessStart {
 
 enum class Whence : std::uint8_t { set, current, end };
 
-/// A file that a group of processes has open.
+/// An MPI file handle: a file that a group of processes has open.
 ///
-/// A collective member fails on all ranks if it does on one. So it takes the arguments that may be wrong as functions,
-/// which it calls when it is ready to tell the others.
+/// A collective function that fails on one rank fails on all. Arguments that may be invalid are therefore Deferred: the
+/// function evaluates them at a point where it can tell the other ranks of an error.
 class File : public RefCounted {
 public:
     template <class Argument>
@@ -41,7 +41,7 @@ public:
     /// Collective.
     File(comm::Communicator& parent, std::string_view name, Deferred<Mode> mode, const comm::Info* hints);
 
-    // These are collective too.
+    // The functions from here to `seek_shared` are collective too.
     void close();
     void sync();
     void resize(Count bytes);
@@ -51,7 +51,7 @@ public:
     void set_atomic(bool atomic);
     void seek_shared(Count etypes, Deferred<Whence> whence);
 
-    /// The file's private copy of the communicator that it was opened over.
+    /// The file's private duplicate of the communicator that it was opened on.
     [[nodiscard]] const comm::Communicator& communicator() const { return *comm_; }
     [[nodiscard]] comm::Group& group() const { return comm_->group(); }
     [[nodiscard]] Mode mode() const { return mode_; }
@@ -64,18 +64,18 @@ public:
     [[nodiscard]] Count individual_pointer() const;
     [[nodiscard]] Count shared_pointer();
 
-    /// Reads and writes. They throw for a wrong argument, and give other failures with the bytes that were moved.
+    /// An independent read or write. Throws for an invalid argument, and returns other failures with the bytes moved.
     Outcome transfer(IoDirection direction, AccessStart start, const datatype::Buffer& memory);
-    /// The collective forms give all failures that way. From the shared pointer, the ranks go in order.
+    /// The collective form returns all failures in the outcome. From the shared pointer, ranks go in rank order.
     Outcome transfer_all(IoDirection direction, AccessStart start, Deferred<datatype::Buffer> memory);
-    /// The request is not started yet.
+    /// The returned request is not started yet.
     std::unique_ptr<p2p::Request> transfer_all_nonblocking(IoDirection direction, AccessStart start,
                                                            Deferred<datatype::Buffer> memory);
-    /// The split forms, whose first half does the work.
+    /// Split collectives. `begin_split` does all the work.
     void begin_split(IoDirection direction, AccessStart start, Deferred<datatype::Buffer> memory);
     Outcome end_split(IoDirection direction, AccessStart::From from);
 
-    /// As the user gave it.
+    /// The file name as the user gave it.
     std::string name;
     Ref<const comm::ErrorHandler> error_handler;
 

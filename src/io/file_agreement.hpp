@@ -6,10 +6,10 @@
 
 namespace weir::io {
 
-/// The version of everything that the ranks of a file send each other. They compare it when they open the file.
+/// The version of all messages between the ranks of a file. The ranks compare versions when they open the file.
 inline constexpr Count protocol_version = 3;
 
-/// A barrier with `comm::agree_on_error`, in the words of a file. A rank that has failed keeps its own error.
+/// `comm::agree_on_error` with a file's wording; also a barrier. A rank that has failed keeps its own error.
 inline coll::Coroutine agree(coll::CollContext& ctx, Outcome* outcome, std::span<Count> maxima = {}) {
     constexpr comm::RemoteErrorStyle style{"on rank {} of the file, {}", 639, 255, true};
     return comm::agree_on_error(ctx, &outcome->failure, style, maxima);

@@ -27,7 +27,7 @@ constexpr std::array<DirectionKeys, 2> direction_keys{{
 
 /// Offsets within a buffer are sent in 32 bits.
 constexpr Count max_buffer_bytes = gib;
-/// A few aggregators share the copying, and more would only queue for one host's file.
+/// A few aggregators share the copying, and more would only queue for the file on one host.
 constexpr int min_default_aggregators = 4;
 
 void read_bytes(std::string_view value, Count& bytes) {

@@ -11,16 +11,16 @@ namespace weir::io {
 
 enum class HintMode : std::uint8_t { automatic, enable, disable };
 
-/// The hints that a file uses. Others, and values that make no sense, are ignored.
+/// The hints that a file uses. Other keys, and invalid values, are ignored.
 struct FileHints {
-    /// Those that exist for reads and for writes.
+    /// The hints that are set separately for reads and for writes.
     struct PerDirection {
         HintMode two_phase = HintMode::automatic;
         HintMode sieving = HintMode::automatic;
         Count sieve_bytes = 512 * kib;
     };
 
-    /// Changes those that `info` sets. It may be null.
+    /// Changes the hints that `info` sets. `info` may be null.
     void update(const comm::Info* info);
     void report(comm::Info& info, int ranks, int hosts) const;
     [[nodiscard]] int aggregators(int ranks, int hosts) const;
@@ -28,7 +28,7 @@ struct FileHints {
     PerDirection reads;
     PerDirection writes;
     Count cb_buffer_size = 4 * mib;
-    /// These three are zero unless they were given.
+    /// The next three are zero unless a hint sets them.
     Count cb_nodes = 0;
     Count aggregators_per_host = 0;
     Count stripe_bytes = 0;

@@ -1,4 +1,4 @@
-// The forms of reading and writing a file: what each checks, where it starts, and how it moves the pointers.
+// The forms of reading and writing a file: their checks, their start positions, and how they move the file pointers.
 
 #include <array>
 
@@ -37,7 +37,7 @@ private:
     AccessResult result_;
 };
 
-/// The access as if it started the view.
+/// Checks the arguments, and returns the access at position 0. `position_access` then moves it to its start.
 FileAccess File::make_access(IoDirection direction, AccessStart start, const datatype::Buffer& memory) const {
     require_allowed(direction);
     if (start.from != AccessStart::From::shared_pointer) require_seekable();
@@ -53,7 +53,7 @@ FileAccess File::make_access(IoDirection direction, AccessStart start, const dat
     return access;
 }
 
-/// A pointer moves at once, so that the next access starts after this one even if this one is still under way.
+/// A file pointer advances at once, so that the next access starts after this access even while this one is in flight.
 void File::position_access(FileAccess& access, AccessStart start) {
     const Count bytes = access.bytes();
     const Count etypes = bytes / access.view->etype_bytes();
@@ -82,21 +82,21 @@ Outcome File::transfer(IoDirection direction, AccessStart start, const datatype:
     return {result.bytes, result.failure};
 }
 
-/// Moves the shared pointer past the etypes of all ranks, and gives the offset of this rank's.
+/// Moves the shared pointer past the etypes of all ranks, and returns the offset at which this rank starts.
 Count File::ordered_offset(Count etypes) {
     coll::Team& team = comm_->team();
     Count up_to_here = etypes;
     const datatype::Buffer number{&up_to_here, 1, &predefined(datatype::Named::int64)};
     const coll::Reduction sum{number, number.base, &predefined(datatype::Builtin::sum)};
     coll::run(team, [&](coll::CollContext& ctx) { return coll::scan(ctx, sum); });
-    // The last rank has heard from all, so their earlier accesses have moved the pointer already.
+    // The scan reaches the last rank only after every rank's earlier accesses have moved the pointer.
     std::array<Count, 1> start{INT64_MIN};
     if (team.rank() == team.size() - 1) start[0] = state_.counters.fetch_add(SharedCounters::file_pointer, up_to_here);
     agree_or_fail(team, {}, start);
     return datatype::checked::sum(start[0], datatype::checked::difference(up_to_here, etypes));
 }
 
-/// It is empty on a rank whose arguments are wrong.
+/// Returns an empty access on a rank whose arguments are invalid.
 FileAccess File::collective_access(IoDirection direction, AccessStart start, Deferred<datatype::Buffer> memory,
                                    Outcome& outcome) {
     FileAccess nothing{direction, view_};
@@ -122,13 +122,13 @@ std::unique_ptr<p2p::Request> File::transfer_all_nonblocking(IoDirection directi
                                                              Deferred<datatype::Buffer> memory) {
     AccessResult result;
     FileAccess access = collective_access(direction, start, memory, result);
-    // The request runs as a task, which must not wait for the lock.
+    // The request runs as a task, which must not wait for the lock, so an atomic access moves its data here.
     if (state_.atomic && !result.failure) result = transfer_independent(state_, access);
     return std::make_unique<CollectiveAccess>(*this, std::move(access), std::move(result));
 }
 
 void File::begin_split(IoDirection direction, AccessStart start, Deferred<datatype::Buffer> memory) {
-    // A program that has been told of a failure need not end that access.
+    // A program need not end a split collective whose begin call reported a failure.
     const bool under_way = split_ && !split_->outcome.failure;
     const Outcome outcome = transfer_all(direction, start, [&] {
         if (under_way) throw Error(ErrorClass::io, "a split collective access is under way already", "end it first");

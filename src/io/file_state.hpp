@@ -6,7 +6,7 @@
 
 namespace weir::io {
 
-/// An open file as reads and writes see it.
+/// The state of an open file that independent and collective reads and writes use.
 struct FileState {
     explicit FileState(const comm::Communicator& comm)
         : budget(comm.engine().budget()), file(comm.engine()), counters(comm), lock(comm.engine(), counters) {}
@@ -15,8 +15,8 @@ struct FileState {
         return direction == IoDirection::read ? hints.reads : hints.writes;
     }
 
-    /// Where a rank goes on from what one on another host has done, that one flushes, and then this one invalidates.
-    /// Only a weakly coherent file system has anything to do for either.
+    /// For a rank to see a write from another host, the writer flushes and then the reader invalidates.
+    /// Both do nothing unless the file system is weakly coherent.
     void flush_cache() {
         if (caches_differ()) file.sync_data();
     }
@@ -24,7 +24,7 @@ struct FileState {
         if (caches_differ()) file.invalidate_cache();
     }
 
-    /// Runs a step under the lock for the bytes from `first` up to `end`. It sees what earlier holders have written.
+    /// Runs `step` under the lock for the bytes from `first` up to `end`. `step` sees what earlier holders wrote.
     void while_locked(IoDirection direction, Count first, Count end, FunctionRef<void()> step) {
         lock.lock(direction, first, end);
         Outcome outcome;
@@ -36,7 +36,7 @@ struct FileState {
         lock.unlock(direction, first, end);
         outcome.check();
     }
-    /// The same for a write while ranks sieve, unless atomic mode has locked the whole access already.
+    /// `while_locked` for a write while ranks sieve, unless atomic mode has locked the whole access already.
     void while_sieving(Count first, Count end, FunctionRef<void()> step) {
         atomic ? step() : while_locked(IoDirection::write, first, end, step);
     }
@@ -46,13 +46,13 @@ struct FileState {
     SharedCounters counters;
     AccessLock lock;
     FileHints hints;
-    /// The rest is the same on all ranks.
+    /// The members from here on are the same on all ranks.
     int hosts = 1;
     /// Whether each access takes the lock.
     bool atomic = false;
     /// Whether a write may read the holes between its runs, and write them back. Every write takes the lock then.
     bool sieves_writes = false;
-    /// Whether any rank's view has a representation that is not native.
+    /// Whether any rank's view has a datarep that needs conversion.
     bool converts = false;
 
 private:

@@ -5,8 +5,8 @@
 
 namespace weir::io {
 
-/// The bytes of a file that a rank sees, as one stream. A *position* counts bytes of that stream, and an *offset* bytes
-/// of the file. A view never changes, so an access that is under way keeps the one that it began with.
+/// The bytes of a file that a rank sees, as one stream. A *position* counts bytes of the stream, and an *offset* counts
+/// bytes of the file. A view never changes, so an access in flight keeps the view that it began with.
 class FileView : public RefCounted {
 public:
     /// Throws for types that the standard forbids in a view.
@@ -18,26 +18,26 @@ public:
     [[nodiscard]] const datatype::Datatype& filetype() const { return *filetype_; }
     [[nodiscard]] const Datarep& datarep() const { return *datarep_; }
 
-    /// The bytes of an etype in the file, in which the user's offsets and the file pointers count.
+    /// The size of an etype in the file: the unit of the user's offsets and of the file pointers.
     [[nodiscard]] Count etype_bytes() const { return etype_bytes_; }
     [[nodiscard]] bool empty() const { return tile_->size() == 0; }
     [[nodiscard]] bool has_holes() const { return !tile_->dense(); }
 
-    /// The position of an etype. Throws unless it and the `bytes` after it lie where a file can reach.
+    /// The position of an etype. Throws unless the `bytes` from there on lie within `max_file_offset`.
     [[nodiscard]] Count position_of(Count etypes, Count bytes = 0) const;
     [[nodiscard]] Count offset_at(Count position) const;
-    /// The etypes that start before this offset.
+    /// How many etypes start before this offset.
     [[nodiscard]] Count etypes_before(Count offset) const;
 
-    // These are for the positions from `first` up to `end`.
+    // The next three functions cover the positions from `first` up to `end`.
     [[nodiscard]] datatype::RunCursor cursor(Count first, Count end) const {
         return {*tile_, displacement_, first, end};
     }
-    /// Whether each byte lies after the one before.
+    /// Whether each byte has a higher offset than the byte before.
     [[nodiscard]] bool ascends(Count first, Count end) const;
-    /// The first position at or after an offset, or else `end`. It is exact where the view ascends.
+    /// The first position at or after `offset`, or else `end`. The result is exact where the view ascends.
     [[nodiscard]] Count first_position(Count offset, Count first, Count end) const;
-    /// The stream up to `end`, within a copy in memory of the file from `offset` on.
+    /// The stream up to position `end`, as a buffer over `copy`, which holds the file's bytes from `offset` on.
     [[nodiscard]] datatype::Buffer map_onto(std::byte* copy, Count offset, Count end) const;
 
 private:

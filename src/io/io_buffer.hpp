@@ -9,20 +9,20 @@
 
 namespace weir::io {
 
-/// A buffer that is charged to the budget from the start, and allocated only as far as it is used.
+/// A buffer that is charged to the budget in full from the start, but allocated only as far as it is used.
 class IoBuffer {
 public:
-    /// What any budget grants, within the fixed floor.
+    /// Every budget grants this much, as part of the fixed floor.
     static constexpr Count min_bytes = 128 * kib;
 
-    /// It takes at most half of what the budget has left, since messages need some too.
+    /// Above `min_bytes`, takes at most half of what the budget has left, since messages need memory too.
     IoBuffer(Budget& budget, Count wanted)
         : charge_(budget, Budget::Use::scratch, std::min(wanted, std::max(min_bytes, budget.available() / 2))) {}
     ~IoBuffer() { free(); }
 
     [[nodiscard]] Count size() const { return charge_.bytes(); }
 
-    /// Memory for at most `size()` bytes. What it held is lost if it has to grow.
+    /// Memory for `bytes`, at most `size()`. The old contents are lost if the buffer has to grow.
     std::byte* memory(Count bytes) {
         if (bytes > allocated_) {
             free();

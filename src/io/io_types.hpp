@@ -7,14 +7,14 @@
 
 namespace weir::io {
 
-/// No file system goes further, and sums of an offset and a buffer's size cannot overflow below it.
+/// No file system goes further, and below this limit an offset plus a buffer's size cannot overflow.
 inline constexpr Count max_file_offset = Count{1} << 62;
 /// No buffer is smaller, whatever the hints say.
 inline constexpr Count page_bytes = 4 * kib;
 
 enum class IoDirection : std::uint8_t { read, write };
 
-/// The standard's access modes.
+/// The access mode (amode) of MPI_File_open.
 struct Mode {
     enum Flag : unsigned {
         read_only = 1U << 0,
@@ -33,12 +33,12 @@ struct Mode {
     unsigned flags = 0;
 };
 
-/// How far an operation got, and what stopped it. A rank keeps its failure here while others still depend on it.
+/// How far an operation got, and what stopped it. A failed rank keeps its error here until the other ranks are told.
 struct Outcome {
     Count bytes = 0;
     std::exception_ptr failure;
 
-    /// Runs a step, unless an earlier one has failed.
+    /// Runs `step` and records its exception, unless an earlier step has failed.
     template <class Step>
     void attempt(const Step& step) {
         if (failure) return;

@@ -9,7 +9,7 @@
 namespace weir::comm {
 namespace {
 
-// The standard ABI's predefined keys lie below this range, and those of MPICH's above it.
+// The standard ABI's predefined keys lie below this range, and the MPICH ABI's lie above it.
 constexpr int first_number = 1 << 10;
 constexpr int last_number = (1 << 29) - 1;
 
@@ -38,7 +38,7 @@ Keyval::~Keyval() { keyvals().erase(number_); }
 
 int Keyval::register_key(const Ref<Keyval>& keyval) {
     if (std::ssize(keyvals()) > last_number - first_number) fail(ErrorClass::no_mem, "every keyval is in use");
-    // Numbers come round again as late as they can, so that the use of a freed keyval is noticed.
+    // Numbers are reused as late as possible, so that the use of a freed keyval is detected.
     static int latest = last_number;
     do {
         latest = latest == last_number ? first_number : latest + 1;
@@ -82,7 +82,7 @@ void Attributes::set(ObjectHandle object, const Keyval& keyval, AttributeValue v
 void Attributes::erase(ObjectHandle object, const Keyval& keyval) {
     const auto found = entries_.find(keyval.number());
     if (found == entries_.end() || found->second.being_deleted) return;
-    // The mark keeps the entry in place while the callback runs, whatever that does.
+    // `being_deleted` keeps the entry in place, whatever the callback does to the attributes.
     Entry& entry = found->second;
     entry.being_deleted = true;
     try {

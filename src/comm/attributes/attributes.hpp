@@ -9,7 +9,7 @@
 
 namespace weir::comm {
 
-/// An attribute's value, with the form in which it was set, which decides what the other language reads.
+/// An attribute's value and the form in which it was set. The form decides what the other language reads.
 class AttributeValue {
 public:
     /// A pointer from C, an INTEGER from MPI_ATTR_PUT, or an INTEGER(KIND=MPI_ADDRESS_KIND).
@@ -27,26 +27,26 @@ private:
     Form form_;
 };
 
-/// The edge's handle of the object that holds an attribute, which the callbacks are given.
+/// The bindings' handle of the object that has an attribute. The callbacks receive this handle.
 using ObjectHandle = std::intptr_t;
 
-/// A key to attributes. Its number stays valid until it is freed and its last attribute is gone.
+/// An attribute key. Its number stays valid until the key is freed and its last attribute is deleted.
 class Keyval : public RefCounted {
 public:
     enum class ObjectKind : std::uint8_t { communicator, datatype, window };
 
     ~Keyval() override;
 
-    /// Gives the keyval a number, which is none of either ABI's predefined keys, and keeps it until `free`.
+    /// Returns a number that is no predefined key of either ABI, and keeps the keyval alive until `free`.
     static int register_key(const Ref<Keyval>& keyval);
-    /// Throws unless the number is that of a keyval for this subject.
+    /// Throws unless `number` names a keyval for objects of this kind.
     [[nodiscard]] static Keyval& find(int number, ObjectKind kind);
-    /// Does nothing the second time.
+    /// Drops the reference that `register_key` took. A second call does nothing.
     void free();
 
     [[nodiscard]] int number() const { return number_; }
 
-    /// The user's callbacks. They throw when the user's function fails.
+    /// The user's copy and delete callbacks. Both throw when the user's function fails.
     [[nodiscard]] virtual std::optional<AttributeValue> copy(ObjectHandle from, const AttributeValue& value) const = 0;
     virtual void erase(ObjectHandle from, const AttributeValue& value) const = 0;
 
@@ -59,8 +59,8 @@ private:
     int number_ = 0;
 };
 
-/// The attributes of one object. The callbacks may read, set and delete attributes of that same object.
-/// An attribute whose delete callback fails stays as it was. The destructor calls no callback.
+/// The attributes cached on one object. Callbacks may read, set and delete attributes of the same object.
+/// An attribute whose delete callback fails stays unchanged. The destructor runs no callback.
 class Attributes {
 public:
     [[nodiscard]] bool empty() const { return entries_.empty(); }
@@ -69,9 +69,9 @@ public:
     void set(ObjectHandle object, const Keyval& keyval, AttributeValue value);
     /// Does nothing when the attribute is not set.
     void erase(ObjectHandle object, const Keyval& keyval);
-    /// Deletes the newest first.
+    /// Deletes all attributes, newest first.
     void clear(ObjectHandle object);
-    /// Copies the oldest first. If a callback fails, the copies made so far stay in `copies`.
+    /// Copies all attributes, oldest first. If a callback fails, the copies made so far stay in `copies`.
     void copy_to(ObjectHandle object, Attributes& copies) const;
 
 private:
@@ -85,7 +85,7 @@ private:
     void insert(const Keyval& keyval, AttributeValue value);
     [[nodiscard]] std::vector<Ref<const Keyval>> oldest_first() const;
 
-    /// By the keyval's number. C holds pointers into the values, so they must not move.
+    /// Keyed by keyval number. C programs hold pointers into the values, so entries must not move.
     std::map<int, Entry> entries_;
 };
 

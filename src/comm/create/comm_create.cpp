@@ -22,10 +22,10 @@ Ref<Communicator> make_child(const Communicator& parent, p2p::Context context, G
     return make_communicator(parent.engine(), *parent.error_handler, context, local, remote);
 }
 
-/// An order of the two groups of a team on which both agree.
+/// Orders the two groups of an inter-communicator in a way on which both groups agree.
 bool is_low_group(const coll::Team& team) { return team.local()[0] < team.partners()[0]; }
 
-/// Gives each group of an inter-communicator what rank 0 of the other has in `ours`, one group after the other.
+/// Broadcasts rank 0's `ours` into the remote group's `theirs`, first from the low group and then from the other.
 Coroutine exchange_groups(CollContext& ctx, datatype::Buffer ours, datatype::Buffer theirs) {
     const int root = ctx.rank() == 0 ? coll::inter_root : coll::inter_proc_null;
     const bool first = is_low_group(ctx.team());
@@ -37,7 +37,7 @@ Coroutine exchange_groups(CollContext& ctx, datatype::Buffer ours, datatype::Buf
 Coroutine agree_on_context(CollContext& ctx, p2p::Context* context) {
     const bool inter = ctx.team().inter();
     if (ctx.rank() == 0 && (!inter || is_low_group(ctx.team()))) *context = allocate_context();
-    // Between two groups, the second sends back what it got, and so the whole of the first learns it too.
+    // On an inter-communicator, the high group sends the context back, which informs the rest of the low group.
     return inter ? exchange_groups(ctx, bytes_of(*context), bytes_of(*context))
                  : coll::bcast(ctx, bytes_of(*context), 0);
 }
@@ -48,10 +48,10 @@ Coroutine open_when_agreed(CollContext& ctx, Communicator* duplicate) {
     duplicate->open(context);
 }
 
-/// The envelope of a member's messages. It tells the members of overlapping groups apart, which may use one tag.
+/// The envelope of a member's messages. Naming the sender separates overlapping groups that use the same tag.
 using EnvelopeOf = FunctionRef<p2p::Envelope(ProcessId sender)>;
 
-/// Spreads a new context from the group's rank 0 down a binomial tree.
+/// Broadcasts a new context from the group's rank 0 down a binomial tree.
 Ref<Communicator> create_by_bcast(p2p::Engine& engine, Group& group, const ErrorHandler& handler,
                                   EnvelopeOf envelope_of) {
     const std::optional<int> rank = group.rank_of(engine.self());
@@ -86,7 +86,7 @@ Ref<Communicator> create_subgroup(const Communicator& parent, Group& group, p2p:
     });
 }
 
-/// What each rank tells the others in a split. The context is used if the rank comes first in its new group.
+/// One rank's contribution to a split. The context is used if the rank comes first in its new group.
 struct SplitEntry {
     std::int64_t colour;
     std::int64_t key;
@@ -100,7 +100,7 @@ Coroutine allgather_entries(CollContext& ctx, SplitEntry mine, std::span<SplitEn
     if (inter) co_await exchange_groups(ctx, bytes_of_elements(remote), bytes_of_elements(local));
 }
 
-/// The ranks that chose this colour, by key.
+/// The ranks that chose `colour`, sorted by key and then by rank.
 std::vector<int> ranks_of_colour(std::int64_t colour, std::span<const SplitEntry> entries) {
     std::vector<int> ranks;
     for (int rank = 0; rank < std::ssize(entries); ++rank) {

@@ -8,19 +8,19 @@
 
 namespace weir::comm {
 
-/// A communicator's kinds of traffic, which never match each other. Each has a context of its own.
+/// The kinds of traffic on a communicator. Each kind has its own context, so messages of two kinds never match.
 enum class ContextKind : std::uint8_t {
     point_to_point,
     collective,
     /// MPI_Comm_create_group, under the user's tag.
     create_group,
-    /// The leaders of two groups that meet, under the user's tag.
+    /// Between the two leaders that create an inter-communicator, under the user's tag.
     intercomm_create,
-    /// The barrier by which members of different jobs let go of it.
+    /// The barrier by which members of different jobs disconnect the communicator.
     disconnect,
     /// The first message of each MPI_Psend_init, under the user's tag.
     partitioned,
-    /// As `create_group` and `intercomm_create`, for processes that have no communicator in common.
+    /// Like `create_group` and `intercomm_create`, for processes that have no communicator in common.
     from_group,
     from_groups,
 };
@@ -31,15 +31,15 @@ constexpr p2p::Context context_for(p2p::Context context, ContextKind kind) {
     return context | static_cast<p2p::Context>(kind);
 }
 
-/// For the direct lanes. The envelope names the sender, whichever job it is of, and has 59 bits of the call's key.
+/// For `from_group` and `from_groups`. The envelope names the sender's job and rank, and has 59 bits of the call's key.
 constexpr p2p::Envelope direct_envelope(ProcessId sender, ContextKind kind, std::uint64_t key) {
     constexpr int tag_bits = 30;
     const p2p::Context context = (key >> tag_bits << 32 | sender.job) << context_kind_bits;
     return {context_for(context, kind), sender.rank, static_cast<int>(key % (1U << tag_bits))};
 }
 
-/// Makes contexts that no other process makes, and none twice, so that no agreement is needed on which are free.
-/// Above the lane, a context holds `base + serial * job size + rank`. Each job has a random base, so two jobs that
+/// Allocates context ids that no other process allocates, and none twice, so ranks need not agree on which are free.
+/// Above the kind bits, a context holds `base + serial * job size + rank`. Each job has a random base, so two jobs that
 /// have each used a million numbers overlap with a chance of one in 2^40.
 class ContextAllocator {
 public:
@@ -57,7 +57,7 @@ public:
     }
 
 private:
-    /// A job keeps to this much of the 61 bits.
+    /// One job's numbers span this many of the 61 bits above the kind.
     static constexpr int number_bits = 45;
 
     std::uint64_t base_;

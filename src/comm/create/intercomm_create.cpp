@@ -11,12 +11,12 @@
 namespace weir::comm {
 namespace {
 
-/// What one leader tells the other before it sends its group, and then what both tell their own groups.
+/// The leaders exchange this header before their groups. Each leader then broadcasts the merged header to its group.
 struct LeaderHeader {
     static constexpr std::uint16_t current_version = 1;
 
     std::uint16_t version = current_version;
-    /// Whether any two of the processes are of different jobs, and whether they may be on different hosts.
+    /// Whether the processes of both groups span several jobs, and whether they may span several hosts.
     std::uint8_t multi_job = 0;
     std::uint8_t multi_host = 0;
     std::int32_t size = 0;
@@ -56,7 +56,7 @@ LeaderHeader exchange_headers(p2p::Engine& engine, const LeaderLink& link, const
     return header;
 }
 
-/// `link` is read on the leader only.
+/// Makes every process of the remote group a peer of every local rank. `link` is read on the leader only.
 void exchange_addresses(Communicator& local, int leader, const LeaderLink& link, int remote_size) {
     const bool is_leader = local.rank() == leader;
     const PackedAddress mine = PackedAddress::own();
@@ -91,7 +91,7 @@ Ref<Communicator> create_intercomm(Communicator& local, int leader, FunctionRef<
     LeaderLink link;
     LeaderHeader header;
     std::vector<ProcessId> processes;
-    // The other leader's death ends the job from here on, rather than leave it waiting.
+    // Once this is set, the remote leader's death ends this job, which would otherwise wait for ever.
     std::optional<p2p::ExternalDependency> waits_on_partner;
     run_on_root(local, leader, [&] {
         link = link_leaders();

@@ -6,14 +6,14 @@
 
 namespace weir::comm {
 
-/// An object as a message. It has no padding, so no byte that is sent is uninitialised.
+/// An object as a message buffer. The type must have no padding, so that no uninitialised byte is sent.
 template <class T>
 datatype::Buffer bytes_of(const T& object) {
     static_assert(std::has_unique_object_representations_v<T>);
     return datatype::bytes_at(&object, sizeof object);
 }
 
-/// The elements of a vector or a span as a message.
+/// The elements of a vector or a span as a message buffer.
 template <class Elements>
 datatype::Buffer bytes_of_elements(const Elements& elements) {
     using Element = typename Elements::value_type;

@@ -1,6 +1,6 @@
 #pragma once
 
-// For collective calls in which one rank does the work, or has the arguments, and the others learn the outcome.
+// Blocking broadcasts for collective calls in which only the root has the arguments or does the work.
 
 #include "coll/collectives.hpp"
 #include "coll/run.hpp"
@@ -13,7 +13,7 @@ inline void broadcast(Communicator& comm, const datatype::Buffer& data, int root
     coll::run(comm.team(), [&](coll::CollContext& ctx) { return coll::bcast(ctx, data, root); });
 }
 
-/// The other ranks need not know the length.
+/// Resizes `elements` on the other ranks to the root's length.
 template <class Elements>
 void broadcast_with_size(Communicator& comm, Elements& elements, int root) {
     std::size_t count = elements.size();

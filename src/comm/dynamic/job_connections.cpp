@@ -24,7 +24,7 @@ public:
 
     [[nodiscard]] const Session* session() const { return session_.get(); }
 
-    /// Gives the barrier. Once that is done, the wait loop destroys the bond.
+    /// Returns the disconnect barrier. Once the barrier is done, the progress loop destroys this connection.
     p2p::Request& start_disconnect() {
         if (!barrier_) {
             auto barrier = coll::make_request(*team_, coll::CollForm::nonblocking, &coll::barrier);
@@ -34,7 +34,7 @@ public:
         }
         return *barrier_;
     }
-    /// For the middle of the protocol, where no message may start.
+    /// Defers `start_disconnect` to a task, for callers inside the protocol, where no message may start.
     void schedule_disconnect() noexcept { team_->engine().schedule(*this); }
 
 private:
@@ -66,7 +66,7 @@ void JobConnection::run() noexcept {
         team_->engine().unschedule(*this);
         job_connections().erase(p2p::Context{context_});
     } catch (const std::exception&) {
-        // There is no memory for the barrier. `disconnect_all` tries again, and can report that.
+        // There is no memory for the barrier. `disconnect_all` tries again, and can report the error.
     }
 }
 
@@ -96,7 +96,7 @@ void release_jobs(p2p::Context context) noexcept {
 }
 
 void disconnect(const Communicator& communicator) {
-    // The barriers of duplicates that were just freed go first, so that they are over when this one is.
+    // Start the barriers of duplicates that were just freed first, so that they are over when this barrier is.
     communicator.engine().poll(p2p::nothing_awaited);
     JobConnection* connection = find_connection(communicator.context());
     if (connection == nullptr) return coll::run(communicator.team(), coll::barrier);
@@ -109,7 +109,7 @@ void disconnect_all(const Session* session) {
     for (const auto& [context, connection] : job_connections()) {
         if (connection.session() == session) contexts.push_back(context);
     }
-    // All at once, since other members may disconnect them one by one, in any order.
+    // Start all barriers before waiting, since other members may disconnect one by one, in any order.
     for (const p2p::Context context : contexts) {
         if (JobConnection* connection = find_connection(context)) connection->start_disconnect();
     }

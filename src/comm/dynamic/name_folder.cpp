@@ -12,11 +12,11 @@
 namespace weir::comm {
 namespace {
 
-/// With the version of the format. The port's name follows, and nothing else.
+/// The header has the format's version. Only the port name follows the header.
 constexpr std::string_view name_file_header = "weir-name 1\n";
 constexpr std::size_t max_name_file_bytes = 4096;
 
-/// A publisher locks the first byte before it writes the file, and the second after.
+/// A publisher locks the first byte before it writes the file, and the second byte afterwards.
 enum class LockByte : std::uint8_t { claimed, written };
 
 struct flock lock_on(LockByte byte) {
@@ -37,7 +37,7 @@ bool try_lock(LockByte byte, const FileDescriptor& opened, const std::string& fi
     return false;
 }
 
-/// False once the file was removed, or another has taken its name.
+/// False once the open file has been removed, or another file has taken its name.
 bool still_named(const FileDescriptor& opened, const std::string& file) {
     struct stat ours {};
     struct stat named {};
@@ -48,7 +48,7 @@ bool still_named(const FileDescriptor& opened, const std::string& file) {
 
 NameFolder::~NameFolder() {
     for (const auto& [file, opened] : locks_by_file_) {
-        // One that stays has no lock, and so does not count.
+        // If unlink fails, the file stays with no lock, and so does not count as published.
         if (still_named(opened, file)) unlink(file.c_str());
     }
 }
@@ -66,14 +66,14 @@ bool NameFolder::publish(std::string_view service, std::string_view port) {
     const std::string file = file_of(service);
     FileDescriptor opened;
     do {
-        // A port's name lets its holder in, so only the owner may read it.
+        // Whoever knows a port name can connect, so only the owner may read the file.
         opened = FileDescriptor(open(file.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
         if (!opened.is_open()) fail_on_name_file("create", file);
         if (!try_lock(LockByte::claimed, opened, file)) return false;
     } while (!still_named(opened, file));
 
     const std::string contents = text("{}{}", name_file_header, port);
-    errno = ENOSPC;  // A short write sets none.
+    errno = ENOSPC;  // A short write sets no errno.
     if (ftruncate(opened.number(), 0) != 0 ||
         write(opened.number(), contents.data(), contents.size()) != std::ssize(contents) ||
         fsync(opened.number()) != 0) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Service names. The launcher keeps them, unless WEIR_NAMES names a folder.
+// MPI_Publish_name and its relatives. The launcher is the name service, unless WEIR_NAMES names a folder.
 
 #include <string>
 #include <string_view>
@@ -10,7 +10,7 @@ namespace weir::comm {
 void publish_name(std::string_view service, std::string_view port);
 void unpublish_name(std::string_view service, std::string_view port);
 [[nodiscard]] std::string look_up_name(std::string_view service);
-/// For when the last client of the runtime ends.
+/// Called when the last runtime reference is released.
 void close_name_folder();
 
 }  // namespace weir::comm

@@ -8,21 +8,21 @@
 
 namespace weir::comm {
 
-/// From how far this process must be reachable. It is its own host, until its job or a communicator has had
-/// processes elsewhere, so the leader of a group can speak for all its members.
+/// From where this process must be reachable: its own host, until its job or one of its communicators has had a process
+/// on another host. By this rule a leader's answer holds for all members of its group.
 [[nodiscard]] transport::ListenScope needed_reach();
 void widen_reach(transport::ListenScope reach);
 
-/// What a process of another job needs in order to reach this one, in a form that can be sent.
+/// A contact address, which a process of another job needs to reach this process, in a fixed size that can be sent.
 class PackedAddress {
 public:
-    /// Starts to listen, as far as `needed_reach` says.
+    /// This process's address. The call starts listening, as widely as `needed_reach` says.
     [[nodiscard]] static PackedAddress own();
-    /// Whether this process has ever made one. Until then, no group holds a process of another job.
+    /// Whether this process has ever called `own`. Until then, no group holds a process of another job.
     [[nodiscard]] static bool in_use() { return in_use_; }
 
     [[nodiscard]] std::string_view text() const;
-    /// Makes the card's owner a peer.
+    /// Makes the process at this address a peer.
     ProcessId add_as_peer() const { return p2p::engine().add_remote_peer(text()); }
 
 private:

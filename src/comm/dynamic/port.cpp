@@ -12,7 +12,7 @@
 namespace weir::comm {
 namespace {
 
-// A name is the format's version, "h" or "a" for the reach, the port's number, ":" and its owner's card.
+// A port name is this prefix, "h" (host) or "a" (anywhere), the port number, ":" and the owner's contact address.
 constexpr std::string_view port_prefix = "weir1:";
 constexpr std::size_t port_digits = 16;
 
@@ -63,7 +63,7 @@ std::uint64_t own_port(std::string_view name) {
 }
 
 struct JoinMessage {
-    /// With the version of the format.
+    /// The last character is the format's version.
     std::array<char, 8> signature{'w', 'e', 'i', 'r', 'j', 'o', 'i', '1'};
     p2p::Context context = 0;
     PackedAddress contact;

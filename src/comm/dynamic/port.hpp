@@ -9,10 +9,10 @@
 
 namespace weir::comm {
 
-/// Gives the port's name, which is all that a client needs.
+/// Returns the port name, which is all that a client needs to connect.
 [[nodiscard]] std::string open_port(transport::ListenScope reach);
 void close_port(std::string_view name);
-/// For when the last client of the runtime ends.
+/// Called when the last runtime reference is released.
 void close_all_ports();
 
 /// The seconds that the key "timeout" gives, if it is set. `info` may be null.
@@ -20,7 +20,7 @@ void close_all_ports();
 
 [[nodiscard]] LeaderLink accept_at(std::string_view name, Timeout seconds);
 [[nodiscard]] LeaderLink connect_to(std::string_view name, Timeout seconds);
-/// With the process at the other end of a connected socket, on which it leaves no data.
+/// MPI_Comm_join: links to the process at the other end of a connected socket, and leaves no data on the socket.
 [[nodiscard]] LeaderLink link_over_socket(int socket);
 
 }  // namespace weir::comm

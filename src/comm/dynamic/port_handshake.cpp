@@ -9,7 +9,7 @@
 namespace weir::comm {
 namespace {
 
-/// Where clients of any job write to. No direct envelope is in the lane of point-to-point messages.
+/// Where clients of any job send to. No `direct_envelope` collides, since none has the point-to-point context kind.
 constexpr p2p::Envelope server_envelope{0, 0, 0};
 constexpr std::size_t max_clients = 16384;
 
@@ -74,7 +74,7 @@ LeaderLink PortHandshake::accept(std::uint64_t port, Timeout seconds) {
     }
 }
 
-/// Invites a visitor, and forgets it once it has answered or is gone.
+/// Sends the offer, and forgets the client once it has replied or is lost. True if the client confirmed.
 bool PortHandshake::offer_and_wait(Client client) {
     const auto undecided = [&] {
         const auto found = find_client(client.reply_context);

@@ -1,8 +1,8 @@
 #pragma once
 
 // The handshake by which a client finds a server:
-//     client: knock      server: invite, or closed, or busy      client: confirm
-// A client that gives up says withdraw in place of confirm, so both ends always agree on whether they have met.
+//     client: request      server: offer, closed or busy      client: confirm
+// A client that times out sends withdraw in place of confirm, so both ends always agree on whether they connected.
 
 #include <list>
 #include <optional>
@@ -14,7 +14,7 @@
 
 namespace weir::comm {
 
-/// Nothing stands for no limit.
+/// In seconds. Empty means no limit.
 using Timeout = std::optional<int>;
 
 struct PortMessage {
@@ -24,31 +24,31 @@ struct PortMessage {
     std::uint32_t version = current_version;
     Kind kind = Kind::request;
     std::uint64_t port = 0;
-    /// A context of the client's. It names the visit, and the server answers on it.
+    /// A context that the client allocated. It identifies the attempt to connect, and the server replies on it.
     p2p::Context reply_context = 0;
     PackedAddress address;
 };
 
-/// This process's side of all such handshakes. Once it has opened a port, it answers from within any MPI call.
+/// This process's side of all port handshakes. Once a port has been opened, requests are served inside any MPI call.
 class PortHandshake final : public StandingReceive<PortHandshake, PortMessage> {
 public:
     explicit PortHandshake(p2p::Engine& engine);
 
-    /// Gives the port's number, which cannot be guessed.
+    /// Returns the port number, which is random so that it cannot be guessed.
     [[nodiscard]] std::uint64_t open();
     [[nodiscard]] bool is_open(std::uint64_t port) const { return ports_.contains(port); }
-    /// Sends away the clients that wait there.
+    /// Replies `closed` to the clients that wait at the port.
     void close(std::uint64_t port);
 
     /// Waits for the first client of a port.
     [[nodiscard]] LeaderLink accept(std::uint64_t port, Timeout seconds);
-    /// Waits to be admitted to a port of `server`.
+    /// Waits until `server` accepts this process at the port.
     [[nodiscard]] LeaderLink connect(ProcessId server, std::uint64_t port, Timeout seconds);
 
 private:
     friend StandingReceive;
 
-    /// A note on its way. Nobody waits for it, as its addressee may be computing.
+    /// A message in flight. Nobody waits for the send, since the receiver may be computing.
     struct PendingSend {
         ProcessId to;
         PortMessage message;
@@ -70,7 +70,7 @@ private:
     }
     void serve();
     static bool ready() { return true; }
-    /// The message is garbled, or there is no memory to keep it. Its sender times out, and the job goes on.
+    /// The message is garbled, or there is no memory to keep the client. The client times out, and this job goes on.
     static void on_failure() {}
 
     [[nodiscard]] bool is_lost(ProcessId process) const { return engine_.loss_of(process).has_value(); }
@@ -80,7 +80,7 @@ private:
     [[nodiscard]] std::list<Client>::iterator find_client(p2p::Context reply_context);
 
     std::set<std::uint64_t> ports_;
-    /// In the order in which they came.
+    /// In order of arrival.
     std::list<Client> clients_;
     std::list<PendingSend> sends_;
 };

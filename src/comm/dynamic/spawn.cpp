@@ -15,11 +15,11 @@
 namespace weir::comm {
 namespace {
 
-// What the parents bequeath: their port, and for each program "application number/error handler/memory kinds".
+// The parents preput their port name, and for each program "application number/error handler/memory kinds".
 constexpr std::string_view parent_port_key = "weir1-parent";
 std::string program_info_key(std::size_t program) { return text("weir1-program-{}", program); }
 
-/// Relative paths mean what they mean to the caller, wherever the launcher stands.
+/// Resolves "wdir" against the caller's working directory, since the launcher's may differ.
 std::string working_folder(const std::string* chosen) {
     if (chosen != nullptr && chosen->starts_with('/')) return *chosen;
     std::array<char, PATH_MAX> here{};
@@ -36,7 +36,7 @@ bool may_leave_this_host(std::span<const bootstrap::SpawnProgram> programs) {
     return !p2p::this_process.launcher().spawns_on_this_host();
 }
 
-/// A port that is closed again however the spawn ends.
+/// A port that is closed however the spawn ends.
 struct PortForChildren {
     explicit PortForChildren(transport::ListenScope reach) : name(open_port(reach)) {}
     PortForChildren(const PortForChildren&) = delete;
@@ -45,7 +45,7 @@ struct PortForChildren {
         try {
             close_port(name);
         } catch (const std::exception&) {
-            // Out of memory. The port stays open, and nobody knows its name but the children.
+            // Out of memory. The port stays open, but only the children know its name.
         }
     }
 

@@ -8,12 +8,12 @@
 
 namespace weir::comm {
 
-/// One of the programs of a spawn, with what its info asks for.
+/// One program of MPI_Comm_spawn or MPI_Comm_spawn_multiple, with what its info asks for.
 struct SpawnCommand {
-    /// `index` is its place among the programs. `info` may be null.
+    /// `index` is the command's position among the programs. `info` may be null.
     SpawnCommand(int index, std::string command, std::vector<std::string> arguments, int max_procs, const Info* info);
 
-    /// Its ranks are fewer than `max_procs` where the key "soft" says so.
+    /// `program.ranks` is below `max_procs` where the key "soft" says so.
     bootstrap::SpawnProgram program;
     int max_procs;
     int application_number;
@@ -26,9 +26,9 @@ struct SpawnCommand {
 /// `commands` is read on the root only.
 [[nodiscard]] Ref<Communicator> spawn(Communicator& parents, int root, std::span<const SpawnCommand> commands);
 
-/// The children's side of `spawn`. It does nothing in a job that was not spawned.
+/// The children's side of `spawn`. Does nothing in a job that was not spawned.
 void connect_to_parents();
-/// Empty if there is none, or no longer.
+/// The communicator of MPI_Comm_get_parent. Null if the job was not spawned, or no longer has the communicator.
 [[nodiscard]] Ref<Communicator>& parent();
 
 }  // namespace weir::comm

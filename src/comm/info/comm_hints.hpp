@@ -9,15 +9,15 @@
 
 namespace weir::comm {
 
-/// The hints that a communicator keeps. Others, and values that the standard does not define, are ignored.
+/// The hints that a communicator keeps. Other keys, and values that the standard does not define, are ignored.
 class CommHints {
 public:
-    /// Changes those that `info` sets. It may be null.
+    /// Changes the hints that `info` sets. `info` may be null.
     void update(const Info* info);
     /// `session` is the communicator's, and may be null.
     [[nodiscard]] Ref<Info> to_info(const Session* session = nullptr) const;
 
-    /// What the communicator was split by, if anything. It points to a constant.
+    /// The resource type that the communicator was split by, or empty. The view refers to a constant.
     std::string_view resource_type;
 
 private:

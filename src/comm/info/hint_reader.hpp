@@ -11,8 +11,8 @@ namespace weir::comm {
 
 inline constexpr std::string_view asserted_kinds_key = "mpi_assert_memory_alloc_kinds";
 
-/// Reads hints from an info object. A null one, for MPI_INFO_NULL, sets no key. Each `read_` function leaves its
-/// output unchanged if the key is not set or its value is not valid.
+/// Reads hints from an info object. A null object, for MPI_INFO_NULL, sets no key. Each `read_` function leaves its
+/// output unchanged if the key is not set or the value is not valid.
 class HintReader {
 public:
     explicit HintReader(const Info* info) : info_(info) {}
@@ -26,7 +26,7 @@ public:
         const std::string* found = find(key);
         return found != nullptr ? trimmed(*found) : "";
     }
-    /// Nothing unless the value is "true" or "false", in any case.
+    /// Empty unless the value is "true" or "false", ignoring case.
     [[nodiscard]] std::optional<bool> flag(std::string_view key) const {
         const std::string word = lower_case(value(key));
         return word == "true" || word == "false" ? std::optional(word == "true") : std::nullopt;

@@ -14,7 +14,7 @@
 namespace weir::comm {
 namespace {
 
-/// How many slots a node of the Fenwick tree counts: its own, and those right before it.
+/// How many slots a node of the Fenwick tree counts: the node's own slot, and the slots right before it.
 std::size_t fenwick_span(std::size_t slot) { return std::size_t{1} << std::countr_one(slot); }
 
 std::vector<std::string> own_command_line() {
@@ -61,7 +61,7 @@ bool Info::value_equals(std::string_view key, std::string_view word) const {
 }
 
 void Info::set(std::string_view key, std::string_view value) {
-    // The room comes first, so that running out of memory leaves no key without a slot.
+    // Reserve the slot first, so that running out of memory leaves no key without a slot.
     if (slots_.size() == slots_.capacity()) slots_.reserve(2 * slots_.size() + 1);
     const auto [item, is_new] = by_key_.try_emplace(std::string(key), Value{std::string(value)});
     if (is_new) return append_slot(*item);

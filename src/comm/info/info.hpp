@@ -11,8 +11,8 @@
 
 namespace weir::comm {
 
-/// Keys with their values, in the order in which the keys were first set. It needs no runtime.
-/// Finding, setting and erasing a key, and finding the nth, each take logarithmic time.
+/// An MPI info object: keys and values, in the order in which the keys were first set. Usable before MPI_Init.
+/// Finding, setting and erasing a key, and finding the nth key, each take logarithmic time.
 class Info : public RefCounted {
 public:
     struct Entry {
@@ -25,11 +25,11 @@ public:
 
     [[nodiscard]] Count size() const { return std::ssize(by_key_); }
     [[nodiscard]] std::vector<Entry> entries() const;
-    /// `n` is from 0, and below the size.
+    /// `n` counts from 0, and must be below `size()`.
     [[nodiscard]] const std::string& nth_key(Count n) const;
     /// Null when the key is not set.
     [[nodiscard]] const std::string* find(std::string_view key) const;
-    /// Whether the key has this value, but for case and surrounding blanks.
+    /// Whether the key's value is `word`, ignoring case and surrounding blanks.
     [[nodiscard]] bool value_equals(std::string_view key, std::string_view word) const;
     void set(std::string_view key, std::string_view value);
     /// Throws when the key is not set.
@@ -52,12 +52,12 @@ private:
     void drop_empty_slots();
 
     std::map<std::string, Value, std::less<>> by_key_;
-    /// In the order of the keys. At most half of them are empty.
+    /// In the order in which the keys were first set. At most half of the slots are empty.
     std::vector<Slot> slots_;
 };
 
-/// Sets the keys of MPI_INFO_ENV that hold before MPI_Init too: command, argv, host, arch and wdir.
-/// A value that would be longer than `longest_value` is cut. With no `arguments`, the process's own are used.
+/// Sets the keys of MPI_INFO_ENV that are known before MPI_Init too: command, argv, host, arch and wdir.
+/// Values are truncated to `longest_value`. With no `arguments`, the process's own command line is used.
 void fill_env_info(Info& info, std::span<const char* const> arguments, std::size_t longest_value);
 
 }  // namespace weir::comm

@@ -1,6 +1,6 @@
 #pragma once
 
-// What whoever started this process has asked of it: a setting, or the info of the parents' MPI_Comm_spawn.
+// What was requested of this process at startup, by settings or by the info of the parents' MPI_Comm_spawn.
 
 #include <string>
 #include <string_view>
@@ -10,19 +10,19 @@
 namespace weir::comm {
 
 struct StartupInfo {
-    /// What the predefined communicators begin with.
+    /// The initial error handler of the predefined communicators.
     ErrorHandler::Action error_action = ErrorHandler::Action::fatal;
-    /// The supported ones among those that were asked for.
+    /// The default memory kinds, and the requested kinds that Weir supports.
     std::string memory_kinds;
 };
 
-/// A value that is not valid counts as the default here, and stops MPI_Init.
+/// Reads one setting from the environment. An invalid value counts as the default here, and makes MPI_Init fail.
 [[nodiscard]] std::string value_of_setting(std::string_view name);
 
-/// It may be asked before the runtime is up.
+/// May be called before the runtime is up.
 [[nodiscard]] StartupInfo& startup_info();
 
-/// As the key mpi_initial_errhandler has them.
+/// Both use the spelling of the key mpi_initial_errhandler.
 [[nodiscard]] std::string_view errhandler_name(ErrorHandler::Action action);
 [[nodiscard]] ErrorHandler::Action parse_errhandler(std::string_view name);
 
@@ -32,7 +32,7 @@ inline constexpr std::string_view memory_kinds_key = "mpi_memory_alloc_kinds";
 [[nodiscard]] inline const std::string& memory_kinds_of(const Session* session) {
     return session != nullptr ? session->memory_kinds : startup_info().memory_kinds;
 }
-/// The default kinds, and those of the list that Weir supports.
+/// The default kinds, and the kinds in `requested` that Weir supports.
 [[nodiscard]] std::string supported_memory_kinds(std::string_view requested);
 [[nodiscard]] bool supports_all_memory_kinds(std::string_view list);
 

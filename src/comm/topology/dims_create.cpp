@@ -36,7 +36,7 @@ bool is_better(const std::vector<int>& first, const std::vector<int>& second) {
     return std::lexicographical_compare(second.rbegin(), second.rend(), first.rbegin(), first.rend());
 }
 
-/// Tries the falling factorisations of a number in lexicographic order, and skips those that cannot beat the best.
+/// Branch and bound over the descending factorisations of a number, which are tried in lexicographic order.
 class FactorSearch {
 public:
     FactorSearch(int number, int factors) : divisors_(sorted_divisors(number)), trial_(factors) { extend(0, number); }

@@ -10,11 +10,11 @@
 namespace weir::comm {
 namespace {
 
-/// A number that tells a resource from the others of its type on this host.
+/// Distinguishes a resource from the other resources of its type on this host.
 using ResourceId = std::optional<Count>;
 
 struct ResourceType {
-    /// The names are hwloc's, which programs know from other MPIs. They are found without the prefix too.
+    /// hwloc's name, which programs know from other MPIs. The name also matches without the `provider` prefix.
     std::string_view name;
     std::string_view alias;
     ResourceId (*instance_of)(int cpu);
@@ -36,7 +36,7 @@ constexpr std::array<ResourceType, 8> resource_types{{
 
 struct ResourceAffinity {
     bool host_has_any = false;
-    /// Nothing if this process may use several.
+    /// The one resource that this process may use. Empty if the process may use several.
     ResourceId only;
 };
 
@@ -53,7 +53,7 @@ ResourceAffinity affinity_for(const ResourceType& type) {
     return affinity;
 }
 
-/// A number that the members for which `same_group` holds have in common, in both groups: the place of the first.
+/// A colour common to the members for which `same_group` holds: the index of the first such member over both groups.
 std::int64_t first_member(const Communicator& parent, FunctionRef<bool(ProcessId)> same_group) {
     std::array<Group*, 2> groups{&parent.group(), &parent.partners()};
     if ((*groups[1])[0] < (*groups[0])[0]) std::swap(groups[0], groups[1]);
@@ -67,7 +67,7 @@ std::int64_t first_member(const Communicator& parent, FunctionRef<bool(ProcessId
     return index;
 }
 
-/// `kind` keeps apart the ranks that asked for different things.
+/// `kind` keeps apart the ranks that asked for different resources or process sets.
 Ref<Communicator> split_among(Communicator& parent, FunctionRef<bool(ProcessId)> same_group, std::int64_t kind,
                               int key) {
     return split(parent, kind << 32 | first_member(parent, same_group), key);

@@ -16,21 +16,21 @@ Ref<Communicator> create_prefix(Communicator& parent, int ranks) {
     return create(parent, *make_group(parent.session.get(), std::move(processes)));
 }
 
-/// Tells one end of an edge about the other.
+/// Tells one end of an edge, `target`, about the other end, `neighbour`.
 struct HalfEdge {
     enum class Role : int { source, destination };
 
     int target;
     int neighbour;
-    /// What the neighbour is to the addressee.
+    /// What the neighbour is to the target.
     Role role;
     int weight;
     int given_by;
 };
 
-/// Takes the notices to their addressees in log2(size) rounds. In each, a notice moves by one binary digit of the way
-/// that it has left. So a rank holds only what passes through it, and nothing for each rank of the communicator.
-/// Notices from one author to one addressee stay in order.
+/// Routes the half edges to their targets in log2(size) rounds, as in Bruck's algorithm: each round moves a half edge
+/// by one binary digit of its remaining distance. So a rank holds only what passes through it, and nothing for each
+/// rank of the communicator. Half edges that one rank gave for one target stay in order.
 coll::Coroutine route_half_edges(coll::CollContext& ctx, std::vector<HalfEdge>* halves) {
     const Count size = ctx.size();
     const Count rank = ctx.rank();
@@ -93,7 +93,7 @@ Ref<Communicator> create_dist_graph(Communicator& parent, std::span<const GraphE
         halves.push_back({destination, source, HalfEdge::Role::source, weight, parent.rank()});
     }
     coll::run(parent.team(), [&](coll::CollContext& ctx) { return route_half_edges(ctx, &halves); });
-    // Both ends must list the edges between them in the same order, as neighbourhood collectives pair them by it.
+    // Both ends must list the edges between them in the same order, as neighbourhood collectives pair edges by order.
     std::stable_sort(halves.begin(), halves.end(),
                      [](const HalfEdge& a, const HalfEdge& b) { return a.given_by < b.given_by; });
 

@@ -1,14 +1,14 @@
 #pragma once
 
 // The collective calls that make a communicator with a topology. Ranks keep their order.
-// Each gives null on a rank that is left out.
+// Each call returns null on a rank that is left out.
 
 #include "comm/communicator.hpp"
 
 namespace weir::comm {
 
 [[nodiscard]] Ref<Communicator> create_cartesian(Communicator& parent, std::vector<Cartesian::Dimension> dimensions);
-/// `grid` is the parent's topology. With no dimension kept, only the parent's rank 0 gets a communicator, as in MPICH.
+/// MPI_Cart_sub. `grid` is the parent's topology. With no dimension kept, each rank gets a grid of its own.
 [[nodiscard]] Ref<Communicator> create_subgrid(Communicator& parent, const Cartesian& grid,
                                                const std::vector<bool>& kept);
 [[nodiscard]] Ref<Communicator> create_graph(Communicator& parent, std::span<const int> index, const int* edges);

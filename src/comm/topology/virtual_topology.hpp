@@ -11,7 +11,7 @@ namespace weir::comm {
 /// Stands for MPI_PROC_NULL, beyond the end of a dimension that is not periodic.
 inline constexpr int no_neighbour = -3;
 
-/// A communicator's virtual topology, as one rank sees it. It never changes, so duplicates share it.
+/// A communicator's virtual topology, as one rank sees it. A topology never changes, so duplicates share it.
 class Topology : public RefCounted {
 public:
     enum class Kind : std::uint8_t { cartesian, graph, distributed_graph };
@@ -19,7 +19,7 @@ public:
     [[nodiscard]] Kind kind() const { return kind_; }
 
     /// The neighbours in the order of a neighbourhood collective's blocks. A rank may be listed more than once.
-    /// In a graph, the n-th block sent to a rank is the n-th that it receives from this one. On a grid, block `i`
+    /// In a graph, the n-th block sent to a neighbour is the n-th that it receives from this rank. On a grid, block `i`
     /// is sent to the neighbour's block `i ^ 1`, which matters where a periodic dimension has one or two ranks.
     [[nodiscard]] std::span<const int> sources() const { return sources_; }
     [[nodiscard]] std::span<const int> destinations() const { return destinations_; }
@@ -42,18 +42,18 @@ public:
         bool periodic;
     };
 
-    /// Throws unless the extents are positive and the grid has at most `ranks` nodes.
+    /// Throws unless the lengths are positive and the grid has at most `ranks` nodes.
     static int count_nodes(std::span<const Dimension> dimensions, int ranks);
 
     Cartesian(std::vector<Dimension> dimensions, int own_rank);
 
     [[nodiscard]] std::span<const Dimension> dimensions() const { return dimensions_; }
-    /// These two take one coordinate per dimension. Those of periodic dimensions wrap round.
+    /// Both take one coordinate per dimension. Coordinates in periodic dimensions wrap round.
     [[nodiscard]] int rank_at(std::span<const int> coordinates) const;
     void coordinates_of(int rank, std::span<int> coordinates) const;
-    /// The rank that lies `steps` from this one along a dimension, or `no_neighbour`.
+    /// The rank that lies `steps` from this rank along a dimension, or `no_neighbour`.
     [[nodiscard]] int shifted(int dimension, std::int64_t steps) const;
-    /// The ranks that differ from this one in the kept dimensions only, in rising order.
+    /// The ranks whose coordinates differ from this rank's in the kept dimensions only, in ascending order.
     [[nodiscard]] std::vector<int> slice(const std::vector<bool>& kept) const;
 
 private:
@@ -66,7 +66,7 @@ private:
 /// A graph that every rank holds whole, in the form that MPI_Graph_create takes.
 class Graph : public Topology {
 public:
-    /// Throws unless the graph has at most `ranks` nodes, `index` never falls, and every edge leads to a node.
+    /// Throws unless the graph has at most `ranks` nodes, `index` never decreases, and every edge leads to a node.
     static void check(std::span<const int> index, const int* edges, int ranks);
 
     Graph(std::span<const int> index, const int* edges, int own_rank);

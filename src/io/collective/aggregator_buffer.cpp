@@ -46,7 +46,7 @@ Outcome AggregatorBuffer::flush(const ExchangeMessage& spare) {
     return outcome;
 }
 
-/// Short runs are moved together first, so that the writer can take them in batches.
+/// Short runs are compacted first, since RunWriter batches only runs whose data is adjacent in memory.
 void AggregatorBuffer::write_runs(Outcome& outcome) {
     RunWriter writer(state_.file);
     outcome.attempt([&] {
@@ -85,7 +85,7 @@ void AggregatorBuffer::write_sieved(Outcome& outcome, const ExchangeMessage& spa
     }
 }
 
-/// A hole begins at `start`, unless that is `end`.
+/// Fills the holes from `start` up to `end` with the file's contents. A hole begins at `start`, unless `start == end`.
 void AggregatorBuffer::fill_holes(Count start, Count end, const datatype::Buffer& spare) {
     while (start < end) {
         const Count piece_start = start;

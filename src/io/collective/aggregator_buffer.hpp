@@ -6,10 +6,10 @@
 
 namespace weir::io {
 
-/// An aggregator's copy of one stretch of the file after another.
+/// The collective buffer: an aggregator's copy in memory of its file domain in the current round.
 class AggregatorBuffer {
 public:
-    /// The memory that a window of this capacity takes, and the capacity that fits in some memory.
+    /// The memory that a buffer of `capacity` takes with its bitmap, and the capacity that fits in `memory` bytes.
     static constexpr Count memory_for(Count capacity) { return CoverageBitmap::bytes_for(capacity) + capacity; }
     static constexpr Count capacity_in(Count memory) { return memory / memory_for(cache_line) * cache_line; }
 
@@ -20,11 +20,11 @@ public:
           copy_(memory + CoverageBitmap::bytes_for(capacity)),
           coverage_(memory, 0) {}
 
-    /// Moves to another stretch, and reads it if the access is a read. The outcome has the bytes that it got.
+    /// Moves to another file domain, and reads the domain if the access is a read. The outcome counts the bytes read.
     Outcome open(Count offset, Count bytes);
-    /// Takes the data of a parcel that is written, or fills in that of one that is read.
+    /// For a write, copies the message's data into the buffer. For a read, fills in the message's data.
     void serve(const ExchangeMessage& message);
-    /// Writes what it has taken. The outcome says how much of the stretch is done. `spare` is used as a buffer.
+    /// Writes the collected data, with `spare` as scratch. The outcome says how much of the domain precedes a failure.
     Outcome flush(const ExchangeMessage& spare);
 
 private:

@@ -10,12 +10,12 @@
 
 namespace weir::io {
 
-/// Which bytes of a window hold data, with one bit for each. Counting the bytes would not do: ranks may overlap.
+/// Which bytes of a file domain hold data, one bit each. A byte count would not do, since ranks' writes may overlap.
 class CoverageBitmap {
 public:
     static constexpr Count bytes_for(Count size) { return round_up(size, word_bits) / 8; }
 
-    /// `memory` has `bytes_for(size)`, and is aligned for words.
+    /// `memory` has `bytes_for(size)` bytes, and is aligned for 64-bit words.
     CoverageBitmap(std::byte* memory, Count size) : words_(reinterpret_cast<std::uint64_t*>(memory)), size_(size) {}
 
     void clear() { std::fill_n(words_, round_up(size_, word_bits) / word_bits, 0); }
@@ -24,7 +24,7 @@ public:
         for (Count index = 0; index < runs.count; ++index) add(runs.offset + index * runs.stride, runs.size);
     }
 
-    /// The first byte from `offset` on that is covered, or that is not. Both stop at the end of the window.
+    /// The first covered or uncovered byte from `offset` on. Both return the size if there is no such byte.
     [[nodiscard]] Count next_data(Count offset) const { return next(offset, 0); }
     [[nodiscard]] Count next_hole(Count offset) const { return next(offset, all_bits); }
 

@@ -10,24 +10,24 @@
 
 namespace weir::io {
 
-/// A message between a rank and an aggregator: a list of runs within the aggregator's window, and after it their data.
+/// A message between a rank and an aggregator: a list of runs within the aggregator's file domain, then their data.
 class ExchangeMessage {
 public:
-    /// Messages of this length need no round trip.
+    /// Messages up to this length are sent eagerly, with no round trip.
     static constexpr Count capacity = 64 * kib;
 
     explicit ExchangeMessage(Budget& budget) : buffer_(budget, capacity), memory_(buffer_.memory(capacity)) {}
 
-    /// Lists as many runs as fit with their data, in a window that starts at this offset.
+    /// Lists as many runs as fit with their data. Offsets are relative to `domain_offset`.
     void encode_runs(datatype::RunCursor& cursor, Count domain_offset);
-    /// Calls `visit` with the runs and the place of their data. Throws unless they all lie within the window.
+    /// Calls `visit` with the runs and the address of their data. Throws for a run outside the file domain.
     void for_each_run(Count domain_bytes, FunctionRef<void(const datatype::Runs&, std::byte*)> visit) const;
 
-    /// Whether another parcel follows for the same window.
+    /// Whether another message follows for the same file domain.
     [[nodiscard]] bool more() const { return header().more != 0; }
     [[nodiscard]] std::span<std::byte> data() const { return {memory_ + list_bytes(), header().data_bytes}; }
 
-    // Parts of it, to send and to receive.
+    // Parts of the message, as buffers to send and to receive.
     [[nodiscard]] datatype::Buffer whole_space() const { return datatype::bytes_at(memory_, capacity); }
     [[nodiscard]] datatype::Buffer list_only() const { return datatype::bytes_at(memory_, list_bytes()); }
     [[nodiscard]] datatype::Buffer data_only() const { return datatype::bytes_at(data().data(), std::ssize(data())); }

@@ -25,8 +25,7 @@ struct TwoPhaseParams {
 
     [[nodiscard]] Count span() const { return maxima[end] + maxima[negated_first]; }
     [[nodiscard]] bool worthwhile(int ranks) const {
-        // Aggregators pass over the whole span, which does not pay where the data fills less of it than one part in
-        // this.
+        // Aggregators pass over the whole span, which does not pay if the span is over this many times the data.
         constexpr Count max_sparseness = 64;
         if (maxima[max_bytes] == 0) return false;
         return maxima[forced] != 0 || span() / ranks / max_sparseness <= maxima[max_bytes];
@@ -44,7 +43,7 @@ public:
           aggregators_(-params.maxima[TwoPhaseParams::negated_aggregators]),
           spacing_(ranks / aggregators_) {
         if (domain_bytes_ < alignment_) alignment_ = page_bytes;
-        // A short access is shared out too, but in no smaller parts than an exchange message.
+        // A short access is divided too, but into domains no smaller than an exchange message.
         const Count span = params.span() + alignment_;
         const Count share = round_up(std::max(ExchangeMessage::capacity, span / aggregators_ + 1), alignment_);
         domain_bytes_ = std::min(share, domain_bytes_ / alignment_ * alignment_);
@@ -52,15 +51,15 @@ public:
     }
 
     [[nodiscard]] Count domain_bytes() const { return domain_bytes_; }
-    /// What is left to move lies between these offsets.
+    /// The data that remains to be moved lies from offset `first` up to `end`.
     void begin_round(Count first, Count end) {
         start_ = first / alignment_ * alignment_;
         end_ = end;
     }
     [[nodiscard]] Count end_of_round() const { return start_ + aggregators_ * domain_bytes_; }
 
-    /// Aggregators are spread evenly over the ranks, and staggered. So they fall on different hosts both where ranks
-    /// are placed in blocks and where they are dealt out in turn.
+    /// Aggregators are spread evenly over the ranks, and staggered, so that they fall on different hosts under both
+    /// block and round-robin placement.
     [[nodiscard]] bool is_aggregator(int rank) const {
         const Count index = rank / spacing_;
         return index < aggregators_ && rank % spacing_ == index % spacing_;

@@ -15,8 +15,8 @@ namespace {
 using coll::CollContext;
 using coll::Coroutine;
 
-/// Shorter runs gain by being merged. Between hosts they also share the file system's blocks, and fight over them.
-/// On NFS each run costs a round trip, even on one host.
+/// Runs shorter than these limits gain by being merged. Across hosts, short runs also contend for the file system's
+/// blocks. On NFS each run costs a round trip, even on one host.
 constexpr Count short_run_on_one_host = 32 * kib;
 constexpr Count short_run_across_hosts = 256 * kib;
 
@@ -41,16 +41,16 @@ bool wants_two_phase(const FileState& state, const FileAccess& access, int ranks
     return remote ? average < short_run_across_hosts : runs > 1 && average < short_run_on_one_host;
 }
 
-/// The rounds of a trade. A rank holds two parcels, and a window if it aggregates, however many ranks there are.
+/// The rounds of two-phase I/O. At any job size, a rank holds two exchange messages and at most one aggregator buffer.
 class TwoPhaseExchange {
 public:
-    /// A rank that has worked alone passes an empty access.
+    /// A rank that has done its access independently passes an empty access.
     TwoPhaseExchange(CollContext& ctx, const FileAccess& access, const FileDomains& domains, Outcome& outcome)
         : ctx_(ctx), access_(access), domains_(domains), outcome_(outcome), position_(access.first) {}
 
     [[nodiscard]] Count position() const { return position_; }
 
-    /// Each round starts at the lowest offset that is still to be moved, and ends the trade if a rank has failed.
+    /// Each round starts at the lowest offset that is still to be moved. A failure on any rank ends the exchange.
     Coroutine run(FileState* state, IoBuffer* buffer) {
         outcome_.attempt([&] {
             allocate_buffers(*state, *buffer);
@@ -83,7 +83,7 @@ private:
         buffer_.emplace(state, access_.direction, buffer.memory(AggregatorBuffer::memory_for(capacity)), capacity);
     }
 
-    /// In each step, a rank is served by the one that many places after it, and serves the one that many before it.
+    /// Pairwise exchange: in each step, a rank is served by `rank + step` and serves `rank - step`.
     Coroutine round() {
         const int rank = ctx_.rank();
         const Count ranks = ctx_.size();
@@ -109,8 +109,8 @@ private:
         }
     }
 
-    /// Every aggregator gets at least one parcel from every rank. All ranks take the same steps in the same order,
-    /// with one parcel each way at a time, so none waits for a message that needs more memory to be sent.
+    /// Every aggregator gets at least one message from every rank. All ranks take the same steps in the same order,
+    /// with one message each way at a time, so no rank waits for a message that needs more memory to be sent.
     Coroutine exchange_step(int aggregator, int client, bool serving) {
         const FileDomains::Domain theirs = domains_.domain_of(aggregator);
         datatype::RunCursor cursor = cursor_in(theirs);
@@ -132,7 +132,7 @@ private:
         }
     }
 
-    /// Gives the place of the parcel's data in the packed data of the buffer.
+    /// Returns the offset of the message's data within the packed data of the user's buffer.
     Count fill_outgoing(datatype::RunCursor& cursor, Count domain_offset) {
         const Count skip = cursor.position() - access_.first;
         outgoing_->encode_runs(cursor, domain_offset);
@@ -148,7 +148,7 @@ private:
         return access_.view->cursor(position_from(domain.offset), position_from(domain.offset + domain.bytes));
     }
 
-    /// An aggregator that has failed serves the round to its end all the same.
+    /// Only records the failure: an aggregator that has failed still serves the round to its end.
     void record_failure(const Outcome& done, Count domain_offset) {
         if (!done.failure) return;
         outcome_.failure = done.failure;
@@ -159,7 +159,7 @@ private:
     const FileAccess& access_;
     FileDomains domains_;
     Outcome& outcome_;
-    /// All of the access before it has been moved.
+    /// Everything of the access before this position has been moved.
     Count position_;
     Count failed_at_ = no_offset;
     std::optional<ExchangeMessage> outgoing_;
@@ -187,7 +187,7 @@ TwoPhaseParams local_params(const FileState& state, const FileAccess& access, bo
     return params;
 }
 
-/// For memory that holds the very bytes of the file.
+/// A collective access to data that needs no datarep conversion.
 Coroutine collective_bytes(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
     result->position = access.first;
     const bool two_phase = wants_two_phase(*state, access, ctx.size());
@@ -215,7 +215,7 @@ Coroutine collective_bytes(CollContext& ctx, FileState* state, FileAccess access
     result->bytes = exchange.position() - access.first;
 }
 
-/// All ranks convert a portion, and move it together, until the last has done.
+/// All ranks convert one chunk each and move the chunks collectively, until every rank has finished.
 Coroutine collective_converted(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
     DatarepConverter converter(state->budget, access, state->hints.cb_buffer_size);
     std::array<Count, 1> unfinished{};
@@ -234,13 +234,13 @@ Coroutine collective_converted(CollContext& ctx, FileState* state, FileAccess ac
 }  // namespace
 
 Coroutine transfer_collective(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
-    // The nonblocking accesses of a file take turns, so that they need the memory of one.
+    // The nonblocking accesses of a file run one at a time, so that they need the memory of one access only.
     co_await ctx.wait_oldest();
     result->position = access.first;
     if (state->atomic && !ctx.is_blocking()) {
         co_await agree(ctx, result);
     } else if (state->atomic) {
-        // Windows would cut an access into parts, between which others could come.
+        // File domains would cut an atomic access into parts, between which other accesses could come.
         co_await agree(ctx, result);
         if (result->failure) co_return;
         *result = transfer_independent(*state, access);

@@ -8,10 +8,10 @@
 
 namespace weir::io {
 
-/// Carries out the accesses of all ranks of a file. Those with short runs trade their data with aggregators, which
-/// read or write long stretches; the others work alone. All ranks end with a failure if any has one.
-/// `result` comes with this rank's failure, if it has had one already. In atomic mode, the caller of a nonblocking
-/// one has carried out its own access, and only the failures remain to be shared.
+/// Performs a collective read or write. Ranks with short runs exchange their data with aggregators, which access long
+/// contiguous ranges; the other ranks do independent I/O. If any rank fails, all ranks end with a failure.
+/// On entry, `result` has this rank's earlier failure, if any. For a nonblocking access in atomic mode, the caller has
+/// already moved its own data, and only the failures remain to be shared.
 coll::Coroutine transfer_collective(coll::CollContext& ctx, FileState* state, FileAccess access, AccessResult* result);
 
 }  // namespace weir::io

@@ -41,14 +41,14 @@ public:
 
 constexpr std::size_t predefined_datareps = 3;
 
-/// It is never destroyed, since programs call MPI from their exit handlers.
+/// Never destroyed, since programs call MPI from their exit handlers.
 std::vector<const Datarep*>& datareps() {
     static auto& all = *new std::vector<const Datarep*>{new NativeDatarep("native"), new NativeDatarep("internal"),
                                                         new External32Datarep("external32")};
     return all;
 }
 
-/// Fortran programs write the predefined names in capitals.
+/// The predefined names match in any case, since Fortran programs write them in capitals.
 const Datarep* find_datarep(std::string_view name) {
     const auto& all = datareps();
     for (std::size_t index = 0; index < all.size(); ++index) {

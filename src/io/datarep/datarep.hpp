@@ -9,11 +9,11 @@
 
 namespace weir::io {
 
-/// Whole basic elements of a buffer that are converted at once.
+/// A range of whole basic elements of a buffer, converted in one step.
 struct DatarepChunk {
-    /// Stands at the first of them.
+    /// At the chunk's first element.
     datatype::ElementCursor start;
-    /// Where they start and end among the buffer's basic elements, and in its packed data.
+    /// Where the chunk starts and ends, among the buffer's basic elements and in the buffer's packed data.
     Count first_element = 0;
     Count end_element = 0;
     Count first_byte = 0;
@@ -21,7 +21,7 @@ struct DatarepChunk {
     Count file_bytes = 0;
 };
 
-/// How values are stored in a file. Representations last as long as the process.
+/// A data representation: how values are stored in a file. Datareps last as long as the process.
 class Datarep {
 public:
     explicit Datarep(std::string_view name) : name_(name) {}
@@ -34,22 +34,22 @@ public:
     static void register_datarep(std::unique_ptr<Datarep> datarep);
 
     [[nodiscard]] const std::string& name() const { return name_; }
-    /// Whether a file holds the very bytes of memory, which then need no conversion.
+    /// Whether the file holds the same bytes as memory, so that no conversion is needed.
     [[nodiscard]] virtual bool native() const { return false; }
 
     /// The bytes that a value of a basic type takes in the file, at least one.
     [[nodiscard]] virtual Count size_of(const datatype::Datatype& basic) const = 0;
-    /// Converts a portion of `memory` from or to its `file_bytes` at `stored`.
+    /// Converts a chunk of `memory` from or to the chunk's `file_bytes` at `stored`.
     virtual void convert(IoDirection direction, const datatype::Buffer& memory, const DatarepChunk& chunk,
                          std::byte* stored) const = 0;
 
     /// A type's layout in the file.
     [[nodiscard]] datatype::TypeRef in_file(const datatype::Datatype& type) const;
-    /// The size of that layout.
+    /// The size of `in_file(type)`.
     [[nodiscard]] virtual Count size_in_file(const datatype::Datatype& type) const;
 
 protected:
-    /// The conversion that changes nothing.
+    /// The identity conversion.
     static void copy(IoDirection direction, const datatype::Buffer& memory, const DatarepChunk& chunk,
                      std::byte* stored);
 

@@ -40,7 +40,7 @@ void DatarepConverter::finish(const Outcome& moved, AccessResult& whole) {
     moved.check();
 }
 
-/// Makes the portion as many elements long as `max_bytes` of the file hold.
+/// Sets the chunk to as many elements as fit in `max_bytes` of the file.
 void DatarepConverter::take_chunk(Count max_bytes) {
     remaining_ = chunk_.start;
     chunk_.end_element = chunk_.first_element;

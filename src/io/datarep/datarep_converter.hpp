@@ -5,16 +5,16 @@
 
 namespace weir::io {
 
-/// Turns an access into a series of accesses to a buffer that holds the values as the file stores them.
+/// Cuts an access into chunks. Each chunk is an access to a buffer that holds the values as the file stores them.
 class DatarepConverter {
 public:
     /// The buffer takes at most `max_bytes`, and less if the budget says so.
     DatarepConverter(Budget& budget, const FileAccess& access, Count max_bytes);
 
     [[nodiscard]] bool done() const { return position_ == end_; }
-    /// It is empty once the conversion is done.
+    /// The access for the next chunk. Empty once the conversion is done.
     [[nodiscard]] FileAccess next();
-    /// Takes what became of `next`, adds it to the progress of the whole, and then throws its failure, if any.
+    /// Adds `moved`, the outcome of the access from `next`, to `whole`. Then throws the failure of `moved`, if any.
     void finish(const Outcome& moved, AccessResult& whole);
 
 private:

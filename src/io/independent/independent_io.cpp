@@ -12,7 +12,7 @@ using datatype::Buffer;
 using datatype::RunCursor;
 using datatype::Runs;
 
-/// The part of the runs that comes before the first byte at or after `limit`, as far as one Runs can say it.
+/// The part of `runs` before offset `limit`, as far as one Runs can describe that part.
 Runs clip_runs(Runs runs, Count limit) {
     const Count space_left = limit - runs.offset;
     if (space_left < runs.size) return {runs.offset, std::max<Count>(space_left, 0)};
@@ -20,8 +20,8 @@ Runs clip_runs(Runs runs, Count limit) {
     return runs;
 }
 
-/// Moves stretches of a view with few system calls. Runs that lie close together go through a copy of the file's
-/// bytes from the first of them to the last. It writes only where the store `sieves_writes`.
+/// Data sieving: runs that lie close together are moved with one system call, through a copy of the file's bytes from
+/// the first run to the last. Writes are sieved only under `FileState::sieves_writes`.
 class DataSieve {
 public:
     DataSieve(FileState& state, const FileAccess& access)
@@ -35,7 +35,7 @@ public:
         max_hole_ = choice == HintMode::enable ? buffer_.size() : max_sieved_hole;
     }
 
-    /// Moves all of `memory`, from this position on.
+    /// Moves all of `memory`, from position `first` on.
     Outcome transfer(Count first, const Buffer& memory) {
         Outcome outcome;
         outcome.attempt([&] {
@@ -58,7 +58,7 @@ private:
         Count offset;
         Count bytes = 0;
         Count span = 0;
-        /// Whether each run starts where the last ends.
+        /// Whether each run starts where the previous run ends.
         bool contiguous = true;
     };
 
@@ -86,7 +86,7 @@ private:
         return batch;
     }
 
-    /// Turns the bytes that a system call has moved of a batch's span into those of its data.
+    /// Converts the bytes of the batch's span that a system call moved into bytes of the batch's data.
     [[nodiscard]] Outcome data_moved(const Outcome& outcome, const Batch& batch) const {
         if (outcome.bytes == batch.span) return {batch.bytes, outcome.failure};
         RunCursor cursor = view_.cursor(batch.position, batch.position + batch.bytes);
@@ -134,7 +134,7 @@ private:
     Count max_hole_ = 0;
 };
 
-/// Writes the bytes of an access and no others. Memory that has gaps is packed first, a portion at a time.
+/// Writes the bytes of an access and no others. Noncontiguous memory is packed first, a chunk at a time.
 Outcome write_runs(FileState& state, const FileAccess& access) {
     const Buffer& memory = access.memory;
     IoBuffer buffer(state.budget, memory.dense() ? 0 : std::min(access.bytes(), state.hints.writes.sieve_bytes));

@@ -16,17 +16,17 @@ namespace {
 
 constexpr std::size_t max_in_flight = 64;
 
-/// The contexts of all programs on a host may have 65536 places, unless fs.aio-max-nr is raised. A job takes 1/32.
+/// All AIO contexts on a host share 65536 entries, unless fs.aio-max-nr is raised. A job takes at most 1/32.
 std::size_t aio_queue_depth(int host_ranks) {
     constexpr std::size_t depth_per_host = 2048;
     return std::min(max_in_flight, depth_per_host / host_ranks);
 }
 
-/// Destroying a context takes the kernel tens of milliseconds, so the process keeps one for all its files.
+/// Destroying an AIO context takes the kernel tens of milliseconds, so the process keeps one for all its files.
 aio_context_t aio_context = 0;
 std::mutex aio_context_in_use;
 
-/// Gives how many of the first writes were whole.
+/// Returns how many leading writes completed in full.
 std::size_t submit_and_wait(std::span<iocb> writes) {
     std::array<iocb*, max_in_flight> list{};
     for (std::size_t index = 0; index < writes.size(); ++index) list[index] = &writes[index];

@@ -7,8 +7,8 @@
 
 namespace weir::io {
 
-/// Writes runs that ascend, with many under way at once, which hides the round trips to a server. `data` has their
-/// bytes one after the other. It gives how many of the first runs are written whole; later ones may be written too.
+/// Writes ascending runs with Linux AIO, many in flight at once, to hide the round trips to a server. `data` has the
+/// runs' bytes back to back. Returns how many leading runs are fully written; later runs may be written too.
 std::size_t write_with_aio(PosixFile& file, std::span<const Run> runs, const std::byte* data);
 
 }  // namespace weir::io

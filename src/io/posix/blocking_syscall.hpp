@@ -6,7 +6,7 @@
 
 namespace weir::io {
 
-/// Makes a system call without the engine's lock, and again if a signal interrupts it.
+/// Makes a system call without the global lock, and repeats the call if a signal interrupts it.
 template <class SystemCall>
 auto blocking_syscall(const SystemCall& call) {
     decltype(call()) result = 0;

@@ -16,8 +16,8 @@
 namespace weir::io {
 namespace {
 
-/// Linux has statx from 4.11 on. Before that, the C library's stand-in refuses the flag with EINVAL. Sandboxes that do
-/// not know the call give EPERM.
+/// Linux has statx from 4.11 on. On older kernels, the C library's emulation rejects AT_STATX_FORCE_SYNC with EINVAL.
+/// Sandboxes that do not know the call return EPERM.
 bool statx_is_missing(int error) { return error == ENOSYS || error == EINVAL || error == EPERM; }
 
 int fetch_attributes(int fd, const char* path) {
@@ -26,7 +26,7 @@ int fetch_attributes(int fd, const char* path) {
         [&] { return statx(fd, path, AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MTIME | STATX_SIZE, &status); });
 }
 
-/// What is wrong with a directory shows when the file in it is opened.
+/// Errors are ignored here: a bad directory is reported when the file in it is opened.
 void revalidate_directory(const std::string& path) {
     if (fetch_attributes(AT_FDCWD, path.c_str()) == 0 || !statx_is_missing(errno)) return;
     // Opening a directory asks the server too, unless the mount has `nocto`.
@@ -43,10 +43,10 @@ bool is_listed_as_9p(dev_t device) {
     return false;
 }
 
-/// 9p, by which virtual machines share folders, passes on the type of its server's file system.
+/// statfs cannot detect 9p, by which virtual machines share folders: 9p reports the type of its server's file system.
 bool is_9p(dev_t device) {
     if (major(device) != 0) return false;
-    // A host may have thousands of mounts, and a program's files are mostly on one.
+    // Cache the last answer: a host may have thousands of mounts, and a program's files are mostly on one mount.
     static dev_t last_device = 0;
     static bool last_is_9p = false;
     if (std::exchange(last_device, device) != device) last_is_9p = is_listed_as_9p(device);

@@ -55,7 +55,7 @@ ErrnoMapping map_errno(int error) {
 /// Devices, and the directories of some file systems, have nothing to sync and say so with EINVAL.
 bool synced(int result) { return result == 0 || errno == EINVAL; }
 
-/// A directory that may be searched and not read cannot be opened, and is left to its file system.
+/// A directory that is searchable but not readable cannot be opened, so syncing it is left to its file system.
 bool sync_directory(const std::string& path) {
     return synced(blocking_syscall([&] {
         const FileDescriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -64,7 +64,7 @@ bool sync_directory(const std::string& path) {
     }));
 }
 
-/// Makes a system call on a name as the server of a network file system has it, whatever this host remembers.
+/// Makes a system call on a path as the server of a network file system has it, whatever this host has cached.
 template <class SystemCall>
 int call_on_name(const std::string& path, const SystemCall& call) {
     revalidate_name(path);
@@ -156,8 +156,8 @@ bool PosixFile::set_direct(bool direct) const {
     return true;
 }
 
-/// After a failed read or write. Some file systems take O_DIRECT for aligned blocks only. True if it may be tried
-/// again.
+/// Turns O_DIRECT off after a failed read or write, since some file systems allow O_DIRECT for aligned blocks only.
+/// True if the read or write may be retried.
 bool PosixFile::stop_direct_if_refused() const {
     return errno == EINVAL && direct_ && file_system_ == FileSystem::weakly_coherent && set_direct(false);
 }
@@ -165,7 +165,7 @@ bool PosixFile::stop_direct_if_refused() const {
 void PosixFile::close() {
     const int closing = fd();
     descriptor_.release();
-    // Linux has let go of the descriptor even where a signal interrupts the call.
+    // Linux has released the file descriptor even if a signal interrupts the call.
     if (blocking_syscall([&] { return ::close(closing) == 0 || errno == EINTR ? 0 : -1; }) != 0) fail_to("close");
 }
 
@@ -198,7 +198,7 @@ Outcome PosixFile::write(Count offset, const std::byte* from, Count bytes) {
     Outcome outcome;
     outcome.attempt([&] {
         for (Count& done = outcome.bytes; done < bytes;) {
-            // The kernel cuts a write short at the limit, and sends its signal for one that starts there.
+            // The kernel truncates a write at the size limit, and sends SIGXFSZ for a write that starts at the limit.
             require_size_allowed(offset + done + 1);
             const Count moved =
                 blocking_syscall([&] { return pwrite(fd(), from + done, bytes - done, offset + done); });
@@ -226,7 +226,7 @@ void PosixFile::resize(Count bytes) {
 void PosixFile::preallocate(Count bytes) {
     if (bytes == 0) return;
     require_size_allowed(bytes);
-    // posix_fallocate would stand in for a missing fallocate by writing zeros among the data, where others may write.
+    // posix_fallocate would emulate a missing fallocate by writing zeros among the data, where others may write.
     if (blocking_syscall([&] { return fallocate(fd(), 0, 0, bytes); }) != 0) {
         if (errno != EOPNOTSUPP) fail_to("allocate space for");
         extend_with_zeros(bytes);
@@ -252,7 +252,7 @@ void PosixFile::sync_data() {
 void PosixFile::sync() {
     sync_data();
     if (!name_unsynced_) return;
-    // A directory that has been moved or removed meanwhile is its mover's concern.
+    // ENOENT is no error: whoever moved or removed the directory meanwhile is responsible for syncing it.
     if (!sync_directory(directory_of(absolute_path_)) && errno != ENOENT) fail_to("sync the directory of");
     name_unsynced_ = false;
 }

@@ -11,49 +11,48 @@
 
 namespace weir::io {
 
-/// A file name without a prefix, such as "ufs:", that names a kind of file system.
+/// Removes a prefix that names a kind of file system, such as "ufs:", from a file name.
 std::string strip_fs_prefix(std::string_view name);
 void delete_file(const std::string& path);
 
-/// One rank's hold on a file: the system calls, with their failures in MPI's classes. Each runs under a Call::Pause.
+/// One rank's open file: the POSIX calls, with errno mapped to MPI's error classes. Each runs under a Call::Pause.
 class PosixFile {
 public:
     explicit PosixFile(p2p::Engine& engine) : engine_(engine) {}
 
-    /// The first rank, which creates the file if the mode says so.
+    /// Opens the file on the first rank, and creates the file if the mode says so.
     void open_first(const std::string& path, Mode mode, unsigned permissions);
-    /// The other ranks, afterwards.
+    /// Opens the file on the other ranks, after `open_first`.
     void open_again(const std::string& path, Mode mode);
-    /// Once it is open. Other hosts may use the file too, so this bypasses a cache that would not see their writes, or
-    /// would write over them. If `unique_open`, nobody else changes the file or needs to see its changes until it is
-    /// closed.
+    /// Called after opening. Other hosts may use the file too, so this bypasses a cache that would miss or overwrite
+    /// their writes. With `unique_open`, nobody else changes the file or needs to see its changes until it is closed.
     void choose_caching(Mode mode, bool unique_open);
     void close();
 
-    /// It holds wherever the working directory goes.
+    /// Stays valid when the working directory changes.
     [[nodiscard]] const std::string& absolute_path() const { return absolute_path_; }
-    /// A file that is opened for writing only is readable too, where its permissions allow that.
+    /// A file that is opened for writing only is readable too, where its permissions allow reading.
     [[nodiscard]] bool readable() const { return readable_; }
     [[nodiscard]] int fd() const { return descriptor_.number(); }
     [[nodiscard]] p2p::Engine& engine() const { return engine_; }
     [[nodiscard]] FileSystem file_system() const { return file_system_; }
 
-    /// These go on after short counts and signals. A read stops early only at the end of the file.
+    /// Both continue after short counts and signals. A read stops early only at the end of the file.
     [[nodiscard]] Outcome read(Count offset, std::byte* to, Count bytes) const;
     [[nodiscard]] Outcome write(Count offset, const std::byte* from, Count bytes);
-    /// For bytes that are to be written back. Those past the end of the file are zero.
+    /// Reads bytes that will be written back. Bytes past the end of the file are zero.
     void read_padded(Count offset, std::byte* to, Count bytes) const;
-    /// For writes that bypass `write`: whether ulimit -f allows this size, and that there is something to sync.
+    /// For writes that bypass `write`: the check against ulimit -f, and the mark that `sync_data` has work to do.
     [[nodiscard]] bool size_allowed(Count bytes) const;
     void mark_changed() { changed_ = true; }
 
     [[nodiscard]] Count size() const;
     void resize(Count bytes);
     void preallocate(Count bytes);
-    /// Puts this rank's changes on disk, the name of a file that it created among them.
+    /// `sync_data` puts this rank's writes on disk. `sync` adds the directory entry of a file that this rank created.
     void sync();
     void sync_data();
-    /// Makes a host forget the data and the size that it has cached, where those may be out of date.
+    /// Makes this host drop the file's cached data and size, on file systems where they may be stale.
     void invalidate_cache() const;
 
 private:
@@ -77,7 +76,7 @@ private:
     bool regular_ = false;
     bool changed_ = false;
     bool name_unsynced_ = false;
-    /// The system reports lost data only once, and would acknowledge the next sync.
+    /// Kept because the kernel reports lost data only once, and would acknowledge the next sync.
     int sync_error_ = 0;
 };
 

@@ -14,10 +14,10 @@
 namespace weir::io {
 namespace {
 
-/// A mapping costs about as much as this many short writes to make, and as one for each such stretch that it maps.
+/// Creating a mapping costs about `min_mapped_runs` short writes, and each `max_mapped_stride` mapped costs one more.
 constexpr Count min_mapped_runs = 16;
 constexpr Count max_mapped_stride = 4 * kib;
-/// Mapped pages count as the process's memory.
+/// Mappings are kept small, since mapped pages count as the process's memory.
 constexpr Count mapping_bytes = 512 * kib;
 /// MADV_POPULATE_WRITE, which older headers lack.
 constexpr int populate_for_writing = 23;
@@ -65,15 +65,15 @@ void RunWriter::flush() {
     }
 }
 
-/// A store of the process's own would end it with SIGBUS where the disk is full or the file has been cut short. A copy
-/// by the kernel only fails.
+/// The copy goes through process_vm_readv. A plain store would raise SIGBUS if the disk is full or the file has been
+/// truncated, whereas a copy by the kernel only fails.
 bool RunWriter::write_through_mapping(std::span<const Run> runs, Count bytes) {
     if (std::ssize(runs) < min_mapped_runs) return false;
     const Count first = runs.front().offset;
     const Count end = runs.back().end();
     if (end - first > std::ssize(runs) * max_mapped_stride || !map(first, end)) return false;
-    // A mapping cannot make a file longer. Asking for the size would not do in place of this write: another writer
-    // that has just made the file longer may still be clearing the page of the old end, and only a write waits for it.
+    // Write the last byte first, as a mapping cannot extend a file. Checking the size would not do: another writer that
+    // has just extended the file may still be clearing the page of the old end, and only a write waits for that.
     if (file_.write(end - 1, data_ + bytes - 1, 1).failure) return false;
 
     std::array<iovec, max_batch_runs> targets;
@@ -84,7 +84,7 @@ bool RunWriter::write_through_mapping(std::span<const Run> runs, Count bytes) {
     const iovec source{const_cast<std::byte*>(data_), static_cast<std::size_t>(bytes)};
     const Count page = start_of_page(first);
     return bytes == blocking_syscall([&] {
-               // This only spares the copy a fault for each page.
+               // Prefaulting only saves the copy a fault for each page, so a failure does not matter.
                std::ignore = madvise(mapping_ + (page - mapped_.offset), end - page, populate_for_writing);
                return process_vm_readv(getpid(), targets.data(), runs.size(), &source, 1, 0);
            });

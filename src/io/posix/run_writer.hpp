@@ -8,7 +8,7 @@
 
 namespace weir::io {
 
-/// A stretch of a file.
+/// Contiguous bytes of a file.
 struct Run {
     [[nodiscard]] Count end() const { return offset + bytes; }
 
@@ -16,11 +16,11 @@ struct Run {
     Count bytes;
 };
 
-/// Writes many runs of a file, and no byte between them, with fewer system calls than one for each.
+/// Writes many runs of a file, and no byte between them, with fewer system calls than runs.
 ///
-/// It gathers runs into batches. On a local file system the kernel copies a batch into a mapping of the file, and on
-/// NFS the writes of a batch are under way together. What those ways leave undone, for any reason, goes run by run,
-/// which also finds the cause of a failure.
+/// Runs are gathered into batches. On a local file system the kernel copies a batch into a mapping of the file, and on
+/// NFS the writes of a batch are in flight together. Whatever these fast paths leave undone, for any reason, is written
+/// run by run, which also finds the cause of a failure.
 class RunWriter {
 public:
     explicit RunWriter(PosixFile& file) : file_(file) {}
@@ -28,16 +28,16 @@ public:
     RunWriter& operator=(const RunWriter&) = delete;
     ~RunWriter() { unmap(); }
 
-    /// The data must stay until `flush`. Runs share a batch only if the data of each follows that of the one before.
+    /// `data` must stay valid until `flush`. Runs share a batch only if their data is adjacent in memory.
     void add(Run run, const std::byte* data);
     void flush();
 
-    /// After a failure of either: the bytes of data before it, and the offset of the first byte that is not written.
+    /// After `add` or `flush` has failed: the bytes written until then, and the offset of the first unwritten byte.
     [[nodiscard]] Count written() const { return written_; }
     [[nodiscard]] Count failed_at() const { return failed_at_; }
 
 private:
-    /// The most pieces that one system call takes.
+    /// The most iovec entries that one system call takes.
     static constexpr std::size_t max_batch_runs = 1024;
 
     [[nodiscard]] bool continues_batch(Run run, const std::byte* data) const;

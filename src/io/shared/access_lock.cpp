@@ -10,12 +10,12 @@
 namespace weir::io {
 namespace {
 
-/// Both words count writers in their lower halves and readers in their upper ones. They may wrap around.
+/// Both ticket counters count writers in the lower half and readers in the upper half. The halves may wrap around.
 constexpr int half_bits = 32;
 
 Count ticket_of(IoDirection direction) { return direction == IoDirection::write ? 1 : Count{1} << half_bits; }
 
-/// How many of the tickets that were taken before this one must still be returned. Readers wait for writers only.
+/// How many earlier tickets must still be returned before this ticket is served. Readers wait for writers only.
 Count tickets_ahead(IoDirection direction, std::uint64_t taken_before, std::uint64_t returned) {
     const std::uint64_t out = taken_before - returned;
     const Count writers = static_cast<std::uint32_t>(out);
@@ -30,7 +30,7 @@ void AccessLock::prepare(coll::Team& team, const PosixFile& file) {
 }
 
 void AccessLock::close(coll::Team& team) {
-    // NFS 3 removes a file with no name when the host that unlinked it closes it, whoever else still has it open.
+    // Barrier first: NFS 3 removes an unlinked file when the unlinking host closes it, even if others have it open.
     if (lock_file_) agree_or_fail(team, {});
     lock_file_.reset();
 }

@@ -8,26 +8,26 @@
 
 namespace weir::io {
 
-/// Keeps apart the accesses of the ranks and threads that have opened a file together. It never locks the file itself,
-/// whose locks are the program's.
+/// Mutual exclusion between the accesses of the ranks and threads that opened a file together. The file itself is never
+/// locked, since its locks belong to the program.
 ///
-/// It is a fair lock of readers and writers in the file's shared words. Where some ranks would have to ask rank 0 for
-/// those, and so wait while that computes, it is a LockFile if the file system allows.
+/// The lock is a fair reader-writer ticket lock in the file's SharedCounters. If some ranks would have to ask rank 0
+/// for the counters, and so wait while rank 0 computes, a LockFile is used instead where the file system allows.
 class AccessLock {
 public:
     AccessLock(p2p::Engine& engine, SharedCounters& counters) : engine_(engine), counters_(counters) {}
 
-    /// For all ranks, when the file is opened, if some cannot map the words.
+    /// Called on all ranks when the file is opened, if some rank cannot map the counters.
     void note_remote_ranks() { remote_ranks_ = true; }
     /// Collective, before the first use. Only the first call does anything.
     void prepare(coll::Team& team, const PosixFile& file);
     /// Collective.
     void close(coll::Team& team);
 
-    /// If so, a rank makes progress while it waits for the lock, which a p2p::Task must not. All ranks get one answer.
+    /// If true, a rank makes progress while it waits for the lock, which a p2p::Task must not. The same on all ranks.
     [[nodiscard]] bool needs_messages() const { return remote_ranks_ && !lock_file_; }
 
-    /// For the bytes from `first` up to `end`.
+    /// Both cover the bytes from `first` up to `end`.
     void lock(IoDirection direction, Count first, Count end);
     void unlock(IoDirection direction, Count first, Count end);
 

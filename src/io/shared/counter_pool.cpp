@@ -16,7 +16,7 @@ constexpr Count slots_in_pool = 4096;
 constexpr Count pool_bytes = slots_in_pool * sizeof(CounterArray);
 constexpr transport::MemoryPurpose pool_purpose{"the shared pointers of files", "close some files"};
 
-/// By the ids of their segments. Files that the program never closes outlive the static objects.
+/// Keyed by segment id. Never destroyed, since files that the program never closes outlive the static objects.
 std::map<int, CounterPool*>& mapped_pools() {
     static auto& pools = *new std::map<int, CounterPool*>;
     return pools;

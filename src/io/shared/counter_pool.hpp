@@ -10,14 +10,14 @@
 
 namespace weir::io {
 
-/// The words that the ranks of one file share. They have a cache line to themselves.
+/// The counters that the ranks of one file share, in a cache line of their own.
 using CounterArray = std::array<std::atomic<Count>, cache_line / sizeof(Count)>;
 
-/// A segment with the words of many files. A host allows few segments, so a process makes one for thousands of files,
-/// maps one of another process once, and lets go of it with the last file that uses it.
+/// A shared-memory segment with the counters of many files. A host allows few segments, so a process creates one pool
+/// for thousands of files, maps another process's pool only once, and unmaps a pool with the last file that uses it.
 class CounterPool final : public RefCounted {
 public:
-    /// One of this process's that has a free slot. Both throw if the host refuses the segment.
+    /// An own pool that has a free slot, or the pool with this id. Both throw if the host refuses the segment.
     [[nodiscard]] static Ref<CounterPool> with_free_slot();
     [[nodiscard]] static Ref<CounterPool> map(int id);
     ~CounterPool() override;
@@ -25,7 +25,7 @@ public:
     [[nodiscard]] int id() const { return memory_->address.segment; }
     [[nodiscard]] CounterArray& at(Count slot) const;
 
-    /// For the process that made it. The words of a slot start as zero.
+    /// Only for the pool's creator. The counters of a slot start as zero.
     [[nodiscard]] Count take_slot();
     void return_slot(Count slot) { free_slots_.push_back(static_cast<std::uint16_t>(slot)); }
 

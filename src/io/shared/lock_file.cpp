@@ -59,7 +59,7 @@ int LockFile::set(int type, Count first, Count end) const {
     return blocking_syscall([&] { return fcntl(descriptor_.number(), F_OFD_SETLK, &range); }) == 0 ? 0 : errno;
 }
 
-/// A client of NFS that is left to wait for a lock asks again only after seconds.
+/// Polls with backoff, since an NFS client that blocks on a lock retries only after seconds.
 void LockFile::lock(Count first, Count end) {
     constexpr os::Nanoseconds longest_pause = 20 * os::millisecond;
     {

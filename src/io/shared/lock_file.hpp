@@ -10,24 +10,24 @@
 
 namespace weir::io {
 
-/// An empty file with no name, whose byte-range locks stand for those of an open file. Only the ranks of that file have
-/// it, so no lock of the program's, or of another program's, can be in their way.
+/// An empty, unlinked file whose byte-range locks stand in for locks on an MPI file. Only the ranks of the MPI file
+/// have the lock file open, so no lock of this program or of another can get in their way.
 class LockFile {
 public:
-    /// Collective. It is null on all ranks unless it can be made in this directory, and all see each other's locks.
+    /// Collective. Null on all ranks unless the file can be made in `directory` and all see each other's locks.
     [[nodiscard]] static std::unique_ptr<LockFile> create(coll::Team& team, const std::string& directory);
 
-    /// Locks are exclusive, since the system would let readers keep a writer waiting for ever.
+    /// Locks are exclusive, since the kernel would let readers starve a writer.
     void lock(Count first, Count end);
     void unlock(Count first, Count end);
 
 private:
     [[nodiscard]] bool open(const std::string& path, int flags);
-    /// Gives the errno, or zero. It does not wait.
+    /// Sets or clears a lock without waiting. Returns the errno, or zero.
     [[nodiscard]] int set(int type, Count first, Count end) const;
 
     FileDescriptor descriptor_;
-    /// The system's locks belong to the descriptor, so they do not keep its threads apart.
+    /// OFD locks belong to the open file, so they do not exclude the threads of one process from each other.
     std::mutex thread_mutex_;
 };
 

@@ -38,7 +38,7 @@ public:
         reply_.start();
     }
     [[nodiscard]] bool ready() const { return reply_.done(); }
-    /// The requesting rank would wait for ever.
+    /// Ends the job, since the requesting rank would wait for ever.
     static void on_failure() { p2p::abort_on_exception("serve the shared pointer or the lock of a file"); }
 
 private:
@@ -58,7 +58,7 @@ SharedCounters::Location SharedCounters::publish() {
     try {
         pool_ = CounterPool::with_free_slot();
     } catch (const Error&) {
-        // A host has only so many segments, and that must not limit its open files.
+        // Fall back to requests: a host has only so many segments, which must not limit the number of open files.
         return {};
     }
     slot_ = pool_->take_slot();
@@ -99,7 +99,7 @@ Count SharedCounters::fetch_add(Counter counter, Count addend) {
     if (counters_ != nullptr) return (*counters_)[counter].fetch_add(addend);
     const FetchAddMessage message{counter, addend};
     Count before = 0;
-    // Both start under the engine's lock, so the answers to several threads come in the order of their receives.
+    // Both start under the global lock, so the replies to several threads come in the order of their receives.
     p2p::ReceiveRequest reply(comm_.message_from(0, reply_tag, comm::bytes_of(before)));
     p2p::SendRequest request(comm_.message_to(0, request_tag, comm::bytes_of(message)));
     reply.start();

@@ -7,14 +7,14 @@
 
 namespace weir::io {
 
-/// The counters that the ranks of a file share. They are rank 0's, and the ranks of its host map them and change them
-/// by themselves. Those that cannot map them ask rank 0, which answers from within any MPI call.
+/// The counters that the ranks of a file share. Rank 0 owns the counters, and the ranks of its host map them and update
+/// them atomically. Ranks that cannot map them send requests to rank 0, which replies inside any MPI call.
 class SharedCounters {
 public:
-    /// The shared file pointer counts etypes. The other two are those of an AccessLock.
+    /// The shared file pointer counts etypes. The ticket counters belong to the AccessLock.
     enum Counter : std::uint8_t { file_pointer, tickets_taken, tickets_returned };
 
-    /// Where the other ranks of rank 0's host find the words.
+    /// Where the other ranks of rank 0's host find the counters.
     struct Location {
         Count segment = -1;
         Count slot = 0;
@@ -23,23 +23,23 @@ public:
     explicit SharedCounters(const comm::Communicator& comm);
     ~SharedCounters();
 
-    /// Rank 0 puts the words in shared memory, if it can have some.
+    /// On rank 0: puts the counters in shared memory, if any is available.
     [[nodiscard]] Location publish();
-    /// The others try to map them. False if this rank will have to ask.
+    /// Tries to map rank 0's counters. False if this rank will have to send requests.
     [[nodiscard]] bool try_map(Location location);
-    /// On rank 0, if any rank will have to ask.
+    /// Called on rank 0 if any rank will have to send requests.
     void start_server();
-    /// Answers those who have asked, for calls on the file that would not make progress otherwise.
+    /// Replies to pending requests, for calls on the file that would not make progress otherwise.
     void serve_requests() const;
-    /// Once no rank will use the words again.
+    /// Called once no rank will use the counters again.
     void close();
 
-    /// Gives the value before the addition.
+    /// Returns the value before the addition.
     Count fetch_add(Counter counter, Count addend);
     [[nodiscard]] Count load(Counter counter) {
         return counters_ != nullptr ? (*counters_)[counter].load() : fetch_add(counter, 0);
     }
-    /// On rank 0, while the others wait for it.
+    /// Only on rank 0, while the other ranks wait.
     void store(Counter counter, Count value) { (*counters_)[counter] = value; }
 
 private:
@@ -49,7 +49,7 @@ private:
 
     const comm::Communicator& comm_;
     CounterArray own_counters_{};
-    /// Null on a rank that asks.
+    /// Null on a rank that sends requests.
     CounterArray* counters_;
     Ref<CounterPool> pool_;
     Count slot_ = 0;

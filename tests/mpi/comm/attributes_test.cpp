@@ -12,7 +12,7 @@ namespace {
 void* as_pointer(std::intptr_t value) { return reinterpret_cast<void*>(value); }
 int as_int(void* value) { return static_cast<int>(reinterpret_cast<std::intptr_t>(value)); }
 
-/// The extra state of callbacks that add one to the values that they copy, and list those that they delete.
+/// The extra state of callbacks that add one to each copied value, and list the deleted values.
 struct Log {
     Ints deleted;
     int copy_result = MPI_SUCCESS;

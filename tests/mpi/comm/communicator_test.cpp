@@ -123,7 +123,7 @@ TEST(Dup, OutlivesItsHandleWhileOperationsArePending) {
     EXPECT_EQ(highest, size_of() - 1);
 }
 
-/// Rank 0 of the world starts only once all others have returned from MPI_Comm_idup.
+/// Rank 0 of the world calls MPI_Comm_idup only once all other ranks have returned from it.
 void duplicate_with_a_late_rank(MPI_Comm parent, Comm& copy) {
     for (int from = 1; rank_in() == 0 && from < size_of(); ++from) {
         MPI_Recv(nullptr, 0, MPI_INT, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -169,7 +169,7 @@ TEST(Split, OrdersByKeyThenByRank) {
     }
 }
 
-/// The ranks that share this one's memory, as tests/CMakeLists.txt places them for each transport.
+/// The ranks that share memory with this rank, as tests/CMakeLists.txt places them for each transport.
 Ints ranks_on_same_host() {
     const auto set_to = [](const char* name, const std::string& value) {
         return std::getenv(name) != nullptr && std::getenv(name) == value;
@@ -323,7 +323,7 @@ TEST(Communicators, RefuseAGroupWithNonMembers) {
     EXPECT_EQ(class_of(MPI_Comm_create(MPI_COMM_SELF, all, made.out())), MPI_ERR_GROUP);
 }
 
-/// The even ranks of the world face the odd ones. The last rank of each side is its leader.
+/// An inter-communicator between the even and the odd ranks of the world. The last rank of each group is its leader.
 class Inter : public testing::Test {
 protected:
     void SetUp() override {

@@ -31,7 +31,7 @@ using Comm = Owned<MPI_Comm, MPI_COMM_NULL, MPI_Comm_free>;
 using Group = Owned<MPI_Group, MPI_GROUP_NULL, MPI_Group_free>;
 using Info = Owned<MPI_Info, MPI_INFO_NULL, MPI_Info_free>;
 
-/// From `first` in steps of `step`, as far as MPI_COMM_WORLD has ranks.
+/// The ranks of MPI_COMM_WORLD from `first` on, in steps of `step`.
 inline Ints every(int step, int first) {
     Ints ranks;
     for (int rank = first; rank >= 0 && rank < size_of(); rank += step) ranks.push_back(rank);
@@ -56,7 +56,7 @@ inline void select(const Ints& world_ranks, Group& group) {
     MPI_Group_incl(world, static_cast<int>(world_ranks.size()), world_ranks.data(), group.out());
 }
 
-/// Checks whom the communicator's ranks address: by its group, by a collective, and by a message to each.
+/// Checks which processes the communicator's ranks address: by its group, by a collective, and by a message to each.
 inline void expect_partners(MPI_Comm comm, const Ints& world_ranks) {
     ASSERT_NE(comm, MPI_COMM_NULL);
     int inter = 0;

@@ -17,7 +17,7 @@ std::string hint_in(MPI_Info info, const char* key) {
     return value.data();
 }
 
-/// The ranks take turns on the first two processors that they may use.
+/// Binds the ranks alternately to the first two processors that they may use.
 class Hardware : public testing::Test {
 protected:
     void SetUp() override {

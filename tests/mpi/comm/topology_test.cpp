@@ -12,7 +12,7 @@ int topology_of(MPI_Comm comm) {
     return kind;
 }
 
-/// Two columns where there are two ranks or more. The rows wrap round, and an odd rank is left out.
+/// A grid of two columns, given two ranks or more. The rows are periodic, and the last of an odd number is left out.
 class Grid : public testing::Test {
 protected:
     Grid() { MPI_Cart_create(MPI_COMM_WORLD, 2, Ints{rows, columns}.data(), Ints{5, 0}.data(), 1, grid.out()); }
@@ -101,7 +101,7 @@ TEST_F(Grid, RefusesBadArguments) {
 }
 
 TEST(Graph, GivesBackWhatItWasGiven) {
-    // Each node is the neighbour of itself, and twice of the next. The last rank of several is left out.
+    // Each node has one edge to itself and two to the next node. The last rank of several is left out.
     const int nodes = std::max(1, size_of() - 1);
     Ints index;
     Ints edges;

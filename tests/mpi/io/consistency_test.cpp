@@ -57,7 +57,7 @@ TEST(AtomicMode, LeavesNoFileBehind) {
     }
 }
 
-/// Rank 0 waits for the program's lock outside MPI, while its holder writes.
+/// Rank 0 waits for the program's lock outside MPI, while the lock's holder writes.
 TEST(AtomicMode, NeedsNoHelpFromRankZero) {
     if (size_of() < 2) GTEST_SKIP() << "it takes two ranks";
     const Path path;

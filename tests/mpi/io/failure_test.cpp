@@ -1,4 +1,4 @@
-// Opening, closing and syncing, and what all ranks hear when something fails on one.
+// Opening, closing and syncing, and the errors that all ranks get when something fails on one rank.
 
 #include <sys/resource.h>
 #include <sys/stat.h>

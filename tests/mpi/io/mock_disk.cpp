@@ -1,4 +1,4 @@
-// The library finds these functions before the C library's.
+// Interposed system calls: the library finds these functions before the C library's.
 
 #include "mpi/io/mock_disk.hpp"
 
@@ -67,7 +67,7 @@ extern "C" int fdatasync(int /*fildes*/) {
     return 0;
 }
 
-/// Copies within the process go to a mapping of a file. The others are messages.
+/// A copy within the process goes to a mapping of a file. A copy from another process is a message.
 extern "C" ssize_t process_vm_readv(pid_t pid, const iovec* lvec, unsigned long liovcnt, const iovec* rvec,
                                     unsigned long riovcnt, unsigned long flags) noexcept {
     if (current_disk != nullptr && pid == getpid()) {

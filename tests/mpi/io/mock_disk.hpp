@@ -14,29 +14,29 @@ enum Kind : long { real = 0, tmpfs = 0x01021994, lustre = 0x0bd00bd0, nfs = 0x69
 
 enum class Locks { work, missing, unseen_by_others };
 
-/// While one lives, this rank's system calls on files are counted, and misbehave as it says.
+/// While a MockDisk lives, this rank's system calls on files are counted, and misbehave as its members say.
 struct MockDisk {
     MockDisk();
     MockDisk(const MockDisk&) = delete;
     MockDisk& operator=(const MockDisk&) = delete;
     ~MockDisk();
 
-    /// Every third call is interrupted by a signal, and the others move at most this many bytes. Zero: neither.
+    /// Unless zero, a signal interrupts every third call, and the other calls move at most this many bytes.
     std::size_t short_count = 0;
     /// From these offsets on, writing fails with ENOSPC and reading with EIO.
     off_t full_at = INT64_MAX;
     off_t broken_at = INT64_MAX;
-    /// The next fdatasync fails with this.
+    /// The next fdatasync fails with this errno.
     int sync_error = 0;
     std::function<void()> before_write;
     std::function<void()> before_mapped_copy;
-    /// What a file that is opened seems to be on. O_DIRECT is noted in `direct`, and not passed on.
+    /// The file system that opened files seem to be on. O_DIRECT is recorded in `direct`, and not passed on.
     Kind kind = real;
     Locks locks = Locks::work;
     bool refuses_direct_access = false;
     bool refuses_mapped_copies = false;
     bool has_fallocate = true;
-    /// Every statx fails with this.
+    /// Every statx fails with this errno.
     int statx_error = 0;
 
     bool direct = false;

@@ -8,7 +8,7 @@
 namespace test {
 namespace {
 
-/// Each moves `count` ints from the start of the view. The writes ignore that the buffer is not constant.
+/// A read or write of `count` ints from the start of the view. Writes take the same non-const buffer.
 using Transfer = std::function<void(MPI_File, void*, int, MPI_Datatype, MPI_Status*)>;
 
 template <class Function, class... Offset>
@@ -263,7 +263,7 @@ TEST(Pointers, TheSharedOneGivesEachRecordAPlaceOfItsOwn) {
         if (number % 3 != 0) MPI_File_iwrite_shared(file, &number, 1, MPI_INT, &request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
-    // Rank 0 keeps the pointer, and must serve the other hosts from this loop.
+    // Rank 0 owns the shared pointer, and must serve the other hosts from inside this loop.
     while (rank_in() == 0 && file.shared_position() < records * size_of()) continue;
     Ints contents = path.contents();
     std::sort(contents.begin(), contents.end());
@@ -328,7 +328,7 @@ TEST(Datareps, External32IsBigEndianWithItsOwnSizes) {
     EXPECT_CLASS(MPI_File_write_at_all(file, 0, numbers.data(), 2, MPI_LONG, MPI_STATUS_IGNORE), MPI_ERR_CONVERSION);
 }
 
-/// A representation that stores each short as an int, to which it adds what the extra state points to.
+/// A datarep's write function: stores each short as an int, plus the addend that the extra state points to.
 int widen(void* memory, MPI_Datatype /*type*/, int count, void* stored, MPI_Offset position, void* addend) {
     for (int index = 0; index < count; ++index) {
         static_cast<int*>(stored)[index] = static_cast<short*>(memory)[position + index] + *static_cast<int*>(addend);

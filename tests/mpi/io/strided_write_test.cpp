@@ -1,4 +1,4 @@
-// Writes leave the holes of a view alone, and are quick all the same.
+// Writes leave the holes of a view unchanged, and still take few system calls.
 
 #include <fcntl.h>
 #include <sched.h>
@@ -123,7 +123,7 @@ TEST(StridedWrites, GoRunByRunWithNoAddressSpaceLeft) {
     EXPECT_EQ(path.contents(), expected);
 }
 
-/// Each rank's runs end a little further on than the last one's, in the page that the others are copying into.
+/// Each rank's runs end a little after the previous rank's, in the page that the other ranks are copying into.
 TEST(StridedWrites, KeepTheirDataWhileOthersMakeTheFileLonger) {
     if (size_of() < 2) GTEST_SKIP() << "it takes two ranks";
     constexpr int step = 20;

@@ -38,7 +38,7 @@ inline int over_ranks(MPI_Op operation, int value) {
     return value;
 }
 
-/// A name that all ranks share, of a file that does not exist yet. Its members are collective, and bypass MPI-IO.
+/// A path that all ranks share, of a file that does not exist yet. The functions are collective, and bypass MPI-IO.
 class Path {
 public:
     Path() {
@@ -108,7 +108,7 @@ public:
         MPI_File_set_view(handle_, 0, MPI_INT, MPI_INT, representation, MPI_INFO_NULL);
     }
 
-    /// Deals the file's ints out in turn, `block` at a time, and shows this player's.
+    /// Distributes the file's ints block-cyclically over `members`, and sets the view to the blocks of `member`.
     void interleave(int block = 1, const char* representation = "native", int member = rank_in(),
                     int members = size_of()) const {
         Type run;
@@ -144,7 +144,7 @@ private:
     MPI_File handle_ = MPI_FILE_NULL;
 };
 
-/// This rank's part of a file that counts from 0 and is dealt out.
+/// This rank's ints of a file that counts up from 0 and is distributed block-cyclically.
 inline Ints interleaved(int count, int block = 1) {
     Ints numbers(count);
     const int ranks = size_of();

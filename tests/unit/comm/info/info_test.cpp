@@ -35,7 +35,7 @@ TEST(InfoKeys, StayInTheOrderInWhichTheyWereFirstSet) {
     }
 }
 
-/// In quadratic time, this would outlast the test's limit.
+/// If the operations took quadratic time in all, this test would time out.
 TEST(InfoKeys, MayBeVeryMany) {
     constexpr Count keys = 200'000;
     Info info;

@@ -16,10 +16,10 @@ Ints balanced(int nodes, Ints dims) {
     return dims;
 }
 
-/// The spread, then the extents from the smallest up. Higher is better.
+/// The negated spread, then the lengths from the smallest up. Higher is better.
 std::pair<int, Ints> rating(const Ints& dims) { return {dims.back() - dims.front(), {dims.rbegin(), dims.rend()}}; }
 
-/// Tries every falling factorisation, and keeps the best.
+/// Tries every descending factorisation, and keeps the best.
 void search_all(int rest, std::size_t factors, Ints& trial, Ints& best) {
     if (trial.size() == factors) {
         if (rest == 1 && (best.empty() || rating(trial) > rating(best))) best = trial;
