@@ -67,7 +67,7 @@ TEST(Groups, AreChosenByRangesAndByExclusion) {
     EXPECT_EQ(translated, (Ints{MPI_UNDEFINED, MPI_PROC_NULL}));
 }
 
-TEST(Groups, RefuseBadRanks) {
+TEST(Groups, RejectBadRanks) {
     const ErrorsReturn errors_return;
     Group world;
     MPI_Comm_group(MPI_COMM_WORLD, world.out());
@@ -140,7 +140,7 @@ TEST(Idup, DoesNotBlock) {
     expect_partners(copy, every(1, 0));
 }
 
-TEST(Idup, RefusesUseBeforeItHasFinished) {
+TEST(Idup, RejectsUseBeforeItHasFinished) {
     const ErrorsReturn errors_return;
     Comm copy;
     MPI_Request request = MPI_REQUEST_NULL;
@@ -299,7 +299,7 @@ TEST(Communicators, HaveNoParentAndDisconnectOnceFreedRequestsAreDone) {
     EXPECT_EQ(received, sent);
 }
 
-TEST(Communicators, RefuseBadArguments) {
+TEST(Communicators, RejectBadArguments) {
     const ErrorsReturn errors_return;
     Comm made;
     MPI_Comm world = MPI_COMM_WORLD;
@@ -314,7 +314,7 @@ TEST(Communicators, RefuseBadArguments) {
     EXPECT_EQ(class_of(MPI_Intercomm_create(world, 0, world, size_of() - 1, 0, made.out())), MPI_ERR_RANK);
 }
 
-TEST(Communicators, RefuseAGroupWithNonMembers) {
+TEST(Communicators, RejectAGroupWithNonMembers) {
     if (size_of() == 1) GTEST_SKIP() << "it needs two ranks";
     const ErrorsReturn errors_return;
     Comm made;

@@ -58,7 +58,7 @@ TEST(InfoObject, CutsValuesToTheBuffer) {
     EXPECT_EQ(length, 5);
 }
 
-TEST(InfoObject, RefusesBadKeysAndValues) {
+TEST(InfoObject, RejectsBadKeysAndValues) {
     const ErrorsReturn errors_return;
     Info info;
     MPI_Info_create(info.out());

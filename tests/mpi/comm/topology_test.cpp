@@ -81,7 +81,7 @@ TEST_F(Grid, IsCutIntoColumnsAndToAPoint) {
     EXPECT_EQ(found[0], 0);
 }
 
-TEST_F(Grid, RefusesBadArguments) {
+TEST_F(Grid, RejectsBadArguments) {
     const ErrorsReturn errors_return;
     Comm made;
     int value = 0;
@@ -205,7 +205,7 @@ TEST(DistGraph, KeepsTheOrderOfAdjacentRanks) {
     expect_partners(graph, every(1, 0));
 }
 
-TEST(DistGraph, RefusesBadEdges) {
+TEST(DistGraph, RejectsBadEdges) {
     const ErrorsReturn errors_return;
     const auto create = [](int source, int degree, int destination, int weight) {
         Comm graph;

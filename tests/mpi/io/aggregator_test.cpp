@@ -15,10 +15,10 @@ namespace {
 TEST(Aggregators, FollowTheHints) {
     constexpr int count = 32 * 1024;
     const int aggregators = std::min(2, size_of());
-    for (const char* representation : {"native", "external32"}) {
+    for (const char* datarep : {"native", "external32"}) {
         const Path path;
         const File file(path, {{"cb_nodes", "2"}, {"cb_buffer_size", "16384"}, {"romio_cb_write", "enable"}});
-        file.interleave(1, representation);
+        file.interleave(1, datarep);
         const MockDisk disk;
         MPI_File_write_all(file, interleaved(count).data(), count, MPI_INT, MPI_STATUS_IGNORE);
         EXPECT_EQ(over_ranks(MPI_SUM, disk.writes > 0 ? 1 : 0), aggregators);
@@ -62,10 +62,10 @@ TEST(Budget, BoundsBuffersWhateverTheHintsAsk) {
     const long allowed = (std::stol(setting) << (setting.back() == 'M' ? 20 : 10)) + (1 << 20);
     constexpr int count = 1 << 20;
     const Ints data(count, 1);
-    for (const char* representation : {"native", "external32"}) {
+    for (const char* datarep : {"native", "external32"}) {
         const Path path;
         const File file(path, {{"cb_nodes", "1"}, {"cb_buffer_size", "1G"}, {"ind_wr_buffer_size", "1G"}});
-        file.interleave(1024, representation, rank_in(), 4);
+        file.interleave(1024, datarep, rank_in(), 4);
         const long before = heap_in_use();
         MockDisk disk;
         disk.before_write = [&] { EXPECT_LE(heap_in_use() - before, allowed); };

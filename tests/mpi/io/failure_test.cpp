@@ -131,10 +131,10 @@ TEST(FullDisk, OnOneRankReachesAllWithWhatWasWritten) {
     constexpr int count = 20'000;
     const Ints data = interleaved(count, 10);
     for (const char* two_phase : {"enable", "disable"}) {
-        for (const char* representation : {"native", "external32"}) {
+        for (const char* datarep : {"native", "external32"}) {
             const Path path;
             const File file(path, {{"romio_cb_write", two_phase}, {"cb_buffer_size", "4096"}});
-            file.interleave(10, representation);
+            file.interleave(10, datarep);
             file.return_errors();
             MockDisk disk;
             if (is_last_rank()) disk.full_at = 50'002;

@@ -86,16 +86,16 @@ TEST(Access, ReadsStopAtTheEndOfTheFile) {
     const int whole_rounds = 1500;
     path.fill(counting(whole_rounds * size_of() + 1));
     const int there = whole_rounds + (rank_in() == 0 ? 1 : 0);
-    for (const char* representation : {"native", "external32"}) {
+    for (const char* datarep : {"native", "external32"}) {
         for (const Form& form : forms()) {
             const File file(path, {{"cb_buffer_size", "4096"}}, MPI_MODE_RDONLY);
-            file.interleave(1, representation);
+            file.interleave(1, datarep);
             Ints got(2 * whole_rounds, -1);
             MPI_Status status;
             form.read(file, got.data(), 2 * whole_rounds, MPI_INT, &status);
             EXPECT_EQ(count_in(status), there);
             Ints expected = interleaved(there);
-            if (representation[0] == 'e') std::transform(expected.begin(), expected.end(), expected.begin(), swapped);
+            if (datarep[0] == 'e') std::transform(expected.begin(), expected.end(), expected.begin(), swapped);
             expected.resize(got.size(), -1);
             EXPECT_EQ(got, expected);
         }

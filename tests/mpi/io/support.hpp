@@ -104,19 +104,19 @@ public:
     int close() { return MPI_File_close(&handle_); }
     void return_errors() const { MPI_File_set_errhandler(handle_, MPI_ERRORS_RETURN); }
 
-    void view_ints(const char* representation = "native") const {
-        MPI_File_set_view(handle_, 0, MPI_INT, MPI_INT, representation, MPI_INFO_NULL);
+    void view_ints(const char* datarep = "native") const {
+        MPI_File_set_view(handle_, 0, MPI_INT, MPI_INT, datarep, MPI_INFO_NULL);
     }
 
     /// Distributes the file's ints block-cyclically over `members`, and sets the view to the blocks of `member`.
-    void interleave(int block = 1, const char* representation = "native", int member = rank_in(),
+    void interleave(int block = 1, const char* datarep = "native", int member = rank_in(),
                     int members = size_of()) const {
         Type run;
         Type tile;
         const MPI_Aint bytes = block * MPI_Aint{sizeof(int)};
         MPI_Type_contiguous(block, MPI_INT, run.out());
         MPI_Type_create_resized(run, 0, bytes * members, tile.out());
-        MPI_File_set_view(handle_, bytes * member, MPI_INT, tile.committed(), representation, MPI_INFO_NULL);
+        MPI_File_set_view(handle_, bytes * member, MPI_INT, tile.committed(), datarep, MPI_INFO_NULL);
     }
 
     [[nodiscard]] MPI_Offset position() const { return ask(MPI_File_get_position); }
