@@ -6,7 +6,7 @@
 namespace weir::transport {
 namespace {
 
-constexpr std::string_view contact_version = "weir2";
+constexpr std::string_view contact_version = "weir3";
 
 }  // namespace
 

@@ -12,9 +12,9 @@
 namespace weir::transport {
 namespace {
 
-// The 2 in all keys changes with the segment layout or the protocol, so that different releases reject each other.
-constexpr std::string_view config_key = "weir-2-terms";
-std::string segment_key(int leader) { return text("weir-2-segment-{}", leader); }
+// The 3 in all keys changes with the segment layout or the protocol, so that different releases reject each other.
+constexpr std::string_view config_key = "weir-3-terms";
+std::string segment_key(int leader) { return text("weir-3-segment-{}", leader); }
 
 JobConfig choose_config(const Settings& settings, const bootstrap::HostMap& hosts, int ranks, std::uint64_t identity) {
     const bool needs_network = !hosts.one_host() || !settings.shared_memory;
@@ -53,7 +53,7 @@ std::optional<shm::Segment> open_published_segment(std::string_view written) {
 constexpr std::string_view tcp_key_kind = "address";
 constexpr std::string_view ofi_key_kind = "fabric";
 
-std::string key_of(std::string_view kind, Count rank) { return text("weir-2-{}-{}", kind, rank); }
+std::string key_of(std::string_view kind, Count rank) { return text("weir-3-{}-{}", kind, rank); }
 
 NetworkConfig with_addresses(NetworkConfig config, bootstrap::Launcher& launcher, std::string_view kind) {
     config.address_of = [&launcher, kind](ProcessId process) {
