@@ -146,6 +146,7 @@ WindowMemory::WindowMemory(comm::Communicator& comm, const WindowSpec& spec) : s
         if (!map_error) return;
         if (shared_) throw Error(*map_error);
         shared_memory_.clear();
+        private_arena_.reset();
     }
     if (auto failure = apply_plan(comm, {spec, infos, {comm.rank()}, false, true, contiguous_})) throw Error(*failure);
     const auto would_map = [&](const PartInfo& info) {
