@@ -46,7 +46,7 @@ private:
 };
 
 /// Gives another rank's request the time to queue up, and serves it. The results do not depend on that.
-void dawdle() {
+void serve_briefly() {
     int found = 0;
     for (int turn = 0; turn < 4; ++turn, usleep(500)) MPI_Iprobe(MPI_ANY_SOURCE, 99, world, &found, MPI_STATUS_IGNORE);
 }
@@ -84,7 +84,7 @@ TEST(Locks, LockAllHoldsEveryRankWhenItReturns) {
         if (rank_in() == 0) {
             MPI_Win_lock_all(0, win);
             send_int(0, last, 0);
-            dawdle();
+            serve_briefly();
             EXPECT_EQ(fetch(win, last), 0);
             MPI_Win_unlock_all(win);
             send_int(0, last, 0);
@@ -99,7 +99,7 @@ TEST(Locks, LockAllHoldsEveryRankWhenItReturns) {
 }
 
 /// Rank 0 holds `first`, the last rank asks for `blocked`, and rank 0 waits for rank 1 to get `second`.
-void pass_a_waiting_request(WindowFlavor flavor, int first, int blocked, int second) {
+void bypass_a_waiting_request(WindowFlavor flavor, int first, int blocked, int second) {
     constexpr int all = -1;
     Window<int> win(flavor, 1);
     const int last = size_of() - 1;
@@ -117,7 +117,7 @@ void pass_a_waiting_request(WindowFlavor flavor, int first, int blocked, int sec
         }
         unlock();
     } else if (rank_in() == 1) {
-        dawdle();
+        serve_briefly();
         for (int round = 0; round < 12; ++round) {
             EXPECT_EQ(lock(), MPI_SUCCESS);
             unlock();
@@ -136,9 +136,9 @@ TEST(Locks, ARequestThatWaitsKeepsOutNoneThatItsHolderWaitsFor) {
         constexpr int all = -1;
         for (const int first : {int{MPI_LOCK_SHARED}, all}) {
             for (const int second : {int{MPI_LOCK_SHARED}, all})
-                pass_a_waiting_request(flavor, first, MPI_LOCK_EXCLUSIVE, second);
+                bypass_a_waiting_request(flavor, first, MPI_LOCK_EXCLUSIVE, second);
         }
-        pass_a_waiting_request(flavor, MPI_LOCK_EXCLUSIVE, all, MPI_LOCK_EXCLUSIVE);
+        bypass_a_waiting_request(flavor, MPI_LOCK_EXCLUSIVE, all, MPI_LOCK_EXCLUSIVE);
     });
 }
 
@@ -165,7 +165,7 @@ TEST(Locks, ExclusiveLocksInALoopDoNotStarveLockAll) {
         Window<int> win(flavor, 1);
         constexpr int stop = 7;
         if (rank_in() == 0) {
-            dawdle();
+            serve_briefly();
             const Reading reading(win, 0, true);
             MPI_Put(&stop, 1, MPI_INT, 0, win.at(0), 1, MPI_INT, win);
         }

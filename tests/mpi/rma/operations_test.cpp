@@ -29,13 +29,13 @@ Type every_other(int count) {
 }
 
 /// One int in each group of four, from the last group to the first, in no regular pattern.
-int scattered_place(int index, int count) { return 4 * (count - 1 - index) + index * index / 7 % 4; }
+int scattered_index(int index, int count) { return 4 * (count - 1 - index) + index * index / 7 % 4; }
 
 Type scattered(int count) {
-    std::vector<int> places(count);
-    for (int i = 0; i < count; ++i) places[i] = scattered_place(i, count);
+    std::vector<int> indices(count);
+    for (int i = 0; i < count; ++i) indices[i] = scattered_index(i, count);
     MPI_Datatype type;
-    MPI_Type_create_indexed_block(count, 1, places.data(), MPI_INT, &type);
+    MPI_Type_create_indexed_block(count, 1, indices.data(), MPI_INT, &type);
     return Type(type);
 }
 
@@ -95,7 +95,7 @@ TEST(Transfers, DerivedTypesOnBothSides) {
             std::vector<int> expected_here(2 * count);
             std::vector<int> expected_there(4 * count);
             for (int i = 0; i < count; ++i)
-                expected_here[2 * i] = expected_there[scattered_place(i, count)] = 4 * i + 2;
+                expected_here[2 * i] = expected_there[scattered_index(i, count)] = 4 * i + 2;
             EXPECT_EQ(back, expected_here);
             EXPECT_EQ(win.contents(), expected_there);
         }
