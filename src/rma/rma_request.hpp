@@ -21,14 +21,14 @@ struct RangeError {
     }
 };
 
-/// The request of MPI_Rput and its kin. It is done once the operation is issued, and none of its orders needs the
-/// origin's buffers any more.
+/// The request of MPI_Rput, MPI_Rget and the request-based accumulates. The request is done once the operation is
+/// issued and none of its op messages still uses the origin's buffers.
 class RmaRequest final : public p2p::Request {
 public:
     /// `window` is the window's private communicator.
     RmaRequest(const comm::Communicator& window, int rank) : window_(&window), rank_(rank) {}
 
-    /// Issuing the operation counts as one part.
+    /// Issuing the operation counts as one pending step, which the caller ends with `finish_pending`.
     void start() override {
         outstanding_ = 1;
         mark_started();
@@ -47,7 +47,7 @@ public:
     std::optional<RangeError> range_error;
 
 private:
-    /// It outlives the operation, though not the request.
+    /// Valid until the operation is done; the request itself may outlive the communicator.
     const comm::Communicator* window_;
     int rank_;
     Count outstanding_ = 0;

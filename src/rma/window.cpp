@@ -1,4 +1,4 @@
-// How a window is made and freed, and what it says of its memory.
+// Creating and freeing a window, and the calls that query or attach its memory.
 
 #include "rma/window.hpp"
 
@@ -30,7 +30,7 @@ Window::Window(comm::Communicator& parent, const WindowSpec& spec)
       flavor_(spec.flavor),
       memory_(std::in_place, *comm_, spec),
       error_handler(&comm::ErrorHandler::predefined(comm::ErrorHandler::Action::fatal)) {
-    // No rank leaves before all can serve it.
+    // The step is collective, so no rank returns before every rank can serve operations.
     run_collectively(*comm_, [&] {
         hints.update(spec.hints);
         hints.noncontiguous = flavor_ == Flavor::shared && !memory_->contiguous();
@@ -48,10 +48,10 @@ Window::~Window() = default;
 
 void Window::close() {
     finish_operations(std::nullopt);
-    // Until all are here, others may still lock this rank's part and operate on it.
+    // Until the barrier ends, other ranks may still lock this rank's part and operate on it.
     coll::run(comm_->team(), coll::barrier);
     if (!memory_->one_lock_table()) {
-        // Orders about locks may still be on their way. None may touch the board once its owner has freed it.
+        // Lock messages may still be in flight, and must not touch the lock table after its owner has freed it.
         locks_->close();
         coll::run(comm_->team(), coll::barrier);
     }

@@ -20,7 +20,7 @@ class LockManager;
 class Origin;
 class Target;
 
-/// The data that an operation concerns on its target, as the program names it. The type is committed.
+/// The target arguments of an operation, as the program gave them. The datatype is committed.
 struct TargetAccess {
     int rank;
     Count displacement;
@@ -28,37 +28,37 @@ struct TargetAccess {
     const datatype::Datatype* type;
 };
 
-/// Memory that the ranks of a group expose to each other. A rank operates on the near parts itself, and sends orders to
-/// the ranks of the distant ones. Either way the locks and the guard on the board decide. Ranks in arguments are valid.
+/// An MPI window. A rank accesses mapped parts with loads and stores, and remote parts with op messages (see Origin and
+/// Target). Both paths take the same locks, in the LockTable. The caller has validated every rank argument.
 class Window : public RefCounted {
 public:
-    /// Collective, and it fails on all ranks or on none.
+    /// Collective. Fails on all ranks or on none.
     Window(comm::Communicator& parent, const WindowSpec& spec);
     ~Window() override;
 
     /// Throws if an epoch is open.
     void require_idle() const { epochs_.require_none(); }
-    /// Collective. Only the destructor may follow.
+    /// MPI_Win_free. Collective; only the destructor may follow.
     void close();
 
-    /// The window's private copy of the communicator that it was made over.
+    /// The window's private duplicate of the communicator that it was created over.
     [[nodiscard]] comm::Communicator& communicator() const { return *comm_; }
     [[nodiscard]] void* base() const { return memory_->part(comm_->rank()).base; }
-    /// The part of a rank, or else the first that holds anything. It is empty if this process cannot load from it.
+    /// The part of `rank`, or else the first non-empty part. A part that this process cannot load from has size 0.
     [[nodiscard]] WindowPart shared_query(std::optional<int> rank);
     void attach(const void* base, Count size);
     void detach(const void* base);
     void rename(std::string_view new_name);
 
-    // The operations, from window_operations.hpp. A `request` is told of what still needs the origin's buffers.
+    // Defined in window_operations.hpp. A non-null `request` counts the transfers that still use the origin's buffers.
     inline void put(const Buffer& data, const TargetAccess& access, RmaRequest* request);
     inline void get(const Buffer& result, const TargetAccess& access, RmaRequest* request);
-    /// `operand` is null exactly for MPI_NO_OP, and `result` if nothing is fetched.
+    /// `operand` is null exactly for MPI_NO_OP. `result` is null if nothing is fetched.
     inline void accumulate(const Buffer* operand, const Buffer* result, const TargetAccess& access,
                            const datatype::Operation& operation, RmaRequest* request);
     void compare_and_swap(const CompareSwap& swap, const TargetAccess& access);
 
-    // Active targets. `no_check` is MPI_MODE_NOCHECK.
+    // Active target synchronization. `no_check` is MPI_MODE_NOCHECK.
     void fence(bool opens_another);
     void post(comm::Group& origins, bool no_check);
     void start(comm::Group& targets, bool no_check);
@@ -66,7 +66,7 @@ public:
     void wait();
     [[nodiscard]] bool test();
 
-    // Passive targets. Without a rank, each concerns all.
+    // Passive target synchronization. A flush without a rank applies to all ranks.
     void lock(int rank, LockType type, bool no_check);
     void unlock(int rank);
     void lock_all(bool no_check);
@@ -80,19 +80,19 @@ public:
     void flush_local(std::optional<int> rank);
     void sync();
 
-    /// For calls that did not have to wait, in loops of which a program may wait for others.
+    /// Makes progress now and then in calls that need not wait, since a program may spin on them for another rank.
     void progress_if_due() {
         if (++calls_without_wait_ % calls_per_poll == 0) make_progress();
     }
 
-    /// For the standstill report: what this rank holds that others may wait for. It may be empty.
+    /// For the standstill report: this rank's locks and epochs that other ranks may be waiting for. May be empty.
     [[nodiscard]] std::string open_epochs() const { return epochs_.describe(comm_->group()); }
 
 private:
-    /// Making progress costs more than an operation on a near part.
+    /// Making progress costs more than an operation on a mapped part.
     static constexpr unsigned calls_per_poll = 64;
 
-    /// Checks the epoch and the range. The base is an address in a near part, and an offset in a distant one.
+    /// Checks the epoch and the range. The result's base is an address in a mapped part, or an offset in a remote part.
     [[nodiscard]] inline Buffer locate(const TargetAccess& access, const WindowPart& part);
     [[nodiscard]] Buffer locate_slow(const TargetAccess& access) const;
     void require_attached(const Buffer& target) const;
@@ -105,7 +105,7 @@ private:
     [[nodiscard]] std::vector<int> ranks_of(comm::Group& group) const;
     [[nodiscard]] bool exposure_ended();
     [[nodiscard]] std::string describe_exposure() const;
-    /// Completes the operations so far at their targets. True if that took a wait.
+    /// Completes the operations issued so far, at their targets. Returns whether it had to wait.
     bool finish_operations(std::optional<int> rank);
     void finish_sync(bool waited);
     void make_progress();
@@ -113,18 +113,18 @@ private:
 
     Ref<comm::Communicator> comm_;
     Flavor flavor_;
-    /// Whether an operation has changed any memory since the last look.
+    /// Whether this rank has issued a put or an accumulate since the last `make_progress`.
     bool wrote_ = false;
     unsigned calls_without_wait_ = 0;
     unsigned polls_after_writes_ = 0;
     Epochs epochs_;
     std::optional<WindowMemory> memory_;
     ExposedRegions regions_;
-    /// The origin and the target are null if all parts are near.
+    /// `origin_` and `target_` are null if all parts are mapped.
     std::unique_ptr<Origin> origin_;
     std::unique_ptr<LockManager> locks_;
     std::unique_ptr<Target> target_;
-    /// What MPI_Win_wait waits for, but for the distant origins.
+    /// The signals that MPI_Win_wait waits for. `target_` counts the completions of remote origins.
     PscwSignals exposure_;
 
 public:

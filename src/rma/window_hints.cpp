@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view alignment_key = "mpi_minimum_memory_alignment";
 
-/// In lower case and without blanks.
+/// Returns `value` in lower case, with all white space removed.
 std::string normalized(std::string value) {
     std::erase_if(value, [](char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); });
     return lower_case(value);

@@ -8,11 +8,11 @@ namespace weir::rma {
 /// The value of mpi_minimum_memory_alignment, but at least a cache line. `info` may be null.
 [[nodiscard]] Count alignment_in(const comm::Info* info);
 
-/// The hints that a window keeps. Others, and values that the standard does not define, are ignored. Weir gives the
-/// strongest guarantees whatever they say, so only those about the layout of memory change anything.
+/// The info hints of a window. Unknown keys, and values that the standard does not define, are ignored. Weir always
+/// gives the strongest guarantees, so only the hints about memory layout have any effect.
 class WindowHints {
 public:
-    /// Changes those that `info` sets. It may be null.
+    /// Changes the hints that `info` sets. `info` may be null.
     void update(const comm::Info* info);
     [[nodiscard]] Ref<comm::Info> to_info() const;
 
@@ -21,7 +21,7 @@ public:
     Count alignment = 0;
 
 private:
-    /// Those that the program has set.
+    /// The hints that the program has set.
     comm::Info values_;
 };
 

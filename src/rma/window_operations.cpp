@@ -1,4 +1,4 @@
-// Puts, gets and accumulates in general: their checks, and the choice between doing them here and ordering them.
+// The general path of put, get and accumulate: the checks, and the choice between direct access and op messages.
 
 #include "rma/window_operations.hpp"
 
@@ -10,7 +10,7 @@ namespace {
 using datatype::Datatype;
 using datatype::Family;
 
-/// How much an accumulate changes before it lets others have a turn.
+/// The most bytes that an accumulate changes before it releases the accumulate lock for other ranks.
 constexpr Count max_locked_run = 64 * kib;
 
 [[noreturn, gnu::cold, gnu::noinline]] void fail_range(const TargetAccess& access, const WindowPart& part) {
@@ -29,7 +29,7 @@ void require_fit(const Buffer& from, const char* from_name, const Buffer& to, co
     }
 }
 
-/// Types of other names may hold the same numbers, as MPI_INT and MPI_INT32_T do.
+/// Types with different names may hold the same numbers, as MPI_INT and MPI_INT32_T do.
 bool same_basic_type(const datatype::NamedType* first, const datatype::NamedType* second) {
     if (first == second) return true;
     if (first == nullptr || second == nullptr) return false;
@@ -60,7 +60,7 @@ datatype::Kernel kernel_for(const datatype::Operation& operation, const Buffer* 
 
 }  // namespace
 
-/// For an access that is not plainly within its part, as none in a dynamic window is.
+/// For an access that fails the quick range check, as every access to data in a dynamic window does.
 Buffer Window::locate_slow(const TargetAccess& access) const {
     Buffer target{nullptr, access.count, access.type};
     if (target.bytes() == 0) return target;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The short paths of the operations, which are part of their callers: plain data in a near part.
+// The fast paths of put, get and accumulate, inlined into their callers: contiguous data in a mapped part.
 
 #include <algorithm>
 #include <cstring>
@@ -20,7 +20,7 @@ inline bool lies_within(Count offset, Count count, const datatype::Datatype& typ
     return std::min(first, last) >= 0 && std::max(first, last) + type.true_extent() <= size;
 }
 
-/// `operand` is null for MPI_NO_OP, and is otherwise added or stored. `result` may be null.
+/// Accumulates one number: adds or stores `operand`, which is null for MPI_NO_OP. `result` may be null.
 template <class Number>
 [[gnu::always_inline]] inline void update_number(SpinLock& lock, void* target, const void* operand, bool adds,
                                                  void* result) {

@@ -1,4 +1,4 @@
-// The calls that open and close epochs.
+// The synchronization calls: fence, post-start-complete-wait (PSCW), lock and flush.
 
 #include <algorithm>
 
@@ -131,8 +131,8 @@ void Window::finish_sync(bool waited) {
 }
 
 void Window::make_progress() {
-    // A rank that only reads is likely to wait for another, which may need its core. One that writes seldom does, and a
-    // yield may cost it a whole time slice.
+    // A rank that only reads is probably polling for another rank, which may need this core. A rank that writes seldom
+    // polls, and a yield may cost it a whole time slice.
     constexpr unsigned polls_per_yield = 64;
     comm_->engine().progress(!std::exchange(wrote_, false) || ++polls_after_writes_ % polls_per_yield == 0);
 }

@@ -7,19 +7,19 @@
 
 namespace weir::rma {
 
-/// How long a request that could be granted stays behind an earlier one that cannot. Staying behind keeps the earlier
-/// request from starving, but the holders that it waits for may themselves wait for the later one. So when the patience
-/// runs out, the later requests pass. The holders at the first such time are the *elders*.
+/// How long a grantable lock request stays queued behind an earlier, blocked request. Queueing keeps the earlier
+/// request from starving, but the holders that block it may themselves be waiting for the later request. So when the
+/// delay expires, later requests bypass it. The holders at the first bypass are the *old holders*.
 ///
-/// The patience grows each time that the elders leave, until it outlasts any holder that depends on nobody. It grows
-/// little if they leave as soon as the others have passed, since they then did depend on those. It works when zeroed.
+/// The delay grows each time the old holders leave, until it outlasts any holder that depends on nobody. It grows
+/// little if they leave right after the bypass, since they then did depend on the later requests. Valid when zeroed.
 class BypassTimer {
 public:
     [[nodiscard]] os::Nanoseconds delay() const { return min_delay + growth_; }
-    /// The elders have stayed so long that keeping others back is of no use until they leave.
+    /// Whether the old holders have stayed so long that delaying other requests is useless until they leave.
     [[nodiscard]] bool exhausted() const { return bypasses_ >= max_bypasses; }
 
-    /// True if the present holders become the elders.
+    /// Counts a bypass. Returns true for the first bypass, which makes the current holders the old holders.
     bool expire(os::Nanoseconds now) {
         if (bypasses_++ > 0) return false;
         first_bypass_ = now;

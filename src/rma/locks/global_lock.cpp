@@ -5,7 +5,7 @@
 namespace weir::rma {
 namespace {
 
-/// That of the census's tree, so that the two use the same connections.
+/// The arity of the termination detector's tree, so that both trees use the same connections.
 constexpr std::int64_t arity = 8;
 
 int parent_of(int rank) { return static_cast<int>((rank - 1) / arity); }
@@ -13,7 +13,7 @@ int parent_of(int rank) { return static_cast<int>((rank - 1) / arity); }
 }  // namespace
 
 bool GlobalLock::try_enter(Mode mode) {
-    // A drain waits for a member anyway, and the member may need a second lock before it can leave.
+    // A holder may enter again: a drain waits for that rank anyway, and it may need a second lock before it can leave.
     if (mode != mode_ || (holders_ == 0 && stage_ != Stage::open && stage_ != Stage::reopened)) return false;
     ++holders_;
     return true;
@@ -39,7 +39,7 @@ std::optional<os::Nanoseconds> GlobalLock::deadline_for(Mode mode) const {
 }
 
 void GlobalLock::request_advance(std::uint32_t round, Step& step) {
-    // Those that wait urge again in each round, so an urge of an earlier round is void.
+    // Waiters ask to advance again in each round, so a request from an earlier round is stale.
     if (round != round_ || std::exchange(advance_requested_, true)) return;
     if (rank_ != 0) return step.outgoing.push_back({parent_of(rank_), {.kind = Event::Kind::advance, .round = round}});
     if (stage_ == Stage::open) {

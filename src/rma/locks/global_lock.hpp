@@ -10,42 +10,42 @@
 
 namespace weir::rma {
 
-/// Group mutual exclusion over a whole window: at any time it is open either to MPI_Win_lock_all or to exclusive locks.
-/// So MPI_Win_lock_all gets all ranks in one step, and no order of taking locks can cross it.
+/// Group mutual exclusion over a whole window, which is always in one of two modes: open to MPI_Win_lock_all, or open
+/// to exclusive locks. So MPI_Win_lock_all gets all ranks in one step, and cannot deadlock with any order of locking.
 ///
-/// Each rank has a node, and enters the group whose phase it is without telling anybody. A request for the other group
-/// travels up a tree of the nodes. The root announces a drain, each subtree reports when its members have left, and
-/// the root announces the other group's phase. During a drain, new requests wait within the root's BypassTimer.
+/// Each rank has a node in a tree, and enters the current mode without any message. A request for the other mode
+/// travels up the tree. The root broadcasts a drain, each subtree reports when its holders have left, and the root
+/// opens the other mode. During a drain, new requests wait until the root's BypassTimer expires.
 ///
-/// A node is a state machine that never waits and reads no clock. It works when zeroed, and in shared memory.
+/// This class is one node: a state machine that never waits and reads no clock. Valid when zeroed and in shared memory.
 class GlobalLock {
 public:
     enum class Mode : std::uint8_t { exclusive, all };
 
     enum class Stage : std::uint8_t {
         open,
-        /// The drain begins. Each such notice is answered by one `drained`, whatever stages follow it.
+        /// A drain begins. Each child answers this event with exactly one `drained`, whatever stages follow.
         draining,
-        /// The patience has run out, so those that wait at this moment enter, and the drain must be repeated.
+        /// The bypass timer has expired: the current waiters enter, and the drain must be repeated.
         bypassing,
-        /// The patience is exhausted, so all may enter until the drain is repeated.
+        /// The bypass timer is exhausted: any request for the current mode enters, until the drain is repeated.
         reopened,
     };
 
     struct Event {
-        /// A phase goes down the tree, and the others go up. An urge asks for the next stage.
+        /// `new_stage` goes down the tree. `drained` and `advance`, which asks for the next stage, go up.
         enum class Kind : std::uint8_t { new_stage, drained, advance };
 
         Kind kind = Kind::new_stage;
         Mode mode = Mode::exclusive;
         Stage stage = Stage::open;
         std::uint8_t unused = 0;
-        /// Of an urge: how many phase notices its sender had seen.
+        /// For `advance`: how many `new_stage` events the sender had seen.
         std::uint32_t round = 0;
         os::Nanoseconds delay = 0;
     };
 
-    /// What one step needs and leads to. The notices from one node to another must arrive in order.
+    /// The input and output of one transition. Events from one node to another must be delivered in order.
     struct Step {
         struct Outgoing {
             int to;
@@ -61,20 +61,20 @@ public:
         ranks_ = ranks;
     }
 
-    /// The short paths, which lead to no notice. False means that nothing happened.
+    /// The fast paths, which cause no event. False means that nothing has changed.
     [[nodiscard]] bool try_enter(Mode mode);
     [[nodiscard]] bool try_leave();
 
-    /// Gives a ticket for `is_admitted`.
+    /// Returns a ticket for `is_admitted`.
     [[nodiscard]] std::uint64_t enqueue(Mode mode, Step& step);
     [[nodiscard]] bool is_admitted(Mode mode, std::uint64_t ticket) const { return queue_of(mode).turn >= ticket; }
-    /// When one that waits for the group is to urge, unless the round changes first.
+    /// When a waiter for `mode` should call `request_advance`, if at all, unless the round changes first.
     [[nodiscard]] std::optional<os::Nanoseconds> deadline_for(Mode mode) const;
     void request_advance(std::uint32_t round, Step& step);
     void leave(Step& step);
     void handle(const Event& event, Step& step);
 
-    /// These two may be read while another process takes a step.
+    /// `round` and `contended` may be read while another process runs a step.
     [[nodiscard]] std::uint32_t round() const { return round_; }
     [[nodiscard]] bool contended() const { return stage_ != Stage::open; }
 
@@ -96,18 +96,18 @@ private:
     int ranks_ = 0;
     Mode mode_ = Mode::exclusive;
     std::atomic<Stage> stage_{};
-    /// Whether an urge of this round has gone up.
+    /// Whether this node has passed on a request to advance in this round.
     bool advance_requested_ = false;
-    /// Whether the drain waits for this rank's own members.
+    /// Whether the drain waits for this rank's own holders.
     bool drain_waits_ = false;
     std::atomic<std::uint32_t> round_{};
-    /// The epoch of MPI_Win_lock_all, or the exclusive locks that this rank holds or is taking.
+    /// Counts this rank's epoch of MPI_Win_lock_all, or the exclusive locks that it holds or is acquiring.
     std::uint32_t holders_ = 0;
-    /// Of this rank and its children, how many the drain waits for.
+    /// How many of this rank and its children have not drained yet.
     int undrained_ = 0;
     std::array<Queue, 2> queues_{};
     os::Nanoseconds deadline_ = 0;
-    /// Only the root's counts.
+    /// Used only at the root.
     BypassTimer timer_;
 };
 

@@ -34,7 +34,7 @@ void GlobalLockDriver::run_step(FunctionRef<void(GlobalLock::Step&)> act) noexce
     server::run_or_abort([&] {
         GlobalLock::Step step{.now = os::now()};
         const std::uint32_t round = own_.global.round();
-        // One rank at a time delivers, which keeps the notices in order.
+        // Only one rank at a time delivers events through the lock table, which keeps them in order.
         std::unique_lock delivering(lock_table_.entries().front().tree_mutex, std::defer_lock);
         if (sender_ == nullptr) delivering.lock();
         {

@@ -8,13 +8,13 @@
 
 namespace weir::rma {
 
-/// Runs this rank's node of a window's GlobalLock. If the whole window is on one board, the rank delivers each notice
-/// by taking the other node's step itself, so that no other rank need be inside MPI. Otherwise notices are orders.
+/// Runs this rank's node of a window's GlobalLock. If all ranks share one lock table, a rank delivers each event by
+/// running the other node's step itself, so no other rank need be inside MPI. Otherwise events travel as op messages.
 class GlobalLockDriver {
 public:
     using Mode = GlobalLock::Mode;
 
-    /// The board and the orders outlive it. `sender` is null if the whole window is on the board.
+    /// Both arguments must outlive the driver. `sender` is null if all ranks of the window share the lock table.
     GlobalLockDriver(const LockTable& lock_table, LockSender* sender)
         : lock_table_(lock_table), own_(lock_table.own()), sender_(sender) {}
 
@@ -26,14 +26,14 @@ public:
         if (!try_enter(mode)) wait_to_enter(mode, description);
     }
     void leave();
-    /// Whether the other group waits for the members to leave.
+    /// Whether a request for the other mode is waiting for the holders to leave.
     [[nodiscard]] bool contended() const { return own_.global.contended(); }
 
     void serve(const GlobalLock::Event& event);
 
 private:
     void wait_to_enter(Mode mode, Description description);
-    /// Has the own node take a step, and passes on the notices that follow.
+    /// Runs `act` on this rank's node, and delivers the events that result.
     void run_step(FunctionRef<void(GlobalLock::Step&)> act) noexcept;
 
     const LockTable& lock_table_;

@@ -98,7 +98,7 @@ void LockManager::lock_exclusive(LockRequest& request, Description description) 
         await(comm_.engine(), granted_or_contended, description);
         if (await_until(comm_.engine(), granted, os::now() + timer.delay(), description)) return;
 
-        // The part's holder may be waiting for a rank in MPI_Win_lock_all, which this request must then not keep out.
+        // The target lock's holder may be waiting for a rank in MPI_Win_lock_all, which this request must not block.
         global_lock_.leave();
         timer.expire(os::now());
         await(comm_.engine(), granted, description);

@@ -11,38 +11,38 @@ namespace weir::rma {
 
 class Origin;
 
-/// The locks of passive targets. Each is held when its call returns, and a request that no holder excludes is granted
-/// in bounded time, so they add no deadlock to those of the program.
+/// The locks of passive target synchronization. A lock is held when its call returns, and a request that no holder
+/// excludes is granted in bounded time, so the locks add no deadlock to the program's own.
 ///
-/// A shared lock is the TargetLock of its target, and MPI_Win_lock_all is a place in the GlobalLock. An exclusive lock
-/// excludes both, and so takes both.
+/// A shared lock takes its target's TargetLock, and MPI_Win_lock_all enters the GlobalLock. An exclusive lock excludes
+/// both kinds, and so takes both locks.
 class LockManager {
 public:
-    /// All three outlive it. `origin` is null if all parts are near.
+    /// The arguments must outlive the manager. `origin` is null if all parts are mapped.
     LockManager(const comm::Communicator& comm, const WindowMemory& memory, Origin* origin);
     LockManager(const LockManager&) = delete;
     LockManager& operator=(const LockManager&) = delete;
 
     void lock(int rank, LockType type);
-    /// Completes the operations at the rank first. True if that took a wait.
+    /// Completes the operations at `rank`, then releases its lock. Returns whether it had to wait.
     bool unlock(int rank);
     void lock_all();
-    /// The operations are complete.
+    /// The caller must have completed all operations.
     void unlock_all();
 
-    /// Carries out an order for which `wire::is_lock_op` holds.
+    /// Serves an op message for which `wire::is_lock_op` holds.
     void serve(const OpMessage& op);
-    /// For when no rank holds or wants a lock any more. Later orders are ignored.
+    /// Call once no rank holds or wants a lock. Later lock ops are ignored.
     void close();
 
 private:
     /// This rank's latest request for the lock on a part.
     struct LockRequest {
         int rank = 0;
-        /// Null for a part that is not on the board, of whose ticket only the type is known.
+        /// Null if the target does not share this lock table. Only the type in `ticket` is then valid.
         LockTable::Entry* entry = nullptr;
         TargetLock::Ticket ticket;
-        /// What the orders of such a part's rank have said.
+        /// From such a target: whether it has sent `grant`, and the time that its `defer` named.
         bool confirmed = false;
         std::optional<os::Nanoseconds> deadline;
 

@@ -7,18 +7,18 @@
 
 namespace weir::rma {
 
-/// Sends the orders that ask for and grant the locks of a window. They pass the origin's ledger by, so a thread that
-/// waits for a lock holds up no flush of another. The protocols keep a few at most on their way to each rank.
+/// Sends the op messages that request and grant a window's locks. They are not tracked in PendingOps, so a thread that
+/// waits for a lock delays no other thread's flush. The protocols keep only a few in flight to each rank.
 class LockSender {
 public:
     explicit LockSender(const comm::Communicator& comm) : comm_(comm) {}
 
-    /// Neither waits, so both may be called while an order is served.
+    /// `send` never waits, so it may be called while an op message is being served.
     void send(int rank, const wire::OpHeader& header) { transmit(rank, {header}); }
     void send(int rank, const GlobalLock::Event& event) {
         transmit(rank, {{.kind = wire::OpKind::global_lock}, event});
     }
-    /// Waits until all have left, so that none needs this rank once it is outside MPI.
+    /// Waits until all messages are sent, so that none needs this rank's progress once the rank has left MPI.
     void flush() {
         if (!pending_.empty()) wait();
     }
@@ -36,7 +36,7 @@ private:
 
     void transmit(int rank, Message message);
     void wait();
-    /// True if none is left.
+    /// Returns whether no send is still pending.
     bool drop_completed();
 
     const comm::Communicator& comm_;

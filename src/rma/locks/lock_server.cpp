@@ -16,7 +16,7 @@ void LockServer::lock(const wire::OpHeader& op) {
 void LockServer::try_bypass(const wire::OpHeader& op) {
     const auto ticket = tickets_.find(op.origin);
     require_valid(ticket != tickets_.end(), op);
-    // The origin keeps the time, since only it is sure to be inside MPI when the time comes.
+    // The origin watches the deadline, since only the origin is sure to be inside MPI when the deadline comes.
     if (const std::optional<os::Nanoseconds> deadline = lock_table_.own().lock.try_bypass(ticket->second)) {
         const os::Nanoseconds delay = std::max<os::Nanoseconds>(0, *deadline - os::now());
         sender_.send(op.origin, wire::OpHeader{.kind = wire::OpKind::defer, .bytes = delay});

@@ -9,25 +9,25 @@
 
 namespace weir::rma {
 
-/// Takes and releases the lock on this rank's part for the ranks that are not on its board.
+/// Takes and releases this rank's TargetLock on behalf of origins that do not share its lock table.
 class LockServer {
 public:
-    /// Both outlive it.
+    /// Both arguments must outlive the server.
     LockServer(const LockTable& lock_table, LockSender& sender) : lock_table_(lock_table), sender_(sender) {}
 
-    /// Each throws for an order that no origin would send.
+    /// `lock`, `try_bypass` and `unlock` throw for an op message that breaks the protocol.
     void lock(const wire::OpHeader& op);
     void try_bypass(const wire::OpHeader& op);
     void unlock(const wire::OpHeader& op);
-    /// Tells the applicants that have got the lock.
+    /// Sends `grant` to the remote waiters that now hold the lock.
     void grant();
 
 private:
     const LockTable& lock_table_;
     LockSender& sender_;
-    /// By origin, of those that hold the lock or wait for it.
+    /// The ticket of each origin that holds the lock or waits for it.
     std::map<int, TargetLock::Ticket> tickets_;
-    /// Those that wait, for each type in the order of asking.
+    /// The waiting origins of each lock type, oldest first.
     std::array<std::list<int>, 2> waiters_;
 };
 

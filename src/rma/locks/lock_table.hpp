@@ -8,17 +8,17 @@
 
 namespace weir::rma {
 
-/// The locks of those ranks of a window that share memory. They are processor atomics in that memory.
+/// The locks of a window's ranks that share memory. The table lies in that memory, and is used with processor atomics.
 class LockTable {
 public:
-    /// One for each of the ranks, and all zeroes at first. Processors fetch cache lines in pairs.
+    /// One rank's locks, all zeroes at first. The alignment is two cache lines, since processors fetch lines in pairs.
     struct alignas(2 * cache_line) Entry {
         TargetLock lock;
-        /// How many ranks have asked for the lock by an order, and wait for it.
+        /// How many ranks have requested `lock` by op message, and are waiting for it.
         std::atomic<std::uint32_t> remote_waiters;
         /// How many threads of this entry's own rank wait for any lock of the window.
         std::atomic<std::uint32_t> waiting_threads;
-        /// The rank sets these two when the window is made. Its part starts this far from the board.
+        /// The entry's rank sets both when the window is created. `start` is the offset of its part in the arena.
         ProcessId process;
         Count start;
 
@@ -26,7 +26,7 @@ public:
         GlobalLock global;
 
         alignas(2 * cache_line) SpinLock accumulate_lock;
-        /// Only the first entry's is used, by whoever takes the steps of all the nodes of the group lock.
+        /// Used only in the first entry, by a rank that runs the steps of all the GlobalLock's nodes.
         SpinLock tree_mutex;
     };
 
@@ -38,7 +38,7 @@ public:
     [[nodiscard]] Entry& own() const { return *own_; }
     [[nodiscard]] std::span<Entry> entries() const { return entries_; }
 
-    /// True if the entry's rank may have applicants to grant the lock to.
+    /// Releases the ticket. Returns whether the entry's rank may have remote waiters to grant the lock to.
     [[nodiscard]] bool unlock(Entry& entry, TargetLock::Ticket ticket) const {
         if (!entry.lock.release(ticket)) return false;
         wake_waiters();
@@ -56,7 +56,7 @@ private:
     Entry* own_ = nullptr;
 };
 
-/// While it lives, `LockTable::wake_waiters` wakes this rank.
+/// While a LockWaiter exists, `LockTable::wake_waiters` wakes this rank.
 class LockWaiter {
 public:
     explicit LockWaiter(const LockTable& lock_table) : table_(lock_table) { ++table_.own().waiting_threads; }

@@ -11,12 +11,12 @@ namespace weir::rma {
 
 enum class LockType : std::uint8_t { shared, exclusive };
 
-/// The lock of MPI_Win_lock on one rank's part: a phase-fair reader-writer lock. Writers come in the order of asking,
-/// and each admits all waiting readers when it leaves. A reader stays behind a waiting writer, within its BypassTimer.
-/// No member waits. The lock is free when zeroed, and works in shared memory.
+/// The lock of MPI_Win_lock on one rank's part: a phase-fair reader-writer ticket lock. Writers are granted in FIFO
+/// order, and each admits all waiting readers when it leaves. A reader queues behind a waiting writer until the
+/// BypassTimer expires. No method waits. The lock is free when zeroed, and works in shared memory.
 class TargetLock {
 public:
-    /// Of two tickets of one type, the earlier is never granted later.
+    /// Tickets of one type are granted in the order of their turns.
     struct Ticket {
         std::uint64_t turn = 0;
         LockType type = LockType::shared;
@@ -27,9 +27,9 @@ public:
     [[nodiscard]] bool is_granted(Ticket ticket) const {
         return (ticket.type == LockType::shared ? reader_turn_ : writer_turn_) >= ticket.turn;
     }
-    /// For a ticket that is not granted at once. It gives the time at which to insist again, if there is any need to.
+    /// Admits waiting readers past the writers once the delay is over. Returns when to call again, if at all.
     [[nodiscard]] std::optional<os::Nanoseconds> try_bypass(Ticket ticket, Clock clock = os::now);
-    /// True if that granted another ticket.
+    /// Returns whether the release granted another ticket.
     bool release(Ticket ticket, Clock clock = os::now);
 
 private:
@@ -41,13 +41,13 @@ private:
     bool write_locked_ = false;
     std::uint32_t readers_ = 0;
     std::uint32_t waiting_readers_ = 0;
-    /// The readers whose turn is at most `old_turn_`.
+    /// The number of old holders (see BypassTimer): the readers whose turn is at most `old_turn_`.
     std::uint32_t old_readers_ = 0;
     std::atomic<std::uint64_t> reader_turn_{};
     std::atomic<std::uint64_t> writer_turn_{};
     std::uint64_t writers_queued_ = 0;
     std::uint64_t old_turn_ = 0;
-    /// When the waiting readers pass the waiting writers. Zero until one of them insists.
+    /// When the waiting readers bypass the waiting writers. Zero until a reader calls `try_bypass`.
     os::Nanoseconds deadline_ = 0;
     BypassTimer timer_;
 };

@@ -7,10 +7,10 @@
 namespace weir::rma {
 namespace {
 
-/// `bytes` may be a constant, which spares the calls.
+/// `bytes` may be a compile-time constant, which avoids the calls to memcpy and memcmp.
 template <class Length>
 void compare_and_swap(const CompareSwap& swap, SpinLock& lock, void* target, Length bytes) {
-    // The result may be one of the operands.
+    // The old value goes through a temporary, since the result buffer may also be an operand.
     std::array<std::byte, CompareSwap::max_bytes> old;
     {
         const std::lock_guard guard(lock);

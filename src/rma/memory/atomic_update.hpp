@@ -13,7 +13,7 @@ namespace weir::rma {
 using datatype::Buffer;
 using datatype::Builtin;
 
-/// Programs poll on flags, so a word takes one store. The C library's copy may store it twice.
+/// A memmove that writes a word with a single store, since programs poll on flags and libc may store a word twice.
 inline void move_bytes(void* to, const void* from, Count bytes) {
     if (bytes == 8) {
         std::memmove(to, from, 8);
@@ -23,24 +23,24 @@ inline void move_bytes(void* to, const void* from, Count bytes) {
                std::abs(reinterpret_cast<std::intptr_t>(to) - reinterpret_cast<std::intptr_t>(from)) >= bytes) {
         const std::span source(static_cast<const std::byte*>(from), bytes);
         auto* const target = static_cast<std::byte*>(to);
-        // The ranks of a host mostly do the same at the same time.
+        // The length counts twice, since the ranks of a host mostly copy at the same time and share the cache.
         overflows_cache(2 * bytes) ? stream_bytes(source, target) : copy_bytes(source, target);
     } else if (bytes > 0) {
         std::memmove(to, from, bytes);
     }
 }
 
-/// What a put or an accumulate does to a target's packed data, byte for byte.
+/// The effect of a put or an accumulate on a target's packed data. Operand, result and target use the same offsets.
 struct Update {
     Builtin operation = Builtin::replace;
-    /// Has no function for MPI_REPLACE and MPI_NO_OP. Its unit is what must change in one piece.
+    /// Has no function for MPI_REPLACE and MPI_NO_OP. `kernel.unit` is the number of bytes that must change atomically.
     datatype::Kernel kernel;
     /// Null exactly for MPI_NO_OP.
     const Buffer* operand = nullptr;
-    /// Where the old data goes, if anywhere.
+    /// Receives the target's old data. Null if nothing is fetched.
     const Buffer* result = nullptr;
 
-    /// Carries it out on the bytes from `from` to `to`, while it holds the guard.
+    /// Applies the update to the packed bytes [from, to) of `target`, while holding `lock`.
     void apply(SpinLock& lock, const Buffer& target, Count from, Count to) const;
 
 private:

@@ -32,7 +32,7 @@ bool ExposedRegions::cover(const datatype::Stride& stride) const {
     const std::optional<datatype::Bounds> bounds = datatype::bounds_of(stride);
     if (!bounds) return false;
     if (cover(*bounds)) return true;
-    // The gaps between its runs need not be exposed.
+    // The gaps between the stride's runs need not be exposed.
     for (Count run = 0; run < stride.count; ++run) {
         const Count start = stride.start + run * stride.step;
         if (!cover(datatype::Bounds{start, start + stride.length})) return false;

@@ -6,10 +6,10 @@
 
 namespace weir::rma {
 
-/// The memory of one rank that a window exposes, by its distance from the window's base.
+/// The regions of this rank's memory that a window exposes, as offsets from the window's base.
 class ExposedRegions {
 public:
-    /// Throws if it overlaps another.
+    /// Throws if the region overlaps an attached region.
     void attach(Count start, Count bytes);
     void detach(Count start);
 

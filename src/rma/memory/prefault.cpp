@@ -13,7 +13,7 @@
 namespace weir::rma {
 namespace {
 
-/// Asking the kernel takes longer than making a small window, so it is done once in this many bytes.
+/// Asking the kernel for the free memory takes longer than creating a small window, so checks are this far apart.
 constexpr Count bytes_per_check = 4 * mib;
 constexpr Count prefault_step = 16 * mib;
 
@@ -24,7 +24,7 @@ void require_free_memory(Count bytes) {
     if (bytes < bytes_per_check && (unchecked += bytes) < bytes_per_check) return;
     unchecked = 0;
     const Count available = limits::available_memory();
-    // Page tables need room too, and so does what is taken before the next look.
+    // The margin is for page tables, and for the windows that are created before the next check.
     if (bytes <= available - bytes / 256 - bytes_per_check) return;
     throw Error(ErrorClass::no_mem,
                 text("the window needs {} on this host, where {} is free of the {} that the host or its cgroup has",
@@ -36,7 +36,7 @@ void prefault(std::byte* start, Count bytes) {
     for (Count done = 0; done < bytes; done += prefault_step) {
         const Count step = std::min(prefault_step, bytes - done);
         if (done > 0) require_free_memory(bytes - done);
-        // This only saves a fault for each page. Kernels before 5.14 say EINVAL.
+        // The advice only saves a fault for each page, so other errors are ignored. Kernels before 5.14 give EINVAL.
         const int error = os::advise(start + done, step, MADV_POPULATE_WRITE);
         if (error == ENOMEM || error == EFAULT) throw std::bad_alloc();
         std::memset(start + done, 0, step);

@@ -4,14 +4,14 @@
 
 #include "base/core/count.hpp"
 
-// Linux hands out memory that it does not have, and kills a process that then touches it. So a window's memory is
-// weighed against what is left, and touched at once.
+// Linux overcommits memory, and kills a process that touches more than there is. So a window's size is checked against
+// the free memory, and its pages are touched at once.
 namespace weir::rma {
 
-/// Throws MPI_ERR_NO_MEM unless the host and the cgroup have this much to spare.
+/// Throws MPI_ERR_NO_MEM unless both the host and the cgroup have `bytes` free.
 void require_free_memory(Count bytes);
 
-/// Zeroes the memory. It stops with the same error if others take what was spare meanwhile.
+/// Zeroes the memory, which makes it resident. Throws MPI_ERR_NO_MEM if other processes take the free memory meanwhile.
 void prefault(std::byte* start, Count bytes);
 
 }  // namespace weir::rma

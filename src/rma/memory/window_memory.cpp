@@ -19,37 +19,37 @@ namespace weir::rma {
 using transport::SharedAddress;
 using transport::SharedMemory;
 
-/// What a rank tells the others of its wish.
+/// What each rank tells the other ranks about its part.
 struct WindowMemory::PartInfo {
     Count size;
     Count displacement_unit;
     Count alignment;
-    /// Of memory from MPI_Alloc_mem, and otherwise empty.
+    /// Valid only for memory from MPI_Alloc_mem.
     SharedAddress location;
     std::int32_t allows_gaps;
     std::int32_t has_local_peers;
 };
 
-/// Which ranks share a block with this one, and what it holds.
+/// Which ranks share an arena with this rank, and the arena's layout: the lock table, then any allocated parts.
 struct WindowMemory::ArenaPlan {
     const WindowSpec& spec;
     std::span<const PartInfo> infos;
-    /// In order, and with this rank among them.
+    /// The ranks that share the arena, ascending. Includes this rank.
     std::vector<int> members;
-    /// Whether any two ranks of the window may share a block.
+    /// Whether any two ranks of the window may share an arena.
     bool sharing;
-    /// Whether the members map each other's parts, or share only the board.
+    /// Whether the members map each other's parts, or share only the lock table.
     bool mapping;
     bool contiguous;
 
-    /// A part with pages of its own gets them from the memory nearest to its rank.
+    /// A part on pages of its own gets them from its rank's NUMA node.
     [[nodiscard]] Count alignment_of(int rank) const {
         const bool own_pages = !contiguous && infos[rank].size >= os::page_bytes();
         return std::max(infos[rank].alignment, own_pages ? os::page_bytes() : 1);
     }
 
-    /// The length of the block up to the room of one member's part. Each process maps the block at another address, so
-    /// a room has slack in which its own rank aligns the part. Contiguous parts are aligned as one, by the first.
+    /// The offset in the arena of one member's slot. Each process maps the arena at a different address, so a slot has
+    /// slack in which its rank aligns the part. Contiguous parts are aligned as a whole, by the first non-empty part.
     [[nodiscard]] Count bytes_before(std::size_t member) const {
         auto bytes = static_cast<Count>(members.size() * sizeof(LockTable::Entry));
         bool aligned = false;
@@ -66,7 +66,7 @@ struct WindowMemory::ArenaPlan {
 namespace {
 
 constexpr transport::MemoryPurpose window_purpose{"a window", "make the window smaller"};
-/// More than any host has, and little enough that the sum over a host's ranks does not overflow.
+/// More than any host has, yet small enough that the sum over a host's ranks does not overflow.
 constexpr Count max_window_bytes = Count{1} << 46;
 
 void check_spec(const WindowSpec& spec) {
@@ -88,12 +88,12 @@ std::vector<Value> gather_from_all(comm::Communicator& comm, const Value& own) {
     return all;
 }
 
-/// Whether the two can wake each other, as ranks that take each other's locks must.
+/// Whether this rank and `rank` can wake each other, as ranks that take each other's locks directly must.
 bool shares_memory(const comm::Communicator& comm, int rank) {
     return rank == comm.rank() || comm.engine().shares_memory_with(comm.group()[rank]);
 }
 
-/// For a rank that may be on another host, where the segment's id means nothing, or something else.
+/// Maps the arena of a rank that may be on another host, whose segment id then names no segment here, or a wrong one.
 std::unique_ptr<SharedMemory> map_foreign_arena(const SharedAddress& location, Count bytes, int owner) {
     try {
         return SharedMemory::map(location, bytes, window_purpose);
@@ -160,7 +160,7 @@ std::optional<std::byte*> WindowMemory::address_of(int rank) const {
     if (part(rank).mapped) return part(rank).base;
     if (!shared_) return std::nullopt;
     if (!contiguous_) return part(rank).size > 0 ? arena_ + entries()[rank].start : nullptr;
-    // Each part is as far from this rank's own as the parts between them are long.
+    // The parts are contiguous, so the distance from this rank's part is the sum of the sizes in between.
     const auto own = static_cast<int>(&lock_table_.own() - entries());
     Count distance = 0;
     for (int between = std::min(own, rank); between < std::max(own, rank); ++between) distance += part(between).size;
@@ -173,7 +173,7 @@ void WindowMemory::copy_on_fork(int rank) {
 }
 
 void WindowMemory::add_fork_copy(std::span<std::byte> bytes) {
-    // Any other memory is private, or this rank's own of MPI_Alloc_mem.
+    // Memory outside `shared_memory_` needs no entry: it is private, or the shared heap has registered it already.
     for (const auto& memory : shared_memory_) memory->copy_on_fork(bytes);
 }
 

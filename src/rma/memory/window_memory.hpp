@@ -14,10 +14,10 @@ enum class Flavor : std::uint8_t { created, allocated, dynamic, shared };
 
 constexpr bool allocates(Flavor flavor) { return flavor == Flavor::allocated || flavor == Flavor::shared; }
 
-/// What one rank asks of a new window.
+/// One rank's arguments to the call that creates a window.
 struct WindowSpec {
     Flavor flavor = Flavor::dynamic;
-    /// Of a created window.
+    /// Only for MPI_Win_create.
     void* base = nullptr;
     Count size = 0;
     Count displacement_unit = 1;
@@ -25,30 +25,30 @@ struct WindowSpec {
     const comm::Info* hints = nullptr;
 };
 
-/// One rank's part of a window. It is near if this process operates on it itself, and otherwise distant.
+/// One rank's part of a window. This process accesses a *mapped* part directly, and a *remote* part by op messages.
 struct WindowPart {
     Count size = 0;
     Count displacement_unit = 1;
-    /// Null for a distant part.
+    /// Null for a remote part.
     std::byte* base = nullptr;
-    /// Null unless the part's rank is on this one's board, as that of every near part is.
+    /// Null unless the part's rank shares this rank's lock table, as the rank of every mapped part does.
     LockTable::Entry* entry = nullptr;
     bool mapped = false;
 };
 
-/// Where the parts of a window lie. The ranks of a host share a board, and map each other's parts, where they can.
+/// Allocates and maps a window's memory. Where possible, a host's ranks share a lock table and map each other's parts.
 class WindowMemory {
 public:
-    /// Collective, and it fails on all ranks or on none.
+    /// Collective. Fails on all ranks or on none.
     WindowMemory(comm::Communicator& comm, const WindowSpec& spec);
 
     [[nodiscard]] const WindowPart& part(int rank) const {
         const auto index = static_cast<std::size_t>(rank - first_host_rank_);
         return index < host_parts_.size() ? host_parts_[index] : other_parts_[other_parts_.size() == 1 ? 0 : rank];
     }
-    /// Where this process can load from a part, which in a shared window may be a distant one.
+    /// The address at which this process can load from a part. In a shared window, even a remote part has an address.
     [[nodiscard]] std::optional<std::byte*> address_of(int rank) const;
-    /// For a part whose address the program is given: the child of a fork gets a copy of it.
+    /// Gives the child of a fork a private copy of the part. Call it when the program gets the part's address.
     void copy_on_fork(int rank);
     [[nodiscard]] const LockTable& lock_table() const { return lock_table_; }
     [[nodiscard]] bool one_lock_table() const { return one_lock_table_; }
@@ -66,10 +66,10 @@ private:
     void add_fork_copy(std::span<std::byte> bytes);
     [[nodiscard]] LockTable::Entry* entries() const { return reinterpret_cast<LockTable::Entry*>(arena_); }
 
-    /// From the first rank that shares this one's block to the last.
+    /// The parts of all ranks from the first to the last that shares this rank's arena.
     std::vector<WindowPart> host_parts_;
     int first_host_rank_ = 0;
-    /// For the rest: one for each rank of the window, or one for all if they are alike.
+    /// For the other ranks: indexed by rank, or a single entry if all parts have the same size and displacement unit.
     std::vector<WindowPart> other_parts_;
     LockTable lock_table_;
     bool shared_;
@@ -77,11 +77,11 @@ private:
     bool all_mapped_ = false;
     bool contiguous_ = false;
 
-    /// The board, and after it any parts that Weir allocated. The first of the ranks that share it owns it.
+    /// The lock table, followed by any parts that Weir allocated. The lowest rank that shares the arena owns it.
     std::byte* arena_ = nullptr;
-    /// The block of a rank that shares it with no other.
+    /// Owns the arena if no other rank shares it.
     std::unique_ptr<void, void (*)(void*)> private_arena_{nullptr, std::free};
-    /// Any other block, and the parts of other ranks that lie in their shared heaps.
+    /// A shared arena, and the mapped parts that lie in other ranks' shared heaps.
     std::vector<std::unique_ptr<transport::SharedMemory>> shared_memory_;
 };
 

@@ -6,36 +6,36 @@
 
 namespace weir::rma {
 
-/// The orders that will go to a target as one message.
+/// The op messages that will go to one target as a single p2p message.
 class OpBatch {
 public:
     [[nodiscard]] Count free_bytes() const { return wire::max_batch_bytes - size_; }
-    /// Empties it. The bytes stay valid until the next draft.
+    /// Empties the batch and returns its bytes, which stay valid until the next OpEncoder writes.
     [[nodiscard]] std::span<const std::byte> take() { return std::span(bytes_).first(std::exchange(size_, 0)); }
 
 private:
     friend class OpEncoder;
 
-    /// Empty until the first draft.
+    /// Allocated by the first OpEncoder.
     std::vector<std::byte> bytes_;
     Count size_ = 0;
 };
 
-/// An order that is being written at the end of a batch, which has room for its head and a stride at least.
+/// Writes one op message at the end of a batch, which must have room for the header and for any first stride.
 class OpEncoder {
 public:
     OpEncoder(OpBatch& batch, const wire::OpHeader& header);
 
-    /// What an order with a single stride takes beside its data.
+    /// The size of an op message with a single stride, without its data.
     static constexpr Count overhead = sizeof(wire::OpHeader) + sizeof(datatype::Stride);
 
     enum class Payload : bool { separate, inlined };
 
-    /// Says where the packed bytes of `target` from `from` on lie, up to `to` or as many whole units as fit.
+    /// Adds strides for the packed bytes [from, to) of `target`, or for as many whole units as fit in the batch.
     void add_strides(const Buffer& target, Count from, Count to, Payload data, Count unit = 1);
-    /// Adds as many bytes of `operand` as were described.
+    /// Adds as many packed bytes of `operand` as the strides describe.
     void add_data(const Buffer& operand, Count from);
-    /// Makes it part of the batch.
+    /// Writes the header, and so makes the op message part of the batch.
     void finish();
 
     [[nodiscard]] Count first_address() const { return first_address_; }

@@ -16,7 +16,7 @@ datatype::Kernel kernel_of_update(const wire::OpHeader& header) {
     return kernel;
 }
 
-/// Far more than any job lasts, and little enough to add to the time.
+/// Far longer than any job lasts, yet small enough to add to the current time without overflow.
 constexpr os::Nanoseconds max_delay = INT64_MAX / 2;
 
 GlobalLock::Event event_in(const OpMessage& op) {

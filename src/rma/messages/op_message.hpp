@@ -6,22 +6,22 @@
 
 namespace weir::rma {
 
-/// One order, which points into the message that brought it.
+/// A decoded op message. Its spans point into the batch that brought it.
 struct OpMessage {
-    /// Takes the first from a message that is aligned for strides. Throws for one that no origin among so many ranks
-    /// would send. Whether the strides lie in the window is left to the target.
+    /// Removes the first op message from `message`, which is aligned for strides. Throws if no origin in a window of
+    /// `ranks` ranks would send it. The target checks whether the strides lie in the window.
     static OpMessage decode(std::span<const std::byte>& message, int ranks);
 
     wire::OpHeader header;
     std::span<const datatype::Stride> strides;
     std::span<const std::byte> data;
-    /// Of an update.
+    /// Only for OpKind::update.
     datatype::Kernel kernel;
-    /// Of the kind `group`.
+    /// Only for OpKind::global_lock.
     GlobalLock::Event event;
 };
 
-/// Throws unless it is sound.
+/// Unless `valid`, throws an internal error that names the sender of the malformed op message.
 void require_valid(bool valid, const wire::OpHeader& header);
 
 }  // namespace weir::rma

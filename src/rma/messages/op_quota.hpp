@@ -6,10 +6,10 @@
 
 namespace weir::rma {
 
-/// The memory that operations under way hold on one side, as origins or as targets. Beyond a floor it is the budget's.
+/// Limits the memory of a process's pending operations as origin, or as target. The budget pays for all above a floor.
 class OpQuota {
 public:
-    /// Call for each new window: a quota outlasts the engine, and a restarted engine has a new budget.
+    /// Call for each new window: a quota outlives the engine, and a restarted engine has a new budget.
     void bind(Budget& budget) {
         if (charge_ != nullptr && &charge_->budget() == &budget) return;
         delete std::exchange(charge_, new BudgetCharge(budget, Budget::Use::one_sided));
@@ -27,11 +27,11 @@ public:
 
 private:
     static constexpr Count floor = 64 * kib;
-    /// Running further ahead gains nothing, and would take the budget from messages.
+    /// Letting operations run further ahead gains nothing, and would take the budget from p2p messages.
     static constexpr Count ceiling = 2 * mib;
 
     Count held_ = 0;
-    /// A plain pointer, since programs call MPI from their exit handlers.
+    /// A raw pointer, so that a static quota has no destructor: programs call MPI from their exit handlers.
     BudgetCharge* charge_ = nullptr;
 };
 

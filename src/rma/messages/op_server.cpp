@@ -51,18 +51,18 @@ public:
     OpQuota quota;
 
 private:
-    /// The most that one message leads to: a copy of old data, or a layout, and the requests.
+    /// The most memory that serving one batch takes: a copy of the old data or a layout, and the requests.
     static constexpr Count max_batch_cost = 2 * wire::max_batch_bytes;
 
     bool throttled_ = false;
 };
 
-/// Made for the first window that needs it, and never destroyed.
+/// Created for the first window that has remote parts, and never destroyed.
 OpServer* instance = nullptr;
-/// The one that made the latest window.
+/// The thread that created the latest such window.
 pthread_t serving_thread;
 
-/// What is left of an order once it has been read: data to receive, and a reply to send. It deletes itself.
+/// The transfers that remain after an op message is decoded: a long put's data, and the reply. Deletes itself.
 class PendingReply final : public CacheAllocated, p2p::CompletionListener, p2p::Task {
 public:
     PendingReply(const wire::OpHeader& op, const p2p::SendArgs& reply, std::vector<std::byte> copy = {})
@@ -115,7 +115,7 @@ void remove_target(p2p::Context window) noexcept {
 bool active() { return instance != nullptr && !instance->targets.empty(); }
 
 void serve_if_due() {
-    // Programs ask for their rank from any thread, whatever level they were given.
+    // Programs call MPI_Comm_rank from any thread, whatever their thread level, so only one thread may serve.
     if (!Call::threaded() && pthread_equal(pthread_self(), serving_thread) == 0) return;
     constexpr unsigned calls_per_poll = 64;
     static unsigned calls = 0;

@@ -7,25 +7,24 @@ namespace weir::rma {
 
 class Target;
 
-// The standing receive that takes the orders of all windows, and the transfers that they lead to. It stops taking
-// orders while those transfers fill their allowance, which leaves a flood to the engine's flow control.
+// The op server: one standing receive for the op messages of all windows, and the transfers that they cause. While
+// those transfers fill the op quota, the receive is not posted, so p2p flow control holds back a flood.
 namespace server {
 
 void add_target(const comm::Communicator& comm, Target& target);
 void remove_target(p2p::Context window) noexcept;
-/// Whether any rank may come to wait for this one to serve it.
+/// Whether this rank has a window with remote parts, so that other ranks may wait for it to serve them.
 [[nodiscard]] bool active();
-/// For the start of every call while it is active: makes progress if that was not done lately.
+/// Makes progress unless it has done so recently. Every MPI call starts with this function while `active` holds.
 void serve_if_due();
 
-/// For work that no call of the program's is there to fail for, and that another rank waits for. A failure ends the
-/// job.
+/// Runs work that another rank waits for, and whose error no MPI call could return. A failure ends the job.
 void run_or_abort(FunctionRef<void()> work) noexcept;
 
-/// Answers an order with data that stays where it is, or with a copy of data that does not.
+/// Replies to an op message. `reply` sends `data` in place, so use `reply_with_copy` for short-lived data.
 void reply(const comm::Communicator& comm, const wire::OpHeader& op, const Buffer& data);
 void reply_with_copy(const comm::Communicator& comm, const wire::OpHeader& op, std::span<const std::byte> data);
-/// Receives the data of a long put, and then answers it.
+/// Receives the data of a long put into `space`, then sends an empty reply.
 void receive_and_reply(const comm::Communicator& comm, const wire::OpHeader& op, const Buffer& space);
 
 }  // namespace server

@@ -1,8 +1,8 @@
 #pragma once
 
-// The messages between ranks that are distant. An order is a OpHeader, then its strides, then its data if that goes
-// along. A message holds orders for one window, of which only the last may want a reply. All such messages to a process
-// arrive in one context, in the order of their sending. The rest uses the window's own context.
+// The wire format of operations on remote parts. An op message is an OpHeader, its strides, and any inline data.
+// A batch is one p2p message of ops for one window, and only its last op may ask for a reply. All batches to a process
+// arrive in `op_context`, in the order of sending. Replies, long data and PSCW signals use the window's own context.
 
 #include <cstdint>
 
@@ -22,34 +22,34 @@ inline constexpr p2p::Context op_context = ~p2p::Context{0};
 inline constexpr Count max_batch_bytes = transport::common_payload;
 inline constexpr Count op_alignment = 8;
 
-/// Tags in a window's context. Every reply has one of its own, from `first_reply_tag` on.
+/// Tags in a window's context. Each reply has its own tag, from `first_reply_tag` on.
 enum Tag : int { no_reply, post_tag, complete_tag, long_put_tag, first_reply_tag };
 
 enum class OpKind : std::uint8_t {
-    /// A short put, or any accumulate. If it wants a reply, that is the old data.
+    /// A short put, or any accumulate. The reply, if requested, is the old data.
     update,
     /// The data is the replacement, then the expected value. The reply is the old value.
     swap,
-    /// The data comes as a message of its own, and an empty reply follows it.
+    /// The data comes in a separate message. The target sends an empty reply once it has the data.
     long_put,
     get,
-    /// The replies to these three are empty, or a Fault.
+    /// The reply to `flush`, `complete` or `unlock` is empty, or a Fault.
     flush,
     complete,
     unlock,
-    /// The rest have no reply. The target answers `lock` and `try_bypass` with `grant`, or with `defer` to say when the
-    /// origin of a shared lock is to insist.
+    /// The remaining kinds have no reply. The target answers `lock` and `try_bypass` with a `grant` op, or with a
+    /// `defer` op that tells the origin of a shared lock when to send `try_bypass`.
     lock,
     try_bypass,
     grant,
     defer,
-    /// From a rank on the target's board, which has released the lock.
+    /// A rank that shares the target's lock table has released the lock, so the target may have grants to send.
     released,
-    /// The data is a notice of the GlobalLock.
+    /// The data is a GlobalLock::Event.
     global_lock,
 };
 
-/// Nobody waits for some of these, so they may arrive when the window is gone.
+/// No rank waits for some lock ops, so they may arrive after the window is freed.
 constexpr bool is_lock_op(OpKind kind) { return kind >= OpKind::unlock; }
 
 struct OpHeader {
@@ -64,10 +64,10 @@ struct OpHeader {
     std::int32_t origin = 0;
     std::int32_t reply_tag = no_reply;
     p2p::Context window = 0;
-    /// How much of the strides' data it concerns. They count from the window's base. In `defer`, nanoseconds.
+    /// How many bytes of the strides, which count from the window's base, the op covers. For `defer`, nanoseconds.
     Count bytes = 0;
 
-    /// The length of the data that goes along.
+    /// The length of the inline data.
     [[nodiscard]] Count data_bytes() const {
         if (kind == OpKind::global_lock) return sizeof(GlobalLock::Event);
         if (kind == OpKind::swap) return 2 * bytes;
@@ -75,13 +75,13 @@ struct OpHeader {
     }
 };
 
-/// A write that missed the window, and was dropped. A read that misses it gets an empty reply.
+/// A write that was out of the window's range, and was dropped. An out-of-range read gets an empty reply instead.
 struct Fault {
     Count address = 0;
     Count bytes = 0;
 };
 
-/// The send of a batch of op messages.
+/// The arguments for sending a batch of op messages.
 [[nodiscard]] inline p2p::SendArgs message_of(p2p::Peer& to, std::span<const std::byte> ops) {
     return {&to, {op_context, 0, 0}, datatype::bytes_at(ops.data(), std::ssize(ops))};
 }

@@ -5,9 +5,9 @@
 namespace weir::rma {
 namespace {
 
-/// Enough for an order to describe its widest unit, a byte to a stride.
+/// Enough for an op message to describe the widest element, even if each of its bytes needs a stride.
 constexpr Count min_free_bytes = 2 * kib;
-/// One more op message may cause two sends, since the batch before its own may have to go too.
+/// One more op message may cause two sends: of the previous batch, and of its own batch.
 constexpr Count max_op_cost = 2 * (sizeof(PendingBatch) + wire::max_batch_bytes);
 
 }  // namespace
@@ -45,7 +45,7 @@ void Origin::update(int rank, const Update& update, const Buffer& target, Count 
         if (update.operand != nullptr) encoder.add_data(*update.operand, from);
         finish(state, encoder, {.result = update.result, .result_offset = from, .request = request});
         from += encoder.header.bytes;
-        // What comes for this rank meanwhile would otherwise fill its rings, and then be copied to the side.
+        // Without progress, incoming messages would fill this rank's rings, and would then have to be buffered.
         if (from < to) comm_.engine().progress(false);
     }
 }
@@ -62,7 +62,7 @@ void Origin::compare_and_swap(int rank, const CompareSwap& swap, const Buffer& t
 
 void Origin::unlock(int rank) {
     TargetState& state = state_of(rank);
-    // The target may still be moving the data of a long put or get after it has read the next order.
+    // The target may still be moving the data of a long put or get when it serves the next op message.
     wait(state.pending, PendingOps::finished);
     send_control(state, wire::OpKind::unlock, unconfirmed_.contains(state));
     wait(state.pending, PendingOps::finished);
@@ -71,7 +71,7 @@ void Origin::unlock(int rank) {
 void Origin::complete(std::span<const int> ranks) {
     wait(pending_, PendingOps::finished);
     for (const int rank : ranks) {
-        // The target's MPI_Win_wait ends after the orders before this one, so only their faults need a reply.
+        // The target's MPI_Win_wait ends after the earlier ops are served, so a reply is needed only for range errors.
         TargetState& state = state_of(rank);
         send_control(state, wire::OpKind::complete, dynamic_ && unconfirmed_.contains(state));
     }
@@ -87,7 +87,7 @@ bool Origin::flush(int rank, PendingOps::Stage stage) {
 }
 
 bool Origin::flush_all(PendingOps::Stage stage) {
-    // Each of these costs a constant, as the record of its link does.
+    // These flushes do not wait for the op quota: each costs a constant per target, as its TargetState does.
     while (stage == PendingOps::finished && !unconfirmed_.empty())
         send_control(*unconfirmed_.front(), wire::OpKind::flush, true);
     return wait(pending_, stage);
@@ -114,8 +114,8 @@ OpEncoder Origin::begin_operation(TargetState& state, wire::OpKind kind, Count f
 }
 
 void Origin::finish(TargetState& state, OpEncoder& encoder, BatchExtras extras) {
-    // A target serves in order, so any reply vouches for the orders before it. But only an acknowledgement of a command
-    // names their faults.
+    // A target serves ops in order, so any reply confirms the earlier ops. But only the reply to `flush`, `complete` or
+    // `unlock` reports their range errors.
     const bool was_unconfirmed = unconfirmed_.contains(state);
     const bool hides_faults = dynamic_ && encoder.header.bytes > 0 && (was_unconfirmed || extras.data != nullptr);
     const bool unconfirmed = !extras.has_reply() || hides_faults;

@@ -7,14 +7,14 @@
 
 namespace weir::rma {
 
-/// This rank as the origin of operations on the distant parts of a window, which it reaches by orders.
-/// The base of a target's buffer is its distance from the base of that rank's window.
+/// The origin side of a window: turns operations on remote parts into op messages, and tracks their completion.
+/// The base of a `target` buffer is an offset from the base of the target rank's part.
 ///
-/// Orders that want no reply are held back, so that many share a message. They go with the next order that wants one,
-/// when the batch is full, or when the engine next makes progress.
+/// Ops that need no reply are batched, so that many share a p2p message. A batch is sent with the next op that needs a
+/// reply, when the batch is full, or when the engine next makes progress.
 class Origin final : p2p::Task {
 public:
-    /// The communicator outlives it. In a `dynamic` window only the target can tell whether an access is in range.
+    /// `comm` must outlive the origin. In a `dynamic` window only the target can tell whether an access is in range.
     Origin(const comm::Communicator& comm, bool dynamic) : comm_(comm), dynamic_(dynamic) {
         PendingBatch::quota.bind(comm.engine().budget());
     }
@@ -27,22 +27,21 @@ public:
     void update(int rank, const Update& update, const Buffer& target, Count from, Count to, RmaRequest* request);
     void compare_and_swap(int rank, const CompareSwap& swap, const Buffer& target);
 
-    /// Releases the lock on a rank that is not on the board, after the operations so far.
+    /// Completes the operations issued so far, then releases the lock on a rank that does not share this lock table.
     void unlock(int rank);
     /// Ends an epoch of MPI_Win_start.
     void complete(std::span<const int> ranks);
 
-    /// Waits until the operations so far, to one rank or to all, have reached the stage. True if that took a wait.
+    /// Waits until the operations issued so far, to one rank or to all, reach `stage`. Returns whether it had to wait.
     bool flush(int rank, PendingOps::Stage stage);
     bool flush_all(PendingOps::Stage stage);
 
-    /// Throws, once, if a target has refused an operation.
+    /// Throws the first range error that a target has reported, and forgets it.
     void report_range_error() {
         if (range_error_) std::exchange(range_error_, std::nullopt)->raise();
     }
 
 private:
-    /// What is known of a rank that has been a target.
     struct TargetState {
         int rank = 0;
         PendingOps pending;
@@ -51,9 +50,9 @@ private:
 
     [[nodiscard]] TargetState& state_of(int rank);
 
-    /// Starts an order in a batch that has `room` bytes, or is empty. Nothing may wait until `finish`.
+    /// Starts an op message, in a new batch if the current one lacks `free_bytes`. Nothing may wait until `finish`.
     [[nodiscard]] OpEncoder begin(TargetState& state, wire::OpKind kind, Count free_bytes);
-    /// The same for an operation, which first waits until those under way leave room for it.
+    /// Waits until the op quota has room for one more operation, then calls `begin`.
     [[nodiscard]] OpEncoder begin_operation(TargetState& state, wire::OpKind kind, Count free_bytes);
     void finish(TargetState& state, OpEncoder& encoder, BatchExtras extras);
     void send_control(TargetState& state, wire::OpKind kind, bool acknowledged);
@@ -66,13 +65,13 @@ private:
     const comm::Communicator& comm_;
     bool dynamic_;
     OpBatch batch_;
-    /// Whom the batch is for. Null while it is empty.
+    /// The target of `batch_`. Null while the batch is empty.
     TargetState* batch_target_ = nullptr;
-    /// Of the latest PendingBatch.
+    /// The serial number of the latest PendingBatch.
     std::uint64_t serial_ = 0;
     PendingOps pending_;
     std::unordered_map<int, TargetState> targets_;
-    /// Those with orders that no reply, come or still to come, vouches for.
+    /// The targets with ops that no reply, received or expected, confirms. A flush must ask these targets for a reply.
     IntrusiveList<TargetState, &TargetState::unconfirmed_links> unconfirmed_;
     std::optional<RangeError> range_error_;
 };

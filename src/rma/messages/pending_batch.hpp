@@ -9,24 +9,24 @@
 
 namespace weir::rma {
 
-/// What goes with the last order of a batch.
+/// The transfers that belong to the last op message of a batch: long data to send, and a reply to receive.
 struct BatchExtras {
     /// The data of a long put.
     const Buffer* data = nullptr;
-    /// The buffer in whose packed data the reply belongs, at `result_offset`.
+    /// The buffer that receives the reply, at the packed offset `result_offset`.
     const Buffer* result = nullptr;
     Count result_offset = 0;
-    /// Whether a reply without data is due.
+    /// Whether the op asks for a reply that carries no data.
     bool acknowledged = false;
     RmaRequest* request = nullptr;
     int reply_tag = wire::no_reply;
-    /// Where the data of the reply starts in the window, and how long it is.
+    /// The window offset and the length of the reply's data, for reporting a range error.
     wire::Fault range;
 
     [[nodiscard]] bool has_reply() const { return acknowledged || result != nullptr; }
 };
 
-/// Dispatches under way, oldest first. A wait is for those up to a serial number, so other threads cannot prolong it.
+/// Pending batches, oldest first. A wait covers the batches up to a serial number, so other threads cannot prolong it.
 class PendingOps {
 public:
     struct Entry {
@@ -36,21 +36,21 @@ public:
     };
     using Entries = IntrusiveList<Entry, &Entry::links>;
 
-    /// How far a dispatch must have come.
+    /// MPI's local completion (the origin's buffers are reusable), and the end of all of a batch's transfers.
     enum Stage : std::uint8_t { buffers_free, finished };
 
     [[nodiscard]] bool reached(Stage stage, std::uint64_t serial) const {
         return before[stage].empty() || before[stage].front()->serial > serial;
     }
 
-    /// Those that have not reached each stage.
+    /// For each stage, the batches that have not reached it.
     std::array<Entries, 2> before;
 };
 
-/// A batch that did not end with one try to send it. Once it is started, it deletes itself when it is finished.
+/// A batch that expects a reply or could not be sent at once. Once started, it deletes itself when it is finished.
 class PendingBatch final : public CacheAllocated, p2p::CompletionListener, p2p::Sink {
 public:
-    /// Where it is kept track of: the ledgers of its target and of its window, and the window's first refusal.
+    /// The lists that track the batch (its target's and its window's), and the window's first range error.
     struct Tracking {
         std::array<PendingOps*, 2> lists;
         std::optional<RangeError>* range_error;
@@ -78,7 +78,7 @@ private:
     std::array<std::array<PendingOps::Entry, 2>, 2> entries_;
     RmaRequest* user_request_;
     int rank_;
-    /// Its requests that are not done, and one more until all are started.
+    /// The number of unfinished requests, plus one until `start` has started them all.
     int outstanding_ = 1;
     Count cost_ = sizeof(PendingBatch);
 
@@ -86,7 +86,7 @@ private:
     p2p::SendRequest send_;
     p2p::SendRequest data_;
     p2p::ReceiveRequest reply_;
-    /// The one of those that uses a buffer of the program's, while it does.
+    /// `data_` or `reply_`, while that request uses a buffer of the program's. Otherwise null.
     p2p::Request* buffer_user_ = nullptr;
 
     p2p::HeldBuffer result_;

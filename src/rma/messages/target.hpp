@@ -7,20 +7,20 @@
 
 namespace weir::rma {
 
-/// This rank as the target of distant ranks, whose orders it carries out as a near rank would.
+/// The target side of a window: serves the op messages of remote origins, under the same locks as direct access.
 class Target {
 public:
-    /// The communicator, the board, the locks and the regions outlive it.
+    /// `comm`, `lock_table`, `locks` and `regions` must outlive the target.
     Target(const comm::Communicator& comm, const LockTable& lock_table, LockManager& locks, std::byte* base,
            const ExposedRegions& regions);
     Target(const Target&) = delete;
     Target& operator=(const Target&) = delete;
     ~Target();
 
-    /// Carries out the orders of one message. Throws for any that no origin would send.
+    /// Serves the op messages of one batch. Throws if an op message is malformed.
     void serve(std::span<const std::byte> batch);
 
-    /// For MPI_Win_post, and for the calls that end its epoch.
+    /// MPI_Win_post expects a `complete` op from each remote origin. MPI_Win_wait and MPI_Win_test check for them.
     void expect_completion(int origin) { count_completions(origin, 1); }
     [[nodiscard]] bool all_completed() const { return awaited_origins_ == 0; }
     [[nodiscard]] std::optional<int> awaited_origin() const;
@@ -39,9 +39,9 @@ private:
     LockManager& locks_;
     std::byte* base_;
     const ExposedRegions& regions_;
-    /// These two hold at most one entry for each origin.
+    /// The first unreported range error of each origin.
     std::map<int, wire::Fault> faults_;
-    /// Negative for one that came before MPI_Win_post, which a careless MPI_MODE_NOCHECK allows.
+    /// The `complete` ops due from each origin. Negative if a misused MPI_MODE_NOCHECK let one precede MPI_Win_post.
     std::map<int, int> completions_due_;
     int awaited_origins_ = 0;
 };

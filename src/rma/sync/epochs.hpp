@@ -9,10 +9,10 @@
 
 namespace weir::rma {
 
-/// Which epochs this rank has open on a window. Every member throws MPI_ERR_RMA_SYNC for a call that they forbid.
+/// This rank's open epochs on a window. The methods throw MPI_ERR_RMA_SYNC for a call that the open epochs forbid.
 class Epochs {
 public:
-    /// The lock that was taken. There is none under MPI_MODE_NOCHECK.
+    /// The type of lock that an epoch takes. Empty under MPI_MODE_NOCHECK.
     using HeldLock = std::optional<LockType>;
 
     void check_access(int rank) {
@@ -27,22 +27,22 @@ public:
     void fence(bool opens_another);
 
     void start(const std::vector<int>& ranks);
-    /// Gives the ranks of `start`.
+    /// Returns the ranks that were passed to `start`.
     [[nodiscard]] std::vector<int> complete();
     void post();
     void require_posted() const;
     void end_exposure() { exposed_ = false; }
 
     void lock(int rank, HeldLock held_lock);
-    /// The lock that `lock` asked for is this rank's now.
+    /// Records that the lock which `lock` asked for has been granted.
     void acquired(int rank) { targets_[rank].acquired = true; }
     [[nodiscard]] HeldLock unlock(int rank);
     void lock_all();
     void acquired_all() { holds_all_ = true; }
-    /// False under MPI_MODE_NOCHECK.
+    /// Returns whether the epoch held the lock, which it does not under MPI_MODE_NOCHECK.
     [[nodiscard]] bool unlock_all();
 
-    /// What of this may keep other ranks waiting, as in "an exclusive lock on rank 1". It may be empty.
+    /// The locks and epochs that may keep other ranks waiting, as in "an exclusive lock on rank 1". May be empty.
     [[nodiscard]] std::string describe(comm::Group& group) const;
 
 private:
@@ -57,7 +57,7 @@ private:
     };
 
     struct TargetEpoch {
-        /// By MPI_Win_start or MPI_Win_lock.
+        /// Whether MPI_Win_start or MPI_Win_lock has opened an epoch to this rank.
         bool in_epoch = false;
         bool acquired = false;
         HeldLock held_lock;
@@ -74,7 +74,7 @@ private:
     bool exposed_ = false;
     bool holds_all_ = false;
     int locked_ranks_ = 0;
-    /// By rank, up to the highest that was ever chosen.
+    /// Indexed by rank, up to the highest rank that has ever been a target.
     std::vector<TargetEpoch> targets_;
     std::vector<int> started_;
 };

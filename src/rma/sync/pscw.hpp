@@ -8,13 +8,13 @@
 
 namespace weir::rma {
 
-/// The empty messages by which MPI_Win_post reaches its origins, and MPI_Win_complete its near targets.
+/// The empty messages of post-start-complete-wait: a post to each origin, and a complete to each mapped target.
 class PscwSignals {
 public:
     void send(const comm::Communicator& comm, int rank, wire::Tag tag);
     void expect(const comm::Communicator& comm, int rank, wire::Tag tag);
 
-    /// Whether all have gone or come.
+    /// Whether every signal has been sent or received.
     [[nodiscard]] bool done();
     void wait(const comm::Communicator& comm);
     [[nodiscard]] std::string describe(const comm::Communicator& comm) const;

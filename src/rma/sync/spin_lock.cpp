@@ -6,7 +6,7 @@
 namespace weir::rma {
 
 void SpinLock::wait_and_lock() {
-    // A holder that outlasts the spins has lost its core, and one that outlasts the yields may be in a debugger.
+    // A holder that outlasts the spins has lost its core. A holder that outlasts the yields may be in a debugger.
     constexpr Count spins = 128;
     constexpr Count yields = 1024;
     for (Count attempt = 0; taken_.load(std::memory_order_relaxed) || taken_.exchange(true); ++attempt) {

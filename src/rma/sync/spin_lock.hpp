@@ -4,9 +4,9 @@
 
 namespace weir::rma {
 
-/// Makes the accumulates on one rank's memory atomic, whichever process runs them. One guard for all types and lengths
-/// costs a single number one atomic instruction, and lets long accumulates use vector instructions.
-/// Its holder never waits, so others spin for it. It is free when zeroed, and works in shared memory.
+/// A test-and-test-and-set lock for sections that never wait. The lock is free when zeroed, and works in shared memory.
+/// As the accumulate lock, it makes accumulates on a rank's part atomic, whichever process runs them. With one lock for
+/// all types and lengths, a single number costs one atomic instruction, and long accumulates can be vectorised.
 class SpinLock {
 public:
     void lock() {

@@ -11,7 +11,7 @@ namespace weir::rma {
 
 using Description = FunctionRef<std::string()>;
 
-/// Stands for a condition in the standstill report.
+/// A request that never completes, and only represents an awaited condition in the standstill report.
 class WaitCondition final : public p2p::Request {
 public:
     explicit WaitCondition(Description description, p2p::Request* needed = nullptr)
@@ -30,8 +30,8 @@ private:
     p2p::Request* needed_;
 };
 
-/// Waits in the engine's loop, and says whether it had to. `description` says what for, and `needed` is a
-/// request without which it cannot end, if one is known.
+/// Runs the progress loop until `done` holds, and returns whether it had to wait. `description` names the condition for
+/// the standstill report. `needed` is a request that must complete first, if the caller knows of one.
 template <class Done>
 bool await(p2p::Engine& engine, const Done& done, Description description, p2p::Request* needed = nullptr) {
     if (done()) return false;
@@ -47,7 +47,7 @@ inline bool await_until(p2p::Engine& engine, FunctionRef<bool()> done, std::opti
         await(engine, done, description);
         return true;
     }
-    // The engine's loop has no timeout, and would count this rank as blocked though it is going to act.
+    // The progress loop has no timeout, and would count this rank as blocked although it acts at the deadline.
     constexpr os::Nanoseconds before_sleep = 2 * os::millisecond;
     constexpr os::Nanoseconds sleep_time = 100 * os::microsecond;
     for (const os::Nanoseconds start = os::now(); !done(); engine.progress(true)) {
@@ -60,8 +60,8 @@ inline bool await_until(p2p::Engine& engine, FunctionRef<bool()> done, std::opti
     return true;
 }
 
-// The words of reports. `window` is a window's private communicator, whose name stands for the window. They count ranks
-// as the rest of a report does, in the job.
+// Phrases for the standstill report. `window` is a window's private communicator, which carries the window's name.
+// Ranks are printed as ranks in the job, as in the rest of the report.
 
 inline std::string describe_lock(const comm::Communicator& window, int rank) {
     return text("the lock on rank {} of {}", window.group()[rank].rank, window.name);

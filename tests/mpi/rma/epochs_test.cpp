@@ -84,7 +84,7 @@ TEST(Epochs, AnExclusiveLockKeepsOutEveryOther) {
     });
 }
 
-/// On several hosts, rank 1 releases the lock in shared memory, and the last rank has asked rank 0 for it.
+/// On several hosts, rank 1 releases rank 0's lock in shared memory, while the last rank waits for it by op message.
 TEST(Epochs, ALockPassesFromALocalRankToAnyRank) {
     if (size_of() < 3) GTEST_SKIP() << "it takes three ranks";
     Window<int> win(WindowFlavor::allocated, 1);

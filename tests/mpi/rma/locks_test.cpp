@@ -1,5 +1,4 @@
-// Locks of different kinds beside each other. Each program here ends if a lock is granted whenever no holder excludes
-// it.
+// Locks of different kinds used together. Each test ends only if every request that no holder excludes is granted.
 
 #include <unistd.h>
 
@@ -16,7 +15,7 @@ int fetch(const Window<int>& win, int rank) {
     return value;
 }
 
-/// Not atomic, so it takes an exclusive lock.
+/// Not atomic, so the caller must hold an exclusive lock.
 void add(const Window<int>& win, int rank, int amount) {
     const int sum = fetch(win, rank) + amount;
     MPI_Put(&sum, 1, MPI_INT, rank, win.at(rank), 1, MPI_INT, win);
@@ -45,7 +44,7 @@ private:
     bool all_;
 };
 
-/// Gives another rank's request the time to queue up, and serves it. The results do not depend on that.
+/// Gives another rank's request time to queue up, and serves it. The results do not depend on this timing.
 void serve_briefly() {
     int found = 0;
     for (int turn = 0; turn < 4; ++turn, usleep(500)) MPI_Iprobe(MPI_ANY_SOURCE, 99, world, &found, MPI_STATUS_IGNORE);
@@ -104,7 +103,7 @@ void bypass_a_waiting_request(WindowFlavor flavor, int first, int blocked, int s
     Window<int> win(flavor, 1);
     const int last = size_of() - 1;
     const int kind = rank_in() == 0 ? first : rank_in() == 1 ? second : blocked;
-    // An exclusive lock that passes is on another rank than the first lock.
+    // An exclusive lock that bypasses must be on a different target than the first lock.
     const int target = rank_in() == 1 && kind == MPI_LOCK_EXCLUSIVE ? 0 : last - 1;
     const auto lock = [&] { return kind == all ? MPI_Win_lock_all(0, win) : MPI_Win_lock(kind, target, 0, win); };
     const auto unlock = [&] { return kind == all ? MPI_Win_unlock_all(win) : MPI_Win_unlock(target, win); };

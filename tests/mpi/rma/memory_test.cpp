@@ -1,4 +1,4 @@
-// The memory of windows, and that of MPI_Alloc_mem.
+// The memory of windows and of MPI_Alloc_mem.
 
 #include "windows.hpp"
 

@@ -9,8 +9,7 @@
 
 namespace test {
 
-/// The ways to come by a window. The first is reached by messages, and the second, of MPI_Alloc_mem's memory, is
-/// mapped.
+/// The ways to create a window. `created` uses op messages; `created_from_heap` uses MPI_Alloc_mem, and so is mapped.
 enum class WindowFlavor { created, created_from_heap, allocated, dynamic };
 
 /// A window over MPI_COMM_WORLD with `count` zeroes on each rank.

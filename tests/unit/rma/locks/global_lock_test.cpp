@@ -43,7 +43,7 @@ public:
         return !held[0] || !held[1];
     }
 
-    /// Lets time pass, delivers any one event, and has any one rank check its deadline.
+    /// Advances the clock, delivers one random event, and has one random rank check its deadline.
     void advance(os::Nanoseconds time) {
         now += time;
         if (!links_.empty()) {
