@@ -79,6 +79,11 @@ class WindowsThatCannotBeHad(Scenario):
         self.assertEqual(job.stderr.count("weir: warning"), 1, job.stderr)
         self.assertIn("ulimit -v", job.stderr)
 
+    def test_a_rank_alone_on_its_host_holds_its_part_only_once(self):
+        hosts = ["-launcher", "fork", "-hosts", "a:2,b:1", "-iface", "lo"]
+        job = self.finish(3, "one_sided", "large_window", 65, 0, limits=self.LIMITS, wrapper=hosts, warns=True)
+        self.assertNotIn("refused", job.stdout)
+
     def test_a_file_size_limit_does_not_matter(self):
         job = self.finish(2, "one_sided", "large_window", 4, 1, limits={resource.RLIMIT_FSIZE: 0})
         self.assertNotIn("refused", job.stdout)
