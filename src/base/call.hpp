@@ -33,7 +33,7 @@ struct CallInfo {
     }
 };
 
-/// The scope of one MPI call. It holds the global lock, which is taken only under MPI_THREAD_MULTIPLE.
+/// The scope of one MPI call. It holds the global lock while that is on, which is whenever threads may call at once.
 class Call {
 public:
     /// The entry flags take a call off its fast path. They share a word, so that together they cost one branch.
