@@ -1,7 +1,7 @@
 #pragma once
 
 #include "introspection/status_page.hpp"
-#include "p2p/standstill/deadlock_monitor.hpp"
+#include "p2p/deadlock/deadlock_monitor.hpp"
 
 namespace weir::diagnosis {
 

@@ -8,9 +8,9 @@
 #include "base/memory/alloc_cache.hpp"
 #include "base/os/resource_errors.hpp"
 #include "bootstrap/pmi/pmi_line.hpp"
+#include "p2p/deadlock/external_dependency.hpp"
 #include "p2p/engine_parts.hpp"
 #include "p2p/progress/progress_thread.hpp"
-#include "p2p/standstill/external_dependency.hpp"
 
 namespace weir::p2p {
 namespace {

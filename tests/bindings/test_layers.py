@@ -13,7 +13,7 @@ LAYERS = {
     "datatype": "derived op pack predefined typemap",
     "bootstrap": "pmi",
     "transport": "job shm shm/heap shm/queue shm/single_copy tcp tcp/stream ofi ofi/packet",
-    "p2p": "flow match partitioned progress protocol request standstill",
+    "p2p": "deadlock flow match partitioned progress protocol request",
     "coll": "core shm allgather allreduce alltoall barrier bcast gather neighbor reduce scan",
     "comm": "attributes create dynamic info topology",
     "io": "collective datarep independent posix shared",
@@ -22,7 +22,7 @@ LAYERS = {
     "bindings": "abi/mpich arguments cxx errors fortran handles "
     "calls/coll calls/comm calls/datatype calls/env calls/io calls/p2p calls/request calls/rma calls/tool",
 }
-PROGRESS_AND_ABOVE = ("p2p/progress/progress_", "p2p/standstill/", "p2p/engine", "p2p/process.hpp")
+PROGRESS_AND_ABOVE = ("p2p/progress/progress_", "p2p/deadlock/", "p2p/engine", "p2p/process.hpp")
 # For a folder, the starts of the includes that are barred in addition to the layers above.
 BARRED = {
     "src/transport/shm": ("transport/tcp/", "transport/ofi/", "transport/job/", "transport/router"),
@@ -31,7 +31,7 @@ BARRED = {
     "src/p2p/match": PROGRESS_AND_ABOVE,
     "src/p2p/protocol": PROGRESS_AND_ABOVE,
     "src/p2p/flow": PROGRESS_AND_ABOVE,
-    "src/p2p/standstill": ("p2p/progress/progress_", "p2p/engine", "p2p/process.hpp"),
+    "src/p2p/deadlock": ("p2p/progress/progress_", "p2p/engine", "p2p/process.hpp"),
     "src/p2p/progress": ("p2p/engine", "p2p/process.hpp"),
     "src/coll": ("p2p/process.hpp",),
     "src/bindings/handles": ("bindings/errors/", "bindings/arguments", "bindings/calls/"),

@@ -3,8 +3,8 @@
 #include <array>
 #include <string_view>
 
+#include "p2p/deadlock/external_dependency.hpp"
 #include "p2p/process.hpp"
-#include "p2p/standstill/external_dependency.hpp"
 
 namespace weir::comm {
 

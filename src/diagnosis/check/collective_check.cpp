@@ -8,8 +8,8 @@
 #include "diagnosis/check/type_check.hpp"
 #include "diagnosis/object_names.hpp"
 #include "introspection/text_format.hpp"
+#include "p2p/deadlock/external_dependency.hpp"
 #include "p2p/process.hpp"
-#include "p2p/standstill/external_dependency.hpp"
 
 namespace weir::diagnosis {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "p2p/standstill/deadlock_monitor.hpp"
+#include "p2p/deadlock/deadlock_monitor.hpp"
 
 // The texts that explain a deadlock or a standstill. `reports` holds the report lines of a job of `ranks` ranks.
 namespace weir::diagnosis {

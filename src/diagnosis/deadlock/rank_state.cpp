@@ -8,8 +8,8 @@
 #include "diagnosis/check/type_check.hpp"
 #include "diagnosis/deadlock/wait_summary.hpp"
 #include "diagnosis/object_names.hpp"
+#include "p2p/deadlock/external_dependency.hpp"
 #include "p2p/process.hpp"
-#include "p2p/standstill/external_dependency.hpp"
 #include "rma/window.hpp"
 
 namespace weir::diagnosis {

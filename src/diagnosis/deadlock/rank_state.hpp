@@ -1,7 +1,7 @@
 #pragma once
 
 #include "diagnosis/rank_report.hpp"
-#include "p2p/standstill/deadlock_monitor.hpp"
+#include "p2p/deadlock/deadlock_monitor.hpp"
 
 // One rank's input to a deadlock report.
 namespace weir::diagnosis {

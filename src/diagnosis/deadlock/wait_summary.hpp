@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "p2p/standstill/deadlock_monitor.hpp"
+#include "p2p/deadlock/deadlock_monitor.hpp"
 
 namespace weir::diagnosis {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "diagnosis/report/job_summary.hpp"
-#include "p2p/standstill/deadlock_monitor.hpp"
+#include "p2p/deadlock/deadlock_monitor.hpp"
 
 namespace weir::diagnosis {
 

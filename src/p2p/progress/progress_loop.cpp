@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "p2p/standstill/external_dependency.hpp"
+#include "p2p/deadlock/external_dependency.hpp"
 #include "transport/job/remote_jobs.hpp"
 
 namespace weir::p2p {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/call.hpp"
+#include "p2p/deadlock/deadlock_monitor.hpp"
 #include "p2p/protocol/protocol.hpp"
-#include "p2p/standstill/deadlock_monitor.hpp"
 #include "transport/router.hpp"
 
 namespace weir::p2p {

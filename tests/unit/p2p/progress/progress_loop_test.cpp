@@ -8,8 +8,8 @@
 
 #include "../recording_observer.hpp"
 #include "bootstrap/singleton.hpp"
+#include "p2p/deadlock/external_dependency.hpp"
 #include "p2p/engine_parts.hpp"
-#include "p2p/standstill/external_dependency.hpp"
 #include "transport/job/remote_jobs.hpp"
 
 namespace weir::p2p::test {

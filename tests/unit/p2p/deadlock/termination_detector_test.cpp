@@ -1,6 +1,6 @@
 // The termination detector under seeded random schedules, on a clock that the test moves.
 
-#include "p2p/standstill/termination_detector.hpp"
+#include "p2p/deadlock/termination_detector.hpp"
 
 #include <gtest/gtest.h>
 

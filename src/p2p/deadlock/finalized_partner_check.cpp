@@ -1,4 +1,4 @@
-#include "p2p/standstill/finalized_partner_check.hpp"
+#include "p2p/deadlock/finalized_partner_check.hpp"
 
 #include "base/call.hpp"
 

@@ -1,9 +1,9 @@
-#include "p2p/standstill/deadlock_monitor.hpp"
+#include "p2p/deadlock/deadlock_monitor.hpp"
 
 #include "base/os/limits.hpp"
 #include "base/os/parked_threads.hpp"
 #include "bootstrap/shared_library.hpp"
-#include "p2p/standstill/external_dependency.hpp"
+#include "p2p/deadlock/external_dependency.hpp"
 
 namespace weir::p2p {
 namespace {

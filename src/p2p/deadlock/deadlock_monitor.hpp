@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/call.hpp"
+#include "p2p/deadlock/finalized_partner_check.hpp"
+#include "p2p/deadlock/termination_detector.hpp"
 #include "p2p/flow/buffering_policy.hpp"
-#include "p2p/standstill/finalized_partner_check.hpp"
-#include "p2p/standstill/termination_detector.hpp"
 
 namespace weir::p2p {
 

@@ -1,4 +1,4 @@
-#include "p2p/standstill/termination_detector.hpp"
+#include "p2p/deadlock/termination_detector.hpp"
 
 #include <algorithm>
 #include <tuple>
