@@ -46,8 +46,7 @@ struct SourceRecord {
 /// mechanisms are the staging pool, the shared heap and cross-memory attach (CMA).
 class SingleCopy {
 public:
-    explicit SingleCopy(std::optional<shm::StagingPool> staging_pool = std::nullopt)
-        : staging_pool_(std::move(staging_pool)) {}
+    explicit SingleCopy(std::optional<shm::StagingPool> staging_pool = std::nullopt) : staging_pool_(staging_pool) {}
 
     [[nodiscard]] bool can_stage(const Channel& to) const { return staging_pool_ && to.shares_memory(); }
     /// Exposes a copy in the staging pool, which `fill` writes. The kind is `none` if there is no room.

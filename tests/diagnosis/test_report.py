@@ -61,9 +61,7 @@ class Files(InFolder):
         quiet = ["quic", "background-networking", "component-update", "sync", "gpu"]
         flags = ["--headless", "--no-first-run", f"--user-data-dir={self.folder}/profile", "--dump-dom"]
         flags += [f"--disable-{name}" for name in quiet] + ["--no-sandbox"] * (os.geteuid() == 0)
-        page = subprocess.run(
-            ["chromium", *flags, self.page.as_uri()], capture_output=True, text=True, timeout=TIMEOUT
-        )
+        page = subprocess.run(["chromium", *flags, self.page.as_uri()], capture_output=True, text=True, timeout=TIMEOUT)
         self.says(page.stdout, "<title>Job report: mistakes<", "<li>Rank 1 flooded rank 0", "&lt;/script&gt;&lt;img")
         self.says(page.stdout, "rest of the budget</span>")
         self.assertNotIn("<img", page.stdout)
