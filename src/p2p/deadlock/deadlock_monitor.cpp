@@ -12,7 +12,7 @@ using Command = TerminationDetector::Command;
 using Tally = TerminationDetector::Tally;
 
 /// Calls are timed only once nothing has moved for this long, and computing is then judged over such intervals.
-constexpr os::Nanoseconds work_interval = 200 * os::millisecond;
+constexpr os::Nanoseconds compute_interval = 200 * os::millisecond;
 /// The termination detector gives a fuller report of a finalized partner, if all ranks join a wave within this time.
 constexpr os::Nanoseconds detector_grace = 2 * os::second;
 constexpr os::Nanoseconds parked_thread_delay = 2 * os::second;
@@ -52,20 +52,20 @@ void DeadlockMonitor::check_finalized_partner(WaitRecord& wait, IdleTick& tick) 
 void DeadlockMonitor::on_idle(WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) {
     idle_wait_ = &wait;
     quiet_for_ = now - quiet_since;
-    if (wait.polls || Call::threaded()) measure_work(wait, now, quiet_since);
+    if (wait.polls || Call::threaded()) measure_computing(wait, now, quiet_since);
     peers_.observer.on_idle(wait, now, quiet_since);
     detector_.step(*this, now, quiet_since, finalizing && !wait.polls);
 }
 
-void DeadlockMonitor::measure_work(const WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) {
-    if (work_.time() < quiet_since) computes_ = true;
-    if (now - quiet_since < work_interval) return;
+void DeadlockMonitor::measure_computing(const WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) {
+    if (compute_sample_.time() < quiet_since) computing_ = true;
+    if (now - quiet_since < compute_interval) return;
     ComputeMeter::keep_timing(wait.polls);
-    if (work_.time() >= quiet_since) {
-        if (now - work_.time() < work_interval) return;
-        computes_ = work_.computed_since(now, buffering_.oversubscribed());
+    if (compute_sample_.time() >= quiet_since) {
+        if (now - compute_sample_.time() < compute_interval) return;
+        computing_ = compute_sample_.computed_since(now, buffering_.oversubscribed());
     }
-    work_ = ComputeMeter::Sample(now);
+    compute_sample_ = ComputeMeter::Sample(now);
 }
 
 void DeadlockMonitor::for_each_awaited(FunctionRef<void(Request&)> visit) const {
@@ -80,10 +80,10 @@ std::uint32_t DeadlockMonitor::flags() {
     if (remedy == BufferingPolicy::Remedy::within_budget) flags |= Tally::can_unblock;
     if (remedy == BufferingPolicy::Remedy::by_growing) flags |= Tally::can_grow;
     if (finalizing) return flags | Tally::finalizing;
-    flags |= Tally::working;
+    flags |= Tally::not_finalizing;
     if (ExternalDependency::any()) flags |= Tally::uncertain | Tally::external;
     if (idle_wait_->polls || !every_thread_is_blocked())
-        flags |= Tally::uncertain | (computes_ ? Tally::computing : 0U);
+        flags |= Tally::uncertain | (computing_ ? Tally::computing : 0U);
     for (const WaitRecord* wait = waits.front(); wait != nullptr; wait = waits.after(*wait)) {
         if (wait->partner_finalized_at != 0) flags |= Tally::partner_finalized;
     }
@@ -113,7 +113,7 @@ std::optional<Envelope> DeadlockMonitor::awaited_collective() {
 
 void DeadlockMonitor::execute(const TerminationDetector::Wave& wave) {
     const Command command = wave.command;
-    if (buffering_.deferred != nullptr && (command == Command::unblock || command == Command::admit))
+    if (buffering_.deferred != nullptr && (command == Command::unblock || command == Command::admit_collective))
         buffering_.deferred->on_collective_awaited(wave.collective);
     if (command == Command::unblock) buffering_.unblock_within_budget([&](auto visit) { for_each_awaited(visit); });
     if (command == Command::grow)

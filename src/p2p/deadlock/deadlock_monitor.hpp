@@ -73,7 +73,7 @@ private:
     void execute(const TerminationDetector::Wave& wave) override;
     [[nodiscard]] std::string rank_state(ReportReason reason) override;
 
-    void measure_work(const WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
+    void measure_computing(const WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since);
     void for_each_awaited(FunctionRef<void(Request&)> visit) const;
 
     TerminationDetector detector_;
@@ -86,8 +86,8 @@ private:
     bool holds_deadlock_;
     bool finalized_reported_ = false;
     /// Whether a rank that polls or has threads has computed, in the latest interval of its quiet time.
-    bool computes_ = true;
-    ComputeMeter::Sample work_;
+    bool computing_ = true;
+    ComputeMeter::Sample compute_sample_;
 };
 
 inline WaitRecord::WaitRecord(DeadlockMonitor& monitor, FunctionRef<bool()> done, Awaited awaited, bool polls)

@@ -133,9 +133,9 @@ std::optional<TerminationDetector::Wave> TerminationDetector::decide(const Tally
         const bool proven = before && all_blocked(*before) && before->traffic.sent == total.traffic.sent;
         if (!proven) {
             reported_ = false;
-            return Wave{Command::count};
+            return Wave{Command::tally_only};
         }
-        const bool ends = (total.flags & Tally::working) == 0;
+        const bool ends = (total.flags & Tally::not_finalizing) == 0;
         if (ends && (reported_ || (total.flags & Tally::has_state) == 0)) return Wave{Command::finish};
         if ((total.flags & Tally::can_unblock) != 0)
             return Wave{.command = Command::unblock, .collective = total.collective};
@@ -149,8 +149,8 @@ std::optional<TerminationDetector::Wave> TerminationDetector::decide(const Tally
         return Wave{.command = Command::report_state, .reason = ReportReason::partner_finalized};
     }
     // Admitting one collective that a rank waits for needs no proof of a standstill.
-    if ((total.flags & Tally::can_unblock) != 0 && total.priority != 0 && last == Command::count)
-        return Wave{.command = Command::admit, .collective = total.collective};
+    if ((total.flags & Tally::can_unblock) != 0 && total.priority != 0 && last == Command::tally_only)
+        return Wave{.command = Command::admit_collective, .collective = total.collective};
     return warning_for(total, moved, now);
 }
 

@@ -17,7 +17,7 @@ public:
     struct Tally {
         enum Flag : std::uint32_t {
             /// The rank is not in MPI_Finalize.
-            working = 1,
+            not_finalizing = 1,
             /// The rank may yet act: it polls, has frames to write, or has another thread that could call MPI.
             uncertain = 2,
             /// The rank computes between its polls, or in another thread.
@@ -42,17 +42,18 @@ public:
     };
 
     /// Every wave but `finish` takes a tally. At a proved standstill, `unblock` and `grow` free blocked ranks within
-    /// the budgets or by growing them. `admit` starts a collective that waits for scratch memory, and needs no proof.
-    enum class Command : std::uint32_t { count, unblock, admit, grow, report_state, finish };
+    /// the budgets or by growing them. `admit_collective` starts a collective that waits for scratch memory, and needs
+    /// no proof.
+    enum class Command : std::uint32_t { tally_only, unblock, admit_collective, grow, report_state, finish };
 
     struct Wave {
-        Command command = Command::count;
+        Command command = Command::tally_only;
         /// For `report_state`.
         ReportReason reason = ReportReason::deadlock;
         /// Whether an earlier wave has found a rank in MPI_Finalize.
         std::uint32_t any_finalizing = 0;
         std::uint32_t unused = 0;
-        /// For `unblock` and `admit`: the collective of the tally.
+        /// For `unblock` and `admit_collective`: the collective of the tally.
         Envelope collective;
     };
 

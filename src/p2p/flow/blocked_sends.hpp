@@ -21,8 +21,8 @@ struct BlockedTimers {
     struct Span {
         os::Nanoseconds total = 0;
         os::Nanoseconds last_tick = 0;
-    } starved, starved_directly;
-    ComputeMeter::Sample work;
+    } starved, starved_excluding_third_rank;
+    ComputeMeter::Sample compute_sample;
     /// How long the sender must starve before the budget grows. Zero until the budget has grown for this sender.
     os::Nanoseconds timeout = 0;
 };

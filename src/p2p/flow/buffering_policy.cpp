@@ -31,8 +31,8 @@ void advance(BlockedTimers::Span& span, os::Nanoseconds now) {
 }
 
 void reset_starvation(BlockedTimers& timers, os::Nanoseconds timeout_if_grown) {
-    timers.starved = timers.starved_directly = {};
-    timers.work = {};
+    timers.starved = timers.starved_excluding_third_rank = {};
+    timers.compute_sample = {};
     if (timers.timeout != 0) timers.timeout = timeout_if_grown;
 }
 
@@ -62,7 +62,7 @@ void BufferingPolicy::on_tick(IdleTick& tick) {
 
 void BufferingPolicy::report_blocked_sends(IdleTick& tick) {
     const auto report_in_time = [&](SendRequest& send) {
-        if (!Sender::unreported_block(send)) return;
+        if (!Sender::blocked_unreported(send)) return;
         if (send.awaited_since == 0) send.awaited_since = tick.now;
         const os::Nanoseconds left = send.awaited_since + blocked_delay + config_.scheduling_round - tick.now;
         if (left > 0 && !send.to->out.last_buffered) return tick.tick_within(left);
@@ -94,7 +94,7 @@ void BufferingPolicy::for_each_awaited_send(Awaited awaited, FunctionRef<void(Se
 }
 
 void BufferingPolicy::unblock_senders(IdleTick& tick) {
-    const WaitTarget target = tick.alone ? WaitTarget::of(tick) : WaitTarget{};
+    const WaitTarget target = tick.only_waiter ? WaitTarget::of(tick) : WaitTarget{};
     Peer* const partner = target.partner;
     const auto waits_for_another_than = [&](const Peer& peer) {
         return partner != nullptr && partner->remote_job == 0 && partner != &peer;
@@ -103,15 +103,15 @@ void BufferingPolicy::unblock_senders(IdleTick& tick) {
     Peer* chosen = nullptr;
 
     protocol_.receiver.for_each_blocked_sender([&](Peer& peer) {
-        BlockedTimers& timers = peer.in.blocked->timers;
+        BlockedTimers& timers = peer.in.blocked_sends->timers;
         if (timers.blocked_since == 0) timers.blocked_since = tick.now;
         if (std::exchange(timers.received, peer.account.received) != peer.account.received ||
             timers.unread_since == 0) {
             timers.unread_since = tick.now;
             reset_starvation(timers, later_timeout);
         }
-        const bool head_to_head = partner == &peer && target.sends;
-        if (!head_to_head && tick.now - timers.unread_since < buffering_delay &&
+        const bool both_sending = partner == &peer && target.is_send;
+        if (!both_sending && tick.now - timers.unread_since < buffering_delay &&
             tick.now - timers.blocked_since < max_buffering_delay) {
             return tick.tick_within(buffering_delay);
         }
@@ -120,10 +120,10 @@ void BufferingPolicy::unblock_senders(IdleTick& tick) {
     });
     if (chosen == nullptr) return;
 
-    BlockedTimers& timers = chosen->in.blocked->timers;
+    BlockedTimers& timers = chosen->in.blocked_sends->timers;
     // Ranks that are blocked in sends to each other need buffering, whatever their other threads compute.
-    const bool blocked_throughout = target.bufferable && tick.began <= timers.work.time();
-    if (!blocked_throughout && timers.work.computed_since(tick.now, oversubscribed())) {
+    const bool blocked_throughout = target.bufferable && tick.began <= timers.compute_sample.time();
+    if (!blocked_throughout && timers.compute_sample.computed_since(tick.now, oversubscribed())) {
         reset_starvation(timers, later_timeout);
         return warn_starved(*chosen, tick, false);
     }
@@ -136,22 +136,22 @@ void BufferingPolicy::unblock_senders(IdleTick& tick) {
 }
 
 bool BufferingPolicy::starved_too_long(Peer& peer, IdleTick& tick, bool waits_for_another) {
-    BlockedTimers& timers = peer.in.blocked->timers;
+    BlockedTimers& timers = peer.in.blocked_sends->timers;
     const os::Nanoseconds timeout = timeout_of(timers);
     advance(timers.starved, tick.now);
     // One poll after a long wait for a computing rank is no sign of a standstill, so such waits are counted apart.
-    if (!waits_for_another) advance(timers.starved_directly, tick.now);
+    if (!waits_for_another) advance(timers.starved_excluding_third_rank, tick.now);
     tick.tick_within(std::min(timeout / 2, later_timeout / 4));
 
     if (timers.starved.total < timeout / 5) return false;
     ComputeMeter::keep_timing(tick.polls());
-    if (timers.work.time() == 0) timers.work = ComputeMeter::Sample(tick.now);
-    const BlockedTimers::Span& span = waits_for_another ? timers.starved : timers.starved_directly;
-    return span.total >= timeout && tick.now - timers.work.time() >= timeout / 2;
+    if (timers.compute_sample.time() == 0) timers.compute_sample = ComputeMeter::Sample(tick.now);
+    const BlockedTimers::Span& span = waits_for_another ? timers.starved : timers.starved_excluding_third_rank;
+    return span.total >= timeout && tick.now - timers.compute_sample.time() >= timeout / 2;
 }
 
 void BufferingPolicy::warn_starved(const Peer& peer, const IdleTick& tick, bool refused) {
-    const BlockedTimers& timers = peer.in.blocked->timers;
+    const BlockedTimers& timers = peer.in.blocked_sends->timers;
     const os::Nanoseconds time = tick.now - std::max(timers.unread_since, timers.blocked_since);
     if (warn_after_ == 0 || time < warn_after_ * (refused ? 1 : computing_factor)) return;
     if (warnings.issued(BudgetWarnings::sender_starves)) return;
@@ -186,7 +186,7 @@ bool BufferingPolicy::grow_for(Peer& peer, bool proven) {
                  describe_wait(peer), proven ? "no rank can go on" : "that rank has long waited for something else",
                  size_text(before), size_text(budget_.limit()), size_text(growth_.ceiling())));
     }
-    BlockedTimers& timers = peer.in.blocked->timers;
+    BlockedTimers& timers = peer.in.blocked_sends->timers;
     timers.timeout = min_timeout;
     reset_starvation(timers, min_timeout);
     protocol_.receiver.unblock(peer);
@@ -204,7 +204,7 @@ Peer* BufferingPolicy::cheapest_blocked_sender() {
 BufferingPolicy::Remedy BufferingPolicy::best_remedy(Awaited awaited) {
     bool unreported = false;
     for_each_awaited_send(awaited,
-                          [&](SendRequest& send) { unreported = unreported || Sender::unreported_block(send); });
+                          [&](SendRequest& send) { unreported = unreported || Sender::blocked_unreported(send); });
     if (unreported || deferred != nullptr) return Remedy::within_budget;
     const Peer* cheapest = cheapest_blocked_sender();
     if (cheapest == nullptr) return Remedy::none;
@@ -239,7 +239,7 @@ std::string BufferingPolicy::explain_refusal() {
 }
 
 std::string BufferingPolicy::describe_wait(const Peer& sender) const {
-    const BlockedSends& sends = *sender.in.blocked;
+    const BlockedSends& sends = *sender.in.blocked_sends;
     const auto [name, envelope] =
         protocol_.peers.observer.describe_peer(Observer::Direction::from, &sender, sends.envelope);
     return text("{}: {} waits for rank {} to receive {}{}", name, sends.report.call.data(), config_.self.rank,

@@ -45,7 +45,7 @@ void CreditManager::on_need(Peer& peer, Count need) {
     CreditAccount& account = peer.account;
     // If the need is already granted, the credit is in flight, and the peer reports again if it is not enough.
     account.need = account.granted < need ? need : 0;
-    account.blocked = false;
+    account.blocked_on_credit = false;
     if (account.need == 0) {
         if (waiting_.contains(peer)) waiting_.remove(peer);
         return;
@@ -119,7 +119,7 @@ void CreditManager::grant(Peer& peer, Count amount) {
     account.granted += amount;
     account.credit_due += amount;
     account.need = 0;
-    account.blocked = false;
+    account.blocked_on_credit = false;
     rebalance(account);
     if (waiting_.contains(peer)) waiting_.remove(peer);
     if (account.pooled > 0 && !pool_users_.contains(peer)) pool_users_.push_back(peer);

@@ -5,13 +5,15 @@
 namespace weir::p2p {
 namespace {
 
-bool is_blocked(const Peer& peer) { return peer.account.blocked || !peer.in.blocked->awaiting_cts.empty(); }
+bool is_blocked(const Peer& peer) {
+    return peer.account.blocked_on_credit || !peer.in.blocked_sends->awaiting_cts.empty();
+}
 
 /// Whether credit is the cheapest way to let the peer go on.
 bool wants_credit(const Peer& peer) {
-    const auto& awaiting_cts = peer.in.blocked->awaiting_cts;
+    const auto& awaiting_cts = peer.in.blocked_sends->awaiting_cts;
     return awaiting_cts.empty() ||
-           (peer.account.blocked && CreditManager::pool_demand(peer) < awaiting_cts.begin()->first);
+           (peer.account.blocked_on_credit && CreditManager::pool_demand(peer) < awaiting_cts.begin()->first);
 }
 
 }  // namespace
@@ -21,11 +23,11 @@ void Receiver::on_blocked(Peer& peer, const Envelope& envelope, const wire::Bloc
     const auto found = by_id_.find({&peer, blocked.id});
     if (blocked.id == 0 ? peer.account.need == 0 : found == by_id_.end()) return;
 
-    if (peer.in.blocked == nullptr) peer.in.blocked = std::make_unique<BlockedSends>();
-    BlockedSends& sends = *peer.in.blocked;
+    if (peer.in.blocked_sends == nullptr) peer.in.blocked_sends = std::make_unique<BlockedSends>();
+    BlockedSends& sends = *peer.in.blocked_sends;
     if (!is_blocked(peer)) sends.timers.blocked_since = 0;
     if (blocked.id == 0) {
-        peer.account.blocked = true;
+        peer.account.blocked_on_credit = true;
     } else {
         sends.awaiting_cts.emplace(found->second->missing(), blocked.id);
     }
@@ -40,19 +42,19 @@ void Receiver::for_each_blocked_sender(FunctionRef<void(Peer&)> visit) {
         Peer& peer = *std::exchange(next, blocked_senders_.after(*next));
         if (!is_blocked(peer)) {
             blocked_senders_.remove(peer);
-        } else if (peer.in.blocked->buffering == nullptr) {
+        } else if (peer.in.blocked_sends->buffering == nullptr) {
             visit(peer);
         }
     }
 }
 
 Count Receiver::bytes_needed(const Peer& peer) {
-    return wants_credit(peer) ? CreditManager::pool_demand(peer) : peer.in.blocked->awaiting_cts.begin()->first;
+    return wants_credit(peer) ? CreditManager::pool_demand(peer) : peer.in.blocked_sends->awaiting_cts.begin()->first;
 }
 
 bool Receiver::unblock(Peer& peer) {
     if (wants_credit(peer)) return credits_.grant_now(peer);
-    const auto [bytes, id] = *peer.in.blocked->awaiting_cts.begin();
+    const auto [bytes, id] = *peer.in.blocked_sends->awaiting_cts.begin();
     if (bytes > budget_.available()) return false;
     UnexpectedMessage& unexpected = *by_id_.at({&peer, id});
     try {
@@ -67,18 +69,18 @@ bool Receiver::unblock(Peer& peer) {
 }
 
 bool Receiver::is_buffering(const UnexpectedMessage& unexpected) {
-    const BlockedSends* sends = unexpected.sender->in.blocked.get();
+    const BlockedSends* sends = unexpected.sender->in.blocked_sends.get();
     return sends != nullptr && sends->buffering == &unexpected;
 }
 
 void Receiver::begin_buffering(UnexpectedMessage& unexpected) {
     erase_id(unexpected);
-    BlockedSends& sends = *unexpected.sender->in.blocked;
+    BlockedSends& sends = *unexpected.sender->in.blocked_sends;
     sends.buffering = &unexpected;
     ReceiveRequest& buffer_receive = sends.buffer_receive;
     buffer_receive.prepare(
         {{unexpected.sender, unexpected.envelope}, datatype::bytes_at(unexpected.buffer, unexpected.missing())});
-    buffer_receive.internal = true;
+    buffer_receive.for_buffering = true;
     buffer_receive.listener = this;
     reset(buffer_receive);
 
@@ -91,10 +93,10 @@ void Receiver::begin_buffering(UnexpectedMessage& unexpected) {
 
 void Receiver::on_done(Request& request) noexcept {
     const ReceiveRequest& buffer_receive = *request.as_receive();
-    BlockedSends& sends = *buffer_receive.sender->in.blocked;
+    BlockedSends& sends = *buffer_receive.sender->in.blocked_sends;
     UnexpectedMessage& unexpected = *std::exchange(sends.buffering, nullptr);
     ReceiveRequest* matched_receive = std::exchange(sends.matched_receive, nullptr);
-    if (matched_receive != nullptr) matched_receive->held = nullptr;
+    if (matched_receive != nullptr) matched_receive->held_message = nullptr;
 
     wire::Rts& message = unexpected.message;
     if (!buffer_receive.cancelled) {

@@ -62,7 +62,7 @@ void Sender::leave_backlog(SendRequest& send) {
     out.backlog.remove(send);
 }
 
-bool Sender::unreported_block(const SendRequest& send) {
+bool Sender::blocked_unreported(const SendRequest& send) {
     if (!send.bufferable()) return false;
     if (send.stage == SendStage::awaiting_cts) return !send.sent_blocked;
     const Outbound& out = send.to->out;
@@ -71,8 +71,8 @@ bool Sender::unreported_block(const SendRequest& send) {
 
 void Sender::report_blocked(SendRequest& send, const char* call) {
     Peer& peer = *send.to;
-    if (peer.out.blocked != nullptr || !unreported_block(send)) return;
-    peer.out.blocked = &send;
+    if (peer.out.blocked_due != nullptr || !blocked_unreported(send)) return;
+    peer.out.blocked_due = &send;
     peer.out.blocked_call = call;
     peers_.mark_for_flush(peer);
     // Written at once if there is room, so that the next send can be reported too.
@@ -80,16 +80,16 @@ void Sender::report_blocked(SendRequest& send, const char* call) {
 }
 
 bool Sender::send_blocked(Peer& peer) {
-    SendRequest* send = peer.out.blocked;
+    SendRequest* send = peer.out.blocked_due;
     if (send == nullptr) return true;
-    if (unreported_block(*send)) {
+    if (blocked_unreported(*send)) {
         const bool awaiting_cts = send->stage == SendStage::awaiting_cts;
         wire::Blocked blocked{.id = awaiting_cts ? send->id : 0, .bytes = send->data.bytes()};
         std::string_view(peer.out.blocked_call).copy(blocked.call.data(), blocked.call.size() - 1);
         if (!peers_.send_frame(peer, FrameKind::blocked, send->envelope, blocked)) return false;
         (awaiting_cts ? send->sent_blocked : peer.out.sent_blocked) = true;
     }
-    peer.out.blocked = nullptr;
+    peer.out.blocked_due = nullptr;
     return true;
 }
 

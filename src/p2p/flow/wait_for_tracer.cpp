@@ -21,8 +21,9 @@ void WaitForTracer::trace(Peer& partner, os::Nanoseconds now, os::Nanoseconds ti
 }
 
 void WaitForTracer::on_trace(const wire::Trace& trace) {
-    if (trace.origin < 0 || trace.origin >= ranks_) fail(ErrorClass::intern, "a trace names rank {}", trace.origin);
-    if (trace.hops_left > 0) pending_.try_emplace(trace.origin, PendingTrace{trace});
+    if (trace.initiator < 0 || trace.initiator >= ranks_)
+        fail(ErrorClass::intern, "a trace names rank {}", trace.initiator);
+    if (trace.hops_left > 0) pending_.try_emplace(trace.initiator, PendingTrace{trace});
 }
 
 void WaitForTracer::on_trace_reply(const Peer& peer) {
@@ -33,7 +34,7 @@ void WaitForTracer::on_trace_reply(const Peer& peer) {
 void WaitForTracer::on_tick(IdleTick& tick) {
     if (pending_.empty()) return;
     ComputeMeter::keep_timing(tick.polls());
-    const WaitTarget target = tick.alone ? WaitTarget::of(tick) : WaitTarget{};
+    const WaitTarget target = tick.only_waiter ? WaitTarget::of(tick) : WaitTarget{};
     for (auto next = pending_.begin(); next != pending_.end();) {
         next = handle_trace(next->second, tick, target) ? pending_.erase(next) : std::next(next);
     }
@@ -41,21 +42,21 @@ void WaitForTracer::on_tick(IdleTick& tick) {
 }
 
 bool WaitForTracer::handle_trace(PendingTrace& pending, const IdleTick& tick, const WaitTarget& target) {
-    if (pending.work.time() == 0) pending.work = ComputeMeter::Sample(tick.now);
-    const bool directed = target.partner != nullptr && target.partner->remote_job == 0;
-    pending.undirected = pending.undirected || !directed;
-    const bool known_idle = directed && tick.waited() >= pending.trace.nanoseconds;
+    if (pending.compute_sample.time() == 0) pending.compute_sample = ComputeMeter::Sample(tick.now);
+    const bool single_partner = target.partner != nullptr && target.partner->remote_job == 0;
+    pending.no_single_partner = pending.no_single_partner || !single_partner;
+    const bool known_idle = single_partner && tick.waited() >= pending.trace.nanoseconds;
     if (!known_idle) {
-        if (tick.now - pending.work.time() < pending.trace.nanoseconds) return false;
-        if (pending.work.computed_since(tick.now, oversubscribed_)) return true;
+        if (tick.now - pending.compute_sample.time() < pending.trace.nanoseconds) return false;
+        if (pending.compute_sample.computed_since(tick.now, oversubscribed_)) return true;
     }
 
-    Peer& origin = peers_[{self_.job, pending.trace.origin}];
-    if (pending.undirected || target.partner == &origin) {
-        // More buffering at the origin would not help a rank that waits for a message from the origin.
-        if (!pending.undirected && !target.bufferable) return true;
-        peers_.mark_for_flush(origin);
-        return peers_.send_frame(origin, wire::FrameKind::trace_reply);
+    Peer& initiator = peers_[{self_.job, pending.trace.initiator}];
+    if (pending.no_single_partner || target.partner == &initiator) {
+        // More buffering at the initiator would not help a rank that waits for a message from the initiator.
+        if (!pending.no_single_partner && !target.bufferable) return true;
+        peers_.mark_for_flush(initiator);
+        return peers_.send_frame(initiator, wire::FrameKind::trace_reply);
     }
     wire::Trace onward = pending.trace;
     --onward.hops_left;

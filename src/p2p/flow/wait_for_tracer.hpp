@@ -12,8 +12,8 @@ namespace weir::p2p {
 /// Finds out whether a rank's wait may depend on a sender that the rank blocks, by edge chasing in the wait-for graph.
 ///
 /// A trace passes from each waiting rank to the rank that it waits for. A rank replies if it waits to send to the
-/// origin, or if its wait has no single partner. A rank that computes drops the trace, since that rank may yet end all
-/// the waits on the path.
+/// initiator, or if its wait has no single partner. A rank that computes drops the trace, since that rank may yet end
+/// all the waits on the path.
 class WaitForTracer {
 public:
     WaitForTracer(PeerTable& peers, ProcessId self, int ranks, bool oversubscribed)
@@ -35,8 +35,8 @@ public:
 private:
     struct PendingTrace {
         wire::Trace trace;
-        ComputeMeter::Sample work;
-        bool undirected = false;
+        ComputeMeter::Sample compute_sample;
+        bool no_single_partner = false;
     };
 
     /// True if the trace is dealt with.
@@ -46,7 +46,7 @@ private:
     ProcessId self_;
     int ranks_;
     bool oversubscribed_;
-    /// At most one trace for each origin.
+    /// At most one trace for each initiator.
     std::map<int, PendingTrace> pending_;
     std::optional<int> reply_;
     os::Nanoseconds next_trace_ = 0;

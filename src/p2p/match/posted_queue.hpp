@@ -17,7 +17,7 @@ public:
     /// How many receives could match a message from this peer.
     [[nodiscard]] Count count_for(const Peer& peer) const { return peer.posted + with_any_source_; }
 
-    [[nodiscard]] bool any_reserved() const { return reserved_ > 0; }
+    [[nodiscard]] bool any_improbed() const { return improbed_ > 0; }
 
     void push_back(ReceiveRequest& receive) {
         receive.sequence = ++newest_;
@@ -42,7 +42,7 @@ private:
     void count(const ReceiveRequest& receive, Count change) {
         (receive.from != nullptr ? receive.from->posted : with_any_source_) += change;
         if (receive.envelope.tag == any_tag) with_any_tag_ += change;
-        if (receive.reserved) reserved_ += change;
+        if (receive.improbed) improbed_ += change;
     }
 
     /// Four patterns match a message. Returns the earliest receive that has any of them.
@@ -61,7 +61,7 @@ private:
     std::uint64_t newest_ = 0;
     Count with_any_source_ = 0;
     Count with_any_tag_ = 0;
-    Count reserved_ = 0;
+    Count improbed_ = 0;
 };
 
 }  // namespace weir::p2p

@@ -12,7 +12,7 @@ using wire::FrameKind;
 void set_cursor(Peer& peer, ReceiveRequest* receive) {
     while (receive != nullptr && receive->from != nullptr && receive->from != &peer)
         receive = PostedQueue::after(*receive);
-    peer.remote.cursor = receive;
+    peer.remote_match.cursor = receive;
     if (receive != nullptr) receive->at_cursor = true;
 }
 
@@ -34,7 +34,7 @@ void RemoteMatcher::for_each_stalled(Peer* only, FunctionRef<void(Peer&)> visit)
 
 void RemoteMatcher::query_for(ReceiveRequest& receive) {
     for_each_stalled(receive.from, [&](Peer& peer) {
-        if (peer.remote.any_shown && peer.remote.cursor == nullptr) set_cursor(peer, &receive);
+        if (peer.remote_match.any_shown && peer.remote_match.cursor == nullptr) set_cursor(peer, &receive);
         peers_.mark_for_flush(peer);
     });
 }
@@ -42,7 +42,7 @@ void RemoteMatcher::query_for(ReceiveRequest& receive) {
 void RemoteMatcher::move_cursors_past(ReceiveRequest& receive) {
     receive.at_cursor = false;
     for_each_stalled(receive.from, [&](Peer& peer) {
-        if (peer.remote.cursor == &receive) set_cursor(peer, PostedQueue::after(receive));
+        if (peer.remote_match.cursor == &receive) set_cursor(peer, PostedQueue::after(receive));
     });
 }
 
@@ -51,7 +51,7 @@ void RemoteMatcher::on_probe_missed(const Selector& selector) {
     random_ = random_ * 6364136223846793005 + 1442695040888963407;
     if (random_ >> 63 == 0) return;
     for_each_stalled(selector.from, [&](Peer& peer) {
-        RemoteMatch& remote = peer.remote;
+        RemoteMatch& remote = peer.remote_match;
         if (remote.probe || (remote.hidden == 0 && remote.missed_probe == selector.pattern)) return;
         remote.probe = selector.pattern;
         peers_.mark_for_flush(peer);
@@ -61,30 +61,30 @@ void RemoteMatcher::on_probe_missed(const Selector& selector) {
 bool RemoteMatcher::reply_pending(const Selector& selector) {
     bool pending = false;
     for_each_stalled(selector.from, [&](const Peer& peer) {
-        const RemoteMatch& remote = peer.remote;
+        const RemoteMatch& remote = peer.remote_match;
         pending = pending || (remote.overtaken && !remote.timed_out && remote.missed_probe != selector.pattern);
     });
     return pending;
 }
 
 void RemoteMatcher::time_out(const Selector& selector) {
-    for_each_stalled(selector.from, [](Peer& peer) { peer.remote.timed_out = true; });
+    for_each_stalled(selector.from, [](Peer& peer) { peer.remote_match.timed_out = true; });
 }
 
 void RemoteMatcher::on_stalled(Peer& peer, const wire::BacklogState& state) {
     if (!stalled_.contains(peer)) stalled_.push_back(peer);
-    peer.remote.hidden = state.hidden;
+    peer.remote_match.hidden = state.hidden;
     peers_.mark_for_flush(peer);
 }
 
 void RemoteMatcher::on_resumed(Peer& peer) {
     if (stalled_.contains(peer)) stalled_.remove(peer);
-    peer.remote.overtaken = false;
+    peer.remote_match.overtaken = false;
     update_backlog(peer, {});
 }
 
 void RemoteMatcher::update_backlog(Peer& peer, const wire::BacklogState& state) {
-    RemoteMatch& remote = peer.remote;
+    RemoteMatch& remote = peer.remote_match;
     remote.timed_out = false;
     remote.hidden = state.hidden;
     remote.any_shown = state.any_shown != 0;
@@ -93,7 +93,7 @@ void RemoteMatcher::update_backlog(Peer& peer, const wire::BacklogState& state) 
 }
 
 void RemoteMatcher::on_no_match(Peer& peer, const wire::BacklogState& state) {
-    RemoteMatch& remote = peer.remote;
+    RemoteMatch& remote = peer.remote_match;
     const Pending answered = std::exchange(remote.pending, Pending::none);
     if (answered == Pending::show_all) {
         remote.missed_probe.reset();
@@ -108,14 +108,14 @@ void RemoteMatcher::on_no_match(Peer& peer, const wire::BacklogState& state) {
 }
 
 bool RemoteMatcher::may_accept(const Peer& peer, const ReceiveRequest& receive) {
-    const RemoteMatch& remote = peer.remote;
+    const RemoteMatch& remote = peer.remote_match;
     if (remote.pending == Pending::show_next)
         return remote.cursor == nullptr || receive.sequence < remote.cursor->sequence;
     return remote.pending == Pending::for_receive && receive.sequence == remote.queried_sequence;
 }
 
 void RemoteMatcher::close_offer(const MessageInfo& offered, bool accepted) {
-    RemoteMatch& remote = offered.sender->remote;
+    RemoteMatch& remote = offered.sender->remote_match;
     if (remote.pending == Pending::for_probe) {
         // A receive that was posted since the query comes first, and the probe will query again.
         if (posted_.earliest_match(offered.envelope) == nullptr) probe_cache.add(offered, remote.probe->tag, false);
@@ -130,7 +130,7 @@ void RemoteMatcher::close_offer(const MessageInfo& offered, bool accepted) {
 }
 
 bool RemoteMatcher::flush(Peer& peer) {
-    RemoteMatch& remote = peer.remote;
+    RemoteMatch& remote = peer.remote_match;
     if (!peers_.send_pending(peer, remote.offer_reply)) return false;
     if (remote.pending != Pending::none || !stalled_.contains(peer)) return true;
 
@@ -154,8 +154,8 @@ bool RemoteMatcher::flush(Peer& peer) {
 
 bool RemoteMatcher::send_query(Peer& peer, Pending query, FrameKind kind, const Envelope& pattern) {
     if (!peers_.send_frame(peer, kind, pattern)) return false;
-    peer.remote.pending = query;
-    if (query != Pending::for_receive) peer.remote.probe_is_next = query != Pending::for_probe;
+    peer.remote_match.pending = query;
+    if (query != Pending::for_receive) peer.remote_match.probe_is_next = query != Pending::for_probe;
     return true;
 }
 

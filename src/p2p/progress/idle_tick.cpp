@@ -15,15 +15,15 @@ WaitTarget WaitTarget::of(const IdleTick& tick) {
         Peer* partner = send != nullptr ? send->to : receive != nullptr ? receive->partner() : nullptr;
         if (found.partner == nullptr) {
             found = {.partner = partner, .cancellable = request.owner && !request.is_collective()};
-            found.sends = send != nullptr;
-            found.bufferable = found.sends && send->bufferable();
-            found.needs_new_call = found.sends ? send->unmatched() && !found.bufferable
-                                               : receive != nullptr && receive->stage == ReceiveStage::posted;
+            found.is_send = send != nullptr;
+            found.bufferable = found.is_send && send->bufferable();
+            found.needs_new_call = found.is_send ? send->unmatched() && !found.bufferable
+                                                 : receive != nullptr && receive->stage == ReceiveStage::posted;
         } else if (send == &request && send->mode == SendMode::collective) {
             // A blocking collective needs all of its transfers, so the first will do.
             return;
         } else {
-            found.several = true;
+            found.several_transfers = true;
         }
         ambiguous = ambiguous || partner == nullptr || partner != found.partner;
     });

@@ -17,7 +17,7 @@ struct IdleTick {
     /// When the blocking call began to wait. Zero for a poll.
     os::Nanoseconds began = 0;
     /// Whether no other thread waits.
-    bool alone = true;
+    bool only_waiter = true;
     /// How long the thread may sleep before its next tick. The handlers of a tick shorten this time by `tick_within`.
     os::Nanoseconds next_tick_in = os::second;
 
@@ -33,7 +33,7 @@ struct WaitTarget {
     [[nodiscard]] static WaitTarget of(const IdleTick& tick);
 
     Peer* partner = nullptr;
-    bool sends = false;
+    bool is_send = false;
     /// The transfer is a send that the partner could buffer.
     bool bufferable = false;
     /// Only a new MPI call by the partner could end the transfer.
@@ -41,7 +41,7 @@ struct WaitTarget {
     /// The program has a handle to an awaited request, so another thread could cancel that request.
     bool cancellable = false;
     /// Another transfer with the partner would end the wait too.
-    bool several = false;
+    bool several_transfers = false;
 };
 
 /// Work of a higher layer that waits for memory, and that other ranks may depend on.

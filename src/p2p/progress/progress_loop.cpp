@@ -135,7 +135,7 @@ os::Nanoseconds ProgressLoop::run_tick(WaitRecord& wait, os::Nanoseconds now) {
 bool ProgressLoop::wait_briefly(FunctionRef<bool()> done) {
     constexpr int max_yields = 4;
     constexpr unsigned timing_period = 8;
-    if (adaptive_spin(done)) return true;
+    if (spin_briefly(done)) return true;
     const bool plain = !Call::threaded() && Call::observed_calls() == 0;
     if (!router_.oversubscribed() || !plain || slow_yield_score_ > 0 || ++brief_waits_ % timing_period == 0)
         return false;
@@ -149,7 +149,7 @@ bool ProgressLoop::wait_briefly(FunctionRef<bool()> done) {
 }
 
 /// A short spin, for a rank that shares its core or the global lock. True if the wait has ended.
-bool ProgressLoop::adaptive_spin(FunctionRef<bool()> done) {
+bool ProgressLoop::spin_briefly(FunctionRef<bool()> done) {
     constexpr int max_score = 4;
     constexpr int waits_between_tries = 16;
     if (can_spin() || router_.networked() || !monitor_.waits.empty()) return false;
@@ -189,7 +189,7 @@ void ProgressLoop::wait_long(FunctionRef<bool()> done, Awaited awaited) {
         // The time before this call does not count as waiting.
         if (!std::exchange(quiet_is_known, true) && monitor_.waits.size() == 1) quiet_since_ = now;
         if (std::exchange(frames_seen, traffic.frames()) != traffic.frames() || !idle_since) {
-            if (idle_since) adapt_spin(std::exchange(yields, 0));
+            if (idle_since) adapt_spin_time(std::exchange(yields, 0));
             idle_since = now;
         }
         const os::Nanoseconds quiet = quiet_time(now);
@@ -213,7 +213,7 @@ void ProgressLoop::wait_long(FunctionRef<bool()> done, Awaited awaited) {
         }
         ++yields;
     }
-    if (idle_since) adapt_spin(yields);
+    if (idle_since) adapt_spin_time(yields);
 }
 
 void ProgressLoop::spin(FunctionRef<bool()> done) {
@@ -249,7 +249,7 @@ void ProgressLoop::yield(os::Nanoseconds now) {
 
 /// If a frame comes right after the first yields, its sender was probably waiting for this very core: other jobs
 /// share the machine. Spinning only delays that sender.
-void ProgressLoop::adapt_spin(int yields) {
+void ProgressLoop::adapt_spin_time(int yields) {
     if (router_.oversubscribed()) return;
     const bool needed_the_core = yields == 1 || yields == 2;
     spin_time_ = needed_the_core ? spin_time_ / 2 : 2 * spin_time_ + 10 * os::microsecond;

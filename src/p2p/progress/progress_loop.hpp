@@ -108,11 +108,11 @@ private:
     [[gnu::always_inline]] inline int run_steps();
     bool run_tasks();
     bool wait_briefly(FunctionRef<bool()> done);
-    bool adaptive_spin(FunctionRef<bool()> done);
+    bool spin_briefly(FunctionRef<bool()> done);
     void wait_long(FunctionRef<bool()> done, Awaited awaited);
     void spin(FunctionRef<bool()> done);
     void yield(os::Nanoseconds now);
-    void adapt_spin(int yields);
+    void adapt_spin_time(int yields);
     [[nodiscard]] os::Nanoseconds quiet_time(os::Nanoseconds now);
     bool try_slow_paths(os::Nanoseconds quiet);
     void run_poll_tick(Awaited awaited);

@@ -16,13 +16,13 @@ bool receiver_can_map(const SendRequest& send) {
 }
 
 bool fits_eager(Count bytes, const Peer& peer) {
-    return bytes <= wire::max_eager_limit || (bytes <= wire::socket_eager_limit && peer.channel->is_socket());
+    return bytes <= wire::default_eager_limit || (bytes <= wire::socket_eager_limit && peer.channel->is_socket());
 }
 
 bool worth_staging(const SendRequest& send) {
     const Count bytes = send.data.bytes();
-    return bytes > transport::common_payload && bytes <= wire::max_eager_limit &&
-           (bytes <= wire::eager_limit || !receiver_can_map(send));
+    return bytes > transport::common_payload && bytes <= wire::default_eager_limit &&
+           (bytes <= wire::heap_eager_limit || !receiver_can_map(send));
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ bool Sender::send_first_frame(SendRequest& send) {
     if (peers_.single_copy.can_stage(*peer.channel) && worth_staging(send) && send_staged(send)) return true;
     // Eager data that stopped halfway would leave its receiver waiting for a sender that may be computing by then.
     const auto can_complete = [&] {
-        if (bytes <= wire::eager_limit) return send.mode == SendMode::collective || peer.channel->has_room(bytes);
+        if (bytes <= wire::heap_eager_limit) return send.mode == SendMode::collective || peer.channel->has_room(bytes);
         return peer.channel->has_room(bytes) && !receiver_can_map(send);
     };
     const bool synchronous = needs_cts(out, send.mode);
@@ -51,7 +51,7 @@ bool Sender::send_first_frame(SendRequest& send) {
         return false;
     }
     spend(out, send.mode, credit_cost(eager_bytes, wants_cts));
-    begin_eager(send, in_one_frame ? 0 : eager_bytes);
+    after_first_frame(send, in_one_frame ? 0 : eager_bytes);
     return true;
 }
 
@@ -76,12 +76,12 @@ bool Sender::send_staged(SendRequest& send) {
     }
     spend(peer.out, send.mode, credit_cost(0, send.id != 0));
     if (send.mode == SendMode::collective) peer.out.run_ahead += bytes;
-    begin_eager(send, 0);
+    after_first_frame(send, 0);
     return true;
 }
 
 /// Takes a send out of the backlog once its first frame is written. `bytes` of eager data are to follow.
-void Sender::begin_eager(SendRequest& send, Count bytes) {
+void Sender::after_first_frame(SendRequest& send, Count bytes) {
     Outbound& out = send.to->out;
     if (send.id != 0) out.run_ahead = 0;
     leave_backlog(send);
@@ -105,7 +105,7 @@ void Receiver::on_eager_data(Peer& peer, std::span<const std::byte> piece) {
         deliver(*receive, piece);
         if (receive->arrived < receive->message_bytes) return;
         peer.in.receiving_eager = nullptr;
-        after_eager(*receive);
+        complete_or_queue_cts(*receive);
     } else if (UnexpectedMessage* unexpected = peer.in.storing) {
         const Count bytes = std::min<Count>(std::ssize(piece), unexpected->message.eager_bytes() - unexpected->filled);
         copy_bytes(piece.first(bytes), unexpected->data() + unexpected->filled);
@@ -114,7 +114,7 @@ void Receiver::on_eager_data(Peer& peer, std::span<const std::byte> piece) {
     }
 }
 
-void Receiver::after_eager(ReceiveRequest& receive) {
+void Receiver::complete_or_queue_cts(ReceiveRequest& receive) {
     if (receive.send_id == 0) return receive.mark_done();
     queue_cts(receive);
 }

@@ -54,7 +54,7 @@ struct Outbound {
 
     bool recalled = false;
     /// The send for which a `blocked` is due, and the call that waits for it.
-    SendRequest* blocked = nullptr;
+    SendRequest* blocked_due = nullptr;
     const char* blocked_call = "";
     /// The latest CTS said that the receiver buffers the message.
     bool last_buffered = false;
@@ -75,7 +75,7 @@ struct CreditAccount {
     /// Counts the peer's messages that the program has received.
     std::uint64_t received = 0;
     /// The peer is blocked in a send that cannot start without `need` credit.
-    bool blocked = false;
+    bool blocked_on_credit = false;
     bool recall_due = false;
 };
 
@@ -87,7 +87,7 @@ struct Inbound {
     IntrusiveList<ReceiveRequest, &ReceiveRequest::queue_link> cts_pending;
     std::optional<wire::FrameKind> cancel_reply;
     /// Made when the peer first reports that it is blocked.
-    std::unique_ptr<BlockedSends> blocked;
+    std::unique_ptr<BlockedSends> blocked_sends;
 };
 
 /// The RemoteMatcher's part: what is known of the peer's backlog. Invariant: no shown message matches a receive that
@@ -121,7 +121,7 @@ struct Peer {
     Outbound out;
     CreditAccount account;
     Inbound in;
-    RemoteMatch remote;
+    RemoteMatch remote_match;
 
     ListLinks<Peer> flush_link;
     ListLinks<Peer> no_room_link;

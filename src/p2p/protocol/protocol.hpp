@@ -52,7 +52,7 @@ public:
     /// Whether nothing is due to be written to the peer, and no query to the peer is open.
     [[nodiscard]] bool quiescent_with(const Peer& peer) const {
         return !peers.to_flush.contains(peer) && !peers.no_room.contains(peer) &&
-               peer.remote.pending == RemoteMatch::Pending::none;
+               peer.remote_match.pending == RemoteMatch::Pending::none;
     }
 
     PeerTable peers;

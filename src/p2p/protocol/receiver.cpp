@@ -19,9 +19,9 @@ void set_match(ReceiveRequest& receive, const MessageInfo& info) {
     receive.message_bytes = info.message.bytes;
 }
 
-void reserve_message(ReceiveRequest& mprobe, UnexpectedMessage& unexpected) {
+void hold_message(ReceiveRequest& mprobe, UnexpectedMessage& unexpected) {
     set_match(mprobe, unexpected);
-    mprobe.held = &unexpected;
+    mprobe.held_message = &unexpected;
     unexpected.matched = true;
     mprobe.mark_done();
 }
@@ -43,20 +43,20 @@ void Receiver::match_unexpected(ReceiveRequest& receive, UnexpectedMessage& unex
         return receive.mark_done();
     }
     unexpected_.remove(unexpected);
-    if (receive.role == Role::mprobe) return reserve_message(receive, unexpected);
+    if (receive.role == Role::mprobe) return hold_message(receive, unexpected);
     begin_unexpected(receive, unexpected);
 }
 
 void Receiver::start_matched(ReceiveRequest& mprobe, const datatype::Buffer& buffer) {
     mprobe.role = Role::receive;
     mprobe.buffer.assign(buffer);
-    if (mprobe.held == nullptr) return;
+    if (mprobe.held_message == nullptr) return;
     mprobe.mark_started();
-    begin_unexpected(mprobe, *std::exchange(mprobe.held, nullptr));
+    begin_unexpected(mprobe, *std::exchange(mprobe.held_message, nullptr));
 }
 
 void Receiver::cancel(ReceiveRequest& receive) {
-    if (receive.done() || receive.stage != ReceiveStage::posted || receive.reserved) return;
+    if (receive.done() || receive.stage != ReceiveStage::posted || receive.improbed) return;
     finish_cancelled(receive);
 }
 
@@ -67,7 +67,7 @@ void Receiver::finish_cancelled(ReceiveRequest& receive) {
 }
 
 void Receiver::abandon(ReceiveRequest& receive) {
-    if (receive.held != nullptr) return discard(*std::exchange(receive.held, nullptr));
+    if (receive.held_message != nullptr) return discard(*std::exchange(receive.held_message, nullptr));
     switch (receive.stage) {
         case ReceiveStage::posted: return unpost(receive);
         case ReceiveStage::receiving_eager: receive.sender->in.receiving_eager = nullptr; return;
@@ -114,7 +114,7 @@ std::optional<Status> Receiver::try_mprobe(ReceiveRequest& mprobe) {
     if (unexpected_.earliest_match(mprobe.envelope) == nullptr)
         mprobe.from = matcher_.probe_cache.find(mprobe.envelope)->sender;
     mprobe.role = Role::mprobe;
-    mprobe.reserved = true;
+    mprobe.improbed = true;
     start(mprobe);
     return found;
 }
@@ -146,7 +146,7 @@ void Receiver::on_message(Peer& peer, const Envelope& envelope, const wire::Rts&
         return unexpected_.push_back(unexpected);
     }
     unpost(*receive);
-    reserve_message(*receive, unexpected);
+    hold_message(*receive, unexpected);
 }
 
 void Receiver::on_offer(Peer& peer, const Envelope& envelope, const wire::BacklogOffer& offer) {
@@ -163,10 +163,10 @@ void Receiver::on_offer(Peer& peer, const Envelope& envelope, const wire::Backlo
 
     UnexpectedMessage* probed = receive->role == Role::mprobe ? &make_unexpected(info) : nullptr;
     ++peer.account.received;
-    peer.account.blocked = false;
+    peer.account.blocked_on_credit = false;
     matcher_.close_offer(info, true);
     unpost(*receive);
-    if (probed != nullptr) return reserve_message(*receive, *probed);
+    if (probed != nullptr) return hold_message(*receive, *probed);
     begin_receive(*receive, info, {});
 }
 
@@ -174,9 +174,9 @@ void Receiver::on_cancel(Peer& peer, const Envelope& envelope, RequestId id) {
     bool cancelled = false;
     if (id == 0) {
         cancelled = true;
-        const ReceiveRequest* receive = posted_.any_reserved() ? posted_.earliest_match(envelope) : nullptr;
+        const ReceiveRequest* receive = posted_.any_improbed() ? posted_.earliest_match(envelope) : nullptr;
         for (; receive != nullptr && cancelled; receive = PostedQueue::after(*receive)) {
-            cancelled = !receive->reserved || receive->envelope != envelope;
+            cancelled = !receive->improbed || receive->envelope != envelope;
         }
     } else {
         const auto found = by_id_.find({&peer, id});
@@ -201,15 +201,15 @@ void Receiver::complete_probe(ReceiveRequest& probe, const MessageInfo& info) {
 void Receiver::begin_receive(ReceiveRequest& receive, const MessageInfo& info, std::span<const std::byte> data) {
     set_match(receive, info);
     receive.send_id = info.message.id;
-    receive.exposed = info.message.data;
+    receive.descriptor = info.message.data;
     if (info.message.label != 0) receive.type_mismatch = peers_.observer.types_mismatch(receive, info.message.label);
-    if (receive.exposed.in_shared_memory()) {
+    if (receive.descriptor.in_shared_memory()) {
         // If the read fails, the CTS asks for the data.
         std::ignore = try_single_copy(receive);
-        return after_eager(receive);
+        return complete_or_queue_cts(receive);
     }
     deliver(receive, data);
-    if (receive.arrived == info.message.eager_bytes()) return after_eager(receive);
+    if (receive.arrived == info.message.eager_bytes()) return complete_or_queue_cts(receive);
     receive.stage = ReceiveStage::receiving_eager;
     info.sender->in.receiving_eager = &receive;
 }
@@ -230,16 +230,16 @@ UnexpectedMessage& Receiver::make_unexpected(const MessageInfo& info) {
 
 void Receiver::erase_id(const UnexpectedMessage& unexpected) {
     by_id_.erase({unexpected.sender, unexpected.message.id});
-    if (const auto& blocked = unexpected.sender->in.blocked)
-        blocked->awaiting_cts.erase({unexpected.missing(), unexpected.message.id});
+    if (const auto& sends = unexpected.sender->in.blocked_sends)
+        sends->awaiting_cts.erase({unexpected.missing(), unexpected.message.id});
 }
 
 void Receiver::begin_unexpected(ReceiveRequest& receive, UnexpectedMessage& unexpected) {
     if (is_buffering(unexpected)) {
         set_match(receive, unexpected);
         receive.stage = ReceiveStage::awaiting_buffering;
-        receive.held = &unexpected;
-        unexpected.sender->in.blocked->matched_receive = &receive;
+        receive.held_message = &unexpected;
+        unexpected.sender->in.blocked_sends->matched_receive = &receive;
         return;
     }
     ++unexpected.sender->account.received;
@@ -255,7 +255,7 @@ void Receiver::discard(UnexpectedMessage& unexpected) {
 void Receiver::release(UnexpectedMessage& unexpected) {
     Peer& sender = *unexpected.sender;
     if (sender.in.storing == &unexpected) sender.in.storing = nullptr;
-    if (is_buffering(unexpected)) abandon_buffering(*sender.in.blocked);
+    if (is_buffering(unexpected)) abandon_buffering(*sender.in.blocked_sends);
     if (unexpected.message.id != 0) erase_id(unexpected);
     if (unexpected.buffer != nullptr) free_buffer(unexpected);
     if (unexpected.cost > 0) credits_.on_released(sender, unexpected.cost);

@@ -148,7 +148,7 @@ private:
 
     // eager.cpp and rendezvous.cpp
     void on_eager_data(Peer& peer, std::span<const std::byte> piece);
-    void after_eager(ReceiveRequest& receive);
+    void complete_or_queue_cts(ReceiveRequest& receive);
     void queue_cts(ReceiveRequest& receive);
     bool send_cts(Peer& peer);
     void on_rendezvous_data(const Peer& peer, RequestId id, std::span<const std::byte> piece);

@@ -51,7 +51,7 @@ bool Receiver::send_cts(Peer& peer) {
         if (prefers_single_copy(*receive)) std::ignore = try_single_copy(*receive);
         const Count bytes = receive->arrived < receive->fitting_bytes() ? receive->fitting_bytes() : 0;
         receive->id = bytes > 0 ? ids_.issue(*receive) : 0;
-        const wire::Cts cts{receive->send_id, receive->id, bytes, receive->internal};
+        const wire::Cts cts{receive->send_id, receive->id, bytes, receive->for_buffering};
         if (!peers_.send_frame(peer, wire::FrameKind::cts, {}, cts)) {
             if (bytes > 0) ids_.revoke(receive->id);
             return false;
@@ -133,7 +133,7 @@ void Receiver::stop_receiving(ReceiveRequest& receive) {
 /// The channel's threshold says from when CMA beats the ring on this processor. Below it, one copy by the kernel beats
 /// two through the ring only if those two can run neither side by side nor within the cache.
 bool Receiver::prefers_single_copy(const ReceiveRequest& receive) const {
-    if (receive.fitting_bytes() <= wire::max_eager_limit) return false;
+    if (receive.fitting_bytes() <= wire::default_eager_limit) return false;
     const Count own = std::min(receive.fitting_bytes(), gib);
     const Count in_flight = std::max({own, own * competing_ranks, receiving_bytes_});
     const bool favoured = receive.buffer.dense() && in_flight >= receive.sender->channel->remote_read_threshold();
@@ -141,7 +141,7 @@ bool Receiver::prefers_single_copy(const ReceiveRequest& receive) const {
 }
 
 bool Receiver::try_single_copy(ReceiveRequest& receive) {
-    const transport::DataDescriptor data = std::exchange(receive.exposed, {});
+    const transport::DataDescriptor data = std::exchange(receive.descriptor, {});
     // After a failed read, the sender's DATA frames overwrite what was read, but a sink may get each piece only once.
     if (receive.sink != nullptr && data.kind != wire::DataKind::staged) return false;
     const auto take = [&](Count offset, std::span<const std::byte> piece) {

@@ -49,7 +49,7 @@ void Sender::abandon(SendRequest& send) {
     }
     --in_flight_;
     if (send.mode == SendMode::collective) --collectives_in_flight_;
-    if (out.blocked == &send) out.blocked = nullptr;
+    if (out.blocked_due == &send) out.blocked_due = nullptr;
     if (out.offered == &send) out.offered = nullptr;
     if (out.cancelling == &send) out.cancelling = nullptr;
     if (out.cancels.contains(send)) out.cancels.remove(send);

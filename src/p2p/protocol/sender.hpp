@@ -45,8 +45,8 @@ public:
     [[nodiscard]] Count scan_cost() const { return in_flight_ + ids_.capacity() + peers_.size(); }
 
     /// Whether the receiver could complete the send by buffering, and has not been told that the send is waited for.
-    [[nodiscard]] static bool unreported_block(const SendRequest& send);
-    /// If `unreported_block` holds, tells the receiver that `call` waits for the send.
+    [[nodiscard]] static bool blocked_unreported(const SendRequest& send);
+    /// If `blocked_unreported` holds, tells the receiver that `call` waits for the send.
     void report_blocked(SendRequest& send, const char* call);
 
     void on_credit(Peer& peer, Count credit);
@@ -94,7 +94,7 @@ private:
 
     bool send_first_frame(SendRequest& send);
     bool send_staged(SendRequest& send);
-    void begin_eager(SendRequest& send, Count bytes);
+    void after_first_frame(SendRequest& send, Count bytes);
     bool finish_eager(SendRequest& send);
     bool write_data(SendRequest& send);
     Count write_piece(SendRequest& send);

@@ -41,7 +41,7 @@ enum class FrameKind : std::uint8_t {
 
     // Between idle ranks of one job. The DeadlockMonitor handles every kind from here on.
     trace,            ///< A Trace, which passes from a rank to the rank that it waits for.
-    trace_reply,      ///< To a trace's origin: its wait may well depend on a sender that it blocks.
+    trace_reply,      ///< To a trace's initiator: its wait may well depend on a sender that it blocks.
     query_finalized,  ///< Asks for a `finalized`, once the other rank is in MPI_Finalize.
     finalized,
     warning,  ///< A text for rank 0, which prints the first warning of each tag.
@@ -105,7 +105,7 @@ struct Blocked {
 };
 
 struct Trace {
-    std::int32_t origin = 0;
+    std::int32_t initiator = 0;
     std::int32_t hops_left = 0;
     /// For how long each rank on the way must be seen not to compute.
     std::int64_t nanoseconds = 0;
@@ -142,10 +142,10 @@ Payload read(std::span<const std::byte> bytes) {
 inline constexpr Count always_eager_limit = 16 * kib;
 /// Up to this length a message is sent eagerly if there is credit and room, which saves a round trip. A collective
 /// needs no room at once, since its sender stays in MPI.
-inline constexpr Count eager_limit = 64 * kib;
+inline constexpr Count heap_eager_limit = 64 * kib;
 /// The limit with credit and room, for data that the receiver cannot read from the shared heap.
-inline constexpr Count max_eager_limit = 192 * kib;
-/// Replaces `max_eager_limit` on a socket, where a round trip costs more.
+inline constexpr Count default_eager_limit = 192 * kib;
+/// Replaces `default_eager_limit` on a socket, where a round trip costs more.
 inline constexpr Count socket_eager_limit = mib;
 
 }  // namespace weir::p2p::wire

@@ -26,7 +26,7 @@ namespace {
 }  // namespace
 
 ReceiveRequest::~ReceiveRequest() {
-    if ((!done() || held != nullptr) && engine().running()) engine().parts_->protocol.receiver.abandon(*this);
+    if ((!done() || held_message != nullptr) && engine().running()) engine().parts_->protocol.receiver.abandon(*this);
 }
 
 void ReceiveRequest::start() {

@@ -69,11 +69,11 @@ public:
     /// Whether the cursor of some peer's RemoteMatch may point to this receive.
     bool at_cursor = false;
     /// MPI_Improbe has already reported this matched probe to the user, so the sender cannot cancel its message.
-    bool reserved = false;
+    bool improbed = false;
     /// The observer found that the message has other types than the buffer.
     bool type_mismatch = false;
     /// The Receiver made this request, to buffer the message of a blocked sender.
-    bool internal = false;
+    bool for_buffering = false;
 
     /// The pattern, and the peer that it names.
     Envelope envelope;
@@ -90,9 +90,9 @@ public:
     Count arrived = 0;
     std::uint64_t send_id = 0;
     std::uint64_t id = 0;
-    transport::DataDescriptor exposed;
+    transport::DataDescriptor descriptor;
     /// The message of a matched probe until `start_matched`, or the message whose buffering the receive awaits.
-    UnexpectedMessage* held = nullptr;
+    UnexpectedMessage* held_message = nullptr;
 
     /// Links the request into the queue that belongs to its stage.
     ListLinks<ReceiveRequest> queue_link;

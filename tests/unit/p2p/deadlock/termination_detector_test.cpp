@@ -31,7 +31,7 @@ struct Rank final : TerminationDetector::Participant {
     std::optional<Envelope> awaited_collective() override { return collective; }
     /// A command uses up the remedy that it asks for, and so makes progress.
     void execute(const TerminationDetector::Wave& wave) override {
-        if (wave.command == Command::count) return;
+        if (wave.command == Command::tally_only) return;
         commands.push_back(wave.command);
         commanded_collective = wave.collective;
         const std::uint32_t remedy = wave.command == Command::grow ? Tally::can_grow : Tally::can_unblock;
@@ -45,7 +45,7 @@ struct Rank final : TerminationDetector::Participant {
     TerminationDetector detector;
     PeerTable& peers;
     /// By default, the rank is blocked in a call.
-    std::uint32_t state = Tally::working;
+    std::uint32_t state = Tally::not_finalizing;
     bool inside_mpi = true;
     std::optional<Envelope> collective;
     std::string line;
@@ -204,7 +204,7 @@ TEST_P(Termination, TwoWavesProveADeadlockWhichIsReportedOnce) {
 
 TEST_P(Termination, OneBlockedRankAmongFinalizingRanksIsADeadlock) {
     finalize_all();
-    leaf().state = Tally::working;
+    leaf().state = Tally::not_finalizing;
     EXPECT_TRUE(reported_within(a_while));
     expect_one_report(ReportReason::deadlock);
     EXPECT_EQ(finished(), 0);
@@ -228,7 +228,7 @@ TEST_P(Termination, NoDeadlockIsProvedWhileAFrameIsInFlight) {
 TEST_P(Termination, NoDeadlockIsProvedWhileARankPolls) {
     leaf().state |= Tally::uncertain;
     EXPECT_FALSE(reported_within(a_while));
-    leaf().state = Tally::working;
+    leaf().state = Tally::not_finalizing;
     EXPECT_TRUE(reported_within(a_while));
     expect_one_report(ReportReason::deadlock);
 }
@@ -254,7 +254,7 @@ TEST_P(Termination, AnAwaitedCollectiveIsAdmittedWithNoProof) {
     leaf().collective = Envelope{5, 1, 7};
     ranks[2].state |= Tally::can_unblock;
     ASSERT_TRUE(run_until([&] { return !ranks[2].commands.empty(); }));
-    EXPECT_EQ(ranks[2].commands, std::vector{Command::admit});
+    EXPECT_EQ(ranks[2].commands, std::vector{Command::admit_collective});
     EXPECT_EQ(ranks[2].commanded_collective, (Envelope{5, 1, 7}));
 }
 

@@ -139,7 +139,7 @@ private:
 
     void receive_matched(int rank) {
         for (Posted& posted : posted_[rank]) {
-            if (posted.request.role == Role::mprobe && (posted.request.held != nullptr || posted.probed)) {
+            if (posted.request.role == Role::mprobe && (posted.request.held_message != nullptr || posted.probed)) {
                 job_[rank].receiver.start_matched(posted.request, buffer_of(posted));
             }
         }
