@@ -76,7 +76,7 @@ def definition(function: Function, symbol: str) -> list[str]:
         *block("catch (...)", [f"action = {symbol}_failed({', '.join(map(raw, function.parameters))});"]),
         "return invoke_handler(action);",
     ]
-    call_class = next((flag for flag in ("poll", "gives_predefined") if flag in function.flags), "ordinary")
+    call_class = next((flag for flag in ("poll", "returns_unowned") if flag in function.flags), "ordinary")
     info = f'"{function.c_name}", CallInfo::{call_class}, {str(function.wide).lower()}'
     return [
         f"static constexpr CallInfo {function.c_name}_info{{{info}}};",

@@ -45,9 +45,9 @@ def statements(function: Function) -> list[str]:
         return []
     subject = f"*{parameter.name}" if "*" in parameter.kind.c_type else parameter.name
     if "waits" in function.flags:
-        return [f"Call::set_subject({subject}, Call::Subject::not_collective);"]
+        return [f"Call::set_wait_object({subject}, Call::WaitObject::not_collective);"]
     names = {each.name for each in function.parameters}
     blocking = "request" not in names
-    root = "root_" if "root" in names else "Call::Subject::no_root"
-    lines = [f"Call::set_subject({subject}, {root});"] if blocking else []
+    root = "root_" if "root" in names else "Call::WaitObject::no_root"
+    lines = [f"Call::set_wait_object({subject}, {root});"] if blocking else []
     return [*lines, check(function, subject, blocking)] if parameter.spelling == "comm" else lines

@@ -8,7 +8,7 @@ namespace weir {
 void Call::enter(const CallInfo& info) noexcept {
     if (threaded()) lock();
     if (timing()) ComputeMeter::on_enter();
-    const bool is_observed = (entry_flags().load(std::memory_order_relaxed) & (recorded | observed)) != 0;
+    const bool is_observed = (entry_flags().load(std::memory_order_relaxed) & (recorded | watched)) != 0;
     if (is_observed && info.call_class != CallInfo::internal) observer_->on_enter(info);
 }
 

@@ -16,7 +16,7 @@ struct CallInfo {
         /// A test or a nonblocking probe, whose time counts as waiting if nothing moves.
         poll,
         /// The call returns a handle that the program need not, or must not, free.
-        gives_predefined,
+        returns_unowned,
         /// Weir's own work, such as the progress thread's. The observer is not told that it begins.
         internal,
     };
@@ -38,9 +38,9 @@ class Call {
 public:
     /// The entry flags take a call off its fast path. They share a word, so that together they cost one branch.
     using Flags = std::atomic<std::uint32_t>;
-    enum Flag : std::uint32_t { threads = 1, recorded = 2, observed = 4, timed = 8 };
+    enum Flag : std::uint32_t { threads = 1, recorded = 2, watched = 4, timed = 8 };
 
-    /// Is told of the entry to and the exit from each call that begins while `recorded` or `observed` is set.
+    /// Is told of the entry to and the exit from each call that begins while `recorded` or `watched` is set.
     class CallObserver {
     public:
         virtual void on_enter(const CallInfo& call) noexcept = 0;
@@ -54,7 +54,7 @@ public:
     static constexpr CallInfo no_call{"", CallInfo::internal};
 
     /// The communicator, window or file of a call that may wait for others.
-    struct Subject {
+    struct WaitObject {
         /// Values of `root` for a collective that has no root, and for a call that is no collective.
         static constexpr int no_root = INT32_MIN;
         static constexpr int not_collective = no_root + 1;
@@ -86,14 +86,14 @@ public:
     [[nodiscard]] static const void* lock_address() { return &mutex_; }
 
     /// The subject that was set last. It belongs to the current call only if its `call` is `info()`.
-    [[nodiscard]] static const Subject& subject() { return subject_; }
-    static void set_subject(const RefCounted& object, int root) { subject_ = {info_, &object, root}; }
+    [[nodiscard]] static const WaitObject& wait_object() { return wait_object_; }
+    static void set_wait_object(const RefCounted& object, int root) { wait_object_ = {info_, &object, root}; }
 
     /// Turn the global lock on and off, from inside a call. No other call may be in progress when it is turned off.
     static void enable_locking();
     static void disable_locking();
 
-    /// Also moves the entry flags to a word that lasts as long as the process, where other processes set `observed`.
+    /// Also moves the entry flags to a word that lasts as long as the process, where other processes set `watched`.
     static void set_observer(CallObserver& observer, Flags& entry_flags);
     [[nodiscard]] static unsigned observed_calls() {
         return exit_flags_.load(std::memory_order_relaxed) / exit_count_unit;
@@ -107,7 +107,7 @@ public:
     /// Releases the global lock around sleeps and user callbacks, so that any thread, this one too, can call MPI.
     class Pause {
     public:
-        Pause() : saved_info_(info_), saved_subject_(subject_) {
+        Pause() : saved_info_(info_), saved_object_(wait_object_) {
             if (threaded()) mutex_.unlock();
         }
         Pause(const Pause&) = delete;
@@ -115,12 +115,12 @@ public:
         ~Pause() {
             if (threaded()) lock();
             info_ = saved_info_;
-            subject_ = saved_subject_;
+            wait_object_ = saved_object_;
         }
 
     private:
         const CallInfo* saved_info_;
-        Subject saved_subject_;
+        WaitObject saved_object_;
     };
 
 private:
@@ -136,7 +136,7 @@ private:
     /// The work at the exit from a call. The two lowest bits are `threaded` and `timing`; the rest is `observed_calls`.
     static inline std::atomic<unsigned> exit_flags_ = 0;
     static inline const CallInfo* info_ = &no_call;
-    static inline Subject subject_{};
+    static inline WaitObject wait_object_{};
     static inline CallObserver* observer_ = nullptr;
     static inline std::mutex mutex_;
 };

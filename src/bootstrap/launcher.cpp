@@ -83,7 +83,7 @@ void line_buffer_stdio() {
 
 /// The launcher to which PMI finalize is still to be sent, and the process that must send it: not a forked child.
 Launcher* pending_finalize = nullptr;
-pid_t finalized_pid = 0;
+pid_t pending_finalize_pid = 0;
 
 }  // namespace
 
@@ -112,11 +112,11 @@ void Launcher::finalize_at_exit() {
     // Registered each time, so that the handler runs before the exit handlers of everything that is in use by now.
     if (std::atexit(at_exit) != 0) throw std::bad_alloc();
     pending_finalize = this;
-    finalized_pid = getpid();
+    pending_finalize_pid = getpid();
 }
 
 void Launcher::finalize_if_pending() noexcept {
-    if (std::exchange(pending_finalize, nullptr) != this || getpid() != finalized_pid) return;
+    if (std::exchange(pending_finalize, nullptr) != this || getpid() != pending_finalize_pid) return;
     try {
         send_finalize();
     } catch (const std::exception&) {

@@ -162,7 +162,7 @@ bool is_short(const Buffer& vector) { return vector.bytes() <= max_short_vector_
 /// Whether the order of combination cannot show in the result.
 bool is_exact(const Reduction& reduction) {
     using datatype::Family;
-    const datatype::NamedType* type = reduction.operand_type().shape().uniform;
+    const datatype::NamedType* type = reduction.operand_type().shape().basic_type;
     return reduction.operation->builtin() && type != nullptr &&
            (type->family == Family::integer || type->family == Family::logical || type->family == Family::byte);
 }

@@ -34,7 +34,7 @@ struct Shape {
     Count true_lower_bound = 0;
     Count true_extent = 0;
     /// Where the data lies in memory: the root of the layout.
-    Piece piece;
+    PlacedLoop root;
     /// Basic elements, of which a pair type has two.
     Count elements = 0;
     Count external_size = 0;
@@ -43,7 +43,7 @@ struct Shape {
     /// The further alignment under MPICH's bounds rule, which includes the types of some blocks that hold no data.
     Count mpich_alignment = 1;
     /// The one predefined type that all the data is made of, or null if there are several or there is no data.
-    const NamedType* uniform = nullptr;
+    const NamedType* basic_type = nullptr;
     /// The basic types of one period of the data, or null if there is just one.
     const Signature* signature = nullptr;
     /// The outermost bound markers of the standard's type map. Resizing sets them, and derived types inherit them.
@@ -111,7 +111,7 @@ protected:
 
 private:
     static constexpr bool is_dense(const Shape& shape) {
-        return shape.size == 0 || (shape.piece.loop.is_run() && shape.extent == shape.size);
+        return shape.size == 0 || (shape.root.loop.is_run() && shape.extent == shape.size);
     }
 
     bool dense_;

@@ -28,8 +28,8 @@ StatusPublisher::StatusPublisher() {
 
 bool StatusPublisher::still_observed(os::Nanoseconds now) {
     if (now < page_.observed_until) return true;
-    if ((page_.entry_flags & Call::observed) == 0) return false;
-    page_.entry_flags &= ~Call::observed;
+    if ((page_.entry_flags & Call::watched) == 0) return false;
+    page_.entry_flags &= ~Call::watched;
     page_.wants_call_sites = false;
     snapshot_.in_call = false;
     snapshot_.since = 0;

@@ -73,7 +73,7 @@ std::optional<RankSnapshot> StatusPage::read() const {
 void StatusPage::observe(os::Nanoseconds time, bool call_sites) {
     observed_until = std::max(observed_until.load(), os::now() + time);
     if (call_sites) wants_call_sites = true;
-    entry_flags |= Call::observed;
+    entry_flags |= Call::watched;
 }
 
 void StatusPageUnmapper::operator()(StatusPage* page) const noexcept {

@@ -44,13 +44,13 @@ bool same_basic_type(const datatype::NamedType* first, const datatype::NamedType
 }
 
 datatype::Kernel kernel_for(const datatype::Operation& operation, const Buffer* operand, const Datatype& type) {
-    const datatype::NamedType* element = type.shape().uniform;
+    const datatype::NamedType* element = type.shape().basic_type;
     if (operation.builtin() >= Builtin::replace) {
         return {nullptr, element != nullptr ? datatype::predefined(element->id).size() : 1};
     }
     const datatype::Kernel kernel = operation.kernel(type);
     if (!kernel) operation.check(type);
-    if (operand->bytes() > 0 && (!same_basic_type(operand->type->shape().uniform, element) ||
+    if (operand->bytes() > 0 && (!same_basic_type(operand->type->shape().basic_type, element) ||
                                  (operand->type != &type && operand->bytes() % kernel.unit != 0))) {
         fail(ErrorClass::type, "the origin's {} and the target's {} are not made of the same predefined type",
              operand->type->description(), type.description());
@@ -125,7 +125,8 @@ void Window::update(int rank, const Update& update, const Buffer& target, Count 
 
 void Window::compare_and_swap(const CompareSwap& swap, const TargetAccess& access) {
     const datatype::Shape& shape = access.type->shape();
-    const Family family = shape.elements == 1 && shape.uniform != nullptr ? shape.uniform->family : Family::opaque;
+    const Family family =
+        shape.elements == 1 && shape.basic_type != nullptr ? shape.basic_type->family : Family::opaque;
     if ((family != Family::integer && family != Family::logical && family != Family::byte) ||
         shape.true_lower_bound != 0) {
         fail(ErrorClass::type, "{} is not a predefined integer, logical or byte type", access.type->description());

@@ -102,7 +102,7 @@ public:
 
     /// Whether the frame is a piece of a long transfer, which may be delivered in parts: the last to `on_frame`, the
     /// others to `on_part`. A part is a multiple of 64 bytes, unless it is the last or lies in `destination_for`.
-    [[nodiscard]] virtual bool divisible(Header header) const = 0;
+    [[nodiscard]] virtual bool may_arrive_in_parts(Header header) const = 0;
     virtual void on_part(ProcessId from, Header header, std::span<const std::byte> part) = 0;
     /// The receive buffer for the next bytes of a divisible frame, which a network may fill before it delivers them.
     /// The span may be empty, or shorter or longer than the frame. The receive cannot end before the bytes have come.

@@ -11,7 +11,9 @@ namespace {
 
 using DataKind = DataDescriptor::Kind;
 
-BlockPool::Range staged_blocks(DataDescriptor data) { return {static_cast<int>(data.location), data.segment}; }
+BlockPool::Range staged_blocks(DataDescriptor data) {
+    return {static_cast<int>(data.location), data.segment_or_blocks};
+}
 
 SharedAddress address_in_heap(const Channel& to, std::span<const std::byte> data) {
     return to.shares_memory() ? shared_heap::locate(data.data(), std::ssize(data)) : SharedAddress{};
@@ -58,7 +60,7 @@ DataDescriptor SingleCopy::expose(const Channel& to, std::span<const std::byte> 
     if (const SharedAddress address = address_in_heap(to, data); address.valid())
         return {DataKind::mapped, static_cast<std::uint64_t>(address.offset), address.segment, address.nonce};
     record.data = data.data();
-    return {DataKind::remote, reinterpret_cast<std::uintptr_t>(&record)};
+    return {DataKind::cma, reinterpret_cast<std::uintptr_t>(&record)};
 }
 
 bool SingleCopy::read(Channel& from, DataDescriptor data, std::uint64_t stamp, const Destination& to) {
@@ -68,8 +70,9 @@ bool SingleCopy::read(Channel& from, DataDescriptor data, std::uint64_t stamp, c
     switch (data.kind) {
         case DataKind::staged: take_rest(staging_pool_->memory_of(staged_blocks(data), to.end)); return true;
         case DataKind::mapped:
-            return shm::read_at({data.segment, data.nonce, static_cast<Count>(data.location)}, to.end, take_rest);
-        case DataKind::remote: return read_through_channel(from, data.location, stamp, to);
+            return shm::read_at({data.segment_or_blocks, data.nonce, static_cast<Count>(data.location)}, to.end,
+                                take_rest);
+        case DataKind::cma: return read_through_channel(from, data.location, stamp, to);
         default: return false;
     }
 }

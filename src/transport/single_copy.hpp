@@ -20,20 +20,20 @@ struct DataDescriptor {
         /// The data is in the sender's shared heap, which the receiver maps. This is always the fastest kind.
         mapped,
         /// The channel may be able to read the sender's buffer by CMA, at the cost of a system call for each read.
-        remote,
+        cma,
     };
 
     Kind kind = Kind::none;
     /// By kind: the first block, the offset in the segment, or the address of a SourceRecord in the sender.
     std::uint64_t location : 56 = 0;
     /// By kind: the number of blocks, or the segment and its nonce.
-    std::int32_t segment = 0;
+    std::int32_t segment_or_blocks = 0;
     std::uint32_t nonce = 0;
 
     [[nodiscard]] bool in_shared_memory() const { return kind == Kind::staged || kind == Kind::mapped; }
 };
 
-/// Points to the data of a `remote` descriptor, and works like a seqlock: the receiver reads the record before and
+/// Points to the data of a `cma` descriptor, and works like a seqlock: the receiver reads the record before and
 /// after the data, which is valid if the stamp matched both times. A sender withdraws the data by changing the stamp.
 struct SourceRecord {
     std::uint64_t stamp = 0;

@@ -33,7 +33,7 @@ struct Reader final : transport::NullFrameHandler {
     void on_part(weir::ProcessId /*from*/, transport::Header /*header*/, std::span<const std::byte> part) override {
         seen.insert(seen.end(), part.begin(), part.end());
     }
-    [[nodiscard]] bool divisible(transport::Header header) const override { return (header.first & 1) != 0; }
+    [[nodiscard]] bool may_arrive_in_parts(transport::Header header) const override { return (header.first & 1) != 0; }
     std::span<std::byte> destination_for(weir::ProcessId /*from*/, transport::Header header) override {
         return std::span(destination).first(header.second % destination.size());
     }

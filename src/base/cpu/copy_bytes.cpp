@@ -112,8 +112,8 @@ void stream_bytes(std::span<const std::byte> from, std::byte* to) {
 
 Count cache_overflow_bytes() {
     // The source takes room too, and so do other ranks.
-    constexpr Count share = 3;
-    static const Count bytes = cpu::cache_size(3).value_or(INT64_MAX) / share;
+    constexpr Count divisor = 3;
+    static const Count bytes = cpu::cache_size(3).value_or(INT64_MAX) / divisor;
     return bytes;
 }
 

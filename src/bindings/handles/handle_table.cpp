@@ -79,7 +79,7 @@ void HandleTable::grow() {
 void HandleTable::track_origin(void* object, Handle handle) const noexcept {
     const AnyThreadLock lock;
     const CallInfo& call = AnyThreadCall::info() != nullptr ? *AnyThreadCall::info() : *Call::info();
-    if (call.call_class == CallInfo::gives_predefined) return;
+    if (call.call_class == CallInfo::returns_unowned) return;
     try {
         auto& [origins, sweep_at] = tracked_handles()[this];
         if (origins.size() >= sweep_at) {

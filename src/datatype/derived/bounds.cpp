@@ -23,7 +23,7 @@ const Datatype& mpich_storage(const Datatype& type) {
     if (type.contents() != nullptr && !type.contents()->is_fortran_kind()) {
         return type.contents()->mpich_alias != nullptr ? *type.contents()->mpich_alias : type;
     }
-    const NamedType& named = *type.shape().uniform;
+    const NamedType& named = *type.shape().basic_type;
     if (named.id == Named::two_integer) return predefined(Named::two_int);
     if (named.family == Family::complex || named.id == Named::two_real || named.id == Named::two_double_precision) {
         return match_size(Family::complex, type.size());

@@ -238,7 +238,7 @@ TypeRef structure(CountArray lengths, CountArray byte_displacements, std::span<c
         entries.back().count += lengths[index];
     }
     Shape shape = std::move(blocks).finish();
-    if (shape.uniform == nullptr && entries.size() > 1) {
+    if (shape.basic_type == nullptr && entries.size() > 1) {
         shape.signature = builder.store_signature(std::move(entries), shape);
     }
     return finish_with_bounds(std::move(builder), shape, MpichBounds::of_struct(lengths, byte_displacements, types),

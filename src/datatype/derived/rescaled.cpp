@@ -70,7 +70,7 @@ TypeRef rebuild(const Contents& contents, std::span<const Datatype* const> types
 
 TypeRef rescaled_leaf(const Datatype& type, FunctionRef<Count(const Datatype&)> size_of) {
     if (type.size() == 0) return &type;
-    const NamedType& named = *type.shape().uniform;
+    const NamedType& named = *type.shape().basic_type;
     const Count first = size_of(predefined(named.value));
     const Count second = named.family == Family::pair ? size_of(predefined(named.index)) : 0;
     return contiguous(checked::sum(first, second), byte_type());

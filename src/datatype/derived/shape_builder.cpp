@@ -10,7 +10,7 @@ namespace weir::datatype {
 namespace {
 
 /// A short nested layout is copied into its parent, which packs faster. The limit keeps long lists compact.
-constexpr std::size_t max_inlined_pieces = 32;
+constexpr std::size_t max_inlined_loops = 32;
 
 class DerivedType final : public Datatype {
 public:
@@ -88,17 +88,17 @@ Shape ShapeBuilder::repeat(const Shape& shape, Count count, Count stride) {
     result.size = checked::product(count, shape.size);
     result.elements *= count;
     result.external_size *= count;
-    result.piece = repeat_piece(shape.piece, count, stride);
+    result.root = repeat_loop(shape.root, count, stride);
     if (count > 1)
         result.run_order =
             std::max(shape.run_order, run_order_between(stride, shape.true_extent, shape.last_run_offset));
-    result.last_run_offset = result.piece.loop.is_run() ? 0 : shape.last_run_offset + std::max<Count>(reach, 0);
+    result.last_run_offset = result.root.loop.is_run() ? 0 : shape.last_run_offset + std::max<Count>(reach, 0);
     return result;
 }
 
-Piece ShapeBuilder::repeat_piece(const Piece& piece, Count count, Count stride) {
-    if (const auto merged = piece.loop.repeated(count, stride)) return {piece.offset, *merged};
-    return {piece.offset, {count, stride, piece.loop.bytes(), enclose(piece.loop)}};
+PlacedLoop ShapeBuilder::repeat_loop(const PlacedLoop& placed, Count count, Count stride) {
+    if (const auto merged = placed.loop.repeated(count, stride)) return {placed.offset, *merged};
+    return {placed.offset, {count, stride, placed.loop.bytes(), enclose(placed.loop)}};
 }
 
 const Layout* ShapeBuilder::enclose(const Loop& loop) {
@@ -110,7 +110,7 @@ const Layout* ShapeBuilder::enclose(const Loop& loop) {
     return store_layout({{0, loop.bytes()}}, {loop}, 0).body;
 }
 
-Loop ShapeBuilder::store_layout(std::vector<PiecePosition> positions, std::vector<Loop> loops, Count run_size) {
+Loop ShapeBuilder::store_layout(std::vector<LoopPosition> positions, std::vector<Loop> loops, Count run_size) {
     OwnedLayout& owned = layouts_.emplace_front(OwnedLayout{std::move(positions), std::move(loops)});
     owned.positions.shrink_to_fit();
     owned.loops.shrink_to_fit();
@@ -148,51 +148,51 @@ void SequenceBuilder::append_data(Count displacement, const Shape& shape) {
     data_.extend_upper(checked::sum(first_byte, shape.true_extent));
 
     if (shape_.size == 0) {
-        shape_.uniform = shape.uniform;
+        shape_.basic_type = shape.basic_type;
         shape_.signature = shape.signature;
-    } else if (shape_.uniform != shape.uniform) {
-        shape_.uniform = nullptr;
+    } else if (shape_.basic_type != shape.basic_type) {
+        shape_.basic_type = nullptr;
     }
     shape_.size = checked::sum(shape_.size, shape.size);
     shape_.elements += shape.elements;
     shape_.external_size += shape.external_size;
     shape_.alignment = std::max(shape_.alignment, shape.alignment);
 
-    const Count offset = displacement + shape.piece.offset;
-    const Loop& loop = shape.piece.loop;
+    const Count offset = displacement + shape.root.offset;
+    const Loop& loop = shape.root.loop;
     if (loop.count == 1 && loop.body != nullptr &&
-        positions_.size() + loop.body->positions.size() <= max_inlined_pieces) {
+        positions_.size() + loop.body->positions.size() <= max_inlined_loops) {
         for (std::size_t index = 0; index < loop.body->positions.size(); ++index) {
-            const Piece inner = loop.body->piece(index);
-            append_piece({offset + inner.offset, inner.loop});
+            const PlacedLoop inner = loop.body->loop_at(index);
+            append_loop({offset + inner.offset, inner.loop});
         }
     } else {
-        append_piece({offset, loop});
+        append_loop({offset, loop});
     }
 }
 
-void SequenceBuilder::append_piece(const Piece& piece) {
-    if (!positions_.empty() && piece.loop.is_run()) {
-        const Piece last = current_layout().piece(positions_.size() - 1);
-        if (last.loop.is_run() && last.offset + last.loop.size == piece.offset) {
-            positions_.back().packed_end += piece.loop.size;
-            if (!loops_.empty()) loops_.back().size += piece.loop.size;
+void SequenceBuilder::append_loop(const PlacedLoop& placed) {
+    if (!positions_.empty() && placed.loop.is_run()) {
+        const PlacedLoop last = current_layout().loop_at(positions_.size() - 1);
+        if (last.loop.is_run() && last.offset + last.loop.size == placed.offset) {
+            positions_.back().packed_end += placed.loop.size;
+            if (!loops_.empty()) loops_.back().size += placed.loop.size;
             return;
         }
     }
-    if (!loops_.empty() || !piece.loop.is_run()) {
+    if (!loops_.empty() || !placed.loop.is_run()) {
         // `loops_` stays empty while there are only runs, so the earlier runs get their entries now.
         const Layout runs{.positions = positions_};
-        while (loops_.size() < positions_.size()) loops_.push_back(runs.piece(loops_.size()).loop);
-        loops_.push_back(piece.loop);
+        while (loops_.size() < positions_.size()) loops_.push_back(runs.loop_at(loops_.size()).loop);
+        loops_.push_back(placed.loop);
     }
-    positions_.push_back({piece.offset, current_layout().packed_start(positions_.size()) + piece.loop.bytes()});
+    positions_.push_back({placed.offset, current_layout().packed_start(positions_.size()) + placed.loop.bytes()});
 }
 
-bool SequenceBuilder::pieces_alike() const {
+bool SequenceBuilder::loops_alike() const {
     const Layout layout = current_layout();
     for (std::size_t index = 1; index < positions_.size(); ++index) {
-        if (layout.piece(index).loop != layout.piece(0).loop) return false;
+        if (layout.loop_at(index).loop != layout.loop_at(0).loop) return false;
     }
     return true;
 }
@@ -205,14 +205,14 @@ std::optional<Count> SequenceBuilder::even_spacing() const {
     return spacing;
 }
 
-Piece SequenceBuilder::finish_piece() {
-    const Piece first = current_layout().piece(0);
-    const bool alike = pieces_alike();
+PlacedLoop SequenceBuilder::finish_root() {
+    const PlacedLoop first = current_layout().loop_at(0);
+    const bool alike = loops_alike();
     if (const auto spacing = even_spacing(); alike && spacing) {
-        return builder_.repeat_piece(first, std::ssize(positions_), *spacing);
+        return builder_.repeat_loop(first, std::ssize(positions_), *spacing);
     }
-    // Offsets count from the first piece, so that every offset is that of a byte of data and none can overflow.
-    for (PiecePosition& position : positions_) position.offset -= first.offset;
+    // Offsets count from the first loop, so that every offset is that of a byte of data and none can overflow.
+    for (LoopPosition& position : positions_) position.offset -= first.offset;
     const Count run_size = alike && first.loop.is_run() ? first.loop.size : 0;
     return {first.offset, builder_.store_layout(std::move(positions_), std::move(loops_), run_size)};
 }
@@ -222,7 +222,7 @@ Shape SequenceBuilder::finish() && {
     shape_.upper_marker = markers_.upper;
     shape_.true_lower_bound = data_.lower.value_or(0);
     shape_.true_extent = checked::difference(data_.upper.value_or(0), shape_.true_lower_bound);
-    if (shape_.size > 0) shape_.piece = finish_piece();
+    if (shape_.size > 0) shape_.root = finish_root();
     return shape_;
 }
 

@@ -18,11 +18,11 @@ public:
     Shape repeat(const Shape& shape, Count count, Count stride);
     /// `count` elements, each an extent after the last.
     Shape block(const Shape& element, Count count) { return repeat(element, count, element.extent); }
-    /// `count` copies of a piece, merged into the piece's own loop where that is possible.
-    Piece repeat_piece(const Piece& piece, Count count, Count stride);
+    /// `count` copies of a loop, merged into the loop's own loop where that is possible.
+    PlacedLoop repeat_loop(const PlacedLoop& placed, Count count, Count stride);
 
     /// Stores a layout with these positions and loops, and returns a loop of one pass over it.
-    Loop store_layout(std::vector<PiecePosition> positions, std::vector<Loop> loops, Count run_size);
+    Loop store_layout(std::vector<LoopPosition> positions, std::vector<Loop> loops, Count run_size);
     const Signature* store_signature(std::vector<SignatureEntry> entries, const Shape& whole);
 
     /// Makes the type, which takes over the builder's memory.
@@ -30,7 +30,7 @@ public:
 
 private:
     struct OwnedLayout {
-        std::vector<PiecePosition> positions;
+        std::vector<LoopPosition> positions;
         std::vector<Loop> loops;
         Layout layout;
     };
@@ -65,17 +65,17 @@ private:
     };
 
     void append_data(Count displacement, const Shape& shape);
-    void append_piece(const Piece& piece);
+    void append_loop(const PlacedLoop& placed);
     [[nodiscard]] Layout current_layout() const { return {positions_, loops_}; }
-    [[nodiscard]] bool pieces_alike() const;
+    [[nodiscard]] bool loops_alike() const;
     [[nodiscard]] std::optional<Count> even_spacing() const;
-    Piece finish_piece();
+    PlacedLoop finish_root();
 
     ShapeBuilder& builder_;
     Shape shape_;
     Hull markers_;
     Hull data_;
-    std::vector<PiecePosition> positions_;
+    std::vector<LoopPosition> positions_;
     std::vector<Loop> loops_;
 };
 

@@ -47,10 +47,10 @@ constexpr std::array<Builtin, builtin_count> all_builtins() {
 [[noreturn, gnu::cold]] void fail_invalid_op(Builtin builtin, const Datatype& type) {
     const auto [name, operands] = info_of(builtin);
     if (operands.empty()) fail(ErrorClass::op, "{} is for one-sided accumulates, and cannot reduce", name);
-    const NamedType* uniform = type.shape().uniform;
+    const NamedType* basic_type = type.shape().basic_type;
     throw Error(ErrorClass::op,
-                uniform != nullptr
-                    ? text("{} is not defined for {}; it takes {}", name, uniform->name, operands)
+                basic_type != nullptr
+                    ? text("{} is not defined for {}; it takes {}", name, basic_type->name, operands)
                     : text("{} is not defined for {}, which mixes basic types", name, type.description()),
                 "choose a type that the operation takes, or define the operation with MPI_Op_create");
 }
@@ -87,8 +87,8 @@ void Operation::check(const Datatype& type) const {
 
 Kernel Operation::kernel(const Datatype& type) const {
     if (!builtin_ || *builtin_ >= Builtin::replace) return {};
-    if (const NamedType* uniform = type.shape().uniform) {
-        return {find_kernel(*builtin_, *uniform), predefined(uniform->id).size()};
+    if (const NamedType* basic_type = type.shape().basic_type) {
+        return {find_kernel(*builtin_, *basic_type), predefined(basic_type->id).size()};
     }
     return {type.size() == 0 ? combine_nothing : nullptr};
 }

@@ -29,7 +29,7 @@ struct AddressPair {
     AddressPair operator*(Count times) const { return {memory * times, packed * times}; }
 };
 
-/// A range of the packed data of a loop. `at` has the loop's origin in memory, and the range's first packed byte.
+/// A range of the packed data of a loop. `at` has the loop's base in memory, and the range's first packed byte.
 struct LoopRange {
     Loop loop;
     AddressPair at;
@@ -52,7 +52,7 @@ public:
                         part.bytes};
                 continue;
             }
-            const std::optional<LoopRange> largest = copy_pieces_but_largest(part);
+            const std::optional<LoopRange> largest = copy_loops_but_largest(part);
             if (!largest) return;
             part = *largest;
         }
@@ -101,7 +101,7 @@ private:
     /// Copies `count` repeats of a small layout, one run of it after another.
     static void copy_tile(const Layout& layout, AddressPair at, AddressPair step, Count count) {
         for (std::size_t index = 0; index < layout.positions.size(); ++index) {
-            const auto [offset, loop] = layout.piece(index);
+            const auto [offset, loop] = layout.loop_at(index);
             const AddressPair first = at + AddressPair{offset, layout.packed_start(index)};
             for (Count repeat = 0; repeat < loop.count; ++repeat) {
                 const AddressPair inner = first + AddressPair{loop.stride, loop.size} * repeat;
@@ -149,38 +149,38 @@ private:
     /// Copies a range of one pass over a layout that has only runs.
     static void copy_flat_layout(const LoopRange& part) {
         const Layout& layout = *part.loop.body;
-        const AddressPair origin = part.at + AddressPair{0, -part.skip};
+        const AddressPair base = part.at + AddressPair{0, -part.skip};
         const Count end = part.skip + part.bytes;
         const std::size_t first = layout.index_at(part.skip);
-        const PiecePosition* position = &layout.positions[first];
+        const LoopPosition* position = &layout.positions[first];
 
         Count done = std::min(position->packed_end, end);
-        copy_run(origin + AddressPair{position->offset + part.skip - layout.packed_start(first), part.skip},
+        copy_run(base + AddressPair{position->offset + part.skip - layout.packed_start(first), part.skip},
                  done - part.skip);
         ++position;
         if (const Count size = layout.run_size; size > 0) {
             const Count count = (end - done) / size;
             copy_equal_runs(size, count, [=](Count index) {
-                return origin + AddressPair{position[index].offset, done + index * size};
+                return base + AddressPair{position[index].offset, done + index * size};
             });
             position += count;
             done += count * size;
         }
         for (; done < end; ++position) {
             const Count next = std::min(position->packed_end, end);
-            copy_run(origin + AddressPair{position->offset, done}, next - done);
+            copy_run(base + AddressPair{position->offset, done}, next - done);
             done = next;
         }
     }
 
-    /// Copies a range of one pass over a layout with loops. A piece that holds most of the data is returned uncopied.
-    static std::optional<LoopRange> copy_pieces_but_largest(const LoopRange& part) {
+    /// Copies a range of one pass over a layout with loops. A loop that holds most of the data is returned uncopied.
+    static std::optional<LoopRange> copy_loops_but_largest(const LoopRange& part) {
         const Layout& layout = *part.loop.body;
         const Count end = part.skip + part.bytes;
         std::optional<LoopRange> largest;
         Count done = part.skip;
         for (std::size_t index = layout.index_at(done); done < end; ++index) {
-            const PiecePosition& position = layout.positions[index];
+            const LoopPosition& position = layout.positions[index];
             const Count next = std::min(position.packed_end, end);
             const LoopRange inner{layout.loops[index], part.at + AddressPair{position.offset, done - part.skip},
                                   done - layout.packed_start(index), next - done};
@@ -197,9 +197,9 @@ private:
 
 template <PackDirection direction>
 void copy_scattered(const Buffer& buffer, Count offset, std::span<const std::byte> packed) {
-    const auto& [first, element] = buffer.type->shape().piece;
+    const auto& [first, element] = buffer.type->shape().root;
     const Count extent = buffer.type->extent();
-    const PiecePosition position{0, element.bytes()};
+    const LoopPosition position{0, element.bytes()};
     const Layout enclosed{{&position, 1}, {&element, 1}};
     const Loop all =
         element.repeated(buffer.count, extent).value_or(Loop{buffer.count, extent, element.bytes(), &enclosed});

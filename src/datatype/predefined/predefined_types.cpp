@@ -24,11 +24,11 @@ constexpr Shape scalar_shape(const NamedType& named) {
     return {.size = size,
             .extent = size,
             .true_extent = size,
-            .piece = {.loop = {.size = size}},
+            .root = {.loop = {.size = size}},
             .elements = 1,
             .external_size = parts * named.external_size,
             .alignment = size_of(named.format),
-            .uniform = &named};
+            .basic_type = &named};
 }
 
 /// A pair type is laid out as a C struct of the value and the index.
@@ -41,7 +41,7 @@ struct Pair {
     static constexpr Count index_offset = round_up(value.size, index.alignment);
     static constexpr Count alignment = std::max(value.alignment, index.alignment);
 
-    static constexpr std::array<PiecePosition, 2> positions{{{0, value.size}, {index_offset, size}}};
+    static constexpr std::array<LoopPosition, 2> positions{{{0, value.size}, {index_offset, size}}};
     static constexpr Layout layout{.positions = positions};
     static constexpr std::array<SignatureEntry, 2> entries{
         {{1, &predefined(named.value)}, {1, &predefined(named.index)}}};
@@ -51,11 +51,11 @@ struct Pair {
         .size = size,
         .extent = round_up(index_offset + index.size, alignment),
         .true_extent = index_offset + index.size,
-        .piece = {.loop = {.size = size, .body = index_offset == value.size ? nullptr : &layout}},
+        .root = {.loop = {.size = size, .body = index_offset == value.size ? nullptr : &layout}},
         .elements = 2,
         .external_size = value.external_size + index.external_size,
         .alignment = alignment,
-        .uniform = &named,
+        .basic_type = &named,
         .signature = &signature};
 };
 

@@ -47,7 +47,7 @@ private:
         const Count bytes = entry.count * shape.size;
         if (bytes == 0) return;
         if (shape.signature != nullptr) return levels_.push_back({shape.signature, bytes / shape.signature->size});
-        type_ = &predefined(shape.uniform->id);
+        type_ = &predefined(shape.basic_type->id);
         left_ = bytes / type_->size();
     }
 

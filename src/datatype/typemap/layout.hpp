@@ -35,8 +35,8 @@ struct Loop {
     }
 };
 
-/// A loop whose first repeat lies `offset` bytes from the origin.
-struct Piece {
+/// A loop whose first repeat lies `offset` bytes from the base.
+struct PlacedLoop {
     Count offset = 0;
     Loop loop;
 };
@@ -53,8 +53,8 @@ struct Runs {
     [[nodiscard]] Count end() const { return offset + (count - 1) * stride + size; }
 };
 
-/// Where a piece of a layout starts in memory, and where it ends in the packed data.
-struct PiecePosition {
+/// Where a loop of a layout starts in memory, and where it ends in the packed data.
+struct LoopPosition {
     Count offset;
     Count packed_end;
 };
@@ -73,10 +73,10 @@ struct Jump {
     }
 };
 
-/// A sequence of pieces, none of them empty. A layout is a view of memory that belongs to the datatype that made it.
+/// A sequence of loops, none of them empty. A layout is a view of memory that belongs to the datatype that made it.
 struct Layout {
-    std::span<const PiecePosition> positions;
-    /// One loop for each position, or none if every piece is a single run.
+    std::span<const LoopPosition> positions;
+    /// One loop for each position, or none if every loop is a single run.
     std::span<const Loop> loops;
     /// The length of every run if there are only runs and all are alike, and otherwise zero.
     Count run_size = 0;
@@ -84,12 +84,12 @@ struct Layout {
     Jump jump;
 
     /// Follows the jumps whose targets hold all of `bytes` (at least one) packed bytes from `first` on.
-    /// Adjusts `first`, and the memory offset `origin`, to the layout that it returns.
-    [[nodiscard]] const Layout& jump_to(Count& first, Count bytes, Count& origin) const {
+    /// Adjusts `first`, and the memory offset `base`, to the layout that it returns.
+    [[nodiscard]] const Layout& jump_to(Count& first, Count bytes, Count& base) const {
         const Layout* layout = this;
         for (; layout->jump.holds(first, bytes); layout = layout->jump.target) {
             first -= layout->jump.packed_start;
-            origin += layout->jump.offset;
+            base += layout->jump.offset;
         }
         return *layout;
     }
@@ -98,16 +98,16 @@ struct Layout {
         return index == 0 ? 0 : positions[index - 1].packed_end;
     }
 
-    /// The index of the piece that holds this packed byte.
+    /// The index of the loop that holds this packed byte.
     [[nodiscard]] std::size_t index_at(Count byte) const {
         if (byte == 0) return 0;
         if (run_size > 0) return byte / run_size;
-        const auto ends_before = [byte](const PiecePosition& position) { return position.packed_end <= byte; };
+        const auto ends_before = [byte](const LoopPosition& position) { return position.packed_end <= byte; };
         return std::partition_point(positions.begin(), positions.end(), ends_before) - positions.begin();
     }
 
-    [[nodiscard]] Piece piece(std::size_t index) const {
-        const PiecePosition& position = positions[index];
+    [[nodiscard]] PlacedLoop loop_at(std::size_t index) const {
+        const LoopPosition& position = positions[index];
         return {position.offset,
                 loops.empty() ? Loop{.size = position.packed_end - packed_start(index)} : loops[index]};
     }

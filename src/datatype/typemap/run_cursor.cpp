@@ -4,8 +4,8 @@
 
 namespace weir::datatype {
 
-RunCursor::RunCursor(const Datatype& type, Count origin, Count position, Count end)
-    : type_(&type), origin_(origin), position_(position), end_(end) {
+RunCursor::RunCursor(const Datatype& type, Count base, Count position, Count end)
+    : type_(&type), base_(base), position_(position), end_(end) {
     if (!done()) descend();
 }
 
@@ -25,15 +25,15 @@ void RunCursor::advance(Count bytes) {
     leaf_done_ += bytes;
     if (done() || leaf_done_ < leaf_.loop.bytes()) return;
     if (layout_ == nullptr || ++index_ == layout_->positions.size()) return descend();
-    leaf_ = layout_->piece(index_);
-    leaf_.offset += layout_origin_;
+    leaf_ = layout_->loop_at(index_);
+    leaf_.offset += layout_base_;
     leaf_done_ = 0;
     if (leaf_.loop.body != nullptr) descend();
 }
 
 void RunCursor::descend() {
-    leaf_ = type_->shape().piece;
-    leaf_.offset += origin_;
+    leaf_ = type_->shape().root;
+    leaf_.offset += base_;
     leaf_done_ = position_;
     layout_ = nullptr;
     const auto skip_repeats = [this](Count size, Count stride) {
@@ -48,11 +48,11 @@ void RunCursor::descend() {
     while (leaf_.loop.body != nullptr) {
         skip_repeats(leaf_.loop.size, leaf_.loop.stride);
         layout_ = &leaf_.loop.body->jump_to(leaf_done_, 1, leaf_.offset);
-        layout_origin_ = leaf_.offset;
+        layout_base_ = leaf_.offset;
         index_ = layout_->index_at(leaf_done_);
         leaf_done_ -= layout_->packed_start(index_);
-        leaf_ = layout_->piece(index_);
-        leaf_.offset += layout_origin_;
+        leaf_ = layout_->loop_at(index_);
+        leaf_.offset += layout_base_;
     }
 }
 

@@ -11,8 +11,8 @@ namespace weir::datatype {
 /// starts anywhere in a time that is logarithmic in the number of the type's blocks and in its depth.
 class RunCursor {
 public:
-    /// Covers the packed bytes from `position` up to `end`. The first element lies at `origin`.
-    RunCursor(const Datatype& type, Count origin, Count position, Count end);
+    /// Covers the packed bytes from `position` up to `end`. The first element lies at `base`.
+    RunCursor(const Datatype& type, Count base, Count position, Count end);
 
     [[nodiscard]] bool done() const { return position_ == end_; }
     [[nodiscard]] Count position() const { return position_; }
@@ -26,15 +26,15 @@ private:
     void descend();
 
     const Datatype* type_;
-    Count origin_;
+    Count base_;
     Count position_;
     Count end_;
     /// The loop of runs that holds the position, and how many of the loop's bytes precede the position.
-    Piece leaf_;
+    PlacedLoop leaf_;
     Count leaf_done_ = 0;
-    /// The layout in which the leaf is a piece, if any, so that the next piece needs no search.
+    /// The layout in which the leaf is a loop, if any, so that the next loop needs no search.
     const Layout* layout_ = nullptr;
-    Count layout_origin_ = 0;
+    Count layout_base_ = 0;
     std::size_t index_ = 0;
 };
 

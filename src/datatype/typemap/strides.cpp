@@ -21,10 +21,10 @@ struct StridedLayout {
 
     [[nodiscard]] Shape as_shape() const {
         const Count size = positions.back().packed_end;
-        return {.size = size, .piece = {.loop = {.size = size, .body = &layout}}};
+        return {.size = size, .root = {.loop = {.size = size, .body = &layout}}};
     }
 
-    std::vector<PiecePosition> positions;
+    std::vector<LoopPosition> positions;
     std::vector<Loop> loops;
     Layout layout;
 };
@@ -38,31 +38,31 @@ public:
 
 Stride stride_at(const Buffer& buffer, Count offset, Count most) {
     const Datatype& type = *buffer.type;
-    const auto& [first, element] = type.shape().piece;
-    Count origin = reinterpret_cast<std::intptr_t>(buffer.base) + first;
-    if (type.dense()) return {origin + offset, std::min(most, buffer.bytes() - offset)};
+    const auto& [first, element] = type.shape().root;
+    Count base = reinterpret_cast<std::intptr_t>(buffer.base) + first;
+    if (type.dense()) return {base + offset, std::min(most, buffer.bytes() - offset)};
 
     Loop loop = element;
     if (const std::optional<Loop> all = element.repeated(buffer.count, type.extent())) {
         loop = *all;
     } else {
-        origin += offset / type.size() * type.extent();
+        base += offset / type.size() * type.extent();
         offset %= type.size();
     }
     while (true) {
         const Count repeat = offset / loop.size;
-        origin += repeat * loop.stride;
+        base += repeat * loop.stride;
         offset %= loop.size;
         if (loop.body == nullptr) {
-            if (offset > 0 || loop.size > most) return {origin + offset, std::min(most, loop.size - offset)};
-            return {origin, loop.size, std::min(loop.count - repeat, most / loop.size), loop.stride};
+            if (offset > 0 || loop.size > most) return {base + offset, std::min(most, loop.size - offset)};
+            return {base, loop.size, std::min(loop.count - repeat, most / loop.size), loop.stride};
         }
-        const Layout& layout = loop.body->jump_to(offset, 1, origin);
+        const Layout& layout = loop.body->jump_to(offset, 1, base);
         const std::size_t index = layout.index_at(offset);
-        const Piece piece = layout.piece(index);
-        origin += piece.offset;
+        const PlacedLoop placed = layout.loop_at(index);
+        base += placed.offset;
         offset -= layout.packed_start(index);
-        loop = piece.loop;
+        loop = placed.loop;
     }
 }
 

@@ -43,7 +43,7 @@ struct SequenceHash {
 /// The hash of `bytes` of a shape that has just one basic type.
 SequenceHash uniform_sequence(const datatype::Shape& shape, Count bytes) {
     constexpr std::uint64_t multiplier = 0x9e3779b97f4a7c15;
-    const NamedType& type = *shape.uniform;
+    const NamedType& type = *shape.basic_type;
     const bool untyped = type.id == datatype::Named::byte || type.id == datatype::Named::packed;
     const Count unit = shape.size / shape.elements;
     return SequenceHash{(kind_of(type) + 1) * multiplier, multiplier, &type, false, untyped}.repeated(

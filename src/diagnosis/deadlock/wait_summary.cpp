@@ -38,13 +38,13 @@ std::optional<WaitSummary::Collective> nonblocking_collective(const WaitSummary&
 WaitSummary::WaitSummary(const p2p::WaitRecord& wait) : call(wait.call->name) {
     awaited = requests_text(wait, *this);
     if (!transfers.empty()) partner = job_rank(transfers[0].peer);
-    const Call::Subject& subject = wait.subject;
+    const Call::WaitObject& subject = wait.subject;
     if (subject.call != wait.call) {
         collective = nonblocking_collective(*this);
         return;
     }
     const ContextOwner owner = owner_of(*subject.object);
-    const bool is_collective = subject.root != Call::Subject::not_collective && owner.communicator->is_open();
+    const bool is_collective = subject.root != Call::WaitObject::not_collective && owner.communicator->is_open();
     const bool in_algorithm = transfers.empty()
                                   ? awaited.empty()
                                   : context_kind(transfers[0].envelope.context) == comm::ContextKind::collective;

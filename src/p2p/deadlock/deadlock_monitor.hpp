@@ -19,7 +19,7 @@ public:
     ~WaitRecord();
 
     const CallInfo* call = Call::info();
-    const Call::Subject subject = Call::subject();
+    const Call::WaitObject subject = Call::wait_object();
     FunctionRef<bool()> done;
     Awaited awaited;
     bool polls;

@@ -74,7 +74,7 @@ public:
 
     [[nodiscard]] bool expects_more() const override { return protocol_.posted_receives() > 0 && tasks_.empty(); }
 
-    [[nodiscard]] bool divisible(transport::Header header) const override {
+    [[nodiscard]] bool may_arrive_in_parts(transport::Header header) const override {
         return wire::kind_of(header) == wire::FrameKind::data;
     }
     void on_part(ProcessId from, transport::Header header, std::span<const std::byte> part) override;

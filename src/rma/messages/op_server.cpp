@@ -69,7 +69,7 @@ public:
         : reply_(reply),
           copy_(std::move(copy)),
           cost_(static_cast<Count>(sizeof(PendingReply) + copy_.size() +
-                                   op.strides * (sizeof(datatype::PiecePosition) + sizeof(datatype::Loop)))) {
+                                   op.strides * (sizeof(datatype::LoopPosition) + sizeof(datatype::Loop)))) {
         reply_.listener = data_.listener = this;
         instance->quota.charge(cost_);
     }

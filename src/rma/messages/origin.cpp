@@ -40,7 +40,7 @@ void Origin::update(int rank, const Update& update, const Buffer& target, Count 
         OpEncoder encoder =
             begin_operation(state, wire::OpKind::update, std::max(min_free_bytes, OpEncoder::overhead + to - from));
         encoder.header.operation = update.operation;
-        if (update.kernel) encoder.header.element = target.type->shape().uniform->id;
+        if (update.kernel) encoder.header.element = target.type->shape().basic_type->id;
         encoder.add_strides(target, from, to, OpEncoder::Payload::inlined, update.kernel.unit);
         if (update.operand != nullptr) encoder.add_data(*update.operand, from);
         finish(state, encoder, {.result = update.result, .result_offset = from, .request = request});

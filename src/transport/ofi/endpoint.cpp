@@ -143,7 +143,7 @@ Count Endpoint::read(std::span<std::byte> into, void* descriptor, fi_addr_t from
     return fi_read(endpoint_.get(), into.data(), into.size(), descriptor, from, address, key, &operation);
 }
 
-Count Endpoint::complete(std::span<fi_cq_msg_entry> into, std::optional<fi_cq_err_entry>& failure) {
+Count Endpoint::read_cq(std::span<fi_cq_msg_entry> into, std::optional<fi_cq_err_entry>& failure) {
     Count result = fi_cq_read(queue_.get(), into.data(), into.size());
     if (result == -FI_EAVAIL) {
         fi_cq_err_entry entry{};

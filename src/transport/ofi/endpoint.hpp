@@ -83,7 +83,7 @@ public:
                              std::uint64_t key, OpContext& operation);
 
     /// Lets the provider make progress. Returns the number of completions, or sets `failure` to an operation's error.
-    [[nodiscard]] Count complete(std::span<fi_cq_msg_entry> into, std::optional<fi_cq_err_entry>& failure);
+    [[nodiscard]] Count read_cq(std::span<fi_cq_msg_entry> into, std::optional<fi_cq_err_entry>& failure);
     /// The completion queue's file descriptor, or -1 if there is none or it is not safe to sleep now.
     [[nodiscard]] int descriptor_to_sleep_on();
 

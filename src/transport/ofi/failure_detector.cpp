@@ -13,13 +13,13 @@ constexpr os::Nanoseconds ping_interval = os::second;
 constexpr int min_pongs = 4;
 
 /// Makes `address_of` return one half of a contact address, which is the OFI address, "|", and the TCP address.
-NetworkConfig with_part_of_address(NetworkConfig config, bool second) {
-    config.address_of = [whole = config.address_of, second](ProcessId process) -> std::optional<std::string> {
+NetworkConfig with_part_of_address(NetworkConfig config, bool tcp_half) {
+    config.address_of = [whole = config.address_of, tcp_half](ProcessId process) -> std::optional<std::string> {
         const std::optional<std::string> address = whole(process);
         if (!address) return std::nullopt;
         std::string_view rest = *address;
         const std::string_view first = take_field(rest, '|');
-        return std::string(second ? rest : first);
+        return std::string(tcp_half ? rest : first);
     };
     return config;
 }

@@ -180,7 +180,7 @@ void OfiTransport::drain_cq() {
     if (received_.size() == pool_.receives()) return;
     std::array<fi_cq_msg_entry, 64> entries;
     std::optional<fi_cq_err_entry> failure;
-    for (const fi_cq_msg_entry& entry : std::span(entries).first(endpoint_.complete(entries, failure))) {
+    for (const fi_cq_msg_entry& entry : std::span(entries).first(endpoint_.read_cq(entries, failure))) {
         auto& operation = *static_cast<OpContext*>(entry.op_context);
         if (operation.kind != OpContext::Kind::receive) {
             finish(operation);

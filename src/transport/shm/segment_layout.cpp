@@ -33,20 +33,20 @@ Count pair_total_bytes(Count area_bytes) { return ring_bytes(area_bytes) + reply
 
 }  // namespace
 
-Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_space, Count cache_to_exceed) {
-    const Count mapped = std::min(48 * mib, address_space.value_or(gib) / 16);
+Geometry Geometry::choose(int ranks, Count budget, std::optional<Count> address_space, Count l2_to_outgrow) {
+    const Count max_mapped = std::min(48 * mib, address_space.value_or(gib) / 16);
     const Count from_budget = std::min(budget / 4, 8 * mib);
-    const Count touched = floor_bytes + from_budget;
-    const Count scale = cache_to_exceed > usual_pair_bytes ? 2 : 1;
+    const Count max_touched = floor_bytes + from_budget;
+    const Count scale = l2_to_outgrow > usual_pair_bytes ? 2 : 1;
     const Count for_pairs = (floor_bytes + scale * from_budget) / 4;
     Geometry geometry{.ranks = ranks};
-    geometry.inbox_bytes = area_within(std::min(touched, mapped) / ranks, max_inbox);
-    geometry.pair_bytes = area_within(std::min(for_pairs, mapped / 2) / ranks, scale * usual_pair_bytes);
-    const Count spare = (mapped / ranks - ring_bytes(geometry.inbox_bytes)) / pair_total_bytes(geometry.pair_bytes);
+    geometry.inbox_bytes = area_within(std::min(max_touched, max_mapped) / ranks, max_inbox);
+    geometry.pair_bytes = area_within(std::min(for_pairs, max_mapped / 2) / ranks, scale * usual_pair_bytes);
+    const Count spare = (max_mapped / ranks - ring_bytes(geometry.inbox_bytes)) / pair_total_bytes(geometry.pair_bytes);
     const Count affordable = for_pairs / pair_total_bytes(geometry.pair_bytes);
     geometry.pair_rings =
         static_cast<int>(std::clamp<Count>(std::min({spare, affordable, Count{ranks - 1}}), 0, max_pair_rings));
-    const Count block_pool = std::min({budget / 8, mapped / 8, max_block_pool});
+    const Count block_pool = std::min({budget / 8, max_mapped / 8, max_block_pool});
     geometry.block_pool_bytes =
         ranks > 2 ? block_pool / (BlockPool::block_count * page) * (BlockPool::block_count * page) : 0;
     return geometry;

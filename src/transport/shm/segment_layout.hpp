@@ -23,8 +23,8 @@ struct Geometry {
     Count block_pool_bytes = 0;
 
     /// Rings shrink as the ranks grow in number, so that they take a small part of the budget and the address space.
-    /// Pair rings are twice as long if the usual size would fit into `cache_to_exceed` with room to spare.
-    static Geometry choose(int ranks, Count budget, std::optional<Count> address_space, Count cache_to_exceed = 0);
+    /// Pair rings are twice as long if the usual size would fit into `l2_to_outgrow` with room to spare.
+    static Geometry choose(int ranks, Count budget, std::optional<Count> address_space, Count l2_to_outgrow = 0);
 
     /// The most memory that one rank can touch. An oversubscribed host uses the block pool, any other the pair rings.
     [[nodiscard]] Count touched_bytes(bool oversubscribed) const;
@@ -78,8 +78,8 @@ private:
 };
 
 /// Special senders of a slot: its frame opens the pair ring that the header names, or was delivered out of turn.
-inline constexpr std::uint16_t opener_sender = 0xfffe;
-inline constexpr std::uint16_t delivered_sender = 0xffff;
+inline constexpr std::uint16_t sender_id_open_ring = 0xfffe;
+inline constexpr std::uint16_t sender_id_delivered = 0xffff;
 
 /// Computes the addresses of the parts of a host's segment, which holds no pointers.
 class SegmentLayout {

@@ -32,7 +32,7 @@ int usable_cores(const SegmentHeader& header) {
 
 /// On AMD's processors a store is far slower while another core's level 2 cache still holds the line, so a pair ring
 /// should be too long to stay there for a lap. On other processors a pair ring does best if it stays in that cache.
-Count cache_to_exceed() {
+Count l2_to_outgrow() {
 #if defined(__x86_64__)
     if (__builtin_cpu_is("amd")) return cpu::cache_size(2).value_or(0);
 #endif
@@ -44,7 +44,7 @@ Count cache_to_exceed() {
 Segment ShmTransport::create_segment(int ranks, const Settings& settings, std::uint64_t identity) {
     if (ranks > max_ranks)
         fail(ErrorClass::other, "{} ranks are more than the {} that one host takes", ranks, max_ranks);
-    const Geometry geometry = Geometry::choose(ranks, settings.memory, limits::address_space(), cache_to_exceed());
+    const Geometry geometry = Geometry::choose(ranks, settings.memory, limits::address_space(), l2_to_outgrow());
     const Count bytes = SegmentLayout::total_bytes(geometry);
     Segment segment = ranks == 1 ? Segment::unshared(bytes) : Segment::create(bytes);
     SegmentHeader& header = SegmentLayout(segment.base(), geometry).header();
@@ -123,7 +123,7 @@ std::unique_ptr<Channel> ShmTransport::connect(ProcessId process) {
 
 void ShmTransport::open_pair_ring(int index) {
     Ring ring = layout_.pair_ring(local_rank_, index);
-    ring.map_slots();
+    ring.prefault_slots();
     rings_[open_rings_++] = Consumer(ring);
 }
 
@@ -133,10 +133,10 @@ bool ShmTransport::help_reader() {
 }
 
 bool ShmTransport::poll_past_gaps(FrameHandler& handler) {
-    RingSlot* slot = rings_.front().earliest_published(delivered_sender);
+    RingSlot* slot = rings_.front().earliest_published(sender_id_delivered);
     if (slot == nullptr) return false;
     deliver(rings_.front(), *slot, handler);
-    slot->sender = delivered_sender;
+    slot->sender = sender_id_delivered;
     return true;
 }
 

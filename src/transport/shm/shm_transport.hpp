@@ -71,7 +71,7 @@ public:
                 slot = oldest;
             }
         }
-        if (slot == nullptr || slot->sender >= opener_sender) return false;
+        if (slot == nullptr || slot->sender >= sender_id_open_ring) return false;
         ring->read_ahead(*slot);
         if (!take(ProcessId{job_, ranks_[slot->sender]}, slot->header, ring->payload(*slot))) return false;
         release(*ring, *slot);
@@ -132,9 +132,9 @@ private:
 
     template <class Handler>
     [[gnu::always_inline]] void deliver(const Consumer& ring, const RingSlot& slot, Handler& handler) {
-        if (slot.sender < opener_sender) {
+        if (slot.sender < sender_id_open_ring) {
             handler.on_frame({job_, ranks_[slot.sender]}, slot.header, ring.payload(slot));
-        } else if (slot.sender == opener_sender) {
+        } else if (slot.sender == sender_id_open_ring) {
             open_pair_ring(static_cast<int>(slot.header.first));
         }
     }

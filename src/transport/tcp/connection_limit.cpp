@@ -22,7 +22,7 @@ ConnectionLimit::ConnectionLimit()
     max_ = std::max(min_connections, soft_limit_ * 3 / 4 - 16);
 }
 
-bool ConnectionLimit::has_more_than(Count connections) {
+bool ConnectionLimit::allows_more_than(Count connections) {
     while (max_ <= connections && raise_limit()) {
     }
     return max_ > connections;

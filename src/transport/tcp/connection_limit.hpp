@@ -12,8 +12,8 @@ class ConnectionLimit {
 public:
     ConnectionLimit();
 
-    [[nodiscard]] bool may_connect(Count open) { return has_more_than(open + open / 2 + 1); }
-    [[nodiscard]] bool may_accept(Count open) { return has_more_than(open); }
+    [[nodiscard]] bool may_connect(Count open) { return allows_more_than(open + open / 2 + 1); }
+    [[nodiscard]] bool may_accept(Count open) { return allows_more_than(open); }
     /// How many connections to keep when idle connections must be closed.
     [[nodiscard]] Count low_water() const { return max_ / 2; }
 
@@ -23,7 +23,7 @@ public:
     [[nodiscard]] std::string failure_text() const;
 
 private:
-    bool has_more_than(Count connections);
+    bool allows_more_than(Count connections);
     bool raise_limit();
 
     Count max_ = 0;

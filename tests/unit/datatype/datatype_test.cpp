@@ -56,8 +56,8 @@ TEST(Predefined, FortranKindsFollowPrecisionAndRange) {
 TEST(Layout, NestedLoopsMergeWhereOneWillDo) {
     const TypeRef rows = vector(4, 1, 2, double_type);
     const TypeRef plane = hvector(5, 1, 64, *rows);
-    EXPECT_EQ(plane->shape().piece.loop, (Loop{20, 16, 8}));
-    EXPECT_EQ(indexed_block(2, Numbers{1, 4, 7}, int_type)->shape().piece.loop, (Loop{3, 12, 8}));
+    EXPECT_EQ(plane->shape().root.loop, (Loop{20, 16, 8}));
+    EXPECT_EQ(indexed_block(2, Numbers{1, 4, 7}, int_type)->shape().root.loop, (Loop{3, 12, 8}));
     EXPECT_TRUE(structure(Numbers{1, 2}, Numbers{0, 8}, Types{&double_type, &int_type})->dense());
 }
 

@@ -59,8 +59,8 @@ void PacketReceiver::deliver_frames(std::span<const std::byte> frames, FrameHand
 void PacketReceiver::start_read(std::span<const std::byte> body, const FrameHandler& handler) {
     if (body.size() != sizeof(ReadOffer)) return peer_.mark_corrupt();
     const auto offer = read_plain<ReadOffer>(body);
-    if (offer.length == 0 || offer.length > std::uint64_t{max_offer_bytes} || !handler.divisible(offer.header) ||
-        !peer_.endpoint.can_read()) {
+    if (offer.length == 0 || offer.length > std::uint64_t{max_offer_bytes} ||
+        !handler.may_arrive_in_parts(offer.header) || !peer_.endpoint.can_read()) {
         return peer_.mark_corrupt();
     }
     read_ = std::make_unique<RemoteRead>();

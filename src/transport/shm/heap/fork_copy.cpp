@@ -66,18 +66,18 @@ public:
         Count left = 0;
         for (const std::span<std::byte> run : runs_) left += std::ssize(run);
         Count until_check = 0;
-        std::vector<std::byte> buffer(piece_bytes);
+        std::vector<std::byte> buffer(chunk_bytes);
         for (const std::span<std::byte> run : runs_) {
-            for (std::byte* piece = run.data(); piece != std::to_address(run.end()); piece = done_) {
-                const Count bytes = std::min<Count>(piece_bytes, std::to_address(run.end()) - piece);
+            for (std::byte* chunk = run.data(); chunk != std::to_address(run.end()); chunk = done_) {
+                const Count bytes = std::min<Count>(chunk_bytes, std::to_address(run.end()) - chunk);
                 // Free memory is checked repeatedly, since other ranks may be forking too.
                 if ((until_check -= bytes) < 0) {
                     require_memory(left);
                     until_check = bytes_per_check;
                 }
-                std::memcpy(buffer.data(), piece, bytes);
-                if (!replace_up_to(piece + bytes, PROT_READ | PROT_WRITE)) fail_system("mmap");
-                std::memcpy(piece, buffer.data(), bytes);
+                std::memcpy(buffer.data(), chunk, bytes);
+                if (!replace_up_to(chunk + bytes, PROT_READ | PROT_WRITE)) fail_system("mmap");
+                std::memcpy(chunk, buffer.data(), bytes);
                 left -= bytes;
             }
         }
@@ -92,7 +92,7 @@ public:
 
 private:
     /// A multiple of every processor's page size.
-    static constexpr Count piece_bytes = 64 * kib;
+    static constexpr Count chunk_bytes = 64 * kib;
     static constexpr Count bytes_per_check = 64 * mib;
 
     static std::byte* page_above(std::byte* address) { return address + padding(address, os::page_bytes()); }

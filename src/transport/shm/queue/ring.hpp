@@ -70,12 +70,12 @@ struct Ring {
     /// The number of reply buffers, which follow a pair ring's area.
     int reply_count = 0;
     /// Whether the pages of the area and the reply buffers are still to be prefaulted, once a payload needs them.
-    bool area_unmapped = false;
+    bool area_needs_prefault = false;
 
     /// These prefault pages: one call costs less than a fault for each. A ring of short frames never needs its area.
-    void map_whole() const;
-    void map_slots();
-    void map_area();
+    void prefault_whole() const;
+    void prefault_slots();
+    void prefault_area();
 
     /// The longest payload of a frame, which is also the size of a reply buffer.
     [[nodiscard]] static constexpr Count piece_bytes(Count area_bytes) {
@@ -106,7 +106,7 @@ public:
     [[nodiscard]] std::byte* reserve(Count bytes, bool may_use_reply_buffer = true) {
         if (shared()) return reserve_shared(bytes);
         if (bytes > RingSlot::inline_bytes) {
-            if (ring_.area_unmapped) ring_.map_area();
+            if (ring_.area_needs_prefault) ring_.prefault_area();
             if (may_use_reply_buffer && !reply_buffers_->empty()) return reserve_reply_buffer(bytes);
         }
         const RingPosition end = end_of_frame(reserved_, bytes);
@@ -297,7 +297,7 @@ public:
 
 private:
     void fetch_payload(const RingSlot& oldest) {
-        if (ring_.area_unmapped) ring_.map_area();
+        if (ring_.area_needs_prefault) ring_.prefault_area();
         // A longer payload arrives sooner if it is left to the hardware prefetcher.
         if (oldest.bytes > 4 * kib) return;
         const std::byte* start = payload(oldest).data();

@@ -23,7 +23,7 @@ RingChannel::RingChannel(const SegmentLayout& layout, int from, int to, ReplyBuf
       frames_until_switch_(reply_buffers != nullptr && from != to ? frames_before_pair_ring : 0),
       layout_(layout) {
     // Inboxes are small where ranks are many, and then page faults would cost more than the messages.
-    if (producer_.ring().area_bytes <= 4 * common_payload) producer_.ring().map_whole();
+    if (producer_.ring().area_bytes <= 4 * common_payload) producer_.ring().prefault_whole();
 }
 
 bool RingChannel::write_in_two_steps(Header header, std::span<const std::byte> payload) {
@@ -40,9 +40,9 @@ void RingChannel::fill(std::byte* destination, std::span<const std::byte> payloa
 
 Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, Count total) {
     // Short transfers take short pieces, so that a receiver with a core of its own starts to copy early.
-    const Count share =
+    const Count wanted =
         reply_buffers_ == nullptr ? total : std::max(total / 4, std::min(total / 2, 2 * common_payload));
-    const Count longest = std::clamp(round_up(share, cache_line), common_payload, piece_bytes());
+    const Count longest = std::clamp(round_up(wanted, cache_line), common_payload, piece_bytes());
     // The pieces are equally long, so that a reply needs just those lines of a reply buffer that were received.
     const Count pieces = (total + longest - 1) / longest;
     const Count piece = round_up((total + pieces - 1) / pieces, cache_line);
@@ -67,7 +67,7 @@ void RingChannel::wake_on_room() {
 }
 
 bool RingChannel::read_remote(std::uint64_t address, std::span<std::byte> to) {
-    if (!readable_) return false;
+    if (!cma_allowed_) return false;
     const auto request_help = [this] {
         control_.help_requester = from_ + 1;
         control_.notify();
@@ -76,7 +76,7 @@ bool RingChannel::read_remote(std::uint64_t address, std::span<std::byte> to) {
     const int error = cooperate ? layout_.control(from_).cma.read({to_, control_.pid}, address, to, request_help)
                                 : cma_read(control_.pid, address, to);
     // EFAULT concerns these addresses only. Any other error means that CMA is denied, as in most containers.
-    readable_ = error == 0 || error == EFAULT;
+    cma_allowed_ = error == 0 || error == EFAULT;
     return error == 0;
 }
 
@@ -86,13 +86,13 @@ void RingChannel::switch_to_pair_ring() {
     if (!pair_ring_index_) pair_ring_index_ = control_.pair_rings_taken.fetch_add(1);
     if (*pair_ring_index_ >= layout_.geometry().pair_rings) return;
     Ring pair_ring = layout_.pair_ring(to_, *pair_ring_index_);
-    pair_ring.map_slots();
+    pair_ring.prefault_slots();
     if (producer_.reserve(0) == nullptr) {
         frames_until_switch_ = 1;
         return;
     }
     // The consumer polls the pair ring only after this frame, so the frames in the inbox stay ahead.
-    producer_.commit(opener_sender, {.first = static_cast<std::uint64_t>(*pair_ring_index_)});
+    producer_.commit(sender_id_open_ring, {.first = static_cast<std::uint64_t>(*pair_ring_index_)});
     control_.notify();
     producer_ = Producer(pair_ring, *reply_buffers_);
 }

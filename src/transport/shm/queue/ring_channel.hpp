@@ -48,7 +48,7 @@ private:
     int frames_until_switch_;
     /// Set once a pair ring is claimed, since the frame that opens it may have to wait for room in the inbox.
     std::optional<int> pair_ring_index_;
-    bool readable_ = true;
+    bool cma_allowed_ = true;
     RingCopier copier_;
     const SegmentLayout& layout_;
 };

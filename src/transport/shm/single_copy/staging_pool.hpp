@@ -11,10 +11,10 @@ public:
     /// The blocks below this are left to the shm exchange and the broadcast of the collectives.
     static constexpr int first_block = BlockPool::block_count / 4;
 
-    /// `share` is from 0 to 1 and differs by rank, so that ranks start their searches at different blocks.
-    StagingPool(const BlockPool& block_pool, double share)
+    /// `start_fraction` is from 0 to 1 and differs by rank, so that ranks start their searches at different blocks.
+    StagingPool(const BlockPool& block_pool, double start_fraction)
         : block_pool_(block_pool),
-          own_block_(first_block + static_cast<int>(share * (BlockPool::block_count - first_block))) {}
+          own_block_(first_block + static_cast<int>(start_fraction * (BlockPool::block_count - first_block))) {}
 
     /// The range is empty if there is no room.
     [[nodiscard]] BlockPool::Range allocate(Count bytes) {

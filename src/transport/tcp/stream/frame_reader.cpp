@@ -77,11 +77,11 @@ bool FrameReader::take_next(std::span<std::byte>& unread, ProcessId from, FrameH
     Count taken = round_up(position_, frame_alignment) - position_ + Count{sizeof prefix};
     if (available < taken) return false;
     std::memcpy(&prefix, unread.data() + taken - sizeof prefix, sizeof prefix);
-    const bool divisible = handler.divisible(prefix.header);
+    const bool in_parts = handler.may_arrive_in_parts(prefix.header);
     const bool is_fin = (prefix.flags & FramePrefix::fin) != 0;
     const bool has_invalid_flags =
         (prefix.flags & ~FramePrefix::all_flags) != 0 || (!is_fin && (prefix.flags & FramePrefix::process_exit) != 0);
-    if (has_invalid_flags || prefix.bytes > (is_fin ? 0 : divisible ? max_piece_bytes : common_payload)) {
+    if (has_invalid_flags || prefix.bytes > (is_fin ? 0 : in_parts ? max_piece_bytes : common_payload)) {
         result.ended = true;
         result.error = EPROTO;
         return false;
@@ -89,7 +89,7 @@ bool FrameReader::take_next(std::span<std::byte>& unread, ProcessId from, FrameH
     if (available - taken >= prefix.bytes) {
         if (!is_fin) handler.on_frame(from, prefix.header, unread.subspan(taken, prefix.bytes));
         taken += prefix.bytes;
-    } else if (divisible) {
+    } else if (in_parts) {
         header_ = prefix.header;
         left_ = prefix.bytes;
     } else {

@@ -37,14 +37,14 @@ struct NestedType {
 /// How many layouts a search for a byte looks at.
 Count steps_to(const Datatype& type, Count byte) {
     Count steps = 0;
-    for (const Layout* layout = type.shape().piece.loop.body; layout != nullptr; ++steps) {
+    for (const Layout* layout = type.shape().root.loop.body; layout != nullptr; ++steps) {
         if (layout->jump.holds(byte, 1)) {
             byte -= layout->jump.packed_start;
             layout = layout->jump.target;
         } else {
             const std::size_t index = layout->index_at(byte);
             byte -= layout->packed_start(index);
-            const Loop loop = layout->piece(index).loop;
+            const Loop loop = layout->loop_at(index).loop;
             byte %= loop.size;
             layout = loop.body;
         }

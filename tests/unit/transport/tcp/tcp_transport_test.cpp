@@ -69,7 +69,7 @@ struct TestRank final : FrameHandler {
     }
     /// Makes some ranks delay their TCP ACKs.
     [[nodiscard]] bool expects_more() const override { return reads_direct; }
-    [[nodiscard]] bool divisible(Header header) const override { return header.second == piece_kind; }
+    [[nodiscard]] bool may_arrive_in_parts(Header header) const override { return header.second == piece_kind; }
     void on_part(ProcessId from, Header header, std::span<const std::byte> part) override {
         ASSERT_TRUE(reads_direct || part.size() % 64 == 0);
         direct_bytes += part.data() == target.data() ? std::ssize(part) : 0;

@@ -97,12 +97,12 @@ TEST_F(Rings, AProducerThatStopsInMidFrameDoesNotHideTheOthers) {
     }
     EXPECT_EQ(consumer.oldest(), nullptr);
     for (const std::uint64_t number : {1, 2}) {
-        RingSlot* slot = consumer.earliest_published(delivered_sender);
+        RingSlot* slot = consumer.earliest_published(sender_id_delivered);
         ASSERT_NE(slot, nullptr);
         EXPECT_EQ(slot->header.first, number);
-        slot->sender = delivered_sender;
+        slot->sender = sender_id_delivered;
     }
-    EXPECT_EQ(consumer.earliest_published(delivered_sender), nullptr);
+    EXPECT_EQ(consumer.earliest_published(sender_id_delivered), nullptr);
     stopped.commit(1, {.first = 3});
     EXPECT_EQ(consumer.oldest()->header.first, 3U);
 }
@@ -154,7 +154,7 @@ TEST_F(PairRings, MapTheirAreaOnlyForAPayloadThatNeedsIt) {
     // A huge page would make the adjacent pages resident too.
     madvise(segment.base(), SegmentLayout::total_bytes(geometry), MADV_NOHUGEPAGE);
     if (madvise(pair_ring.slots, 1, MADV_POPULATE_WRITE) != 0) GTEST_SKIP() << "the kernel maps no pages ahead";
-    pair_ring.map_slots();
+    pair_ring.prefault_slots();
     ReplyBuffers reply_buffers;
     Producer producer(pair_ring, reply_buffers);
     std::byte* const middle = pair_ring.byte(pair_ring.area_bytes / 2);
