@@ -123,7 +123,7 @@ void Receiver::on_message(Peer& peer, const Envelope& envelope, const wire::Rts&
                           std::span<const std::byte> data) {
     const MessageInfo info{envelope, &peer, message, credit_cost(message.eager_bytes(), message.id != 0)};
     if (info.cost > peer.account.granted) {
-        fail(ErrorClass::intern, "rank {} pushed {} bytes without the credit", peer.process.rank,
+        fail(ErrorClass::intern, "rank {} sent {} bytes eagerly without the credit", peer.process.rank,
              message.eager_bytes());
     }
     ReceiveRequest* receive = posted_.earliest_match(envelope);
@@ -219,7 +219,7 @@ UnexpectedMessage& Receiver::make_unexpected(const MessageInfo& info) {
     if (info.message.id == 0) return unexpected;
     try {
         if (!by_id_.try_emplace({info.sender, info.message.id}, &unexpected).second) {
-            fail(ErrorClass::intern, "rank {} sent two messages with one ticket", info.sender->process.rank);
+            fail(ErrorClass::intern, "rank {} sent two messages with one request id", info.sender->process.rank);
         }
     } catch (...) {
         unexpected.destroy();
