@@ -12,7 +12,7 @@ Status status_of(const ReceiveRequest& probe) { return {probe.source, probe.tag,
 ReceiveArgs without_buffer(const Selector& selector) { return {selector, datatype::bytes_at(nullptr, 0)}; }
 
 /// Programs send, synchronise, and then probe until they find nothing. So a probe fails only after it has drained the
-/// incoming frames and heard from the senders whose backlogs were overtaken, within bounds that keep the call local.
+/// incoming frames and got the replies that `reply_pending` waits for. Bounds on both keep the call local.
 template <class Search>
 std::optional<Status> poll_for(EngineParts& parts, const Selector& selector, const Search& search) {
     constexpr int max_polls = 64;
@@ -69,7 +69,7 @@ std::optional<std::string> Engine::loss_of(ProcessId process) const { return par
 
 ProcessId Engine::add_remote_peer(std::string_view contact) {
     transport::RemoteJobs& remote_jobs = parts_->router.remote_jobs(transport::ListenScope::host);
-    // Exited peers are freed here, where no call is using a peer, and since only new processes make the tables grow.
+    // Exited peers are freed here because no call is using a peer now, and only new processes make the tables grow.
     remote_jobs.forget_exited([&](ProcessId process) {
         return !ExternalDependency::exists(process.job) && parts_->protocol.remove_peer(peer(process));
     });

@@ -84,14 +84,14 @@ public:
     /// Like `poll`, for a caller that may be doing real work, and so must not count as idle in deadlock detection.
     void progress(bool may_yield);
 
-    /// Has the progress loop run the task soon: once, however often the task is scheduled until then.
+    /// Makes the progress loop run the task soon. The task runs once, however often it is scheduled until then.
     void schedule(Task& task);
     void unschedule(Task& task);
     /// Passes idle ticks to `work`, until a call with null.
     void set_deferred(DeferredWork* work);
     /// Wakes the threads that wait, after a request was completed by something other than the engine.
     void notify();
-    /// Wakes a rank that shares memory with this rank, after a sequentially consistent store that it may wait for.
+    /// Wakes a rank that shares memory with this rank, after a sequentially consistent store that may end its wait.
     void wake(ProcessId process);
     /// Tells the termination detector that a wait has ended with no frame.
     void note_progress();

@@ -15,7 +15,7 @@ enum class SendMode : std::uint8_t {
     standard,
     /// Done only once a receive has matched it.
     synchronous,
-    /// Like `standard`, but the sender leads a receiver that keeps receiving by no more than the run-ahead limit.
+    /// Like `standard`, but a send awaits a CTS once the sender has run ahead of its receiver by a limit.
     collective,
 };
 

@@ -49,7 +49,7 @@ public:
     };
     [[nodiscard]] virtual PeerText describe_peer(Direction direction, const Peer* peer, const Envelope& envelope) = 0;
 
-    /// Called only within an observed call.
+    /// Called only while Call::observed_calls() is not zero.
     virtual void on_wait_begins(WaitRecord& wait) noexcept = 0;
     /// The rank has had nothing to do since `quiet_since`.
     virtual void on_idle(WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) noexcept = 0;

@@ -38,7 +38,7 @@ public:
     [[nodiscard]] Observer& observer() const { return *observer_; }
 
     /// Reports why this rank is about to end the job, with its rank and host. Weir's mpiexec merges equal reports, and
-    /// waits for a rank that is still composing its `message`, as from a large program's debug information.
+    /// waits for a rank that is still composing its `message`, which is slow with much debug information.
     void report_failure(FunctionRef<std::string()> message);
     /// Ends every rank of the job with this exit status. Works before the first acquire and after the last release too.
     [[noreturn]] void abort_job(int status) noexcept;
@@ -53,7 +53,7 @@ private:
     bootstrap::Launcher* launcher_ = nullptr;
     Observer* observer_ = nullptr;
     ProgressThread* progress_thread_ = nullptr;
-    /// Tells the child of a fork, which inherits the launcher connection and must not use it, from the rank itself.
+    /// The rank's own pid. A forked child inherits the launcher connection, and must not use that connection.
     pid_t pid_ = 0;
     JobInfo job_;
     int clients_ = 0;

@@ -13,7 +13,7 @@ using Tally = TerminationDetector::Tally;
 
 /// Calls are timed only once nothing has moved for this long, and computing is then judged over such intervals.
 constexpr os::Nanoseconds compute_interval = 200 * os::millisecond;
-/// The termination detector gives a fuller report of a finalized partner, if all ranks join a wave within this time.
+/// How long a rank with a finalized partner waits for the termination detector, whose report covers all ranks.
 constexpr os::Nanoseconds detector_grace = 2 * os::second;
 constexpr os::Nanoseconds parked_thread_delay = 2 * os::second;
 
@@ -73,7 +73,7 @@ void DeadlockMonitor::for_each_awaited(FunctionRef<void(Request&)> visit) const 
 }
 
 std::uint32_t DeadlockMonitor::flags() {
-    // A frame that is only due, or that waits for a connection, is in no count yet.
+    // Unwritten frames are not counted as sent, so they make the tally uncertain.
     std::uint32_t flags = peers_.no_room.empty() && peers_.to_flush.empty() ? 0U : Tally::uncertain;
     if (peers_.observer.observes_sends) flags |= Tally::has_state;
     const BufferingPolicy::Remedy remedy = buffering_.best_remedy([&](auto visit) { for_each_awaited(visit); });
@@ -98,7 +98,7 @@ bool DeadlockMonitor::every_thread_is_blocked() const {
     const std::optional<Count> threads = limits::process_status("Threads:");
     const Count harmless = waits.size() + os::internal_threads + bootstrap::count_library_threads();
     if (threads == harmless) return true;
-    // A signal handler can wake a parked thread, and a job may wait for a signal, but not once a rank is finalizing.
+    // Parked threads count as blocked only once a rank is finalizing; until then the job may be waiting for a signal.
     return detector_.any_rank_finalizing() && quiet_for_ >= parked_thread_delay &&
            bootstrap::count_library_threads() == 0 && threads == harmless + count_parked_threads(Call::lock_address());
 }

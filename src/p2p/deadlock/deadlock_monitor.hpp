@@ -53,7 +53,8 @@ public:
 
     void on_frame(ProcessId from, transport::Header header, std::span<const std::byte> payload);
 
-    /// Ends the job with a report if the wait's partner is in MPI_Finalize. A finalizing rank answers such queries.
+    /// Ends the job with a report if the wait's partner is in MPI_Finalize. A rank that is itself in MPI_Finalize
+    /// answers other ranks' `query_finalized` instead.
     void check_finalized_partner(WaitRecord& wait, IdleTick& tick);
 
     /// To be called when the rank has had nothing to do since `quiet_since`. `wait` is the calling thread's.

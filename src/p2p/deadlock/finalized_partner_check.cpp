@@ -5,7 +5,7 @@
 namespace weir::p2p {
 namespace {
 
-/// Where the termination detector can prove a deadlock, it has done so within this time.
+/// The wait before a query: long enough for the termination detector to prove a deadlock first, where it can.
 constexpr os::Nanoseconds query_delay = 500 * os::millisecond;
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace weir::p2p {
 
 /// Finds the waits that can never end because their partner is in MPI_Finalize, whatever other ranks and threads do.
 ///
-/// A rank that has waited for long asks its partner to reply once it is in MPI_Finalize. The reply follows everything
+/// A rank that has waited for long sends a query, which the partner answers once in MPI_Finalize. The reply follows all
 /// that the partner will ever send of its own accord, or in response to frames that came before the query.
 class FinalizedPartnerCheck {
 public:
@@ -21,7 +21,7 @@ public:
 
     /// For a rank in MPI_Finalize.
     void send_replies();
-    /// The finalizing partner for which this tick's wait can never end, or null.
+    /// The partner of this tick's wait, if that partner is in MPI_Finalize and the wait can never end. Otherwise null.
     [[nodiscard]] const Peer* find(const IdleTick& tick);
 
 private:

@@ -15,9 +15,9 @@ using Tally = TerminationDetector::Tally;
 constexpr int arity = 8;
 /// A wave wakes every rank, so waves must be rare beside the waits of a healthy job.
 constexpr os::Nanoseconds wave_interval = 20 * os::millisecond;
-/// A wave that took longer was held up by a rank outside MPI, so the rest of its time was no standstill.
+/// At most this much of a wave counts as standstill, since a longer wave was held up by a rank outside MPI.
 constexpr os::Nanoseconds max_idle_wave = 3 * os::second;
-/// The ranks of another job are not counted, and may be computing.
+/// The warning comes this many times later if another job is connected, whose ranks may be computing unseen.
 constexpr int remote_job_factor = 6;
 constexpr std::size_t max_state_bytes = 64 * mib;
 

@@ -7,16 +7,16 @@ namespace weir::p2p {
 
 /// Distributed termination detection by Mattern's four-counter method, which proves deadlocks and ends MPI_Finalize.
 ///
-/// Rank 0 sends a wave down a tree, and tallies come back up. A rank takes part only while it is idle inside MPI. If
-/// two waves in a row find every rank blocked, and the same number of frames sent and received, nothing can happen any
-/// more, and the next wave tells the ranks what to do. Where a rank polls or has other threads there is no proof, and a
-/// long standstill gets a warning.
+/// In a standstill no message moves in the job. A standstill is proved if every rank is blocked (cannot act until a
+/// frame comes) and no frame is in flight. Rank 0 sends a wave down a tree, and tallies come back up; a rank takes part
+/// only while it is idle inside MPI. The proof is two waves in a row that find every rank blocked, and the same number
+/// of frames sent and received. The next wave then tells the ranks what to do. Where a rank polls or has other threads
+/// there is no proof, and a long standstill gets a warning.
 class TerminationDetector {
 public:
     /// The sum of the counts, and the union of the flags, over the ranks of a subtree.
     struct Tally {
         enum Flag : std::uint32_t {
-            /// The rank is not in MPI_Finalize.
             not_finalizing = 1,
             /// The rank may yet act: it polls, has frames to write, or has another thread that could call MPI.
             uncertain = 2,
@@ -36,7 +36,7 @@ public:
 
         Traffic traffic;
         std::uint32_t flags = 0;
-        /// The awaited collective with the highest random priority, which is zero if no rank awaits a collective.
+        /// `collective` is one awaited collective, picked at random by `priority`. `priority` is 0 if there is none.
         std::uint32_t priority = 0;
         Envelope collective;
     };

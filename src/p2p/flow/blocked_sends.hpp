@@ -9,12 +9,12 @@
 
 namespace weir::p2p {
 
-/// The BufferingPolicy's timers for one sender. They restart whenever the program receives a message of that sender.
+/// The BufferingPolicy's timers for one sender. All but `blocked_since` restart when the program receives from it.
 struct BlockedTimers {
     /// The value of `CreditAccount::received` at the last restart, and the time of that restart.
     std::uint64_t received = 0;
     os::Nanoseconds unread_since = 0;
-    /// When the sender was first seen blocked, in its present spell of being blocked.
+    /// Since when the sender has been seen blocked without a break.
     os::Nanoseconds blocked_since = 0;
 
     /// How long the budget has had no room for the sender: in all, and except while this rank waited for a third rank.
@@ -35,7 +35,7 @@ struct BlockedSends {
     Envelope envelope;
     wire::Blocked report;
 
-    /// `buffer_receive` buffers one message at a time, which `matched_receive` may have matched meanwhile.
+    /// The one message being buffered, the receive that does so, and the program's receive if one has matched since.
     UnexpectedMessage* buffering = nullptr;
     ReceiveRequest buffer_receive;
     ReceiveRequest* matched_receive = nullptr;

@@ -15,7 +15,7 @@ Count BudgetGrowth::ceiling() const {
 Count BudgetGrowth::headroom(Count grown) const {
     const Count half = ceiling();
     const Count available = host_.available();
-    // Ranks that share no memory do not know each other's growth. Past an equal share, free memory sets their limit.
+    // Ranks that share no memory do not know each other's growth. Past an equal share, free memory is the limit.
     const Count equal_share = half / host_.ranks * host_.sharing_ranks;
     const Count left_to_the_program = half / 16;
     return std::min({half - grown, std::max(equal_share - grown, available - half), available - left_to_the_program});

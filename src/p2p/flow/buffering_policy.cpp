@@ -7,18 +7,19 @@
 namespace weir::p2p {
 namespace {
 
-/// Within these delays a receiver that keeps up has matched a message, and its sender has got the CTS.
+/// The delays before a sender reports `blocked`, and before the receiver buffers: enough for a prompt receive and CTS.
 constexpr os::Nanoseconds blocked_delay = os::millisecond;
 constexpr os::Nanoseconds buffering_delay = os::millisecond;
 /// A message is buffered after this long even if the program keeps receiving later messages of the same sender.
 constexpr os::Nanoseconds max_buffering_delay = 50 * os::millisecond;
 
-/// How long a sender starves before the budget grows with no proof of a standstill: at first; once the budget has grown
-/// for that sender; and right after growing, while none of the sender's messages has been received.
+/// How long a sender starves before the budget first grows for that sender, unless a standstill is proved.
 constexpr os::Nanoseconds first_timeout = 10 * os::second;
+/// The timeout once the budget has grown for that sender.
 constexpr os::Nanoseconds later_timeout = os::second;
+/// The timeout right after growing, until the program receives one of the sender's messages.
 constexpr os::Nanoseconds min_timeout = 20 * os::millisecond;
-/// A longer gap between two ticks was not spent waiting.
+/// At most this much of a gap between two ticks counts as waiting.
 constexpr os::Nanoseconds max_tick_gap = 2 * os::second;
 /// A receiver that computes may well come to receive, so its sender's wait is worth a warning only much later.
 constexpr int computing_factor = 3;
@@ -78,7 +79,7 @@ void BufferingPolicy::report_blocked_sends(IdleTick& tick) {
     next_search_ = tick.now + min_timeout + protocol_.sender.scan_cost() * os::microsecond;
 }
 
-/// What a call waits for may depend on a nonblocking collective that nobody waits for.
+/// Includes the collectives that no call awaits, since an awaited message may depend on them.
 void BufferingPolicy::for_each_collective_send(FunctionRef<void(SendRequest&)> visit) {
     if (protocol_.sender.collectives_in_flight() == 0) return;
     protocol_.sender.for_each_unmatched([&](SendRequest& send) {
@@ -172,7 +173,7 @@ void BufferingPolicy::warn_starved(const Peer& peer, const IdleTick& tick, bool 
 bool BufferingPolicy::grow_for(Peer& peer, bool proven) {
     const Count before = budget_.limit();
     const Count needed = Receiver::bytes_needed(peer);
-    // If the budget has room, the process itself is out of memory, which is an error only at a proved standstill.
+    // If the budget has room, malloc has failed, and growing would not help. Only a proved standstill makes that fatal.
     if (needed <= budget_.available() || !growth_.grow(needed)) return false;
     protocol_.peers.observer.raise_event(Event::budget_grown, before, budget_.limit());
     protocol_.on_budget_resized();

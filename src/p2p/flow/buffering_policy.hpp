@@ -8,8 +8,8 @@
 
 namespace weir::p2p {
 
-/// Keeps programs going that count on buffering: decides when a sender reports that it is blocked, when the receiver
-/// buffers its messages, and when the budget grows to hold them. docs/memory.md has the rules.
+/// Supports programs that count on buffering: decides when a sender reports that it is blocked, when the receiver
+/// buffers its messages, and when the budget grows for a starved sender. docs/memory.md has the rules.
 class BufferingPolicy {
 public:
     enum class Remedy : std::uint8_t { none, impossible, by_growing, within_budget };

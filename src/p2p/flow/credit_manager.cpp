@@ -43,7 +43,7 @@ void CreditManager::on_released(Peer& peer, Count cost) {
 
 void CreditManager::on_need(Peer& peer, Count need) {
     CreditAccount& account = peer.account;
-    // If the need is already granted, the credit is in flight, and the peer reports again if it is not enough.
+    // If the need is already granted, the credit is in flight, and the peer reports again if it needs more.
     account.need = account.granted < need ? need : 0;
     account.blocked_on_credit = false;
     if (account.need == 0) {
@@ -130,8 +130,8 @@ void CreditManager::grant_or_recall() {
     while (!waiting_.empty() && try_grant(*waiting_.front(), true)) {
     }
     if (waiting_.empty()) return;
+    // Even a fresh grant may be recalled, since a sender serves its backlog before it returns the remaining credit.
     while (Peer* holder = pool_users_.pop_front()) {
-        // A peer that has just got credit spends it on its backlog before it returns the rest.
         if (holder->account.granted == 0 || holder->account.pooled == 0 || holder == waiting_.front()) continue;
         holder->account.recall_due = true;
         peers_.mark_for_flush(*holder);

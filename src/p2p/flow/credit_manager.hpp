@@ -4,10 +4,13 @@
 //
 // - An eager message or an RTS costs its sender `credit_cost`. A send that lacks the credit waits in the sender's
 //   backlog, where a receive can still find it (match/remote_matcher.hpp).
-// - A quarter of the budget, and at most 2 MiB a rank, is split into one share for each rank of the job. A peer starts
-//   with its share, so its first messages need no handshake, and a flood from others never takes the share away.
-// - The rest is one pool. A peer that falls below half the credit target is topped up from its share, then the pool.
+// - Each rank of the job has a share of budget / 4 / ranks, at most 2 MiB. A peer starts with its share, so its first
+//   messages need no handshake, and a flood from others never takes the share away.
+// - The pool is whatever else is available in the budget.
+// - The credit target is a share, but at least 32 KiB (or half the budget, if that is less). A peer whose unused credit
+//   falls below half the target is topped up towards the target, first from its share and then from the pool.
 // - Peers that have run out are served first, in order. If the pool cannot serve them, unused credit is recalled.
+//   A blocked peer may jump this queue (`grant_now`), and a peer whose need exceeds the target is never queued.
 
 #include "base/memory/budget.hpp"
 #include "p2p/protocol/peer_table.hpp"
@@ -74,7 +77,6 @@ private:
     PeerTable& peers_;
     Budget& budget_;
     int ranks_;
-    /// The unused credit that a peer is topped up to.
     Count target_ = 0;
     IntrusiveList<Peer, &Peer::waiting_link> waiting_;
     /// Peers that may hold unused credit from the pool.

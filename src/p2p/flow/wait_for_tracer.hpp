@@ -9,7 +9,7 @@
 
 namespace weir::p2p {
 
-/// Finds out whether a rank's wait may depend on a sender that the rank blocks, by edge chasing in the wait-for graph.
+/// Finds out whether a rank's wait may depend on one of its starved senders, by edge chasing in the wait-for graph.
 ///
 /// A trace passes from each waiting rank to the rank that it waits for. A rank replies if it waits to send to the
 /// initiator, or if its wait has no single partner. A rank that computes drops the trace, since that rank may yet end
@@ -36,6 +36,7 @@ private:
     struct PendingTrace {
         wire::Trace trace;
         ComputeMeter::Sample compute_sample;
+        /// While this rank held the trace, it has polled, or waited for anything but one rank of this job.
         bool no_single_partner = false;
     };
 

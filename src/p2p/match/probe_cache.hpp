@@ -61,7 +61,7 @@ private:
     std::vector<Entry> entries_;
     std::uint64_t misses_ = 0;
     /// How many misses an unread entry survives. The age doubles whenever an unread entry is evicted, so a program that
-    /// cycles through any number of patterns comes to read its results.
+    /// cycles through any number of patterns eventually finds its entries still cached.
     std::uint64_t max_age_ = max_entries;
 };
 

@@ -47,7 +47,7 @@ void RemoteMatcher::move_cursors_past(ReceiveRequest& receive) {
 }
 
 void RemoteMatcher::on_probe_missed(const Selector& selector) {
-    // Half of the misses are skipped at random, so that no pattern of a cycle always finds the one query slot taken.
+    // A peer holds one probe pattern. Random skips give a turn to each pattern that a polling loop cycles through.
     random_ = random_ * 6364136223846793005 + 1442695040888963407;
     if (random_ >> 63 == 0) return;
     for_each_stalled(selector.from, [&](Peer& peer) {

@@ -27,10 +27,10 @@ public:
     void on_unposted(ReceiveRequest& receive) {
         if (receive.at_cursor) move_cursors_past(receive);
     }
-    /// Has the stalled senders queried for an MPI_Iprobe that found nothing here.
+    /// Queries the stalled senders for an MPI_Iprobe that found nothing here.
     void on_probe_missed(const Selector& selector);
 
-    /// Whether a missed probe should wait briefly for a reply: a backlog that was overtaken may hold its message.
+    /// Whether a missed probe should wait briefly: a message was taken from a backlog that may still hold earlier ones.
     [[nodiscard]] bool reply_pending(const Selector& selector);
     /// Stops `reply_pending` from asking for more waits, until the senders have been heard from again.
     void time_out(const Selector& selector);
@@ -41,7 +41,7 @@ public:
 
     /// For an offer: call `update_backlog`, then `may_accept` on the receives that match, then `close_offer`.
     void update_backlog(Peer& peer, const wire::BacklogState& state);
-    /// Whether the offered message is sure to be its sender's earliest for this receive.
+    /// Whether the sender is sure to have no earlier match for this receive than the offered message.
     [[nodiscard]] static bool may_accept(const Peer& peer, const ReceiveRequest& receive);
     void close_offer(const MessageInfo& offered, bool accepted);
 

@@ -42,7 +42,7 @@ struct UnexpectedMessage : MessageInfo {
     }
 };
 
-/// Malloc takes up to 24 bytes, and an index up to 32 for each pattern, or 48 while it grows.
+/// The overheads: malloc takes up to 24 bytes, and an index up to 32 for each pattern, or 48 while the index grows.
 static_assert(sizeof(UnexpectedMessage) + 24 + 48 <= envelope_cost);
 
 }  // namespace weir::p2p

@@ -53,7 +53,7 @@ protected:
     Partitioned(Engine& engine, const datatype::Buffer& buffer, int partitions);
 
     [[nodiscard]] Count partition_bytes() const { return partitions_ > 0 ? buffer_.bytes() / partitions_ : 0; }
-    /// Later requests with the same tag pair up right only if a handshake outlives the request that started it.
+    /// Keeps an unfinished handshake alive after its request is freed, so that later requests pair up correctly.
     static void free_when_done(std::unique_ptr<Request> message);
 
     void run() noexcept final;

@@ -27,7 +27,7 @@ struct IdleTick {
 };
 
 /// The one process without which a blocking call cannot go on, and the state of the awaited transfer with that process.
-/// A WaitTarget points to no request, since Awaited may show a request that lives only for the visit.
+/// A WaitTarget points to no request, since Awaited may pass a temporary request to its callback.
 struct WaitTarget {
     /// Empty for a poll, and where several processes, or unknown ones, could end the wait.
     [[nodiscard]] static WaitTarget of(const IdleTick& tick);
@@ -50,7 +50,7 @@ public:
     virtual void on_tick(IdleTick& tick) = 0;
     /// Some rank waits for the work that has messages with this context and tag.
     virtual void on_collective_awaited(const Envelope& envelope) = 0;
-    /// No rank can go on unless some of the work does.
+    /// At a proved standstill: no rank can go on unless some of the deferred work starts.
     virtual void on_standstill(Awaited awaited) = 0;
 
 protected:

@@ -12,9 +12,9 @@ namespace {
 /// Longer than a context switch, so that threads which talk to each other come to run at the same time.
 constexpr os::Nanoseconds min_spin = 5 * os::microsecond;
 constexpr os::Nanoseconds max_spin = 100 * os::microsecond;
-/// Waking costs the sender a system call and the sleeper tens of microseconds: a small share of a wait this long.
+/// Waking costs the sender a system call and the sleeper tens of microseconds, which is little after this wait.
 constexpr os::Nanoseconds sleep_delay = 2 * os::millisecond;
-/// A sender that is inside MPI answers sooner than this.
+/// A sender inside MPI answers a CTS within this time. Afterwards the receiver tries a single copy.
 constexpr os::Nanoseconds single_copy_delay = 200 * os::microsecond;
 constexpr os::Nanoseconds detection_delay = os::millisecond;
 constexpr os::Nanoseconds time_slice = os::millisecond;
@@ -61,7 +61,7 @@ void ProgressLoop::on_lost(ProcessId process, std::string_view cause) {
 }
 
 void ProgressLoop::progress_in_background() {
-    // A waiting thread of the program's does the work sooner, and spares senders from waking the progress thread.
+    // A program thread that waits in MPI makes progress sooner, and senders need not wake the progress thread.
     const bool needed = monitor_.waits.empty();
     if (needed && buffering_.deferred != nullptr) {
         IdleTick tick{nothing_awaited, os::now()};
@@ -247,8 +247,8 @@ void ProgressLoop::yield(os::Nanoseconds now) {
     yield_again_at_ = back + std::min(20 * (back - now), max_sleep);
 }
 
-/// If a frame comes right after the first yields, its sender was probably waiting for this very core: other jobs
-/// share the machine. Spinning only delays that sender.
+/// If a frame comes right after the first yields, its sender was probably waiting for this very core, as happens when
+/// other jobs share the host. Spinning only delays that sender.
 void ProgressLoop::adapt_spin_time(int yields) {
     if (router_.oversubscribed()) return;
     const bool needed_the_core = yields == 1 || yields == 2;

@@ -81,7 +81,7 @@ public:
     [[nodiscard]] std::span<std::byte> destination_for(ProcessId from, transport::Header header) override;
     void on_lost(ProcessId process, std::string_view cause) override;
 
-    /// How long a yield may take though no rank computes: each rank of the host runs once, and may send to every other.
+    /// How long a yield may take even if no rank computes: each rank of the host runs once, and may send to all others.
     [[nodiscard]] static os::Nanoseconds scheduling_round(const transport::Router& router);
 
 private:

@@ -32,7 +32,7 @@ bool Sender::send_first_frame(SendRequest& send) {
     Outbound& out = peer.out;
     const Count bytes = send.data.bytes();
     if (peers_.single_copy.can_stage(*peer.channel) && worth_staging(send) && send_staged(send)) return true;
-    // Eager data that stopped halfway would leave its receiver waiting for a sender that may be computing by then.
+    // Eager data that stopped halfway would leave the receiver waiting for a sender that may be computing by then.
     const auto can_complete = [&] {
         if (bytes <= wire::heap_eager_limit) return send.mode == SendMode::collective || peer.channel->has_room(bytes);
         return peer.channel->has_room(bytes) && !receiver_can_map(send);

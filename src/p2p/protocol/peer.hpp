@@ -25,7 +25,7 @@ struct Outbound {
     }
 
     Count credit = 0;
-    /// The longest message that is sent with no request. Negative if the channel needs flushes, or sends are observed.
+    /// The longest message sent with no request. Negative if the channel needs flushes, or `observes_sends` is set.
     Count inject_limit = -1;
     /// The cost of the collective messages since the last message that awaited a CTS.
     Count run_ahead = 0;
@@ -38,7 +38,7 @@ struct Outbound {
 
     /// The receiver's unanswered query. A receiver has one query open at a time.
     std::optional<Query> query;
-    /// While an offer or a cancel is open, the backlog stands still. Its request is null if the send has ended since.
+    /// An open offer or cancel pauses the backlog. `offered` or `cancelling` is null if that send has ended meanwhile.
     bool offer_open = false;
     bool cancel_open = false;
     SendRequest* offered = nullptr;
@@ -49,11 +49,11 @@ struct Outbound {
     bool sent_stalled = false;
     bool sent_need = false;
     bool sent_hidden = false;
-    /// The program waits for a backlogged send. Cleared when credit comes or an offer is accepted.
+    /// A `blocked` frame was sent for the backlog. Cleared when credit comes or an offer is accepted.
     bool sent_blocked = false;
 
     bool recalled = false;
-    /// The send for which a `blocked` is due, and the call that waits for it.
+    /// The send for which a `blocked` frame is due, and the MPI call that waits for that send.
     SendRequest* blocked_due = nullptr;
     const char* blocked_call = "";
     /// The latest CTS said that the receiver buffers the message.
@@ -70,6 +70,7 @@ struct CreditAccount {
     Count stored = 0;
     /// What the peer takes from the pool: `granted` plus `stored`, beyond `share`.
     Count pooled = 0;
+    /// The credit that the peer's first backlogged send needs, and the credit granted but not yet sent.
     Count need = 0;
     Count credit_due = 0;
     /// Counts the peer's messages that the program has received.
@@ -98,9 +99,9 @@ struct RemoteMatch {
     Pending pending = Pending::none;
     bool any_shown = false;
     bool probe_is_next = true;
-    /// A message was received ahead of others that the backlog still holds.
+    /// A message was taken from the backlog, and shown messages remain there.
     bool overtaken = false;
-    /// An MPI_Iprobe has waited in vain, and the peer has not been heard since.
+    /// An MPI_Iprobe has waited in vain, and no reply has come from the peer since.
     bool timed_out = false;
     Count hidden = 0;
     ReceiveRequest* cursor = nullptr;

@@ -102,7 +102,7 @@ public:
         return true;
     }
 
-    /// Has the next Protocol::flush write whatever is due to the peer.
+    /// Tells the next Protocol::flush to write whatever is due to the peer.
     void mark_for_flush(Peer& peer) {
         if (!to_flush.contains(peer)) to_flush.push_back(peer);
     }

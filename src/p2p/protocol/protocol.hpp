@@ -28,7 +28,7 @@ public:
     }
 
     /// Writes the frames that have become due. Retries only one of the peers whose channel was full, round robin, so
-    /// that the cost of a frame does not grow with their number.
+    /// that the cost of a frame does not grow with the number of such peers.
     void flush() {
         credits_.grant_to_waiting();
         if (Peer* peer = peers.no_room.pop_front()) peers.mark_for_flush(*peer);

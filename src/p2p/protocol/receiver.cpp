@@ -109,7 +109,7 @@ std::optional<Status> Receiver::try_probe(const Selector& selector) {
 std::optional<Status> Receiver::try_mprobe(ReceiveRequest& mprobe) {
     const std::optional<Status> found = try_probe({mprobe.from, mprobe.envelope});
     if (!found) return std::nullopt;
-    // No posted receive matches the message, and it is its sender's earliest with its tag.
+    // The message matches no posted receive, and is the earliest with this source and tag.
     mprobe.envelope = {mprobe.envelope.context, found->source, found->tag};
     if (unexpected_.earliest_match(mprobe.envelope) == nullptr)
         mprobe.from = matcher_.probe_cache.find(mprobe.envelope)->sender;

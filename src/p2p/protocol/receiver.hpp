@@ -15,7 +15,7 @@ public:
         : peers_(peers), budget_(budget), credits_(credits), posted_(posted), matcher_(matcher), ids_(first_serial) {}
 
     void start(ReceiveRequest& receive);
-    /// The fast path of `start`, for when no message is known of, so that no frame can become due. False otherwise.
+    /// The fast path of `start`, which makes no frame due. False if any message is unexpected or in a sender's backlog.
     [[nodiscard, gnu::always_inline]] bool try_post(ReceiveRequest& receive) {
         if (!unexpected_.empty() || !matcher_.idle()) return false;
         reset(receive);
@@ -41,7 +41,7 @@ public:
         return unexpected_.latest_match(pattern);
     }
 
-    /// Reads long messages by single copy from senders that send no DATA, as while they compute. True if any was read.
+    /// Reads long messages by single copy from senders that send no DATA, such as computing ones. True if any was read.
     bool read_from_inactive_senders();
 
     /// Whether a receive could take the next matching frame with no request: no earlier message can be waiting.
@@ -81,7 +81,7 @@ public:
     void on_data(Peer& peer, RequestId id, std::span<const std::byte> piece) {
         id != 0 ? on_rendezvous_data(peer, id, piece) : on_eager_data(peer, piece);
     }
-    /// Where the next piece for `on_data` belongs, so that the transport can put it there. Empty if unknown.
+    /// Where the next piece for `on_data` belongs, for the transport to write to directly. Empty if unknown.
     [[nodiscard]] std::span<std::byte> destination_for(const Peer& peer, RequestId id) const;
     void on_offer(Peer& peer, const Envelope& envelope, const wire::BacklogOffer& offer);
     void on_cancel(Peer& peer, const Envelope& envelope, RequestId id);

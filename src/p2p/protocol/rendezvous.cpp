@@ -1,4 +1,5 @@
-// The rendezvous protocol, on both sides: a long message stays with its sender until a receive has matched it.
+// The rendezvous protocol: a long message stays with its sender until a receive has matched it. The RTS is sent by
+// Sender::send_first_frame (eager.cpp) and received by Receiver::on_message (receiver.cpp). The other steps are here.
 //
 //     sender                            receiver
 //        |-- RTS (length, descriptor) ---->|    matched now, or kept as an unexpected message
@@ -10,6 +11,8 @@
 //        |-- RTS (length, descriptor) ---->|    mapped: the shared heap, read at the match
 //        |   . . . . . . data . . . . . . >|    remote: CMA, if `prefers_single_copy` or no DATA comes for a while
 //        |<-- CTS (0 bytes) ---------------|    If a read fails, DATA frames bring the message.
+//
+// A `staged` descriptor is read in the same way, but belongs to an eager message (eager.cpp).
 
 #include <tuple>
 
@@ -130,8 +133,8 @@ void Receiver::stop_receiving(ReceiveRequest& receive) {
     ids_.revoke(receive.id);
 }
 
-/// The channel's threshold says from when CMA beats the ring on this processor. Below it, one copy by the kernel beats
-/// two through the ring only if those two can run neither side by side nor within the cache.
+/// CMA is used once the bytes in flight reach the channel's threshold. On an oversubscribed host, CMA is also used if
+/// the messages of all ranks would overflow the cache, where the ring's two copies neither overlap nor stay cached.
 bool Receiver::prefers_single_copy(const ReceiveRequest& receive) const {
     if (receive.fitting_bytes() <= wire::default_eager_limit) return false;
     const Count own = std::min(receive.fitting_bytes(), gib);

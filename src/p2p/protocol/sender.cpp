@@ -11,7 +11,7 @@ namespace weir::p2p {
 Sender::Sender(PeerTable& peers, int ranks, std::uint32_t first_serial)
     : peers_(peers),
       ids_(first_serial),
-      // All ranks together lead a root by 2 MiB or so.
+      // In collectives, all ranks together may run ahead of a root by about 2 MiB.
       run_ahead_limit_(std::clamp(2 * mib / ranks, wire::always_eager_limit, 512 * kib)) {}
 
 void Sender::start(SendRequest& send) {
@@ -98,7 +98,7 @@ bool Sender::send_cancel(Peer& peer) {
     return true;
 }
 
-/// True once the channel needs no more calls to deliver the data, so that the send may complete and its rank compute.
+/// True once the channel can deliver the data with no further call, so that the rank may leave MPI and compute.
 bool Sender::write_data(SendRequest& send) {
     while (send.offset < send.end) {
         const Count bytes = write_piece(send);

@@ -6,7 +6,7 @@
 namespace weir::p2p {
 
 /// The sending half of the protocol. A message goes out, eagerly or as an RTS, if there is credit for it. Otherwise the
-/// send waits in its peer's backlog, until credit comes or the receiver finds it by remote matching.
+/// send waits in its peer's backlog, until credit comes or remote matching finds the message.
 class Sender {
 public:
     Sender(PeerTable& peers, int ranks, std::uint32_t first_serial);
@@ -44,7 +44,7 @@ public:
     /// How many records `for_each_unmatched` looks at.
     [[nodiscard]] Count scan_cost() const { return in_flight_ + ids_.capacity() + peers_.size(); }
 
-    /// Whether the receiver could complete the send by buffering, and has not been told that the send is waited for.
+    /// Whether the receiver could complete the send by buffering, and has had no `blocked` frame for the send.
     [[nodiscard]] static bool blocked_unreported(const SendRequest& send);
     /// If `blocked_unreported` holds, tells the receiver that `call` waits for the send.
     void report_blocked(SendRequest& send, const char* call);

@@ -9,7 +9,11 @@
 #include "transport/single_copy.hpp"
 
 // The frames of the protocol. eager.cpp, rendezvous.cpp, flow/credit_manager.hpp and match/remote_matcher.hpp explain
-// how they work together.
+// how they work together. Flow control knows three states of a sender:
+//
+// - stalled: the sender has a backlog for lack of credit, from `stalled` until `resumed`. Its program may be running.
+// - blocked: the sender's program waits for a send that the receiver could complete by buffering, stalled or not.
+// - starved: the sender is blocked, and the receiver's budget has no room for the message. Only the receiver knows.
 namespace weir::p2p::wire {
 
 enum class FrameKind : std::uint8_t {
@@ -20,19 +24,19 @@ enum class FrameKind : std::uint8_t {
     cts,     ///< A Cts: clear to send.
     accept,  ///< The offered message leaves the backlog, and the offer counts as its RTS.
 
-    // From the receiver, about credit and about a backlog.
+    // From the receiver. A backlogged message starts out "hidden"; it is "shown" once a `query` may find it.
     credit,         ///< A Count of bytes granted.
     credit_recall,  ///< Asks for unused credit back.
     query,          ///< Asks for the earliest shown message that matches the envelope.
     show_next,      ///< Asks for the earliest hidden message, which is shown from then on.
-    show_all,       ///< Makes all messages shown.
-    decline,        ///< The offered message keeps its place.
+    show_all,       ///< Makes all messages shown, and asks for no offer.
+    decline,        ///< The offered message keeps its place in the backlog.
     cancel_ack,
     cancel_nack,
 
     // From the sender.
     credit_return,  ///< A Count of bytes, after a recall.
-    stalled,        ///< A Stall.
+    stalled,        ///< A Stall: the sender has a backlog.
     resumed,        ///< The backlog is empty.
     offer,          ///< A BacklogOffer, in answer to `query` or `show_next`.
     no_match,       ///< A BacklogState, in answer to `query`, `show_next` or `show_all`.
@@ -41,7 +45,7 @@ enum class FrameKind : std::uint8_t {
 
     // Between idle ranks of one job. The DeadlockMonitor handles every kind from here on.
     trace,            ///< A Trace, which passes from a rank to the rank that it waits for.
-    trace_reply,      ///< To a trace's initiator: its wait may well depend on a sender that it blocks.
+    trace_reply,      ///< Tells a trace's initiator that its wait may depend on one of its starved senders.
     query_finalized,  ///< Asks for a `finalized`, once the other rank is in MPI_Finalize.
     finalized,
     warning,  ///< A text for rank 0, which prints the first warning of each tag.
@@ -112,7 +116,7 @@ struct Trace {
 };
 
 struct BacklogState {
-    /// How many messages the receiver has not been shown. After a report of 0, a new message brings a `stalled`.
+    /// Counts the hidden messages. Once the sender has reported 0, it sends `stalled` again for the next such message.
     std::uint32_t hidden = 0;
     std::uint32_t any_shown = 0;
 };
@@ -138,14 +142,16 @@ Payload read(std::span<const std::byte> bytes) {
     return payload;
 }
 
-/// A message up to this length is always sent eagerly. A program may count on that with any MPI.
+// The four eager limits, in rising order. Beyond the first, a message goes eagerly, which saves a round trip, only if
+// there is credit for all of its data and the channel has room. Sender::send_first_frame applies the limits.
+/// Up to this length a send waits for credit and goes eagerly, unless remote matching first finds it in the backlog.
 inline constexpr Count always_eager_limit = 16 * kib;
-/// Up to this length a message is sent eagerly if there is credit and room, which saves a round trip. A collective
-/// needs no room at once, since its sender stays in MPI.
+/// The limit for data that the receiver can read from the shared heap. Up to this length a collective's send also skips
+/// the test for room, since its sender stays in MPI to finish the send.
 inline constexpr Count heap_eager_limit = 64 * kib;
-/// The limit with credit and room, for data that the receiver cannot read from the shared heap.
+/// The limit for all other data, except on a socket.
 inline constexpr Count default_eager_limit = 192 * kib;
-/// Replaces `default_eager_limit` on a socket, where a round trip costs more.
+/// The limit on a socket, where a round trip costs more.
 inline constexpr Count socket_eager_limit = mib;
 
 }  // namespace weir::p2p::wire

@@ -90,6 +90,7 @@ public:
     Count arrived = 0;
     std::uint64_t send_id = 0;
     std::uint64_t id = 0;
+    /// Where the sender has exposed the data for a single copy. Cleared by the first attempt to read.
     transport::DataDescriptor descriptor;
     /// The message of a matched probe until `start_matched`, or the message whose buffering the receive awaits.
     UnexpectedMessage* held_message = nullptr;

@@ -46,9 +46,9 @@ public:
     virtual void cancel() {}
     /// Gives the status of a request that is done, and throws the Error that the operation ended with, if any.
     virtual void collect(Status& status) { status = {}; }
-    /// What the request waits for, for the standstill report: "a message from rank 1 with tag 7".
+    /// What the request waits for, for deadlock reports: "a message from rank 1 with tag 7".
     [[nodiscard]] virtual std::string describe() const = 0;
-    /// The send or the receive that this request is, or cannot end without. Null if there is none.
+    /// This request as a send or a receive, or else a send or a receive that must end before this request can, or null.
     [[nodiscard]] virtual SendRequest* as_send() { return nullptr; }
     [[nodiscard]] virtual ReceiveRequest* as_receive() { return nullptr; }
     [[nodiscard]] virtual bool is_collective() const { return false; }
@@ -65,7 +65,7 @@ public:
 
 protected:
     void mark_started() { done_ = false; }
-    /// The listener may delete the request, so nothing may touch it afterwards.
+    /// The listener may delete the request, so the caller must not touch the request afterwards.
     void mark_done() {
         done_ = true;
         if (listener != nullptr) listener->on_done(*this);
