@@ -9,7 +9,7 @@
 // With a single copy, the receiver reads the data by the descriptor, and its CTS asks for 0 bytes:
 //
 //        |-- RTS (length, descriptor) ---->|    mapped: the shared heap, read at the match
-//        |   . . . . . . data . . . . . . >|    remote: CMA, if `prefers_single_copy` or no DATA comes for a while
+//        |   . . . . . . data . . . . . . >|    cma: if `prefers_single_copy` or no DATA comes for a while
 //        |<-- CTS (0 bytes) ---------------|    If a read fails, DATA frames bring the message.
 //
 // A `staged` descriptor is read in the same way, but belongs to an eager message (eager.cpp).
