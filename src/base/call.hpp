@@ -33,14 +33,14 @@ struct CallInfo {
     }
 };
 
-/// The scope of one MPI call. It holds the global lock while that is on, which is whenever threads may call at once.
+/// The scope of one MPI call. It holds the global lock if locking is enabled, as it is when threads may call at once.
 class Call {
 public:
     /// The entry flags take a call off its fast path. They share a word, so that together they cost one branch.
     using Flags = std::atomic<std::uint32_t>;
     enum Flag : std::uint32_t { threads = 1, recorded = 2, watched = 4, timed = 8 };
 
-    /// Is told of the entry to and the exit from each call that begins while `recorded` or `watched` is set.
+    /// Is told when a call begins and ends, if `recorded` (for a report) or `watched` (by `weir top`) is set.
     class CallObserver {
     public:
         virtual void on_enter(const CallInfo& call) noexcept = 0;
@@ -85,15 +85,16 @@ public:
     /// The address of the futex on which a thread sleeps while it waits for the global lock.
     [[nodiscard]] static const void* lock_address() { return &mutex_; }
 
-    /// The subject that was set last. It belongs to the current call only if its `call` is `info()`.
+    /// The wait object that was set last. It belongs to the current call only if its `call` is `info()`.
     [[nodiscard]] static const WaitObject& wait_object() { return wait_object_; }
     static void set_wait_object(const RefCounted& object, int root) { wait_object_ = {info_, &object, root}; }
 
-    /// Turn the global lock on and off, from inside a call. No other call may be in progress when it is turned off.
+    /// Turn the global lock on and off, from inside a call. `disable_locking` requires that no other call is running.
     static void enable_locking();
     static void disable_locking();
 
-    /// Also moves the entry flags to a word that lasts as long as the process, where other processes set `watched`.
+    /// Sets the observer, and moves the entry flags to `entry_flags`, where other processes can set `watched`. That
+    /// word must last as long as the process.
     static void set_observer(CallObserver& observer, Flags& entry_flags);
     [[nodiscard]] static unsigned observed_calls() {
         return exit_flags_.load(std::memory_order_relaxed) / exit_count_unit;
@@ -133,7 +134,7 @@ private:
 
     static inline Flags local_entry_flags_ = 0;
     static inline std::atomic<Flags*> entry_flags_ = &local_entry_flags_;
-    /// The work at the exit from a call. The two lowest bits are `threaded` and `timing`; the rest is `observed_calls`.
+    /// What a call must do at its exit. The two lowest bits are `threaded` and `timing`; the rest is `observed_calls`.
     static inline std::atomic<unsigned> exit_flags_ = 0;
     static inline const CallInfo* info_ = &no_call;
     static inline WaitObject wait_object_{};

@@ -26,7 +26,7 @@ struct Settings {
     /// Unset: as many as the affinity masks and the cgroup allow.
     std::optional<int> cores;
     bool shared_memory = true;
-    /// The most bytes of MPI_Alloc_mem that other ranks can map. Unset: no cap of the user's.
+    /// The most bytes of MPI_Alloc_mem that other ranks can map. Unset: the user gave no limit.
     std::optional<Count> shared_heap;
     bool async_progress = false;
 
@@ -85,7 +85,7 @@ struct Setting {
     std::array<Alias, 3> aliases{};
     bool keeps_case = false;
 
-    /// Applies the first that is set of the MPI_T override, the variable, its aliases and the default.
+    /// Applies the first value found, in this order: the MPI_T override, the variable, its aliases, the default.
     Resolved apply_environment(Settings& settings) const;
     /// The setting's value in `settings`. The default decides whether it is a switch, a number or text.
     [[nodiscard]] SettingValue value(const Settings& settings) const;

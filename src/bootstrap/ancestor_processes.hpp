@@ -7,7 +7,7 @@ namespace weir::bootstrap {
 /// environment, as Python's os.environ is, misses the mark, and has to look at its ancestors.
 inline constexpr const char* taken_mark = "taken";
 
-/// Overwrites a variable, if set, with the mark. Unlike adding or removing one, this is safe while threads read them.
+/// Overwrites a variable, if set, with the mark. Unlike unsetenv, this is safe while other threads call getenv.
 void mark_taken(const char* name);
 
 /// The parent's process id; 0 if there is no parent, or /proc does not tell.

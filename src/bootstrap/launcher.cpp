@@ -57,7 +57,7 @@ bool launched_as_single_rank() {
     return os::env_value("OMPI_COMM_WORLD_SIZE") == "1" || os::env_value("SLURM_STEP_NUM_TASKS") == "1";
 }
 
-/// Whether an ancestor is a rank of this namespace. A wrapper has the namespace too, but lacks PMIx's thread.
+/// Whether an ancestor is a rank of this namespace. A wrapper script has the same variable, but no thread of PMIx.
 bool ancestor_joined(std::string_view pmix_namespace) {
     const std::string entry = text("PMIX_NAMESPACE={}{}", pmix_namespace, '\0');
     const std::string taken = text("PMIX_NAMESPACE={}{}", taken_mark, '\0');
@@ -81,7 +81,7 @@ void line_buffer_stdio() {
     }
 }
 
-/// The launcher to which PMI finalize is still to be sent, and the process that must send it: not a forked child.
+/// The launcher that still awaits a PMI finalize, and the pid that must send it, so that a forked child does not.
 Launcher* pending_finalize = nullptr;
 pid_t pending_finalize_pid = 0;
 
@@ -135,7 +135,7 @@ bool started_by_launcher() {
 std::unique_ptr<Launcher> connect() {
     const PmiConnection pmi = open_pmi_connection();
     if (pmi.socket >= 0) {
-        // Any PMIx variables are meant for this same rank, or for a launcher above it, and not for its children.
+        // The children of this rank must not use the PMIx variables, which are for this rank or for an outer launcher.
         mark_taken("PMIX_NAMESPACE");
         line_buffer_stdio();
         return std::make_unique<PmiClient>(pmi);

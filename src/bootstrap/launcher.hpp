@@ -67,8 +67,9 @@ public:
     virtual void resume();
     /// Sends a piece, which may be empty, of the report of a failure. False if the launcher does not print reports.
     [[nodiscard]] virtual bool send_report(std::string_view /*report*/) { return false; }
-    /// Ends the whole job with this exit status. Where the launcher gathers reports, a `connected` rank stays until
-    /// they are gathered: the other ranks would stop at the broken connections, and never reach the same error.
+    /// Ends the whole job with this exit status. If the launcher gathers reports, a rank with network connections
+    /// (`connected`) stays alive until the launcher has them all. Otherwise its peers would fail on the broken
+    /// connections before they reach the same error.
     [[noreturn]] virtual void abort(int status, bool connected) noexcept = 0;
 
 protected:

@@ -10,7 +10,7 @@
 
 namespace weir::bootstrap {
 
-/// A job of one rank that no launcher started. If it spawns, it starts an mpiexec of its own to do so.
+/// A job of one rank that no launcher started. The first spawn starts a private mpiexec, which runs the new jobs.
 class Singleton final : public Launcher {
 public:
     [[nodiscard]] int rank() const override { return 0; }

@@ -35,7 +35,7 @@ struct Shape {
     Count true_extent = 0;
     /// Where the data lies in memory: the root of the layout.
     PlacedLoop root;
-    /// Basic elements, of which a pair type has two.
+    /// The number of basic elements. A pair type, such as MPI_DOUBLE_INT, has two.
     Count elements = 0;
     Count external_size = 0;
     /// The strictest alignment among the basic types of the data.
@@ -44,7 +44,7 @@ struct Shape {
     Count mpich_alignment = 1;
     /// The one predefined type that all the data is made of, or null if there are several or there is no data.
     const NamedType* basic_type = nullptr;
-    /// The basic types of one period of the data, or null if there is just one.
+    /// The sequence of basic types that the data repeats, or null if the data has just one basic type.
     const Signature* signature = nullptr;
     /// The outermost bound markers of the standard's type map. Resizing sets them, and derived types inherit them.
     std::optional<Count> lower_marker;

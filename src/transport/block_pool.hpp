@@ -14,7 +14,7 @@ class BlockPool {
 public:
     static constexpr int block_count = 64;
 
-    /// Consecutive blocks, by which every rank that uses them finds the memory. The default is empty.
+    /// Consecutive blocks. A range means the same memory on every rank of the host. The default range is empty.
     struct Range {
         int first = 0;
         int count = 0;

@@ -18,7 +18,7 @@ struct Header {
     std::uint64_t second = 0;
 };
 
-/// Every channel can carry a payload of this length.
+/// The payload length that all transports have in common: every channel is guaranteed to carry this in one frame.
 inline constexpr Count common_payload = 8 * kib;
 /// The shortest piece into which a long message is cut, except for the last piece.
 inline constexpr Count min_piece_bytes = 4 * kib;
@@ -52,12 +52,12 @@ public:
     /// Whether a frame may stay in this process after `commit`, until `flush`.
     [[nodiscard]] bool needs_flush() const { return needs_flush_; }
     /// Sends what was written. True once all frames will arrive even if this process makes no more calls. After false,
-    /// the network's `poll` goes on sending, and reports that as an event.
+    /// the network's `poll` goes on sending, and returns true when it has sent more.
     [[nodiscard]] bool flush() { return !needs_flush_ || do_flush(); }
 
     /// Whether about this many bytes could be written now, with no help from the other process.
     [[nodiscard]] virtual bool has_room(Count bytes) = 0;
-    /// Asks to be woken once a failed `reserve` or `flush` is worth another try.
+    /// Asks for this rank to be woken once a failed `reserve` or `flush` is worth another try.
     virtual void wake_on_room() {}
 
     /// Whether all data is copied through the kernel's buffers, so that none can arrive without its sender's help.
@@ -100,12 +100,12 @@ public:
     /// Whether the handler could use another frame at once, so that a poll should go on.
     [[nodiscard]] virtual bool expects_more() const { return false; }
 
-    /// Whether the frame is a piece of a long transfer, which may be delivered in parts: the last to `on_frame`, the
-    /// others to `on_part`. A part is a multiple of 64 bytes, unless it is the last or lies in `destination_for`.
+    /// True for a piece of a long transfer, which may be delivered in parts: the last to `on_frame`, the others to
+    /// `on_part`. A part is a multiple of 64 bytes, unless it is the last or lies in `destination_for`.
     [[nodiscard]] virtual bool may_arrive_in_parts(Header header) const = 0;
     virtual void on_part(ProcessId from, Header header, std::span<const std::byte> part) = 0;
-    /// The receive buffer for the next bytes of a divisible frame, which a network may fill before it delivers them.
-    /// The span may be empty, or shorter or longer than the frame. The receive cannot end before the bytes have come.
+    /// The receive buffer for the next part of a frame, which a network may fill before it delivers the part. The span
+    /// may be empty, or shorter or longer than the frame. The receive cannot end before the bytes have come.
     [[nodiscard]] virtual std::span<std::byte> destination_for(ProcessId from, Header header) = 0;
 
     /// Reports a process that cannot be reached any more; `cause` names its host. The handler may end the job. If it

@@ -17,7 +17,7 @@ enum class ListenScope : std::uint8_t { host, anywhere };
 /// The parameters of a Network. The settings and the budget must outlive the network.
 struct NetworkConfig {
     ProcessId self;
-    /// A peer must prove by a MAC that it knows this secret.
+    /// A peer must prove that it knows this secret, by a message authentication code (MAC).
     Secret secret;
     /// What `Channel::initial_credit` returns in other processes' channels to this process.
     std::uint64_t initial_credit = 0;

@@ -37,14 +37,14 @@ Router::Router(bootstrap::Launcher& launcher, const Settings& settings, Budget& 
     shm_.detect_oversubscription(host_ranks());
     const bool all_joined = sharing_ranks() == host_ranks();
     agreed_oversubscribed_ = all_joined && oversubscribed();
-    // Some rank could not open the segment: it has another IPC namespace or user. All ranks see that alike.
+    // Some rank could not open the segment, having another IPC namespace or user. Every rank takes this branch then.
     if (one_host_ && !all_joined) start_network(initial_credit);
 }
 
 Router::~Router() = default;
 
 void Router::start_network(std::uint64_t initial_credit) {
-    // Ranks of one host may be in different network namespaces, but then the user must name an interface.
+    // One host uses loopback. If its ranks are in different network namespaces, the user must name an interface.
     const bool on_loopback = wireup_.hosts.one_host() && (!one_host_ || settings_.interface.empty());
     NetworkConfig config{.self = self_,
                          .secret = wireup_.config.secret,

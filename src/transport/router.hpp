@@ -33,7 +33,7 @@ public:
     [[nodiscard]] int sharing_ranks() const { return shm_.joined(); }
     [[nodiscard]] bool shares_memory_with(ProcessId process) const { return shm_.has(process); }
     [[nodiscard]] bool oversubscribed() const { return shm_.oversubscribed(); }
-    /// Has one value on all ranks of the host. False unless all share the segment, since their core counts may differ.
+    /// As `oversubscribed`, but equal on all ranks of the host. So it is false unless all of them share the segment.
     [[nodiscard]] bool agreed_oversubscribed() const { return agreed_oversubscribed_; }
     [[nodiscard]] bool networked() const { return wakeup_socket_.has_value(); }
     /// The total growth of the budgets of the ranks that share this rank's segment.

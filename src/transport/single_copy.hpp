@@ -24,9 +24,9 @@ struct DataDescriptor {
     };
 
     Kind kind = Kind::none;
-    /// By kind: the first block, the offset in the segment, or the address of a SourceRecord in the sender.
+    /// `staged`: the first block. `mapped`: the offset in the segment. `cma`: the address of the SourceRecord.
     std::uint64_t location : 56 = 0;
-    /// By kind: the number of blocks, or the segment and its nonce.
+    /// `staged`: the number of blocks. `mapped`: the id of the heap's segment, which `nonce` verifies.
     std::int32_t segment_or_blocks = 0;
     std::uint32_t nonce = 0;
 
@@ -43,7 +43,9 @@ struct SourceRecord {
 };
 
 /// Passes a message's data without frames: the sender exposes the data, and the receiver reads and releases it. The
-/// mechanisms are the staging pool, the shared heap and cross-memory attach (CMA).
+/// shared heap and cross-memory attach (CMA) copy the data once. Staging is the one way that copies twice, into the
+/// staging pool and out again. It stands behind this interface because the protocol is the same: a frame carries only a
+/// DataDescriptor, and the receiver fetches the data itself.
 class SingleCopy {
 public:
     explicit SingleCopy(std::optional<shm::StagingPool> staging_pool = std::nullopt) : staging_pool_(staging_pool) {}
@@ -54,7 +56,7 @@ public:
 
     /// Whether `expose` would give the kind `mapped`.
     [[nodiscard]] static bool can_map(const Channel& to, std::span<const std::byte> data);
-    /// Exposes the data in place. `record` must not move while its stamp is valid.
+    /// Exposes the data in place, as `mapped` or else as `cma`. `record` must not move while its stamp is valid.
     [[nodiscard]] static DataDescriptor expose(const Channel& to, std::span<const std::byte> data,
                                                SourceRecord& record);
 

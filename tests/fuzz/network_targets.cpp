@@ -24,8 +24,8 @@ namespace wire = weir::p2p::wire;
 namespace transport = weir::transport;
 namespace datatype = weir::datatype;
 
-/// Reads every byte that is delivered. A frame's header decides whether the frame is divisible, and the size of its
-/// destination buffer.
+/// Reads every byte that is delivered. A frame's header decides whether the frame may arrive in parts, and the size
+/// of its destination buffer.
 struct Reader final : transport::NullFrameHandler {
     void on_frame(weir::ProcessId from, transport::Header header, std::span<const std::byte> payload) override {
         on_part(from, header, payload);

@@ -10,7 +10,7 @@ namespace {
 
 /// A loop that takes more processor time than this between two calls does something besides waiting.
 constexpr os::Nanoseconds max_idle_gap = 100 * os::microsecond;
-/// Another language's bindings take up to this many times a poll's duration to convert its arguments.
+/// The bindings of another language may spend up to this many times a poll's duration on converting its arguments.
 constexpr int conversion_factor = 3;
 constexpr int calls_per_timing_period = 1000;
 

@@ -30,7 +30,7 @@ public:
         os::Nanoseconds excluded_time_ = 0;
     };
 
-    /// Call invokes these two while calls are timed.
+    /// The class Call invokes these two hooks while calls are timed.
     static void on_enter() noexcept;
     static void on_leave() noexcept;
 };

@@ -111,7 +111,7 @@ void stream_bytes(std::span<const std::byte> from, std::byte* to) {
 }
 
 Count cache_overflow_bytes() {
-    // The source takes room too, and so do other ranks.
+    // The buffer gets only a part of the cache, since the source of the copy and other ranks use the cache too.
     constexpr Count divisor = 3;
     static const Count bytes = cpu::cache_size(3).value_or(INT64_MAX) / divisor;
     return bytes;

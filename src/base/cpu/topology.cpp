@@ -40,7 +40,7 @@ int CpuSet::count() const {
 bool CpuSet::bind() const { return sched_setaffinity(0, sizeof *this, reinterpret_cast<const cpu_set_t*>(this)) == 0; }
 
 std::optional<Count> cache_size(int level) {
-    // Linux lists the first level twice, for data and for instructions.
+    // Linux lists level 1 twice, for data and for instructions, so from level 2 on the index equals the level.
     const std::optional<Count> size = first_number_in(0, text("cache/index{}/size", level));
     return size ? std::optional(*size * kib) : std::nullopt;
 }

@@ -31,7 +31,7 @@ struct CpuSet {
 /// The size of the cache of level 2, which is a core's own, or of level 3, which cores share.
 std::optional<Count> cache_size(int level);
 
-// Each of these gives a number that the CPUs of one NUMA node, cache, package or core have in common.
+// Each function gives an id that is equal for the CPUs of one NUMA node, cache, package or core.
 std::optional<Count> numa_node_of(int cpu);
 std::optional<Count> cache_of(int cpu, int level);
 std::optional<Count> package_of(int cpu);

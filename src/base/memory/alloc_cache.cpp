@@ -10,7 +10,7 @@ void LargeAllocCache::set_capacity(Count bytes) noexcept {
 }
 
 void* LargeAllocCache::reuse_or_allocate(std::size_t bytes) {
-    // A longer block would hold more than its user is charged for.
+    // Only an exact fit is reused: a longer block would take more memory than its user is charged for.
     for (std::size_t index = count_; index-- > 0;) {
         if (blocks_[index].bytes == bytes) return take(index);
     }

@@ -10,7 +10,7 @@
 
 namespace weir {
 
-/// The memory that messaging may take on this rank, and what holds it.
+/// The limit on the memory that messaging may take on this rank, and the bytes that each use holds.
 class Budget {
 public:
     enum class Use : std::uint8_t { queues, credit, unexpected, buffered, scratch, one_sided };

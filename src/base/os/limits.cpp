@@ -129,7 +129,7 @@ std::optional<Count> number_after(std::string_view lines, std::string_view key, 
 }
 
 std::optional<Count> process_status(std::string_view key) {
-    // The list of groups comes first, and may be long.
+    // The whole file is read, since the list of groups precedes most keys and may be long.
     return number_after(read_kernel_file("/proc/self/status", SIZE_MAX), key);
 }
 

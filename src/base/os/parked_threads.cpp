@@ -49,7 +49,7 @@ std::map<std::string, Count> sleeps_of_parked_threads(const void* except) {
 }  // namespace
 
 int count_parked_threads(const void* except) {
-    // Threads that wake each other may all be found parked, but then one has slept again by the second scan.
+    // Threads that wake each other may all look parked in one scan, but a thread's count of sleeps then changes.
     const std::map<std::string, Count> sleeps = sleeps_of_parked_threads(except);
     return sleeps == sleeps_of_parked_threads(except) ? static_cast<int>(sleeps.size()) : 0;
 }

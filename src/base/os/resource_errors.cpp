@@ -13,7 +13,7 @@
 namespace weir {
 namespace {
 
-/// Unlike the functions of `limits`, this never throws, since `fail_system` itself comes here.
+/// A soft limit. Unlike the functions of `limits`, this never throws, since `fail_system` itself calls it.
 std::optional<Count> ulimit(int resource) {
     rlimit limit{};
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > static_cast<rlim_t>(INT64_MAX)) return std::nullopt;

@@ -35,7 +35,7 @@ bool wait_to_retry(int socket, short event) {
     return poll(&waited, 1, -1) >= 0 || errno == EINTR;
 }
 
-/// Waits until the launcher has read the pipe. On an abort, Hydra drops unread output, which is the error's report.
+/// Waits until the launcher has read the pipe. On an abort, Hydra drops unread output, and with it the error's report.
 void drain_pipe(std::FILE* stream) {
     constexpr int max_milliseconds = 500;
     struct stat status {};

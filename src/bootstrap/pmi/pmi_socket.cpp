@@ -22,7 +22,7 @@
 namespace weir::bootstrap {
 namespace {
 
-/// Whether an ancestor is the rank that took the socket. A rank holds it close-on-exec; a wrapper does not.
+/// Whether an ancestor is the rank that took the socket. A rank sets close-on-exec on it; a wrapper script does not.
 bool ancestor_took(int socket) {
     for (unsigned process = getppid(); process > 0; process = parent_of(process)) {
         struct stat status {};

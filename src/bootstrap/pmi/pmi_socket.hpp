@@ -1,6 +1,6 @@
 #pragma once
 
-/// Opens this process's PMI-1 connection, and keeps the process's children from using it.
+/// This process's PMI-1 socket, and where the socket came from.
 namespace weir::bootstrap {
 
 struct PmiConnection {
@@ -15,6 +15,7 @@ struct PmiConnection {
     int socket = -1;
 };
 
+/// Opens this process's PMI-1 connection, and keeps the process's children from using it.
 PmiConnection open_pmi_connection();
 
 }  // namespace weir::bootstrap

@@ -199,7 +199,7 @@ public:
         return std::optional<std::string>(pmi_field(preput_, key));
     }
 
-    // Both look the name up first: not every server rejects a duplicate name, or the removal of an unknown name.
+    // `publish` and `unpublish` look the name up first: not every server rejects a duplicate or an unknown name.
     [[nodiscard]] bool publish(std::string_view service, std::string_view port) override {
         if (look_up(service)) return false;
         const std::string contents(port);

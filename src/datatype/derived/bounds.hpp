@@ -27,7 +27,7 @@ inline BoundsRule bounds_rule = BoundsRule::standard;
 /// The bounds of the type map: its markers, or else its data, padded to a multiple of its alignment.
 Bounds standard_bounds(const Shape& shape);
 
-/// The type that MPICH equates with a derived type that is one unmoved copy of it with the same bounds, or null.
+/// MPICH equates a derived type with its old type if it is one unmoved copy with equal bounds. Null for other types.
 const Datatype* mpich_alias_of(const Shape& shape, const Contents& contents);
 
 /// The bounds that MPICH 4 and 5 are seen to give: the hull of the blocks' bounds, ignoring markers within the blocks.

@@ -116,7 +116,7 @@ std::size_t dimension_at(std::size_t step, std::size_t dimensions, ArrayOrder or
     return order == ArrayOrder::fortran ? step : dimensions - 1 - step;
 }
 
-/// From a row of `size` elements, the blocks of `length` at `first` and every `period` after. The last may be short.
+/// Selects blocks of `length` from a row of `size` elements: at `first`, then every `period`. The last may be short.
 Shape row_part(ShapeBuilder& builder, const Shape& element, Count size, Count first, Count length, Count period) {
     const Count extent = checked::product(size, element.extent);
     SequenceBuilder blocks(builder);

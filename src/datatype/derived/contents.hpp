@@ -46,7 +46,7 @@ struct Contents {
     std::vector<TypeRef> types;
     /// The innermost bounds conflict, in this type or in the types that it is made from.
     std::optional<BoundsConflict> conflict;
-    /// MPICH pads no struct whose members are all aliases of one type.
+    /// The result of `mpich_alias_of`. MPICH pads no struct whose members are all aliases of one type.
     const Datatype* mpich_alias = nullptr;
     /// Set by the bindings if a large-count constructor made the type, whose contents then read back differently.
     mutable bool large_counts = false;

@@ -18,7 +18,7 @@ public:
     Shape repeat(const Shape& shape, Count count, Count stride);
     /// `count` elements, each an extent after the last.
     Shape block(const Shape& element, Count count) { return repeat(element, count, element.extent); }
-    /// `count` copies of a loop, merged into the loop's own loop where that is possible.
+    /// `count` copies of a loop, `stride` bytes apart. Nests the loop only if a single loop cannot express the copies.
     PlacedLoop repeat_loop(const PlacedLoop& placed, Count count, Count stride);
 
     /// Stores a layout with these positions and loops, and returns a loop of one pass over it.

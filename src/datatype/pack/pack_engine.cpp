@@ -15,12 +15,12 @@ using Address = std::intptr_t;
 
 enum class PackDirection : std::uint8_t { pack, unpack };
 
-/// Small bodies are copied a run at a time across a tile of repeats, so that the loop for that run's size applies.
+/// A small body is copied in tiles of repeats, one run across the whole tile at a time, so that each copy has one size.
 constexpr Count max_tiled_body = 256;
 constexpr Count min_tiled_repeats = 4;
 constexpr Count tile_repeats = 64;
 
-/// The same byte on both sides of a copy, or the step from one repeat to the next on both.
+/// The address of one byte in memory and in the packed data, or the step between two repeats in each of the two.
 struct AddressPair {
     Address memory;
     Address packed;
@@ -173,7 +173,7 @@ private:
         }
     }
 
-    /// Copies a range of one pass over a layout with loops. A loop that holds most of the data is returned uncopied.
+    /// Copies a range of one pass over a layout with loops. A loop with over half of the data is returned, not copied.
     static std::optional<LoopRange> copy_loops_but_largest(const LoopRange& part) {
         const Layout& layout = *part.loop.body;
         const Count end = part.skip + part.bytes;

@@ -35,7 +35,7 @@ struct Loop {
     }
 };
 
-/// A loop whose first repeat lies `offset` bytes from the base.
+/// A loop whose first repeat starts at `offset`, in bytes from the start of the enclosing layout or element.
 struct PlacedLoop {
     Count offset = 0;
     Loop loop;
@@ -59,7 +59,7 @@ struct LoopPosition {
     Count packed_end;
 };
 
-/// A shortcut to a layout that is nested, exactly once, `levels` deep within another.
+/// A shortcut from an outer layout to a layout that occurs only once within it, `levels` deep.
 struct Jump {
     const Layout* target = nullptr;
     /// Where the target lies in the outer layout: in memory, and in the packed data.
@@ -76,15 +76,15 @@ struct Jump {
 /// A sequence of loops, none of them empty. A layout is a view of memory that belongs to the datatype that made it.
 struct Layout {
     std::span<const LoopPosition> positions;
-    /// One loop for each position, or none if every loop is a single run.
+    /// The loop at each position. Empty if every loop is a single run, whose size follows from the positions.
     std::span<const Loop> loops;
     /// The length of every run if there are only runs and all are alike, and otherwise zero.
     Count run_size = 0;
     /// Makes the search for a byte logarithmic in the depth of nesting.
     Jump jump;
 
-    /// Follows the jumps whose targets hold all of `bytes` (at least one) packed bytes from `first` on.
-    /// Adjusts `first`, and the memory offset `base`, to the layout that it returns.
+    /// Follows the jumps whose targets hold the packed range of `bytes` (at least one) that starts at `first`. Adjusts
+    /// `first`, and the memory offset `base`, to the layout that is returned.
     [[nodiscard]] const Layout& jump_to(Count& first, Count bytes, Count& base) const {
         const Layout* layout = this;
         for (; layout->jump.holds(first, bytes); layout = layout->jump.target) {

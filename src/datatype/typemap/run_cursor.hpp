@@ -32,7 +32,7 @@ private:
     /// The loop of runs that holds the position, and how many of the loop's bytes precede the position.
     PlacedLoop leaf_;
     Count leaf_done_ = 0;
-    /// The layout in which the leaf is a loop, if any, so that the next loop needs no search.
+    /// The layout that contains the leaf, if any, so that the next loop needs no search.
     const Layout* layout_ = nullptr;
     Count layout_base_ = 0;
     std::size_t index_ = 0;

@@ -7,7 +7,7 @@
 namespace weir::datatype {
 namespace {
 
-/// An amount of packed data, measured both ways.
+/// An amount of packed data, in bytes and in basic elements.
 struct Amount {
     Count bytes = 0;
     Count elements = 0;

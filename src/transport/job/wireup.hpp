@@ -12,7 +12,7 @@ struct JobConfig {
     std::uint64_t identity = 0;
     Secret secret;
     bool shared_memory = true;
-    /// Is `automatic` only where libfabric is worth trying.
+    /// `automatic` stays only where libfabric is worth trying, and otherwise becomes `tcp`.
     Settings::Network network = Settings::Network::tcp;
     bool connect_at_start = false;
 };

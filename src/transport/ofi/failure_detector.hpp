@@ -34,7 +34,7 @@ private:
         std::unique_ptr<Channel> channel;
         std::uint64_t pending = hello;
     };
-    /// The peer to which a first packet has not completed.
+    /// A peer to which the send of the first packet has not completed.
     struct Suspect {
         ProcessId process;
         /// Unset while a ping is unanswered.

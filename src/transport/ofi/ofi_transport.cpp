@@ -264,7 +264,7 @@ int OfiTransport::descriptor_to_sleep_on() {
     }
     pollfd waited{.fd = endpoint_.descriptor_to_sleep_on(), .events = POLLIN};
     if (waited.fd < 0) return -1;
-    // Some providers leave the descriptor readable for good, and during a long read all cause wake-ups without events.
+    // Some providers leave the descriptor readable for good. All providers wake without an event during a long read.
     spurious_wakeups_ = ::poll(&waited, 1, 0) == 0 ? 0 : std::min(spurious_wakeups_ + 1, INT16_MAX);
     return spurious_wakeups_ > max_spurious_wakeups * (transferring ? 16 : 1) ? -1 : waited.fd;
 }

@@ -17,7 +17,7 @@ public:
 
     [[nodiscard]] bool exists() const { return core_ >= 0; }
     [[nodiscard]] bool is_off_core() const;
-    /// Moves the calling thread to the core and restores its affinity. Gives up for good if the mask has changed.
+    /// Moves the calling thread to the core and restores its affinity. If the mask has changed, drops the home core.
     void migrate();
 
 private:

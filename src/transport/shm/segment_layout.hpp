@@ -23,7 +23,8 @@ struct Geometry {
     Count block_pool_bytes = 0;
 
     /// Rings shrink as the ranks grow in number, so that they take a small part of the budget and the address space.
-    /// Pair rings are twice as long if the usual size would fit into `l2_to_outgrow` with room to spare.
+    /// Pair rings are twice as long if `l2_to_outgrow` is over 512 KiB: on AMD's processors, a store is slow while the
+    /// consumer's level 2 cache still holds the line from the last lap.
     static Geometry choose(int ranks, Count budget, std::optional<Count> address_space, Count l2_to_outgrow = 0);
 
     /// The most memory that one rank can touch. An oversubscribed host uses the block pool, any other the pair rings.
@@ -35,9 +36,9 @@ struct alignas(cache_line_pair) SegmentHeader {
     /// A random word, by which a rank knows that it opened the right segment.
     std::uint64_t identity;
     Geometry geometry;
-    /// From WEIR_CORES, or else zero.
+    /// The number of cores that WEIR_CORES gives, or else zero.
     int cores_by_setting;
-    /// From the cgroup, or else zero.
+    /// The number of cores in the cgroup's quota, or else zero.
     int cores_by_quota;
     std::atomic<int> joined;
     std::atomic<std::uint64_t> used_blocks;
@@ -58,7 +59,7 @@ struct alignas(cache_line_pair) RankControl {
     std::int32_t pid;
     /// The name of the rank's WakeupSocket, or zero unless the rank sleeps on sockets.
     std::atomic<std::uint32_t> wakeup_name;
-    /// The local rank, plus one, of the latest peer that wants this rank's help with a cooperative CMA read, or zero.
+    /// Zero, or one plus the local rank of the latest peer that wants this rank to help with a cooperative CMA read.
     std::atomic<std::uint32_t> help_requester;
     std::uint64_t initial_credit;
     /// Roughly when the rank last yielded its core in a wait.
@@ -77,7 +78,8 @@ private:
     }
 };
 
-/// Special senders of a slot: its frame opens the pair ring that the header names, or was delivered out of turn.
+/// Reserved values of `RingSlot::sender`: the frame opens the pair ring that its header names, or `poll_past_gaps` has
+/// delivered the frame already.
 inline constexpr std::uint16_t sender_id_open_ring = 0xfffe;
 inline constexpr std::uint16_t sender_id_delivered = 0xffff;
 
@@ -108,7 +110,7 @@ private:
     Count counters_;
     Count waiters_;
     Count inboxes_;
-    /// Also the offset of the block pool, since no host uses both.
+    /// The pair rings and the block pool share this offset, since no host uses both.
     Count pair_rings_;
     Count end_;
 };

@@ -141,10 +141,10 @@ bool ShmTransport::poll_past_gaps(FrameHandler& handler) {
 }
 
 std::uint32_t ShmTransport::arm(FunctionRef<void()> ask_for_room) {
-    // Each arming stores a new value, or one thread's arming could hide the wake-up of a thread about to sleep.
+    // Each arming stores a new value. Otherwise a second thread's arming could hide a wake-up from the first thread.
     std::uint32_t armed = control_.asleep.load();
     if (armed == 0) control_.asleep.store(armed = (arm_count_ += 2) + 1);
-    // Only after arming, or a consumer could use up the request for room with a notification that wakes nobody.
+    // This must follow the arming. A consumer that clears `room_wanted` earlier would find nobody asleep to wake.
     ask_for_room();
     std::atomic_thread_fence(std::memory_order_seq_cst);
     for (const os::Nanoseconds settled = os::now() + store_settle_time; !oversubscribed_ && os::now() < settled;)

@@ -22,7 +22,7 @@ public:
 
     /// `ranks` lists the ranks for which the segment was created, in rising order.
     ShmTransport(Segment segment, std::vector<int> ranks, ProcessId self, std::uint64_t initial_credit);
-    /// Call once every rank that can has joined. `running` counts the ranks on the host, joined or not.
+    /// Call after all ranks have joined or failed to join. `running` counts the ranks on the host, joined or not.
     void detect_oversubscription(int running);
 
     [[nodiscard]] int joined() const { return layout_.header().joined; }
@@ -34,7 +34,7 @@ public:
     [[nodiscard]] Count touched_bytes() const { return layout_.geometry().touched_bytes(oversubscribed_); }
     /// Whether the ranks outnumber the cores that they may use.
     [[nodiscard]] bool oversubscribed() const { return oversubscribed_; }
-    /// Both pools are for an oversubscribed host only. A user that outlives the segment finds the pointer expired.
+    /// The block pool and the staging pool serve an oversubscribed host only. The pointer expires with this transport.
     [[nodiscard]] std::weak_ptr<BlockPool> block_pool() const { return block_pool_; }
     /// Nothing if the segment has no block pool.
     [[nodiscard]] std::optional<StagingPool> staging_pool() const;
@@ -82,8 +82,8 @@ public:
     /// Delivers a frame of the inbox that lies behind a slot which is reserved but not yet published.
     bool poll_past_gaps(FrameHandler& handler);
 
-    /// Call before a yield. Migrates only if no rank sleeps and all have yielded recently: the kernel then sees the
-    /// ranks as equal, and leaves them wherever they woke. At other times the kernel's own balancing is better.
+    /// Call before a yield. Migrates only if no rank sleeps and all have yielded recently. All cores then look equally
+    /// loaded to the kernel, so it does not spread the ranks. At other times the kernel's own balancing is better.
     void migrate_to_home_core(os::Nanoseconds now);
 
     /// To sleep: call `arm`, poll once more, then call `sleep`. A frame, room in a ring or `wake` ends the sleep.

@@ -43,8 +43,9 @@ struct Connection {
     TcpPeer* peer = nullptr;
     bool initiated = false;
     std::unique_ptr<ConnectState> connecting;
-    /// The serial in this connection's Hello, and that of the connection for whose end a held connection waits.
+    /// The serial in this connection's Hello.
     std::uint64_t serial = 0;
+    /// In the stage `held`: the serial of the connection that must end first.
     std::uint64_t held_for = 0;
     /// When an unverified connection, or an attempt to connect, is given up.
     os::Nanoseconds deadline = 0;
@@ -79,14 +80,16 @@ struct TcpPeer {
     ProcessId process;
     std::string host;
     std::uint64_t initial_credit = 0;
-    /// Fetched early for its initial credit, and kept for the first connection.
+    /// The address is fetched early, for the initial credit in it, and is kept until the first connection.
     std::optional<ContactAddress> contact;
 
     IntrusiveList<Connection, &Connection::in_peer> connections;
     Connection* writer = nullptr;
-    /// The newest connection that this side initiated, that it accepted, and that it accepted and read a FIN from.
+    /// The serial of the newest connection that this side initiated.
     std::uint64_t initiated_serial = 0;
+    /// The serial of the newest connection that this side accepted.
     std::uint64_t accepted_serial = 0;
+    /// The serial of the newest accepted connection from which a FIN was read.
     std::uint64_t finished_serial = 0;
     bool established = false;
     bool sent_exit = false;

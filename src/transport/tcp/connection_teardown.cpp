@@ -55,7 +55,7 @@ void TcpTransport::on_fin(Connection& connection, std::uint32_t flags) {
 void TcpTransport::on_end(Connection& connection, int error) {
     if (connection.error != 0) error = connection.error;
     const bool unresponsive = error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH;
-    // A host that accepted the connection and then became unresponsive has used up the link timeout, so no retry.
+    // No retry for a host that accepted the connection and then fell silent: the link timeout has passed already.
     if (connection.stage == Stage::awaits_ack && !(unresponsive && connection.output.sent_any())) {
         return try_next_address(connection, error != 0 ? error : ECONNRESET);
     }

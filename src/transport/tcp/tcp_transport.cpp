@@ -16,7 +16,7 @@ namespace {
 /// Frames are batched into one system call until this many bytes are unsent.
 constexpr Count batch_bytes = 2 * kib;
 constexpr Count packed_piece_bytes = 32 * kib;
-/// Limits of the output before the HelloAck: always one small message, and more while the budget has room.
+/// Limits of the output that is held before the HelloAck: the lower always applies, the higher if the budget has room.
 constexpr Count min_before_ack = 17 * kib;
 constexpr Count max_before_ack = 256 * kib;
 
@@ -73,9 +73,9 @@ public:
     [[nodiscard]] std::uint64_t initial_credit() const override { return peer_.initial_credit; }
 
 private:
-    /// The kernel tends to start a send at the top of a page. Behind a single prefix, a large block of malloc would be
-    /// copied to 8 bytes further into its page, which some processors do 20 times slower. Sending the first cache line
-    /// as a frame of its own adds a second prefix, which widens the offset.
+    /// Works around a slow copy. The kernel tends to put a send at the start of a page, so after one prefix a large
+    /// block of malloc lands 8 bytes further into its page than it was. Some processors do such a copy 20 times slower.
+    /// Sending the first cache line as a frame of its own adds a second prefix, which widens the offset.
     static Count write_first_line(Connection& connection, Header header, std::span<const std::byte> rest) {
         copy_bytes(rest.first(cache_line), connection.output.reserve(cache_line));
         connection.output.commit(header, 0);
@@ -117,7 +117,7 @@ Connection* TcpTransport::writer_with_room(TcpPeer& peer) {
     return gathers || send(*writer) ? writer : nullptr;
 }
 
-/// Returns a short frame's flags. A packet for each frame costs ten times as much as passing it to the kernel, so in a
+/// Returns a short frame's flags. Sending a packet costs ten times as much as passing a frame to the kernel. So in a
 /// burst Nagle's algorithm coalesces the frames, and the receiver acknowledges soon after reading. No frame waits in
 /// this process, and a frame waits in the kernel only while its predecessor is in flight.
 std::uint32_t TcpTransport::note_short_frame(Connection& connection) {

@@ -13,7 +13,7 @@ class PacketSender {
 public:
     explicit PacketSender(OfiPeer& peer) : peer_(peer) {}
 
-    /// These three work as the methods of Channel.
+    /// `reserve`, `commit` and `has_room` work as in Channel.
     [[nodiscard]] std::byte* reserve(Count payload_bytes);
     void commit(Header header);
     [[nodiscard]] bool has_room(Count bytes) const;

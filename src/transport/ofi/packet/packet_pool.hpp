@@ -39,7 +39,7 @@ public:
     [[nodiscard]] bool all_posted() const { return unposted_.empty(); }
 
 private:
-    /// A read acknowledgement must always find a buffer, since its sender may be waiting for nothing else.
+    /// A read acknowledgement must always find a buffer, since the peer may be waiting for nothing else.
     static constexpr Count reserved_for_acks = 1;
 
     Endpoint& endpoint_;

@@ -88,7 +88,7 @@ bool PacketReceiver::step_read(FrameHandler& handler) {
             return true;
         }
         case Stage::read:
-            // The last part may complete the receive and so end all polling, so the acknowledgement goes first.
+            // The acknowledgement precedes the last part, whose delivery may complete the receive and end all polling.
             if (read.delivered + read.part.size() == offer.length) return send_read_ack();
             handler.on_part(peer_.process, offer.header, read.part);
             read.delivered += std::ssize(read.part);

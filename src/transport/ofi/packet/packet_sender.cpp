@@ -6,10 +6,10 @@
 namespace weir::transport::ofi {
 namespace {
 
-/// Below this, registering and a round trip cost more than two copies.
+/// Below this length, registering the memory and a round trip cost more than two copies.
 constexpr Count min_offer_bytes = 32 * kib;
 constexpr std::size_t max_offers = 8;
-/// Limits the bytes behind an unread offer: the receiver must copy them aside, at some overhead for each packet.
+/// Limits the bytes sent after an unread offer, which the receiver must buffer. Each packet adds `packet_overhead`.
 constexpr Count max_behind_offer = 16 * kib;
 constexpr Count packet_overhead = 128;
 

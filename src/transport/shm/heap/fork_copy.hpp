@@ -10,8 +10,8 @@ namespace weir::transport::shm {
 /// Registers user data in a segment, so that the child of a fork gets a private copy at the same address, as it does of
 /// ordinary memory.
 ///
-/// No child inherits a segment, and a child maps it read-only to copy. So whatever fails, a child cannot store to its
-/// parent's memory. Only touched pages are copied, and the parent's fork returns when the copy is complete.
+/// No child inherits a segment. The child maps the segment read-only to copy it, so whatever fails, the child cannot
+/// store to its parent's memory. Only touched pages are copied, and the parent's fork returns after the copy.
 class ForkCopy {
 public:
     /// The segment must outlive this object.

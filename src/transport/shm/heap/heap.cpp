@@ -111,7 +111,7 @@ Heap::Gaps::iterator Heap::grow(Count bytes, Count cap, MemoryPurpose purpose) {
     const Count most = std::min(cap - capacity_, limits::address_space().value_or(INT64_MAX) / 32);
     const Count preferred = std::min(std::max(min_heap_segment, capacity_), most);
     Segment made = new_heap_segment(least, preferred / os::page_bytes() * os::page_bytes(), purpose);
-    // A nonce is odd, so it never equals the zero that a segment holds once its pages are released.
+    // A nonce is odd, so it never equals the zero that is read from a segment whose pages were released.
     nonce_of(made) = static_cast<std::uint32_t>(os::random_word()) | 1U;
     const std::byte* base = made.base();
     const Segment& segment = segments_.emplace(base, std::move(made)).first->second;

@@ -5,9 +5,9 @@
 
 namespace weir::transport::shm {
 
-/// A rank's stack of the payload buffers that pass back and forth between it and one peer. A frame transfers its buffer
-/// to the consumer, whose cache then holds the lines. So a reply in that buffer moves each line between the cores once,
-/// where a ring's area moves it twice.
+/// A rank's stack of the payload buffers that pass back and forth between the rank and one peer. A frame hands its
+/// buffer to the consumer, whose cache then holds the lines. So a reply (any frame in the other direction) in that
+/// buffer moves each line between the cores once, where a ring's area moves it twice.
 class ReplyBuffers {
 public:
     /// The most buffers that one pair ring contributes. Two ranks have a pair ring in each direction.

@@ -10,7 +10,7 @@ namespace weir::transport::shm {
 namespace {
 
 void prefault_pages(std::byte* start, const std::byte* end) {
-    // Kernels before 5.14, or with larger pages, return EINVAL. The pages are then faulted in on first use.
+    // Kernels before 5.14, or with pages over 4 KiB, return EINVAL. The pages are then faulted in on first use.
     if (madvise(start, end - start, MADV_POPULATE_WRITE) != 0 && errno == ENOMEM) throw std::bad_alloc();
 }
 

@@ -22,8 +22,8 @@ struct alignas(cache_line) RingSlot {
 
     /// Locates a payload that does not fit in the slot.
     struct PayloadRef {
-        /// The start in the area, in bytes since the ring began. For a payload in a reply buffer, the start is chosen
-        /// so that the end equals that of the area's last payload, and releasing frees no bytes.
+        /// The start in the area, in bytes since the ring began. For a payload in a reply buffer, start + footprint is
+        /// the current byte position, so `release` frees nothing of the area.
         std::uint32_t start;
         /// The reply buffer's distance from the slot, or zero for a payload in the area.
         std::int32_t reply_buffer;
@@ -72,7 +72,7 @@ struct Ring {
     /// Whether the pages of the area and the reply buffers are still to be prefaulted, once a payload needs them.
     bool area_needs_prefault = false;
 
-    /// These prefault pages: one call costs less than a fault for each. A ring of short frames never needs its area.
+    /// Prefaulting pages in one call costs less than a fault for each. A ring of short frames never needs its area.
     void prefault_whole() const;
     void prefault_slots();
     void prefault_area();
@@ -131,7 +131,7 @@ public:
     /// The fast path, for a short payload on a pair ring. False if the frame needs `reserve` and `commit`.
     [[nodiscard]] bool try_write_slot(std::uint16_t sender, Header header, std::span<const std::byte> payload) {
         const std::uint32_t number = reserved_.slot;
-        if (shared() || payload.size() > 32 || number - consumed_.slot >= ring_.slot_count) return false;
+        if (shared() || payload.size() > max_fast_bytes || number - consumed_.slot >= ring_.slot_count) return false;
         RingSlot& slot = ring_.slot(reserved_.slot++);
         RingSlot& later = ring_.slot(number + 1 + slots_ahead);
         copy_bytes(payload, slot.payload.data());
@@ -151,6 +151,8 @@ public:
 
 private:
     static constexpr std::uint32_t slots_ahead = 8;
+    /// Less than a slot holds, since `copy_bytes` makes a call for a longer payload.
+    static constexpr std::size_t max_fast_bytes = 32;
 
     [[nodiscard]] bool shared() const { return reply_buffers_ == nullptr; }
 
@@ -263,8 +265,8 @@ public:
         ring_.counters->consumed.store(next, std::memory_order_release);
     }
 
-    /// For an inbox: if the ring is empty, moves the next payload to the start of the area, which unlike the rest may
-    /// still be in a cache.
+    /// For an inbox: if the ring is empty, makes the next payload start at the start of the area. Those lines are the
+    /// likeliest to be in a cache still.
     void rewind() {
         constexpr std::uint32_t min_bytes = 4 * kib;
         if ((next_.byte & (ring_.area_bytes - 1)) < min_bytes) return;
@@ -281,7 +283,7 @@ public:
     [[nodiscard]] RingSlot* earliest_published(std::uint16_t ignored) const {
         std::uint32_t end = ring_.counters->reserved.load(std::memory_order_relaxed).slot;
         RingSlot* found = nullptr;
-        // The search restarts after each find, whose sender may have published an earlier slot meanwhile.
+        // The search restarts after each hit, since that frame's sender may have published an earlier slot meanwhile.
         for (std::uint32_t number = next_.slot; static_cast<std::int32_t>(end - number) > 0;) {
             RingSlot* slot = published(number);
             if (slot == nullptr || slot->sender == ignored) {

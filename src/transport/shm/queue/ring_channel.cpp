@@ -22,7 +22,7 @@ RingChannel::RingChannel(const SegmentLayout& layout, int from, int to, ReplyBuf
       // A pair ring spares an atomic instruction, which does not matter on an oversubscribed host.
       frames_until_switch_(reply_buffers != nullptr && from != to ? frames_before_pair_ring : 0),
       layout_(layout) {
-    // Inboxes are small where ranks are many, and then page faults would cost more than the messages.
+    // With many ranks the inboxes are small, and their page faults would cost more than the messages.
     if (producer_.ring().area_bytes <= 4 * common_payload) producer_.ring().prefault_whole();
 }
 
@@ -43,7 +43,7 @@ Count RingChannel::write_piece(Header header, std::span<const std::byte> rest, C
     const Count wanted =
         reply_buffers_ == nullptr ? total : std::max(total / 4, std::min(total / 2, 2 * common_payload));
     const Count longest = std::clamp(round_up(wanted, cache_line), common_payload, piece_bytes());
-    // The pieces are equally long, so that a reply needs just those lines of a reply buffer that were received.
+    // The pieces are equally long, so that an equally long reply writes only the lines that its sender has just read.
     const Count pieces = (total + longest - 1) / longest;
     const Count piece = round_up((total + pieces - 1) / pieces, cache_line);
     const Count bytes = std::min(piece, std::ssize(rest));

@@ -15,7 +15,7 @@ constexpr double margin_to_start = 2.2;
 /// smaller win, cached stores get a whole lap of the ring before they are judged.
 constexpr double margin_to_continue = 8;
 constexpr Count max_lap_bytes = mib;
-/// Each time cached stores lose after such a lap, the interval before their next trial doubles, up to this many times.
+/// Each time cached stores lose after a whole lap, the time to their next trial doubles, up to this many times.
 constexpr int max_restarts = 3;
 constexpr int max_score = 3;
 constexpr int short_trial_interval = 4;

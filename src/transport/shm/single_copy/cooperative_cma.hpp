@@ -26,7 +26,7 @@ public:
     [[nodiscard]] int read(Owner owner, std::uint64_t address, std::span<std::byte> to,
                            FunctionRef<void()> request_help);
 
-    /// Called by the rank at `local_rank`: writes chunks of the current read, if it is the owner. Returns their bytes.
+    /// Writes chunks of the current read if the caller, at `local_rank`, owns the source. Returns the bytes written.
     Count help(std::uint16_t local_rank, pid_t reader);
 
 private:

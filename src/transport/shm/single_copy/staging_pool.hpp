@@ -8,7 +8,7 @@ namespace weir::transport::shm {
 /// once a receive matches. Unlike in an inbox, an unexpected message blocks no other frame and needs no extra copy.
 class StagingPool {
 public:
-    /// The blocks below this are left to the shm exchange and the broadcast of the collectives.
+    /// Lower blocks are left to the collectives, for their shared-memory exchange and broadcast.
     static constexpr int first_block = BlockPool::block_count / 4;
 
     /// `start_fraction` is from 0 to 1 and differs by rank, so that ranks start their searches at different blocks.

@@ -13,7 +13,7 @@ namespace weir::transport::tcp {
 namespace {
 
 constexpr Count part_multiple = 64;
-/// Limits the read past a directly received frame: another long frame is likely, and its bytes here must be copied.
+/// Limits the bytes read after a directly received frame. Another long frame is likely, and they would need a copy.
 constexpr std::size_t read_past_direct = 256;
 
 }  // namespace

@@ -38,7 +38,7 @@ private:
     /// The frame that is being delivered in parts, and its remaining bytes.
     Header header_;
     Count left_ = 0;
-    /// Whether the handler threw, so that `kept_` may hold complete frames.
+    /// Whether the handler threw, in which case `kept_` may hold complete frames.
     bool interrupted_ = false;
 };
 

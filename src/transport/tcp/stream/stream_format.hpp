@@ -31,7 +31,7 @@ struct Hello {
 
 /// The reply to a Hello, which proves to the connecting side that it has reached the right process.
 struct HelloAck {
-    /// If both sides connected at once: the serial of the other connection, whose frames must be delivered first.
+    /// If both sides connected at once: the serial of the opposite connection, whose frames must be delivered first.
     std::uint64_t after = 0;
     std::uint64_t mac = 0;
 
@@ -59,7 +59,7 @@ struct FramePrefix {
 };
 
 inline constexpr Count frame_alignment = 8;
-/// The longest divisible frame. It is short compared with a long message, since other frames wait behind it.
+/// The longest frame that may arrive in parts. Other frames wait behind it, so it is far shorter than a long message.
 inline constexpr Count max_piece_bytes = mib;
 
 }  // namespace weir::transport::tcp
