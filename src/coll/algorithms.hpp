@@ -29,11 +29,11 @@ Coroutine barrier_hierarchical(CollContext& ctx);
 Coroutine barrier_direct(CollContext& ctx);
 /// A fan-in and a fan-out. Between the two, the leaders of an intercommunicator exchange a message.
 Coroutine barrier_tree(CollContext& ctx);
-Coroutine fan_in_tree(CollContext& ctx, int radix);
+Coroutine fan_in_tree(CollContext& ctx, int arity);
 Coroutine fan_in_hierarchical(CollContext& ctx);
 
 // bcast/
-Coroutine fan_out_tree(CollContext& ctx, Buffer data, int root, int radix);
+Coroutine fan_out_tree(CollContext& ctx, Buffer data, int root, int arity);
 Coroutine fan_out_hierarchical(CollContext& ctx, Buffer data, int root, Count whole_bytes);
 /// For the receiving group of an intercommunicator.
 Coroutine bcast_inter(CollContext& ctx, Buffer data, int root);
@@ -49,7 +49,7 @@ Coroutine scatter_direct(CollContext& ctx, Blocks all, Buffer mine, int root);
 Coroutine gather_tree(CollContext& ctx, Buffer mine, Blocks all, int root, BundleLimit limit);
 Coroutine scatter_tree(CollContext& ctx, Blocks all, Buffer mine, int root, BundleLimit limit);
 inline int ranks_with_blocks(const CollContext& ctx, int root) {
-    return root == inter_root ? ctx.partners() : ctx.size();
+    return root == inter_root ? ctx.partner_count() : ctx.size();
 }
 
 // allgather/
@@ -70,25 +70,25 @@ Coroutine alltoall_in_place_pairwise(CollContext& ctx, Blocks blocks);
 
 // reduce/, where tree_fold.hpp gives the order in which every reduction combines.
 /// As a root: every rank gets the result, which makes the reduction an allreduce.
-inline constexpr int all_ranks = -1;
+inline constexpr int root_all = -1;
 Coroutine reduce_knomial(CollContext& ctx, Reduction reduction, Buffer result, int root, int radix);
 /// Reduces within each host and then among the leaders, `round_bytes` at a time.
 Coroutine reduce_hierarchical(CollContext& ctx, Reduction reduction, Buffer result, int root, Count round_bytes);
 /// Sends a short vector up the tree of rank 0 and down the same edges to the root. A tree for each root would in the
 /// end connect every rank to every other.
 Coroutine reduce_via_rank_0(CollContext& ctx, Reduction reduction, int root);
-/// Reduces the local group's input for a remote root, or for `all_ranks` of the remote group in exchange for theirs.
+/// Reduces the local group's input for a remote root, or for `root_all` of the remote group in exchange for theirs.
 Coroutine reduce_inter(CollContext& ctx, Reduction reduction, int root);
 Coroutine reduce_inter_root(CollContext& ctx, Buffer result);
-/// For long vectors: each round is a direct reduce-scatter, and then a gather, or an allgather for `all_ranks`.
-Coroutine reduce_scatter_collect(CollContext& ctx, Reduction reduction, int root);
+/// For long vectors: each round is a direct reduce-scatter, and then a gather, or an allgather for `root_all`.
+Coroutine reduce_by_reduce_scatter(CollContext& ctx, Reduction reduction, int root);
 Coroutine reduce_scatter_direct(CollContext& ctx, Reduction reduction, Blocks shares);
 /// Reduces at rank 0, which scatters. The leaders of an intercommunicator swap their results first.
-Coroutine reduce_scatter_via_leader(CollContext& ctx, Reduction reduction, Blocks shares);
+Coroutine reduce_scatter_via_rank_0(CollContext& ctx, Reduction reduction, Blocks shares);
 /// Each round takes `max_count` elements of every share, ordered by host, for a reduce-scatter among the leaders.
 Coroutine reduce_scatter_hierarchical(CollContext& ctx, Reduction reduction, Blocks shares, Count max_count);
 /// An allreduce of which each rank keeps its share. It takes few messages wherever the ranks run.
-Coroutine reduce_scatter_allreduce(CollContext& ctx, Reduction reduction, Blocks shares);
+Coroutine reduce_scatter_by_allreduce(CollContext& ctx, Reduction reduction, Blocks shares);
 
 // allreduce/
 Coroutine allreduce_recursive_doubling(CollContext& ctx, Reduction reduction);
@@ -98,15 +98,15 @@ Coroutine allreduce_reduce_bcast(CollContext& ctx, Reduction reduction);
 /// A reduce on each host, an allreduce among the leaders, and a broadcast on each host.
 Coroutine allreduce_hierarchical(CollContext& ctx, Reduction reduction);
 /// Two ranks swap their dense vectors, and combine as the data arrives. `result` must not be `input`.
-Coroutine allreduce_pair_exchange(CollContext& ctx, const PackedOp& combine, const Buffer& input, const Buffer& result);
+Coroutine allreduce_two_ranks_swap(CollContext& ctx, const PackedOp& op, const Buffer& input, const Buffer& result);
 /// Each of two ranks reduces one half of every round of a dense vector, and sends that half back.
-Coroutine allreduce_pair_halves(CollContext& ctx, Reduction reduction, Count round_bytes);
+Coroutine allreduce_two_ranks_halves(CollContext& ctx, Reduction reduction, Count round_bytes);
 
 // scan/
 /// Only the lowest `ranks` take part.
 Coroutine scan_recursive_doubling(CollContext& ctx, Reduction reduction, bool inclusive, int ranks);
 /// The last rank reduces hierarchically: its prefix is the total, which must have the same bits as in every other call.
-Coroutine scan_hierarchical_total(CollContext& ctx, Reduction reduction);
+Coroutine scan_last_rank_by_reduce(CollContext& ctx, Reduction reduction);
 /// The last rank of each block sends to every rank of the next. No rank waits for a higher one, and there are half as
 /// many messages as in recursive doubling, but one rank sends to half of the others.
 Coroutine scan_sklansky(CollContext& ctx, Reduction reduction);

@@ -4,10 +4,10 @@
 
 namespace weir::coll {
 
-CollectiveRequest::CollectiveRequest(Team& team, CollForm form)
-    : team_(&team), call_(Call::name()), ctx_(team, team.next_tag(form), this) {
+CollectiveRequest::CollectiveRequest(Team& team, RunMode mode)
+    : team_(&team), call_(Call::name()), ctx_(team, team.next_tag(mode), this) {
     // Ranks may start persistent operations in different orders, so those must never wait for each other.
-    if (form == CollForm::nonblocking) ctx_.add_to_outstanding();
+    if (mode == RunMode::nonblocking) ctx_.add_to_outstanding();
 }
 
 CollectiveRequest::~CollectiveRequest() {

@@ -14,7 +14,7 @@ namespace weir::coll {
 
 template <class Body>
 void run(Team& team, const Body& body) {
-    CollContext ctx(team, team.next_tag(CollForm::blocking));
+    CollContext ctx(team, team.next_tag(RunMode::blocking));
     body(ctx).check();
     ctx.check();
 }
@@ -22,7 +22,7 @@ void run(Team& team, const Body& body) {
 /// A nonblocking or persistent collective, which the progress loop drives. Its constructor takes the team's next tag.
 class CollectiveRequest : public p2p::Request, p2p::Task {
 public:
-    CollectiveRequest(Team& team, CollForm form);
+    CollectiveRequest(Team& team, RunMode mode);
     ~CollectiveRequest() override;
 
     void start() override;
@@ -48,17 +48,17 @@ private:
 
 /// Makes a request that is not started yet. The request keeps the team and `body`; `body` must keep all else alive.
 template <class Body>
-std::unique_ptr<p2p::Request> make_request(Team& team, CollForm form, Body body) {
+std::unique_ptr<p2p::Request> make_request(Team& team, RunMode mode, Body body) {
     class BodyRequest final : public CollectiveRequest {
     public:
-        BodyRequest(Team& team, CollForm form, Body&& body) : CollectiveRequest(team, form), body_(std::move(body)) {}
+        BodyRequest(Team& team, RunMode mode, Body&& body) : CollectiveRequest(team, mode), body_(std::move(body)) {}
 
     private:
         Coroutine begin(CollContext& ctx) override { return body_(ctx); }
 
         Body body_;
     };
-    return std::make_unique<BodyRequest>(team, form, std::move(body));
+    return std::make_unique<BodyRequest>(team, mode, std::move(body));
 }
 
 }  // namespace weir::coll

@@ -30,7 +30,7 @@ constexpr Count min_bcast_shm_bytes = 8 * kib;
 constexpr Count pipeline_segment_bytes = 32 * kib;
 /// In a chain each rank sends each byte only once, but a chain takes a step per rank to fill. Shorter pipelines branch.
 constexpr Count min_chain_segments_per_rank = 2;
-constexpr int pipeline_radix = 2;
+constexpr int pipeline_arity = 2;
 
 /// The longest blocks that travel in bundles. Bruck's algorithm forwards a block up to log n times, so it takes less.
 constexpr Count max_gather_bundled_bytes = 2 * kib;
@@ -38,7 +38,7 @@ constexpr Count max_bruck_bundled_bytes = 256;
 /// Irregular blocks are bundled if they fit one round, and up to this length however many rounds they take.
 constexpr Count always_bundled_bytes = 32;
 /// Bundling irregular blocks costs a few steps even if no block is short, which pays only on more ranks than this.
-constexpr int few_ranks_irregular = 16;
+constexpr int max_direct_irregular_ranks = 16;
 /// The rounds of Bruck's algorithm run one after another, so with more than this the leaders are a bottleneck.
 constexpr Count max_bruck_rounds = 16;
 
@@ -49,7 +49,7 @@ constexpr Count max_short_allgather_block_bytes = kib;
 constexpr int max_direct_allgather_ranks = 16;
 
 /// Few children keep connections few between hosts, and keep long vectors from piling up in one rank's inbox.
-constexpr int narrow_reduce_radix = 2;
+constexpr int narrow_radix = 2;
 constexpr Count max_flat_reduce_bytes = segment_bytes;
 /// A vector up to this length fits the scratch that one rank may take to hold the whole result.
 constexpr Count max_short_vector_bytes = 32 * kib;
@@ -68,10 +68,10 @@ constexpr Count hierarchical_round_bytes = 128 * kib;
 /// In the shm exchange one rank does a round's arithmetic while the others wait, so longer vectors go by messages.
 constexpr Count max_allreduce_shm_rounds = 4;
 /// Two ranks each reduce half of a longer vector, which reads the input only once.
-constexpr Count max_pair_exchange_bytes = segment_bytes;
+constexpr Count max_swap_bytes = segment_bytes;
 /// A half must still be in the cache when it is sent back. On a network, fewer messages count for more.
-constexpr Count pair_round_bytes = 512 * kib;
-constexpr Count pair_network_round_bytes = 2048 * kib;
+constexpr Count halves_round_bytes = 512 * kib;
+constexpr Count halves_network_bytes = 2048 * kib;
 
 // ---- Conditions and parameters that the choices share.
 
@@ -91,7 +91,7 @@ bool use_recursive_doubling(const CollContext& ctx) {
 /// The team's shm exchange, or null. A team that found no room asks again after twice as many calls. Lengths play no
 /// part here, so that the ranks stay in step after a call in which their lengths did not match.
 ShmExchange* shm_exchange_of(CollContext& ctx) {
-    if (ctx.size() <= 2 || !ctx.oversubscribed() || !ctx.is_blocking() || !ctx.whole_team()) return nullptr;
+    if (ctx.size() <= 2 || !ctx.oversubscribed() || !ctx.is_blocking() || !ctx.whole_intracomm()) return nullptr;
     Team& team = ctx.team();
     if (team.shm_exchange == nullptr) {
         const std::uint32_t calls = ++team.calls_without_shm;
@@ -102,16 +102,16 @@ ShmExchange* shm_exchange_of(CollContext& ctx) {
 
 bool use_flat_tree(const CollContext& ctx) { return ctx.size() <= 2 || ctx.oversubscribed(); }
 
-int tree_radix(const CollContext& ctx, Count bytes) {
+int tree_arity(const CollContext& ctx, Count bytes) {
     if (use_flat_tree(ctx)) return flat_radix;
     if (bytes <= pipeline_segment_bytes) return ctx.multi_host() && ctx.size() > few_ranks ? binomial : short_radix;
-    return bytes / pipeline_segment_bytes >= min_chain_segments_per_rank * ctx.size() ? chain : pipeline_radix;
+    return bytes / pipeline_segment_bytes >= min_chain_segments_per_rank * ctx.size() ? chain : pipeline_arity;
 }
 
 int reduce_radix(const CollContext& ctx, Count bytes) {
-    if (ctx.oversubscribed() && bytes > max_flat_reduce_bytes) return narrow_reduce_radix;
+    if (ctx.oversubscribed() && bytes > max_flat_reduce_bytes) return narrow_radix;
     if (ctx.size() <= few_ranks) return short_radix;
-    if (ctx.multi_host()) return narrow_reduce_radix;
+    if (ctx.multi_host()) return narrow_radix;
     return ctx.oversubscribed() ? flat_radix : short_radix;
 }
 
@@ -124,7 +124,7 @@ BundleLimit bundle_limit(Count longest, Count blocks, Count max_bytes) {
 bool use_bundle_tree(const CollContext& ctx, int root, Count longest) {
     const int ranks = ranks_with_blocks(ctx, root);
     if (ranks <= 2 || root == inter_proc_null || !ctx.either_multi_host()) return false;
-    if (longest == lengths_differ) return ranks > few_ranks_irregular;
+    if (longest == lengths_differ) return ranks > max_direct_irregular_ranks;
     return longest > 0 && longest <= max_gather_bundled_bytes &&
            (ranks > few_ranks || (!ctx.inter() && ctx.two_level()));
 }
@@ -137,7 +137,7 @@ bool use_bruck(const CollContext& ctx, Count longest) {
     const int ranks = ctx.size();
     if (ranks <= 2 || ctx.inter() || !ctx.multi_host()) return false;
     if (longest > 0) return longest <= max_bruck_bundled_bytes && (ranks > few_ranks || ctx.two_level());
-    return longest == lengths_differ && ranks > few_ranks_irregular &&
+    return longest == lengths_differ && ranks > max_direct_irregular_ranks &&
            bruck_rounds(ranks, 1, longest).count() <= max_bruck_rounds;
 }
 
@@ -199,24 +199,24 @@ Coroutine allgather_multi_host(CollContext& ctx, const Buffer& mine, const Block
 Coroutine allreduce_two_ranks(CollContext& ctx, const Reduction& reduction) {
     const Buffer& input = reduction.input;
     const PackedOp combine(ctx, reduction);
-    if (!combine.can_stream() || !input.dense()) return allreduce_recursive_doubling(ctx, reduction);
-    if (input.bytes() > max_pair_exchange_bytes) {
-        return allreduce_pair_halves(ctx, reduction, ctx.multi_host() ? pair_network_round_bytes : pair_round_bytes);
+    if (!combine.runs_on_arrival() || !input.dense()) return allreduce_recursive_doubling(ctx, reduction);
+    if (input.bytes() > max_swap_bytes) {
+        return allreduce_two_ranks_halves(ctx, reduction, ctx.multi_host() ? halves_network_bytes : halves_round_bytes);
     }
     // Both remaining algorithms send one message each way, so the ranks need not agree on working in place.
     if (input.base == reduction.output) return allreduce_recursive_doubling(ctx, reduction);
-    return allreduce_pair_exchange(ctx, combine, input, reduction.result());
+    return allreduce_two_ranks_swap(ctx, combine, input, reduction.result());
 }
 
 Coroutine reduce_scatter_multi_host(CollContext& ctx, const Reduction& reduction, const Blocks& shares) {
     if (use_hierarchical(ctx, reduction)) {
         const Count max_count = hierarchical_round_bytes / reduction.input.type->size() / ctx.size();
         return max_count > 0 ? reduce_scatter_hierarchical(ctx, reduction, shares, max_count)
-                             : reduce_scatter_allreduce(ctx, reduction, shares);
+                             : reduce_scatter_by_allreduce(ctx, reduction, shares);
     }
     const bool short_shares =
         is_short(reduction.input) || reduction.input.bytes() <= ctx.size() * max_short_share_bytes;
-    return ctx.size() > few_ranks && short_shares ? reduce_scatter_allreduce(ctx, reduction, shares)
+    return ctx.size() > few_ranks && short_shares ? reduce_scatter_by_allreduce(ctx, reduction, shares)
                                                   : reduce_scatter_direct(ctx, reduction, shares);
 }
 
@@ -225,13 +225,13 @@ Coroutine reduce_scatter_multi_host(CollContext& ctx, const Reduction& reduction
 // ---- Phases that the algorithms use.
 
 Coroutine fan_in(CollContext& ctx) {
-    return ctx.two_level() ? fan_in_hierarchical(ctx) : fan_in_tree(ctx, tree_radix(ctx, 0));
+    return ctx.two_level() ? fan_in_hierarchical(ctx) : fan_in_tree(ctx, tree_arity(ctx, 0));
 }
 
 Coroutine fan_out(CollContext& ctx, Buffer data, int root, Count whole_bytes) {
     if (ctx.size() == 2) return ctx.rank() == root ? send(ctx, 1 - root, data) : end_with(ctx.receive(root, data));
     if (ctx.size() > 2 && ctx.two_level()) return fan_out_hierarchical(ctx, data, root, whole_bytes);
-    return fan_out_tree(ctx, data, root, tree_radix(ctx, whole_bytes));
+    return fan_out_tree(ctx, data, root, tree_arity(ctx, whole_bytes));
 }
 
 Coroutine bcast_intra(CollContext& ctx, Buffer data, int root) {
@@ -262,13 +262,13 @@ Coroutine barrier(CollContext& ctx) {
 }
 
 Coroutine bcast(CollContext& ctx, Buffer data, int root) {
-    if (data.bytes() >= min_bcast_shm_bytes && ctx.size() > 2 && ctx.whole_team() && ctx.oversubscribed() &&
+    if (data.bytes() >= min_bcast_shm_bytes && ctx.size() > 2 && ctx.whole_intracomm() && ctx.oversubscribed() &&
         ctx.engine().block_pool().lock()->block_bytes() > 0) {
         return bcast_shm(ctx, data, root, pipeline_segment_bytes);
     }
     if (!ctx.inter()) return bcast_intra(ctx, data, root);
     if (root == inter_proc_null || data.bytes() == 0) return {};
-    return root == inter_root ? send(ctx, remote_leader, data) : bcast_inter(ctx, data, root);
+    return root == inter_root ? send(ctx, remote_rank_0, data) : bcast_inter(ctx, data, root);
 }
 
 Coroutine gather(CollContext& ctx, Buffer mine, Blocks all, int root, Count longest) {
@@ -285,7 +285,7 @@ Coroutine scatter(CollContext& ctx, Blocks all, Buffer mine, int root, Count lon
 
 Coroutine allgather(CollContext& ctx, Buffer mine, Blocks all) {
     if (ctx.inter()) {
-        const bool many = std::max(ctx.size(), ctx.partners()) > few_ranks && ctx.either_multi_host();
+        const bool many = std::max(ctx.size(), ctx.partner_count()) > few_ranks && ctx.either_multi_host();
         return many ? allgather_inter(ctx, mine, all) : allgather_direct(ctx, mine, all);
     }
     if (ctx.size() <= 2) return allgather_direct(ctx, mine, all);
@@ -296,7 +296,7 @@ Coroutine allgather(CollContext& ctx, Buffer mine, Blocks all) {
 }
 
 Coroutine alltoall(CollContext& ctx, Blocks outgoing, Blocks incoming) {
-    const Count longest = outgoing.uniform() ? outgoing.longest(ctx.partners()) : lengths_differ;
+    const Count longest = outgoing.uniform() ? outgoing.longest(ctx.partner_count()) : lengths_differ;
     // All blocks must fit one round of the shm exchange: more rounds would cost more context switches than messages do.
     ShmExchange* shm = shm_exchange_of(ctx);
     if (shm != nullptr && longest > 0 && longest <= shm->max_piece(Count{ctx.size()} * ctx.size())) {
@@ -320,7 +320,7 @@ Coroutine reduce(CollContext& ctx, Reduction reduction, int root) {
     if (root == inter_root) return reduce_inter_root(ctx, reduction.result());
     if (ctx.inter()) return reduce_inter(ctx, reduction, root);
     if (ctx.size() > 2 && !use_hierarchical(ctx, reduction)) {
-        if (use_reduce_scatter(ctx, reduction.input)) return reduce_scatter_collect(ctx, reduction, root);
+        if (use_reduce_scatter(ctx, reduction.input)) return reduce_by_reduce_scatter(ctx, reduction, root);
         if (root != 0 && ctx.size() > few_ranks && ctx.multi_host() && is_short(reduction.input)) {
             return reduce_via_rank_0(ctx, reduction, root);
         }
@@ -331,7 +331,7 @@ Coroutine reduce(CollContext& ctx, Reduction reduction, int root) {
 Coroutine allreduce(CollContext& ctx, Reduction reduction) {
     const Buffer& input = reduction.input;
     if (input.bytes() == 0) return {};
-    if (ctx.inter()) return reduce_inter(ctx, reduction, all_ranks);
+    if (ctx.inter()) return reduce_inter(ctx, reduction, root_all);
     if (ctx.size() == 2) return allreduce_two_ranks(ctx, reduction);
     if (ctx.size() == 1) {
         ctx.copy(input, reduction.result());
@@ -344,7 +344,7 @@ Coroutine allreduce(CollContext& ctx, Reduction reduction) {
     }
     if (use_hierarchical(ctx, reduction)) return allreduce_hierarchical(ctx, reduction);
     if (use_rabenseifner(ctx, input)) return allreduce_rabenseifner(ctx, reduction);
-    if (use_reduce_scatter(ctx, input)) return reduce_scatter_collect(ctx, reduction, all_ranks);
+    if (use_reduce_scatter(ctx, input)) return reduce_by_reduce_scatter(ctx, reduction, root_all);
     // All pairs: every rank's share is the whole vector.
     if (use_all_pairs(ctx, input.bytes())) return reduce_scatter_direct(ctx, reduction, Blocks::repeating(input));
     if (use_recursive_doubling(ctx)) return allreduce_recursive_doubling(ctx, reduction);
@@ -353,7 +353,7 @@ Coroutine allreduce(CollContext& ctx, Reduction reduction) {
 
 Coroutine reduce_scatter(CollContext& ctx, Reduction reduction, Blocks shares) {
     if (reduction.input.bytes() == 0) return {};
-    if (ctx.inter()) return reduce_scatter_via_leader(ctx, reduction, shares);
+    if (ctx.inter()) return reduce_scatter_via_rank_0(ctx, reduction, shares);
     if (ctx.size() <= 2) return reduce_scatter_direct(ctx, reduction, shares);
     ShmExchange* shm = shm_exchange_of(ctx);
     if (shm != nullptr && reduction.operation->builtin() && shm->vector_piece(reduction.input) > 0) {
@@ -361,15 +361,15 @@ Coroutine reduce_scatter(CollContext& ctx, Reduction reduction, Blocks shares) {
     }
     if (ctx.multi_host()) return reduce_scatter_multi_host(ctx, reduction, shares);
     const bool many = ctx.oversubscribed() || ctx.size() > max_direct_reduce_scatter_ranks;
-    return many && is_short(reduction.input) ? reduce_scatter_via_leader(ctx, reduction, shares)
+    return many && is_short(reduction.input) ? reduce_scatter_via_rank_0(ctx, reduction, shares)
                                              : reduce_scatter_direct(ctx, reduction, shares);
 }
 
 Coroutine scan(CollContext& ctx, Reduction reduction) {
     if (reduction.input.bytes() == 0) return {};
-    if (use_hierarchical(ctx, reduction) && !is_exact(reduction)) return scan_hierarchical_total(ctx, reduction);
-    const bool streams = reduction.input.dense() && PackedOp(ctx, reduction).can_stream();
-    if (streams && (ctx.oversubscribed() || ctx.size() <= few_ranks)) return scan_sklansky(ctx, reduction);
+    if (use_hierarchical(ctx, reduction) && !is_exact(reduction)) return scan_last_rank_by_reduce(ctx, reduction);
+    const bool on_arrival = reduction.input.dense() && PackedOp(ctx, reduction).runs_on_arrival();
+    if (on_arrival && (ctx.oversubscribed() || ctx.size() <= few_ranks)) return scan_sklansky(ctx, reduction);
     return scan_recursive_doubling(ctx, reduction, true, ctx.size());
 }
 

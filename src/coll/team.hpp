@@ -15,7 +15,7 @@ namespace weir::coll {
 
 class CollContext;
 
-enum class CollForm : std::uint8_t { blocking, nonblocking, persistent };
+enum class RunMode : std::uint8_t { blocking, nonblocking, persistent };
 
 /// A nonblocking operation's entry in its team's list of outstanding operations.
 struct OutstandingOp {
@@ -50,11 +50,11 @@ public:
     [[nodiscard]] const Hierarchy& hierarchy() const { return Hierarchy::of(engine_, *local_); }
 
     /// How many blocking and nonblocking operations have begun.
-    [[nodiscard]] std::uint32_t operations() const { return begun(CollForm::blocking) + begun(CollForm::nonblocking); }
+    [[nodiscard]] std::uint32_t operations() const { return begun(RunMode::blocking) + begun(RunMode::nonblocking); }
     /// Each form has its own sequence of tags. A persistent operation keeps its tag for good, and programs rely on
     /// other MPIs letting a nonblocking operation start before a blocking one on some ranks, and after it on others.
-    [[nodiscard]] int next_tag(CollForm form) {
-        const auto index = static_cast<std::uint32_t>(form);
+    [[nodiscard]] int next_tag(RunMode mode) {
+        const auto index = static_cast<std::uint32_t>(mode);
         return static_cast<int>((begun_[index]++ << 3 | index << 1) & 0x7fffffffU);
     }
 
@@ -67,7 +67,7 @@ public:
     std::uint32_t calls_without_shm = 0;
 
 private:
-    [[nodiscard]] std::uint32_t begun(CollForm form) const { return begun_[static_cast<std::size_t>(form)]; }
+    [[nodiscard]] std::uint32_t begun(RunMode mode) const { return begun_[static_cast<std::size_t>(mode)]; }
 
     p2p::Engine& engine_;
     p2p::Context context_;

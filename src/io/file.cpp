@@ -117,7 +117,7 @@ void File::apply_hints_and_view(const Outcome& outcome, const FileHints& hints, 
 
 /// Waits for the nonblocking collective accesses, whose requests the user may have freed.
 void File::finish_nonblocking() {
-    const auto last = coll::make_request(comm_->team(), coll::CollForm::nonblocking, &wait_for_earlier);
+    const auto last = coll::make_request(comm_->team(), coll::RunMode::nonblocking, &wait_for_earlier);
     last->start();
     comm_->engine().wait(*last);
 }

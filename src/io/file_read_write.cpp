@@ -16,7 +16,7 @@ namespace weir::io {
 class File::CollectiveAccess final : public coll::CollectiveRequest {
 public:
     CollectiveAccess(File& file, FileAccess access, AccessResult result)
-        : CollectiveRequest(file.comm_->team(), coll::CollForm::nonblocking),
+        : CollectiveRequest(file.comm_->team(), coll::RunMode::nonblocking),
           file_(&file),
           access_(std::move(access)),
           result_(std::move(result)) {}

@@ -170,7 +170,7 @@ static void deadlock(long making, long locked) {
     MPI_Win_fence(0, window);
 }
 
-/// The last rank stays outside MPI while rank 0 takes both modes of the global lock in turn.
+/// The last rank stays outside MPI while rank 0 takes both modes of the window's ModeLock in turn.
 static void third_rank_stays_away(long making, long rounds) {
     long* base;
     MPI_Win window = counter(making, MPI_COMM_WORLD, &base);

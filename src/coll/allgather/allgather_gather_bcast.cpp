@@ -5,7 +5,7 @@ namespace {
 
 /// Listed blocks may lie anywhere, so short ones are broadcast packed, a segment at a time.
 Coroutine bcast_listed(CollContext& ctx, Blocks all, int blocks) {
-    const bool leader = ctx.rank() == 0;
+    const bool is_root = ctx.rank() == 0;
     const ScratchBuffer packed = co_await acquire_scratch(ctx, 1, std::min(all.bytes(blocks), segment_bytes));
     for (int first = 0, end = 0; first < blocks; first = end) {
         Count bytes = all[end++].bytes();
@@ -15,13 +15,13 @@ Coroutine bcast_listed(CollContext& ctx, Blocks all, int blocks) {
             continue;
         }
         const Buffer segment = bytes_at(packed[0], bytes);
-        if (!leader) co_await bcast_intra(ctx, segment, 0);
+        if (!is_root) co_await bcast_intra(ctx, segment, 0);
         Count offset = 0;
         for (int index = first; index < end; offset += all[index++].bytes()) {
             const Buffer target = slice(segment, offset, all[index].bytes());
-            datatype::copy(leader ? all[index] : target, leader ? target : all[index]);
+            datatype::copy(is_root ? all[index] : target, is_root ? target : all[index]);
         }
-        if (leader) co_await bcast_intra(ctx, segment, 0);
+        if (is_root) co_await bcast_intra(ctx, segment, 0);
     }
 }
 

@@ -10,7 +10,7 @@ Coroutine allgather_inter(CollContext& ctx, Buffer mine, Blocks all) {
     if (sends_first) co_await gather(ctx, mine, all, 0, outgoing);
     co_await gather(ctx, mine, all, own_root, incoming);
     if (!sends_first) co_await gather(ctx, mine, all, 0, outgoing);
-    co_await bcast_blocks(ctx, all, ctx.partners());
+    co_await bcast_blocks(ctx, all, ctx.partner_count());
 }
 
 }  // namespace weir::coll

@@ -17,7 +17,7 @@ Buffer part_of(Buffer vector, int rank, int ranks) {
     return vector;
 }
 
-int largest_block_of(int ranks) { return static_cast<int>(std::bit_floor(static_cast<unsigned>(ranks))); }
+int largest_subset_of(int ranks) { return static_cast<int>(std::bit_floor(static_cast<unsigned>(ranks))); }
 
 /// Sends `given` to `partner`, and combines the partner's data into `kept`, in messages of `max_count` elements.
 /// Messages are received into `scratch` unless the operation can stream.
@@ -30,7 +30,7 @@ Coroutine exchange_parts(CollContext& ctx, const PackedOp& combine, std::byte* s
         if (first >= kept.count) continue;
         const Buffer own = segment_of(kept, first, max_count);
         merge.set_operands(own.data(), ctx.rank() < partner, own.data());
-        if (combine.can_stream()) {
+        if (combine.runs_on_arrival()) {
             co_await ctx.receive(partner, own, &merge);
         } else {
             co_await ctx.receive(partner, bytes_at(scratch, own.bytes()));
@@ -43,18 +43,18 @@ Coroutine exchange_parts(CollContext& ctx, const PackedOp& combine, std::byte* s
 
 Coroutine allreduce_rabenseifner(CollContext& ctx, Reduction reduction) {
     const int rank = ctx.rank();
-    const int ranks = largest_block_of(ctx.size() ^ rank);
+    const int ranks = largest_subset_of(ctx.size() ^ rank);
     const int first = rank & -ranks;
-    const int larger_block = first & -first;
-    const int smaller_block = largest_block_of(ctx.size() - first - ranks);
-    const int from_smaller = smaller_block > 0 ? first + ranks + rank % smaller_block : -1;
+    const int larger_size = first & -first;
+    const int smaller_size = largest_subset_of(ctx.size() - first - ranks);
+    const int from_smaller = smaller_size > 0 ? first + ranks + rank % smaller_size : -1;
     const Buffer vector = reduction.result();
     const Buffer mine = part_of(vector, rank, ranks);
     const Buffer nothing = slice(vector, 0, 0);
     const PackedOp combine(ctx, reduction);
-    const Count max_count = combine.can_stream() ? vector.count : SegmentSize(vector, 1).count;
+    const Count max_count = combine.runs_on_arrival() ? vector.count : SegmentSize(vector, 1).count;
     const ScratchBuffer scratch =
-        co_await acquire_scratch(ctx, combine.can_stream() ? 0 : 1, max_count * vector.type->size());
+        co_await acquire_scratch(ctx, combine.runs_on_arrival() ? 0 : 1, max_count * vector.type->size());
     const auto exchange = [&](int partner, const Buffer& given, const Buffer& kept) {
         return exchange_parts(ctx, combine, scratch[0], max_count, partner, given, kept);
     };
@@ -65,13 +65,13 @@ Coroutine allreduce_rabenseifner(CollContext& ctx, Reduction reduction) {
         co_await exchange(partner, part_of(vector, partner, 2 * width), part_of(vector, rank, 2 * width));
     }
     if (from_smaller >= 0) co_await exchange(from_smaller, nothing, mine);
-    for (int other = rank - larger_block; other < first; other += ranks) {
-        co_await exchange(other, part_of(vector, other, larger_block), nothing);
+    for (int other = rank - larger_size; other < first; other += ranks) {
+        co_await exchange(other, part_of(vector, other, larger_size), nothing);
     }
     co_await ctx.wait_all();
 
-    for (int other = rank - larger_block; other < first; other += ranks) {
-        co_await ctx.receive(other, part_of(vector, other, larger_block));
+    for (int other = rank - larger_size; other < first; other += ranks) {
+        co_await ctx.receive(other, part_of(vector, other, larger_size));
     }
     if (from_smaller >= 0) ctx.post_send(from_smaller, mine);
     for (int width = ranks / 2; width > 0; width /= 2) {

@@ -21,12 +21,12 @@ Coroutine allreduce_recursive_doubling(CollContext& ctx, Reduction reduction) {
             step.send(ctx, bytes_at(value, own.bytes()));
             merge.set_operands(value, ctx.rank() < step.source, out.data());
             // Received data waits in scratch if combining it at once would overwrite data that is still being sent.
-            const bool stream = combine.can_stream() && (value != out.data() || !ctx.sending());
-            const Buffer space = bytes_at(stream ? out.data() : scratch[pack_slots], own.bytes());
-            p2p::Sink* const sink = stream ? &merge : nullptr;
+            const bool at_once = combine.runs_on_arrival() && (value != out.data() || !ctx.sending());
+            const Buffer space = bytes_at(at_once ? out.data() : scratch[pack_slots], own.bytes());
+            p2p::Sink* const sink = at_once ? &merge : nullptr;
             co_await ctx.receive(step.source, space, sink);
             co_await ctx.wait_all();
-            if (!stream) merge.apply(scratch[pack_slots], own.bytes());
+            if (!at_once) merge.apply(scratch[pack_slots], own.bytes());
             value = out.data();
         }
         out.store();

@@ -2,8 +2,8 @@
 
 namespace weir::coll {
 
-Coroutine fan_in_tree(CollContext& ctx, int radix) {
-    const TreeNode tree(ctx.rank(), ctx.size(), 0, radix);
+Coroutine fan_in_tree(CollContext& ctx, int arity) {
+    const TreeNode tree(ctx.rank(), ctx.size(), 0, arity);
     for (int index = 0; index < tree.children(); ++index) co_await ctx.receive(tree.child(index), no_data());
     if (tree.has_parent()) ctx.post_send(tree.parent(), no_data());
     co_await ctx.wait_all();
@@ -20,8 +20,8 @@ Coroutine fan_in_hierarchical(CollContext& ctx) {
 Coroutine barrier_tree(CollContext& ctx) {
     co_await fan_in(ctx);
     if (ctx.inter() && ctx.rank() == 0) {
-        ctx.post_send(remote_leader, no_data());
-        co_await ctx.receive(remote_leader, no_data());
+        ctx.post_send(remote_rank_0, no_data());
+        co_await ctx.receive(remote_rank_0, no_data());
     }
     co_await fan_out(ctx, no_data(), 0, 0);
 }

@@ -2,8 +2,8 @@
 
 namespace weir::coll {
 
-Coroutine fan_out_tree(CollContext& ctx, Buffer data, int root, int radix) {
-    const TreeNode tree(ctx.rank(), ctx.size(), root, radix);
+Coroutine fan_out_tree(CollContext& ctx, Buffer data, int root, int arity) {
+    const TreeNode tree(ctx.rank(), ctx.size(), root, arity);
     if (tree.has_parent()) co_await ctx.receive(tree.parent(), data);
     for (int index = 0; index < tree.children(); ++index) {
         co_await ctx.wait_send_slot();

@@ -150,7 +150,7 @@ void CollContext::close() noexcept {
     team_.outstanding.remove(outstanding_);
     if (!team_.outstanding.empty()) {
         CollContext& next = *team_.outstanding.front()->ctx;
-        next.admission_.state == Admission::blocked ? ScratchQueue::of(engine()).on_oldest(next) : next.wake();
+        next.admission_.state == Admission::behind ? ScratchQueue::of(engine()).on_oldest(next) : next.wake();
     }
 }
 

@@ -20,7 +20,7 @@ struct PeerRank {
     bool remote;
 };
 
-inline constexpr PeerRank remote_leader{0, true};
+inline constexpr PeerRank remote_rank_0{0, true};
 
 /// The ranks that an algorithm runs on: the team, this rank's host, or the leaders (the lowest rank of each host).
 enum class Level : std::uint8_t { team, host, leaders };
@@ -91,9 +91,9 @@ public:
     [[nodiscard]] int size() const { return size_; }
     [[nodiscard]] bool is_blocking() const { return resumer_ == nullptr; }
     [[nodiscard]] bool inter() const { return team_.inter() && level_ == Level::team; }
-    [[nodiscard]] bool whole_team() const { return !team_.inter() && level_ == Level::team; }
+    [[nodiscard]] bool whole_intracomm() const { return !team_.inter() && level_ == Level::team; }
     /// The number of ranks that roots and blocks refer to.
-    [[nodiscard]] int partners() const { return inter() ? team_.partners().size() : size_; }
+    [[nodiscard]] int partner_count() const { return inter() ? team_.partners().size() : size_; }
     [[nodiscard]] PeerRank partner(int rank) const { return {rank, inter()}; }
 
     // What select.cpp chooses by. All ranks of the current level get the same answers.

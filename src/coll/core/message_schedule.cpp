@@ -3,7 +3,10 @@
 namespace weir::coll {
 
 MessageSchedule::MessageSchedule(const CollContext& ctx, Blocks blocks, int direction)
-    : blocks_(blocks), direction_(direction), ring_(std::max(ctx.size(), ctx.partners())), partners_(ctx.partners()) {
+    : blocks_(blocks),
+      direction_(direction),
+      ring_(std::max(ctx.size(), ctx.partner_count())),
+      partners_(ctx.partner_count()) {
     steps_ = ctx.inter() ? ring_ : ring_ - 1;
     first_ = ctx.inter() ? ctx.rank() : ctx.rank() + direction;
 }

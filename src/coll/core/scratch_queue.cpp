@@ -12,7 +12,7 @@ constexpr Count scratch_floor_bytes = 256 * kib;
 
 /// How long the queue must be stalled before it admits an operation for a demand, or for no reason but time.
 constexpr os::Nanoseconds demand_delay = os::millisecond;
-constexpr os::Nanoseconds time_delay = 50 * os::millisecond;
+constexpr os::Nanoseconds timeout_delay = 50 * os::millisecond;
 
 /// Doubles a delay for each of the `earlier` admissions that had the same reason.
 os::Nanoseconds backoff(os::Nanoseconds delay, int earlier) {
@@ -42,8 +42,8 @@ bool ScratchQueue::fits(Count bytes) const {
 }
 
 void ScratchQueue::enter(CollContext& ctx, Count bytes) {
-    blocked_.insert(entry_of(ctx));
-    ctx.admission_ = {Admission::blocked, bytes};
+    behind_.insert(entry_of(ctx));
+    ctx.admission_ = {Admission::behind, bytes};
     if (!ctx.reached(CollContext::Condition::oldest)) return;
     on_oldest(ctx);
     // Otherwise the progress loop decides, by when the program has usually started all its operations.
@@ -51,7 +51,7 @@ void ScratchQueue::enter(CollContext& ctx, Count bytes) {
 }
 
 void ScratchQueue::on_oldest(CollContext& ctx) noexcept {
-    waiting_.insert(blocked_.extract(entry_of(ctx)));
+    waiting_.insert(behind_.extract(entry_of(ctx)));
     ctx.admission_.state = Admission::waiting;
     engine_.set_deferred(this);
     engine_.schedule(*this);
@@ -60,7 +60,7 @@ void ScratchQueue::on_oldest(CollContext& ctx) noexcept {
 void ScratchQueue::account(const Admission& admission, int sign) {
     if (admission.state == Admission::by_priority) floor_bytes_ += sign * admission.bytes;
     if (admission.state == Admission::by_demand) running_by_demand_ += sign;
-    if (admission.state == Admission::by_time) running_by_time_ += sign;
+    if (admission.state == Admission::by_timeout) running_by_timeout_ += sign;
     stalled_since_ = 0;
     if (!waiting_.empty()) return;
     engine_.set_deferred(nullptr);
@@ -77,10 +77,10 @@ void ScratchQueue::admit(CollContext& ctx, Admission::State reason) noexcept {
 
 void ScratchQueue::leave(CollContext& ctx) noexcept {
     const Admission::State state = ctx.admission_.state;
-    (state == Admission::blocked ? blocked_ : state == Admission::waiting ? waiting_ : admitted_).erase(entry_of(ctx));
+    (state == Admission::behind ? behind_ : state == Admission::waiting ? waiting_ : admitted_).erase(entry_of(ctx));
     account(std::exchange(ctx.admission_, {}), -1);
     since_last_end_ = {};
-    fresh_after_ = std::exchange(last_end_, last_search_);
+    second_last_end_ = std::exchange(last_end_, last_search_);
     if (!waiting_.empty() && engine_.running()) engine_.schedule(*this);
 }
 
@@ -121,10 +121,10 @@ void ScratchQueue::on_tick(p2p::IdleTick& tick) {
     if (stalled < fresh_demand_delay || tick.now - last_search_ < std::ssize(waiting_) * os::microsecond) return;
     last_search_ = tick.now;
     if (CollContext* ctx = find_demanded(tick.awaited, tick.now)) {
-        const bool fresh = ctx->admission_.demanded_at > fresh_after_;
+        const bool fresh = ctx->admission_.demanded_at > second_last_end_;
         if (fresh || stalled >= backoff(demand_delay, running_by_demand_)) admit(*ctx, Admission::by_demand);
-    } else if (stalled >= backoff(time_delay, running_by_time_)) {
-        admit(*waiting_.begin()->second, Admission::by_time);
+    } else if (stalled >= backoff(timeout_delay, running_by_timeout_)) {
+        admit(*waiting_.begin()->second, Admission::by_timeout);
     }
 }
 
@@ -146,7 +146,8 @@ void ScratchQueue::on_standstill(p2p::Awaited awaited) {
     // The demand may be at another rank, so the first standstill admits none here.
     int& batch = since_last_end_.standstill_batch;
     const int count = std::exchange(batch, std::clamp(2 * batch, 1, 1 << 20));
-    for (int left = count; left > 0 && !waiting_.empty(); --left) admit(*waiting_.begin()->second, Admission::by_time);
+    for (int left = count; left > 0 && !waiting_.empty(); --left)
+        admit(*waiting_.begin()->second, Admission::by_timeout);
 }
 
 }  // namespace weir::coll

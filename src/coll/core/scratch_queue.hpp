@@ -13,12 +13,12 @@ struct Admission {
     enum State : std::uint8_t {
         none,
         /// The operation's team has an older nonblocking operation.
-        blocked,
+        behind,
         waiting,
         // The other states mean admitted, and say why.
         by_priority,
         by_demand,
-        by_time,
+        by_timeout,
     };
 
     State state = none;
@@ -41,7 +41,7 @@ public:
     [[nodiscard]] static ScratchQueue& of(p2p::Engine& engine);
 
     void enter(CollContext& ctx, Count bytes);
-    /// Lets a `blocked` operation wait for admission, once it is the oldest of its team.
+    /// Lets a `behind` operation wait for admission, once it is the oldest of its team.
     void on_oldest(CollContext& ctx) noexcept;
     void leave(CollContext& ctx) noexcept;
 
@@ -65,13 +65,13 @@ private:
     void on_standstill(p2p::Awaited awaited) override;
 
     p2p::Engine& engine_;
-    Entries blocked_;
+    Entries behind_;
     Entries waiting_;
     Entries admitted_;
     /// The scratch of the running operations that were admitted by priority, and the numbers of the other running ones.
     Count floor_bytes_ = 0;
     int running_by_demand_ = 0;
-    int running_by_time_ = 0;
+    int running_by_timeout_ = 0;
     /// Starts over whenever an operation ends.
     struct {
         int admitted_by_demand = 0;
@@ -84,7 +84,7 @@ private:
     os::Nanoseconds last_search_ = 0;
     os::Nanoseconds last_end_ = 0;
     /// The last end but one. A later demand is fresh: it is likely to be what a rank does next.
-    os::Nanoseconds fresh_after_ = 0;
+    os::Nanoseconds second_last_end_ = 0;
 };
 
 }  // namespace weir::coll

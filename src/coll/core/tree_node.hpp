@@ -8,29 +8,29 @@
 
 namespace weir::coll {
 
-/// As a radix: each edge spans a power of two, so a rank has 2 log n neighbours over all roots together.
+/// As a arity: each edge spans a power of two, so a rank has 2 log n neighbours over all roots together.
 inline constexpr int binomial = 0;
-/// The radix of a tree that is a chain.
+/// The arity of a tree that is a chain.
 inline constexpr int chain = 1;
 
-/// A rank's node in a binomial tree, or in a k-ary tree with up to `radix` children each, numbered level by level.
+/// A rank's node in a binomial tree, or in a k-ary tree with up to `arity` children each, numbered level by level.
 class TreeNode {
 public:
-    TreeNode(int rank, int size, int root, int radix)
-        : size_(size), root_(root), radix_(radix), vrank_(vrank_of(rank)) {
-        children_ = radix == binomial ? bits(subtree_size() - 1) : std::clamp<Count>(size_ - first_child(), 0, radix_);
+    TreeNode(int rank, int size, int root, int arity)
+        : size_(size), root_(root), arity_(arity), vrank_(vrank_of(rank)) {
+        children_ = arity == binomial ? bits(subtree_size() - 1) : std::clamp<Count>(size_ - first_child(), 0, arity_);
     }
 
     [[nodiscard]] bool has_parent() const { return vrank_ > 0; }
     [[nodiscard]] int parent() const {
-        if (radix_ == binomial) return rank_at(vrank_ & (vrank_ - 1));
-        return rank_at(vrank_ <= radix_ ? 0 : (vrank_ - 1) / radix_);
+        if (arity_ == binomial) return rank_at(vrank_ & (vrank_ - 1));
+        return rank_at(vrank_ <= arity_ ? 0 : (vrank_ - 1) / arity_);
     }
 
     [[nodiscard]] int children() const { return static_cast<int>(children_); }
     /// The children with the largest subtrees come first.
     [[nodiscard]] int child(int index) const {
-        return rank_at(radix_ == binomial ? vrank_ + (Count{1} << (children_ - 1 - index)) : first_child() + index);
+        return rank_at(arity_ == binomial ? vrank_ + (Count{1} << (children_ - 1 - index)) : first_child() + index);
     }
 
     /// In a binomial tree, the index of the child whose subtree holds `rank`, or -1.
@@ -46,7 +46,7 @@ private:
     [[nodiscard]] Count subtree_size() const {
         return vrank_ == 0 ? size_ : std::min(vrank_ & -vrank_, size_ - vrank_);
     }
-    [[nodiscard]] Count first_child() const { return vrank_ * radix_ + 1; }
+    [[nodiscard]] Count first_child() const { return vrank_ * arity_ + 1; }
     [[nodiscard]] Count vrank_of(int rank) const { return rank >= root_ ? rank - root_ : rank - root_ + size_; }
     [[nodiscard]] int rank_at(Count vrank) const {
         return static_cast<int>(vrank + root_ < size_ ? vrank + root_ : vrank + root_ - size_);
@@ -54,7 +54,7 @@ private:
 
     Count size_;
     Count root_;
-    Count radix_;
+    Count arity_;
     Count vrank_;
     Count children_ = 0;
 };

@@ -14,7 +14,7 @@ public:
         const int top_host = hierarchy_.locate(root_).host;
         const int top = hierarchy_.leader_of(top_host);
         if (root == inter_root) {
-            only_child_ = remote_leader;
+            only_child_ = remote_rank_0;
         } else if (ctx.rank() == root_ && !own_.is_leader()) {
             only_child_ = top;
         } else if (!own_.is_leader()) {

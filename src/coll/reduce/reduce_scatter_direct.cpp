@@ -31,13 +31,13 @@ Coroutine fold_shares(CollContext& ctx, const PackedOp& combine, const ScratchBu
 
 }  // namespace
 
-Coroutine reduce_scatter_collect(CollContext& ctx, Reduction reduction, int root) {
+Coroutine reduce_by_reduce_scatter(CollContext& ctx, Reduction reduction, int root) {
     const int size = ctx.size();
     const PackedOp combine(ctx, reduction);
     const SegmentSize segments = segments_to_fold(reduction.input, size);
     const ScratchBuffer scratch =
         co_await acquire_scratch(ctx, 1 + TreeFold::spare_slots(combine, size), segments.bytes);
-    const bool keeps = root == all_ranks || root == ctx.rank();
+    const bool keeps = root == root_all || root == ctx.rank();
     for (Count first = 0; first < reduction.input.count; first += segments.count * size) {
         const Buffer round = segment_of(reduction.input, first, segments.count * size);
         const Count share = (round.count + size - 1) / size;
@@ -47,7 +47,7 @@ Coroutine reduce_scatter_collect(CollContext& ctx, Reduction reduction, int root
         const PackedRange out(mine, 0, mine.bytes(), scratch[0]);
         co_await fold_shares(ctx, combine, scratch, inputs, 0, share, out.data());
         out.store();
-        if (root == all_ranks) {
+        if (root == root_all) {
             co_await allgather_direct(ctx, mine, results);
         } else {
             co_await gather_direct(ctx, mine, results, root);

@@ -42,7 +42,7 @@ CollContext::Awaiter TreeFold::receive(CollContext& ctx, int from, int leaf) {
     while (top_ > 0 && (stack_[top_].leaf ^ stack_[top_ - 1].leaf) < (stack_[top_].leaf ^ leaf)) merge_top();
     Subtree& top = stack_[top_];
     const bool merges_now = --missing_ == 0 || (top.leaf ^ leaf) == 1;
-    if (merges_now && combine_.can_stream()) {
+    if (merges_now && combine_.runs_on_arrival()) {
         merge_.set_operands(top.value, top.leaf < leaf, slot(top_));
         top.value = slot(top_);
         return ctx.receive(from, bytes_at(top.value, bytes_), &merge_);

@@ -29,7 +29,7 @@ public:
 
     /// Whether a MergeSink may combine data as it arrives: no user function runs, and no piece of a message ends inside
     /// an operand.
-    [[nodiscard]] bool can_stream() const {
+    [[nodiscard]] bool runs_on_arrival() const {
         return kernel_ && std::has_single_bit(static_cast<std::size_t>(kernel_.unit));
     }
 
@@ -92,7 +92,7 @@ public:
 
     /// How many slots of `spare` a fold takes.
     static int spare_slots(const PackedOp& combine, int leaves) {
-        return std::max(0, tree_depth(leaves) - (combine.can_stream() ? 1 : 0));
+        return std::max(0, tree_depth(leaves) - (combine.runs_on_arrival() ? 1 : 0));
     }
     static int tree_depth(int leaves) { return static_cast<int>(std::bit_width(static_cast<unsigned>(leaves - 1))); }
 

@@ -37,7 +37,7 @@ Coroutine scan_recursive_doubling(CollContext& ctx, Reduction reduction, bool in
     }
 }
 
-Coroutine scan_hierarchical_total(CollContext& ctx, Reduction reduction) {
+Coroutine scan_last_rank_by_reduce(CollContext& ctx, Reduction reduction) {
     const int last = ctx.size() - 1;
     co_await reduce_intra(ctx, reduction, reduction.result(), last);
     if (ctx.rank() != last) co_await scan_recursive_doubling(ctx, reduction, true, last);

@@ -132,7 +132,7 @@ void open_duplicate(Communicator& parent, Communicator& duplicate) {
 }
 
 std::unique_ptr<p2p::Request> open_duplicate_nonblocking(Communicator& parent, Communicator& duplicate) {
-    return coll::make_request(parent.team(), coll::CollForm::nonblocking,
+    return coll::make_request(parent.team(), coll::RunMode::nonblocking,
                               [kept = Ref(&duplicate)](CollContext& ctx) { return open_when_agreed(ctx, kept.get()); });
 }
 
@@ -161,8 +161,7 @@ Ref<Communicator> split(Communicator& parent, std::optional<std::int64_t> colour
 
 Ref<Communicator> create(Communicator& parent, Group& group) {
     if (!parent.inter())
-        return create_subgroup(parent, group, parent.team().context(),
-                               parent.team().next_tag(coll::CollForm::blocking));
+        return create_subgroup(parent, group, parent.team().context(), parent.team().next_tag(coll::RunMode::blocking));
     require_subgroup(group, parent);
     const auto rank = group.rank_of(parent.engine().self());
     return rank ? split(parent, 0, *rank) : split(parent, std::nullopt, 0);

@@ -27,7 +27,7 @@ public:
     /// Returns the disconnect barrier. Once the barrier is done, the progress loop destroys this connection.
     p2p::Request& start_disconnect() {
         if (!barrier_) {
-            auto barrier = coll::make_request(*team_, coll::CollForm::nonblocking, &coll::barrier);
+            auto barrier = coll::make_request(*team_, coll::RunMode::nonblocking, &coll::barrier);
             barrier->listener = this;
             barrier->start();
             barrier_ = std::move(barrier);

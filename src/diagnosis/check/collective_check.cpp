@@ -171,7 +171,7 @@ void check_collective(comm::Communicator& communicator, const CollectiveCall& ca
     };
     static DeleteWhenDone deleter;
     std::unique_ptr<p2p::Request> request =
-        coll::make_request(communicator.team(), coll::CollForm::nonblocking,
+        coll::make_request(communicator.team(), coll::RunMode::nonblocking,
                            [tally, context = communicator.context()](coll::CollContext& ctx) {
                                return compare_in_background(ctx, tally, context);
                            });

@@ -45,8 +45,8 @@ public:
         if (domain_bytes_ < alignment_) alignment_ = page_bytes;
         // A short access is divided too, but into domains no smaller than an exchange message.
         const Count span = params.span() + alignment_;
-        const Count share = round_up(std::max(ExchangeMessage::capacity, span / aggregators_ + 1), alignment_);
-        domain_bytes_ = std::min(share, domain_bytes_ / alignment_ * alignment_);
+        const Count even_bytes = round_up(std::max(ExchangeMessage::capacity, span / aggregators_ + 1), alignment_);
+        domain_bytes_ = std::min(even_bytes, domain_bytes_ / alignment_ * alignment_);
         aggregators_ = std::min(aggregators_, span / domain_bytes_ + 1);
     }
 

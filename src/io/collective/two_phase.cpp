@@ -37,8 +37,8 @@ bool wants_two_phase(const FileState& state, const FileAccess& access, int ranks
         cursor.advance(next.bytes());
     }
     const Count average = (cursor.position() - access.first) / runs;
-    const bool remote = state.hosts > 1 || state.file.file_system() == FileSystem::nfs;
-    return remote ? average < short_run_across_hosts : runs > 1 && average < short_run_on_one_host;
+    const bool networked = state.hosts > 1 || state.file.file_system() == FileSystem::nfs;
+    return networked ? average < short_run_across_hosts : runs > 1 && average < short_run_on_one_host;
 }
 
 /// The rounds of two-phase I/O. At any job size, a rank holds two exchange messages and at most one aggregator buffer.
@@ -188,7 +188,7 @@ TwoPhaseParams local_params(const FileState& state, const FileAccess& access, bo
 }
 
 /// A collective access to data that needs no datarep conversion.
-Coroutine collective_bytes(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
+Coroutine collective_unconverted(CollContext& ctx, FileState* state, FileAccess access, AccessResult* result) {
     result->position = access.first;
     const bool two_phase = wants_two_phase(*state, access, ctx.size());
     std::optional<IoBuffer> buffer(std::in_place, state->budget,
@@ -200,7 +200,7 @@ Coroutine collective_bytes(CollContext& ctx, FileState* state, FileAccess access
     const bool any_two_phase = params.worthwhile(ctx.size());
     if (!any_two_phase) buffer.reset();
     if (!two_phase || !any_two_phase) {
-        *result = independent_bytes(*state, access);
+        *result = independent_unconverted(*state, access);
         access.end = access.first;
     }
     if (!any_two_phase) {
@@ -224,7 +224,7 @@ Coroutine collective_converted(CollContext& ctx, FileState* state, FileAccess ac
         result->attempt([&] { chunk = converter.next(); });
         AccessResult moved;
         moved.failure = result->failure;
-        co_await collective_bytes(ctx, state, chunk, &moved);
+        co_await collective_unconverted(ctx, state, chunk, &moved);
         result->attempt([&] { converter.finish(moved, *result); });
         unfinished[0] = converter.done() ? 0 : 1;
         co_await agree(ctx, result, unfinished);
@@ -248,7 +248,7 @@ Coroutine transfer_collective(CollContext& ctx, FileState* state, FileAccess acc
     } else if (state->converts) {
         co_await collective_converted(ctx, state, access, result);
     } else {
-        co_await collective_bytes(ctx, state, access, result);
+        co_await collective_unconverted(ctx, state, access, result);
     }
 }
 

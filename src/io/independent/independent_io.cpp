@@ -162,18 +162,18 @@ Outcome write_runs(FileState& state, const FileAccess& access) {
 
 void convert_and_transfer(FileState& state, const FileAccess& access, AccessResult& result) {
     if (access.view->datarep().native()) {
-        result = independent_bytes(state, access);
+        result = independent_unconverted(state, access);
         return;
     }
     for (DatarepConverter converter(state.budget, access, state.hints_for(access.direction).sieve_bytes);
          !converter.done();) {
-        converter.finish(independent_bytes(state, converter.next()), result);
+        converter.finish(independent_unconverted(state, converter.next()), result);
     }
 }
 
 }  // namespace
 
-AccessResult independent_bytes(FileState& state, const FileAccess& access) {
+AccessResult independent_unconverted(FileState& state, const FileAccess& access) {
     if (access.bytes() == 0) return {{}, access.first};
     Outcome moved;
     moved.attempt([&] {

@@ -10,7 +10,7 @@ LockManager::LockManager(const comm::Communicator& comm, const WindowMemory& mem
       origin_(origin),
       sender_(comm),
       server_(memory.lock_table(), sender_),
-      global_lock_(memory.lock_table(), memory.one_lock_table() ? nullptr : &sender_) {}
+      mode_lock_(memory.lock_table(), memory.one_lock_table() ? nullptr : &sender_) {}
 
 void LockManager::lock(int rank, LockType type) {
     LockRequest& request = requests_[rank];
@@ -26,19 +26,18 @@ bool LockManager::unlock(int rank) {
     const bool waited =
         request.entry == nullptr || (!memory_.part(rank).mapped && origin_->flush(rank, PendingOps::finished));
     release(request);
-    if (request.ticket.type == LockType::exclusive) global_lock_.leave();
+    if (request.ticket.type == LockType::exclusive) mode_lock_.leave();
     sender_.flush();
     return waited;
 }
 
 void LockManager::lock_all() {
-    global_lock_.enter(GlobalLockDriver::Mode::all,
-                       [&] { return text("the exclusive locks of {} to end", comm_.name); });
+    mode_lock_.enter(ModeLockDriver::Mode::all, [&] { return text("the exclusive locks of {} to end", comm_.name); });
     sender_.flush();
 }
 
 void LockManager::unlock_all() {
-    global_lock_.leave();
+    mode_lock_.leave();
     sender_.flush();
 }
 
@@ -52,7 +51,7 @@ void LockManager::serve(const OpMessage& op) {
         case wire::OpKind::released: return server_.grant();
         case wire::OpKind::grant: request_for(header).confirmed = true; return;
         case wire::OpKind::defer: request_for(header).deadline = os::now() + header.bytes; return;
-        default: require_valid(!memory_.one_lock_table(), header); return global_lock_.serve(op.event);
+        default: require_valid(!memory_.one_lock_table(), header); return mode_lock_.serve(op.event);
     }
 }
 
@@ -90,19 +89,19 @@ void LockManager::lock_shared(LockRequest& request, Description description) {
 void LockManager::lock_exclusive(LockRequest& request, Description description) {
     const auto granted = [&] { return request.granted(); };
     for (BypassTimer timer;; release(request)) {
-        global_lock_.enter(GlobalLockDriver::Mode::exclusive, description);
+        mode_lock_.enter(ModeLockDriver::Mode::exclusive, description);
         enqueue(request, LockType::exclusive);
         if (granted()) return;
         const LockWaiter waiter(memory_.lock_table());
-        const auto granted_or_contended = [&] { return granted() || global_lock_.contended(); };
+        const auto granted_or_contended = [&] { return granted() || mode_lock_.contended(); };
         await(comm_.engine(), granted_or_contended, description);
         if (await_until(comm_.engine(), granted, os::now() + timer.delay(), description)) return;
 
         // The target lock's holder may be waiting for a rank in MPI_Win_lock_all, which this request must not block.
-        global_lock_.leave();
+        mode_lock_.leave();
         timer.expire(os::now());
         await(comm_.engine(), granted, description);
-        if (global_lock_.try_enter(GlobalLockDriver::Mode::exclusive)) return;
+        if (mode_lock_.try_enter(ModeLockDriver::Mode::exclusive)) return;
         timer.on_old_holders_left(os::now());
     }
 }

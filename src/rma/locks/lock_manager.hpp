@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "rma/locks/global_lock_driver.hpp"
 #include "rma/locks/lock_server.hpp"
+#include "rma/locks/mode_lock_driver.hpp"
 #include "rma/memory/window_memory.hpp"
 #include "rma/messages/op_message.hpp"
 
@@ -14,7 +14,7 @@ class Origin;
 /// The locks of passive target synchronization. A lock is held when its call returns, and a request that no holder
 /// excludes is granted in bounded time, so the locks add no deadlock to the program's own.
 ///
-/// A shared lock takes its target's TargetLock, and MPI_Win_lock_all enters the GlobalLock. An exclusive lock excludes
+/// A shared lock takes its target's TargetLock, and MPI_Win_lock_all enters the ModeLock. An exclusive lock excludes
 /// both kinds, and so takes both locks.
 class LockManager {
 public:
@@ -60,7 +60,7 @@ private:
     Origin* origin_;
     LockSender sender_;
     LockServer server_;
-    GlobalLockDriver global_lock_;
+    ModeLockDriver mode_lock_;
     std::unordered_map<int, LockRequest> requests_;
     bool closed_ = false;
 };

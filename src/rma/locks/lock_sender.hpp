@@ -15,9 +15,7 @@ public:
 
     /// `send` never waits, so it may be called while an op message is being served.
     void send(int rank, const wire::OpHeader& header) { transmit(rank, {header}); }
-    void send(int rank, const GlobalLock::Event& event) {
-        transmit(rank, {{.kind = wire::OpKind::global_lock}, event});
-    }
+    void send(int rank, const ModeLock::Event& event) { transmit(rank, {{.kind = wire::OpKind::mode_lock}, event}); }
     /// Waits until all messages are sent, so that none needs this rank's progress once the rank has left MPI.
     void flush() {
         if (!pending_.empty()) wait();
@@ -26,7 +24,7 @@ public:
 private:
     struct Message {
         wire::OpHeader header;
-        GlobalLock::Event event;
+        ModeLock::Event event;
     };
     struct Pending {
         int rank = 0;

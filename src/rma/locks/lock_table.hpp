@@ -3,7 +3,7 @@
 #include <span>
 
 #include "p2p/engine.hpp"
-#include "rma/locks/global_lock.hpp"
+#include "rma/locks/mode_lock.hpp"
 #include "rma/locks/target_lock.hpp"
 
 namespace weir::rma {
@@ -22,11 +22,11 @@ public:
         ProcessId process;
         Count start;
 
-        alignas(2 * cache_line) SpinLock global_mutex;
-        GlobalLock global;
+        alignas(2 * cache_line) SpinLock mode_mutex;
+        ModeLock mode_lock;
 
         alignas(2 * cache_line) SpinLock accumulate_lock;
-        /// Used only in the first entry, by a rank that runs the steps of all the GlobalLock's nodes.
+        /// Used only in the first entry, by a rank that runs the steps of all the ModeLock's nodes.
         SpinLock tree_mutex;
     };
 

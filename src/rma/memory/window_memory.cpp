@@ -223,7 +223,7 @@ void WindowMemory::map_arena(const comm::Communicator& comm, const ArenaPlan& pl
     const Count offset = plan.bytes_before(member);
     own.start = offset + padding(arena_ + offset, plan.alignment_of(comm.rank()));
     own.process = comm.group()[comm.rank()];
-    own.global.join(comm.rank(), comm.size());
+    own.mode_lock.join(comm.rank(), comm.size());
     lock_table_ = LockTable(comm.engine(), {entries(), plan.members.size()}, own);
 }
 

@@ -19,11 +19,11 @@ datatype::Kernel kernel_of_update(const wire::OpHeader& header) {
 /// Far longer than any job lasts, yet small enough to add to the current time without overflow.
 constexpr os::Nanoseconds max_delay = INT64_MAX / 2;
 
-GlobalLock::Event event_in(const OpMessage& op) {
-    GlobalLock::Event event;
+ModeLock::Event event_in(const OpMessage& op) {
+    ModeLock::Event event;
     std::memcpy(&event, op.data.data(), sizeof event);
-    require_valid(event.kind <= GlobalLock::Event::Kind::advance && event.mode <= GlobalLock::Mode::all &&
-                      event.stage <= GlobalLock::Stage::reopened && event.delay >= 0 && event.delay <= max_delay,
+    require_valid(event.kind <= ModeLock::Event::Kind::advance && event.mode <= ModeLock::Mode::all &&
+                      event.stage <= ModeLock::Stage::reopened && event.delay >= 0 && event.delay <= max_delay,
                   op.header);
     return event;
 }
@@ -39,7 +39,7 @@ OpMessage OpMessage::decode(std::span<const std::byte>& message, int ranks) {
     wire::OpHeader& header = op.header;
     require_valid(message.size() >= sizeof header, header);
     std::memcpy(&header, message.data(), sizeof header);
-    require_valid(header.kind <= wire::OpKind::global_lock && header.lock_type <= LockType::exclusive &&
+    require_valid(header.kind <= wire::OpKind::mode_lock && header.lock_type <= LockType::exclusive &&
                       header.origin >= 0 && header.origin < ranks && header.reply_tag >= 0 && header.bytes >= 0,
                   header);
     require_valid(header.kind != wire::OpKind::update || header.bytes <= wire::max_batch_bytes, header);
@@ -52,7 +52,7 @@ OpMessage OpMessage::decode(std::span<const std::byte>& message, int ranks) {
     op.strides = {reinterpret_cast<const datatype::Stride*>(message.data() + sizeof header), header.strides};
     op.data = message.subspan(data_start, header.data_bytes());
     if (header.kind == wire::OpKind::update) op.kernel = kernel_of_update(header);
-    if (header.kind == wire::OpKind::global_lock) op.event = event_in(op);
+    if (header.kind == wire::OpKind::mode_lock) op.event = event_in(op);
     message = message.subspan(length);
     return op;
 }

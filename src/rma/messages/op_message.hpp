@@ -17,8 +17,8 @@ struct OpMessage {
     std::span<const std::byte> data;
     /// Only for OpKind::update.
     datatype::Kernel kernel;
-    /// Only for OpKind::global_lock.
-    GlobalLock::Event event;
+    /// Only for OpKind::mode_lock.
+    ModeLock::Event event;
 };
 
 /// Unless `valid`, throws an internal error that names the sender of the malformed op message.

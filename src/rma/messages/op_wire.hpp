@@ -8,7 +8,7 @@
 
 #include "datatype/typemap/strides.hpp"
 #include "p2p/message.hpp"
-#include "rma/locks/global_lock.hpp"
+#include "rma/locks/mode_lock.hpp"
 #include "rma/locks/target_lock.hpp"
 #include "rma/memory/atomic_update.hpp"
 #include "transport/channel.hpp"
@@ -45,8 +45,8 @@ enum class OpKind : std::uint8_t {
     defer,
     /// A rank that shares the target's lock table has released the lock, so the target may have grants to send.
     released,
-    /// The data is a GlobalLock::Event.
-    global_lock,
+    /// The data is a ModeLock::Event.
+    mode_lock,
 };
 
 /// No rank waits for some lock ops, so they may arrive after the window is freed.
@@ -69,7 +69,7 @@ struct OpHeader {
 
     /// The length of the inline data.
     [[nodiscard]] Count data_bytes() const {
-        if (kind == OpKind::global_lock) return sizeof(GlobalLock::Event);
+        if (kind == OpKind::mode_lock) return sizeof(ModeLock::Event);
         if (kind == OpKind::swap) return 2 * bytes;
         return kind == OpKind::update && operation != Builtin::no_op ? bytes : 0;
     }

@@ -67,7 +67,7 @@ TEST(Hosts, ShortCollectivesNeedLogarithmicallyManyConnections) {
     const int made = Traffic().connections - before;
 
     const auto hosts = hosts_of(world);
-    // The termination detector has a tree of its own, of radix 8.
+    // The termination detector has a tree of its own, of arity 8.
     const int detector_connections = 1 + std::clamp(size - 1 - 8 * rank_in(), 0, 8);
     const auto levels = static_cast<int>(std::bit_width(hosts.size() - 1));
     EXPECT_LE(made, (hosts.contains(rank_in()) ? 3 * levels : 0) + detector_connections);

@@ -18,7 +18,7 @@ void run_collective(Communicator& comm, const CallForm& form, KeepAlive&& keep_a
         return coll::run(comm.team(), [&](coll::CollContext& ctx) { return algorithm(ctx, views...); });
     }
     std::unique_ptr<p2p::Request> request = coll::make_request(
-        comm.team(), form.mode == CallForm::persistent ? coll::CollForm::persistent : coll::CollForm::nonblocking,
+        comm.team(), form.mode == CallForm::persistent ? coll::RunMode::persistent : coll::RunMode::nonblocking,
         [keep_alive = std::move(keep_alive), views...](coll::CollContext& ctx) { return algorithm(ctx, views...); });
     if (form.mode == CallForm::persistent) return publish_persistent(std::move(request), comm, form.request);
     start_and_publish(std::move(request), &comm, form.request);

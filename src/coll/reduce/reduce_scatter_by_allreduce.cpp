@@ -3,7 +3,7 @@
 
 namespace weir::coll {
 
-Coroutine reduce_scatter_allreduce(CollContext& ctx, Reduction reduction, Blocks shares) {
+Coroutine reduce_scatter_by_allreduce(CollContext& ctx, Reduction reduction, Blocks shares) {
     Count own_first = 0;
     for (int rank = 0; rank < ctx.rank(); ++rank) own_first += shares[rank].count;
     const Count own_end = own_first + shares[ctx.rank()].count;

@@ -1,6 +1,6 @@
-// The nodes of a global lock under seeded random schedules.
+// The nodes of a ModeLock under seeded random schedules.
 
-#include "rma/locks/global_lock.hpp"
+#include "rma/locks/mode_lock.hpp"
 
 #include <gtest/gtest.h>
 
@@ -11,8 +11,8 @@
 namespace {
 
 using namespace weir;
-using rma::GlobalLock;
-using Mode = GlobalLock::Mode;
+using rma::ModeLock;
+using Mode = ModeLock::Mode;
 
 class Tree {
 public:
@@ -23,12 +23,12 @@ public:
     void enqueue(int rank, Mode mode) {
         Rank& asking = ranks_[rank];
         asking.mode = mode;
-        act(rank, [&](GlobalLock::Step& step) { asking.ticket = asking.node.enqueue(mode, step); });
+        act(rank, [&](ModeLock::Step& step) { asking.ticket = asking.node.enqueue(mode, step); });
     }
 
     void leave(int rank) {
         ranks_[rank].mode.reset();
-        if (!ranks_[rank].node.try_leave()) act(rank, [&](GlobalLock::Step& step) { ranks_[rank].node.leave(step); });
+        if (!ranks_[rank].node.try_leave()) act(rank, [&](ModeLock::Step& step) { ranks_[rank].node.leave(step); });
     }
 
     [[nodiscard]] bool idle(int rank) const { return !ranks_[rank].mode; }
@@ -49,16 +49,16 @@ public:
         if (!links_.empty()) {
             const auto link = std::next(links_.begin(), below(std::ssize(links_)));
             const int to = link->first.second;
-            const GlobalLock::Event event = link->second.front();
+            const ModeLock::Event event = link->second.front();
             link->second.pop_front();
             if (link->second.empty()) links_.erase(link);
-            act(to, [&](GlobalLock::Step& step) { ranks_[to].node.handle(event, step); });
+            act(to, [&](ModeLock::Step& step) { ranks_[to].node.handle(event, step); });
         }
         const int rank = below(std::ssize(ranks_));
         if (idle(rank) || holds(rank)) return;
-        GlobalLock& node = ranks_[rank].node;
+        ModeLock& node = ranks_[rank].node;
         if (node.deadline_for(*ranks_[rank].mode).value_or(INT64_MAX) <= now)
-            act(rank, [&](GlobalLock::Step& step) { node.request_advance(node.round(), step); });
+            act(rank, [&](ModeLock::Step& step) { node.request_advance(node.round(), step); });
     }
 
     bool eventually_holds(int rank) {
@@ -73,25 +73,25 @@ public:
 
 private:
     struct Rank {
-        GlobalLock node;
+        ModeLock node;
         std::optional<Mode> mode;
         std::uint64_t ticket = 0;
     };
 
     template <class Act>
     void act(int rank, const Act& act) {
-        GlobalLock::Step step{.now = now};
+        ModeLock::Step step{.now = now};
         act(step);
         for (const auto& [to, event] : step.outgoing) links_[{rank, to}].push_back(event);
         events += static_cast<int>(step.outgoing.size());
     }
 
     std::vector<Rank> ranks_;
-    std::map<std::pair<int, int>, std::deque<GlobalLock::Event>> links_;
+    std::map<std::pair<int, int>, std::deque<ModeLock::Event>> links_;
     std::mt19937 random_;
 };
 
-TEST(GlobalLock, TheModesExcludeEachOtherAndEveryRequestIsGranted) {
+TEST(ModeLock, TheModesExcludeEachOtherAndEveryRequestIsGranted) {
     for (unsigned seed = 0; seed < 60; ++seed) {
         const int size = std::array{1, 2, 3, 9, 12, 20}[seed % 6];
         Tree tree(size, seed);
@@ -112,7 +112,7 @@ TEST(GlobalLock, TheModesExcludeEachOtherAndEveryRequestIsGranted) {
     }
 }
 
-TEST(GlobalLock, RequestsThatAHolderWaitsForAreGranted) {
+TEST(ModeLock, RequestsThatAHolderWaitsForAreGranted) {
     for (const auto& [mode, other] : {std::pair(Mode::all, Mode::exclusive), {Mode::exclusive, Mode::all}}) {
         Tree tree(12, 1);
         tree.enqueue(10, mode);
@@ -131,7 +131,7 @@ TEST(GlobalLock, RequestsThatAHolderWaitsForAreGranted) {
     }
 }
 
-TEST(GlobalLock, HoldersThatOverlapForEverStarveNobody) {
+TEST(ModeLock, HoldersThatOverlapForEverStarveNobody) {
     constexpr int holders = 11;
     constexpr os::Nanoseconds hold = 100 * os::millisecond;
     Tree tree(holders + 1, 2);
@@ -154,7 +154,7 @@ TEST(GlobalLock, HoldersThatOverlapForEverStarveNobody) {
     EXPECT_TRUE(tree.modes_are_exclusive());
 }
 
-TEST(GlobalLock, OnlyAChangeOfModeSendsEventsAndFewForEachRank) {
+TEST(ModeLock, OnlyAChangeOfModeSendsEventsAndFewForEachRank) {
     constexpr int size = 500;
     Tree tree(size, 3);
     for (int round = 0; round < 10; ++round) {

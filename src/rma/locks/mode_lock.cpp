@@ -1,4 +1,4 @@
-#include "rma/locks/global_lock.hpp"
+#include "rma/locks/mode_lock.hpp"
 
 #include <utility>
 
@@ -12,20 +12,20 @@ int parent_of(int rank) { return static_cast<int>((rank - 1) / arity); }
 
 }  // namespace
 
-bool GlobalLock::try_enter(Mode mode) {
+bool ModeLock::try_enter(Mode mode) {
     // A holder may enter again: a drain waits for that rank anyway, and it may need a second lock before it can leave.
     if (mode != mode_ || (holders_ == 0 && stage_ != Stage::open && stage_ != Stage::reopened)) return false;
     ++holders_;
     return true;
 }
 
-bool GlobalLock::try_leave() {
+bool ModeLock::try_leave() {
     if (drain_waits_ && holders_ == 1) return false;
     --holders_;
     return true;
 }
 
-std::uint64_t GlobalLock::enqueue(Mode mode, Step& step) {
+std::uint64_t ModeLock::enqueue(Mode mode, Step& step) {
     Queue& queue = queue_of(mode);
     if (try_enter(mode)) return queue.turn;
     ++queue.waiting;
@@ -34,11 +34,11 @@ std::uint64_t GlobalLock::enqueue(Mode mode, Step& step) {
     return ticket;
 }
 
-std::optional<os::Nanoseconds> GlobalLock::deadline_for(Mode mode) const {
+std::optional<os::Nanoseconds> ModeLock::deadline_for(Mode mode) const {
     return mode == mode_ && !advance_requested_ ? std::optional(deadline_) : std::nullopt;
 }
 
-void GlobalLock::request_advance(std::uint32_t round, Step& step) {
+void ModeLock::request_advance(std::uint32_t round, Step& step) {
     // Waiters ask to advance again in each round, so a request from an earlier round is stale.
     if (round != round_ || std::exchange(advance_requested_, true)) return;
     if (rank_ != 0) return step.outgoing.push_back({parent_of(rank_), {.kind = Event::Kind::advance, .round = round}});
@@ -50,12 +50,12 @@ void GlobalLock::request_advance(std::uint32_t round, Step& step) {
     broadcast_stage(mode_, timer_.exhausted() ? Stage::reopened : Stage::bypassing, step);
 }
 
-void GlobalLock::leave(Step& step) {
+void ModeLock::leave(Step& step) {
     --holders_;
     report_if_drained(step);
 }
 
-void GlobalLock::handle(const Event& event, Step& step) {
+void ModeLock::handle(const Event& event, Step& step) {
     switch (event.kind) {
         case Event::Kind::new_stage: return begin_stage(event, step);
         case Event::Kind::drained: return count_drained(step);
@@ -63,11 +63,11 @@ void GlobalLock::handle(const Event& event, Step& step) {
     }
 }
 
-void GlobalLock::broadcast_stage(Mode mode, Stage stage, Step& step) {
+void ModeLock::broadcast_stage(Mode mode, Stage stage, Step& step) {
     begin_stage({.mode = mode, .stage = stage, .delay = timer_.delay()}, step);
 }
 
-void GlobalLock::begin_stage(const Event& event, Step& step) {
+void ModeLock::begin_stage(const Event& event, Step& step) {
     const std::int64_t first_child = rank_ * arity + 1;
     const auto children = static_cast<int>(std::clamp<std::int64_t>(ranks_ - first_child, 0, arity));
     for (int child = 0; child < children; ++child)
@@ -89,11 +89,11 @@ void GlobalLock::begin_stage(const Event& event, Step& step) {
     if (event.stage == Stage::open && queue_of(other_mode()).waiting > 0) request_advance(round_, step);
 }
 
-void GlobalLock::report_if_drained(Step& step) {
+void ModeLock::report_if_drained(Step& step) {
     if (holders_ == 0 && std::exchange(drain_waits_, false)) count_drained(step);
 }
 
-void GlobalLock::count_drained(Step& step) {
+void ModeLock::count_drained(Step& step) {
     if (--undrained_ > 0) return;
     if (rank_ != 0) return step.outgoing.push_back({parent_of(rank_), {.kind = Event::Kind::drained}});
     if (stage_ == Stage::draining) return broadcast_stage(other_mode(), Stage::open, step);

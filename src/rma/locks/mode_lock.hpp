@@ -18,7 +18,7 @@ namespace weir::rma {
 /// opens the other mode. During a drain, new requests wait until the root's BypassTimer expires.
 ///
 /// This class is one node: a state machine that never waits and reads no clock. Valid when zeroed and in shared memory.
-class GlobalLock {
+class ModeLock {
 public:
     enum class Mode : std::uint8_t { exclusive, all };
 

@@ -4,7 +4,7 @@
 namespace weir::coll {
 namespace {
 
-Coroutine pair_exchange_nonblocking(CollContext& ctx, PackedOp combine, Buffer input, Buffer result) {
+Coroutine swap_nonblocking(CollContext& ctx, PackedOp combine, Buffer input, Buffer result) {
     MergeSink merge(combine);
     merge.set_operands(input.data(), ctx.rank() == 0, result.data());
     ctx.post_send(1 - ctx.rank(), input);
@@ -14,17 +14,16 @@ Coroutine pair_exchange_nonblocking(CollContext& ctx, PackedOp combine, Buffer i
 
 }  // namespace
 
-Coroutine allreduce_pair_exchange(CollContext& ctx, const PackedOp& combine, const Buffer& input,
-                                  const Buffer& result) {
-    if (!ctx.is_blocking()) return pair_exchange_nonblocking(ctx, combine, input, result);
-    MergeSink merge(combine);
+Coroutine allreduce_two_ranks_swap(CollContext& ctx, const PackedOp& op, const Buffer& input, const Buffer& result) {
+    if (!ctx.is_blocking()) return swap_nonblocking(ctx, op, input, result);
+    MergeSink merge(op);
     merge.set_operands(input.data(), ctx.rank() == 0, result.data());
     ctx.sendrecv_blocking(1 - ctx.rank(), input, result, &merge);
     return {};
 }
 
 /// Works in place too, since a half comes back only after all of it has arrived.
-Coroutine allreduce_pair_halves(CollContext& ctx, Reduction reduction, Count round_bytes) {
+Coroutine allreduce_two_ranks_halves(CollContext& ctx, Reduction reduction, Count round_bytes) {
     const std::byte* const input = reduction.input.data();
     const std::byte* const output = reduction.result().data();
     const Count bytes = reduction.input.bytes();
