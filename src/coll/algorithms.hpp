@@ -27,7 +27,7 @@ Coroutine barrier_dissemination(CollContext& ctx);
 /// A fan-in on each host, dissemination among the leaders, and a fan-out.
 Coroutine barrier_hierarchical(CollContext& ctx);
 Coroutine barrier_direct(CollContext& ctx);
-/// A fan-in and a fan-out. Between the two, the leaders of an intercommunicator exchange a message.
+/// A fan-in and a fan-out. Between the two, rank 0 of each group of an intercommunicator signals the other.
 Coroutine barrier_tree(CollContext& ctx);
 Coroutine fan_in_tree(CollContext& ctx, int arity);
 Coroutine fan_in_hierarchical(CollContext& ctx);
@@ -74,8 +74,8 @@ inline constexpr int root_all = -1;
 Coroutine reduce_knomial(CollContext& ctx, Reduction reduction, Buffer result, int root, int radix);
 /// Reduces within each host and then among the leaders, `round_bytes` at a time.
 Coroutine reduce_hierarchical(CollContext& ctx, Reduction reduction, Buffer result, int root, Count round_bytes);
-/// Sends a short vector up the tree of rank 0 and down the same edges to the root. A tree for each root would in the
-/// end connect every rank to every other.
+/// Sends a short vector up the tree of rank 0 and down the same edges to the root. A separate tree for each root would
+/// eventually connect every rank to every other.
 Coroutine reduce_via_rank_0(CollContext& ctx, Reduction reduction, int root);
 /// Reduces the local group's input for a remote root, or for `root_all` of the remote group in exchange for theirs.
 Coroutine reduce_inter(CollContext& ctx, Reduction reduction, int root);
@@ -83,18 +83,17 @@ Coroutine reduce_inter_root(CollContext& ctx, Buffer result);
 /// For long vectors: each round is a direct reduce-scatter, and then a gather, or an allgather for `root_all`.
 Coroutine reduce_by_reduce_scatter(CollContext& ctx, Reduction reduction, int root);
 Coroutine reduce_scatter_direct(CollContext& ctx, Reduction reduction, Blocks shares);
-/// Reduces at rank 0, which scatters. The leaders of an intercommunicator swap their results first.
+/// Reduces at rank 0, which scatters. The two groups of an intercommunicator swap their results first.
 Coroutine reduce_scatter_via_rank_0(CollContext& ctx, Reduction reduction, Blocks shares);
 /// Each round takes `max_count` elements of every share, ordered by host, for a reduce-scatter among the leaders.
 Coroutine reduce_scatter_hierarchical(CollContext& ctx, Reduction reduction, Blocks shares, Count max_count);
 /// An allreduce of which each rank keeps its share. It takes few messages wherever the ranks run.
 Coroutine reduce_scatter_by_allreduce(CollContext& ctx, Reduction reduction, Blocks shares);
 
-// allreduce/
+// allreduce/, which also has allreduce_composed.hpp.
 Coroutine allreduce_recursive_doubling(CollContext& ctx, Reduction reduction);
-/// Each rank sends about twice the vector, to log n others. The vector must be dense: the work is done in the result.
+/// Each rank sends about twice the vector, to log n others. Works in place in the result buffer, which must be dense.
 Coroutine allreduce_rabenseifner(CollContext& ctx, Reduction reduction);
-Coroutine allreduce_reduce_bcast(CollContext& ctx, Reduction reduction);
 /// A reduce on each host, an allreduce among the leaders, and a broadcast on each host.
 Coroutine allreduce_hierarchical(CollContext& ctx, Reduction reduction);
 /// Two ranks swap their dense vectors, and combine as the data arrives. `result` must not be `input`.
@@ -107,12 +106,12 @@ Coroutine allreduce_two_ranks_halves(CollContext& ctx, Reduction reduction, Coun
 Coroutine scan_recursive_doubling(CollContext& ctx, Reduction reduction, bool inclusive, int ranks);
 /// The last rank reduces hierarchically: its prefix is the total, which must have the same bits as in every other call.
 Coroutine scan_last_rank_by_reduce(CollContext& ctx, Reduction reduction);
-/// The last rank of each block sends to every rank of the next. No rank waits for a higher one, and there are half as
-/// many messages as in recursive doubling, but one rank sends to half of the others.
+/// In each step, the last rank of a range of ranks sends to all of the next range. No rank waits for a higher one, and
+/// there are half as many messages as in recursive doubling, but one rank sends to half of the others.
 Coroutine scan_sklansky(CollContext& ctx, Reduction reduction);
 
-// shm/: blocking collectives through the team's ShmExchange, which are done when they return. None has a root, since a
-// rank may leave a rooted collective before the others have entered it.
+// shm/: blocking collectives through the team's ShmExchange, which are done when they return. Rooted collectives are
+// left out: a round waits for all ranks, but a rank may leave a rooted collective before the others have entered.
 /// Sets the team's `shm_exchange` on every rank, or on none if the block pool has no room.
 void create_shm_exchange(CollContext& ctx);
 Coroutine barrier_shm(ShmExchange& shm);

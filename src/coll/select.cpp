@@ -1,25 +1,29 @@
-// Chooses the algorithm of every collective; algorithms.hpp describes each one.
-// All ranks must make the same choice, so a choice depends only on arguments and facts that they share.
+// Chooses the algorithm of every collective; algorithms.hpp lists them. All ranks must make the same choice, so a
+// choice depends only on arguments and facts that they share, except between algorithms with the same messages.
 
 #include "coll/algorithms.hpp"
+#include "coll/allreduce/allreduce_composed.hpp"
 #include "coll/alltoall/alltoall_bruck.hpp"
 #include "coll/reduce/tree_fold.hpp"
 
 namespace weir::coll {
 namespace {
 
-// ---- The tuning table: every threshold and radix.
+// ---- The tuning table. core/scratch_buffer.hpp has two more: segment_bytes (64 KiB) and max_scratch_bytes (192 KiB).
 
+/// Broadcasts and barriers use k-ary trees, whose k is the *arity*. Reduce uses k-nomial trees, whose k is the *radix*.
 /// On an oversubscribed host each dependent step costs a round of context switches, so trees are flat.
+constexpr int flat_arity = 256;
 constexpr int flat_radix = 256;
-/// The radix of trees for short messages, when each rank has a core.
+/// The trees for short messages, when each rank has a core.
+constexpr int short_arity = 4;
 constexpr int short_radix = 4;
 /// Between hosts, a rank that talks to each of this many ranks needs no more connections than a tree would.
 constexpr int few_ranks = 4;
-/// On an oversubscribed host, this few short messages between all pairs cost less than the round that a leader adds.
+/// On an oversubscribed host and up to these limits, all-to-all messages cost less than a round through rank 0.
 constexpr int max_all_pairs_ranks = 8;
 constexpr Count max_all_pairs_bytes = 8 * kib;
-/// Recursive doubling on an uneven number of ranks is slow if one rank must send to more than this many in a step.
+/// Recursive doubling is slow if a rank sends to more than this many in one step, as on 17 = 16 + 1 or 67 = 64 + 3.
 constexpr Count max_doubling_targets = 8;
 /// The host has room for few shm exchanges, so a team asks for one only after this many calls that could use it.
 constexpr std::uint32_t min_calls_for_shm = 4;
@@ -32,7 +36,7 @@ constexpr Count pipeline_segment_bytes = 32 * kib;
 constexpr Count min_chain_segments_per_rank = 2;
 constexpr int pipeline_arity = 2;
 
-/// The longest blocks that travel in bundles. Bruck's algorithm forwards a block up to log n times, so it takes less.
+/// The longest blocks that travel in bundles. Bruck forwards a block up to log n times, so its limit is lower.
 constexpr Count max_gather_bundled_bytes = 2 * kib;
 constexpr Count max_bruck_bundled_bytes = 256;
 /// Irregular blocks are bundled if they fit one round, and up to this length however many rounds they take.
@@ -42,7 +46,7 @@ constexpr int max_direct_irregular_ranks = 16;
 /// The rounds of Bruck's algorithm run one after another, so with more than this the leaders are a bottleneck.
 constexpr Count max_bruck_rounds = 16;
 
-/// On one host, an allgather within either length is bound by its number of messages, so blocks travel together.
+/// On one host and below either limit, the message count dominates an allgather's time, so blocks travel together.
 constexpr Count max_short_allgather_bytes = segment_bytes;
 constexpr Count max_short_allgather_block_bytes = kib;
 /// Where recursive doubling does not apply, up to this many ranks still exchange short blocks directly.
@@ -69,8 +73,9 @@ constexpr Count hierarchical_round_bytes = 128 * kib;
 constexpr Count max_allreduce_shm_rounds = 4;
 /// Two ranks each reduce half of a longer vector, which reads the input only once.
 constexpr Count max_swap_bytes = segment_bytes;
-/// A half must still be in the cache when it is sent back. On a network, fewer messages count for more.
+/// The rounds of a two-rank allreduce: short, so that a reduced half stays in cache until it is sent back.
 constexpr Count halves_round_bytes = 512 * kib;
+/// On a network, having fewer messages matters more than the cache.
 constexpr Count halves_network_bytes = 2048 * kib;
 
 // ---- Conditions and parameters that the choices share.
@@ -103,8 +108,8 @@ ShmExchange* shm_exchange_of(CollContext& ctx) {
 bool use_flat_tree(const CollContext& ctx) { return ctx.size() <= 2 || ctx.oversubscribed(); }
 
 int tree_arity(const CollContext& ctx, Count bytes) {
-    if (use_flat_tree(ctx)) return flat_radix;
-    if (bytes <= pipeline_segment_bytes) return ctx.multi_host() && ctx.size() > few_ranks ? binomial : short_radix;
+    if (use_flat_tree(ctx)) return flat_arity;
+    if (bytes <= pipeline_segment_bytes) return ctx.multi_host() && ctx.size() > few_ranks ? binomial : short_arity;
     return bytes / pipeline_segment_bytes >= min_chain_segments_per_rank * ctx.size() ? chain : pipeline_arity;
 }
 
@@ -146,7 +151,7 @@ bool use_hierarchical(const CollContext& ctx, const Reduction& reduction) {
     return ctx.size() > 2 && ctx.two_level() && reduction.operation->commutative();
 }
 
-/// On an oversubscribed host only the sum of the ranks' work counts, and a tree has less.
+/// On an oversubscribed host only the total work of all ranks counts, and a tree does less than a reduce-scatter.
 bool use_reduce_scatter(const CollContext& ctx, const Buffer& input) {
     return !ctx.oversubscribed() && input.bytes() >= min_direct_share_bytes * ctx.size() && input.count >= ctx.size();
 }
@@ -331,7 +336,7 @@ Coroutine reduce(CollContext& ctx, Reduction reduction, int root) {
 Coroutine allreduce(CollContext& ctx, Reduction reduction) {
     const Buffer& input = reduction.input;
     if (input.bytes() == 0) return {};
-    if (ctx.inter()) return reduce_inter(ctx, reduction, root_all);
+    if (ctx.inter()) return allreduce_inter(ctx, reduction);
     if (ctx.size() == 2) return allreduce_two_ranks(ctx, reduction);
     if (ctx.size() == 1) {
         ctx.copy(input, reduction.result());
@@ -344,9 +349,8 @@ Coroutine allreduce(CollContext& ctx, Reduction reduction) {
     }
     if (use_hierarchical(ctx, reduction)) return allreduce_hierarchical(ctx, reduction);
     if (use_rabenseifner(ctx, input)) return allreduce_rabenseifner(ctx, reduction);
-    if (use_reduce_scatter(ctx, input)) return reduce_by_reduce_scatter(ctx, reduction, root_all);
-    // All pairs: every rank's share is the whole vector.
-    if (use_all_pairs(ctx, input.bytes())) return reduce_scatter_direct(ctx, reduction, Blocks::repeating(input));
+    if (use_reduce_scatter(ctx, input)) return allreduce_reduce_scatter_allgather(ctx, reduction);
+    if (use_all_pairs(ctx, input.bytes())) return allreduce_all_pairs(ctx, reduction);
     if (use_recursive_doubling(ctx)) return allreduce_recursive_doubling(ctx, reduction);
     return allreduce_reduce_bcast(ctx, reduction);
 }
@@ -369,6 +373,7 @@ Coroutine scan(CollContext& ctx, Reduction reduction) {
     if (reduction.input.bytes() == 0) return {};
     if (use_hierarchical(ctx, reduction) && !is_exact(reduction)) return scan_last_rank_by_reduce(ctx, reduction);
     const bool on_arrival = reduction.input.dense() && PackedOp(ctx, reduction).runs_on_arrival();
+    // Sklansky's scan takes log n steps where a chain takes n, at the price of n/2 * log n messages.
     if (on_arrival && (ctx.oversubscribed() || ctx.size() <= few_ranks)) return scan_sklansky(ctx, reduction);
     return scan_recursive_doubling(ctx, reduction, true, ctx.size());
 }

@@ -51,8 +51,8 @@ public:
 
     /// How many blocking and nonblocking operations have begun.
     [[nodiscard]] std::uint32_t operations() const { return begun(RunMode::blocking) + begun(RunMode::nonblocking); }
-    /// Each form has its own sequence of tags. A persistent operation keeps its tag for good, and programs rely on
-    /// other MPIs letting a nonblocking operation start before a blocking one on some ranks, and after it on others.
+    /// Each mode has its own sequence of tags. Persistent operations need one since they keep their tags for good.
+    /// Nonblocking ones need one since programs start them before a blocking call on some ranks, and after on others.
     [[nodiscard]] int next_tag(RunMode mode) {
         const auto index = static_cast<std::uint32_t>(mode);
         return static_cast<int>((begun_[index]++ << 3 | index << 1) & 0x7fffffffU);

@@ -55,7 +55,7 @@ private:
     void post() {
         if (started_ && !has_message_ && receive_.done() && server().ready()) receive_.start();
     }
-    // NOLINTNEXTLINE(bugprone-exception-escape): abort_on_exception catches what it throws again.
+    // NOLINTNEXTLINE(bugprone-exception-escape): `on_failure` rethrows only in p2p::abort_on_exception, which catches.
     void run() noexcept override {
         try {
             if (has_message_) server().serve();

@@ -11,7 +11,8 @@ inline constexpr Count protocol_version = 3;
 
 /// `comm::agree_on_error` with a file's wording; also a barrier. A rank that has failed keeps its own error.
 inline coll::Coroutine agree(coll::CollContext& ctx, Outcome* outcome, std::span<Count> maxima = {}) {
-    constexpr comm::RemoteErrorStyle style{"on rank {} of the file, {}", 639, 255, true};
+    constexpr comm::RemoteErrorStyle style{
+        .pattern = "on rank {} of the file, {}", .max_cause = 639, .max_advice = 255, .keeps_own = true};
     return comm::agree_on_error(ctx, &outcome->failure, style, maxima);
 }
 

@@ -35,7 +35,7 @@ public:
     }
     /// Whether each byte has a higher offset than the byte before.
     [[nodiscard]] bool ascends(Count first, Count end) const;
-    /// The first position at or after `offset`, or else `end`. The result is exact where the view ascends.
+    /// The first position whose offset is at least `offset`, or else `end`. The result is exact where the view ascends.
     [[nodiscard]] Count first_position(Count offset, Count first, Count end) const;
     /// The stream up to position `end`, as a buffer over `copy`, which holds the file's bytes from `offset` on.
     [[nodiscard]] datatype::Buffer map_onto(std::byte* copy, Count offset, Count end) const;

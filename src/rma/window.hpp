@@ -85,7 +85,7 @@ public:
         if (++calls_without_wait_ % calls_per_poll == 0) make_progress();
     }
 
-    /// For the standstill report: this rank's locks and epochs that other ranks may be waiting for. May be empty.
+    /// For the deadlock report: this rank's locks and epochs that other ranks may be waiting for. May be empty.
     [[nodiscard]] std::string open_epochs() const { return epochs_.describe(comm_->group()); }
 
 private:

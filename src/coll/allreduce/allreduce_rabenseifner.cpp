@@ -1,6 +1,6 @@
-// Rabenseifner's allreduce, in binary blocks: the ranks form one block for each bit of their number, the largest first.
-// Each block does a reduce-scatter by recursive halving, nearest partners first, and adds the total of the smaller
-// blocks, which is the order of tree_fold.hpp. An allgather then retraces the steps.
+// Rabenseifner's allreduce with binary blocks: the ranks form one subset for each set bit of the communicator's size
+// (13 = 8 + 4 + 1). Each subset does a reduce-scatter by recursive halving, nearest partners first, and adds the total
+// of the smaller subsets, which is the order of tree_fold.hpp. An allgather then retraces the steps.
 
 #include "coll/algorithms.hpp"
 #include "coll/reduce/tree_fold.hpp"
@@ -8,7 +8,7 @@
 namespace weir::coll {
 namespace {
 
-/// The part of `vector` that `rank` keeps after recursive halving among a block of `ranks`.
+/// The part of `vector` that `rank` keeps after recursive halving in a subset of `ranks`.
 Buffer part_of(Buffer vector, int rank, int ranks) {
     for (int width = 1; width < ranks; width *= 2) {
         const Count half = vector.count / 2;
@@ -20,7 +20,7 @@ Buffer part_of(Buffer vector, int rank, int ranks) {
 int largest_subset_of(int ranks) { return static_cast<int>(std::bit_floor(static_cast<unsigned>(ranks))); }
 
 /// Sends `given` to `partner`, and combines the partner's data into `kept`, in messages of `max_count` elements.
-/// Messages are received into `scratch` unless the operation can stream.
+/// Messages are received into `scratch` unless the operation runs on arrival.
 Coroutine exchange_parts(CollContext& ctx, const PackedOp& combine, std::byte* scratch, Count max_count, int partner,
                          Buffer given, Buffer kept) {
     MergeSink merge(combine);
@@ -43,6 +43,7 @@ Coroutine exchange_parts(CollContext& ctx, const PackedOp& combine, std::byte* s
 
 Coroutine allreduce_rabenseifner(CollContext& ctx, Reduction reduction) {
     const int rank = ctx.rank();
+    // The size and first rank of this rank's subset, then the sizes of the next larger and next smaller subset, or 0.
     const int ranks = largest_subset_of(ctx.size() ^ rank);
     const int first = rank & -ranks;
     const int larger_size = first & -first;

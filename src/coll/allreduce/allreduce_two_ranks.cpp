@@ -22,7 +22,7 @@ Coroutine allreduce_two_ranks_swap(CollContext& ctx, const PackedOp& op, const B
     return {};
 }
 
-/// Works in place too, since a half comes back only after all of it has arrived.
+/// Works in place too: the other rank sends a reduced half back only after it has received all of that half.
 Coroutine allreduce_two_ranks_halves(CollContext& ctx, Reduction reduction, Count round_bytes) {
     const std::byte* const input = reduction.input.data();
     const std::byte* const output = reduction.result().data();

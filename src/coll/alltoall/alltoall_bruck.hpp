@@ -4,8 +4,8 @@
 
 namespace weir::coll {
 
-/// The rounds of a Bruck alltoall. In each, `senders` ranks of every host send to all ranks at `distances` distances
-/// round the ring of hosts. At every step a leader then holds the blocks of one pair of hosts for each such distance.
+/// The rounds of a Bruck alltoall. A round serves `senders` ranks of every host, and `distances` consecutive distances
+/// round the ring of hosts. So at every step a leader holds the blocks of one pair of hosts for each of the distances.
 struct BruckRounds {
     /// With a `host_size` of 1, every rank forwards as though it had a host to itself.
     BruckRounds(Count hosts, Count host_size, BundleLimit limit)

@@ -28,7 +28,7 @@ inline Buffer segment_of(const Buffer& buffer, Count first, Count max_count) {
     return slice(buffer, first, std::clamp<Count>(buffer.count - first, 0, max_count));
 }
 
-/// A view of one buffer for each rank or neighbour: either listed one by one, or computed from the first.
+/// One buffer for each rank or neighbour: a view of a list (MPI's v and w forms), or computed from the first buffer.
 class Blocks {
 public:
     /// For a rank on which the argument means nothing.

@@ -28,9 +28,9 @@ enum class Level : std::uint8_t { team, host, leaders };
 inline constexpr const char* same_lengths_advice =
     "pass counts and datatypes that come to the same length for the sender and the receiver";
 
-/// Sends and receives the messages of one operation on a team. They share a tag, so each pair of ranks must receive in
-/// the order of sending, and collectives may follow each other on one CollContext. Any send may last until its receive
-/// is posted.
+/// Sends and receives the messages of one operation on a team. The messages share a tag, so each pair of ranks must
+/// receive in the order of sending. Several collectives may follow each other on one CollContext. Any send may last
+/// until its receive is posted.
 ///
 /// In a blocking call every wait blocks, so the coroutine never suspends. A failed message does not stop the
 /// coroutine, since other ranks depend on this one: the first failure is thrown at the end.
@@ -92,7 +92,7 @@ public:
     [[nodiscard]] bool is_blocking() const { return resumer_ == nullptr; }
     [[nodiscard]] bool inter() const { return team_.inter() && level_ == Level::team; }
     [[nodiscard]] bool whole_intracomm() const { return !team_.inter() && level_ == Level::team; }
-    /// The number of ranks that roots and blocks refer to.
+    /// How many ranks roots and blocks refer to: the size of the remote group if there is one, or else `size`.
     [[nodiscard]] int partner_count() const { return inter() ? team_.partners().size() : size_; }
     [[nodiscard]] PeerRank partner(int rank) const { return {rank, inter()}; }
 

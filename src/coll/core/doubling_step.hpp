@@ -4,8 +4,8 @@
 
 namespace weir::coll {
 
-/// A step of recursive doubling, in which two adjacent blocks of `width` ranks exchange their data. The upper block may
-/// be cut short by the team's end, and then each of its ranks sends to several ranks of the lower block.
+/// A step of recursive doubling, in which two adjacent ranges of `width` ranks exchange their data. The upper range may
+/// be cut short by the team's end, and then each of its ranks sends to several ranks of the lower range.
 struct DoublingStep {
     DoublingStep(int rank, int size, int width) {
         const int own_first = rank & -width;

@@ -3,10 +3,7 @@
 namespace weir::coll {
 
 MessageSchedule::MessageSchedule(const CollContext& ctx, Blocks blocks, int direction)
-    : blocks_(blocks),
-      direction_(direction),
-      ring_(std::max(ctx.size(), ctx.partner_count())),
-      partners_(ctx.partner_count()) {
+    : blocks_(blocks), direction_(direction), partners_(ctx.partner_count()), ring_(std::max(ctx.size(), partners_)) {
     steps_ = ctx.inter() ? ring_ : ring_ - 1;
     first_ = ctx.inter() ? ctx.rank() : ctx.rank() + direction;
 }

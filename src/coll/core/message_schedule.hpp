@@ -39,8 +39,8 @@ private:
     int steps_ = 0;
     int first_ = 0;
     int direction_ = 0;
-    int ring_ = 0;
     int partners_ = 0;
+    int ring_ = 0;
 };
 
 /// A block that a rank sends to itself.

@@ -10,7 +10,7 @@ namespace {
 /// The part of the fixed floor that is for scratch.
 constexpr Count scratch_floor_bytes = 256 * kib;
 
-/// How long the queue must be stalled before it admits an operation for a demand, or for no reason but time.
+/// How long the queue must be stalled before it admits an operation for a demand, and before it admits one without.
 constexpr os::Nanoseconds demand_delay = os::millisecond;
 constexpr os::Nanoseconds timeout_delay = 50 * os::millisecond;
 
@@ -46,7 +46,7 @@ void ScratchQueue::enter(CollContext& ctx, Count bytes) {
     ctx.admission_ = {Admission::behind, bytes};
     if (!ctx.reached(CollContext::Condition::oldest)) return;
     on_oldest(ctx);
-    // Otherwise the progress loop decides, by when the program has usually started all its operations.
+    // If not admitted here, the operation waits for `run`, by when the program has usually started the others.
     if (admitted_.empty() || fits(bytes)) admit(ctx, Admission::by_priority);
 }
 
@@ -85,7 +85,7 @@ void ScratchQueue::leave(CollContext& ctx) noexcept {
 }
 
 void ScratchQueue::run() noexcept {
-    // An admitted operation takes its scratch later, so what the budget has available would count many times.
+    // An admitted operation takes its scratch only later, so the bytes promised here are added up.
     for (Count promised = 0; !waiting_.empty();) {
         const auto [priority, ctx] = *waiting_.begin();
         promised += ctx->admission_.bytes;
@@ -129,7 +129,7 @@ void ScratchQueue::on_tick(p2p::IdleTick& tick) {
 }
 
 void ScratchQueue::on_collective_awaited(const p2p::Envelope& envelope) {
-    // A nonblocking operation may be behind an older one of its team, which then has to go first.
+    // The awaited operation may be behind an older nonblocking one of its team, so that older one is admitted.
     const auto found = std::ranges::find_if(waiting_, [&](const Entry& entry) {
         const CollContext& ctx = *entry.second;
         return ctx.team().context() == envelope.context &&
@@ -145,9 +145,8 @@ void ScratchQueue::on_standstill(p2p::Awaited awaited) {
     if (CollContext* ctx = find_demanded(awaited, os::now())) return admit(*ctx, Admission::by_demand);
     // The demand may be at another rank, so the first standstill admits none here.
     int& batch = since_last_end_.standstill_batch;
-    const int count = std::exchange(batch, std::clamp(2 * batch, 1, 1 << 20));
-    for (int left = count; left > 0 && !waiting_.empty(); --left)
-        admit(*waiting_.begin()->second, Admission::by_timeout);
+    int left = std::exchange(batch, std::clamp(2 * batch, 1, 1 << 20));
+    for (; left > 0 && !waiting_.empty(); --left) admit(*waiting_.begin()->second, Admission::by_timeout);
 }
 
 }  // namespace weir::coll

@@ -30,10 +30,10 @@ struct Admission {
 
 /// Lets nonblocking and persistent collectives take scratch that the budget has no room for, a few at a time.
 ///
-/// Ranks may start operations in different orders, so they go by a priority that all ranks compute alike. An operation
-/// that outranks all admitted ones is always admitted, so the first of those that all ranks have started runs on all
-/// of them. A rank may also wait for one operation before it starts another. So while the queue is stalled (no
-/// operation ends), more are admitted: soon if there is a demand, the latest demand first, and otherwise slowly.
+/// Ranks may start operations in different orders, so all ranks compute the same priority for each. An operation that
+/// outranks all admitted ones is always admitted. The highest-priority operation that every rank has started thus runs
+/// on every rank. But a rank may wait for one operation before it starts another. So while no operation ends (a
+/// *stall*), more are admitted: soon if there is a demand, the latest demand first, and otherwise after a timeout.
 /// A demand is a call that waits for the operation, or a message that has come for it.
 class ScratchQueue final : p2p::DeferredWork, p2p::Task {
 public:
@@ -46,7 +46,7 @@ public:
     void leave(CollContext& ctx) noexcept;
 
 private:
-    /// An operation after its priority. The lowest number is the highest priority.
+    /// A priority and its operation. The lowest number is the highest priority.
     using Entry = std::pair<std::uint64_t, CollContext*>;
     using Entries = std::set<Entry>;
 
@@ -54,7 +54,7 @@ private:
 
     [[nodiscard]] static Entry entry_of(CollContext& ctx);
     [[nodiscard]] bool fits(Count bytes) const;
-    /// Counts an operation in (+1) or out (-1). Either ends a stall, and may leave the engine nothing to call.
+    /// Counts an operation in (+1) or out (-1). Both end a stall, and unregister the queue if no operation waits.
     void account(const Admission& admission, int sign);
     void admit(CollContext& ctx, Admission::State reason) noexcept;
     [[nodiscard]] CollContext* find_demanded(p2p::Awaited awaits, os::Nanoseconds now);
@@ -68,7 +68,7 @@ private:
     Entries behind_;
     Entries waiting_;
     Entries admitted_;
-    /// The scratch of the running operations that were admitted by priority, and the numbers of the other running ones.
+    /// Of the running operations: the scratch of those admitted by priority, and how many were admitted otherwise.
     Count floor_bytes_ = 0;
     int running_by_demand_ = 0;
     int running_by_timeout_ = 0;
@@ -80,10 +80,10 @@ private:
     } since_last_end_;
     /// The first idle tick since an operation was admitted or ended, or zero.
     os::Nanoseconds stalled_since_ = 0;
-    /// When `on_tick` last searched for a demand. An end is dated by this too, and so needs no clock.
+    /// When `on_tick` last searched for a demand. This also serves as the time at which an operation ends.
     os::Nanoseconds last_search_ = 0;
     os::Nanoseconds last_end_ = 0;
-    /// The last end but one. A later demand is fresh: it is likely to be what a rank does next.
+    /// When the second-last operation ended. A later demand is *fresh*: likely to be what a rank does next.
     os::Nanoseconds second_last_end_ = 0;
 };
 

@@ -8,7 +8,7 @@
 
 namespace weir::coll {
 
-/// As a arity: each edge spans a power of two, so a rank has 2 log n neighbours over all roots together.
+/// In place of an arity, selects a binomial tree. Over all roots together, a rank then has only 2 log n neighbours.
 inline constexpr int binomial = 0;
 /// The arity of a tree that is a chain.
 inline constexpr int chain = 1;

@@ -4,8 +4,8 @@
 namespace weir::coll {
 namespace {
 
-/// The aligned blocks of `width` ranks that one step of a k-nomial tree combines. The root represents the blocks that
-/// contain it, and the first rank represents any other block.
+/// The aligned ranges of `width` ranks that one step of a k-nomial tree combines. The root represents the ranges that
+/// contain it, and the first rank represents any other range.
 struct KnomialStep {
     KnomialStep(const CollContext& ctx, int root, Count width, int radix)
         : root(root),

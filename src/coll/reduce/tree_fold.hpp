@@ -60,7 +60,7 @@ public:
 
 private:
     void take(Count offset, std::span<const std::byte> piece) noexcept override {
-        // Reading two streams at once keeps more cache lines in flight from another core's cache.
+        // Reading two halves at once keeps more cache lines in flight from another core's cache.
         constexpr Count step = 512;
         const Count bytes = std::ssize(piece);
         const Count half = bytes >= 8 * kib ? bytes / (2 * step) * step : 0;

@@ -3,7 +3,7 @@
 
 namespace weir::coll {
 
-/// Each rank keeps the total of its block of ranks beside its own prefix.
+/// Each rank keeps the total of its range of ranks beside its own prefix.
 Coroutine scan_recursive_doubling(CollContext& ctx, Reduction reduction, bool inclusive, int ranks) {
     const int rank = ctx.rank();
     const Buffer input = reduction.input;

@@ -29,7 +29,7 @@ Count ShmExchange::header_bytes(int ranks) {
 }
 
 ShmExchange::BlockPool::Range ShmExchange::allocate(const Team& team) {
-    // A team's share of the pool goes by its share of the host's ranks, so a rank can join about this many exchanges.
+    // A team gets blocks in proportion to its size, so that each rank can be in about this many exchanges.
     constexpr int exchanges_per_rank = 4;
     const int ranks = team.size();
     const std::shared_ptr<BlockPool> pool = team.engine().block_pool().lock();

@@ -13,8 +13,8 @@ class Team;
 /// Shared memory through which a team on an oversubscribed host runs blocking collectives. In each round the ranks
 /// write into a buffer, wait for each other, and read. No rank leads, so each is scheduled on a core once per round.
 ///
-/// Rounds alternate between two buffers. A rank that writes has been through the previous round, so all ranks have
-/// finished reading the round before that.
+/// Rounds alternate between two buffers. A rank that writes round r has finished round r - 1, so all ranks have
+/// finished reading round r - 2, which used the same buffer.
 class ShmExchange {
 public:
     using BlockPool = transport::BlockPool;

@@ -7,7 +7,7 @@
 
 namespace weir::comm {
 
-/// A Communicator calls these two when it gets its context and when it is destroyed. Neither waits.
+/// A Communicator calls `connect_jobs` when it gets its context, and `release_jobs` when destroyed. Neither waits.
 void connect_jobs(const Communicator& communicator);
 void release_jobs(p2p::Context context) noexcept;
 

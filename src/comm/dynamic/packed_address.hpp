@@ -8,8 +8,8 @@
 
 namespace weir::comm {
 
-/// From where this process must be reachable: its own host, until its job or one of its communicators has had a process
-/// on another host. By this rule a leader's answer holds for all members of its group.
+/// From where this process must be reachable: only from its own host, until its job or one of its communicators has had
+/// a process on another host. So a leader's result also holds for all members of its group.
 [[nodiscard]] transport::ListenScope needed_reach();
 void widen_reach(transport::ListenScope reach);
 

@@ -9,7 +9,7 @@
 namespace weir::comm {
 namespace {
 
-/// Where clients of any job send to. No `direct_envelope` collides, since none has the point-to-point context kind.
+/// The envelope of all clients' messages. No `direct_envelope` equals it, since none has the point-to-point kind.
 constexpr p2p::Envelope server_envelope{0, 0, 0};
 constexpr std::size_t max_clients = 16384;
 

@@ -64,7 +64,7 @@ private:
         State state = State::waiting;
     };
 
-    /// The loss of a client in the middle of its message cancels the receive, and other clients must still be served.
+    /// A client that is lost in mid-message cancels the receive. The receive is posted again, for the other clients.
     void on_done(p2p::Request& request) noexcept override {
         receive_.cancelled ? schedule() : StandingReceive::on_done(request);
     }

@@ -15,7 +15,7 @@
 namespace weir::comm {
 namespace {
 
-// The parents preput their port name, and for each program "application number/error handler/memory kinds".
+// The parents preput (PMI's term) their port name, and for each program "appnum/error handler/memory kinds".
 constexpr std::string_view parent_port_key = "weir1-parent";
 std::string program_info_key(std::size_t program) { return text("weir1-program-{}", program); }
 

@@ -53,7 +53,7 @@ ResourceAffinity affinity_for(const ResourceType& type) {
     return affinity;
 }
 
-/// A colour common to the members for which `same_group` holds: the index of the first such member over both groups.
+/// A colour for all members for which `same_group` holds: the index of the first such member, counting both groups.
 std::int64_t first_member(const Communicator& parent, FunctionRef<bool(ProcessId)> same_group) {
     std::array<Group*, 2> groups{&parent.group(), &parent.partners()};
     if ((*groups[1])[0] < (*groups[0])[0]) std::swap(groups[0], groups[1]);

@@ -57,6 +57,7 @@ public:
             state->flush_cache();
         });
         while (true) {
+            // `agree` takes maxima, so the lowest offset to move and the lowest that failed are sent negated.
             enum Field : std::uint8_t { negated_first, end, negated_failure };
             std::array<Count, 3> maxima{-no_offset, 0, -failed_at_};
             if (position_ < access_.end) {

@@ -64,7 +64,7 @@ bool sync_directory(const std::string& path) {
     }));
 }
 
-/// Makes a system call on a path as the server of a network file system has it, whatever this host has cached.
+/// Makes a system call on a path, after checking this host's cached names with a network file system's server.
 template <class SystemCall>
 int call_on_name(const std::string& path, const SystemCall& call) {
     revalidate_name(path);

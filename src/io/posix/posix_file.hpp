@@ -76,7 +76,7 @@ private:
     bool regular_ = false;
     bool changed_ = false;
     bool name_unsynced_ = false;
-    /// Kept because the kernel reports lost data only once, and would acknowledge the next sync.
+    /// Kept because the kernel reports lost data only once, after which the next sync would succeed.
     int sync_error_ = 0;
 };
 

@@ -14,7 +14,7 @@
 namespace weir::io {
 namespace {
 
-/// Creating a mapping costs about `min_mapped_runs` short writes, and each `max_mapped_stride` mapped costs one more.
+/// A mapping costs about `min_mapped_runs` short writes, plus one for every `max_mapped_stride` bytes that it spans.
 constexpr Count min_mapped_runs = 16;
 constexpr Count max_mapped_stride = 4 * kib;
 /// Mappings are kept small, since mapped pages count as the process's memory.

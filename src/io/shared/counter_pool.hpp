@@ -17,7 +17,7 @@ using CounterArray = std::array<std::atomic<Count>, cache_line / sizeof(Count)>;
 /// for thousands of files, maps another process's pool only once, and unmaps a pool with the last file that uses it.
 class CounterPool final : public RefCounted {
 public:
-    /// An own pool that has a free slot, or the pool with this id. Both throw if the host refuses the segment.
+    /// A pool of this process that has a free slot, or the pool with this id. Both throw if the kernel refuses.
     [[nodiscard]] static Ref<CounterPool> with_free_slot();
     [[nodiscard]] static Ref<CounterPool> map(int id);
     ~CounterPool() override;

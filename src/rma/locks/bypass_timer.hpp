@@ -8,11 +8,11 @@
 namespace weir::rma {
 
 /// How long a grantable lock request stays queued behind an earlier, blocked request. Queueing keeps the earlier
-/// request from starving, but the holders that block it may themselves be waiting for the later request. So when the
-/// delay expires, later requests bypass it. The holders at the first bypass are the *old holders*.
+/// request from starving, but the lock's holders may be waiting for the later request. So when the delay expires, later
+/// requests bypass the earlier request. The holders at the first bypass are the *old holders*. Valid when zeroed.
 ///
-/// The delay grows each time the old holders leave, until it outlasts any holder that depends on nobody. It grows
-/// little if they leave right after the bypass, since they then did depend on the later requests. Valid when zeroed.
+/// The delay grows each time the old holders leave, until it outlasts any holder that waits for no other request. If
+/// the old holders leave right after the bypass, they did depend on the later requests, and the delay grows little.
 class BypassTimer {
 public:
     [[nodiscard]] os::Nanoseconds delay() const { return min_delay + growth_; }

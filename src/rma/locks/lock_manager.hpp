@@ -42,7 +42,7 @@ private:
         /// Null if the target does not share this lock table. Only the type in `ticket` is then valid.
         LockTable::Entry* entry = nullptr;
         TargetLock::Ticket ticket;
-        /// From such a target: whether it has sent `grant`, and the time that its `defer` named.
+        /// Only if `entry` is null: whether the target has sent `grant`, and the time that its `defer` named.
         bool confirmed = false;
         std::optional<os::Nanoseconds> deadline;
 

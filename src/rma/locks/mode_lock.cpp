@@ -13,7 +13,7 @@ int parent_of(int rank) { return static_cast<int>((rank - 1) / arity); }
 }  // namespace
 
 bool ModeLock::try_enter(Mode mode) {
-    // A holder may enter again: a drain waits for that rank anyway, and it may need a second lock before it can leave.
+    // A rank that holds the mode may enter again: a drain waits for it anyway, and it may need a second lock to finish.
     if (mode != mode_ || (holders_ == 0 && stage_ != Stage::open && stage_ != Stage::reopened)) return false;
     ++holders_;
     return true;

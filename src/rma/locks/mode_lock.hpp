@@ -14,10 +14,10 @@ namespace weir::rma {
 /// to exclusive locks. So MPI_Win_lock_all gets all ranks in one step, and cannot deadlock with any order of locking.
 ///
 /// Each rank has a node in a tree, and enters the current mode without any message. A request for the other mode
-/// travels up the tree. The root broadcasts a drain, each subtree reports when its holders have left, and the root
+/// travels up the tree. The root broadcasts a *drain*, each subtree reports when its holders have left, and the root
 /// opens the other mode. During a drain, new requests wait until the root's BypassTimer expires.
 ///
-/// This class is one node: a state machine that never waits and reads no clock. Valid when zeroed and in shared memory.
+/// This class is one node: a state machine that never waits and reads no clock. Zeroed shared memory is a valid node.
 class ModeLock {
 public:
     enum class Mode : std::uint8_t { exclusive, all };

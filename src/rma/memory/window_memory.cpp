@@ -93,7 +93,7 @@ bool shares_memory(const comm::Communicator& comm, int rank) {
     return rank == comm.rank() || comm.engine().shares_memory_with(comm.group()[rank]);
 }
 
-/// Maps the arena of a rank that may be on another host, whose segment id then names no segment here, or a wrong one.
+/// Maps the arena of a rank that may be on another host. If so, its segment id names no segment here, or a wrong one.
 std::unique_ptr<SharedMemory> map_foreign_arena(const SharedAddress& location, Count bytes, int owner) {
     try {
         return SharedMemory::map(location, bytes, window_purpose);

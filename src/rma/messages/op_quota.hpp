@@ -6,7 +6,7 @@
 
 namespace weir::rma {
 
-/// Limits the memory of a process's pending operations as origin, or as target. The budget pays for all above a floor.
+/// Limits the memory of a process's pending operations in one role, origin or target. The budget pays above `floor`.
 class OpQuota {
 public:
     /// Call for each new window: a quota outlives the engine, and a restarted engine has a new budget.

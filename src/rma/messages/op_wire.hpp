@@ -49,7 +49,7 @@ enum class OpKind : std::uint8_t {
     mode_lock,
 };
 
-/// No rank waits for some lock ops, so they may arrive after the window is freed.
+/// Some lock ops are awaited by no rank, so they may arrive after the window is freed.
 constexpr bool is_lock_op(OpKind kind) { return kind >= OpKind::unlock; }
 
 struct OpHeader {
@@ -64,7 +64,7 @@ struct OpHeader {
     std::int32_t origin = 0;
     std::int32_t reply_tag = no_reply;
     p2p::Context window = 0;
-    /// How many bytes of the strides, which count from the window's base, the op covers. For `defer`, nanoseconds.
+    /// How many bytes of the strides the op covers; strides count from the window's base. For `defer`, nanoseconds.
     Count bytes = 0;
 
     /// The length of the inline data.

@@ -71,7 +71,7 @@ private:
     std::uint64_t serial_ = 0;
     PendingOps pending_;
     std::unordered_map<int, TargetState> targets_;
-    /// The targets with ops that no reply, received or expected, confirms. A flush must ask these targets for a reply.
+    /// The targets with unacknowledged ops and no reply outstanding. A flush must ask these targets for a reply.
     IntrusiveList<TargetState, &TargetState::unconfirmed_links> unconfirmed_;
     std::optional<RangeError> range_error_;
 };

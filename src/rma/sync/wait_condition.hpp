@@ -11,7 +11,7 @@ namespace weir::rma {
 
 using Description = FunctionRef<std::string()>;
 
-/// A request that never completes, and only represents an awaited condition in the standstill report.
+/// A request that never completes, and only represents an awaited condition in the deadlock report.
 class WaitCondition final : public p2p::Request {
 public:
     explicit WaitCondition(Description description, p2p::Request* needed = nullptr)
@@ -31,7 +31,7 @@ private:
 };
 
 /// Runs the progress loop until `done` holds, and returns whether it had to wait. `description` names the condition for
-/// the standstill report. `needed` is a request that must complete first, if the caller knows of one.
+/// the deadlock report. `needed` is a request that must complete first, if the caller knows of one.
 template <class Done>
 bool await(p2p::Engine& engine, const Done& done, Description description, p2p::Request* needed = nullptr) {
     if (done()) return false;
@@ -60,7 +60,7 @@ inline bool await_until(p2p::Engine& engine, FunctionRef<bool()> done, std::opti
     return true;
 }
 
-// Phrases for the standstill report. `window` is a window's private communicator, which carries the window's name.
+// Phrases for the deadlock report. `window` is a window's private communicator, which carries the window's name.
 // Ranks are printed as ranks in the job, as in the rest of the report.
 
 inline std::string describe_lock(const comm::Communicator& window, int rank) {
