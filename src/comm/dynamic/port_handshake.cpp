@@ -132,8 +132,7 @@ void PortHandshake::send_reply(const Client& client, PortMessage::Kind kind) {
 }
 
 std::list<PortHandshake::Client>::iterator PortHandshake::find_client(p2p::Context reply_context) {
-    return std::find_if(clients_.begin(), clients_.end(),
-                        [&](const Client& client) { return client.reply_context == reply_context; });
+    return std::ranges::find(clients_, reply_context, &Client::reply_context);
 }
 
 }  // namespace weir::comm

@@ -19,9 +19,7 @@ constexpr std::size_t default_kinds = 2;
 }  // namespace
 
 std::string value_of_setting(std::string_view name) {
-    const std::span<const Setting> settings = all_settings();
-    const Setting& setting =
-        *std::find_if(settings.begin(), settings.end(), [&](const Setting& each) { return each.name == name; });
+    const Setting& setting = *std::ranges::find(all_settings(), name, &Setting::name);
     try {
         Settings unused;
         return setting.apply_environment(unused).value;

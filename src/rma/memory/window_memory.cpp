@@ -254,9 +254,8 @@ void WindowMemory::find_parts(const comm::Communicator& comm, const ArenaPlan& p
         }
     }
 
-    one_lock_table_ =
-        std::all_of(parts.begin(), parts.end(), [](const WindowPart& part) { return part.entry != nullptr; });
-    all_mapped_ = std::all_of(parts.begin(), parts.end(), [](const WindowPart& part) { return part.mapped; });
+    one_lock_table_ = std::ranges::all_of(parts, [](const WindowPart& part) { return part.entry != nullptr; });
+    all_mapped_ = std::ranges::all_of(parts, [](const WindowPart& part) { return part.mapped; });
     first_host_rank_ = plan.members.front();
     host_parts_.assign(parts.begin() + first_host_rank_, parts.begin() + plan.members.back() + 1);
     if (host_parts_.size() == parts.size()) return;
@@ -264,7 +263,7 @@ void WindowMemory::find_parts(const comm::Communicator& comm, const ArenaPlan& p
     const auto is_common = [&](const WindowPart& part) {
         return part.size == common.size && part.displacement_unit == common.displacement_unit;
     };
-    other_parts_ = std::all_of(parts.begin(), parts.end(), is_common) ? std::vector{common} : std::move(parts);
+    other_parts_ = std::ranges::all_of(parts, is_common) ? std::vector{common} : std::move(parts);
 }
 
 }  // namespace weir::rma
