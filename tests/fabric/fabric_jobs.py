@@ -1,6 +1,6 @@
 """What the tests of libfabric and of other launchers share."""
 
-from launching import BUILD, PATIENCE, ToolTest
+from launching import BUILD, TIMEOUT, ToolTest
 
 PROGRAM = BUILD / "tests/fabric/fabric_program"
 SCENARIOS = BUILD / "tests/scenarios"
@@ -17,7 +17,7 @@ def placement_lines(*firsts, programs=None):
 
 class ProgramTest(ToolTest):
     def report_of(self, job):
-        errors = job.communicate(timeout=PATIENCE)[1].decode()
+        errors = job.communicate(timeout=TIMEOUT)[1].decode()
         self.assertGreater(job.returncode, 0, errors)
         return errors
 

@@ -8,7 +8,7 @@ import subprocess
 import unittest
 
 from fabric_jobs import OVER_LIBFABRIC, PROGRAM, SCENARIOS, ProgramTest
-from launching import BUILD, MPIEXEC, PATIENCE, under
+from launching import BUILD, MPIEXEC, TIMEOUT, under
 
 MOCK = {"LD_LIBRARY_PATH": str(BUILD / "tests/fabric/mock")}
 OTHER_FOLDER = os.environ.get("WEIR_TEST_LIBFABRIC")
@@ -62,7 +62,7 @@ class Installed(FabricTest):
         self.assertEqual([address for address, _ in listeners], ["127.0.0.1"] * 4)
         for _, port in listeners:
             for junk in (b"", b"x", b"GET / HTTP/1.0\r\n\r\n", random.Random(1).randbytes(4096)):
-                client = socket.create_connection(("127.0.0.1", int(port)), PATIENCE)
+                client = socket.create_connection(("127.0.0.1", int(port)), TIMEOUT)
                 self.addCleanup(client.close)
                 client.sendall(junk)
         self.write("go", "")

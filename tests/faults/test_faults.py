@@ -17,7 +17,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from launching import MPIEXEC, PATIENCE, PROBE, ToolTest, needs
+from launching import MPIEXEC, PROBE, TIMEOUT, ToolTest, needs
 
 TRANSPORTS = ({"WEIR_SHM": "on"}, {"WEIR_SHM": "off"})
 RANKS = 2
@@ -63,7 +63,7 @@ class Faults(ToolTest):
         with tempfile.TemporaryDirectory() as folder:
             job = self.start("env", "-C", folder, *command, env=env)
             try:
-                output, errors = (stream.decode(errors="replace") for stream in job.communicate(timeout=PATIENCE))
+                output, errors = (stream.decode(errors="replace") for stream in job.communicate(timeout=TIMEOUT))
             except subprocess.TimeoutExpired:
                 job.terminate()
                 return "a hang"

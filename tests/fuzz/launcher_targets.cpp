@@ -172,11 +172,11 @@ std::vector<Target> launcher_targets() {
         {"slurm_lists", without_failure<slurm_lists>, {"a[08-10,15]b[1-2],c 4(x2),1"}},
         {"parameter_file", without_failure<parameter_file>, {"export A=1\nB = \"two words\" # comment\r\nC='x'\n"}},
         {"program_file", without_failure<program_file>, {"-n 1 ./a \"b c\" 'd' e\\ f # g\n-n 2 \\\n ./h\n"}},
-        {"notice",
+        {"control_message",
          without_failure<control_message>,
          {mpiexec::ControlMessage{.rank = 3, .payload = "a\nb", .detail = "c"}.line()}},
         {"job_plan", without_failure<record<mpiexec::JobPlan>>, {mpiexec::serialize(plan_of_two())}},
-        {"briefing", without_failure<record<mpiexec::RelayConfig>>, {mpiexec::serialize(config)}},
+        {"relay_config", without_failure<record<mpiexec::RelayConfig>>, {mpiexec::serialize(config)}},
         {"pmi_requests",
          without_failure<pmi_requests>,
          {"cmd=init pmi_version=1 pmi_subversion=1\ncmd=init pmi_version=1 pmi_subversion=1\ncmd=get_maxes\n"

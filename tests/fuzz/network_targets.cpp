@@ -208,7 +208,7 @@ std::vector<Target> network_targets() {
          tcp_stream,
          {bytes_of('\3', FramePrefix{8, 0, {}}, word, FramePrefix{72, 0, {1, 40}}, std::array<Count, 9>{},
                    FramePrefix{0, 2, {}})}},
-        {"tcp_card",
+        {"tcp_contact_address",
          tcp_contact_address,
          {transport::tcp::ContactAddress{"h1", 5000, 7, weir::Secret(), {loopback, loopback}}.to_text()}},
         {"fabric_packet",
@@ -228,7 +228,7 @@ std::vector<Target> network_targets() {
               step(Step::probe, 0, FrameKind::offer, wire::BacklogOffer{{8, 9}, {}}) +
               step(Step::nothing, 0, FrameKind::cancel, p2p::RequestId{9}) +
               step(Step::nothing, 0, FrameKind::resumed)}},
-        {"one_sided_orders", rma_op_messages, {sum_and_unlock()}},
+        {"rma_op_messages", rma_op_messages, {sum_and_unlock()}},
         {"strides", strides, {bytes_of(datatype::Stride{8, 4, 10, 16}, datatype::Stride{900, 50, 3, -100})}},
     };
 }

@@ -14,10 +14,10 @@ PROBE = os.environ["TEST_PROBE"]
 PROBE_SOURCE = Path(__file__).resolve().with_name("probe.c")
 MPIEXEC = BUILD / "bin/mpiexec"
 # With these flags, this host stands in for every host that the job names.
-PRETEND = (MPIEXEC, "-launcher", "fork", "-iface", "lo")
+FAKE_HOSTS = (MPIEXEC, "-launcher", "fork", "-iface", "lo")
 HOST = os.uname().nodename
 # Only a test that is failing waits this long.
-PATIENCE = 60
+TIMEOUT = 60
 # Words that a shell, or a protocol of lines, would change.
 AWKWARD = ["", "a  b", "-n", "$HOME", "`id`;*", "'\"\\", "é\n\r\t\x01\x02!", "~.", "x" * 70_000]
 
@@ -80,7 +80,7 @@ class ToolTest(unittest.TestCase):
     def finish(self, process, status=0, feed=None):
         """Checks the exit status, and returns the rest of the output and of the errors."""
         output, errors = (
-            (stream or b"").decode(errors="replace") for stream in process.communicate(feed, timeout=PATIENCE)
+            (stream or b"").decode(errors="replace") for stream in process.communicate(feed, timeout=TIMEOUT)
         )
         self.assertEqual(process.returncode, status, output[-2000:] + errors[-2000:])
         return output, errors
@@ -97,7 +97,7 @@ class ToolTest(unittest.TestCase):
     def read_until(self, stream, wanted, times=1):
         seen = b""
         while seen.count(wanted.encode()) < times:
-            self.assertTrue(select.select([stream], [], [], PATIENCE)[0], f"no {wanted!r} after {seen!r}")
+            self.assertTrue(select.select([stream], [], [], TIMEOUT)[0], f"no {wanted!r} after {seen!r}")
             chunk = os.read(stream.fileno(), 4096)
             self.assertTrue(chunk, f"no {wanted!r} in {seen!r}")
             seen += chunk
@@ -108,7 +108,7 @@ class ToolTest(unittest.TestCase):
         return [int(line.split()[1]) for line in self.read_until(job.stdout, "\n", count).splitlines()]
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not condition():
             self.assertLess(time.monotonic(), deadline, "the condition never came true")
             time.sleep(0.01)
@@ -128,6 +128,6 @@ class ToolTest(unittest.TestCase):
         command = (*launch, "-n", 1, "-genv", "GIVEN", value, "sh", "-c", script, "sh", *AWKWARD)
         job = self.start(*command, env={"INHERITED": value}, stdin=subprocess.PIPE)
         data = bytes(range(256)) * 4000
-        output, errors = job.communicate(data, timeout=PATIENCE)
+        output, errors = job.communicate(data, timeout=TIMEOUT)
         self.assertEqual(job.returncode, 0, errors)
         self.assertTrue(output == "".join(f"[{word}]" for word in (*AWKWARD, value, value)).encode() + data)

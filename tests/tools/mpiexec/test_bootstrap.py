@@ -4,7 +4,7 @@ import shlex
 import socket
 import sys
 
-from launching import MPIEXEC, PATIENCE, PROBE, PROBE_SOURCE, ToolTest, greetings, needs
+from launching import MPIEXEC, PROBE, PROBE_SOURCE, TIMEOUT, ToolTest, greetings, needs
 
 
 class Singleton(ToolTest):
@@ -16,7 +16,7 @@ class Singleton(ToolTest):
         for name in ("OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMI_SIZE"):
             with self.subTest(name):
                 job = self.start(PROBE, env={name: "4"})
-                self.assertIn(f"several ranks ({name}=4)", job.communicate(timeout=PATIENCE)[1].decode())
+                self.assertIn(f"several ranks ({name}=4)", job.communicate(timeout=TIMEOUT)[1].decode())
                 self.assertNotEqual(job.returncode, 0)
 
 
@@ -67,7 +67,7 @@ class FakeLauncher(ToolTest):
             return self.start(PROBE, env=env, pass_fds=[theirs.fileno()]), ours
 
     def assert_refused(self, rank, said):
-        self.assertIn(said, rank.communicate(timeout=PATIENCE)[1].decode())
+        self.assertIn(said, rank.communicate(timeout=TIMEOUT)[1].decode())
         self.assertGreater(rank.returncode, 0)
 
     def serve(self, connection):
@@ -99,7 +99,7 @@ class FakeLauncher(ToolTest):
 
     def test_a_port(self):
         with socket.create_server(("127.0.0.1", 0)) as server:
-            server.settimeout(PATIENCE)
+            server.settimeout(TIMEOUT)
             rank = self.start(PROBE, env={"PMI_PORT": f"127.0.0.1:{server.getsockname()[1]}", "PMI_ID": "0"})
             self.serve(server.accept()[0])
         self.assertEqual(self.finish(rank)[0], "rank 0 of 1, program 4\n")

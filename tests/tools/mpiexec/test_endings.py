@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from launching import HOST, MPIEXEC, PRETEND, PROBE, ToolTest, greetings, is_running, under
+from launching import FAKE_HOSTS, HOST, MPIEXEC, PROBE, ToolTest, greetings, is_running, under
 
 # The shell has more to do, so it cannot replace itself with the program.
 WRAPPED = ("sh", "-c", '"$@"; exit $?', "sh")
@@ -104,7 +104,7 @@ class Reports(ToolTest):
 
     def errors_after(self, status, script):
         say = 'say() { echo "cmd=say text=$1" >&$PMI_FD; }; abort() { echo cmd=abort exitcode=6 >&$PMI_FD; exit 6; }'
-        return self.errors_of(status, *PRETEND, "-hosts", "a:3,b:2", "bash", "-c", f"{say}; {script}")
+        return self.errors_of(status, *FAKE_HOSTS, "-hosts", "a:3,b:2", "bash", "-c", f"{say}; {script}")
 
     def test_equal_reports_are_printed_once(self):
         errors = self.errors_after(6, "say %01:%20bad%20; say 0x${PMI_RANK}f%0a; abort")
@@ -126,7 +126,7 @@ class Reports(ToolTest):
 
 class TimeLimit(ToolTest):
     def test_the_state_of_each_rank_is_shown(self):
-        command = (*PRETEND, "-timeout", 3, "-hosts", "a:2,b:2", *WRAPPED, PROBE, "stall")
+        command = (*FAKE_HOSTS, "-timeout", 3, "-hosts", "a:2,b:2", *WRAPPED, PROBE, "stall")
         errors = self.errors_of(124, *command)
         self.assertIn("the job timed out after 3 s\n  rank 0 on a: outside MPI", errors)
         self.assertRegex(errors, "\n  ranks 1-3: in MPI_Recv, .*rank 0.*tag 7")
@@ -141,11 +141,11 @@ class TimeLimit(ToolTest):
 
 class Children(ToolTest):
     def test_a_fork_does_no_harm(self):
-        self.assertEqual(self.lines_of(*PRETEND, "-hosts", "a:2,b", PROBE, "fork"), sorted(2 * greetings(3)))
+        self.assertEqual(self.lines_of(*FAKE_HOSTS, "-hosts", "a:2,b", PROBE, "fork"), sorted(2 * greetings(3)))
 
     def test_a_rank_may_start_a_job_of_its_own(self):
         inner = f"'{PROBE}' && '{MPIEXEC}' -n 3 '{PROBE}'"
-        lines = self.lines_of(*PRETEND, "-hosts", "a,b", PROBE, "system", inner)
+        lines = self.lines_of(*FAKE_HOSTS, "-hosts", "a,b", PROBE, "system", inner)
         self.assertEqual(lines, sorted(greetings(1) + greetings(3)))
 
 
@@ -205,7 +205,7 @@ class Leftovers(ToolTest):
 
     def test_what_is_still_working_gets_to_finish(self):
         work = "import time\nend = time.time() + 2.5\nwhile time.time() < end: pass\nprint('saved')"
-        for hosts in ((MPIEXEC,), (*PRETEND, "-hosts", "a")):
+        for hosts in ((MPIEXEC,), (*FAKE_HOSTS, "-hosts", "a")):
             with self.subTest(hosts):
                 self.assertEqual(
                     self.output_of(*hosts, "sh", "-c", '"$@" &', "sh", sys.executable, "-c", work), "saved\n"

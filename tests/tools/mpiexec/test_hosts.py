@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from launching import BUILD, HOST, MPIEXEC, PRETEND, PROBE, ToolTest, greetings, parent_of, state_of, under
+from launching import BUILD, FAKE_HOSTS, HOST, MPIEXEC, PROBE, ToolTest, greetings, parent_of, state_of, under
 
 WHERE = ("sh", "-c", "echo $PMI_RANK ${ROUTE:-here}")
 # A remote shell that notes the way to its host in ROUTE.
@@ -81,8 +81,8 @@ class Placement(Hosts):
             ("a\n" * (9 << 20), "larger than 16 MiB"),
         ):
             with self.subTest(text[:20]):
-                self.assertIn(said, self.errors_of(2, *PRETEND, "-f", self.write("hosts", text), "true"))
-        self.assertIn("cannot read absent", self.errors_of(2, *PRETEND, "-f", "absent", "true"))
+                self.assertIn(said, self.errors_of(2, *FAKE_HOSTS, "-f", self.write("hosts", text), "true"))
+        self.assertIn("cannot read absent", self.errors_of(2, *FAKE_HOSTS, "-f", "absent", "true"))
 
     def test_allocations(self):
         slurm = {"SLURM_JOB_NODELIST": "n[09-10],r[1,3]x[1-1]", "SLURM_TASKS_PER_NODE": "1(x3),2"}
@@ -92,7 +92,7 @@ class Placement(Hosts):
         self.assertEqual(self.placed(env={"PBS_NODEFILE": str(self.write("nodes", "a\na\nb\n"))}), "a a b")
         for nodes in ("n[1-", "n[3-1]", "n[1-2000000]", "n[1-999][1-999][1-999]", "n" * 9999 + "[1-999999]"):
             with self.subTest(nodes[:30]):
-                errors = self.errors_of(2, *PRETEND, "true", env={"SLURM_JOB_NODELIST": nodes})
+                errors = self.errors_of(2, *FAKE_HOSTS, "true", env={"SLURM_JOB_NODELIST": nodes})
                 self.assertIn("cannot understand Slurm's SLURM_JOB_NODELIST", errors)
 
     def test_a_configfile(self):
@@ -103,14 +103,14 @@ class Placement(Hosts):
         self.assertIn("job, line 2: the quote ' is not closed", errors)
 
     def test_ranks_learn_who_shares_their_host(self):
-        lines = self.lines_of(*PRETEND, "-hosts", "a:2,localhost,c", "-n", 5, PROBE, "neighbours")
+        lines = self.lines_of(*FAKE_HOSTS, "-hosts", "a:2,localhost,c", "-n", 5, PROBE, "neighbours")
         self.assertEqual(lines, [f"rank {rank} is with {first}" for rank, first in enumerate((0, 0, 2, 3, 0))])
 
     def test_a_mapping_that_is_too_long_for_one_value(self):
         hosts = ",".join("ab"[bin(entry).count("1") % 2] for entry in range(400))
         script = """[ $PMI_RANK = 0 ] || exit 0
             for piece in 0 1; do echo cmd=get key=WEIR_process_mapping_$piece; done >&$PMI_FD; head -2 <&$PMI_FD"""
-        lines = self.output_of(*PRETEND, "-hosts", hosts, "-no-drop-in", "bash", "-c", script).splitlines()
+        lines = self.output_of(*FAKE_HOSTS, "-hosts", hosts, "-no-drop-in", "bash", "-c", script).splitlines()
         mapping = "".join(line.partition("value=")[2] for line in lines)
         self.assertRegex(mapping, r"^\(vector,\(0,1,1\),\(1,1,2\)(,\(\d,\d,\d\)){130,}\)$")
 
@@ -162,25 +162,27 @@ class Forwarding(Hosts):
 
     def test_lines_stay_whole_and_labelled(self):
         script = 'yes $(printf %099d $PMI_RANK) | head -5000; head -c 200000 /dev/zero | tr "\\0" $PMI_RANK'
-        lines = Counter(self.lines_of(*PRETEND, "-l", "-fan-out", 1, "-hosts", "a:2,localhost,b", "sh", "-c", script))
+        lines = Counter(
+            self.lines_of(*FAKE_HOSTS, "-l", "-fan-out", 1, "-hosts", "a:2,localhost,b", "sh", "-c", script)
+        )
         expected = {f"[{rank}] {rank:099}": 5000 for rank in range(4)}
         expected |= {f"[{rank}] " + str(rank) * 200000: 1 for rank in range(4)}
         self.assertTrue(lines == expected, [(line[:20], len(line), count) for line, count in lines.items()])
 
     def test_a_slow_reader_holds_the_ranks_back(self):
-        job = self.start(*PRETEND, "-fan-out", 1, "-hosts", "a,b", "sh", "-c", "yes | head -c 4000000; touch done")
+        job = self.start(*FAKE_HOSTS, "-fan-out", 1, "-hosts", "a,b", "sh", "-c", "yes | head -c 4000000; touch done")
         time.sleep(0.3)
         self.assertFalse((self.folder / "done").exists())
         self.assertEqual(len(self.finish(job)[0]), 8000000)
 
     def test_signals(self):
-        job = self.start(*PRETEND, "-fan-out", 1, "-hosts", "a,b", PROBE, "hold")
+        job = self.start(*FAKE_HOSTS, "-fan-out", 1, "-hosts", "a,b", PROBE, "hold")
         self.read_pids(job, 2)
         job.send_signal(signal.SIGUSR1)
         self.assertEqual(self.finish(job)[0], f"signal {int(signal.SIGUSR1)}\n" * 2)
 
     def test_ranks_wire_up_through_a_tree(self):
-        self.assertEqual(self.lines_of(*PRETEND, "-fan-out", 2, "-hosts", "a,b:2,c,d,e:2", PROBE), greetings(7))
+        self.assertEqual(self.lines_of(*FAKE_HOSTS, "-fan-out", 2, "-hosts", "a,b:2,c,d,e:2", PROBE), greetings(7))
 
 
 class Starting(Hosts):
@@ -251,7 +253,7 @@ class LargeInput(Hosts):
     def launch(self, *lines, flags=()):
         """Under limits that any quadratic cost would break."""
         config = self.write("job", "\n".join(lines))
-        return under("ulimit -v 400000 -t 30", *PRETEND, *flags, "-configfile", config)
+        return under("ulimit -v 400000 -t 30", *FAKE_HOSTS, *flags, "-configfile", config)
 
     def test_what_many_programs_share_is_kept_once(self):
         count = 10_000
@@ -311,8 +313,8 @@ class Spawning(Hosts):
         for launch, parents, host in (
             ((), 1, ""),
             ((MPIEXEC, "-n", 2), 2, ""),
-            ((*PRETEND, "-hosts", "a,b:2", "-n", 2), 2, ""),
-            ((*PRETEND, "-hosts", "a"), 1, "c,localhost"),
+            ((*FAKE_HOSTS, "-hosts", "a,b:2", "-n", 2), 2, ""),
+            ((*FAKE_HOSTS, "-hosts", "a"), 1, "c,localhost"),
         ):
             with self.subTest(launch):
                 lines = self.lines_of(*launch, PROBE, "spawn", host, 2, PROBE, "child")

@@ -9,7 +9,7 @@ import termios
 import time
 from collections import Counter
 
-from launching import MPIEXEC, PRETEND, PROBE, ToolTest, state_of, under
+from launching import FAKE_HOSTS, MPIEXEC, PROBE, ToolTest, state_of, under
 
 
 def python(code):
@@ -57,13 +57,13 @@ signal.pthread_sigmask(signal.SIG_BLOCK, {2})
 print("ready", flush=True)
 signal.sigwait({2})
 raise SystemExit(signal.sigtimedwait({2}, 0.2) is not None)"""
-        job, terminal = self.start_on_terminal(*PRETEND, "-grace", 50, "-hosts", "localhost:2,a", *python(code))
+        job, terminal = self.start_on_terminal(*FAKE_HOSTS, "-grace", 50, "-hosts", "localhost:2,a", *python(code))
         self.read_until(terminal, "ready", 3)
         terminal.write(b"\x03")
         self.finish(job)
 
     def test_a_suspended_job_stops_on_every_host_and_goes_on(self):
-        job = self.start(*PRETEND, "-hosts", "localhost,a", PROBE, "hold", preexec_fn=os.setpgrp)
+        job = self.start(*FAKE_HOSTS, "-hosts", "localhost,a", PROBE, "hold", preexec_fn=os.setpgrp)
         pids = [job.pid, *self.read_pids(job, 2)]
         job.send_signal(signal.SIGTSTP)
         self.wait_until(lambda: all(state_of(pid) == "T" for pid in pids))
@@ -109,7 +109,7 @@ else:
         self.finish(job)
 
     def test_a_program_need_not_flush(self):
-        for launch in ((MPIEXEC,), (*PRETEND, "-hosts", "a")):
+        for launch in ((MPIEXEC,), (*FAKE_HOSTS, "-hosts", "a")):
             job = self.start(*launch, "-prepend-rank", PROBE, "ask", stdin=subprocess.PIPE)
             self.assertEqual(self.read_until(job.stdout, "name? "), "[0] a line\n[0] name? ")
             self.assertEqual(self.finish(job, 3, feed=b"weir\n")[0], "hello weir\n")

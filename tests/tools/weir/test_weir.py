@@ -2,7 +2,7 @@
 
 import json
 
-from launching import BUILD, MPIEXEC, PRETEND, PROBE, PROBE_SOURCE, ToolTest, needs, under
+from launching import BUILD, FAKE_HOSTS, MPIEXEC, PROBE, PROBE_SOURCE, ToolTest, needs, under
 
 WEIR = BUILD / "bin/weir"
 
@@ -58,7 +58,7 @@ class Bench(ToolTest):
     QUICK = ("bench", "-i", 2, "-m", "4:8")
 
     def test_every_benchmark_checks_its_data(self):
-        for command in ((WEIR, *self.QUICK, "-n", 3), (*PRETEND, "-hosts", "a:2,b:2", WEIR, *self.QUICK)):
+        for command in ((WEIR, *self.QUICK, "-n", 3), (*FAKE_HOSTS, "-hosts", "a:2,b:2", WEIR, *self.QUICK)):
             results = json.loads(self.output_of(*command, "--json"))["results"]
             self.assertEqual(len({each["benchmark"] for each in results}), 21)
             self.assertEqual({each["valid"] for each in results}, {True})
