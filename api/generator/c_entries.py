@@ -56,7 +56,7 @@ def call_scope(function: Function) -> list[str]:
     if "any_thread" in function.flags:
         return [f"const AnyThreadCall call_scope({function.c_name}_info);"]
     scope = f"const Call call_scope({function.c_name}_info);"
-    return [scope] if "anytime" in function.flags else [scope, "require_running();"]
+    return [scope] if "before_init" in function.flags else [scope, "require_running();"]
 
 
 def block(heading: str, lines: list[str]) -> list[str]:

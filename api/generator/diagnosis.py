@@ -28,7 +28,7 @@ def raw_buffer(members: dict[str, tuple[str, ...]], names: set[str]) -> str:
 def check(function: Function, comm: str, blocking: bool) -> str:
     """The statement that compares a collective's arguments across ranks."""
     names = {each.name for each in function.parameters}
-    pattern = function.flags.get("collective") or "no_data"
+    pattern = function.flags.get("collective") or "unchecked"
     fields = [f"DataPattern::{pattern}", str(blocking).lower()]
     if "collective" in function.flags:
         # In MPI_Reduce_scatter_block, the receive's count describes the blocks that are sent too.
@@ -43,11 +43,11 @@ def statements(function: Function) -> list[str]:
     parameter = function.error_object
     if parameter is None or function.flags.keys().isdisjoint(("collective", "all_ranks", "waits")):
         return []
-    subject = f"*{parameter.name}" if "*" in parameter.kind.c_type else parameter.name
+    wait_object = f"*{parameter.name}" if "*" in parameter.kind.c_type else parameter.name
     if "waits" in function.flags:
-        return [f"Call::set_wait_object({subject}, Call::WaitObject::not_collective);"]
+        return [f"Call::set_wait_object({wait_object}, Call::WaitObject::not_collective);"]
     names = {each.name for each in function.parameters}
     blocking = "request" not in names
     root = "root_" if "root" in names else "Call::WaitObject::no_root"
-    lines = [f"Call::set_wait_object({subject}, {root});"] if blocking else []
-    return [*lines, check(function, subject, blocking)] if parameter.spelling == "comm" else lines
+    lines = [f"Call::set_wait_object({wait_object}, {root});"] if blocking else []
+    return [*lines, check(function, wait_object, blocking)] if parameter.spelling == "comm" else lines

@@ -9,7 +9,7 @@ from .rows import Parameter
 
 def conversion_of(parameter: Parameter, f08: bool = False) -> Conversion:
     passing = parameter.kind.passing
-    return (Passing.REFERENCE if f08 and passing is Passing.DROPPED else passing).value
+    return (Passing.REFERENCE if f08 and passing is Passing.DISCARDED else passing).value
 
 
 def strings_of(function: Function) -> list[str]:
@@ -102,7 +102,7 @@ def entries(function: Function, prefix: str) -> list[str]:
         if function.in_f08_module:
             lines += section_entries(function, f08_symbols(function, prefix), entry)
     elif function.in_f08_module:
-        if any(each.kind.passing is Passing.DROPPED for each in function.parameters):
+        if any(each.kind.passing is Passing.DISCARDED for each in function.parameters):
             entry += "_f08"
             lines += definition(function, entry, name, f08=True)
         lines += aliases(f08_symbols(function, prefix), entry)

@@ -44,12 +44,12 @@ def type_of(function: Function, parameter: Parameter, style: Style) -> str:
         return ANY_TYPE
     if "logical" in spelling:
         return "logical"
-    if parameter.kind.passing is Passing.MARKED:
-        return "integer" if "old_" in spelling else ADDRESS
+    if parameter.kind.passing is Passing.LANGUAGE_MARKED:
+        return "integer" if "mpi1_" in spelling else ADDRESS
     if base == "void":
         if style.f08 or style.c_pointer:
             return "type(c_ptr)"
-        return ANY_TYPE if parameter.kind.passing is Passing.DROPPED else ADDRESS
+        return ANY_TYPE if parameter.kind.passing is Passing.DISCARDED else ADDRESS
     if "_function" in base:
         return f"procedure({base})" if style.f08 else "external"
     if base in (*HANDLE_TYPES, "MPI_Status"):

@@ -64,11 +64,11 @@ def collective_forms(function: Function) -> Iterator[Function]:
     request = Parameter("request", KINDS["out request"], spelling="out request")
     hints = Parameter("info", KINDS["hints"])
     for name, more, form in (
-        (function.name, (), "CallForm::blocking"),
-        ("I" + function.name.lower(), (request,), "CallForm::nonblocking, request"),
-        (function.name + "_init", (hints, request), "CallForm::persistent, request, info"),
+        (function.name, (), "FormArgs::blocking"),
+        ("I" + function.name.lower(), (request,), "FormArgs::nonblocking, request"),
+        (function.name + "_init", (hints, request), "FormArgs::persistent, request, info"),
     ):
-        statements = f"const CallForm form{{{form}}}; {function.statements}"
+        statements = f"const FormArgs form{{{form}}}; {function.statements}"
         yield replace(function, name=name, parameters=function.parameters + more, statements=statements)
 
 

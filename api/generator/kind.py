@@ -49,14 +49,14 @@ def array(c_type: str, expression: str, passing: Passing = Passing.REFERENCE) ->
     return Kind(c_type + " {}[]", value(expression), passing=passing, stage=Stage.DEPENDENT)
 
 
-TARGET = "deref({raw}, {label})"
+DEREF = "deref({raw}, {label})"
 SPAN = "checked_span({raw}, {length}, {label})"
 
 
-def by_language(c_type: str, expression: str, old: bool = False) -> Kind:
+def by_language(c_type: str, expression: str, mpi1: bool = False) -> Kind:
     """LANGUAGE in `expression` is the caller's, known from a callback's extra state or else from the argument."""
     is_callback = "extra_state_" in expression
-    fortran = "Language::old_fortran" if old else "Language::fortran"
+    fortran = "Language::mpi1_fortran" if mpi1 else "Language::fortran"
     language = f"language_of({'extra_state_' if is_callback else '{raw}'}, {fortran})"
-    passing = Passing.REFERENCE if is_callback else Passing.MARKED
+    passing = Passing.REFERENCE if is_callback else Passing.LANGUAGE_MARKED
     return pointer(c_type, expression.replace("LANGUAGE", language), passing)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from .abi import HANDLES, TOOL_HANDLES
 from .fortran_passing import Passing
-from .kind import SPAN, TARGET, Kind, Stage, array, by_language, pointer, scalar, value
+from .kind import DEREF, SPAN, Kind, Stage, array, by_language, pointer, scalar, value
 
 KINDS: dict[str, Kind] = {}
 # The kinds of object that have an error handler.
@@ -21,12 +21,12 @@ def add_integers() -> None:
     KINDS["tag"] = scalar("int", "checked_tag({raw}, {label})", "number")
     KINDS["recv_tag"] = scalar("int", "checked_receive_tag({raw}, {label})", "tag")
     KINDS["keyval"] = replace(KINDS["int"], passing=Passing.KEYVAL)
-    KINDS["out index"] = pointer("int", TARGET, Passing.INDEX)
-    KINDS["inout buflen"] = pointer("int", TARGET, Passing.BUFLEN)
-    KINDS["out keyval"] = KINDS["inout keyval"] = pointer("int", TARGET)
+    KINDS["out index"] = pointer("int", DEREF, Passing.INDEX)
+    KINDS["inout buflen"] = pointer("int", DEREF, Passing.BUFLEN)
+    KINDS["out keyval"] = KINDS["inout keyval"] = pointer("int", DEREF)
     KINDS["out index[]"] = array("int", SPAN, Passing.INDICES)
     for name in ("int", "logical"):
-        KINDS[f"out {name}"] = KINDS[f"inout {name}"] = pointer("int", TARGET)
+        KINDS[f"out {name}"] = KINDS[f"inout {name}"] = pointer("int", DEREF)
         KINDS[f"{name}[]"] = array("const int", SPAN)
         KINDS[f"out {name}[]"] = KINDS[f"inout {name}[]"] = array("int", SPAN)
         KINDS[f"lazy {name}[]"] = array("const int", "LazyInts({raw}, {label})")
@@ -44,8 +44,8 @@ def count_kinds(c_type: str, signed: bool) -> dict[str, Kind]:
     checked = scalar(c_type, "not_negative(Count({raw}), {label}, ErrorClass::{0})", "number", ("count",))
     return {
         "{}": scalar(c_type, "Count({raw})", "number") if signed else checked,
-        "out {}": replace(output, convert=f"{TARGET}; Count {{name}} = 0;"),
-        "inout {}": replace(output, convert=f"Count {{name}} = {TARGET};"),
+        "out {}": replace(output, convert=f"{DEREF}; Count {{name}} = 0;"),
+        "inout {}": replace(output, convert=f"Count {{name}} = {DEREF};"),
         "{}[]": array(f"const {c_type}", f"LazyCounts({{raw}}, {{label}}, {sign}).get({{length}})"),
         "lazy {}[]": array(f"const {c_type}", f"LazyCounts({{raw}}, {{label}}, {sign})"),
         "out {}[]": array(c_type, SPAN),
@@ -67,11 +67,11 @@ def add_counts() -> None:
             KINDS[form.format(name)] = replace(kind, wide_type=wide_kinds[form].c_type if wide else "")
 
     for form, passing in (
-        ("{}", Passing.OLD_ADDRESS),
-        ("out {}", Passing.OLD_ADDRESS_OUT),
-        ("{}[]", Passing.OLD_ADDRESSES),
+        ("{}", Passing.MPI1_ADDRESS),
+        ("out {}", Passing.MPI1_ADDRESS_OUT),
+        ("{}[]", Passing.MPI1_ADDRESSES),
     ):
-        KINDS[form.format("old_address")] = replace(KINDS[form.format("address")], passing=passing)
+        KINDS[form.format("mpi1_address")] = replace(KINDS[form.format("address")], passing=passing)
 
 
 def add_memory() -> None:
@@ -85,7 +85,7 @@ def add_memory() -> None:
     # A LOGICAL of any size.
     KINDS["sized logical"] = KINDS["out sized logical"] = pointer("void", "&deref(static_cast<char*>({raw}), {label})")
     KINDS["out pointer"] = pointer("void", address)
-    KINDS["out detached"] = pointer("void", address, Passing.DROPPED)
+    KINDS["out detached"] = pointer("void", address, Passing.DISCARDED)
 
 
 def add_text() -> None:
@@ -128,10 +128,10 @@ def add_objects() -> None:
     ):
         arg_format = name if name in ("comm", "datatype", "op", "win", "file") else ""
         KINDS[name] = scalar(c_type, f"object_of<{core}>({{raw}}, {{label}})", arg_format)
-        KINDS[f"inout {name}"] = pointer(c_type, f"HandleSlot<{core}>({TARGET}, {{label}})")
+        KINDS[f"inout {name}"] = pointer(c_type, f"HandleSlot<{core}>({DEREF}, {{label}})")
         KINDS[f"out {name}"] = Kind(
             c_type + " *{}",
-            f"{TARGET}; Ref<{core}> {{name}};",
+            f"{DEREF}; Ref<{core}> {{name}};",
             passing=Passing.REFERENCE,
             store="*{raw} = acquire_handle({name}.get());",
             reset=f"if ({{raw}} != nullptr) *{{raw}} = Objects<{core}>::null;",
@@ -160,7 +160,7 @@ def add_requests() -> None:
     KINDS["out request"] = KINDS["inout request"] = pointer("MPI_Request", "request_slot({raw}, {label})")
     KINDS["request[]"] = array("const MPI_Request", f"RequestSlots({SPAN})")
     KINDS["inout request[]"] = array("MPI_Request", f"RequestSlots({SPAN})")
-    KINDS["out message"] = KINDS["inout message"] = pointer("MPI_Message", f"MessageSlot({TARGET})")
+    KINDS["out message"] = KINDS["inout message"] = pointer("MPI_Message", f"MessageSlot({DEREF})")
     KINDS["status"] = pointer("const MPI_Status", "required_status({raw}, {label})", Passing.STATUS)
     KINDS["inout status"] = replace(KINDS["status"], c_type="MPI_Status *{}")
     KINDS["out status"] = pointer("MPI_Status", "optional_status({raw}, {label})", Passing.STATUS)
@@ -176,24 +176,24 @@ def add_callbacks() -> None:
     user_function = pointer("MPI_User_function", "user_function({raw}, {label})")
     KINDS["user_function"] = replace(user_function, wide_type="MPI_User_function_c *{}")
     for name in ERROR_OBJECTS:
-        handler = f"user_handler(HandleKind::{name}, &{TARGET})"
+        handler = f"user_handler(HandleKind::{name}, &{DEREF})"
         KINDS[f"{name}_errhandler_function"] = pointer(f"MPI_{name.title()}_errhandler_function", handler)
-    KINDS["extra_state"] = KINDS["old_extra_state"] = Kind("void *{}", passing=Passing.MARKED)
+    KINDS["extra_state"] = KINDS["mpi1_extra_state"] = Kind("void *{}", passing=Passing.LANGUAGE_MARKED)
     for name in ("query", "free", "cancel"):
-        expression = f"{name.title()}Function(&{TARGET}, extra_state_, LANGUAGE)"
+        expression = f"{name.title()}Function(&{DEREF}, extra_state_, LANGUAGE)"
         KINDS[f"{name}_function"] = by_language(f"MPI_Grequest_{name}_function", expression)
     for name in ("copy", "delete"):
         expression = f"{name.title()}Function({{raw}}, extra_state_, LANGUAGE)"
         for owner in ("Comm", "Type", "Win"):
             KINDS[f"{owner.lower()}_{name}_function"] = by_language(f"MPI_{owner}_{name}_attr_function", expression)
-        KINDS[f"old_{name}_function"] = by_language(f"MPI_{name.title()}_function", expression, old=True)
-    for name, old in (("attribute", False), ("old_attribute", True)):
-        KINDS[name] = by_language("void", "attribute_from({raw}, LANGUAGE)", old)
-        KINDS[f"out {name}"] = by_language("void", "AttributeSlot({raw}, LANGUAGE, {label})", old)
+        KINDS[f"mpi1_{name}_function"] = by_language(f"MPI_{name.title()}_function", expression, mpi1=True)
+    for name, mpi1 in (("attribute", False), ("mpi1_attribute", True)):
+        KINDS[name] = by_language("void", "attribute_from({raw}, LANGUAGE)", mpi1)
+        KINDS[f"out {name}"] = by_language("void", "AttributeSlot({raw}, LANGUAGE, {label})", mpi1)
     conversion = by_language("MPI_Datarep_conversion_function", "ConversionFunction({raw}, extra_state_, LANGUAGE)")
     wide_type = "MPI_Datarep_conversion_function_c *{}"
     KINDS["datarep_conversion_function"] = replace(conversion, wide_type=wide_type, passing=Passing.CONVERSION_FUNCTION)
-    extent = f"ExtentFunction(&{TARGET}, extra_state_, LANGUAGE)"
+    extent = f"ExtentFunction(&{DEREF}, extra_state_, LANGUAGE)"
     KINDS["datarep_extent_function"] = by_language("MPI_Datarep_extent_function", extent)
 
 

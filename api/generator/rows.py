@@ -9,7 +9,7 @@ from .kind import Kind
 from .kind_table import KINDS
 
 # Flags that stand alone, and flags that a word follows.
-SWITCHES = "all_ranks anytime any_thread extension mpit no_c no_const no_fortran poll returns_unowned waits"
+SWITCHES = "all_ranks before_init any_thread extension mpit no_c no_const no_fortran poll returns_unowned waits"
 FLAGS = (*SWITCHES.split(), "also", "collective", "errors_to", "returns")
 PARAMETER = re.compile(r"(?P<name>\w+)(?:\s*:\s*(?P<kind>[\w\s]+?)(?:\((?P<arguments>.*?)\))?(?:\[(?P<length>.*)\])?)?")
 TAIL = re.compile(r"\s*(?:\[(?P<flags>[^\]]*)\])?\s*=\s*(?P<statements>.+)")
@@ -73,7 +73,7 @@ def parse_parameter(text: str) -> Parameter:
     return Parameter(match["name"], kind, arguments, match["length"] or "", spelling)
 
 
-def with_elements(parameters: list[Parameter]) -> tuple[Parameter, ...]:
+def tie_datatypes_to_counts(parameters: list[Parameter]) -> tuple[Parameter, ...]:
     """Gives each buffer's datatype the kind that knows the count, since an empty buffer needs no datatype."""
     counts = {each.arguments[1]: each.arguments[0] for each in parameters if "checked_buffer" in each.kind.convert}
     return tuple(
@@ -96,7 +96,7 @@ def parse_row(text: str) -> Row:
         if word not in FLAGS:
             raise TableError(f"there is no flag '{word}'")
         flags[word] = value
-    parsed = with_elements([parse_parameter(each) for each in parameters])
+    parsed = tie_datatypes_to_counts([parse_parameter(each) for each in parameters])
     return Row(name.strip(), parsed, flags, tail["statements"].rstrip(";"))
 
 

@@ -22,11 +22,11 @@ public:
 
     void track_handles() override {
         const AnyThreadLock lock;
-        HandleTable::tracks_origins = true;
+        HandleTable::tracks_call_sites = true;
     }
 
     void for_each_tracked(FunctionRef<void(const char*, const char*, introspection::CallSite)> visit) const override {
-        HandleTable::for_each_origin([&](HandleKind kind, const char* call, introspection::CallSite call_site) {
+        HandleTable::for_each_tracked([&](HandleKind kind, const char* call, introspection::CallSite call_site) {
             visit(kind == HandleKind::message ? "matched message" : noun_of(kind), call, call_site);
         });
     }

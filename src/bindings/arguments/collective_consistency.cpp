@@ -61,7 +61,7 @@ void check_across_ranks(comm::Communicator& comm, const CollectiveArguments& arg
     // In the root's group of an inter-communicator, only the root's arguments mean anything.
     if (arguments.operation != nullptr && arguments.root.value_or(0) >= 0) call.operation = arguments.operation->name();
     if (arguments.root >= 0) call.root = arguments.root;
-    if (!comm.inter() && arguments.pattern != DataPattern::no_data) {
+    if (!comm.inter() && arguments.pattern != DataPattern::unchecked) {
         if (arguments.send.counts || arguments.receive.counts) {
             add_unequal_blocks(call, arguments, comm.rank(), comm.size());
         } else {

@@ -10,7 +10,7 @@
 namespace weir::bindings {
 
 /// Which ranks send to which, from a row's `collective` flag. In `uniform`, all ranks pass the same count and type.
-enum class DataPattern : std::uint8_t { no_data, uniform, gather, scatter, allgather, alltoall, reduce_scatter };
+enum class DataPattern : std::uint8_t { unchecked, uniform, gather, scatter, allgather, alltoall, reduce_scatter };
 
 /// The send or the receive arguments of a collective, unchecked.
 struct RawBuffer {

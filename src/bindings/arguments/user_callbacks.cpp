@@ -34,14 +34,14 @@ private:
 class FortranInteger {
 public:
     FortranInteger(Language language, std::intptr_t value)
-        : wide_(value), narrow_(static_cast<MPI_Fint>(value)), old_(language == Language::old_fortran) {}
+        : wide_(value), narrow_(static_cast<MPI_Fint>(value)), mpi1_(language == Language::mpi1_fortran) {}
 
-    void* address() { return old_ ? static_cast<void*>(&narrow_) : &wide_; }
+    void* address() { return mpi1_ ? static_cast<void*>(&narrow_) : &wide_; }
 
 private:
     std::intptr_t wide_;
     MPI_Fint narrow_;
-    bool old_;
+    bool mpi1_;
 };
 
 void check(int code, const char* callback) {
@@ -123,7 +123,7 @@ void AttributeSlot::set(const AttributeValue& value) const {
     switch (language_) {
         case Language::c: *static_cast<void**>(variable_) = value.for_c(); break;
         case Language::fortran: *static_cast<MPI_Aint*>(variable_) = value.for_fortran(); break;
-        case Language::old_fortran: *static_cast<MPI_Fint*>(variable_) = static_cast<MPI_Fint>(value.for_fortran());
+        case Language::mpi1_fortran: *static_cast<MPI_Fint*>(variable_) = static_cast<MPI_Fint>(value.for_fortran());
     }
 }
 

@@ -14,8 +14,8 @@ namespace weir::bindings {
 
 using comm::AttributeValue;
 
-/// The caller's language. An attribute is address-sized in `fortran`, and an INTEGER in MPI-1's `old_fortran`.
-enum class Language : std::uint8_t { c, fortran, old_fortran };
+/// The caller's language. An attribute is address-sized in `fortran`, and an INTEGER in MPI-1's `mpi1_fortran`.
+enum class Language : std::uint8_t { c, fortran, mpi1_fortran };
 
 /// The attribute or extra state that this thread's Fortran entry is passing. Fortran calls the C functions, so that
 /// profilers see its calls, and marks the arguments whose meaning differs from C's.

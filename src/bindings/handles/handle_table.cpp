@@ -13,17 +13,17 @@ namespace {
 
 /// Where the handles of one table were made.
 struct TrackedHandles {
-    struct HandleOrigin {
+    struct Creation {
         Handle handle;
         const char* call;
         introspection::CallSite call_site;
     };
-    std::unordered_map<const void*, HandleOrigin> origins;
-    /// The number of origins at which those of freed handles are next erased.
+    std::unordered_map<const void*, Creation> creations;
+    /// The number of creations at which those of freed handles are next erased.
     std::size_t sweep_at = 0;
 };
 
-/// Origins are kept by table, since an AnyThreadCall may read only the table that it adds to.
+/// Creations are kept by table, since an AnyThreadCall may read only the table that it adds to.
 auto& tracked_handles() {
     static auto& by_table = *new std::unordered_map<const HandleTable*, TrackedHandles>;
     return by_table;
@@ -76,27 +76,27 @@ void HandleTable::grow() {
     }
 }
 
-void HandleTable::track_origin(void* object, Handle handle) const noexcept {
+void HandleTable::track_call_site(void* object, Handle handle) const noexcept {
     const AnyThreadLock lock;
     const CallInfo& call = AnyThreadCall::info() != nullptr ? *AnyThreadCall::info() : *Call::info();
     if (call.call_class == CallInfo::returns_unowned) return;
     try {
-        auto& [origins, sweep_at] = tracked_handles()[this];
-        if (origins.size() >= sweep_at) {
-            std::erase_if(origins, [&](const auto& each) { return find(each.second.handle) != each.first; });
-            sweep_at = 1024 + 2 * origins.size();
+        auto& [creations, sweep_at] = tracked_handles()[this];
+        if (creations.size() >= sweep_at) {
+            std::erase_if(creations, [&](const auto& each) { return find(each.second.handle) != each.first; });
+            sweep_at = 1024 + 2 * creations.size();
         }
-        origins[object] = {handle, call.name, introspection::find_call_site()};
+        creations[object] = {handle, call.name, introspection::find_call_site()};
     } catch (const std::bad_alloc&) {
         // The handle is still made, and only a leak of it would go unreported.
     }
 }
 
-void HandleTable::for_each_origin(FunctionRef<void(HandleKind, const char*, introspection::CallSite)> visit) {
+void HandleTable::for_each_tracked(FunctionRef<void(HandleKind, const char*, introspection::CallSite)> visit) {
     const AnyThreadLock lock;
     for (const auto& [table, tracked] : tracked_handles()) {
-        for (const auto& [object, origin] : tracked.origins) {
-            if (table->find(origin.handle) == object) visit(table->kind(), origin.call, origin.call_site);
+        for (const auto& [object, creation] : tracked.creations) {
+            if (table->find(creation.handle) == object) visit(table->kind(), creation.call, creation.call_site);
         }
     }
 }

@@ -52,15 +52,16 @@ public:
         first_free_ = entry.next_free;
         const std::uint32_t step = reuses_handles_ ? 0 : mask_ + 1;
         entry = {object, make_handle(static_cast<std::uint32_t>(entry.handle) + step), none};
-        if (tracks_origins) [[unlikely]]
-            track_origin(object, entry.handle);
+        if (tracks_call_sites) [[unlikely]]
+            track_call_site(object, entry.handle);
         return entry.handle;
     }
 
     /// Set while WEIR_CHECK looks for leaked handles.
-    static inline bool tracks_origins = false;
-    /// Visits each live handle that was made while `tracks_origins` was set, with the call and call site that made it.
-    static void for_each_origin(FunctionRef<void(HandleKind, const char*, introspection::CallSite)> visit);
+    static inline bool tracks_call_sites = false;
+    /// Visits each live handle that was made while `tracks_call_sites` was set, with the call and call site that made
+    /// it.
+    static void for_each_tracked(FunctionRef<void(HandleKind, const char*, introspection::CallSite)> visit);
 
     [[nodiscard]] HandleKind kind() const { return static_cast<HandleKind>(prefix_ >> number_bits & 0xf); }
 
@@ -88,7 +89,7 @@ public:
     }
 
 private:
-    void track_origin(void* object, Handle handle) const noexcept;
+    void track_call_site(void* object, Handle handle) const noexcept;
 
     static constexpr int number_bits = 26;
     static constexpr std::uint32_t number_mask = (1U << number_bits) - 1;

@@ -11,7 +11,7 @@
 namespace weir::calls {
 
 /// Which of a collective's three functions was called.
-struct CallForm {
+struct FormArgs {
     enum Mode : std::uint8_t { blocking, nonblocking, persistent };
 
     Mode mode = blocking;

@@ -13,14 +13,14 @@ using datatype::Buffer;
 
 /// Runs `algorithm(ctx, views...)` in the form that was called.
 template <auto algorithm, class... Views>
-void run_collective(Communicator& comm, const CallForm& form, KeepAlive&& keep_alive, const Views&... views) {
-    if (form.mode == CallForm::blocking) {
+void run_collective(Communicator& comm, const FormArgs& form, KeepAlive&& keep_alive, const Views&... views) {
+    if (form.mode == FormArgs::blocking) {
         return coll::run(comm.team(), [&](coll::CollContext& ctx) { return algorithm(ctx, views...); });
     }
     std::unique_ptr<p2p::Request> request = coll::make_request(
-        comm.team(), form.mode == CallForm::persistent ? coll::RunMode::persistent : coll::RunMode::nonblocking,
+        comm.team(), form.mode == FormArgs::persistent ? coll::RunMode::persistent : coll::RunMode::nonblocking,
         [keep_alive = std::move(keep_alive), views...](coll::CollContext& ctx) { return algorithm(ctx, views...); });
-    if (form.mode == CallForm::persistent) return publish_persistent(std::move(request), comm, form.request);
+    if (form.mode == FormArgs::persistent) return publish_persistent(std::move(request), comm, form.request);
     start_and_publish(std::move(request), &comm, form.request);
 }
 
@@ -119,30 +119,30 @@ void require_intra(const Communicator& comm) {
 
 }  // namespace
 
-void barrier(Communicator& comm, const CallForm& form) { run_collective<coll::barrier>(comm, form, {}); }
+void barrier(Communicator& comm, const FormArgs& form) { run_collective<coll::barrier>(comm, form, {}); }
 
-void bcast(const LazyBuffer& buffer, int root, Communicator& comm, const CallForm& form) {
+void bcast(const LazyBuffer& buffer, int root, Communicator& comm, const FormArgs& form) {
     const RootRole role(root, comm);
     KeepAlive keep_alive;
     const Buffer data = role.root == coll::inter_proc_null ? empty_buffer() : keep_alive.keep(buffer.get());
     run_collective<coll::bcast>(comm, form, std::move(keep_alive), data, role.root);
 }
 
-void gather(const LazyBuffer& send, const LazyBlocks& receive, int root, Communicator& comm, const CallForm& form) {
+void gather(const LazyBuffer& send, const LazyBlocks& receive, int root, Communicator& comm, const FormArgs& form) {
     const RootRole role(root, comm);
     RootedBuffers buffers(send, "sendbuf", receive, "recvbuf", role, comm);
     run_collective<coll::gather>(comm, form, std::move(buffers.keep_alive), buffers.own, buffers.all, role.root,
                                  buffers.longest);
 }
 
-void scatter(const LazyBlocks& send, const LazyBuffer& receive, int root, Communicator& comm, const CallForm& form) {
+void scatter(const LazyBlocks& send, const LazyBuffer& receive, int root, Communicator& comm, const FormArgs& form) {
     const RootRole role(root, comm);
     RootedBuffers buffers(receive, "recvbuf", send, "sendbuf", role, comm);
     run_collective<coll::scatter>(comm, form, std::move(buffers.keep_alive), buffers.all, buffers.own, role.root,
                                   buffers.longest);
 }
 
-void allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
+void allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& comm, const FormArgs& form) {
     KeepAlive keep_alive;
     const Blocks all = receive.get(comm.partner_count(), "recvbuf", keep_alive);
     const Buffer own =
@@ -150,7 +150,7 @@ void allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& 
     run_collective<coll::allgather>(comm, form, std::move(keep_alive), own, all);
 }
 
-void alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
+void alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& comm, const FormArgs& form) {
     KeepAlive keep_alive;
     const Blocks incoming = receive.get(comm.partner_count(), "recvbuf", keep_alive);
     if (send.in_place()) {
@@ -162,7 +162,7 @@ void alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& c
     run_collective<coll::alltoall>(comm, form, std::move(keep_alive), outgoing, incoming);
 }
 
-void neighbor_allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
+void neighbor_allgather(const LazyBuffer& send, const LazyBlocks& receive, Communicator& comm, const FormArgs& form) {
     const coll::Neighborhood& neighborhood = neighborhood_of(comm);
     KeepAlive keep_alive;
     const Blocks outgoing =
@@ -171,7 +171,7 @@ void neighbor_allgather(const LazyBuffer& send, const LazyBlocks& receive, Commu
     run_collective<coll::neighbor_exchange>(comm, form, std::move(keep_alive), outgoing, incoming);
 }
 
-void neighbor_alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& comm, const CallForm& form) {
+void neighbor_alltoall(const LazyBlocks& send, const LazyBlocks& receive, Communicator& comm, const FormArgs& form) {
     const coll::Neighborhood& neighborhood = neighborhood_of(comm);
     KeepAlive keep_alive;
     const Blocks outgoing = send.get(neighborhood.outgoing_blocks, "sendbuf", keep_alive);
@@ -179,7 +179,7 @@ void neighbor_alltoall(const LazyBlocks& send, const LazyBlocks& receive, Commun
     run_collective<coll::neighbor_exchange>(comm, form, std::move(keep_alive), outgoing, incoming);
 }
 
-void reduce(const ReduceArguments& operands, Count count, int root, Communicator& comm, const CallForm& form) {
+void reduce(const ReduceArguments& operands, Count count, int root, Communicator& comm, const FormArgs& form) {
     const RootRole role(root, comm);
     KeepAlive keep_alive;
     coll::Reduction reduction{empty_buffer()};
@@ -194,13 +194,13 @@ void reduce(const ReduceArguments& operands, Count count, int root, Communicator
     run_collective<coll::reduce>(comm, form, std::move(keep_alive), reduction, role.root);
 }
 
-void allreduce(const ReduceArguments& operands, Count count, Communicator& comm, const CallForm& form) {
+void allreduce(const ReduceArguments& operands, Count count, Communicator& comm, const FormArgs& form) {
     KeepAlive keep_alive;
     const coll::Reduction reduction = reduction_with_result(operands, count, count, comm, keep_alive);
     run_collective<coll::allreduce>(comm, form, std::move(keep_alive), reduction);
 }
 
-void reduce_scatter_block(const ReduceArguments& operands, Count count, Communicator& comm, const CallForm& form) {
+void reduce_scatter_block(const ReduceArguments& operands, Count count, Communicator& comm, const FormArgs& form) {
     KeepAlive keep_alive;
     const Count total = checked_product(count, comm.size(), "sendbuf");
     const coll::Reduction reduction = reduction_with_result(operands, total, count, comm, keep_alive);
@@ -209,7 +209,7 @@ void reduce_scatter_block(const ReduceArguments& operands, Count count, Communic
 }
 
 void reduce_scatter(const ReduceArguments& operands, const LazyCounts& counts, Communicator& comm,
-                    const CallForm& form) {
+                    const FormArgs& form) {
     const CountArray lengths = counts.get(comm.size());
     Count total = 0;
     for (int rank = 0; rank < comm.size(); ++rank) {
@@ -227,14 +227,14 @@ void reduce_scatter(const ReduceArguments& operands, const LazyCounts& counts, C
     run_collective<coll::reduce_scatter>(comm, form, std::move(keep_alive), reduction, result_blocks);
 }
 
-void scan(const ReduceArguments& operands, Count count, Communicator& comm, const CallForm& form) {
+void scan(const ReduceArguments& operands, Count count, Communicator& comm, const FormArgs& form) {
     require_intra(comm);
     KeepAlive keep_alive;
     const coll::Reduction reduction = reduction_with_result(operands, count, count, comm, keep_alive);
     run_collective<coll::scan>(comm, form, std::move(keep_alive), reduction);
 }
 
-void exscan(const ReduceArguments& operands, Count count, Communicator& comm, const CallForm& form) {
+void exscan(const ReduceArguments& operands, Count count, Communicator& comm, const FormArgs& form) {
     require_intra(comm);
     KeepAlive keep_alive;
     const Count result_count = comm.rank() == 0 ? 0 : count;

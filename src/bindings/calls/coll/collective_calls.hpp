@@ -6,20 +6,20 @@
 
 namespace weir::calls {
 
-void barrier(comm::Communicator& comm, const CallForm& form);
-void bcast(const LazyBuffer& buffer, int root, comm::Communicator& comm, const CallForm& form);
+void barrier(comm::Communicator& comm, const FormArgs& form);
+void bcast(const LazyBuffer& buffer, int root, comm::Communicator& comm, const FormArgs& form);
 
 void gather(const LazyBuffer& send, const LazyBlocks& receive, int root, comm::Communicator& comm,
-            const CallForm& form);
+            const FormArgs& form);
 void scatter(const LazyBlocks& send, const LazyBuffer& receive, int root, comm::Communicator& comm,
-             const CallForm& form);
-void allgather(const LazyBuffer& send, const LazyBlocks& receive, comm::Communicator& comm, const CallForm& form);
-void alltoall(const LazyBlocks& send, const LazyBlocks& receive, comm::Communicator& comm, const CallForm& form);
+             const FormArgs& form);
+void allgather(const LazyBuffer& send, const LazyBlocks& receive, comm::Communicator& comm, const FormArgs& form);
+void alltoall(const LazyBlocks& send, const LazyBlocks& receive, comm::Communicator& comm, const FormArgs& form);
 
 void neighbor_allgather(const LazyBuffer& send, const LazyBlocks& receive, comm::Communicator& comm,
-                        const CallForm& form);
+                        const FormArgs& form);
 void neighbor_alltoall(const LazyBlocks& send, const LazyBlocks& receive, comm::Communicator& comm,
-                       const CallForm& form);
+                       const FormArgs& form);
 
 /// The unchecked arguments that all reductions share.
 struct ReduceArguments {
@@ -29,13 +29,13 @@ struct ReduceArguments {
     const datatype::Operation& operation;
 };
 
-void reduce(const ReduceArguments& operands, Count count, int root, comm::Communicator& comm, const CallForm& form);
-void allreduce(const ReduceArguments& operands, Count count, comm::Communicator& comm, const CallForm& form);
-void reduce_scatter_block(const ReduceArguments& operands, Count count, comm::Communicator& comm, const CallForm& form);
+void reduce(const ReduceArguments& operands, Count count, int root, comm::Communicator& comm, const FormArgs& form);
+void allreduce(const ReduceArguments& operands, Count count, comm::Communicator& comm, const FormArgs& form);
+void reduce_scatter_block(const ReduceArguments& operands, Count count, comm::Communicator& comm, const FormArgs& form);
 void reduce_scatter(const ReduceArguments& operands, const LazyCounts& counts, comm::Communicator& comm,
-                    const CallForm& form);
-void scan(const ReduceArguments& operands, Count count, comm::Communicator& comm, const CallForm& form);
-void exscan(const ReduceArguments& operands, Count count, comm::Communicator& comm, const CallForm& form);
+                    const FormArgs& form);
+void scan(const ReduceArguments& operands, Count count, comm::Communicator& comm, const FormArgs& form);
+void exscan(const ReduceArguments& operands, Count count, comm::Communicator& comm, const FormArgs& form);
 
 void reduce_local(const datatype::Buffer& in, const datatype::Buffer& inout, const datatype::Operation& operation);
 

@@ -7,7 +7,7 @@ void accumulate(const datatype::Buffer& operand, const datatype::Operation& oper
         fail(ErrorClass::op, "MPI_NO_OP is only for the accumulates that fetch");
     }
     if (const auto access = target.checked()) {
-        target.window.accumulate(&operand, nullptr, *access, operation, target.completion);
+        target.window.accumulate(&operand, nullptr, *access, operation, target.request);
     }
 }
 
@@ -22,21 +22,20 @@ void compare_and_swap(const void* replacement, const void* expected, void* resul
 
 void with_request(RequestSlot slot, RmaTarget target, FunctionRef<void(const RmaTarget&)> operation) {
     // The handle is made first, since nothing may fail between issuing the operation and storing its request.
-    rma::RmaRequest& completion =
-        slot.set(std::make_unique<rma::RmaRequest>(target.window.communicator(), target.rank));
-    completion.owner = &target.window;
-    completion.start();
-    target.completion = &completion;
+    rma::RmaRequest& request = slot.set(std::make_unique<rma::RmaRequest>(target.window.communicator(), target.rank));
+    request.owner = &target.window;
+    request.start();
+    target.request = &request;
     try {
         operation(target);
         target.window.progress_if_due();
     } catch (...) {
-        completion.finish_pending();
-        target.window.communicator().engine().wait(completion);
+        request.finish_pending();
+        target.window.communicator().engine().wait(request);
         slot.release();
         throw;
     }
-    completion.finish_pending();
+    request.finish_pending();
 }
 
 }  // namespace weir::calls

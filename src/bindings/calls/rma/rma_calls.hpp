@@ -16,7 +16,7 @@ struct RmaTarget {
     Count count;
     const datatype::Datatype& type;
     /// Null unless the operation has a request.
-    rma::RmaRequest* completion = nullptr;
+    rma::RmaRequest* request = nullptr;
 
     /// Empty for MPI_PROC_NULL.
     [[nodiscard, gnu::always_inline]] std::optional<rma::TargetAccess> checked() const {
@@ -27,11 +27,11 @@ struct RmaTarget {
 };
 
 [[gnu::always_inline]] inline void put(const datatype::Buffer& data, const RmaTarget& target) {
-    if (const auto access = target.checked()) target.window.put(data, *access, target.completion);
+    if (const auto access = target.checked()) target.window.put(data, *access, target.request);
 }
 
 [[gnu::always_inline]] inline void get(const datatype::Buffer& result, const RmaTarget& target) {
-    if (const auto access = target.checked()) target.window.get(result, *access, target.completion);
+    if (const auto access = target.checked()) target.window.get(result, *access, target.request);
 }
 
 void accumulate(const datatype::Buffer& operand, const datatype::Operation& operation, const RmaTarget& target);
@@ -43,7 +43,7 @@ template <class Operand>
     const bool reads_only = operation.builtin() == datatype::Builtin::no_op;
     const datatype::Buffer data = reads_only ? datatype::Buffer{} : operand();
     if (const auto access = target.checked()) {
-        target.window.accumulate(reads_only ? nullptr : &data, &result, *access, operation, target.completion);
+        target.window.accumulate(reads_only ? nullptr : &data, &result, *access, operation, target.request);
     }
 }
 
