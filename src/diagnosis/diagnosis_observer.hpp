@@ -97,7 +97,7 @@ private:
             // The job may be about to be killed, and the program's output may show how the job got here.
             std::fflush(stdout);
         } else if (checking) {
-            report_leftovers(report);
+            report_leaks(report);
         }
         return report.lines();
     }
@@ -108,7 +108,7 @@ private:
         const bool deadlocked = reason != ReportReason::end_of_job;
         const std::string report =
             deadlocked ? deadlock_report(lines, ranks, settings.hold_deadlock, reason == ReportReason::deadlock)
-                       : leftovers_warning(lines, ranks);
+                       : leaks_warning(lines, ranks);
         print_stderr(report);
         if (profiler_) write_job_report(settings.report, lines, ranks, deadlocked ? report : "");
         if (deadlocked && !settings.hold_deadlock) p2p::this_process.abort_job(EXIT_FAILURE);

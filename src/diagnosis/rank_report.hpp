@@ -27,8 +27,8 @@ enum class LineKind : char {
     call = 'a',              ///< name, count, time
     traffic = 'x',           ///< the receivers' cell, messages, bytes
     communicator = 'n',      ///< name, messages, bytes
-    flood = 'o',             ///< sender, messages, bytes
-    held_back = 'h',         ///< receiver, messages
+    peak_unexpected = 'o',   ///< sender, messages, bytes
+    peak_backlog = 'h',      ///< receiver, messages
 };
 
 /// Builds one rank's lines.

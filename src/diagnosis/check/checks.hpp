@@ -3,7 +3,7 @@
 #include "datatype/datatype.hpp"
 #include "diagnosis/rank_report.hpp"
 
-// The switch of WEIR_CHECK, and the checks that only warn: bounds_check.cpp and leftovers.cpp.
+// The switch of WEIR_CHECK, and the checks that only warn: bounds_check.cpp and leak_check.cpp.
 namespace weir::diagnosis {
 
 inline bool checking = false;
@@ -12,8 +12,8 @@ inline bool checking = false;
 void check_bounds(const datatype::Datatype& type);
 
 /// Adds the unreceived messages and the leaked handles that this rank has at the end of the job.
-void report_leftovers(RankReport& report);
+void report_leaks(RankReport& report);
 /// Rank 0's warning about the leftovers of all ranks. Empty if there are none.
-std::string leftovers_warning(std::string_view reports, int ranks);
+std::string leaks_warning(std::string_view reports, int ranks);
 
 }  // namespace weir::diagnosis

@@ -24,11 +24,11 @@ std::string with_verb(const Ranks& ranks, std::string_view one, std::string_view
 class DeadlockAnalysis {
 public:
     DeadlockAnalysis(std::string_view reports, int ranks)
-        : reports_(reports), partners_(ranks, -1), finalizing_(ranks) {
+        : reports_(reports), waits_for_(ranks, -1), finalizing_(ranks) {
         for (const ReportLine& wait : all(LineKind::wait)) {
             const Count partner = wait.number(3);
-            if (partners_[wait.rank] < 0 && partner >= 0 && partner < ranks)
-                partners_[wait.rank] = static_cast<int>(partner);
+            if (waits_for_[wait.rank] < 0 && partner >= 0 && partner < ranks)
+                waits_for_[wait.rank] = static_cast<int>(partner);
         }
         for (const ReportLine& entry : all(LineKind::finalizing)) finalizing_[entry.rank] = true;
         analyze_collectives();
@@ -37,7 +37,7 @@ public:
     }
 
     [[nodiscard]] std::vector<ReportLine> all(LineKind kind) const {
-        return lines_of_kind(reports_, kind, static_cast<int>(partners_.size()));
+        return lines_of_kind(reports_, kind, static_cast<int>(waits_for_.size()));
     }
 
     [[nodiscard]] std::string report() const {
@@ -96,7 +96,7 @@ private:
             std::string list;
             for (const auto& [call, ranks] : by_call)
                 list += text("{}{} in {}", list.empty() ? "" : "; ", with_verb(ranks, "is", "are"), call);
-            for (const int rank : present) partners_[rank] = -1;
+            for (const int rank : present) waits_for_[rank] = -1;
             return add_cause(text("the collectives on {} do not match: {}", name, list), same_order);
         }
 
@@ -105,14 +105,14 @@ private:
             if (earlier(member, first) && !present.contains(member.rank)) absent.push_back(member.rank);
         }
         if (!absent.empty()) {
-            for (const int rank : present) partners_[rank] = absent[0];
+            for (const int rank : present) waits_for_[rank] = absent[0];
             return add_cause(text("{} not called {} on {}", with_verb(absent, "has", "have"), first.field(2), name),
                              same_order);
         }
         // A rank in MPI_Finalize no longer knows MPI_COMM_WORLD, but is sure to be a member.
         const auto finalized = std::find(finalizing_.begin(), finalizing_.end(), true);
         if (finalized != finalizing_.end() && first.number(5) != 0) {
-            for (const int rank : present) partners_[rank] = static_cast<int>(finalized - finalizing_.begin());
+            for (const int rank : present) waits_for_[rank] = static_cast<int>(finalized - finalizing_.begin());
         } else if (finalized == finalizing_.end() && members.size() > 1) {
             add_cause(text("every rank has begun a collective on {} where {} in {}, so the calls or their arguments do "
                            "not match",
@@ -124,10 +124,10 @@ private:
     void analyze_finalize() {
         Ranks waiting;
         std::set<int> finalized;
-        for (int rank = 0; rank < std::ssize(partners_); ++rank) {
-            if (partners_[rank] < 0 || !finalizing_[partners_[rank]]) continue;
+        for (int rank = 0; rank < std::ssize(waits_for_); ++rank) {
+            if (waits_for_[rank] < 0 || !finalizing_[waits_for_[rank]]) continue;
             waiting.push_back(rank);
-            finalized.insert(partners_[rank]);
+            finalized.insert(waits_for_[rank]);
         }
         if (waiting.empty()) return;
         add_cause(text("{} for {}, which {} already in MPI_Finalize", with_verb(waiting, "waits", "wait"),
@@ -136,20 +136,20 @@ private:
     }
 
     void find_cycle() {
-        std::vector<int> reached_from(partners_.size(), -1);
-        for (int start = 0; start < std::ssize(partners_); ++start) {
+        std::vector<int> reached_from(waits_for_.size(), -1);
+        for (int start = 0; start < std::ssize(waits_for_); ++start) {
             int rank = start;
-            for (; rank >= 0 && reached_from[rank] < 0; rank = partners_[rank]) reached_from[rank] = start;
+            for (; rank >= 0 && reached_from[rank] < 0; rank = waits_for_[rank]) reached_from[rank] = start;
             if (rank >= 0 && reached_from[rank] == start) return add_cause(describe_cycle(rank), "");
         }
     }
 
     [[nodiscard]] std::string describe_cycle(int first) const {
         constexpr int max_named = 4;
-        if (partners_[first] == first) return text("rank {} waits for itself", first);
+        if (waits_for_[first] == first) return text("rank {} waits for itself", first);
         std::string words = text("rank {} waits", first);
         int length = 1;
-        for (int rank = partners_[first]; rank != first; rank = partners_[rank]) {
+        for (int rank = waits_for_[first]; rank != first; rank = waits_for_[rank]) {
             if (++length <= max_named) words += text(" for rank {}, which waits", rank);
         }
         return length <= max_named ? text("{} for rank {}", words, first)
@@ -158,7 +158,7 @@ private:
 
     std::string_view reports_;
     /// The wait-for graph: the rank that each rank waits for, or -1.
-    std::vector<int> partners_;
+    std::vector<int> waits_for_;
     std::vector<bool> finalizing_;
     std::vector<std::string> causes_;
     std::string_view advice_;

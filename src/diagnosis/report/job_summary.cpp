@@ -97,9 +97,9 @@ JobSummary::JobSummary(std::string_view reports, int rank_count) : ranks(rank_co
     for (const ReportLine& entry : all(LineKind::communicator)) add(communicators[entry.field(0)], entry, 1);
     for (const ReportLine& entry : all(LineKind::traffic))
         add(traffic[{entry.rank / ranks_per_cell(rank_count), other_rank(entry)}], entry, 1);
-    for (const ReportLine& entry : all(LineKind::flood))
+    for (const ReportLine& entry : all(LineKind::peak_unexpected))
         floods[{other_rank(entry), entry.rank}] = {entry.number(1), entry.number(2)};
-    for (const ReportLine& entry : all(LineKind::held_back))
+    for (const ReportLine& entry : all(LineKind::peak_backlog))
         floods[{entry.rank, other_rank(entry)}].held_back = entry.number(1);
 }
 

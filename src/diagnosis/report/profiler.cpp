@@ -72,9 +72,9 @@ void Profiler::on_send(const p2p::SendRequest& send) {
     const int receiver = job_rank(send.to);
     if (receiver < 0) return;
     sent_[receiver / ranks_per_cell_].add(send.data.bytes());
-    if (const Count held_back = send.to->out.backlog.size(); held_back > held_back_) {
-        held_back_ = held_back;
-        held_back_receiver_ = receiver;
+    if (const Count backlog = send.to->out.backlog.size(); backlog > peak_backlog_) {
+        peak_backlog_ = backlog;
+        peak_receiver_ = receiver;
     }
     const p2p::Context context = base_context(send.envelope.context);
     const bool has_own_entry = by_context_.size() < max_contexts || by_context_.contains(context);
@@ -96,7 +96,8 @@ void Profiler::sample_unexpected() {
         by_sender[job_rank(each->sender)].add(each->message.bytes);
     }
     for (const auto& [sender, sum] : by_sender) {
-        if (sender >= 0 && sum.count > flood_.count) std::tie(flood_sender_, flood_) = std::pair(sender, sum);
+        if (sender >= 0 && sum.count > peak_unexpected_.count)
+            std::tie(peak_sender_, peak_unexpected_) = std::pair(sender, sum);
     }
 }
 
@@ -122,8 +123,9 @@ void Profiler::add_to_report(RankReport& report, const p2p::WaitRecord& wait) co
                    context != other_contexts && owner.communicator != nullptr ? owner.name : entry.name,
                    entry.sent.count, entry.sent.total);
     }
-    if (flood_sender_ >= 0) report.add(LineKind::flood, flood_sender_, flood_.count, flood_.total);
-    if (held_back_receiver_ >= 0) report.add(LineKind::held_back, held_back_receiver_, held_back_);
+    if (peak_sender_ >= 0)
+        report.add(LineKind::peak_unexpected, peak_sender_, peak_unexpected_.count, peak_unexpected_.total);
+    if (peak_receiver_ >= 0) report.add(LineKind::peak_backlog, peak_receiver_, peak_backlog_);
 }
 
 }  // namespace weir::diagnosis

@@ -59,10 +59,10 @@ private:
 
     /// The peaks of one sender's unexpected messages at this rank, and of this rank's backlog for one receiver.
     Count next_sample_at_ = 1;
-    int flood_sender_ = -1;
-    Sum flood_;
-    int held_back_receiver_ = -1;
-    Count held_back_ = 0;
+    int peak_sender_ = -1;
+    Sum peak_unexpected_;
+    int peak_receiver_ = -1;
+    Count peak_backlog_ = 0;
 };
 
 }  // namespace weir::diagnosis

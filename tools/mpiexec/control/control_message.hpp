@@ -47,7 +47,7 @@ struct ControlMessage {
         prepare_query,    ///< A state query will follow soon.
         query_state,      ///< Asks for the state of every rank.
         shutdown,         ///< No more jobs will come.
-        ranks_ended,      ///< All ranks have ended. Their leftover processes may work for `number` more seconds.
+        ranks_ended,      ///< All ranks have ended. Their stray processes may work for `number` more seconds.
         // Over one link only.
         config,         ///< Down: `payload` is the relay's RelayConfig.
         probe,          ///< Up: `payload` is the relay's LivenessProbe.

@@ -132,7 +132,7 @@ void ChildRanks::deliver(const ControlMessage& message) {
                 handler_({.kind = ControlKind::rank_state, .rank = rank.ranks[0], .payload = query_rank_state(rank)});
         }
     } else if (message.kind == ControlKind::ranks_ended) {
-        leftovers_.emplace(descendants_, std::chrono::seconds(message.number));
+        strays_.emplace(descendants_, std::chrono::seconds(message.number));
     } else if (message.kind == ControlKind::barrier_out) {
         for (ChildProcess& rank : ranks_) rank.channel.send(message.payload);
     } else {
@@ -145,7 +145,7 @@ void ChildRanks::send_signal(const ControlMessage& message) {
         // This fails only for a process that has just ended, or that belongs to another user.
         if (message.kind == ControlKind::signal || getpgid(process) != getpgrp()) kill(process, message.number);
     }
-    if (leftovers_) leftovers_->set_stopped(message.number == SIGSTOP);
+    if (strays_) strays_->set_stopped(message.number == SIGSTOP);
     if (message.number == SIGKILL) {
         descendants_.kill_all();
         for (ChildProcess& rank : ranks_) rank.pid = 0;
@@ -173,7 +173,7 @@ void ChildRanks::watch(Poller& poller) {
         rank.channel.watch(poller, rank.channel.has_unsent() ? nullptr : request_handler(rank));
     }
     reaper_.watch(poller);
-    if (const auto message = leftovers_ ? leftovers_->watch(poller) : std::nullopt) handler_(*message);
+    if (const auto message = strays_ ? strays_->watch(poller) : std::nullopt) handler_(*message);
     poller.on_readable(child_signals_.number(), [this] { reap(); });
 }
 

@@ -6,7 +6,7 @@
 #include "mpiexec/process/child_reaper.hpp"
 #include "mpiexec/process/descendants.hpp"
 #include "mpiexec/process/inherited_state.hpp"
-#include "mpiexec/process/leftover_monitor.hpp"
+#include "mpiexec/process/stray_process_monitor.hpp"
 #include "mpiexec/stdio/line_merger.hpp"
 #include "mpiexec/tree/child_set.hpp"
 
@@ -35,7 +35,7 @@ private:
     ChildReaper reaper_;
     TrackedFd child_signals_;
     std::vector<ChildProcess> ranks_;
-    std::optional<LeftoverMonitor> leftovers_;
+    std::optional<StrayProcessMonitor> strays_;
 };
 
 }  // namespace weir::mpiexec

@@ -22,7 +22,7 @@ constexpr std::chrono::seconds max_report_time{20};
 /// Between SIGTERM and SIGKILL.
 constexpr std::chrono::seconds sigkill_delay{1};
 /// What ranks leave running may work for this many times -grace.
-constexpr int leftover_grace_factor = 20;
+constexpr int stray_grace_factor = 20;
 
 LaunchEnv capture_launch_env(const Options& options, const InheritedState& inherited) {
     // get_current_dir_name keeps the symlinks in PWD, which other hosts are likelier to share than their targets.
@@ -177,7 +177,7 @@ void Supervisor::handle_exit(const ControlMessage& message) {
     }
     if (job_table_.running() == 1) {
         stop_launching();
-        const std::chrono::seconds limit = std::min(leftover_grace_factor * options_.grace, timeout_.left());
+        const std::chrono::seconds limit = std::min(stray_grace_factor * options_.grace, timeout_.left());
         timeout_.cancel();
         // After a failure or a signal, the time of SIGKILL is set already.
         if (!ending_ && interruption_ == 0)

@@ -1,4 +1,4 @@
-#include "mpiexec/process/leftover_monitor.hpp"
+#include "mpiexec/process/stray_process_monitor.hpp"
 
 #include <tuple>
 #include <utility>
@@ -14,12 +14,12 @@ constexpr std::chrono::milliseconds min_cpu_time{50};
 
 }  // namespace
 
-LeftoverMonitor::LeftoverMonitor(const Descendants& descendants, std::chrono::seconds limit)
+StrayProcessMonitor::StrayProcessMonitor(const Descendants& descendants, std::chrono::seconds limit)
     : descendants_(descendants), limit_(limit), next_sample_(Clock::now() + sample_interval) {
     std::ignore = take_sample();
 }
 
-std::optional<ControlMessage> LeftoverMonitor::watch(Poller& poller) {
+std::optional<ControlMessage> StrayProcessMonitor::watch(Poller& poller) {
     const TimePoint now = Clock::now();
     const bool due = now >= next_sample_;
     if (due) next_sample_ = now + sample_interval;
@@ -39,7 +39,7 @@ std::optional<ControlMessage> LeftoverMonitor::watch(Poller& poller) {
                        "wait for it in the program or its script, or raise -grace"});
 }
 
-std::optional<LeftoverMonitor::Sample> LeftoverMonitor::take_sample() {
+std::optional<StrayProcessMonitor::Sample> StrayProcessMonitor::take_sample() {
     std::optional<ProcessState> busiest;
     std::chrono::milliseconds total{};
     for (const pid_t process : descendants_.list()) {

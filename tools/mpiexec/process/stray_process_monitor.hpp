@@ -11,10 +11,10 @@ namespace weir::mpiexec {
 
 /// Watches the processes that ranks have left running when a job ends by itself. A working process, such as a `gzip` of
 /// the results, is waited for. Idle processes, such as monitors and daemons, would never end, and are killed.
-class LeftoverMonitor {
+class StrayProcessMonitor {
 public:
     /// `descendants` must outlive the monitor. `limit` is how long the processes may go on working.
-    LeftoverMonitor(const Descendants& descendants, std::chrono::seconds limit);
+    StrayProcessMonitor(const Descendants& descendants, std::chrono::seconds limit);
 
     /// Returns a warning or a failure, once, if the monitor had to kill a process.
     [[nodiscard]] std::optional<ControlMessage> watch(Poller& poller);

@@ -4,7 +4,7 @@
 
 namespace weir::diagnosis {
 
-void report_leftovers(RankReport& report) {
+void report_leaks(RankReport& report) {
     constexpr std::size_t max_listed = 16;
     report_labelled_messages(report, max_listed);
 
@@ -15,8 +15,8 @@ void report_leftovers(RankReport& report) {
         });
     std::size_t listed = 0;
     Count unlisted = 0;
-    for (const auto& [origin, count] : leaks) {
-        const auto& [call_site, noun, call] = origin;
+    for (const auto& [creation, count] : leaks) {
+        const auto& [call_site, noun, call] = creation;
         if (++listed > max_listed) {
             unlisted += count;
         } else {
@@ -27,7 +27,7 @@ void report_leftovers(RankReport& report) {
     if (unlisted > 0) report.add(LineKind::leak, "leak", text("{} more handles", unlisted));
 }
 
-std::string leftovers_warning(std::string_view reports, int ranks) {
+std::string leaks_warning(std::string_view reports, int ranks) {
     const std::string lines = merged_lines(lines_of_kind(reports, LineKind::unreceived, ranks)) +
                               merged_lines(lines_of_kind(reports, LineKind::leak, ranks));
     if (lines.empty()) return "";
