@@ -10,7 +10,7 @@ namespace {
 
 /// Shorter waits are frequent on an oversubscribed host, and publishing them would slow the job.
 constexpr os::Nanoseconds min_published_wait = 200 * os::millisecond;
-constexpr os::Nanoseconds observed_refresh = 50 * os::millisecond;
+constexpr os::Nanoseconds watched_refresh = 50 * os::millisecond;
 constexpr os::Nanoseconds idle_refresh = os::second;
 
 }  // namespace
@@ -26,8 +26,8 @@ StatusPublisher::StatusPublisher() {
     page_.publish(snapshot_);
 }
 
-bool StatusPublisher::still_observed(os::Nanoseconds now) {
-    if (now < page_.observed_until) return true;
+bool StatusPublisher::still_watched(os::Nanoseconds now) {
+    if (now < page_.watched_until) return true;
     if ((page_.entry_flags & Call::watched) == 0) return false;
     page_.entry_flags &= ~Call::watched;
     page_.wants_call_sites = false;
@@ -49,7 +49,7 @@ void StatusPublisher::read_counters(os::Nanoseconds now) {
 }
 
 void StatusPublisher::on_enter(const char* name, os::Nanoseconds now) {
-    if (!still_observed(now)) return;
+    if (!still_watched(now)) return;
     snapshot_.in_call = true;
     snapshot_.call = name;
     snapshot_.since = now;
@@ -57,19 +57,19 @@ void StatusPublisher::on_enter(const char* name, os::Nanoseconds now) {
 }
 
 void StatusPublisher::on_leave(os::Nanoseconds now) {
-    if (!still_observed(now)) return;
+    if (!still_watched(now)) return;
     snapshot_.in_call = false;
     snapshot_.since = now;
     if (!p2p::engine().running() || p2p::engine().progress_count() != published_progress_) snapshot_.polled = 0;
-    if (now - snapshot_.counters_time >= observed_refresh) read_counters(now);
+    if (now - snapshot_.counters_time >= watched_refresh) read_counters(now);
     page_.publish(snapshot_);
 }
 
 void StatusPublisher::on_idle(p2p::WaitRecord& wait, os::Nanoseconds now, os::Nanoseconds quiet_since) {
     if (wait.since == 0) wait.since = quiet_since;
-    const bool observed = still_observed(now);
-    if (!observed && now - wait.since < min_published_wait) return;
-    const bool wants_site = observed && page_.wants_call_sites;
+    const bool watched = still_watched(now);
+    if (!watched && now - wait.since < min_published_wait) return;
+    const bool wants_site = watched && page_.wants_call_sites;
     // If several threads wait, the status page keeps showing the first.
     if (published_ != nullptr && published_ != &wait) {
         if (wait.call_site == introspection::no_call_site && !wait.polls)
@@ -78,7 +78,7 @@ void StatusPublisher::on_idle(p2p::WaitRecord& wait, os::Nanoseconds now, os::Na
     }
     const bool changed =
         (wait.polls ? snapshot_.polled == 0 : published_ == nullptr) || (wants_site && !site_published_);
-    if (!changed && now - published_at_ < (observed ? observed_refresh : idle_refresh)) return;
+    if (!changed && now - published_at_ < (watched ? watched_refresh : idle_refresh)) return;
 
     // Another thread may have to report this wait.
     if (wait.call_site == introspection::no_call_site && (wants_site || Call::threaded()))

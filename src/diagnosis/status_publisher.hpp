@@ -5,7 +5,7 @@
 
 namespace weir::diagnosis {
 
-/// Keeps this rank's status page up to date. Unless another process observes the rank, only long waits are published.
+/// Keeps this rank's status page up to date. Unless another process watches the rank, only long waits are published.
 class StatusPublisher {
 public:
     /// The engine must have started.
@@ -19,7 +19,7 @@ public:
     void on_wait_ends(const p2p::WaitRecord& wait);
 
 private:
-    [[nodiscard]] bool still_observed(os::Nanoseconds now);
+    [[nodiscard]] bool still_watched(os::Nanoseconds now);
     void read_counters(os::Nanoseconds now);
 
     introspection::StatusPage& page_ = introspection::StatusPage::own();

@@ -15,8 +15,8 @@ bool read_remote(pid_t process, std::uint64_t address, Value& value) {
     return process_vm_readv(process, &local, 1, &remote, 1, 0) > 0;
 }
 
-/// An unobserved call leaves only its CallInfo, in the rank's private memory. Empty if CMA may not read that memory.
-std::string unobserved_call(const RankSnapshot& snapshot, pid_t process) {
+/// An unwatched call leaves only its CallInfo, in the rank's private memory. Empty if CMA may not read that memory.
+std::string unwatched_call(const RankSnapshot& snapshot, pid_t process) {
     std::uint64_t address = 0;
     CallInfo call{};
     const bool known = read_remote(process, snapshot.call_info_address, address) && read_remote(process, address, call);
@@ -37,11 +37,11 @@ RankActivity::RankActivity(const RankSnapshot& snapshot, pid_t process) {
     }
     state = snapshot.in_call ? State::in_call : State::outside;
     since = snapshot.since;
-    call = since != 0 ? snapshot.call.get() : unobserved_call(snapshot, process);
+    call = since != 0 ? snapshot.call.get() : unwatched_call(snapshot, process);
 }
 
 void request_activity(pid_t process) {
-    if (const MappedStatusPage page = open_status_page(process)) page->observe(10 * os::second, /*call_sites=*/true);
+    if (const MappedStatusPage page = open_status_page(process)) page->watch(10 * os::second, /*call_sites=*/true);
 }
 
 std::optional<std::string> describe_activity(pid_t process) {

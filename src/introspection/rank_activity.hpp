@@ -18,7 +18,7 @@ struct RankActivity {
     State state = State::outside;
     /// For a rank outside MPI, its latest call, if known.
     std::string call;
-    /// When the state began. Zero if that was before any process observed the rank.
+    /// When the state began. Zero if that was before any process watched the rank.
     os::Nanoseconds since = 0;
     // As in RankSnapshot, for a rank that waits or polls.
     std::string awaited;

@@ -70,8 +70,8 @@ std::optional<RankSnapshot> StatusPage::read() const {
     return std::nullopt;
 }
 
-void StatusPage::observe(os::Nanoseconds time, bool call_sites) {
-    observed_until = std::max(observed_until.load(), os::now() + time);
+void StatusPage::watch(os::Nanoseconds time, bool call_sites) {
+    watched_until = std::max(watched_until.load(), os::now() + time);
     if (call_sites) wants_call_sites = true;
     entry_flags |= Call::watched;
 }

@@ -22,7 +22,7 @@ struct RankSnapshot {
     /// The address, in the rank's memory, of the pointer that Call::info returns.
     std::uint64_t call_info_address = 0;
 
-    // Only while the rank is observed: its latest call, and when it entered or left the call.
+    // Only while the rank is watched: its latest call, and when it entered or left the call.
     bool in_call = false;
     FixedText<48> call;
     os::Nanoseconds since = 0;
@@ -54,8 +54,8 @@ struct StatusPage {
     static constexpr const char* name = "weir-board-1";
 
     Call::Flags entry_flags;
-    // Written by the observing process.
-    std::atomic<os::Nanoseconds> observed_until;
+    // Written by the watching process.
+    std::atomic<os::Nanoseconds> watched_until;
     std::atomic<bool> wants_call_sites;
 
     /// A seqlock over `snapshot`: odd while the rank writes.
@@ -69,7 +69,7 @@ struct StatusPage {
     /// Empty if the rank was stopped in the middle of `publish`, or has published nothing yet.
     [[nodiscard]] std::optional<RankSnapshot> read() const;
     /// Asks the rank to publish every call for this long.
-    void observe(os::Nanoseconds time, bool call_sites);
+    void watch(os::Nanoseconds time, bool call_sites);
 };
 
 struct StatusPageUnmapper {

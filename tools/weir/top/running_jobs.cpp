@@ -26,7 +26,7 @@ bool descends_from(unsigned process, unsigned ancestor) {
 
 }  // namespace
 
-void RunningJobs::observe(os::Nanoseconds time, bool call_sites) {
+void RunningJobs::watch(os::Nanoseconds time, bool call_sites) {
     status_pages_.clear();
     std::map<pid_t, std::string> job_of;
     std::set<std::string> chosen;
@@ -41,7 +41,7 @@ void RunningJobs::observe(os::Nanoseconds time, bool call_sites) {
         status_pages_.emplace(*process, std::move(page));
     }
     std::erase_if(status_pages_, [&](const auto& each) { return !chosen.contains(job_of[each.first]); });
-    for (const auto& [process, page] : status_pages_) page->observe(time, call_sites);
+    for (const auto& [process, page] : status_pages_) page->watch(time, call_sites);
 }
 
 std::vector<RunningJob> RunningJobs::list() const {

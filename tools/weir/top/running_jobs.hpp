@@ -28,7 +28,7 @@ public:
     explicit RunningJobs(std::string filter) : filter_(std::move(filter)) {}
 
     /// Finds the ranks' status pages anew, and asks the ranks to publish their calls for `time`.
-    void observe(os::Nanoseconds time, bool call_sites);
+    void watch(os::Nanoseconds time, bool call_sites);
     [[nodiscard]] std::vector<RunningJob> list() const;
 
 private:

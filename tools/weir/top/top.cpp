@@ -16,7 +16,7 @@ namespace {
 using State = introspection::RankActivity::State;
 
 constexpr int top_json_version = 1;
-/// How long a rank that sleeps early in a wait takes to notice the observer.
+/// How long a rank that sleeps early in a wait takes to notice `weir top`.
 constexpr os::Nanoseconds first_frame_delay = 250 * os::millisecond;
 /// Enough for a rank to wake from any wait, and to read its debug information.
 constexpr os::Nanoseconds call_site_timeout = 10 * os::second;
@@ -62,7 +62,7 @@ Json top_json(const std::vector<RunningJob>& jobs) {
     return {{"format", "weir-top"}, {"version", top_json_version}, {"host", os::host_name()}, {"jobs", list}};
 }
 
-/// `watched_since` bounds the time of a state that is older than the observer.
+/// `watched_since` bounds the time of a state that is older than `weir top`.
 std::string job_text(const RunningJob& job, os::Nanoseconds watched_since) {
     const os::Nanoseconds now = os::now();
     const introspection::RankSnapshot& first = job.ranks[0].snapshot;
@@ -117,7 +117,7 @@ void wait_for_call_sites(RunningJobs& running) {
     };
     const os::Nanoseconds end = os::now() + call_site_timeout;
     while (std::ranges::any_of(running.list(), lacks_one) && os::now() < end) {
-        running.observe(os::second, true);
+        running.watch(os::second, true);
         os::sleep_for(first_frame_delay);
     }
 }
@@ -130,7 +130,7 @@ int show_top(const TopOptions& options) {
     RunningJobs running(options.job);
     for (bool first = true;; first = false) {
         const os::Nanoseconds pause = first ? first_frame_delay : interval;
-        running.observe(pause + os::second, options.call_sites);
+        running.watch(pause + os::second, options.call_sites);
         if (running.list().empty()) {
             if (!first) return EXIT_SUCCESS;
             if (options.json) print_frame({}, options, started);
@@ -142,7 +142,7 @@ int show_top(const TopOptions& options) {
         os::sleep_for(pause);
         if (first && options.call_sites) wait_for_call_sites(running);
         // Ranks that have ended meanwhile drop out.
-        running.observe(os::second, options.call_sites);
+        running.watch(os::second, options.call_sites);
         print_frame(running.list(), options, started);
         if (options.once || std::fflush(stdout) != 0) return EXIT_SUCCESS;
     }

@@ -170,7 +170,7 @@ TEST(AnyThread, MayCallSomeFunctionsAtAnyTime) {
         const Meanwhile running([&](const char* name) { use_the_main_threads_objects(shared, name); });
         for (int round = 0; round < 20; ++round) {
             // Observe the rank as `weir top` does.
-            if (round == 10) status_page->observe(300 * weir::os::second, true);
+            if (round == 10) status_page->watch(300 * weir::os::second, true);
             make_ordinary_calls(shared);
         }
     }
