@@ -77,7 +77,7 @@ void StatusPage::watch(os::Nanoseconds time, bool call_sites) {
 }
 
 void StatusPageUnmapper::operator()(StatusPage* page) const noexcept {
-    if (munmap(page, sizeof(StatusPage)) != 0) print_stderr("weir: warning: cannot unmap a rank's board\n");
+    if (munmap(page, sizeof(StatusPage)) != 0) print_stderr("weir: warning: cannot unmap a rank's status page\n");
 }
 
 MappedStatusPage open_status_page(pid_t process) {
