@@ -35,10 +35,12 @@ std::string join_separators(std::string_view line) {
     return joined;
 }
 
-/// Parses one line: host names, each followed by its attributes.
+/// Parses one line (host names, each followed by its attributes), and appends its hosts to a list.
 class HostLineParser {
 public:
-    HostLineParser(std::string_view line, HostList& hosts) : hosts_(hosts) {
+    explicit HostLineParser(HostList& hosts) : hosts_(hosts) {}
+
+    void parse(std::string_view line) {
         const std::string joined = join_separators(line.substr(0, line.find('#')));
         for (const std::string_view word : split_at_any(joined, " ,;")) {
             if (word.empty()) continue;
@@ -77,7 +79,7 @@ private:
         } else if (key == "user" || key == "username") {
             name_ = text("{}@{}", value, name_);
             check_name();
-        } else if (key != "ifhn") {
+        } else if (key != "ifhn") {  // Hydra's name of an interface is accepted, and ignored.
             fail_hosts(text("{} is no property of a host that mpiexec knows", excerpt(key)));
         }
     }
@@ -114,14 +116,14 @@ private:
 HostList parse_hosts(std::string_view list) {
     HostList hosts;
     // `-hosts "$(cat file)"` has line ends.
-    for (const std::string_view line : split_at_any(list, "\r\n")) const HostLineParser read(line, hosts);
+    for (const std::string_view line : split_at_any(list, "\r\n")) HostLineParser(hosts).parse(line);
     if (hosts.empty()) fail_hosts(text("{} names no host with a slot", excerpt(list)));
     return hosts;
 }
 
 HostList read_hostfile(const std::string& path, SizeQuota& quota) {
     HostList hosts;
-    read_lines(path, quota, [&hosts](std::string_view line) { const HostLineParser read(line, hosts); });
+    read_lines(path, quota, [&hosts](std::string_view line) { HostLineParser(hosts).parse(line); });
     if (hosts.empty()) fail_hosts(text("{} names no host with a slot", path));
     return hosts;
 }
