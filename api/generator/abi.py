@@ -21,7 +21,7 @@ class Abi:
     declarations: tuple[str, ...]
 
     def inside(self) -> "Abi":
-        """As the library's own sources see it: a handle that is a pointer is an integer of that width there."""
+        """This ABI as the library's own sources see it, where a handle that is a pointer becomes a long."""
         return replace(
             self,
             handle_type="int" if self.handle_type == "int" else "long",

@@ -1,7 +1,7 @@
 """Writes the lines of an entry point that serve deadlock reports and WEIR_CHECK.
 
 The row's flags decide them: `collective PATTERN` (a bindings::DataPattern), `all_ranks` for any other call that is
-collective over its communicator, window or file, and `waits` for a call that may wait for some ranks of it.
+collective over its communicator, window or file, and `waits` for a call that may wait for some of that object's ranks.
 """
 
 from .functions import Function

@@ -41,7 +41,7 @@ def block(generic: str, bodies: list[list[str]]) -> list[str]:
 
 
 def widths_differ(narrow: Function, wide: Function) -> bool:
-    """Whether a generic name can tell the two apart. It cannot by address against count, nor by procedures."""
+    """Whether a generic name can tell the variants apart. Only a default INTEGER against a wider one does that."""
 
     def integers_of(function: Function) -> int:
         return sum(function.c_type(each).removeprefix("const ").startswith("int ") for each in function.parameters)

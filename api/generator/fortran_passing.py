@@ -33,7 +33,7 @@ class Passing(Enum):
     STRIPPED_STRING = Conversion(f"String({TEXT}).stripped()", hidden_length=True)
     STRING_OUT = Conversion("{0}_c.data()", "StringOut {0}_c;", f"{{0}}_c.copy_to({TEXT});", True)
     BUFLEN = Conversion("Reference({0})", "count_terminator({0}, 1);", "count_terminator({0}, -1);")
-    DISCARDED = Conversion("&{0}")
+    DISCARDED = Conversion("&{0}")  # an output address that only mpi_f08 can return
     FILE = Conversion("PMPI_File_f2c(integer({0}))")
     FILE_OUT = Conversion("FileVariable({0}).address()")
     ARGUMENTS = Conversion(f"is_root(root, comm) ? Strings({TEXT}).until_blank() : nullptr", hidden_length=True)

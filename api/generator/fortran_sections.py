@@ -6,9 +6,9 @@ from .fortran_passing import Passing
 from .functions import Function
 from .rows import Parameter
 
-# These read or write at most the first element.
+# These functions read or write at most the first element of a buffer.
 ADDRESS_ONLY = re.compile(r"Get_address|Free_mem|Win_detach|Fetch_and_op|Compare_and_swap|File_\w+_end")
-# These use their buffers after they return, for a time that no request's start and completion delimit.
+# These functions keep using their buffers after they return, and no request's completion says until when.
 INDEFINITE = re.compile(r"\w*attach\w*|Win_create|Put|Get|Accumulate|Get_accumulate|File_\w+_begin|P(send|recv)_init")
 
 

@@ -54,7 +54,7 @@ SPAN = "checked_span({raw}, {length}, {label})"
 
 
 def by_language(c_type: str, expression: str, mpi1: bool = False) -> Kind:
-    """LANGUAGE in `expression` is the caller's, known from a callback's extra state or else from the argument."""
+    """Replaces LANGUAGE with the caller's language, which a callback's extra state or else the argument shows."""
     is_callback = "extra_state_" in expression
     fortran = "Language::mpi1_fortran" if mpi1 else "Language::fortran"
     language = f"language_of({'extra_state_' if is_callback else '{raw}'}, {fortran})"

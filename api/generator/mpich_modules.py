@@ -1,4 +1,4 @@
-"""Writes what gfortran leaves in the library for MPICH's modules, which programs that were built on them refer to."""
+"""Writes the symbols that gfortran generates for MPICH's modules. Programs built with those modules need them."""
 
 from .c_header import GENERATED
 from .constants import Constant

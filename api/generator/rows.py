@@ -43,7 +43,7 @@ class Table:
 
 
 def split_list(text: str) -> tuple[list[str], str]:
-    """The items of the list that `text` starts inside of, and what follows its closing parenthesis."""
+    """`text` begins just after an opening parenthesis. Returns the list's items, and the text after the list."""
     items = [""]
     depth = 0
     for position, character in enumerate(text):

@@ -11,7 +11,7 @@ namespace weir::bindings {
 /// The state of the world model (MPI_Init and MPI_Finalize). Sessions do not change it.
 enum class InitState : std::uint8_t { before_init, running, finalized };
 
-// These three change only under both the global lock and the AnyThreadLock, so a reader needs just one of the locks.
+// The next three variables change only under both the global lock and the AnyThreadLock. A reader needs just one lock.
 inline InitState init_state = InitState::before_init;
 /// The number of open sessions, plus one while `init_state` is `running`.
 inline int runtime_refs = 0;

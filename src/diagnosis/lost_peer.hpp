@@ -9,7 +9,7 @@ namespace weir::diagnosis {
 
 /// Ends the job because `lost` cannot be reached. If `lost` is `self`, this rank can make no more connections.
 [[noreturn]] inline void abort_for_lost_peer(ProcessId self, ProcessId lost, std::string_view cause) {
-    // The launcher knows better why a rank has gone, and gets this long to end the job with that rank's exit code.
+    // The launcher knows why a rank has gone, so it gets this long to end the job first, with that rank's exit code.
     constexpr os::Nanoseconds launcher_grace_time = 2 * os::second;
     const std::string prefix = text("weir: rank {} on {}: {}", self.rank, os::host_name(), Call::name());
     if (lost == self) {

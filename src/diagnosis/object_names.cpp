@@ -74,7 +74,7 @@ std::string envelope_text(const p2p::Peer* peer, const p2p::Envelope& envelope) 
     const ContextOwner owner = owner_of(envelope.context);
     const bool has_users_tag =
         kind == comm::ContextKind::point_to_point ? owner.user_visible : kind != comm::ContextKind::collective;
-    // Contexts of the other kinds need not belong to a communicator.
+    // Only point-to-point and collective contexts are sure to belong to a communicator.
     const bool has_owner = owner.communicator != nullptr || kind <= comm::ContextKind::collective;
     std::string words;
     if (has_users_tag && has_owner)

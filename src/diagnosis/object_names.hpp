@@ -9,8 +9,7 @@ namespace weir::diagnosis {
 
 /// The communicator, window or file that a context belongs to.
 struct ContextOwner {
-    /// As in `MPI_COMM_WORLD`, `communicator "solver"` or `window "halo"`. Ranks that named the object alike have equal
-    /// texts.
+    /// As in `MPI_COMM_WORLD`, `communicator "solver"` or `window "halo"`. Equal on ranks that named the object alike.
     std::string name;
     /// Null if the program no longer has a handle of the object.
     const comm::Communicator* communicator = nullptr;

@@ -10,22 +10,22 @@
 // The format in which ranks send their state to rank 0: lines of tab-separated fields.
 namespace weir::diagnosis {
 
-/// What a line is about. The comments list the fields that follow the kind and the rank. A "sentence" is three fields:
-/// a verb in the plural, the text after the verb, and a call site, which may be empty.
+/// What a line is about. The comments list the fields that follow the kind and the rank.
+/// A verb is in the plural ("wait"), and its text follows it in the report. A call site may be empty.
 enum class LineKind : char {
     process = 'p',           ///< host, process id
-    wait = 'w',              ///< sentence, the awaited rank or -1
+    wait = 'w',              ///< verb, text, call site, the awaited rank or -1
     finalizing = 'f',        ///< no fields
     inconclusive = 'd',      ///< why the rank's wait proves no deadlock
     no_buffer_space = 's',   ///< one line on why a send cannot be buffered
-    unreceived = 'u',        ///< sentence, whether the message nearly matches an awaited receive
-    epoch = 'e',             ///< sentence
+    unreceived = 'u',        ///< verb, text, call site, whether the message nearly matches an awaited receive
+    epoch = 'e',             ///< verb, text
     collective = 'c',        ///< context, number, call, communicator, generic call, whether on MPI_COMM_WORLD
     collective_count = 'k',  ///< context, how many collectives the rank has begun on the context
-    leak = 'l',              ///< sentence
+    leak = 'l',              ///< verb, text, call site
     totals = 't',            ///< the members of JobSummary::Rank
     call = 'a',              ///< name, count, time
-    traffic = 'x',           ///< the receivers' cell, messages, bytes
+    traffic = 'x',           ///< column of the traffic matrix, messages, bytes
     communicator = 'n',      ///< name, messages, bytes
     peak_unexpected = 'o',   ///< sender, messages, bytes
     peak_backlog = 'h',      ///< receiver, messages
@@ -64,7 +64,7 @@ struct ReportLine {
 /// The lines of one kind, sorted by rank. Lines whose rank is not below `ranks` are dropped.
 std::vector<ReportLine> lines_of_kind(std::string_view lines, LineKind kind, int ranks);
 
-/// Joins the equal sentences of several ranks into lines such as "ranks 0-3 wait in ...".
+/// Merges the entries whose verb, text and call site are equal, into lines such as "ranks 0-3 wait in ...".
 std::string merged_lines(const std::vector<ReportLine>& entries);
 
 }  // namespace weir::diagnosis

@@ -80,7 +80,7 @@ void StatusPublisher::on_idle(p2p::WaitRecord& wait, os::Nanoseconds now, os::Na
         (wait.polls ? snapshot_.polled == 0 : published_ == nullptr) || (wants_site && !site_published_);
     if (!changed && now - published_at_ < (watched ? watched_refresh : idle_refresh)) return;
 
-    // Another thread may have to report this wait.
+    // Only this thread can find its call site, and another thread may have to report this wait.
     if (wait.call_site == introspection::no_call_site && (wants_site || Call::threaded()))
         wait.call_site = introspection::find_call_site();
     const WaitSummary summary(wait);

@@ -15,7 +15,7 @@ bool read_remote(pid_t process, std::uint64_t address, Value& value) {
     return process_vm_readv(process, &local, 1, &remote, 1, 0) > 0;
 }
 
-/// An unwatched call leaves only its CallInfo, in the rank's private memory. Empty if CMA may not read that memory.
+/// The name of an unwatched rank's latest call, read from the rank's private memory. Empty if CMA is denied.
 std::string unwatched_call(const RankSnapshot& snapshot, pid_t process) {
     std::uint64_t address = 0;
     CallInfo call{};

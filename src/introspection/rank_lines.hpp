@@ -21,7 +21,7 @@ public:
         std::vector<int> similar_ranks;
     };
 
-    /// Texts whose `ending` differs are never similar, even if only in a number. It suits a file and line.
+    /// Put a file and line in `ending`: texts with different endings are never similar, even if only a number differs.
     void add(int rank, const std::string& words, const std::string& ending = {});
 
     /// Sorted by lowest rank. Of the texts that differ only in numbers, the first `variants` get lines of their own.

@@ -35,7 +35,7 @@ StatusPage* make_shared_page() {
         return nullptr;
     }
     StatusPage* page = map_page(file);
-    // Other processes find the page by this descriptor. It is never closed: the program may have reused the number.
+    // Other processes find the page by this descriptor. Weir never closes it, as the program may reuse the number.
     if (page != nullptr) file.release();
     return page;
 }

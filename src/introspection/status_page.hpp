@@ -22,7 +22,7 @@ struct RankSnapshot {
     /// The address, in the rank's memory, of the pointer that Call::info returns.
     std::uint64_t call_info_address = 0;
 
-    // Only while the rank is watched: its latest call, and when it entered or left the call.
+    // The rank's latest call, and when the rank entered or left it. Kept up only while the rank is watched.
     bool in_call = false;
     FixedText<48> call;
     os::Nanoseconds since = 0;
@@ -36,7 +36,7 @@ struct RankSnapshot {
     FixedText<600> awaited;
     /// The first awaited rank, or -1.
     std::int32_t partner = -1;
-    /// Only while the page's `wants_call_sites` is set.
+    /// Empty unless the page's `wants_call_sites` is set.
     FixedText<256> call_site;
 
     os::Nanoseconds counters_time = 0;

@@ -1,1 +1,1 @@
-// A library with another soname of one of Weir's. It defines nothing, and needs the library by its first soname.
+// An empty library that gives one of Weir's libraries a second soname, and depends on the real one.

@@ -6,7 +6,8 @@
 #include "drop_in/raw_syscall.hpp"
 
 /// gdb starts a program through a shell, and knows that it has reached the program by counting the SIGTRAPs that follow
-/// each execve. So the restart of that shell must not deliver a SIGTRAP. Later, debuggers get an event instead.
+/// each execve. So if audit/restart.cpp restarts that shell, its execve must not deliver a SIGTRAP. Once a debugger has
+/// reached the program, it learns of an execve by a ptrace event instead.
 namespace weir::drop_in {
 
 constexpr unsigned long trap_set = 1UL << (SIGTRAP - 1);

@@ -84,7 +84,7 @@ bool find_in_rpaths(Requester each, const char* file, Path& found) {
 
 bool has_weir_symbol(const char* path) { return ElfReader(path).has_name_with({"weir_fortran_"}); }
 
-/// libmpi and libmpifort name Weir in their symbols. libmpi_abi does only in its constants, and libmpicxx nowhere.
+/// libmpi and libmpifort show Weir in their symbols, libmpi_abi in its constants, libmpicxx by the libmpi beside it.
 bool is_weir(const char* library) {
     constexpr int max_links = 40;
     Path path;

@@ -26,11 +26,11 @@ enum class LibraryKind : unsigned char { weir, no_mpi, other_mpi_or_none };
 
 /// Notes LD_LIBRARY_PATH and the program that the process was started with. Must precede any search.
 void init_search(char* const* environment);
-/// Searches as the loader would, short of the system's folders.
+/// Searches as the loader would, but leaves out the system's folders.
 bool find_library(const Requester& requester, const char* wanted, Path& found);
 /// False for a library that only shares its name with one of `mpi_libraries`.
 bool is_mpi(const char* path);
-/// For one of `mpi_libraries`: the file that the requester would get anyway, or this build's in place of another MPI's.
+/// Picks the file for one of `mpi_libraries`: Weir's in place of another MPI's, or else what the loader would find.
 LibraryKind choose_library(const char* own_folder, const Requester& requester, const char* wanted, Path& chosen);
 
 /// Searches the system's libraries, which /etc/ld.so.cache lists.

@@ -8,8 +8,9 @@ constexpr char module_file[] = "/weir-drop-in.so";
 
 /// A restarted process finds its original LD_PRELOAD and LD_AUDIT under their names with this prefix.
 constexpr char saved_prefix[] = "_WEIR_SAVED_";
-/// The file that the restart executed, and the process's name before it, which for a script is not its interpreter's.
+/// The file that the restart executed.
 constexpr char program_variable[] = "_WEIR_PROGRAM";
+/// The process name before the restart. For a script, that is the script's name and not the interpreter's.
 constexpr char name_variable[] = "_WEIR_NAME";
 /// Set if SIGTRAP is blocked only for the restart.
 constexpr char trap_variable[] = "_WEIR_TRAP";

@@ -15,11 +15,11 @@
 
 namespace weir::bindings {
 
-/// MPI_PROC_NULL as the calls and p2p::Status have it, whatever the ABI's value is.
+/// The value of MPI_PROC_NULL in calls/ and in p2p::Status, whatever value the ABI gives it.
 inline constexpr int proc_null = -1;
 static_assert(proc_null != p2p::any_source);
 
-/// MPI_TAG_UB. The bound plus one still fits an int, since programs take tags modulo that sum.
+/// MPI_TAG_UB. The bound plus one must fit an int, since programs take tags modulo that sum.
 inline constexpr int tag_upper_bound = (1 << 30) - 1;
 
 // In every check, `name` is the parameter's name in the standard.

@@ -9,7 +9,7 @@
 namespace weir::bindings {
 
 [[noreturn, gnu::cold]] void fail_uncommitted(const datatype::Datatype& type);
-/// For a buffer at MPI_BOTTOM or MPI_IN_PLACE: throws unless it is empty, or at MPI_BOTTOM with absolute addresses.
+/// Checks a buffer at MPI_BOTTOM or MPI_IN_PLACE. It must be empty, or be at MPI_BOTTOM with absolute addresses.
 [[gnu::cold]] void check_special_address(const void* base, Count bytes, const datatype::Datatype& type,
                                          const char* name);
 

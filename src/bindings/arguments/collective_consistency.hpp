@@ -10,6 +10,7 @@
 namespace weir::bindings {
 
 /// Which ranks send to which, from a row's `collective` flag. In `uniform`, all ranks pass the same count and type.
+/// With `unchecked`, counts and types are not compared.
 enum class DataPattern : std::uint8_t { unchecked, uniform, gather, scatter, allgather, alltoall, reduce_scatter };
 
 /// The send or the receive arguments of a collective, unchecked.

@@ -36,7 +36,7 @@ public:
         : function_(function), extra_state_(extra_state), language_(language) {}
 
 protected:
-    /// Each returns the function's error code, which Fortran stores in its last argument.
+    /// `call_c` and `call_fortran` return the callback's error code, which Fortran stores in its last argument.
     template <class... Arguments>
     int call_c(Arguments... arguments) const {
         const Call::Pause pause;
@@ -80,7 +80,7 @@ public:
 /// Reads an attribute argument: C passes the value itself, and Fortran passes its address.
 AttributeValue attribute_from(void* argument, Language language);
 
-/// A callback of a keyval or a datarep. These may outlive Fortran's variable, so they keep a copy of the extra state.
+/// A callback of a keyval or a datarep. It may outlive Fortran's extra state variable, so it keeps a copy of the value.
 template <class Function>
 class LongLivedCallback : public Callback<Function> {
 public:

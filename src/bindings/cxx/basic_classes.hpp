@@ -10,7 +10,7 @@
 
 namespace MPI {
 
-/// These throw an Exception if the object's handler is ERRORS_THROW_EXCEPTIONS. libmpi has run any other handler.
+/// Throw an Exception if the object's handler is ERRORS_THROW_EXCEPTIONS. libmpi has already run any other handler.
 void raise_on_comm(MPI_Comm comm, int code);
 void raise_on_file(MPI_File file, int code);
 void raise_on_win(MPI_Win win, int code);

@@ -13,7 +13,7 @@
 namespace MPI {
 namespace {
 
-/// Calls `use` with an object for the handle. For a communicator, the class depends on its kind and its topology.
+/// Calls `use` with an object for the handle. A communicator's class depends on its kind and its topology.
 template <class Class, class Handle, class Use>
 auto with_object(Handle handle, const Use& use) {
     const auto call = [&](auto object) { return use(object); };

@@ -11,7 +11,7 @@
 
 namespace weir::bindings {
 
-/// An Error with what only the bindings know: where it goes, and with which code.
+/// An Error, plus what only the bindings know: whose error handler gets the error, and with which code.
 class CallError : public Error {
 public:
     CallError(const Error& error, Ref<RefCounted> owner);
@@ -33,7 +33,7 @@ int error_code(const Error& error, std::string_view call = {});
 /// The class as the ABI numbers it.
 int class_code(ErrorClass error_class);
 
-// These throw for a number that is no error code.
+// `class_of` and `error_string` throw for a number that is no error code.
 int class_of(int code);
 std::string error_string(int code);
 

@@ -23,7 +23,7 @@ std::optional<ResolvedHandler> handler_of_owner(RefCounted* owner) {
     return handler_of(dynamic_cast<comm::Communicator*>(owner));
 }
 
-/// For a constructor that failed, and whose argument was the handler for the new object.
+/// For a call that failed to create an object: the error goes to the handler that the user passed for that object.
 std::optional<ResolvedHandler> handler_without_object(const comm::ErrorHandler* handler) {
     if (handler == nullptr) return std::nullopt;
     const auto* user_defined = dynamic_cast<const UserErrorHandler*>(handler);

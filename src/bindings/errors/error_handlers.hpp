@@ -39,7 +39,7 @@ struct ResolvedHandler {
     Handle handle;
 };
 
-/// `owner` is the object of the request that failed, or null, and takes precedence. The caller holds the AnyThreadLock.
+/// The handler of `owner` (the failed request's object, or null) comes first. The caller holds the AnyThreadLock.
 ResolvedHandler resolve_handler(ErrorTarget error_target, RefCounted* owner);
 
 /// Throws if the user made the handler for another kind of object.

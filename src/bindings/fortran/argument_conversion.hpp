@@ -13,7 +13,7 @@
 #include "bindings/abi/mpich/fortran_support.hpp"
 #include "mpi.h"
 
-/// gfortran's name for a procedure ends in one underscore. These are the names that other compilers and flags give it.
+/// Exports a procedure under the names that other compilers and flags give it. gfortran's name ends in one underscore.
 #define WEIR_OTHER_MANGLINGS(lower, upper) \
     WEIR_WEAK_ALIAS(lower, lower##_);      \
     WEIR_WEAK_ALIAS(lower##__, lower##_);  \

@@ -1,5 +1,5 @@
 // The sentinels, such as MPI_IN_PLACE, which are known by their addresses: the common blocks of mpif.h and Weir's
-// modules, and the variables of MPICH's mpi_f08. A program's own definitions take the place of these.
+// modules, and the variables of MPICH's mpi_f08. A program's own definitions replace these variables.
 
 #include "bindings/fortran/argument_conversion.hpp"
 

@@ -19,11 +19,11 @@ struct TrackedHandles {
         introspection::CallSite call_site;
     };
     std::unordered_map<const void*, Creation> creations;
-    /// The number of creations at which those of freed handles are next erased.
+    /// When `creations` reaches this size, the entries of freed handles are erased.
     std::size_t sweep_at = 0;
 };
 
-/// Creations are kept by table, since an AnyThreadCall may read only the table that it adds to.
+/// Each table has its own record, since an AnyThreadCall may read only the table that it adds a handle to.
 auto& tracked_handles() {
     static auto& by_table = *new std::unordered_map<const HandleTable*, TrackedHandles>;
     return by_table;

@@ -8,7 +8,8 @@
 
 namespace weir::bindings {
 
-/// The handle of any kind of object. It is as wide as the ABI has it, and its value always fits in Fortran's 32 bits.
+/// The handle of any kind of object. Inside the library, MPI_Comm and the like are all one integer type, as wide as
+/// the ABI's handles. A value always fits in Fortran's 32 bits.
 using Handle = MPI_Comm;
 
 /// The four bits of a handle that give its kind, so handles of different kinds never match. The values are MPICH's.
@@ -32,8 +33,9 @@ const char* noun_of(HandleKind kind);
 /// The live handles of one kind: a slot map with generation counts.
 ///
 /// The low bits of a handle's 26-bit number index the table, as many as the table's size needs. The other bits count
-/// how often the entry was reused, so one comparison rejects stale, foreign and garbage handles.
-/// A table is never destroyed, since programs call MPI from their exit handlers.
+/// how often the entry was reused, so one comparison rejects stale, foreign and garbage handles. The exception is
+/// datatypes: their handles are reused, so a stale one may name a newer type. A table is never destroyed, since
+/// programs call MPI from their exit handlers.
 class HandleTable {
 public:
     explicit constexpr HandleTable(HandleKind kind)
@@ -109,7 +111,7 @@ private:
     }
     void grow();
 
-    /// Stands in for the entries until the first insertion, so that `find` needs no test for them.
+    /// Stands in for the entries until the first insertion, so that `find` needs no test for a null array.
     static inline Entry no_entry{};
 
     Entry* entries_ = &no_entry;

@@ -47,7 +47,7 @@ struct HandleRegistry {
     [[noreturn, gnu::cold]] void fail_invalid(Handle handle, const char* name) const;
     [[noreturn, gnu::cold]] void fail_free_predefined(const char* name) const;
 
-    /// A RefCounted object has one handle, which holds one reference to it however many user references there are.
+    /// An object has one handle. The handle holds one reference to the object, however many the user has to free.
     [[nodiscard]] Handle acquire_handle(const RefCounted& object);
     void release_handle(const RefCounted& object) noexcept;
     [[nodiscard]] Handle handle_of(const RefCounted& object) const;

@@ -13,7 +13,7 @@ void check_bounds(const datatype::Datatype& type);
 
 /// Adds the unreceived messages and the leaked handles that this rank has at the end of the job.
 void report_leaks(RankReport& report);
-/// Rank 0's warning about the leftovers of all ranks. Empty if there are none.
+/// Rank 0's warning about all ranks' unreceived messages and leaked handles. Empty if there are none.
 std::string leaks_warning(std::string_view reports, int ranks);
 
 }  // namespace weir::diagnosis

@@ -37,7 +37,7 @@ Mismatch mismatch_between(const CallArgs& one, const CallArgs& other) {
     return one.types.matches(other.types) ? Mismatch::none : Mismatch::types;
 }
 
-/// The reduction of some ranks' arguments: one rank's if all agree, or else those of two ranks that differ.
+/// Combines some ranks' arguments. If all agree, `reference` stands for them; otherwise `differing` contradicts it.
 struct ArgsTally {
     CallArgs reference;
     Count bytes_sent = 0;

@@ -31,7 +31,7 @@ struct CollectiveCall {
 };
 
 /// Compares the arguments across the communicator, collectively. On a mismatch, a blocking call throws on all ranks.
-/// For any other call the comparison runs in the background, and a mismatch ends the job.
+/// For a nonblocking or persistent call, the comparison runs in the background, and a mismatch ends the job.
 void check_collective(comm::Communicator& communicator, const CollectiveCall& call);
 
 }  // namespace weir::diagnosis

@@ -18,7 +18,7 @@ public:
     /// The signature of the first `bytes` of an array of `type`.
     SignatureHash(const datatype::Datatype& type, Count bytes);
 
-    /// Bytes and packed data match anything, and two names of one kind of number match each other.
+    /// Bytes and packed data match anything, and two types of one family and number format match each other.
     [[nodiscard]] bool matches(SignatureHash other) const;
     /// As in "4 MPI_INT" or "24 bytes of mixed types".
     [[nodiscard]] std::string describe(Count bytes) const;

@@ -19,8 +19,7 @@ std::string with_verb(const Ranks& ranks, std::string_view one, std::string_view
     return text("{} {}", ranks_text(ranks), ranks.size() == 1 ? one : many);
 }
 
-/// Finds the causes of a standstill: mismatched collectives, waits for finalized ranks, and a cycle in the wait-for
-/// graph.
+/// Finds the causes of a deadlock: mismatched collectives, waits for finalized ranks, a cycle in the wait-for graph.
 class DeadlockAnalysis {
 public:
     DeadlockAnalysis(std::string_view reports, int ranks)

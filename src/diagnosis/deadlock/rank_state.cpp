@@ -60,7 +60,7 @@ const char* mismatched_field(const Unreceived& message, const Transfers& awaited
     return nullptr;
 }
 
-/// The third field of a sentence, as in "at main (halo.c:12)". Empty if the call site is unknown.
+/// The call site field of a report line, as in "at main (halo.c:12)". Empty if the call site is unknown.
 std::string call_site_field(const char* prefix, introspection::CallSite call_site) {
     return call_site != introspection::no_call_site ? prefix + introspection::call_site_text(call_site) : "";
 }

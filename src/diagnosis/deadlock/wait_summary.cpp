@@ -56,8 +56,7 @@ WaitSummary::WaitSummary(const p2p::WaitRecord& wait) : call(wait.call->name) {
         collective = {owner.communicator->context(), owner.communicator->team().operations(),
                       wait.call->name + shared_root, text("{}{}", wait.call->generic_name(), shared_root)};
     }
-    // Ranks stop at different steps of a collective's algorithm, and naming the step would keep their lines from
-    // merging.
+    // The step of the algorithm is left out: ranks stop at different steps, so their lines would not merge.
     if (is_collective && in_algorithm) awaited.clear();
     // Most descriptions of requests name their communicator or window already.
     if (awaited.find(owner.name) == std::string::npos)

@@ -12,8 +12,8 @@ namespace weir::diagnosis {
 struct WaitSummary {
     explicit WaitSummary(const p2p::WaitRecord& wait);
 
-    /// Implements Observer::describe_peer. A summary under construction records the call as a Transfer, so it learns of
-    /// a message whatever request wraps the message.
+    /// Implements Observer::describe_peer. If a summary is being built, also adds the arguments to its `transfers`.
+    /// The summary thus learns of every awaited message, even of one inside a wrapping request.
     static p2p::Observer::PeerText describe_peer(p2p::Observer::Direction direction, const p2p::Peer* peer,
                                                  const p2p::Envelope& envelope);
 
@@ -29,7 +29,7 @@ struct WaitSummary {
         /// The value of Team::operations once the collective has begun.
         std::uint32_t number;
         std::string call;
-        /// `call` without the large-count suffix, and so equal on ranks whose calls match.
+        /// `call` without the large-count suffix. This name is equal on all ranks whose calls match.
         std::string generic_call;
     };
 

@@ -22,8 +22,8 @@ constexpr std::string_view data_placeholder = "{{data}}";
 constexpr std::string_view json_prefix = R"({"format":"weir-report","version":)";
 constexpr int json_version = 1;
 
-/// A JSON library would bring C++'s streams and locales into every rank. "<" is escaped so that HTML can embed the
-/// text.
+/// Quotes a string for JSON, and escapes "<" so that HTML can embed the result.
+/// JSON is written by hand, since a library would bring C++'s streams and locales into every rank.
 std::string json_string(std::string_view words) {
     std::string escaped;
     for (std::string_view rest = words; !rest.empty();) {

@@ -12,7 +12,7 @@ using introspection::ranks_text;
 using introspection::time_text;
 using Findings = std::vector<std::string>;
 
-/// Fewer messages than this lie unreceived in healthy programs too.
+/// The limits from which the report speaks of a flood. Healthy programs have fewer unreceived messages.
 constexpr Count flood_messages = 500;
 constexpr Count flood_bytes = 8 * mib;
 

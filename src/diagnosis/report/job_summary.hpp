@@ -25,7 +25,7 @@ struct JobSummary {
         Count budget_peak = 0;
         Count budget = 0;
         Count process_peak = 0;
-        /// The rank that this rank's sends and receives waited for longest, or -1.
+        /// The rank that this rank's sends and receives waited for longest, or -1. `waited` is for how long.
         int waited_for = -1;
         os::Nanoseconds waited = 0;
 

@@ -14,7 +14,7 @@ class Profiler {
 public:
     explicit Profiler(int ranks);
 
-    /// Only for a thread's outermost call.
+    /// `on_enter` and `on_leave` must be called only for a thread's outermost MPI call.
     void on_enter(const CallInfo& call, os::Nanoseconds now);
     void on_leave(os::Nanoseconds now);
     void on_wait_begins(p2p::WaitRecord& wait);
@@ -57,8 +57,8 @@ private:
     std::map<p2p::Context, CommTraffic> by_context_;
     Count peak_memory_ = 0;
 
-    /// The peaks of one sender's unexpected messages at this rank, and of this rank's backlog for one receiver.
     Count next_sample_at_ = 1;
+    /// The peaks of one sender's unexpected messages at this rank, and of this rank's backlog for one receiver.
     int peak_sender_ = -1;
     Sum peak_unexpected_;
     int peak_receiver_ = -1;

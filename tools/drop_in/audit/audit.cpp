@@ -51,7 +51,7 @@ DependencyTracker dependencies;
 bool may_restart = false;
 bool needs_restart = false;
 
-/// Leaves out glibc, which reserves space for its own variables, and Weir, whose variables no malloc touches.
+/// Whether a library's thread-local storage forces a restart. glibc reserves its own, and no malloc touches Weir's.
 bool has_foreign_tls(const link_map& library) {
     const char* file = base_name(library.l_name);
     if (skip_prefix(file, "libc.so") != nullptr || is_chosen(state, library)) return false;

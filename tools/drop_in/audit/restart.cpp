@@ -154,7 +154,7 @@ void restart(AuditState& state) {
         execute_loader(state);
         return;
     }
-    // The arguments of a script are its interpreter's already. A file in memory, or a deleted one, has no path.
+    // For a script, run the interpreter, whose arguments these already are. A deleted or in-memory file has no path.
     const auto* typed = reinterpret_cast<const char*>(auxv_value(AT_EXECFN, state.environment));
     const char* program = ElfReader(typed).is_elf() ? typed : executed_path();
     if (raw_syscall(SYS_faccessat, AT_FDCWD, program, X_OK) != 0) program = "/proc/self/exe";

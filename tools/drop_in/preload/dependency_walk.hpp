@@ -26,7 +26,7 @@ struct DlopenRequest {
 };
 
 /// Follows the dependencies of a file that is about to be opened, and loads the MPI libraries among them first. The
-/// loader then reuses these libraries for any request by the same soname, whatever an RPATH says. Starts as zeroes.
+/// loader then reuses these libraries for any request by the same soname, whatever an RPATH says. Must start zeroed.
 class DependencyWalk {
 public:
     /// Returns what to open in place of `request`.
@@ -53,7 +53,7 @@ private:
     void* load(const char* file, int mode);
 
     const char* own_folder_;
-    /// LM_ID_NEWLM gives way to the new namespace's id at the first load.
+    /// The first load replaces LM_ID_NEWLM with the id of the new namespace.
     Lmid_t name_space_;
     bool is_loaded_[library_count];
     bool has_loaded_binding_;

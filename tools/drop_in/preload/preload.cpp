@@ -97,7 +97,7 @@ void* wrapped_dlopen(const char* file, int mode) noexcept {
 }  // namespace
 }  // namespace weir::drop_in
 
-// The last call must be a jump, since dlopen searches the run path of the object that it returns to.
+// Each wrapper must end in a tail call, since dlopen searches the run path of the object that it returns to.
 #pragma GCC visibility push(default)
 extern "C" {
 

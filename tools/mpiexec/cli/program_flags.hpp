@@ -22,7 +22,7 @@ struct ProgramFlags {
     /// Where to look for the program before PATH: folders, each followed by a colon.
     std::string search_path;
     EnvVars variables;
-    /// Which of mpiexec's own variables pass: names, each after a comma. Empty if no flag has chosen.
+    /// The names of mpiexec's variables that ranks get, each after a comma. Empty if no flag such as -envlist is given.
     std::string passed_variables;
 
     void add(const ProgramFlags& later) {

@@ -11,7 +11,7 @@
 /// Readers of the text files that users hand to mpiexec. Each throws a JobFailure for malformed input.
 namespace weir::mpiexec {
 
-/// How many more bytes the files of one kind may hold. A line of one file can name another any number of times.
+/// How many more bytes the files of one kind may hold together, since a -configfile can name any number of files.
 struct SizeQuota {
     static constexpr Count max_bytes = 16 * mib;
     Count left = max_bytes;

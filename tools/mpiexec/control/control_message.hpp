@@ -10,7 +10,7 @@
 
 namespace weir::mpiexec {
 
-/// A relay's first line: this text, then `protocol_version`, which covers the control messages and their payloads.
+/// A relay's first line is this text, then `protocol_version`. The version covers the messages and their payloads.
 constexpr std::string_view relay_greeting = "weir-relay speaks ";
 constexpr int protocol_version = 2;
 /// Exceeds the size of a JobPlan with the largest files, arguments and environment.
@@ -18,7 +18,8 @@ constexpr std::size_t max_message_size = 512 << 20;
 
 /// A message between the supervisor, the relays and the agents (see tree/supervisor.hpp). Each travels as one line.
 struct ControlMessage {
-    /// "A failure" means a JobFailure's exit code in `number`, its cause in `payload` and its advice in `detail`.
+    /// Each kind gives the fields their meaning. With "a failure", they hold a JobFailure: its exit code in `number`,
+    /// its cause in `payload` and its advice in `detail`.
     enum class Kind {
         // Up, from `host` to the supervisor.
         request,            ///< `rank` sent the PMI line `payload`.
@@ -26,7 +27,7 @@ struct ControlMessage {
         exited,             ///< `rank` exited: a failure, unless the exit code is 0.
         killed,             ///< A signal killed `rank`: a failure.
         failed,             ///< An agent or a relay cannot go on: a failure.
-        warning,            ///< A failure that is only printed.
+        warning,            ///< A warning, in the fields of a failure. It does not end the job.
         ready,              ///< The host is able to start its ranks of `job`.
         start_failed,       ///< The host cannot start its ranks of `job`: a failure.
         unreachable,        ///< No relay came up on the host, so the next `number` - 1 hosts are out of reach too.
@@ -51,8 +52,8 @@ struct ControlMessage {
         // Over one link only.
         config,         ///< Down: `payload` is the relay's RelayConfig.
         probe,          ///< Up: `payload` is the relay's LivenessProbe.
-        output,         ///< Up: `payload` is more of the output stream `rank`.
-        output_credit,  ///< Down: credit for `number` more bytes of the stream `rank`.
+        output,         ///< Up: `payload` is more output. `rank` numbers the stream (see MergedOutput).
+        output_credit,  ///< Down: credit for `number` more bytes of the stream that `rank` numbers.
         finished,       ///< Up: the whole subtree has ended, and all output has been sent.
         last = finished,
     };

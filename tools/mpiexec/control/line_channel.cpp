@@ -29,7 +29,7 @@ void LineChannel::flush() {
                              : ::send(socket_.number(), rest.data(), rest.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent >= 0) {
         sent_ += sent;
-        // Moving the rest up after each piece of a long line would take quadratic time.
+        // Erasing the sent bytes after each piece of a long line would take quadratic time.
         if (sent_ >= unsent_.size() / 2) unsent_.erase(0, std::exchange(sent_, 0));
     } else if (!os::is_retryable(errno)) {
         sent_ = 0;

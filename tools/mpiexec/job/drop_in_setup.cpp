@@ -45,7 +45,7 @@ void set_up_drop_in(EnvVars& variables, bool enabled) {
     }
     if (!enabled) return;
     append_to_list(variables["LD_AUDIT"], find_module());
-    // Under any audit module, the tidying up that Valgrind asks of glibc at exit frees what malloc never gave out,
+    // Valgrind has glibc clean up at exit. Under an audit module, glibc then frees memory that malloc never gave out,
     // and Valgrind blames the program. The user's own options come later, and win.
     variables["VALGRIND_OPTS"].insert(0, "--run-libc-freeres=no ");
 }

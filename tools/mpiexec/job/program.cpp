@@ -18,7 +18,7 @@
 namespace weir::mpiexec {
 namespace {
 
-/// Every program is looked for in every folder, so only a limit keeps the cost linear. Linux takes no longer variable.
+/// Bounds the cost of looking for every program in every folder. It is also Linux's limit on a variable's length.
 constexpr Count max_path_list = 128 * kib;
 constexpr std::size_t max_cached = 1024;
 

@@ -51,7 +51,7 @@ void CommonHosts::add(const HostList& hosts) {
 }
 
 HostList CommonHosts::slots_for(const HostList& own, int ranks) const {
-    // Each entry takes a rank before any later one does.
+    // Each entry gets a rank before any later entry does, so the first `ranks` entries are enough.
     HostList hosts(hosts_.begin(), ranks > 0 && ranks < std::ssize(hosts_) ? hosts_.begin() + ranks : hosts_.end());
     hosts.insert(hosts.end(), own.begin(), own.end());
     return mapping_.apply(std::move(hosts), ranks);

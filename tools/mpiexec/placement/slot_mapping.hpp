@@ -9,9 +9,9 @@ namespace weir::mpiexec {
 
 /// The effect of -ppn and -map-by on a host list.
 struct SlotMapping {
-    /// Each host once, with this many slots; or 0 for the slots as they are listed.
+    /// Unless 0, each host is listed once, with this many slots.
     int ranks_per_host = 0;
-    /// One slot from each host in turn, for as long as it has any.
+    /// Takes one slot from each host in turn, and skips the hosts that have none left.
     bool round_robin = false;
 
     /// The slots of `hosts` in the order of this mapping: at least enough for `ranks`, or all if `ranks` is 0.

@@ -30,8 +30,8 @@ void PmiCache::submit(ControlMessage request) {
 void PmiCache::handle(const ControlMessage& reply) {
     const Key key{reply.job, reply.detail};
     if (bytes_ > cache_capacity) clear();
-    // A missing key may be put at any time, so only successes are cached. The waiting requests get this reply either
-    // way: they came later, but no fence can lie between.
+    // A missing key may be put at any time, so only successes are cached. The waiting requests get even a failure: they
+    // came after the first request, but with no barrier in between.
     if (bootstrap::pmi_number(reply.payload, "rc") == 0 && replies_.emplace(key, reply.payload).second) {
         bytes_ += bytes_per_entry + reply.detail.size() + reply.payload.size();
     }

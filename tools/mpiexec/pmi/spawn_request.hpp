@@ -10,7 +10,7 @@
 namespace weir::mpiexec {
 
 /// PMI-1's spawn request: for each command, lines of KEY=VALUE between "mcmd=spawn" and "endcmd".
-/// So that values may hold anything, a repeated key continues its value after a newline, and KEY+=VALUE after nothing.
+/// A value may span lines: a repeated KEY=VALUE appends a newline and VALUE, and KEY+=VALUE appends VALUE alone.
 class SpawnRequest {
 public:
     using Pairs = std::map<std::string, std::string>;

@@ -37,7 +37,7 @@ private:
     void explain_limit(JobFailure& failure, pid_t process, const rusage& usage) const;
     void explain_oom_kill(JobFailure& failure, const rusage& usage) const;
 
-    /// Two moving samples: a large process takes a while to die, but a kill from long ago must not be counted.
+    /// Only kills since `earlier_` count. That sample is up to two minutes old, as a large process is slow to die.
     OomKills earlier_ = OomKills::count();
     OomKills recent_ = earlier_;
     TimePoint counted_at_ = Clock::now();

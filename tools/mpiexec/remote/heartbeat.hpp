@@ -13,7 +13,7 @@ namespace weir::mpiexec {
 /// The detector counts its own beats and not the time, so a pause of this process is never blamed on the peer.
 class Heartbeat {
 public:
-    /// The child gives up a little sooner, so that nothing is left beyond a cut when mpiexec exits.
+    /// The child gives up a little sooner, so that the processes beyond a cut link have ended when mpiexec exits.
     enum class End { parent, child };
 
     Heartbeat(std::chrono::seconds link_timeout, End end);

@@ -30,8 +30,8 @@ void exec_remote_shell(const StringList& command, RemoteShell::Kind kind, const 
     const int socket = child.socket.number();
     if (dup2(child.output.number(), STDERR_FILENO) < 0) return;
     if (dup2(socket, STDIN_FILENO) < 0 || dup2(socket, STDOUT_FILENO) < 0) return;
-    // Signals to mpiexec's process group are for the ranks, and must not cut the way to them. ssh stays in the group,
-    // where it can ask for a password. srun takes signals even if they are ignored, so it leaves.
+    // Signals to mpiexec's process group are for the ranks, and must not end the remote shell. ssh stays in the group,
+    // where it can ask for a password. srun handles even ignored signals, so srun leaves the group.
     for (const int signal : forwardable_signals) std::signal(signal, SIG_IGN);
     if (kind == RemoteShell::Kind::slurm && setsid() < 0) return;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || !inherited.restore()) return;

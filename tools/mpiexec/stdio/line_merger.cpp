@@ -129,7 +129,7 @@ TimePoint LineMerger::serve_owner(TimePoint now) {
         if (std::ranges::all_of(sources_, is_empty)) return never;
         others_wait_since_ = std::min(others_wait_since_, now);
         if (now < others_wait_since_ + max_line_wait) return others_wait_since_ + max_line_wait;
-        // Other sources' lines should not start behind a prompt. But a line of a whole block may be binary data.
+        // End a prompt's line before other lines follow. Leave a long line open, since it may be binary data.
         if (open_line_length_ < stdio_block) {
             end_open_line();
             owner.in_line = false;
@@ -148,7 +148,7 @@ TimePoint LineMerger::choose_owner(TimePoint now) {
         if (source.buffer.empty()) continue;
         const TimePoint paused = std::max(source.line_began, last_enqueued_) + prompt_pause;
         const TimePoint due = std::min(paused, source.line_began + max_line_wait);
-        // The parent's merger sees the same bytes, and can decide as well. A child's merger has decided already.
+        // Do not wait for the line's end if the parent's merger can do so, or if a relay's merger has done so.
         const bool passes_through = sources_.size() == 1 && source.label.empty() && destination_ != in_memory;
         const bool cannot_wait =
             passes_through || source.on_consumed || source.buffer.size() == capacity || writers_done_;

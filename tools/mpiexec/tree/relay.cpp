@@ -52,7 +52,7 @@ public:
         parent_.send(text("\n{}{}", relay_greeting, protocol_version));
         for (bool finished = false; parent_.is_open();) {
             Poller poller;
-            // Before the relay config there is nothing to end, and no way to tell whether the parent is only stopped.
+            // Before the RelayConfig there is no rank to end, and no way to tell whether the parent is only stopped.
             if (!heartbeat_.tick(parent_, poller) && subtree_) {
                 print_stderr(
                     text("the relay on {} ended its ranks, since the host that started it fell silent\n", name_));

@@ -81,7 +81,7 @@ void Subtree::watch(Poller& poller) {
     while (!pending_.empty()) {
         for (const ControlMessage& message : std::exchange(pending_, {})) handler_(message);
     }
-    // Children that end here wake the poller at once, which sends whatever the handler then delivered to the others.
+    // A child that ends below wakes the poller at once, so messages that the handler queues then are not delayed.
     for (auto& [number, local] : local_jobs_) {
         if (local.agents) local.agents->watch(poller);
     }

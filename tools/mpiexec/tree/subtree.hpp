@@ -24,7 +24,7 @@ public:
           output_(output),
           handler_(std::move(handler)) {}
 
-    /// Starts relays on hosts that are numbered from `first_host`: on a few directly, and through those on the rest.
+    /// Starts relays on hosts that are numbered from `first_host`: a few directly, which then start the rest.
     void start_relays(int first_host, std::span<const std::string> names);
     void deliver(const ControlMessage& message);
     void watch(Poller& poller);

@@ -16,12 +16,12 @@ namespace {
 
 /// After a failure, the other ranks get this long to say why: often all fail alike, and only rank 0 explains.
 constexpr std::chrono::milliseconds sigterm_delay{100};
-/// Ranks that report get longer: until all reports are finished and pause for this long, at most `max_report_time`.
+/// If ranks send error reports, SIGTERM waits until none has come for this long, but at most for `max_report_time`.
 constexpr std::chrono::milliseconds report_quiet_time{300};
 constexpr std::chrono::seconds max_report_time{20};
 /// Between SIGTERM and SIGKILL.
 constexpr std::chrono::seconds sigkill_delay{1};
-/// What ranks leave running may work for this many times -grace.
+/// Processes that ranks leave running may work for this many times -grace.
 constexpr int stray_grace_factor = 20;
 
 LaunchEnv capture_launch_env(const Options& options, const InheritedState& inherited) {
@@ -224,7 +224,7 @@ void Supervisor::forward_signals() {
         const int signal = static_cast<int>(received.ssi_signo);
         const bool from_terminal =
             received.ssi_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT || signal == SIGTSTP);
-        // A process with no terminal behind it ignores SIGTSTP.
+        // SIGTSTP is passed on as SIGSTOP, since a process with no terminal ignores SIGTSTP.
         subtree_.deliver({.kind = from_terminal ? ControlKind::terminal_signal : ControlKind::signal,
                           .number = signal == SIGTSTP ? SIGSTOP : signal});
         if (signal == SIGTSTP) suspending_ = true;
@@ -236,7 +236,7 @@ void Supervisor::forward_signals() {
             interrupted_by_terminal_ = from_terminal;
             kill_at_ = std::min(kill_at_, Clock::now() + options_.grace);
         } else if (from_terminal) {
-            kill_at_ = Clock::now();  // The user will not wait.
+            kill_at_ = Clock::now();  // Another signal from the terminal ends the grace period.
         }
         if (kill_at_ != never) abandon_output_at_ = kill_at_ + sigkill_delay;
     }

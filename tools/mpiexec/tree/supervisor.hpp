@@ -24,7 +24,7 @@ namespace weir::mpiexec {
 /// - The supervisor makes every decision: it places ranks, serves PMI (JobTable), and says when and how jobs end.
 /// - A relay serves one other host. It routes messages, caches PMI replies, and starts agents and further relays.
 /// - An agent starts, signals and reaps one job's ranks, or further agents if it lacks descriptors for so many ranks.
-///   Ranks are never children of the supervisor or a relay, so an agent is left to end them if either is killed.
+///   Only agents are parents of ranks, so if the supervisor or a relay is killed, an agent survives to end the ranks.
 ///
 /// PMI requests, exits and output travel up; replies, signals and input travel down. A Subtree is what lies below the
 /// supervisor or a relay. Each process runs one event loop (Poller), and kills its descendants if its parent dies.
@@ -86,7 +86,7 @@ private:
     TimePoint reports_end_by_ = never;
     TimePoint terminate_at_ = never;
     TimePoint kill_at_ = never;
-    /// After an interruption, a reader that takes nothing must not keep mpiexec alive.
+    /// After an interruption, unwritten output is dropped at this time, so that a stuck reader cannot keep mpiexec up.
     TimePoint abandon_output_at_ = never;
 };
 

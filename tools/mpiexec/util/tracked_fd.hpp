@@ -9,7 +9,7 @@
 
 namespace weir::mpiexec {
 
-/// A file descriptor that a forked child can close, along with all others of this class.
+/// A FileDescriptor that notes the highest number in use, so that a forked child knows which descriptors to close.
 class TrackedFd : public FileDescriptor {
 public:
     TrackedFd() = default;

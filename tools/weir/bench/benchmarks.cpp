@@ -176,7 +176,7 @@ constexpr Benchmark benchmarks[] = {
      own_part_of_root},
 };
 
-/// The message rate pairs the lower half of the ranks with the upper. The others pair the first rank with the last.
+/// mbw_mr pairs the lower half of the ranks with the upper half. Other benchmarks pair the first rank with the last.
 std::optional<int> partner_of(int rank, int ranks, Kind kind) {
     const int distance = kind == Kind::rate ? ranks / 2 : ranks - 1;
     const int pairs = kind == Kind::rate ? ranks / 2 : 1;

@@ -30,7 +30,7 @@ enum class SectionFault : char { none, too_short, must_be_contiguous, no_memory 
 
 extern "C" {
 
-/// Marks an argument that this thread is about to pass as Fortran's. Returns the argument that was marked before.
+/// Marks this thread's next argument as coming from Fortran. Returns the argument that was marked before.
 WEIR_EXPORT const void* weir_fortran_announce(const void* argument);
 
 /// The request takes over the copies. On failure they are leaked, since the operation still uses them.

@@ -10,7 +10,7 @@
 
 namespace weir::calls {
 
-/// Which of a collective's three functions was called.
+/// Which of a collective's three forms was called, with the arguments that only that form has.
 struct FormArgs {
     enum Mode : std::uint8_t { blocking, nonblocking, persistent };
 

@@ -46,7 +46,7 @@ struct RootRole {
 
 bool same(const Buffer& a, const Buffer& b) { return a.base == b.base && a.count == b.count && a.type == b.type; }
 
-/// The own block of a rank that also holds all blocks. With MPI_IN_PLACE it is `among_all`.
+/// This rank's own block, where the rank holds all blocks too. With MPI_IN_PLACE, that is the block `among_all`.
 Buffer own_block(const LazyBuffer& argument, const Buffer& among_all, const char* name, KeepAlive& keep_alive) {
     if (argument.in_place()) return among_all;
     const Buffer block = argument.get();

@@ -7,7 +7,7 @@
 
 namespace weir::calls {
 
-/// These return their argument, and throw unless it is an intra-communicator or an inter-communicator respectively.
+/// `intra` and `inter` return their argument, and throw if it is the other kind of communicator.
 comm::Communicator& intra(comm::Communicator& communicator);
 comm::Communicator& inter(comm::Communicator& communicator);
 

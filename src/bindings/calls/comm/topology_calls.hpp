@@ -12,7 +12,7 @@ namespace weir::calls {
 using Weights = std::optional<std::span<const int>>;
 
 int topology_code(const comm::Communicator& communicator);
-/// Each throws unless the communicator has that kind of topology.
+/// The next three throw unless the communicator has the kind of topology that they return.
 const comm::Cartesian& cartesian_of(const comm::Communicator& communicator);
 const comm::Graph& graph_of(const comm::Communicator& communicator);
 const comm::DistributedGraph& distributed_graph_of(const comm::Communicator& communicator);

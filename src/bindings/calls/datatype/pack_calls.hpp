@@ -11,7 +11,7 @@ namespace weir::calls {
 Count packed_size(Count count, const datatype::Datatype& type);
 void require_external32(std::string_view datarep);
 
-/// Each works from `position` on in a packed buffer of `size` bytes, and moves the position past the data.
+/// The next four start at `position` in a packed buffer of `size` bytes, and move `position` past the data.
 void pack_at(const datatype::Buffer& from, void* packed, Count size, Count& position);
 void unpack_at(const void* packed, Count size, Count& position, const datatype::Buffer& to);
 void pack_external_at(const datatype::Buffer& from, void* packed, Count size, Count& position);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view thread_level_key = "thread_level";
 
-/// A session that names no level takes MPI_Init's, if any, so that it forces no locking on the program.
+/// A session that names no thread level takes that of a running MPI_Init, and so forces no locking on the program.
 int level_for_session(const comm::Info* hints) {
     const std::string* name = hints != nullptr ? hints->find(thread_level_key) : nullptr;
     if (name == nullptr) return init_state == InitState::running ? thread_level() : MPI_THREAD_MULTIPLE;
@@ -29,7 +29,7 @@ Ref<comm::Session> begin_session(const comm::Info* hints, const comm::ErrorHandl
     auto session = make_ref<comm::Session>();
     session->error_handler = handler_for(HandleKind::session, handler);
     session->thread_level = thread_level_name(level);
-    // Below MPI_THREAD_MULTIPLE too, each thread may have a session to itself, unless MPI_Init has said otherwise.
+    // Even FUNNELED or SERIALIZED sessions may run in several threads at once, unless MPI_Init has fixed the level.
     acquire_runtime_ref(level == MPI_THREAD_MULTIPLE ||
                         (level != MPI_THREAD_SINGLE && init_state != InitState::running));
     const std::string* kinds = hints != nullptr ? hints->find(comm::memory_kinds_key) : nullptr;

@@ -8,8 +8,8 @@
 
 namespace weir::calls {
 
-/// Memory that the user has attached for buffered sends, used as a circular buffer, and the sends in flight from it. It
-/// accepts any messages whose total size fits, which is at least what the standard's model implementation accepts.
+/// The memory that the user has attached for buffered sends, used as a circular buffer, and the sends in flight.
+/// Messages are accepted while their total size fits, so at least as many as in the standard's model implementation.
 class AttachedBuffer final : public RefCounted {
 public:
     /// `memory` may be MPI_BUFFER_AUTOMATIC.
@@ -72,7 +72,7 @@ private:
     Count size_;
     Count used_ = 0;
     Count next_number_ = 0;
-    /// All entries, and those whose data lies in the user's memory, in circular order. Both lists are oldest first.
+    /// `pending_` has all entries, and `ring_` those whose data lies in the user's memory. Both are oldest first.
     IntrusiveList<Entry, &Entry::in_pending> pending_;
     IntrusiveList<Entry, &Entry::in_ring> ring_;
     IntrusiveList<Flush, &Flush::links> flushes_;

@@ -15,7 +15,7 @@ public:
     void cancel() override { cancel_(done()); }
     [[nodiscard]] std::string describe() const override { return "a call of MPI_Grequest_complete"; }
 
-    /// The request is still active for MPI_Request_get_status, which must not call the free function.
+    /// `active` is still set only in MPI_Request_get_status, which must not call the free function.
     void collect(p2p::Status& result) override {
         if (active) return query_(result);
         try {

@@ -47,7 +47,7 @@ bool poll(RequestSlots slots) {
     return true;
 }
 
-/// Waits until any of the requests completes. Listening spares the wait a scan of the array at each step.
+/// Waits until any of the requests completes. With a listener, the wait need not scan the array at each step.
 class AnyDoneListener final : public p2p::CompletionListener {
 public:
     explicit AnyDoneListener(RequestSlots slots) : slots_(slots) { set_listeners(this); }
@@ -188,7 +188,7 @@ void wait_any(RequestSlots requests, int& index, StatusSlot status) {
 
 void wait_some(RequestSlots requests, int& count, std::span<int> indices, StatusSlots statuses) {
     if (first_ready(requests)) {
-        // The standard lets no request starve because others are always ready.
+        // Poll anyway: the standard forbids that a request starves because others are always ready.
         poll(requests);
     } else if (any_unfinished(requests)) {
         AnyDoneListener(requests).wait();

@@ -26,14 +26,14 @@ int run(FunctionRef<void()> call) noexcept;
 int init(int required, int* provided) noexcept;
 void finalize();
 
-/// For an argument that must not be null.
+/// Dereferences an argument, and fails the call if the argument is null.
 template <class T>
 T& deref(T* pointer) {
     if (pointer == nullptr) fail_mpit(MPI_T_ERR_INVALID);
     return *pointer;
 }
 
-/// For an output that may be null.
+/// Stores `value`, unless the user passed null for this output.
 template <class T, class Value>
 void store_optional(T* output, Value value) {
     if (output != nullptr) *output = value;

@@ -6,7 +6,7 @@
 
 namespace weir::calls::tool {
 
-/// For the first MPI_T_init_thread and the last MPI_T_finalize.
+/// The first MPI_T_init_thread calls `init_cvars`, and the last MPI_T_finalize calls `clear_cvar_handles`.
 void init_cvars();
 void clear_cvar_handles();
 

@@ -33,7 +33,7 @@ void free_registration(MPI_T_event_registration handle, MPI_T_event_free_cb_func
 void set_callback(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info info,
                   MPI_T_event_cb_function* function, void* user_data);
 void set_dropped_handler(MPI_T_event_registration handle, MPI_T_event_dropped_cb_function* function);
-/// No hint applies to events, so these only check their arguments, and give an empty info object.
+/// No hint applies to events: `set_hints` only checks its arguments, and `get_hints` gives an empty info object.
 void set_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info info);
 void get_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Info& info);
 

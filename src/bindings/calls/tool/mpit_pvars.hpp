@@ -27,7 +27,7 @@ void free_pvar_session(MPI_T_pvar_session& session);
 void alloc_pvar_handle(MPI_T_pvar_session session, int index, MPI_T_pvar_handle& handle, int* count);
 void free_pvar_handle(MPI_T_pvar_session session, MPI_T_pvar_handle& handle);
 
-/// These two take MPI_T_PVAR_ALL_HANDLES too.
+/// `set_running` and `reset` take MPI_T_PVAR_ALL_HANDLES too.
 void set_running(MPI_T_pvar_session session, MPI_T_pvar_handle handle, bool running);
 void reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle);
 
