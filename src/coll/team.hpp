@@ -23,7 +23,7 @@ struct OutstandingOp {
     int tag = 0;
     /// The value of `Team::operations` just after this operation began.
     std::uint32_t number = 0;
-    const CallInfo* call = Call::info();
+    const CallInfo* call = nullptr;
     ListLinks<OutstandingOp> links;
 };
 

@@ -131,7 +131,7 @@ void CollContext::wake() {
 }
 
 void CollContext::add_to_outstanding() {
-    outstanding_ = {this, tag_, team_.operations()};
+    outstanding_ = {this, tag_, team_.operations(), Call::info()};
     team_.outstanding.push_back(outstanding_);
 }
 

@@ -16,6 +16,7 @@ constexpr std::array assertion_keys{
 }  // namespace
 
 void CommHints::update(const Info* info) {
+    if (info == nullptr) return;  // Spares MPI_Comm_dup and MPI_Comm_split the look-ups.
     const HintReader reader(info);
     for (std::size_t index = 0; index < assertion_keys.size(); ++index) {
         assertions_[index] = reader.flag(assertion_keys[index]).value_or(assertions_[index]);

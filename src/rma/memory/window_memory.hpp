@@ -42,7 +42,7 @@ public:
     /// Collective. Fails on all ranks or on none.
     WindowMemory(comm::Communicator& comm, const WindowSpec& spec);
 
-    [[nodiscard]] const WindowPart& part(int rank) const {
+    [[nodiscard, gnu::always_inline]] const WindowPart& part(int rank) const {
         const auto index = static_cast<std::size_t>(rank - first_host_rank_);
         return index < host_parts_.size() ? host_parts_[index] : other_parts_[other_parts_.size() == 1 ? 0 : rank];
     }
