@@ -126,21 +126,19 @@ std::optional<TerminationDetector::Wave> TerminationDetector::decide(const Tally
                                                                      os::Nanoseconds now) {
     const std::optional<Tally> before = std::exchange(previous_, total);
     const bool moved = !before || before->traffic.progress() != total.traffic.progress();
-    if (moved) reported_ = false;
+    if (moved) reported_ = proof_reported_ = false;
     any_finalizing_ = (total.flags & Tally::finalizing) != 0;
     if (all_blocked(total)) {
         still_for_ = 0;
         const bool proven = before && all_blocked(*before) && before->traffic.sent == total.traffic.sent;
-        if (!proven) {
-            reported_ = false;
-            return Wave{Command::tally_only};
-        }
+        if (!proven) return Wave{Command::tally_only};
         const bool ends = (total.flags & Tally::not_finalizing) == 0;
-        if (ends && (reported_ || (total.flags & Tally::has_state) == 0)) return Wave{Command::finish};
+        if (ends && (proof_reported_ || (total.flags & Tally::has_state) == 0)) return Wave{Command::finish};
         if ((total.flags & Tally::can_unblock) != 0)
             return Wave{.command = Command::unblock, .collective = total.collective};
         if ((total.flags & Tally::can_grow) != 0) return Wave{Command::grow};
-        if (std::exchange(reported_, true)) return std::nullopt;
+        if (std::exchange(proof_reported_, true)) return std::nullopt;
+        reported_ = true;
         return Wave{.command = Command::report_state,
                     .reason = ends ? ReportReason::end_of_job : ReportReason::deadlock};
     }

@@ -116,8 +116,9 @@ private:
     bool finalized_reported_ = false;
     os::Nanoseconds warn_after_;
     os::Nanoseconds still_for_ = 0;
-    /// Whether the present standstill has been reported.
+    /// Whether the present standstill has been reported at all, and whether with a proof.
     bool reported_ = false;
+    bool proof_reported_ = false;
 };
 
 }  // namespace weir::p2p

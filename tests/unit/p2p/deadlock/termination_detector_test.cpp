@@ -172,6 +172,14 @@ TEST_P(Termination, FinalizeEndsOnlyWhenNoFrameIsInFlight) {
     EXPECT_TRUE(reports().empty());
 }
 
+TEST_P(Termination, AHeldDeadlockIsReportedOnceThoughControlFramesPass) {
+    ASSERT_TRUE(reported_within(a_while));
+    Traffic& traffic = leaf().peers.traffic;
+    ++traffic.sent, ++traffic.received, traffic.control += 2;
+    EXPECT_FALSE(reported_within(2 * warn_after));
+    expect_one_report(ReportReason::deadlock);
+}
+
 TEST_P(Termination, FinalizeWaitsForOneSlowFrame) {
     finalize_all();
     hold_message();
