@@ -1,5 +1,5 @@
-// Chooses the algorithm of every collective; algorithms.hpp lists them. All ranks must make the same choice, so a
-// choice depends only on arguments and facts that they share, except between algorithms with the same messages.
+// Chooses the algorithm of every collective; algorithms.hpp lists them. A choice depends only on arguments and facts
+// that all ranks share. Ranks may choose differently only among algorithms that exchange the same messages.
 
 #include "coll/algorithms.hpp"
 #include "coll/allreduce/allreduce_composed.hpp"
@@ -65,7 +65,7 @@ constexpr Count max_short_share_bytes = 256;
 constexpr int max_direct_reduce_scatter_ranks = 8;
 /// Between hosts, Rabenseifner's algorithm takes vectors from this length whose shares are too short to send directly.
 constexpr Count min_rabenseifner_bytes = 16 * kib;
-/// Rabenseifner's algorithm also spares teams of more ranks than this a connection between all pairs.
+/// Between hosts, larger teams use Rabenseifner's algorithm even for long shares, to avoid connecting all pairs.
 constexpr int max_direct_allreduce_ranks = 64;
 /// A round of a hierarchical reduction: enough for the leaders of 32 hosts to use the direct reduce-scatter.
 constexpr Count hierarchical_round_bytes = 128 * kib;
@@ -333,6 +333,8 @@ Coroutine reduce(CollContext& ctx, Reduction reduction, int root) {
     return reduce_intra(ctx, reduction, reduction.result(), root);
 }
 
+/// Each algorithm is in allreduce/, in the file of its name or else in allreduce_composed.hpp. `allreduce_shm` is in
+/// shm/shm_collectives.cpp.
 Coroutine allreduce(CollContext& ctx, Reduction reduction) {
     const Buffer& input = reduction.input;
     if (input.bytes() == 0) return {};

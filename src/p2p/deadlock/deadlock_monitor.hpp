@@ -1,5 +1,7 @@
 #pragma once
 
+// One rank's side of deadlock detection. termination_detector.hpp has the method, and diagnosis/deadlock/ the report.
+
 #include "base/call.hpp"
 #include "p2p/deadlock/finalized_partner_check.hpp"
 #include "p2p/deadlock/termination_detector.hpp"

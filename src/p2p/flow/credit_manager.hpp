@@ -4,13 +4,13 @@
 //
 // - An eager message or an RTS costs its sender `credit_cost`. A send that lacks the credit waits in the sender's
 //   backlog, where a receive can still find it (match/remote_matcher.hpp).
-// - Each rank of the job has a share of budget / 4 / ranks, at most 2 MiB. A peer starts with its share, so its first
-//   messages need no handshake, and a flood from others never takes the share away.
+// - A receiver reserves min(budget / (4 * ranks), 2 MiB) for each rank of the job: that rank's share. A peer starts
+//   with its share, so its first messages need no handshake, and a flood from others never takes the share away.
 // - The pool is whatever else is available in the budget.
-// - The credit target is a share, but at least 32 KiB (or half the budget, if that is less). A peer whose unused credit
-//   falls below half the target is topped up towards the target, first from its share and then from the pool.
+// - The credit target is max(share, min(32 KiB, budget / 2)). A peer whose unused credit falls below half the target
+//   is topped up towards the target, first from its share and then from the pool.
 // - Peers that have run out are served first, in order. If the pool cannot serve them, unused credit is recalled.
-//   A blocked peer may jump this queue (`grant_now`), and a peer whose need exceeds the target is never queued.
+//   A peer whose program waits for the send may jump this queue (`grant_now`). A need above the target is not queued.
 
 #include "base/memory/budget.hpp"
 #include "p2p/protocol/peer_table.hpp"

@@ -1,5 +1,6 @@
-// The rendezvous protocol: a long message stays with its sender until a receive has matched it. The RTS is sent by
-// Sender::send_first_frame (eager.cpp) and received by Receiver::on_message (receiver.cpp). The other steps are here.
+// The rendezvous protocol: a message beyond the eager limits (wire.hpp) stays with its sender until a receive has
+// matched it. The RTS is sent by Sender::send_first_frame (eager.cpp) and received by Receiver::on_message
+// (receiver.cpp). The other steps are here.
 //
 //     sender                            receiver
 //        |-- RTS (length, descriptor) ---->|    matched now, or kept as an unexpected message
@@ -8,11 +9,13 @@
 //
 // With a single copy, the receiver reads the data by the descriptor, and its CTS asks for 0 bytes:
 //
-//        |-- RTS (length, descriptor) ---->|    mapped: the shared heap, read at the match
-//        |   . . . . . . data . . . . . . >|    cma: if `prefers_single_copy` or no DATA comes for a while
-//        |<-- CTS (0 bytes) ---------------|    If a read fails, DATA frames bring the message.
+//        |-- RTS (length, descriptor) ---->|
+//        |   . . . . . . data . . . . . . >|
+//        |<-- CTS (0 bytes) ---------------|
 //
-// A `staged` descriptor is read in the same way, but belongs to an eager message (eager.cpp).
+// Data in the shared heap is read at the match. Other data is read by CMA, if `prefers_single_copy` or no DATA comes
+// for a while. If a read fails, DATA frames bring the message. A `staged` descriptor is read in the same way, but
+// belongs to an eager message (eager.cpp).
 
 #include <tuple>
 

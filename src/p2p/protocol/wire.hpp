@@ -143,7 +143,8 @@ Payload read(std::span<const std::byte> bytes) {
 }
 
 // The four eager limits, in rising order. Beyond the first, a message goes eagerly, which saves a round trip, only if
-// there is credit for all of its data and the channel has room. Sender::send_first_frame applies the limits.
+// there is credit for all of its data and the channel has room. A staged message needs no credit for its data.
+// Sender::send_first_frame (eager.cpp) applies the limits.
 /// Up to this length a send waits for credit and goes eagerly, unless remote matching first finds it in the backlog.
 inline constexpr Count always_eager_limit = 16 * kib;
 /// The limit for data that the receiver can read from the shared heap. Up to this length a collective's send also skips

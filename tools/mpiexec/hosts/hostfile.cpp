@@ -1,3 +1,5 @@
+// The hostfile parser. A line names hosts, each with an optional count, as in "h1:4", "h1 4" or "h1 slots=4".
+
 #include "mpiexec/hosts/hostfile.hpp"
 
 #include <arpa/inet.h>
@@ -66,7 +68,7 @@ private:
         name_ = bracketed && name.ends_with(']') ? name.substr(1, name.size() - 2) : name;
         check_name();
         if (colon == std::string_view::npos) return;
-        // After a second colon, MVAPICH's users name an adapter.
+        // MVAPICH allows host:count:adapter. The adapter is ignored.
         const std::string_view count = word.substr(colon + 1);
         set_count(count.substr(0, count.find(':')));
     }
