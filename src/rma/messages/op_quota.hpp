@@ -10,18 +10,16 @@ namespace weir::rma {
 class OpQuota {
 public:
     /// Call for each new window: a quota outlives the engine, and a restarted engine has a new budget.
-    void bind(Budget& budget) {
-        if (charge_ != nullptr && &charge_->budget() == &budget) return;
-        delete std::exchange(charge_, new BudgetCharge(budget, Budget::Use::one_sided));
-    }
+    void bind(Budget& budget) { budget_ = &budget; }
 
     [[nodiscard]] bool has_room(Count bytes) const {
-        return held_ + bytes <= floor || (held_ + bytes <= ceiling && bytes <= charge_->budget().available());
+        return held_ + bytes <= floor || (held_ + bytes <= ceiling && bytes <= budget_->available());
     }
 
     void charge(Count bytes) {
+        const Count before = std::max(held_, floor);
         held_ += bytes;
-        charge_->resize(std::max(held_, floor) - floor);
+        budget_->charge(Budget::Use::one_sided, std::max(held_, floor) - before);
     }
     void release(Count bytes) { charge(-bytes); }
 
@@ -31,8 +29,8 @@ private:
     static constexpr Count ceiling = 2 * mib;
 
     Count held_ = 0;
-    /// A raw pointer, so that a static quota has no destructor: programs call MPI from their exit handlers.
-    BudgetCharge* charge_ = nullptr;
+    /// Not a BudgetCharge, which is tied to one budget and has a destructor: a quota is static.
+    Budget* budget_ = nullptr;
 };
 
 }  // namespace weir::rma
