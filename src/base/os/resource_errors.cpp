@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "base/os/limits.hpp"
+#include "base/os/os.hpp"
 
 namespace weir {
 namespace {
@@ -56,7 +57,7 @@ Error out_of_memory_error(Count bytes) {
         return limit_error(text("ulimit -d allows {}", size_text(*limit)), "VmData:", "raise ulimit -d");
     }
     const Count most = limits::host_memory();
-    if (most < sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) {
+    if (most < sysconf(_SC_PHYS_PAGES) * os::page_bytes()) {
         return limit_error(text("the cgroup's memory.max allows {}", size_text(most)),
                            "VmRSS:", "ask the scheduler or the container for more memory");
     }
@@ -85,7 +86,7 @@ std::optional<Error> shmget_error(int error_number, Count bytes) {
     if (static_cast<std::uint64_t>(used.used_ids) >= allowed.shmmni) {
         return limit_error("shmmni", text("{} segments, and the host has {}", allowed.shmmni, used.used_ids));
     }
-    const Count page = sysconf(_SC_PAGESIZE);
+    const Count page = os::page_bytes();
     return limit_error("shmall", text("{} pages of {}, and the host's {} segments hold {}", allowed.shmall,
                                       size_text(page), used.used_ids, used.shm_tot));
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/core/error.hpp"
+#include "base/os/os.hpp"
 #include "io/posix/aio_writes.hpp"
 #include "io/posix/blocking_syscall.hpp"
 
@@ -23,7 +24,7 @@ constexpr Count mapping_bytes = 512 * kib;
 constexpr int populate_for_writing = 23;
 
 Count start_of_page(Count offset) {
-    static const Count page = sysconf(_SC_PAGESIZE);
+    const Count page = os::page_bytes();
     return offset / page * page;
 }
 

@@ -10,6 +10,7 @@
 #include "base/core/text.hpp"
 #include "base/core/text_fields.hpp"
 #include "base/os/limits.hpp"
+#include "base/os/os.hpp"
 
 namespace weir::mpiexec {
 namespace {
@@ -112,7 +113,7 @@ void ChildReaper::explain_oom_kill(JobFailure& failure, const rusage& usage) con
     const bool in_cgroup = now.in_cgroup > earlier_.in_cgroup;
     if (!in_cgroup && now.on_host <= earlier_.on_host) return;
     const Count allowed = limits::host_memory();
-    const bool whole_host = allowed >= sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    const bool whole_host = allowed >= sysconf(_SC_PHYS_PAGES) * os::page_bytes();
     failure.cause +=
         text(", {}from the kernel's out-of-memory killer\n  cause: it held {}, and {} {} for all processes",
              in_cgroup ? "" : "probably ", size_text(usage.ru_maxrss * kib),
